@@ -1,0 +1,8 @@
+"""Compare variable-selection methods. The public names are listed in ``__init__.pyi``.
+
+They load on first use, so that ``workbench --help`` does not wait for numpy, numba or polars.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,26 @@
+"""The ``workbench`` command. Commands import what they need when they run, so that help is quick."""
+
+import sys
+
+import typer
+
+from workbench.cli import fit, gallery, plugins, runs
+from workbench.contracts.errors import UsageError
+
+app = typer.Typer(
+    help="Compare variable-selection methods, by simulation or on your own data.",
+    epilog="Start with: workbench run tour",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (runs, fit, gallery, plugins):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except UsageError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,111 @@
+"""Turning what a caller passes into read-only float64 arrays, or saying what is wrong with it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.contracts.arrays import FloatArray, read_only
+from workbench.contracts.errors import UsageError
+
+
+def column_names(X: object) -> tuple[str, ...] | None:
+    """The names of a data frame's columns. A frame with only numbered columns has none."""
+    columns = getattr(X, "columns", None)
+    if columns is None or not any(isinstance(name, str) for name in columns):
+        return None
+    return tuple(str(name) for name in columns)
+
+
+def numbers(values: ArrayLike, what: str) -> FloatArray:
+    if hasattr(values, "toarray"):
+        raise UsageError(f"{what} is a sparse matrix; pass {what}.toarray()")
+    try:
+        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)  # type: ignore[union-attr]
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        return np.asarray(array, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{what} must hold only real numbers: {error}") from None
+
+
+def predictors(
+    X: ArrayLike, names: Sequence[str] | None, missing: bool
+) -> tuple[FloatArray, tuple[str, ...] | None, bool]:
+    """The matrix, its column names, and whether it has missing cells."""
+    names = column_names(X) if names is None else tuple(names)
+    matrix = numbers(X, "X")
+    if matrix.ndim == 1:
+        matrix = matrix[:, None]
+    if matrix.ndim != 2 or not len(matrix):
+        raise UsageError(f"X must be a table with at least one row, not of shape {matrix.shape}")
+    if names is not None:
+        if len(names) != matrix.shape[1]:
+            raise UsageError(f"X has {matrix.shape[1]} columns but {len(names)} names")
+        if len(set(names)) < len(names):
+            raise UsageError(f"two columns of X are named {Counter(names).most_common(1)[0][0]!r}")
+    matrix = np.ascontiguousarray(matrix)
+    incomplete = False
+    # One product finds any NaN or infinity, with no temporary the size of X.
+    if not np.isfinite(np.vdot(matrix, matrix)):
+        bad = np.abs(matrix) > LARGEST if missing else ~(np.abs(matrix) <= LARGEST)
+        if bad.any():
+            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            name = column if names is None else repr(names[column])
+            raise UsageError(f"X has {matrix[row, column]} in row {row}, column {name} (counting from 0)")
+        incomplete = bool(np.isnan(matrix).any())
+    return read_only(matrix), names, incomplete
+
+
+LARGEST = 1e150
+"""Beyond this a sum of squares overflows."""
+
+
+def vector(values: ArrayLike, length: int, what: str, per: str = "row") -> FloatArray:
+    array = numbers(values, what)
+    if array.shape not in ((length,), (length, 1)):
+        raise UsageError(f"{what} must have one value per {per} of X ({length}), not shape {array.shape}")
+    return read_only(array.ravel())
+
+
+def finite_vector(values: ArrayLike, length: int, what: str) -> FloatArray:
+    array = vector(values, length, what)
+    usable = np.abs(array) <= LARGEST
+    if not usable.all():
+        row = usable.argmin()
+        raise UsageError(f"{what} has {array[row]} in row {row} (counting from 0)")
+    return array
+
+
+def sample_weights(values: ArrayLike | None, n: int) -> FloatArray | None:
+    if values is None:
+        return None
+    weights = finite_vector(values, n, "sample_weights")
+    if weights.min() < 0 or not weights.any():
+        raise UsageError("sample_weights must be 0 or more, and not all 0")
+    return weights
+
+
+def penalty_weights(values: ArrayLike | None, p: int) -> FloatArray | None:
+    if values is None:
+        return None
+    weights = vector(values, p, "penalty_weights", per="column")
+    valid = weights >= 0
+    if not valid.all():
+        column = valid.argmin()
+        raise UsageError(f"penalty_weights must be 0 or more, but column {column} has {weights[column]}")
+    return weights
+
+
+def labels(values: ArrayLike | None, n: int, what: str) -> NDArray[Any] | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.shape != (n,):
+        raise UsageError(f"{what} must have one value per row of X ({n}), not shape {array.shape}")
+    unknown = array != array
+    if unknown.any():
+        raise UsageError(f"{what} has no value in row {unknown.argmax()} (counting from 0)")
+    return read_only(array)

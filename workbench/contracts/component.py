@@ -1,0 +1,51 @@
+"""What every kind of component has in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import msgspec
+
+Range = msgspec.Meta
+"""Limits of a parameter, checked when a spec is read: ``a: Annotated[float, Range(gt=2)] = 3.7``."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """A frozen dataclass: its fields are its parameters and its docstring is its help.
+
+    Raise ``ValueError`` in ``__post_init__`` to refuse parameters that contradict one another.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[str] = "value"
+    """Which hook offers it. A "value" is not registered: it is built where a field's type names it."""
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """What it must be given beyond training rows: "truth", "validation", "test", "path"."""
+
+    def warm_up(self) -> None:
+        """Compile or load whatever the first use would. Called before anything is timed."""
+
+    def parts(self) -> Iterator["Component"]:
+        """This component and all that are nested in its parameters."""
+        yield self
+        for field in fields(self):
+            value = getattr(self, field.name)
+            for item in value if isinstance(value, tuple) else (value,):
+                if isinstance(item, Component):
+                    yield from item.parts()
+
+    def all_needs(self) -> frozenset[str]:
+        return frozenset().union(*(part.needs for part in self.parts()))
+
+
+@dataclass(frozen=True)
+class Named:
+    """A spec that stands for a component until the registry resolves it."""
+
+    spec: str
+
+
+def named(spec: str) -> Any:
+    """Another component as a parameter's default: ``then: Method = named("scad")``."""
+    return Named(spec)

@@ -1,0 +1,204 @@
+"""The rows that a method is given."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.contracts import checks, splits
+from workbench.contracts.arrays import FloatArray, IntArray, read_only
+from workbench.contracts.errors import UsageError
+from workbench.contracts.family import Family, Gaussian
+from workbench.contracts.rows import Rows, SharedClock
+
+if TYPE_CHECKING:
+    from workbench.contracts.generator import Truth
+
+T = TypeVar("T")
+GAUSSIAN = Gaussian()
+
+
+class Fold(NamedTuple):
+    """One split, ready to use. ``X`` holds the test rows, filled from the training rows alone."""
+
+    train: Data
+    X: FloatArray
+    y: FloatArray
+    weights: FloatArray | None
+
+
+class Data:
+    """Read-only predictors and outcomes, with all that is known about how the rows belong together.
+
+    ``missing=True`` lets X hold NaN; every subset then fills it with its own column means.
+    ``folds`` gives each row's fold for cross-validation; without it, folds are drawn from ``seed``.
+    ``penalty_weights`` scales lambda for each column: 0 always keeps it and infinity removes it.
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        family: Family = GAUSSIAN,
+        weights: ArrayLike | None = None,
+        penalty_weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+        missing: bool = False,
+        seed: int = 0,
+    ) -> None:
+        matrix, self.names, incomplete = checks.predictors(X, names, missing)
+        n, p = matrix.shape
+        outcome = checks.finite_vector(y, n, "y")
+        if reason := family.refuses(outcome):
+            raise UsageError(reason)
+        self.rows = Rows(
+            matrix,
+            None,
+            outcome,
+            family,
+            checks.sample_weights(weights, n),
+            checks.labels(groups, n, "groups"),
+            checks.labels(time, n, "time"),
+            checks.labels(folds, n, "folds"),
+            seed,
+            incomplete,
+        )
+        self.penalty_weights = checks.penalty_weights(penalty_weights, p)
+        self.truth: Truth | None = None
+        """Set only for a method that declares that it needs it; so is ``validation``."""
+        self.validation: Data | None = None
+        self.original_p: int = p
+        """The number of columns before any screening."""
+
+    @property
+    def X(self) -> FloatArray:
+        """n x p, in original units, with no missing cell. A subset copies on each use: keep the result."""
+        cells = self.rows.cells()
+        return self.rows.fill(cells) if self.rows.incomplete else cells
+
+    @property
+    def y(self) -> FloatArray:
+        return self.rows.y
+
+    @property
+    def n(self) -> int:
+        return len(self.rows.y)
+
+    @property
+    def p(self) -> int:
+        return int(self.rows.source.shape[1])
+
+    @property
+    def family(self) -> Family:
+        return self.rows.family
+
+    @property
+    def weights(self) -> FloatArray | None:
+        return self.rows.weights
+
+    @property
+    def groups(self) -> NDArray[Any] | None:
+        return self.rows.groups
+
+    @property
+    def time(self) -> NDArray[Any] | None:
+        return self.rows.time
+
+    @property
+    def shared_seconds(self) -> float:
+        """Time spent so far inside ``shared``, by these data and their folds."""
+        return self.rows.clock.seconds
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Compute something once for all methods. It must depend on the rows alone."""
+        return self.rows.shared(key, build)
+
+    def column_name(self, column: int) -> str:
+        return f"column {column}" if self.names is None else self.names[column]
+
+    def filled(self, other: Data) -> FloatArray:
+        """The X of held-out data, its missing cells filled from these rows."""
+        cells = other.rows.cells()
+        return self.rows.fill(cells) if other.rows.incomplete else cells
+
+    def given(self, truth: Truth | None, validation: Data | None) -> Data:
+        return self._replace(truth=truth, validation=validation)
+
+    def with_penalty_weights(self, weights: ArrayLike | None) -> Data:
+        """The same rows and prepared problem, under other penalty weights."""
+        return self._replace(penalty_weights=checks.penalty_weights(weights, self.p))
+
+    def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
+        """The given rows, as data of their own that share nothing computed with these."""
+        chosen = self.rows.subset(
+            np.arange(self.n)[np.asarray(rows)], self.rows.seed if seed is None else seed
+        )
+        own = dataclasses.replace(chosen, source=chosen.cells(), index=None, whole=None, clock=SharedClock())
+        return self._replace(rows=own)
+
+    def select(self, columns: IntArray) -> Data:
+        """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back."""
+        old = self.rows
+        cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
+        source = read_only(np.ascontiguousarray(cells))
+        return self._replace(
+            rows=dataclasses.replace(
+                old, source=source, index=None, whole=None, cache={}, clock=SharedClock()
+            ),
+            names=None if self.names is None else tuple(self.names[j] for j in columns),
+            penalty_weights=None
+            if self.penalty_weights is None
+            else read_only(self.penalty_weights[columns]),
+            truth=None if self.truth is None else self.truth.select(columns),
+            validation=None if self.validation is None else self.validation.select(columns),
+        )
+
+    def splits(self, count: int) -> list[splits.Split]:
+        """(train, test) row indices for cross-validation: the same for every method."""
+        return self.shared(("splits", count), lambda: self._draw_splits(count))
+
+    def folds(self, count: int) -> list[Fold]:
+        """``splits`` as data. The training sets share this X and keep their prepared problems."""
+        parts = self.shared(("folds", count), lambda: self._cut_folds(count))
+        return [Fold(self._replace(rows=train), X, y, weights) for train, X, y, weights in parts]
+
+    def _draw_splits(self, count: int) -> list[splits.Split]:
+        rows = self.rows
+        # A training split of two given folds has only one left, so a first stage draws its own.
+        if rows.fold_numbers is not None and (rows.index is None or len(np.unique(rows.fold_numbers)) > 1):
+            return splits.from_fold_numbers(rows.fold_numbers)
+        if rows.time is not None:
+            return splits.forward_folds(rows.time, count, rows.groups)
+        rng = np.random.default_rng(rows.seed)
+        strata = rows.y if rows.family.stratify else None
+        if rows.groups is not None:
+            return splits.group_folds(rows.groups, count, rng, strata)
+        return splits.random_folds(self.n, count, rng, strata)
+
+    def _cut_folds(self, count: int) -> list[tuple[Rows, FloatArray, FloatArray, FloatArray | None]]:
+        rows = self.rows
+        parts = []
+        for number, (train, test) in enumerate(self.splits(count)):
+            weights = None if rows.weights is None else rows.weights[test]
+            if rows.weights is not None and not (rows.weights[test].any() and rows.weights[train].any()):
+                continue
+            training = rows.subset(train, rows.seed * 1009 + number + 1)
+            X = read_only(rows.source[test if rows.index is None else rows.index[test]])
+            parts.append((training, training.fill(X) if rows.incomplete else X, rows.y[test], weights))
+        return parts
+
+    def _replace(self, **changes: Any) -> Data:
+        copy = object.__new__(Data)
+        copy.__dict__ = {**self.__dict__, **changes}
+        return copy
+
+    def __repr__(self) -> str:
+        return f"Data(n={self.n}, p={self.p}, family={self.family.name})"

@@ -1,0 +1,30 @@
+"""The errors that the host tells apart."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_CHOICES_LISTED = 30
+
+
+class UsageError(ValueError):
+    """A user's mistake. The command line prints the message alone and exits with status 2."""
+
+
+class NotApplicable(UsageError):
+    """A method cannot apply to these data. A study records it as skipped, not as failed."""
+
+
+class ContractError(RuntimeError):
+    """A plugin returned something that its contract rules out. The message names the plugin."""
+
+
+def suggest(given: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "unknown name": the nearest valid choice, or else the choices."""
+    names = list(choices)
+    by_folded = {name.casefold(): name for name in names}
+    if nearest := get_close_matches(given.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if not names:
+        return "There is nothing to choose from."
+    more = len(names) - MOST_CHOICES_LISTED
+    return f"Choose from: {', '.join(names[:MOST_CHOICES_LISTED])}{f' and {more} more' if more > 0 else ''}."

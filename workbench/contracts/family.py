@@ -1,0 +1,74 @@
+"""Kinds of outcome."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.component import Component
+
+
+@dataclass(frozen=True)
+class Family(Component):
+    """An exponential family with its canonical link. A fit minimises half the mean deviance plus the penalty.
+
+    ``eta`` is the linear predictor. All methods work elementwise and broadcast.
+    """
+
+    kind = "family"
+    link_name: ClassVar[Literal["identity", "logit", "log", "other"]] = "other"
+    """The three named links run wholly in compiled code. "identity" means least squares."""
+    stratify: ClassVar[bool] = False
+    """Whether splits keep the share of each value of y."""
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.link_name == "identity"
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        """The expected outcome."""
+        raise NotImplementedError
+
+    def link(self, mean: FloatArray) -> FloatArray:
+        """The inverse of ``mean``. Finite even at the edge of the range."""
+        raise NotImplementedError
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        """The derivative of the mean with respect to ``eta``."""
+        raise NotImplementedError
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        """Twice the negative log-likelihood of each row, less that of a perfect fit."""
+        raise NotImplementedError
+
+    def sample(self, eta: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Draw outcomes."""
+        raise NotImplementedError
+
+    def refuses(self, y: FloatArray) -> str | None:
+        """Why these cannot be outcomes of this family, if so."""
+        return None
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """A numeric outcome, fitted by least squares."""
+
+    name = "gaussian"
+    link_name = "identity"
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return eta
+
+    def link(self, mean: FloatArray) -> FloatArray:
+        return mean
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        return np.ones_like(mean)
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        return np.square(y - eta)
+
+    def sample(self, eta: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return eta + rng.standard_normal(eta.shape)

@@ -1,0 +1,106 @@
+"""The one candidate that a tuner chose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.contracts import checks
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.family import Family, Gaussian
+from workbench.contracts.path import Path
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A tuner's answer: the candidate's index, and the curve behind it (lower is better)."""
+
+    index: int
+    score: FloatArray | None = None
+    se: FloatArray | None = None
+    at_cap: bool = False
+    """The next candidate was not eligible, so the choice may reflect the cap and not the criterion."""
+    converged: bool = True
+    """False if a fit that the choice rests on, such as one in a fold, did not converge."""
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """A linear model in the units of X and y. One read back from a run folder has no path."""
+
+    coef: FloatArray
+    intercept: float
+    names: tuple[str, ...] | None = None
+    family: Family = field(default_factory=Gaussian)
+    params: dict[str, Any] = field(default_factory=dict)
+    path: Path | None = None
+    choice: Choice | None = None
+    converged: bool = True
+    at_edge: bool = False
+    """The best lambda was the smallest of the grid."""
+    notices: tuple[str, ...] = ()
+    seconds: float | None = None
+    fill: FloatArray | None = None
+    """What stood in for missing cells in training, and does so again in prediction."""
+
+    @property
+    def lam(self) -> float | None:
+        return self.params.get("lam")
+
+    @property
+    def support(self) -> IntArray:
+        """Indices of the selected columns."""
+        return self.coef.nonzero()[0]
+
+    @property
+    def selected(self) -> list[str] | list[int]:
+        """The selected columns: their names, or their indices if X had none."""
+        indices: list[int] = self.support.tolist()
+        return indices if self.names is None else [self.names[j] for j in indices]
+
+    @property
+    def tuning(self) -> pl.DataFrame | None:
+        """The tuning curve: a column per parameter, then ``score`` and ``se``. None if nothing was tuned."""
+        import polars as pl
+
+        if self.path is None or self.choice is None or self.choice.score is None:
+            return None
+        se = pl.lit(None, pl.Float64) if self.choice.se is None else pl.Series(self.choice.se)
+        return pl.DataFrame({**self.path.params, "score": self.choice.score}).with_columns(se=se)
+
+    def linear_predictor(self, X: ArrayLike) -> FloatArray:
+        """Intercept plus slopes times X. Named columns are matched by name, and others are ignored."""
+        matrix, _, incomplete = checks.predictors(self._in_training_order(X), None, self.fill is not None)
+        if matrix.shape[1] != len(self.coef):
+            raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
+        if incomplete and self.fill is not None:
+            matrix = np.where(np.isnan(matrix), self.fill, matrix)
+        return matrix @ self.coef + self.intercept
+
+    def predict(self, X: ArrayLike) -> FloatArray:
+        """The expected outcome: a probability for the binomial family."""
+        return self.family.mean(self.linear_predictor(X))
+
+    def _in_training_order(self, X: Any) -> Any:
+        offered = checks.column_names(X)
+        if self.names is None or offered is None:
+            return X
+        by_name = dict(zip(offered, X.columns, strict=True))
+        for name in self.names:
+            if name not in by_name:
+                raise UsageError(f"X has no column {name!r}. {suggest(name, offered)}")
+        return X[[by_name[name] for name in self.names]]
+
+    def __repr__(self) -> str:
+        tuned = "".join(
+            f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value}"
+            for name, value in self.params.items()
+        )
+        return f"Fit({len(self.support)} of {len(self.coef)} selected{tuned})"

@@ -1,0 +1,144 @@
+"""Sources of data, and what they know about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.component import Component
+from workbench.contracts.data import Data
+
+if TYPE_CHECKING:
+    from workbench.contracts.method import Method
+
+
+class Covariance:
+    """The population covariance of a row of X, as an operator: p may be too large for a matrix."""
+
+    def times(self, vectors: FloatArray) -> FloatArray:
+        """Sigma v for each v along the last axis."""
+        raise NotImplementedError
+
+    def quadratic(self, vectors: FloatArray) -> FloatArray:
+        """v' Sigma v for each v along the last axis."""
+        return np.asarray(np.vecdot(vectors, self.times(vectors)))
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The model that the rows are drawn from."""
+
+    beta: FloatArray
+    covariance: Covariance | None = None
+    sigma: float | None = None
+    """The standard deviation of additive noise; None for other families."""
+    intercept: float = 0.0
+    x_mean: FloatArray | None = None
+    """The population mean of a row of X, where it is not zero."""
+
+    @cached_property
+    def support(self) -> IntArray:
+        return self.beta.nonzero()[0]
+
+    def select(self, columns: IntArray) -> Truth:
+        """What can be said of some columns alone. Errors are only defined over all of them."""
+        return replace(self, beta=self.beta[columns], covariance=None, x_mean=None)
+
+
+@dataclass(frozen=True)
+class Streams:
+    """The independent random streams of one replicate of one scenario."""
+
+    entropy: int
+    """Derived from the study's seed and the scenario."""
+    rep: int
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        key = (self.rep, int.from_bytes(purpose.encode()))
+        return np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=key))
+
+    def fold_seed(self) -> int:
+        return (self.entropy << 32) + self.rep
+
+
+@dataclass(frozen=True, eq=False)
+class Replicate:
+    """One draw of a scenario. Validation and test rows are drawn only if something needs them."""
+
+    train: Data
+    truth: Truth | None = None
+    draw_validation: Callable[[], Data] | None = None
+    draw_test: Callable[[], Data] | None = None
+
+    @cached_property
+    def validation(self) -> Data | None:
+        return None if self.draw_validation is None else self.draw_validation()
+
+    @cached_property
+    def test(self) -> Data | None:
+        """Read its X through ``train.filled(test)``, so that missing cells are filled from training rows."""
+        return None if self.draw_test is None else self.draw_test()
+
+    def has(self, need: str) -> bool:
+        sources = {"truth": self.truth, "validation": self.draw_validation, "test": self.draw_test}
+        return sources.get(need, True) is not None
+
+    def data_for(self, method: Method) -> Data:
+        """The training rows, with the truth and validation rows only if the method declares the need."""
+        needs = method.all_needs()
+        return self.train.given(
+            self.truth if "truth" in needs else None, self.validation if "validation" in needs else None
+        )
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a report says about a scenario, and how its replicates relate."""
+
+    facts: dict[str, float | str] = field(default_factory=dict)
+    """Computed properties by display name, such as the signal-to-noise ratio."""
+    notices: tuple[str, ...] = ()
+    overlap: float = 0.0
+    """Test rows over training rows where replicates resplit one table; 0 where they are independent."""
+
+
+@dataclass(frozen=True)
+class Generator(Component):
+    """Draws replicates. A simulation implements ``truth`` and ``sample``, and has a field ``n``."""
+
+    kind = "generator"
+
+    def truth(self, rng: np.random.Generator) -> Truth:
+        """Draw the model, once per replicate."""
+        raise NotImplementedError
+
+    def sample(self, truth: Truth, n: int, rng: np.random.Generator) -> Data:
+        """Draw ``n`` rows from it."""
+        raise NotImplementedError
+
+    def sizes(self) -> tuple[int, int, int]:
+        """The number of training, validation and test rows."""
+        n: int = getattr(self, "n")  # noqa: B009
+        return n, n, max(n, 1000)
+
+    def replicate(self, streams: Streams) -> Replicate:
+        """Override this instead where rows are not independent draws, as for a user's table."""
+        n_train, n_validation, n_test = self.sizes()
+        truth = self.truth(streams.rng("truth"))
+        train = self.sample(truth, n_train, streams.rng("train"))
+        train.rows.seed = streams.fold_seed()
+        return Replicate(
+            train,
+            truth,
+            lambda: self.sample(truth, n_validation, streams.rng("validation")),
+            lambda: self.sample(truth, n_test, streams.rng("test")),
+        )
+
+    def describe(self, first: Replicate) -> Description:
+        """Describe the scenario, given its first replicate."""
+        return Description()

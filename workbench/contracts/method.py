@@ -1,0 +1,131 @@
+"""Methods, and the tuners that pick one fit from a method's path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.component import Component
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError, NotApplicable
+from workbench.contracts.fit import Choice, Fit
+from workbench.contracts.path import Grid, Path
+
+WHERE_NEEDS_COME_FROM = {
+    "truth": "the true coefficients, which only simulated data have",
+    "validation": "a validation set, which these data do not have",
+}
+
+
+@dataclass(frozen=True)
+class Tuner(Component):
+    """Picks one candidate from a path. To refit, it refits the whole method, on training rows alone."""
+
+    kind = "tuner"
+
+    def choose(self, method: Method, data: Data, path: Path, rng: np.random.Generator) -> Choice:
+        raise NotImplementedError
+
+    def refuses(self, data: Data) -> str | None:
+        """Why it cannot tune on these data, if so."""
+        return None
+
+
+@dataclass(frozen=True)
+class Method(Component):
+    """Turns training rows into candidate fits. Implement ``path``; the rest has defaults."""
+
+    kind = "method"
+    role: ClassVar[Literal["contestant", "reference", "baseline"]] = "contestant"
+    """A reference (the oracle) or a baseline (the mean) is drawn beside the contestants, not ranked."""
+
+    tune: Tuner | None = field(default=None, kw_only=True)
+
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries."""
+        raise NotImplementedError
+
+    def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
+        """``path`` on each training split. Override only to do the same work faster."""
+        for data, own_rng in zip(datasets, rng.spawn(len(datasets)), strict=True):
+            yield self.checked_path(data, own_rng, grid)
+
+    @property
+    def tunable(self) -> bool:
+        """False if the path always has one candidate. ``tune=`` is then refused."""
+        return True
+
+    @property
+    def continues_with(self) -> Method | None:
+        """A nested method whose candidates become this one's, so that a tuner named there tunes the whole."""
+        return None
+
+    def refuses(self, data: Data) -> str | None:
+        """Why it cannot apply to these data, if so. Must be quick: nothing is fitted yet."""
+        return None
+
+    def threshold(self, z: FloatArray, lam: float) -> FloatArray | None:
+        """Its solution against the least-squares value on an orthonormal design, to join the gallery."""
+        return None
+
+    def why_not(self, data: Data) -> str | None:
+        """``refuses``, together with its tuner's refusal and any need that the data do not meet."""
+        for need in sorted(self.all_needs() & WHERE_NEEDS_COME_FROM.keys()):
+            if getattr(data, need) is None:
+                return f"needs {WHERE_NEEDS_COME_FROM[need]}"
+        return self.refuses(data) or (self.tune.refuses(data) if self.tune and self.tunable else None)
+
+    def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        """``path``, with an error that names the method if it returns something unusable."""
+        if reason := self.refuses(data):
+            raise NotApplicable(reason)
+        path = self.path(data, rng, grid)
+        if not isinstance(path, Path):
+            raise ContractError(f"method {self.name!r} returned {type(path).__name__}, not a Path")
+        # A grid of lambdas alone may be repeated for each value of another parameter.
+        whole_grid = grid and grid.keys() >= path.params.keys()
+        if fault := path.fault(data.p, len(next(iter(grid.values()))) if grid and whole_grid else None):
+            raise ContractError(f"method {self.name!r} returned {fault}")
+        return path
+
+    def fit(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Fit:
+        """The path, tuned. This is also how one method runs another as its first stage."""
+        if reason := self.why_not(data):
+            raise NotApplicable(reason)
+        path = self.checked_path(data, rng, grid)
+        choice = self._choose(data, path, rng)
+        index = choice.index
+        return Fit(
+            path.coef(index),
+            float(path.intercepts[index]),
+            data.names,
+            data.family,
+            {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
+            path,
+            choice,
+            converged=bool(path.converged[index]) and choice.converged,
+            at_edge=_at_small_end(path, index),
+            notices=path.notices,
+            fill=data.rows.fill_values() if data.rows.incomplete else None,
+        )
+
+    def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
+        if len(path) == 1:
+            return Choice(0)
+        if self.tune is None:
+            raise ContractError(f"method {self.name!r} returned {len(path)} candidates but has no tuner")
+        choice = self.tune.choose(self, data, path, rng)
+        if not isinstance(choice, Choice) or choice.index not in range(len(path)):
+            raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
+        return choice
+
+
+def _at_small_end(path: Path, index: int) -> bool:
+    if path.lambdas is None or not path.values[index].any():
+        return False
+    lambdas = path.lambdas[path.branch(index)]
+    return bool(0 < path.lambdas[index] == lambdas.min() < lambdas.max())

@@ -1,0 +1,27 @@
+"""Numbers computed from a fit."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from workbench.contracts.component import Component
+from workbench.contracts.fit import Fit
+from workbench.contracts.generator import Replicate
+
+
+@dataclass(frozen=True)
+class Metric(Component):
+    """One number from a fit and its replicate.
+
+    Declare in ``needs`` any use of "truth", "test" or "path". One that does not need the path can be added
+    to a stored run without refitting.
+    """
+
+    kind = "metric"
+    better: ClassVar[Literal["lower", "higher"] | None] = None
+    """None for a number that describes and does not rank, such as the model's size."""
+    families: ClassVar[frozenset[str] | None] = None
+    """The names of the families that it makes sense for; None for all."""
+
+    def score(self, fit: Fit, replicate: Replicate) -> float | None:
+        """None where the number is undefined."""
+        raise NotImplementedError

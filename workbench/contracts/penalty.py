@@ -1,0 +1,116 @@
+"""Penalties, and all that can be derived from their formula."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.component import Component
+
+Lam = float | FloatArray
+
+NEAR_ZERO = 1e-300
+# Where the shape of a penalty is probed, on the standardised scale.
+PROBE_SIZES = np.geomspace(1e-6, 1e2, 161)
+PROBE_LAMBDAS = np.array([[1e-3], [0.03], [0.3], [1.0]])
+# Fractions of |z| between which a derived threshold looks for minima: dense near zero, even elsewhere.
+SEARCH_FRACTIONS = np.concatenate(
+    [np.geomspace(1e-12, 1 / 64, 24, endpoint=False), np.linspace(1 / 64, 1, 64)]
+)
+ZOOM = np.linspace(0, 1, 33)
+ZOOM_ROUNDS = 6
+
+
+class Shape(NamedTuple):
+    """What solvers and grids need to know of a penalty, found by probing its formula."""
+
+    convex: bool
+    concave: bool
+    """In ``t``. The lasso is both."""
+    strictly_convex: bool
+    """It has a ridge term, so equal columns share their effect."""
+    finite_slope: bool
+    """At zero. False also where the value itself jumps there."""
+    sparse: bool
+    jumps: bool
+    """The threshold is discontinuous, so a stationary point need not be a coordinate's best value."""
+
+
+@dataclass(frozen=True)
+class Penalty(Component):
+    """A penalty ``p(t; lam)`` on ``t = |b|``. Implement ``value`` and ``derivative``.
+
+    Both work elementwise on arrays ``t >= 0``; ``lam`` is a number or an array that broadcasts with ``t``.
+    """
+
+    kind = "penalty"
+
+    def value(self, t: FloatArray, lam: Lam) -> FloatArray:
+        raise NotImplementedError
+
+    def derivative(self, t: FloatArray, lam: Lam) -> FloatArray:
+        raise NotImplementedError
+
+    def threshold(self, z: FloatArray, lam: Lam, step: Lam = 1.0) -> FloatArray:
+        """The global minimiser of ``(b - z)^2 / 2 + step * p(|b|)``. Override it if there is a closed form."""
+        z, lam, step = np.broadcast_arrays(np.asarray(z, dtype=float), lam, step)
+        size, lam, step = (np.ravel(array)[:, None] for array in (np.abs(z), lam, step))
+        best = np.zeros(z.size)
+        with np.errstate(all="ignore"):
+            # Each minimum lies where the objective's slope turns from falling to rising.
+            t = size * SEARCH_FRACTIONS
+            rising = t - size + step * self.derivative(t, lam) >= 0
+            rising[:, -1] = True
+            rows, left = (~rising[:, :-1] & rising[:, 1:]).nonzero()
+            size, lam, step = size[rows], lam[rows], step[rows]
+            found = self._refine(t[rows, left], t[rows, left + 1], size, lam, step)[:, None]
+            rise = self.value(found, lam) - self.value(np.zeros_like(found), lam)
+            gain = (found * (size - found / 2) - step * rise)[:, 0]
+        order = np.argsort(gain)
+        order = order[gain[order] > 0]
+        best[rows[order]] = found[order, 0]
+        return np.asarray(np.sign(z) * best.reshape(z.shape))
+
+    def _refine(
+        self, low: FloatArray, high: FloatArray, size: FloatArray, lam: FloatArray, step: FloatArray
+    ) -> FloatArray:
+        rows = np.arange(len(low))
+        for _ in range(ZOOM_ROUNDS):
+            t = low[:, None] + (high - low)[:, None] * ZOOM
+            rising = t - size + step * self.derivative(t, lam) >= 0
+            rising[:, 0], rising[:, -1] = False, True
+            first = rising.argmax(axis=1)
+            low, high = t[rows, first - 1], t[rows, first]
+        return high
+
+    def slope_at_zero(self, lam: Lam) -> FloatArray:
+        """The largest gradient that leaves a coefficient stationary at zero. May be infinite."""
+        lam = np.asarray(lam, dtype=float)
+        if not self.shape.finite_slope:
+            return np.where(lam > 0, np.inf, 0.0)
+        with np.errstate(all="ignore"):
+            return np.where(lam > 0, self.derivative(np.full(lam.shape, NEAR_ZERO), lam), 0.0)
+
+    @cached_property
+    def shape(self) -> Shape:
+        t = PROBE_SIZES * np.ones_like(PROBE_LAMBDAS)
+        zero = np.zeros_like(PROBE_LAMBDAS)
+        with np.errstate(all="ignore"):
+            slopes = self.derivative(t, PROBE_LAMBDAS) + np.zeros_like(t)
+            at_zero = self.derivative(zero + NEAR_ZERO, PROBE_LAMBDAS)
+            near_zero = self.derivative(zero + 1e-150, PROBE_LAMBDAS)
+            gap = self.value(zero + NEAR_ZERO, PROBE_LAMBDAS) - self.value(zero, PROBE_LAMBDAS)
+        finite_slope = bool(np.all(at_zero <= near_zero * 1.001 + 1e-9) and np.all(gap < 1e-12))
+        change = np.diff(slopes, axis=1)
+        noise = 1e-12 * np.abs(slopes[:, 1:])
+        convex = finite_slope and bool(np.all(change >= -noise))
+        return Shape(
+            convex=convex,
+            concave=bool(np.all(change <= noise)),
+            strictly_convex=convex and bool(np.all(change > 0)),
+            finite_slope=finite_slope,
+            sparse=not finite_slope or bool(np.any(at_zero > 1e-9)),
+            jumps=not finite_slope or bool(np.any(change < -(1 + 1e-6) * np.diff(t, axis=1))),
+        )

@@ -1,0 +1,104 @@
+"""The observations behind a ``Data``, and the work on them that all methods share."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import FloatArray, IntArray, read_only
+from workbench.contracts.family import Family
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class SharedClock:
+    """Time spent on preparation that methods share, so that it can be left out of each method's own."""
+
+    seconds: float = 0.0
+    running: bool = False
+
+    def time(self, work: Callable[[], T]) -> T:
+        if self.running:
+            return work()
+        self.running, start = True, perf_counter()
+        try:
+            return work()
+        finally:
+            self.running = False
+            self.seconds += perf_counter() - start
+
+
+@dataclass(eq=False)
+class Rows:
+    """Some rows of ``source``. Subsets refer to the same matrix, and copy from it only when asked."""
+
+    source: FloatArray
+    index: IntArray | None
+    y: FloatArray
+    family: Family
+    weights: FloatArray | None
+    groups: NDArray[Any] | None
+    time: NDArray[Any] | None
+    fold_numbers: NDArray[Any] | None
+    seed: int
+    incomplete: bool
+    clock: SharedClock = field(default_factory=SharedClock)
+    # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
+    whole: weakref.ref[Rows] | None = None
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "whole": None, "cache": {}}
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self.cache:
+            self.cache[key] = self.clock.time(build)
+        value: T = self.cache[key]
+        return value
+
+    def cells(self) -> FloatArray:
+        """These rows as given, with NaN for a missing cell."""
+        return self.source if self.index is None else read_only(self.source[self.index])
+
+    def fill_values(self) -> FloatArray:
+        """The weighted mean of each column's known cells, or 0 where it has none."""
+        return self.shared("fill", self._known_means)
+
+    def _known_means(self) -> FloatArray:
+        cells = self.cells()
+        known = ~np.isnan(cells)
+        weights = np.ones(len(cells)) if self.weights is None else self.weights
+        # Measured from a known cell, so that a constant column is filled with exactly its value.
+        origin = np.nan_to_num(cells[known.argmax(axis=0), np.arange(cells.shape[1])])
+        total = weights @ known
+        means: FloatArray = origin + weights @ np.where(known, cells - origin, 0) / np.where(total, total, 1)
+        return means
+
+    def fill(self, cells: FloatArray) -> FloatArray:
+        return read_only(np.where(np.isnan(cells), self.fill_values(), cells))
+
+    def subset(self, rows: IntArray, seed: int) -> Rows:
+        def take(values: NDArray[Any] | None) -> NDArray[Any] | None:
+            return None if values is None else read_only(values[rows])
+
+        return Rows(
+            self.source,
+            rows if self.index is None else self.index[rows],
+            read_only(self.y[rows]),
+            self.family,
+            take(self.weights),
+            take(self.groups),
+            take(self.time),
+            take(self.fold_numbers),
+            seed,
+            self.incomplete,
+            self.clock,
+            weakref.ref(self) if self.index is None else self.whole,
+        )

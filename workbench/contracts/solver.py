@@ -1,0 +1,60 @@
+"""Algorithms that solve a penalised path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.component import Component
+from workbench.contracts.family import Family
+from workbench.contracts.penalty import Penalty
+
+if TYPE_CHECKING:
+    from workbench.fitting.problem import Problem
+
+
+class Task(NamedTuple):
+    """Minimise the problem's loss plus ``sum_j penalty(|b_j|; lam * weights[j])`` for each lambda.
+
+    All is on the standardised scale. Lambdas fall, and for a non-convex penalty they start at the empty
+    model and take small steps. A column of infinite weight must stay at zero: that is how constant and
+    duplicated columns are set aside.
+    """
+
+    problem: Problem
+    lambdas: FloatArray
+    weights: FloatArray
+
+
+class Solution(NamedTuple):
+    """A row of ``values`` per lambda, over ``columns``, on the standardised scale."""
+
+    columns: IntArray
+    values: FloatArray
+    converged: BoolArray
+    """Whether the violation of stationarity is within ``TOLERANCE * problem.gradient_scale``."""
+    intercepts: FloatArray | None = None
+    """None for least squares, where centring makes them zero."""
+
+
+@dataclass(frozen=True)
+class Solver(Component):
+    """Solves the path of a penalty."""
+
+    kind = "solver"
+
+    def refuses(self, penalty: Penalty) -> str | None:
+        """Why it cannot take this penalty, if so."""
+        return None
+
+    def takes_family(self, family: Family) -> bool:
+        return family.is_least_squares
+
+    def solve(self, penalty: Penalty, task: Task) -> Solution:
+        raise NotImplementedError
+
+    def solve_all(self, penalty: Penalty, tasks: Sequence[Task]) -> Iterator[Solution]:
+        """``solve`` for each fold of one data set. Override only to do the same work faster."""
+        return (self.solve(penalty, task) for task in tasks)

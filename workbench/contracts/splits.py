@@ -1,0 +1,65 @@
+"""Dividing rows into training and test parts, with respect for groups, time and classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import IntArray
+from workbench.contracts.errors import NotApplicable
+
+
+class Split(NamedTuple):
+    train: IntArray
+    test: IntArray
+
+
+def from_fold_numbers(numbers: NDArray[Any]) -> list[Split]:
+    held_out = numbers == np.unique(numbers)[:, None]
+    if len(held_out) < 2:
+        raise NotApplicable("cross-validation needs at least two folds of rows (or of groups)")
+    return [Split((~test).nonzero()[0], test.nonzero()[0]) for test in held_out]
+
+
+def random_folds(n: int, count: int, rng: np.random.Generator, strata: NDArray[Any] | None) -> list[Split]:
+    """Deal shuffled rows round the folds, one stratum after another. Too few rows gives leave-one-out."""
+    order = rng.permutation(n)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    numbers = np.empty(n, dtype=np.intp)
+    numbers[order] = np.arange(n) % count
+    return from_fold_numbers(numbers)
+
+
+def group_folds(
+    groups: NDArray[Any], count: int, rng: np.random.Generator, strata: NDArray[Any] | None
+) -> list[Split]:
+    """Deal whole groups round the folds, in order of their mean stratum."""
+    _, member_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = rng.permutation(len(sizes))
+    if strata is not None:
+        order = order[np.argsort((np.bincount(member_of, strata) / sizes)[order], kind="stable")]
+    numbers = np.empty(len(sizes), dtype=np.intp)
+    numbers[order] = np.arange(len(sizes)) % count
+    return from_fold_numbers(numbers[member_of])
+
+
+def forward_folds(time: NDArray[Any], count: int, groups: NDArray[Any] | None) -> list[Split]:
+    """Cut the later half of the times into blocks, and train for each on all that came strictly before.
+
+    With groups, a block keeps only the rows of groups that its training rows do not have.
+    """
+    moments, moment_of = np.unique(time, return_inverse=True)
+    later = np.arange(max(len(moments) // 2, 1), len(moments))
+    splits = []
+    for block in np.array_split(later, max(min(count, len(later)), 1)):
+        if len(block):
+            train, test = moment_of < block[0], (moment_of >= block[0]) & (moment_of <= block[-1])
+            if groups is not None:
+                test &= ~np.isin(groups, groups[train])
+            if test.any():
+                splits.append(Split(train.nonzero()[0], test.nonzero()[0]))
+    if len(splits) < 2:
+        among = "" if groups is None else " with groups not seen before them"
+        raise NotApplicable(f"cross-validation in time needs at least two later times{among}")
+    return splits
