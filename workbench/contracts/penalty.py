@@ -54,7 +54,7 @@ class Penalty(Component):
         raise NotImplementedError
 
     def threshold(self, z: FloatArray, lam: Lam, step: Lam = 1.0) -> FloatArray:
-        """The global minimiser of ``(b - z)^2 / 2 + step * p(|b|)``. Override it if there is a closed form."""
+        """The global minimiser of ``(b - z)^2 / 2 + step * p(|b|)``. Override with any closed form."""
         z, lam, step = np.broadcast_arrays(np.asarray(z, dtype=float), lam, step)
         size, lam, step = (np.ravel(array)[:, None] for array in (np.abs(z), lam, step))
         best = np.zeros(z.size)
