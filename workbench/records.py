@@ -1,5 +1,6 @@
 """What a run leaves behind, as the analysis and the report read it. They never fit anything."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
@@ -98,7 +99,21 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     folder: str | None = None
     """The run folder as the user would type it, for replay commands."""
+    plugins: list[str] = []
+    """The plugin files that were loaded, as the user would type them."""
     partial: bool = False
+
+    def replay_command(self, scenario: str, method: str, rep: int | None) -> str:
+        """The shell command that reruns one fit, given by labels. No ``rep`` means the fit to all rows."""
+        if self.folder is None:
+            scenario = next(info.spec for info in self.scenarios if info.label == scenario)
+            method = next(info.spec for info in self.methods if info.label == method)
+            source = ["--seed", str(self.seed)]
+        else:
+            source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]
+        plugins = [word for path in self.plugins for word in ("--plugin", path)]
+        which = ["--final"] if rep is None else ["--rep", str(rep)]
+        return shlex.join(["workbench", "replay", *source, "-d", scenario, "-m", method, *which, *plugins])
 
 
 CELL = {"scenario": pl.String(), "method": pl.String()}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -112,6 +114,9 @@ class Generator(Component):
     """Draws replicates. A simulation implements ``truth`` and ``sample``, and has a field ``n``."""
 
     kind = "generator"
+    files: ClassVar[frozenset[str]] = frozenset()
+    """The parameters that name files or hold data. Random streams ignore them, and a relative path in a
+    study file is made to start from that file."""
 
     def truth(self, rng: np.random.Generator) -> Truth:
         """Draw the model, once per replicate."""
@@ -142,3 +147,27 @@ class Generator(Component):
     def describe(self, first: Replicate) -> Description:
         """Describe the scenario, given its first replicate."""
         return Description()
+
+    def replications(self, asked: int | None) -> int:
+        """How many replicates to run. ``asked`` is None if the study does not say."""
+        return 100 if asked is None else asked
+
+    def load(self) -> Generator:
+        """This generator, holding in memory all that it reads from ``files``.
+
+        A study calls it once and sends the result to each worker once. Workers may not see the same disk.
+        """
+        return self
+
+    def fingerprint(self) -> str:
+        """A digest of what was loaded: stored results are reused only while it stays the same."""
+        digest = hashlib.sha256()
+        for name in sorted(self.files):
+            if (path := getattr(self, name)) is not None:
+                with Path(path).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def whole(self, streams: Streams) -> Data | None:
+        """All the rows of a real table, to which each method is fitted once more for its final model."""
+        return None
