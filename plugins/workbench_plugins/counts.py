@@ -1,0 +1,10 @@
+"""The sample size in the formulas of methods and tuners."""
+
+import numpy as np
+
+import workbench as wb
+
+
+def rows_in_use(data: wb.Data) -> int:
+    """A row of weight 0 counts for nothing, as if it had been dropped."""
+    return data.n if data.weights is None else int(np.count_nonzero(data.weights))

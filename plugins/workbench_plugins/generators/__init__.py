@@ -1,0 +1,12 @@
+"""Sources of data: simulated designs, and the user's own table."""
+
+import workbench as wb
+from workbench_plugins.generators.grouped import Grouped
+from workbench_plugins.generators.hidden_variable import HiddenVariable
+from workbench_plugins.generators.linear import Linear
+from workbench_plugins.generators.orthonormal import Orthonormal
+
+
+@wb.hookimpl
+def workbench_generators() -> list[type[wb.Generator]]:
+    return [Linear, Grouped, Orthonormal, HiddenVariable]

@@ -1,0 +1,42 @@
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.generators.coefficients import Coefficients
+from workbench_plugins.generators.covariances import Blocks, Design
+from workbench_plugins.generators.simulation import Columns, Rows, Simulation
+
+
+@dataclass(frozen=True)
+class Grouped(Simulation):
+    """Groups of nearly equal columns, then independent ones. The defaults are Zou and Hastie's Example 4.
+
+    A column in a group is the group's standard normal factor plus noise of variance ``jitter``.
+    """
+
+    name = "grouped"
+    n: Rows = 50
+    p: Columns = 40
+    _: KW_ONLY
+    beta: Coefficients = (3.0,) * 15
+    groups: Annotated[int, wb.Range(ge=1)] = 3
+    group_size: Annotated[int, wb.Range(ge=1)] = 5
+    jitter: Annotated[float, wb.Range(gt=0)] = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.groups * self.group_size > self.p:
+            raise ValueError(f"{self.groups} groups of {self.group_size} do not fit in {self.p} columns")
+
+    def usual_sigma(self) -> float:
+        return 15.0
+
+    def build_design(self) -> Design:
+        counts = [self.groups, self.p - self.groups * self.group_size]
+        return Blocks(
+            sizes=np.repeat([self.group_size, 1], counts),
+            shared=np.repeat([1.0, 0.0], counts),
+            own=np.repeat([self.jitter, 1.0], counts),
+        )

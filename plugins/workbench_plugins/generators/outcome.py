@@ -1,0 +1,74 @@
+"""Drawing y from known coefficients, wherever X comes from."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.generators.coefficients import Coefficients, draw_coefficients
+
+
+@dataclass(frozen=True)
+class KnownOutcome(wb.Generator):
+    """The parameters that every simulated outcome has. A subclass supplies X and its covariance."""
+
+    _: KW_ONLY
+    beta: Coefficients = (3.0, 1.5, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0)
+    sigma: Annotated[float, wb.Range(ge=0)] | None = None
+    snr: Annotated[float, wb.Range(gt=0)] | None = None
+    intercept: float = 0.0
+    family: wb.Family = wb.Gaussian()  # noqa: RUF009 (it is frozen)
+    noise: Literal["normal", "t", "contaminated"] = "normal"
+    noise_df: Annotated[float, wb.Range(gt=2)] = 3.0
+    outliers: Annotated[float, wb.Range(ge=0, le=1)] = 0.1
+    outlier_scale: Annotated[float, wb.Range(gt=0)] = 5.0
+
+    def __post_init__(self) -> None:
+        if self.sigma is not None and self.snr is not None:
+            raise ValueError("give sigma or snr, not both")
+        if self.noise != "t" and self.noise_df != KnownOutcome.noise_df:
+            raise ValueError("noise_df needs noise=t")
+        usual_outliers = (KnownOutcome.outliers, KnownOutcome.outlier_scale)
+        if self.noise != "contaminated" and (self.outliers, self.outlier_scale) != usual_outliers:
+            raise ValueError("outliers and outlier_scale need noise=contaminated")
+        if not self.family.is_least_squares:
+            if self.sigma is not None or self.snr is not None or self.noise != "normal":
+                raise ValueError(
+                    f"a {self.family.name} outcome has no sigma, snr or noise; scale beta to set the signal"
+                )
+        elif self.snr is None and self.sigma is None:
+            # Written out, so that sigma=1 names the same scenario as no sigma at all.
+            object.__setattr__(self, "sigma", self.usual_sigma())
+        has_effect = any(self.beta) if isinstance(self.beta, tuple) else self.beta.count
+        if self.snr is not None and not has_effect:
+            raise ValueError("snr needs a coefficient that is not 0; for pure noise, give sigma")
+
+    def usual_sigma(self) -> float:
+        return 1.0
+
+    def draw_beta(self, p: int, rng: np.random.Generator) -> wb.FloatArray:
+        return draw_coefficients(self.beta, p, rng)
+
+    def model(
+        self, beta: wb.FloatArray, covariance: wb.Covariance, x_mean: wb.FloatArray | None = None
+    ) -> wb.Truth:
+        """The truth for these coefficients, with sigma worked out from ``snr`` if that was given."""
+        sigma = self.sigma if self.snr is None else float(np.sqrt(covariance.quadratic(beta) / self.snr))
+        return wb.Truth(beta, covariance, sigma, self.intercept, x_mean)
+
+    def outcome(self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator) -> wb.FloatArray:
+        eta = X.take(truth.support, axis=1) @ truth.beta[truth.support] + truth.intercept
+        if truth.sigma is None:
+            return self.family.sample(eta, rng)
+        return eta + truth.sigma * self._unit_noise(len(eta), rng)
+
+    def _unit_noise(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
+        """Variance 1 whatever its shape, so that sigma and snr mean the same for all."""
+        if self.noise == "t":
+            return rng.standard_t(self.noise_df, n) * float(np.sqrt(1 - 2 / self.noise_df))
+        noise = rng.standard_normal(n)
+        if self.noise == "contaminated":
+            noise[rng.random(n) < self.outliers] *= self.outlier_scale
+            noise /= np.sqrt(1 - self.outliers + self.outliers * self.outlier_scale**2)
+        return noise

@@ -1,0 +1,71 @@
+"""What the designs with normal predictors have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.generators.coefficients import Random, columns_needed
+from workbench_plugins.generators.covariances import Design
+from workbench_plugins.generators.facts import describe_truth
+from workbench_plugins.generators.outcome import KnownOutcome
+
+Rows = Annotated[int, wb.Range(ge=2)]
+Columns = Annotated[int, wb.Range(ge=1)]
+
+MOST_CELLS = 2**31
+"""16 GB of float64."""
+
+
+@dataclass(frozen=True)
+class Simulation(KnownOutcome):
+    """``n`` independent rows of ``p`` normal predictors. Implement ``build_design``."""
+
+    n: Rows = 100
+    p: Columns | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.p is None:
+            if isinstance(self.beta, Random) or not self.beta:
+                raise ValueError("give p, the number of columns")
+            object.__setattr__(self, "p", len(self.beta))
+        if (needed := columns_needed(self.beta)) > self.width:
+            raise ValueError(f"beta needs {needed} columns, but p is {self.p}")
+        if self.n * self.width > MOST_CELLS:
+            raise ValueError(f"n times p must be at most {MOST_CELLS:,}, not {self.n * self.width:,}")
+        if isinstance(self.beta, tuple):
+            # Padding is implied, so writing it out names the same scenario.
+            object.__setattr__(self, "beta", self.beta[:needed] or (0.0,))
+
+    @property
+    def width(self) -> int:
+        """``p``, which is always known once the parameters have been checked."""
+        assert self.p is not None
+        return self.p
+
+    def build_design(self) -> Design:
+        raise NotImplementedError
+
+    @cached_property
+    def design(self) -> Design:
+        return self.build_design()
+
+    def predictors(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
+        return self.design.correlate(rng.standard_normal((n, self.width)))
+
+    def truth(self, rng: np.random.Generator) -> wb.Truth:
+        return self.model(self.draw_beta(self.width, rng), self.design)
+
+    def sample(self, truth: wb.Truth, n: int, rng: np.random.Generator) -> wb.Data:
+        X = self.predictors(n, rng)
+        return wb.Data(X, self.outcome(X, truth, rng), family=self.family)
+
+    def describe(self, first: wb.Replicate) -> wb.Description:
+        assert first.truth is not None
+        return describe_truth(first.truth, self.design.scales(), random=isinstance(self.beta, Random))
+
+    def warm_up(self) -> None:
+        self.design.times(self.design.correlate(np.zeros((1, self.width))))

@@ -1,0 +1,49 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.methods.first_stage import adaptive_weights, resting_on, standardised
+from workbench_plugins.methods.lasso_based import LassoBased
+
+
+@dataclass(frozen=True)
+class AdaptiveLasso(LassoBased):
+    """Zou's adaptive lasso: each penalty is weighted by |b|^-gamma, for a first estimate b from ``init``.
+
+    ``init`` is any method, tuned on its own; ``lasso``, ``ols`` and ``ridge`` are usual.
+    A column that it leaves out stays out.
+    """
+
+    name = "adaptive_lasso"
+    init: wb.Method = field(default=wb.named("lasso"))
+    gamma: Annotated[float, wb.Range(gt=0, le=10)] = 1.0
+
+    def refuses(self, data: wb.Data) -> str | None:
+        if reason := self.init.refuses(data):
+            return f"its first stage cannot apply: {reason}"
+        return super().refuses(data)
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
+        weighted, converged = self._weighted(data, rng)
+        # The weights spread the lambdas at which columns enter, so the usual grid would stop too soon.
+        lasso = self.lasso(self.usual_ratio(data) ** (1 + self.gamma))
+        return resting_on(lasso.path(weighted, rng, grid), converged)
+
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
+        weighted, converged = zip(*(self._weighted(data, rng) for data in datasets), strict=True)
+        return map(resting_on, self.lasso().paths(weighted, rng, grid), converged)
+
+    def _weighted(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.Data, bool]:
+        fit = self.init.fit(data, rng)
+        first = standardised(fit, wb.prepare(data, self.standardize))
+        weights = adaptive_weights(first, self.gamma, data.penalty_weights)
+        return data.with_penalty_weights(weights), fit.converged
+
+    def threshold(self, z: wb.FloatArray, lam: float) -> wb.FloatArray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.sign(z) * np.fmax(np.abs(z) - lam / np.abs(z) ** self.gamma, 0))

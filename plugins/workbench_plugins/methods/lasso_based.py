@@ -1,0 +1,27 @@
+from dataclasses import dataclass, field
+
+import workbench as wb
+from workbench_plugins.penalties.lasso import Lasso
+
+LASSO = Lasso()
+
+
+@dataclass(frozen=True)
+class LassoBased(wb.LambdaMethod):
+    """A method with a lasso inside, which gets its grid settings and its solver."""
+
+    solver: wb.Solver = field(default=wb.named("active_set"), kw_only=True)
+
+    def lasso(self, ratio: float | None = None) -> wb.Penalized:
+        """``ratio`` is the depth of the grid where ``lambda_ratio`` does not give it."""
+        return wb.Penalized(
+            LASSO,
+            solver=self.solver,
+            lam=self.lam,
+            n_lambdas=self.n_lambdas,
+            lambda_ratio=self.lambda_ratio or ratio,
+            standardize=self.standardize,
+        )
+
+    def refuses(self, data: wb.Data) -> str | None:
+        return self.lasso().refuses(data)

@@ -1,0 +1,90 @@
+"""Ranking columns by what each alone would add to a model."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, inverse_root
+
+CELLS_AT_ONCE = 30_000
+NEWTON_STEPS = 100
+SETTLED = 1e-5
+"""A column's fit stops when it expects to gain less than this share of the deviance."""
+SEPARATED = 1e-5
+"""A model with less than this share of the null deviance left fits every row already."""
+
+
+def best(gains: wb.FloatArray, among: wb.IntArray, count: int) -> wb.IntArray:
+    """Up to ``count`` of ``among`` with the largest gains, the first of equals."""
+    values = gains[among]
+    if 0 < count < len(among):
+        contenders = values >= np.partition(values, -count)[-count]
+        among, values = among[contenders], values[contenders]
+    return among[np.argsort(-values, kind="stable")[:count]]
+
+
+def deviance_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
+    """For each column, the fall in mean deviance from adding it to ``given``. All 0 if nothing is left."""
+    if not problem.gradient_scale:
+        return np.zeros(problem.p)
+    if not problem.family.is_least_squares:
+        return _likelihood_gains(problem, given)
+    if not len(given):
+        return np.square(problem.correlations)
+    root = inverse_root(problem.gram(given))
+    along_y = problem.correlations[given] @ root
+    if 1 - along_y @ along_y < EXACT_FIT:
+        return np.zeros(problem.p)
+    along = problem.cross(problem.columns(given) @ root)
+    left = problem.varies - np.vecdot(along, along)
+    explained = np.square(problem.correlations - along @ along_y)
+    return np.asarray(np.divide(explained, left, out=np.zeros(problem.p), where=left > DEPENDENT))
+
+
+def _likelihood_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
+    """Exact with nothing given. Otherwise the given slopes adjust to the new one to first order."""
+    family, y, weights = problem.family, problem.y, problem.weights
+    base = wb.refit(problem, given)
+    assert base.intercepts is not None
+    design = np.column_stack([np.ones(problem.n), problem.columns(given)])
+    eta = design @ np.append(base.intercepts, base.values)
+    gains = np.zeros(problem.p)
+    null = weights @ family.deviance(y, np.full(problem.n, problem.null_intercept))
+    if weights @ family.deviance(y, eta) < SEPARATED * null:
+        return gains
+    curvature = weights * family.variance(family.mean(eta))
+    basis = design @ inverse_root((design.T * curvature) @ design)
+    for columns in np.array_split(np.arange(problem.p), 1 + problem.p // max(CELLS_AT_ONCE // problem.n, 1)):
+        x = problem.columns(columns)
+        x = x - basis @ ((basis.T * curvature) @ x)
+        new = weights @ np.square(x) > DEPENDENT
+        with np.errstate(all="ignore"):
+            gains[columns[new]] = _fit_each(family, y[:, None], weights, eta[:, None], x[:, new])
+    return gains
+
+
+def _fit_each(
+    family: wb.Family, y: wb.FloatArray, weights: wb.FloatArray, eta: wb.FloatArray, x: wb.FloatArray
+) -> wb.FloatArray:
+    """Newton's method for an intercept and one slope on top of ``eta``, for all columns of ``x`` at once."""
+    start = float((weights @ family.deviance(y, eta))[0])
+    loss, trust, live = np.full(x.shape[1], start), np.ones(x.shape[1]), np.arange(x.shape[1])
+    for _ in range(NEWTON_STEPS):
+        mean = family.mean(eta)
+        residuals, variance = y - mean, family.variance(mean)
+        pull, slope_pull, total = weights @ residuals, weights @ (residuals * x), weights @ variance
+        weighted = variance * x
+        centre = weights @ weighted / total
+        slope = (slope_pull - centre * pull) / (weights @ (weighted * x) - centre**2 * total)
+        level = pull / total - centre * slope
+        expected = np.nan_to_num(trust * (pull * level + slope_pull * slope), posinf=0, neginf=0)
+        going = expected > SETTLED * start
+        loss[live[~going]] -= expected[~going]
+        if not going.any():
+            break
+        eta, x, live, trust = np.broadcast_to(eta, x.shape)[:, going], x[:, going], live[going], trust[going]
+        trial = eta + trust * level[going] + trust * slope[going] * x
+        trial_loss = weights @ family.deviance(y, trial)
+        better = trial_loss < loss[live]
+        loss[live[better]] = trial_loss[better]
+        eta, trust = np.where(better, trial, eta), np.where(better, 1.0, trust / 4)
+    return start - loss

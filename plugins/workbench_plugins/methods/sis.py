@@ -1,0 +1,62 @@
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.counts import rows_in_use
+from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.screening import best, deviance_gains
+
+
+@dataclass(frozen=True)
+class SIS(wb.Method):
+    """Sure independence screening: keep the columns most correlated with y, and run ``then`` on them.
+
+    ``keep`` is n / ln n by default. Other families rank by marginal likelihood.
+    Columns of penalty weight 0 come on top of ``keep``, and the others are ranked given them.
+    """
+
+    name = "sis"
+    then: wb.Method = field(default=wb.named("scad"))
+    keep: Annotated[int, wb.Range(ge=0)] | None = None
+
+    @property
+    def tunable(self) -> bool:
+        return self.then.tunable
+
+    @property
+    def continues_with(self) -> wb.Method:
+        return self.then
+
+    def refuses(self, data: wb.Data) -> str | None:
+        # What `then` says of all the columns is beside the point, as it will see only a few.
+        return None if data.family.is_least_squares else self.then.refuses(data.select(np.arange(0)))
+
+    def room(self, data: wb.Data) -> int:
+        n = max(rows_in_use(data), 2)
+        return math.floor(n / math.log(n)) if self.keep is None else self.keep
+
+    def screen(self, data: wb.Data, rng: np.random.Generator) -> wb.IntArray:
+        """The columns that go on, in their original order."""
+        problem, room = wb.prepare(data), self.room(data)
+        kept, free = kept_and_free(problem, data)
+        if len(free) > room:
+            free = best(deviance_gains(problem, kept), free, room)
+        return np.sort(np.concatenate([kept, free]))
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
+        columns = self.screen(data, rng)
+        path = self.then.checked_path(data.select(columns), rng, grid)
+        notices = dict.fromkeys(wb.prepare(data).notices(data) + path.notices)
+        return path.widen(columns, data.p).replace(notices=tuple(notices))
+
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
+        screened = [self.screen(data, rng) for data in datasets]
+        narrow = [data.select(columns) for data, columns in zip(datasets, screened, strict=True)]
+        for data, columns, path in zip(datasets, screened, self.then.paths(narrow, rng, grid), strict=True):
+            yield path.widen(columns, data.p)

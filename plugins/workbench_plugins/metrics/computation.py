@@ -1,0 +1,29 @@
+"""What the fit cost, and how well the solver did."""
+
+from dataclasses import dataclass
+
+import workbench as wb
+
+
+@dataclass(frozen=True)
+class Seconds(wb.Metric):
+    """Seconds to fit and tune, without compiling or the preparation that all methods share."""
+
+    name = "seconds"
+    better = "lower"
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        return fit.seconds
+
+
+@dataclass(frozen=True)
+class Objective(wb.Metric):
+    """The penalised objective, averaged over the path. It compares solvers of one penalty, not penalties."""
+
+    name = "objective"
+    better = "lower"
+    needs = frozenset({"path"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        objective = None if fit.path is None else fit.path.measure("objective")
+        return None if objective is None else float(objective.mean())

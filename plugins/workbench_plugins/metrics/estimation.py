@@ -1,0 +1,103 @@
+"""How far the slopes are from the true ones. The intercept plays no part."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.methods.ols import OLS
+
+
+def model_error(coef: wb.FloatArray, truth: wb.Truth | None) -> float | None:
+    if truth is None or truth.covariance is None:
+        return None
+    return float(truth.covariance.quadratic(coef - truth.beta))
+
+
+@dataclass(frozen=True)
+class ModelError(wb.Metric):
+    """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
+
+    name = "model_error"
+    better = "lower"
+    needs = frozenset({"truth"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        return model_error(fit.coef, replicate.truth)
+
+
+@dataclass(frozen=True)
+class RPE(wb.Metric):
+    """Relative prediction error: the model error over the noise variance."""
+
+    name = "rpe"
+    better = "lower"
+    needs = frozenset({"truth"})
+    families = frozenset({"gaussian"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        error, sigma = model_error(fit.coef, replicate.truth), replicate.truth.sigma
+        return error / sigma**2 if error is not None and sigma else None
+
+
+@dataclass(frozen=True)
+class RelativeModelError(wb.Metric):
+    """The model error over that of least squares on the same rows; undefined where that has no fit."""
+
+    name = "relative_model_error"
+    better = "lower"
+    needs = frozenset({"truth"})
+    families = frozenset({"gaussian"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        truth, data = replicate.truth, replicate.train.with_penalty_weights(None)
+        assert truth is not None
+        slopes = data.shared("least-squares slopes", lambda: _least_squares(data))
+        # Without noise, least squares is exact and its error is rounding.
+        if slopes is None or truth.sigma == 0:
+            return None
+        error, baseline = model_error(fit.coef, truth), model_error(slopes, truth)
+        return error / baseline if error is not None and baseline else None
+
+
+def _least_squares(data: wb.Data) -> wb.FloatArray | None:
+    return None if OLS().refuses(data) else OLS().solve(data).coef(0)
+
+
+@dataclass(frozen=True)
+class L2Error(wb.Metric):
+    """The Euclidean distance between the estimated and the true slopes."""
+
+    name = "l2_error"
+    better = "lower"
+    needs = frozenset({"truth"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
+        assert replicate.truth is not None
+        error = fit.coef - replicate.truth.beta
+        return math.sqrt(error @ error)
+
+
+@dataclass(frozen=True)
+class Shrinkage(wb.Metric):
+    """The share by which estimates of the large effects fall short: its mean is their bias towards zero.
+
+    An effect is large if it is at least ``large`` times the largest. A negative value is an overshoot.
+    """
+
+    name = "shrinkage"
+    better = "lower"
+    needs = frozenset({"truth"})
+    large: Annotated[float, wb.Range(ge=0, le=1)] = 0.5
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        beta, support = replicate.truth.beta, replicate.truth.support
+        if not len(support):
+            return None
+        sizes = np.abs(beta[support])
+        large = support[sizes >= self.large * sizes.max()]
+        return 1 - float((fit.coef[large] / beta[large]).mean())

@@ -1,0 +1,107 @@
+"""How well the fit predicts new rows. Test rows count by their weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.metrics.estimation import model_error
+
+
+@dataclass(frozen=True)
+class HeldOutMetric(wb.Metric):
+    """Implement ``of``, which is given the linear predictor of the test rows."""
+
+    needs = frozenset({"test"})
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float | None:
+        raise NotImplementedError
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        test, selected = replicate.test, fit.support
+        assert test is not None
+        if test.weights is not None and not test.weights.any():
+            return None
+        eta = replicate.train.filled(test).take(selected, axis=1) @ fit.coef[selected] + fit.intercept
+        return self.of(eta, test)
+
+
+@dataclass(frozen=True)
+class MeanLoss(HeldOutMetric):
+    """A loss that is the squared error for least squares, where a known model gives its mean exactly."""
+
+    better = "lower"
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        truth = replicate.truth
+        if truth is None or truth.sigma is None or (error := model_error(fit.coef, truth)) is None:
+            return super().score(fit, replicate)
+        offset = fit.intercept - truth.intercept
+        if truth.x_mean is not None:
+            offset += float(truth.x_mean @ (fit.coef - truth.beta))
+        return truth.sigma**2 + error + offset**2
+
+
+def _mean(losses: wb.FloatArray, test: wb.Data) -> float:
+    return float(np.average(losses, weights=test.weights))
+
+
+@dataclass(frozen=True)
+class TestMSE(MeanLoss):
+    """Mean squared error on new rows: exact for a simulated linear model, and otherwise on the test rows."""
+
+    name = "test_mse"
+    families = frozenset({"gaussian", "poisson"})
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
+        return _mean(np.square(test.y - test.family.mean(eta)), test)
+
+
+@dataclass(frozen=True)
+class Deviance(MeanLoss):
+    """Mean deviance on new rows: twice the log loss for a yes/no outcome, squared error for a numeric one."""
+
+    name = "deviance"
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
+        return _mean(test.family.deviance(test.y, eta), test)
+
+
+@dataclass(frozen=True)
+class Misclassification(HeldOutMetric):
+    """The share of test rows put in the wrong class, the event being predicted above probability 1/2."""
+
+    name = "misclassification"
+    better = "lower"
+    families = frozenset({"binomial"})
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
+        return _mean(np.abs(test.y - (eta > 0)), test)
+
+
+@dataclass(frozen=True)
+class Brier(HeldOutMetric):
+    """The Brier score: mean squared difference between predicted probability and outcome on test rows."""
+
+    name = "brier"
+    better = "lower"
+    families = frozenset({"binomial"})
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
+        return _mean(np.square(test.y - test.family.mean(eta)), test)
+
+
+@dataclass(frozen=True)
+class AUC(HeldOutMetric):
+    """Area under the ROC curve: the chance that a test event is ranked above a non-event, ties being half."""
+
+    name = "auc"
+    better = "higher"
+    families = frozenset({"binomial"})
+
+    def of(self, eta: wb.FloatArray, test: wb.Data) -> float | None:
+        weights = 1.0 if test.weights is None else test.weights
+        _, rank = np.unique(eta, return_inverse=True)
+        events, others = np.bincount(rank, weights * test.y), np.bincount(rank, weights * (1 - test.y))
+        pairs = events.sum() * others.sum()
+        return float(events @ (others.cumsum() - others / 2) / pairs) if pairs else None

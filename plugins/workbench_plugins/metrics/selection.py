@@ -1,0 +1,168 @@
+"""Which variables were selected, against which are true. Selected means exactly non-zero."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import workbench as wb
+
+
+class Tally(NamedTuple):
+    found: int
+    """True and selected."""
+    missed: int
+    false: int
+    """Noise, but selected."""
+    dropped: int
+    """Noise, and left out."""
+
+
+@dataclass(frozen=True)
+class SelectionMetric(wb.Metric):
+    """Implement ``of``."""
+
+    needs = frozenset({"truth"})
+
+    def of(self, tally: Tally) -> float | None:
+        raise NotImplementedError
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        true = replicate.truth.support
+        found = int(np.count_nonzero(fit.coef[true]))
+        false = int(np.count_nonzero(fit.coef)) - found
+        return self.of(Tally(found, len(true) - found, false, len(fit.coef) - len(true) - false))
+
+
+def _share(part: int, rest: int) -> float | None:
+    return part / (part + rest) if part + rest else None
+
+
+@dataclass(frozen=True)
+class Sensitivity(SelectionMetric):
+    """The share of true variables that are selected."""
+
+    name = "sensitivity"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float | None:
+        return _share(tally.found, tally.missed)
+
+
+@dataclass(frozen=True)
+class Specificity(SelectionMetric):
+    """The share of noise variables that are left out."""
+
+    name = "specificity"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float | None:
+        return _share(tally.dropped, tally.false)
+
+
+@dataclass(frozen=True)
+class FDR(SelectionMetric):
+    """The share of selected variables that are noise; 0 if none is selected."""
+
+    name = "fdr"
+    better = "lower"
+
+    def of(self, tally: Tally) -> float:
+        return _share(tally.false, tally.found) or 0.0
+
+
+@dataclass(frozen=True)
+class F1(SelectionMetric):
+    """The harmonic mean of sensitivity and the share of selected variables that are true."""
+
+    name = "f1"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float | None:
+        return _share(2 * tally.found, tally.missed + tally.false)
+
+
+@dataclass(frozen=True)
+class MCC(SelectionMetric):
+    """Matthews' correlation between being selected and being true; 0 if either is the same for all."""
+
+    name = "mcc"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float:
+        found, missed, false, dropped = tally
+        margins = (found + missed) * (false + dropped) * (found + false) * (missed + dropped)
+        return (found * dropped - missed * false) / math.sqrt(margins) if margins else 0.0
+
+
+@dataclass(frozen=True)
+class ExactSupport(SelectionMetric):
+    """Whether exactly the true variables are selected."""
+
+    name = "exact_support"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.missed == tally.false == 0)
+
+
+@dataclass(frozen=True)
+class CoversSupport(SelectionMetric):
+    """Whether every true variable is selected, whatever else is."""
+
+    name = "covers_support"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.missed == 0)
+
+
+@dataclass(frozen=True)
+class CorrectZeros(SelectionMetric):
+    """The number of noise variables that are left out."""
+
+    name = "correct_zeros"
+    better = "higher"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.dropped)
+
+
+@dataclass(frozen=True)
+class IncorrectZeros(SelectionMetric):
+    """The number of true variables that are left out."""
+
+    name = "incorrect_zeros"
+    better = "lower"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.missed)
+
+
+@dataclass(frozen=True)
+class ModelSize(wb.Metric):
+    """The number of selected variables."""
+
+    name = "model_size"
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
+        return float(np.count_nonzero(fit.coef))
+
+
+@dataclass(frozen=True)
+class PathHasSupport(wb.Metric):
+    """Whether some candidate on the path selects exactly the true variables, whichever the tuner chose."""
+
+    name = "path_has_support"
+    better = "higher"
+    needs = frozenset({"truth", "path"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        if fit.path is None:
+            return None
+        true = replicate.truth.beta[fit.path.columns] != 0
+        within_reach = true.sum() == len(replicate.truth.support)
+        return float(within_reach and ((fit.path.values != 0) == true).all(axis=1).any())

@@ -1,0 +1,120 @@
+"""Tuners that charge the training loss for the degrees of freedom spent, and refit nothing."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.counts import rows_in_use
+from workbench_plugins.tuners.scoring import lowest, mean_deviance
+
+LOSS_FLOOR = 1e-12
+"""As a share of the mean-only model's loss. Below it, fits differ by rounding alone."""
+
+
+@dataclass(frozen=True)
+class Criterion(wb.Tuner):
+    """Implement ``score``. Candidates that are not eligible get a score of infinity."""
+
+    def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+        """``loss`` is each candidate's mean deviance on the training rows: RSS / n for least squares."""
+        raise NotImplementedError
+
+    def lowest(self, score: wb.FloatArray, n: int) -> int:
+        # n ln(RSS / n) shifts with the units of y, so its own size says nothing of its rounding.
+        return lowest(score, n)
+
+    def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
+        loss = np.maximum(mean_deviance(path, data, data.X), _floor(data))
+        eligible = _eligible(path, data)
+        score = np.where(eligible, self.score(loss, path, data), np.inf)
+        index = self.lowest(score, rows_in_use(data))
+        branch = path.branch(index)
+        following = branch[branch > index][:1]
+        return wb.Choice(index, score, at_cap=not eligible[following].all())
+
+
+def _floor(data: wb.Data) -> float:
+    family = data.family
+    eta = family.link(np.full(1, np.average(data.y, weights=data.weights)))
+    null = np.average(family.deviance(data.y, eta), weights=data.weights)
+    return max(LOSS_FLOOR * float(null), float(np.finfo(float).tiny))
+
+
+def _candidate_columns(data: wb.Data) -> int:
+    """The columns there were to choose from before any screening: not constant, duplicated or removed."""
+    set_aside = np.isinf(wb.prepare(data).usable_weights(data.penalty_weights))
+    return data.original_p - int(set_aside.sum())
+
+
+def _eligible(path: wb.Path, data: wb.Data) -> wb.BoolArray:
+    """With enough columns to fit y exactly, every criterion falls again towards the saturated model."""
+    n, sizes = rows_in_use(data), path.sizes
+    selects = sizes.min() < sizes.max()
+    if not selects or data.original_p < n - 1 or _candidate_columns(data) < n - 1:
+        return np.ones(len(path), dtype=bool)
+    spent = np.maximum(path.df, sizes)
+    eligible: wb.BoolArray = spent <= max(n / 2, spent.min())
+    return eligible
+
+
+def _misfit(loss: wb.FloatArray, data: wb.Data) -> wb.FloatArray:
+    """Minus twice the log-likelihood, up to a constant. Least squares has a variance to estimate."""
+    return rows_in_use(data) * (np.log(loss) if data.family.is_least_squares else loss)
+
+
+@dataclass(frozen=True)
+class GCV(Criterion):
+    """Generalised cross-validation: (RSS / n) / (1 - df / n)^2.
+
+    ``df=effective`` uses Fan and Li's effective number of parameters, which counts a shrunken
+    coefficient as less than one, for methods that state it.
+    """
+
+    name = "gcv"
+    df: Literal["usual", "effective"] = "usual"
+
+    def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+        effective = path.measure("effective_df") if self.df == "effective" else None
+        left = 1 - (path.df if effective is None else effective) / rows_in_use(data)
+        return np.asarray(np.divide(loss, np.square(left), out=np.full(len(path), np.inf), where=left > 0))
+
+    def lowest(self, score: wb.FloatArray, n: int) -> int:
+        return lowest(score)
+
+
+@dataclass(frozen=True)
+class AIC(Criterion):
+    """Akaike's criterion: n ln(RSS / n) + 2 df."""
+
+    name = "aic"
+
+    def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+        return _misfit(loss, data) + 2 * path.df
+
+
+@dataclass(frozen=True)
+class BIC(Criterion):
+    """The Bayesian information criterion: n ln(RSS / n) + df ln n. With many columns, prefer ebic or cv."""
+
+    name = "bic"
+
+    def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+        return _misfit(loss, data) + float(np.log(rows_in_use(data))) * path.df
+
+
+@dataclass(frozen=True)
+class EBIC(BIC):
+    """The extended BIC, for many columns: BIC + 2 gamma ln C(p, k), with p counted before any screening."""
+
+    name = "ebic"
+    gamma: Annotated[float, wb.Range(ge=0, le=1)] = 1.0
+
+    def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+        sizes = path.sizes
+        k = np.arange(1, sizes.max() + 1)
+        # A method with a ridge term selects duplicates too, which the count leaves out.
+        p = max(_candidate_columns(data), len(k))
+        log_subsets = np.append(0.0, np.cumsum(np.log((p - k + 1) / k)))
+        return super().score(loss, path, data) + 2 * self.gamma * log_subsets[sizes]

@@ -1,0 +1,39 @@
+"""The loss of every candidate on some rows, and the choice of the lowest."""
+
+import numpy as np
+
+import workbench as wb
+
+ROWS_AT_ONCE = 8192
+TIE = 1e-9
+"""Scores this close differ only by rounding, which must not decide: it changes with the data's units."""
+
+
+def total_deviance(
+    path: wb.Path, family: wb.Family, X: wb.FloatArray, y: wb.FloatArray, weights: wb.FloatArray | None
+) -> wb.FloatArray:
+    """The weighted sum of the rows' deviances, for each candidate. Squared error for least squares."""
+    if len(y) > ROWS_AT_ONCE:
+        blocks = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(y), ROWS_AT_ONCE))
+        parts = [
+            total_deviance(path, family, X[b], y[b], None if weights is None else weights[b]) for b in blocks
+        ]
+        return np.asarray(np.sum(parts, axis=0))
+    losses = family.deviance(y[:, None], path.linear_predictor(X))
+    total: wb.FloatArray = np.add.reduce(losses) if weights is None else weights @ losses
+    return total
+
+
+def total_weight(y: wb.FloatArray, weights: wb.FloatArray | None) -> float:
+    return len(y) if weights is None else float(weights.sum())
+
+
+def mean_deviance(path: wb.Path, data: wb.Data, X: wb.FloatArray) -> wb.FloatArray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return total_deviance(path, data.family, X, data.y, data.weights) / total_weight(data.y, data.weights)
+
+
+def lowest(score: wb.FloatArray, scale: float | None = None) -> int:
+    """The simplest candidate that ties for the lowest score. ``scale`` is what a tie is relative to."""
+    best = float(np.fmin.reduce(score))
+    return int((score <= best + TIE * (abs(best) if scale is None else scale)).argmax())

@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.tuners.scoring import lowest, mean_deviance
+
+
+@dataclass(frozen=True)
+class Validation(wb.Tuner):
+    """The lowest deviance on a validation set, which a simulation draws as large as the training set."""
+
+    name = "validation"
+    needs = frozenset({"validation"})
+
+    def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
+        assert data.validation is not None
+        score = mean_deviance(path, data.validation, data.filled(data.validation))
+        return wb.Choice(lowest(score), score)
