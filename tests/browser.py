@@ -1,0 +1,68 @@
+"""Real Chromium and pdflatex for tests. Import the fixtures: ``from browser import open_page``."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import Page, sync_playwright
+
+MARKS = "svg .role-mark > :is(path, line, text)"
+
+
+def tool(*names: str) -> str:
+    """The first of these programs on PATH. Without one the test skips, or fails where tools are required."""
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    reason = f"{names[0]} is not on PATH"
+    if os.environ.get("WORKBENCH_REQUIRE_TOOLS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@dataclass
+class OpenPage:
+    page: Page
+    problems: list[str] = field(default_factory=list)
+    """Console errors and warnings, uncaught exceptions, and attempts to use the network."""
+
+    def check(self) -> int:
+        """Draw every chart, in every panel, and require marks in each and no problem. Returns their number."""
+        self.page.evaluate(
+            """() => {
+                document.querySelectorAll(".away").forEach((panel) => panel.classList.remove("away"));
+                document.querySelectorAll("details").forEach((details) => (details.open = true));
+            }"""
+        )
+        figures = self.page.locator("figure.chart").all()
+        for figure in figures:
+            figure.evaluate("figure => figure.scrollIntoView()")
+            figure.locator(".drawn").wait_for()
+            name = figure.get_attribute("data-file")
+            assert figure.locator(MARKS).count() > 0, f"{name} has no marks"
+            assert "NaN" not in figure.locator("svg").inner_html(), f"{name} draws at NaN"
+        assert self.problems == []
+        return len(figures)
+
+
+@pytest.fixture(scope="module")
+def open_page() -> Iterator[Callable[..., OpenPage]]:
+    """``open_page(path, width=1280)`` opens a file with the network blocked."""
+    executable = tool("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+
+        def open_file(path: Path, width: int = 1280) -> OpenPage:
+            page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+            opened = OpenPage(page)
+            note = opened.problems.append
+            page.on("console", lambda said: note(said.text) if said.type in ("error", "warning") else None)
+            page.on("pageerror", lambda error: note(str(error)))
+            page.on("request", lambda sent: note(sent.url) if sent.url.startswith(("http", "ws")) else None)
+            page.goto(Path(path).resolve().as_uri())
+            return opened
+
+        yield open_file
+        browser.close()

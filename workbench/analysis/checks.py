@@ -1,0 +1,89 @@
+"""Refusing claims and published values that could not be tested, before any work is done."""
+
+import math
+from collections.abc import Iterable
+
+from workbench.analysis.scenarios import lines, matching, settings
+from workbench.contracts.errors import UsageError, suggest
+from workbench.records import Claim, Published, ScenarioInfo, StudyInfo, Where
+
+
+def check_claims(study: StudyInfo) -> None:
+    """Raise ``UsageError`` for the first claim or published block that is malformed or names nothing."""
+    for claim in study.claims:
+        try:
+            _check_claim(study, claim)
+        except UsageError as error:
+            raise UsageError(f"claim {claim.text!r}: {error}") from None
+    for place, published in enumerate(study.published, 1):
+        try:
+            _check_published(study, published)
+        except UsageError as error:
+            raise UsageError(f"published block {place} ({published.source!r}): {error}") from None
+
+
+def require(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
+    choices = list(known)
+    for name in given:
+        if name not in choices:
+            raise UsageError(f"the study has no {kind} {name!r}. {suggest(name, choices)}")
+
+
+def scenarios_where(study: StudyInfo, where: Where) -> list[ScenarioInfo]:
+    """The scenarios that match. Each key and value must match something: a misspelling would hide some."""
+    known = [settings(scenario) for scenario in study.scenarios]
+    require("scenario parameter", where, dict.fromkeys(key for own in known for key in own))
+    for key, wanted in where.items():
+        for value in wanted if isinstance(wanted, list) else [wanted]:
+            if not matching(study.scenarios, {key: value}):
+                values = ", ".join(dict.fromkeys(repr(own[key]) for own in known if key in own))
+                raise UsageError(f"no scenario has {key} = {value!r}. The study has {values}.")
+    if not (matched := matching(study.scenarios, where)):
+        raise UsageError(f"no scenario matches all of {where}")
+    return matched
+
+
+def _check_claim(study: StudyInfo, claim: Claim) -> None:
+    comparison = claim.better is not None or bool(claim.than)
+    trend = claim.trend is not None or claim.over is not None
+    if comparison + trend + (claim.equals is not None) != 1:
+        raise UsageError("give exactly one of: `better` with `than`, `trend` with `over`, or `equals`")
+    require("metric", [claim.metric], (metric.label for metric in study.metrics))
+    named = [*claim.methods, *claim.than, *([] if claim.better is None else [claim.better])]
+    require("method", named, (method.label for method in study.methods))
+    matched = scenarios_where(study, claim.where)
+    if comparison:
+        if claim.better is None or not claim.than:
+            raise UsageError("`better` and `than` go together")
+        if claim.methods:
+            raise UsageError("`methods` goes with `trend` or `equals`; `better` and `than` name their own")
+        if next(metric for metric in study.metrics if metric.label == claim.metric).better is None:
+            raise UsageError(f"neither lower nor higher {claim.metric} is better, so no method can be")
+    if len(set(named)) < len(named):
+        raise UsageError("it names a method twice")
+    if trend:
+        if claim.trend is None or claim.over is None:
+            raise UsageError("`trend` and `over` go together")
+        require("scenario parameter", [claim.over], {key: 0 for s in matched for key in s.parameters})
+        if not lines(matched, claim.over):
+            raise UsageError(f"no two of its scenarios differ only in the number {claim.over}")
+    if claim.equals is not None and not math.isfinite(claim.equals):
+        raise UsageError("`equals` must be finite")
+
+
+def _check_published(study: StudyInfo, published: Published) -> None:
+    require("metric", [published.metric], (metric.label for metric in study.metrics))
+    require("method", published.values, (method.label for method in study.methods))
+    if len(matched := scenarios_where(study, published.where)) > 1:
+        raise UsageError(f"`where` must match one scenario, and it matches {len(matched)}")
+    if not published.values or not all(map(math.isfinite, published.values.values())):
+        raise UsageError("`values` needs a finite number for at least one method")
+    for method, se in published.se.items():
+        if method not in published.values:
+            raise UsageError(f"`se` names {method!r}, which is not in `values`")
+        if not 0 <= se < math.inf:
+            raise UsageError(f"the standard error of {method!r} must be finite and not negative")
+    if published.reps is not None and published.reps < 1:
+        raise UsageError("`reps` must be at least 1")
+    if published.decimals is not None and abs(published.decimals) > 15:
+        raise UsageError("`decimals` must be between -15 and 15")

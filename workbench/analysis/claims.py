@@ -1,0 +1,130 @@
+"""Testing a study's claims."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from workbench.analysis.paired import differences, gap
+from workbench.analysis.scenarios import lines, matching
+from workbench.analysis.scores import Samples
+from workbench.analysis.uncertainty import ALPHA, estimate, holm, t_test
+from workbench.records import Claim, ScenarioInfo, StudyInfo
+
+TEXTS = ("scenario", "method", "other", "from_scenario")
+NUMBERS = ("difference", "low", "high", "p_adjusted")
+CHECKS = {
+    "claim": pl.Int64(),
+    **dict.fromkeys(TEXTS, pl.String()),
+    **dict.fromkeys(NUMBERS, pl.Float64()),
+    "verdict": pl.String(),
+}
+
+
+class Check(NamedTuple):
+    """One difference that a claim speaks about."""
+
+    scenario: str
+    method: str
+    difference: float
+    se: float
+    df: float
+    expected: int
+    """The sign that the claim gives it; 0 for equality."""
+    other: str | None = None
+    from_scenario: str | None = None
+    step: bool = False
+    """Part of a longer trend. It counts only if it clearly goes the wrong way."""
+
+
+def claim_checks(study: StudyInfo, found: Samples) -> pl.DataFrame:
+    """A row for each check of each claim, numbered from 1. Holm's adjustment is over one claim's checks."""
+    overlaps = {scenario.label: scenario.overlap for scenario in study.scenarios}
+    rows = []
+    for place, claim in enumerate(study.claims, 1):
+        form = _comparisons if claim.better is not None else _trends if claim.trend else _equalities
+        checks = list(form(study, claim, found))
+        tests = [t_test(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks]
+        for check, test, p in zip(checks, tests, holm([test["p"] for test in tests]), strict=True):
+            verdict = _verdict(check, p)
+            if not check.step or verdict == "contradicted":
+                names = (check.scenario, check.method, check.other, check.from_scenario)
+                figures = (check.difference, test["low"], test["high"], p)
+                rows.append((place, *names, *map(float, figures), verdict))
+    return pl.DataFrame(rows, CHECKS, orient="row").fill_nan(None)
+
+
+def claim_verdicts(study: StudyInfo, checks: pl.DataFrame) -> pl.DataFrame:
+    """A row per claim: contradicted if any check is, supported if all are, and otherwise undecided."""
+    kinds = ("supported", "contradicted", "undecided")
+    counted = checks.group_by("claim", maintain_order=True).agg(
+        (pl.col("verdict") == kind).sum().alias(kind) for kind in kinds
+    )
+    verdict = (
+        pl.when(pl.col("contradicted") > 0)
+        .then(pl.lit("contradicted"))
+        .when(pl.col("undecided") > 0)
+        .then(pl.lit("undecided"))
+        .otherwise(pl.lit("supported"))
+    )
+    text = pl.Series("text", [study.claims[place - 1].text for place in counted["claim"]], pl.String)
+    return counted.select("claim", text, verdict.alias("verdict"), *kinds)
+
+
+def _verdict(check: Check, p: float) -> str:
+    if check.expected == 0 and check.difference == 0 and check.se == 0:
+        return "supported"
+    if not p < ALPHA:
+        return "undecided"
+    return "supported" if check.difference * check.expected > 0 else "contradicted"
+
+
+def _methods(study: StudyInfo, claim: Claim) -> list[str]:
+    contestants = [method.label for method in study.methods if method.role == "contestant"]
+    return claim.methods or contestants or [method.label for method in study.methods]
+
+
+def _comparisons(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+    better = next(metric.better for metric in study.metrics if metric.label == claim.metric)
+    pairs = [(str(claim.better), other) for other in claim.than]
+    for scenario in matching(study.scenarios, claim.where):
+        compared = differences(found[scenario.label, claim.metric], pairs, claim.stat).fill_null(np.nan)
+        for method, other, difference, se, reps in compared[
+            "method", "other", "difference", "se", "reps"
+        ].rows():
+            yield Check(
+                scenario.label, method, difference, se, reps - 1, 1 if better == "higher" else -1, other
+            )
+
+
+def _trends(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+    expected = 1 if claim.trend == "rises" else -1
+
+    def change(method: str, start: ScenarioInfo, end: ScenarioInfo) -> Check:
+        """Scenarios draw from separate streams, so this is Welch's test."""
+        (before, se1, df1), (after, se2, df2) = (_figure(found, claim, s, method) for s in (start, end))
+        variance = se1**2 + se2**2
+        df = variance**2 / (se1**4 / df1 + se2**4 / df2) if variance > 0 else min(df1, df2)
+        difference = float(gap(np.array(after), np.array(before)))
+        return Check(end.label, method, difference, variance**0.5, df, expected, from_scenario=start.label)
+
+    for line in lines(matching(study.scenarios, claim.where), str(claim.over)):
+        steps = list(pairwise(line.scenarios)) if len(line.scenarios) > 2 else []
+        for method in _methods(study, claim):
+            yield change(method, line.scenarios[0], line.scenarios[-1])
+            yield from (change(method, *step)._replace(step=True) for step in steps)
+
+
+def _equalities(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+    for scenario in matching(study.scenarios, claim.where):
+        for method in _methods(study, claim):
+            values = found[scenario.label, claim.metric].defined(method)
+            difference, se = estimate(gap(values, np.array(claim.equals)), claim.stat, scenario.overlap)
+            yield Check(scenario.label, method, difference, se, len(values) - 1, 0)
+
+
+def _figure(found: Samples, claim: Claim, scenario: ScenarioInfo, method: str) -> tuple[float, float, int]:
+    values = found[scenario.label, claim.metric].defined(method)
+    return *estimate(values, claim.stat, scenario.overlap), len(values) - 1

@@ -1,0 +1,127 @@
+"""Monte Carlo errors, tests and the multiplicity adjustment."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from workbench.contracts.arrays import FloatArray
+from workbench.records import Stat
+
+ALPHA = 0.05
+RESAMPLES = 400
+MOST_RESAMPLED = 5000
+"""The paired bootstrap uses at most this many replications, and scales its error to their full number."""
+
+
+def inflation(reps: ArrayLike, overlap: float) -> FloatArray:
+    """Nadeau and Bengio's factor on a standard error: the variance is s^2 (1 / reps + overlap)."""
+    return np.asarray(np.sqrt(1 + np.asarray(reps) * overlap))
+
+
+def estimate(values: FloatArray, stat: Stat, overlap: float = 0.0) -> tuple[float, float]:
+    """The mean or median and its standard error. Each is NaN if there are too few values."""
+    n = len(values)
+    if n < 2:
+        return float(values[0]) if n else np.nan, np.nan
+    ordered = np.sort(values)
+    if ordered[0] == ordered[-1]:
+        return float(ordered[0]), 0.0
+    if stat == "mean":
+        centre, se = values.mean(), values.std(ddof=1) / np.sqrt(n)
+    else:
+        centre = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+        chances, offsets = _median_chances(n), ordered - centre
+        se = np.sqrt(chances @ (offsets - chances @ offsets) ** 2)
+    return float(centre), float(se * inflation(n, overlap))
+
+
+@lru_cache(maxsize=16)
+def _median_chances(n: int) -> FloatArray:
+    """The chance that each order statistic is a resample's median, so the bootstrap needs no draws."""
+    half = (n + 1) / 2
+    chances = np.diff(special.betainc(half, half, np.arange(n + 1) / n))
+    # Without this a median that no resample would ever move has an error such as 1e-12, not 0.
+    return np.where(chances < 1e-9, 0.0, chances)
+
+
+def resampled_medians(values: FloatArray) -> FloatArray:
+    """Bootstrap medians. Arrays of one length share their resamples, so differences of these are paired."""
+    values = values[:MOST_RESAMPLED]
+    order = values.argsort()
+    reached = _resample_counts(len(values))[order].cumsum(axis=0, dtype=np.int16)
+    middles = {(len(values) - 1) // 2, len(values) // 2}
+    medians: FloatArray = np.mean([values[order[(reached <= m).sum(axis=0)]] for m in middles], axis=0)
+    return medians
+
+
+@lru_cache(maxsize=16)
+def _resample_counts(n: int) -> NDArray[np.int16]:
+    """How often each of n values is drawn in each resample. Seeded, so that a report is reproducible."""
+    draws = np.random.default_rng(n).integers(n, size=(RESAMPLES, n)) * RESAMPLES
+    draws += np.arange(RESAMPLES)[:, None]
+    return np.bincount(draws.ravel(), minlength=n * RESAMPLES).reshape(n, RESAMPLES).astype(np.int16)
+
+
+def margin(se: ArrayLike, df: ArrayLike) -> FloatArray:
+    """Half the width of the 95% t interval."""
+    return np.asarray(special.stdtrit(np.asarray(df, dtype=float), 1 - ALPHA / 2) * np.asarray(se))
+
+
+def t_test(
+    difference: ArrayLike, se: ArrayLike, df: ArrayLike, overlap: float = 0.0
+) -> dict[str, FloatArray]:
+    """The 95% interval and two-sided p-value, as ``low``, ``high`` and ``p``; NaN where there is no error.
+
+    A difference that never varies has no t statistic. It gets the sign test's p-value, so that two or three
+    replications which happen to agree prove nothing.
+    """
+    difference, se, df = (np.asarray(array, dtype=float) for array in (difference, se, df))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * special.stdtr(df, -np.abs(difference / se))
+    independent = (df + 1) / inflation(df + 1, overlap) ** 2
+    p = np.where(se == 0, np.where(difference == 0, 1.0, np.minimum(1, 0.5 ** (independent - 1))), p)
+    reach = margin(se, df)
+    return {"low": difference - reach, "high": difference + reach, "p": p}
+
+
+def holm(p: ArrayLike) -> FloatArray:
+    """Holm's adjusted p-values for one family of tests. A NaN is no test, and stays NaN."""
+    adjusted = np.array(p, dtype=float)
+    tested = ~np.isnan(adjusted)
+    if tested.sum() > 1:
+        from statsmodels.stats.multitest import multipletests
+
+        with _cheap_collections():
+            adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    return adjusted
+
+
+@contextmanager
+def _cheap_collections() -> Iterator[None]:
+    """statsmodels collects garbage in every call, which walks the whole heap unless that is frozen."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+def share_interval(share: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> tuple[FloatArray, FloatArray]:
+    """Wilson's 95% interval for a share of replications."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    independent = np.asarray(reps) / inflation(reps, overlap) ** 2
+    low, high = proportion_confint(np.asarray(share) * independent, independent, ALPHA, method="wilson")
+    return np.asarray(low), np.asarray(high)
+
+
+def with_interval(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add ``low`` and ``high`` to a frame of ``value``, ``se`` and ``reps``."""
+    reach = pl.Series(margin(frame["se"].to_numpy(), frame["reps"].to_numpy() - 1.0)).fill_nan(None)
+    return frame.with_columns(low=pl.col("value") - reach, high=pl.col("value") + reach)

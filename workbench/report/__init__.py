@@ -1,0 +1,1 @@
+"""Pages, tables and charts. They read results and fit nothing."""

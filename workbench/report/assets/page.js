@@ -1,0 +1,119 @@
+const PRINT_WIDTH = 680;
+const NARROWEST_PLOT = 170;
+const drawings = new Map();
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+function unpack(key, node) {
+  if (!node?.$columns) return node;
+  const columns = Object.entries(node.$columns);
+  const cell = (column, i) => (column.levels ? column.levels[column.codes[i]] : column[i]);
+  const row = (_, i) => Object.fromEntries(columns.map(([name, column]) => [name, cell(column, i)]));
+  return { values: Array.from({ length: node.$rows }, row) };
+}
+
+const payload = (figure) => JSON.parse(figure.querySelector("script").textContent, unpack);
+
+function fitted(spec, width) {
+  const room = Math.max(NARROWEST_PLOT, width - (spec.usermeta?.margin ?? 70));
+  const panels = spec.concat ?? [spec.spec ?? spec];
+  if (spec.columns && typeof panels[0].width === "number") {
+    const gap = spec.usermeta?.gap ?? 22;
+    spec.columns = Math.max(1, Math.min(spec.columns, Math.floor((room + gap) / (panels[0].width + gap))));
+  }
+  for (const panel of panels) if (typeof panel.width === "number") panel.width = Math.min(panel.width, room);
+  const entries = Math.floor((room + 30) / (spec.usermeta?.legendEntry ?? 150));
+  spec.config.legend.columns = Math.max(1, entries);
+  return spec;
+}
+
+function draw(figure, width = figure.clientWidth) {
+  const previous = drawings.get(figure);
+  if (previous?.width === width) return previous.done;
+  previous?.done.then((result) => result.finalize());
+  const plot = figure.querySelector(".plot");
+  const done = vegaEmbed(plot, fitted(payload(figure), width), { mode: "vega-lite", renderer: "svg", actions: false });
+  drawings.set(figure, { width, done });
+  done.then(() => {
+    plot.style.setProperty("--natural", `${plot.querySelector("svg").getAttribute("width")}px`);
+    plot.classList.add("drawn");
+  });
+  return done;
+}
+
+const nearby = new Set();
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (!isIntersecting) nearby.delete(target);
+    else if (nearby.add(target) && target.clientWidth) draw(target);
+  }
+}, { rootMargin: "300px" });
+all("figure.chart").forEach((figure) => watcher.observe(figure));
+
+let resizing;
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(() => nearby.forEach((figure) => draw(figure)), 200);
+});
+
+addEventListener("beforeprint", () => {
+  const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, details:not([open])");
+  all("figure.chart").filter(printed).forEach((figure) => draw(figure, PRINT_WIDTH));
+  // A table cannot scroll on paper, so it is scaled. Hidden ones are shown for as long as measuring takes.
+  const hidden = all(".print-all > .away");
+  hidden.forEach((panel) => panel.classList.remove("away"));
+  for (const table of all("figure table").filter(printed)) {
+    table.style.width = "min-content";
+    table.style.setProperty("--fit", Math.min(1, (1.1 * PRINT_WIDTH) / table.offsetWidth));
+    table.style.width = "";
+  }
+  hidden.forEach((panel) => panel.classList.add("away"));
+});
+addEventListener("afterprint", () => nearby.forEach((figure) => draw(figure)));
+
+function choose(control) {
+  const { value } = control;
+  const { label } = control.closest(".switch").dataset;
+  const top = control.getBoundingClientRect().top;
+  for (const group of all(".switch").filter((other) => other.dataset.label === label)) {
+    const panels = all(":scope > .panel", group);
+    if (!panels.some((panel) => panel.dataset.name === value)) continue;
+    panels.forEach((panel) => panel.classList.toggle("away", panel.dataset.name !== value));
+    all(":scope > .choices button", group).forEach((button) => (button.ariaPressed = button.value === value));
+    all(":scope > .choices select", group).forEach((select) => (select.value = value));
+  }
+  // Panels further up may have changed height.
+  scrollBy(0, control.getBoundingClientRect().top - top);
+}
+
+async function save(figure, format) {
+  const link = document.createElement("a");
+  if (figure.matches(".chart")) {
+    link.href = await (await draw(figure)).view.toImageURL(format, format === "png" ? 3 : 1);
+  } else {
+    // Excel reads a CSV file as UTF-8 only if it starts with this mark.
+    const mark = format === "csv" ? "\ufeff" : "";
+    link.href = URL.createObjectURL(new Blob([mark, payload(figure)[format]]));
+  }
+  link.download = `${figure.dataset.file}.${format}`;
+  link.click();
+}
+
+async function copy(button) {
+  const text = button.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  await navigator.clipboard?.writeText(text.textContent);
+}
+
+addEventListener("change", ({ target }) => target.matches(".choices select") && choose(target));
+addEventListener("click", ({ target }) => {
+  if (target.matches(".choices button")) choose(target);
+  if (target.matches("[data-save]")) save(target.closest("figure"), target.dataset.save);
+  if (target.matches("[data-copy]")) copy(target);
+});
+
+const reading = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    all("nav a").forEach((link) => link.classList.toggle("here", link.getAttribute("href") === `#${target.id}`));
+  }
+}, { rootMargin: "-25% 0px -74% 0px" });
+all("section").forEach((section) => reading.observe(section));

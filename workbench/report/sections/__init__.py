@@ -1,0 +1,1 @@
+"""The sections of a study's report. Each module has ``sections(context) -> list[Section]``."""

@@ -1,0 +1,108 @@
+"""A table that shows itself in a page, a notebook, a terminal, CSV and LaTeX."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from workbench.report.files import write_text
+from workbench.report.templates import fragment
+from workbench.report.text import MISSING, csv_text, latex_text, number
+
+Mark = Literal["", "best", "tied", "muted", "good", "bad", "open", "code"]
+LATEX_MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
+LAST_PDFLATEX_CHARACTER = "\u017e"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    error: str = ""
+    """Follows in brackets."""
+    mark: Mark = ""
+    flag: str = ""
+    """A footnote sign."""
+    hint: str = ""
+    """Appears under the pointer."""
+    colour: str = ""
+    """Of a dot in front."""
+
+    def __str__(self) -> str:
+        return self.text + (f" ({self.error})" if self.error else "") + self.flag
+
+    def to_latex(self) -> str:
+        text = latex_text(self.text)
+        if self.mark in LATEX_MARKS:
+            text = f"{LATEX_MARKS[self.mark]}{{{text}}}"
+        return text + (f" ({latex_text(self.error)})" if self.error else "") + latex_text(self.flag)
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """Cells as they are shown, with the unrounded figures behind them in ``frame``."""
+
+    title: str
+    header: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
+    frame: pl.DataFrame
+    align: str
+    """An "l" or "r" for each column."""
+    note: str = ""
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "Table":
+        """Show a frame as it is, with floats to three significant digits."""
+        rows = [[_plain(value) for value in row] for row in frame.iter_rows()]
+        align = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
+        return cls(title, [Cell(name) for name in frame.columns], rows, frame, align, note)
+
+    def to_csv(self, path: str | Path | None = None) -> str:
+        """The unrounded figures. They are also written to ``path``, if given."""
+        return _written(csv_text(self.frame), path)
+
+    def to_latex(self, path: str | Path | None = None) -> str:
+        """A booktabs ``tabular``. It is also written to ``path``, if given."""
+        header, *body = (
+            " & ".join(cell.to_latex() for cell in row) + r" \\" for row in (self.header, *self.rows)
+        )
+        lines = [rf"\begin{{tabular}}{{{self.align}}}", r"\toprule", header, r"\midrule", *body]
+        tabular = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+        needs = r"Needs \usepackage{booktabs}"
+        if max(tabular) > LAST_PDFLATEX_CHARACTER:
+            needs += ", and XeLaTeX or LuaLaTeX with a font for its text (ctex for Chinese)"
+        comments = (" ".join(line.split()) for line in (self.title, self.note, needs) if line)
+        return _written("".join(f"% {line}\n" for line in comments) + tabular, path)
+
+    def _repr_html_(self) -> str:
+        return fragment([self])
+
+    def __repr__(self) -> str:
+        from rich.cells import cell_len
+
+        signs = {"best": "*", "tied": "~"}
+        rows = [[signs.get(cell.mark, "") + str(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = [self.title]
+        for row in rows:
+            pads = (" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
+            cells = zip(row, pads, self.align, strict=True)
+            lines.append("  ".join(t + pad if side == "l" else pad + t for t, pad, side in cells).rstrip())
+        if any(cell.mark in signs for row in self.rows for cell in row):
+            lines.append("* best   ~ cannot be told from the best")
+        return "\n".join(lines)
+
+
+def _plain(value: object) -> Cell:
+    if isinstance(value, float):
+        return Cell(number(value))
+    if isinstance(value, bool):
+        return Cell("yes" if value else "no")
+    return Cell(MISSING if value is None else str(value))
+
+
+def _written(text: str, path: str | Path | None) -> str:
+    if path is not None:
+        write_text(path, text)
+    return text

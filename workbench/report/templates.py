@@ -1,0 +1,46 @@
+"""The Jinja templates, and the assets that a page carries inside it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import jinja2
+import platformdirs
+import vl_convert
+
+from workbench.contracts.errors import UsageError
+from workbench.report.files import write_text
+from workbench.report.text import slug
+
+ASSETS = Path(__file__).parent / "assets"
+
+
+@cache
+def environment() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"slug": slug, "kind": lambda block: type(block).__name__}
+    return templates
+
+
+def fragment(blocks: Sequence[object]) -> str:
+    """Text and tables as HTML for a notebook, which runs no script."""
+    return environment().get_template("fragment.html").render(blocks=blocks)
+
+
+@cache
+def vega_bundle() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept on disk."""
+    stored = platformdirs.user_cache_path("varsel-workbench") / f"vega-{vl_convert.__version__}.js"  # type: ignore[attr-defined]
+    with suppress(OSError):
+        return stored.read_text(encoding="utf-8")
+    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with suppress(UsageError):
+        write_text(stored, bundle)
+    return bundle
