@@ -1,0 +1,117 @@
+"""Tuning over a list of values of a method's parameter, together with whatever its path varies."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError, UsageError
+from workbench.contracts.method import Method
+from workbench.contracts.path import Grid, Path
+
+
+@dataclass(frozen=True)
+class Crossed(Method):
+    """The paths of one method at every combination of ``lists``, one after another.
+
+    ``variants`` holds the method at each combination, the last list varying fastest.
+    """
+
+    variants: tuple[Method, ...]
+    lists: tuple[tuple[str, tuple[Any, ...]], ...]
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.variants[0].name
+
+    @property
+    def role(self) -> Any:  # type: ignore[override]
+        return self.variants[0].role
+
+    def refuses(self, data: Data) -> str | None:
+        return next(filter(None, (variant.refuses(data) for variant in self.variants)), None)
+
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        shares, order = self._divide(grid or {})
+        paths = [
+            self.variants[index].checked_path(data, own_rng, share or None)
+            for (index, share), own_rng in zip(shares.items(), rng.spawn(len(shares)), strict=True)
+        ]
+        return self._join(list(shares), paths, order)
+
+    def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
+        shares, order = self._divide(grid)
+        if not all(shares.values()):
+            yield from super().paths(datasets, rng, grid)
+            return
+        streams = [
+            self.variants[index].paths(datasets, own_rng, share)
+            for (index, share), own_rng in zip(shares.items(), rng.spawn(len(shares)), strict=True)
+        ]
+        for paths in zip(*streams, strict=True):
+            yield self._join(list(shares), paths, order)
+
+    @cached_property
+    def _columns(self) -> Grid:
+        """Each crossed parameter's value in each variant."""
+        nested = {
+            name for part in self.variants[0].parts() if isinstance(part, Crossed) for name in part._columns
+        }
+        settings = zip(*itertools.product(*(values for _, values in self.lists)), strict=True)
+        columns = {}
+        for (name, _), values in zip(self.lists, settings, strict=True):
+            while name in nested:
+                name = f"{self.name}_{name}"
+            # A column has one type, so a mixture such as [None, 10] is kept as text.
+            uniform = all(isinstance(value, int | float) for value in values)
+            columns[name] = np.array(values if uniform else [str(value) for value in values])
+        return columns
+
+    def _divide(self, grid: Grid) -> tuple[dict[int, Grid], IntArray | None]:
+        """Each variant's share of a grid, and the order that puts their candidates back in the grid's.
+
+        A grid that says nothing of a crossed parameter is repeated for each of its values.
+        """
+        stated = [name for name in self._columns if name in grid]
+        rest = {name: np.asarray(column) for name, column in grid.items() if name not in stated}
+        if not stated:
+            return dict.fromkeys(range(len(self.variants)), rest), None
+        matches = np.all([self._columns[name][:, None] == np.asarray(grid[name]) for name in stated], axis=0)
+        if not matches.any(axis=0).all():
+            raise UsageError(f"the grid has values of {' and '.join(stated)} that {self.name} does not list")
+        shares: dict[int, Grid] = {
+            index: {name: column[rows] for name, column in rest.items()}
+            for index, rows in enumerate(matches)
+            if rows.any()
+        }
+        whole = len(stated) == len(self._columns)
+        return shares, np.argsort(matches.nonzero()[1]) if whole else None
+
+    def _join(self, indices: list[int], paths: Sequence[Path], order: IntArray | None) -> Path:
+        marked = []
+        for index, path in zip(indices, paths, strict=True):
+            if any(
+                len(np.unique(path.params[name])) > 1 for name in self._columns.keys() & path.params.keys()
+            ):
+                raise ContractError(f"method {self.name!r} varies a parameter that is also given as a list")
+            own = {name: np.full(len(path), column[index]) for name, column in self._columns.items()}
+            marked.append(path.replace(params={**path.params, **own}))
+        joined = Path.join(marked)
+        if order is None or len(order) != len(joined) or np.all(np.diff(order) > 0):
+            return joined
+        return joined.replace(
+            coefs=joined.values[order],
+            intercepts=joined.intercepts[order],
+            params={name: column[order] for name, column in joined.params.items()},
+            converged=joined.converged[order],
+            measures={name: partial(_reordered, joined, name, order) for name in joined.measures},
+        )
+
+
+def _reordered(path: Path, measure: str, order: IntArray) -> FloatArray:
+    return np.asarray(path.measure(measure))[order]

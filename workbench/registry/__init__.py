@@ -1,0 +1,22 @@
+"""Finding plugins, and going between specs such as ``scad(a=3)`` and configured components."""
+
+from workbench.registry.catalog import available, study_file, study_files
+from workbench.registry.describing import Origin, identity, origin, parameters, summary
+from workbench.registry.files import load_plugin_file, plugin_files
+from workbench.registry.resolving import Entry, one, resolve
+
+__all__ = [
+    "Entry",
+    "Origin",
+    "available",
+    "identity",
+    "load_plugin_file",
+    "one",
+    "origin",
+    "parameters",
+    "plugin_files",
+    "resolve",
+    "study_file",
+    "study_files",
+    "summary",
+]

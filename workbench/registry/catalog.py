@@ -1,0 +1,141 @@
+"""Every plugin of this process, and which component each name stands for."""
+
+import re
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from workbench.contracts.errors import UsageError, suggest
+from workbench.registry import discovery
+from workbench.registry.discovery import Fault, Offer, Plugin
+from workbench.registry.notation import shorten
+
+
+def _namespace(kind: str) -> str:
+    """Every penalty is a method too, so the two kinds share their names."""
+    return "method" if kind == "penalty" else kind
+
+
+class Catalog:
+    """A built-in keeps its name against any other plugin. A name that two others want goes to neither."""
+
+    def __init__(self, plugins: Sequence[Plugin]) -> None:
+        self.plugins = tuple(plugins)
+        self.faults = [(plugin, fault) for plugin in plugins for fault in plugin.faults]
+        self.offers: dict[tuple[str, str], Offer] = {}
+        self.resolved: dict[Any, Any] = {}
+        """Components by the text that they were built from; valid as long as the plugins stay the same."""
+        self._unannounced: dict[tuple[str, str], str] = {}
+        self._contested: dict[tuple[str, str], str] = {}
+        claims: dict[tuple[str, str], dict[Any, Offer]] = defaultdict(dict)
+        for plugin in plugins:
+            for offer in plugin.offers:
+                claims[_namespace(offer.kind), offer.name].setdefault(offer.item, offer)
+        for key, rivals in claims.items():
+            self._settle(key, list(rivals.values()))
+        self.by_class = {offer.item: offer for offer in self.offers.values()}
+
+    def _settle(self, key: tuple[str, str], rivals: list[Offer]) -> None:
+        kind, name = key
+        first, *others = rivals
+        if not others or (first.plugin.built_in and not others[0].plugin.built_in):
+            self.offers[key] = first
+            for offer in others:
+                cause = f"its {offer.kind} {name!r} is left out, because a built-in has that name"
+                self.faults.append((offer.plugin, Fault(cause, name)))
+                self._unannounced[key] = f"{name!r} means the built-in, not the one in {offer.plugin.title}"
+            return
+        owners = " and by ".join(offer.plugin.title for offer in rivals)
+        self._contested[key] = f"the {kind} name {name!r} is claimed by {owners}; rename or remove one"
+        for plugin in dict.fromkeys(offer.plugin for offer in rivals):
+            self.faults.append((plugin, Fault(self._contested[key], name)))
+
+    def of_kind(self, kind: str) -> dict[str, Offer]:
+        """By name. The methods include the penalties."""
+        return {name: offer for (space, name), offer in self.offers.items() if kind in (space, offer.kind)}
+
+    def find(self, kind: str, name: str) -> Offer:
+        key = (_namespace(kind), name)
+        offer = self.offers.get(key)
+        if offer is None or kind not in (key[0], offer.kind):
+            raise UsageError(self._contested.get(key) or self.why_missing(kind, name))
+        if notice := self._unannounced.pop(key, None):
+            print(f"notice: {notice}", file=sys.stderr)
+        return offer
+
+    def faults_about(self, name: str) -> list[tuple[Plugin, Fault]]:
+        """The faults of the component, entry point or package of this name."""
+        return [
+            (plugin, fault)
+            for plugin, fault in self.faults
+            if name == fault.name or _folded(name) in (_folded(plugin.name), _folded(plugin.package))
+        ]
+
+    def why_missing(self, kind: str | None, name: str) -> str:
+        if about := self.faults_about(name):
+            return f"{name!r} is not available. {_listed(about)}"
+        for offer in self.offers.values():
+            if offer.name == name:
+                return f"{name!r} is a {offer.kind}, not a {kind}"
+        choices = sorted(self.of_kind(kind) if kind else {name for _, name in self.offers})
+        message = f"unknown {kind or 'component'} {shorten(name)!r}. {suggest(name, choices)}"
+        if unloaded := [(plugin, fault) for plugin, fault in self.faults if fault.name is None]:
+            message += f" It may belong to a plugin that did not load. {_listed(unloaded)}"
+        return message
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).casefold()
+
+
+def _listed(faults: list[tuple[Plugin, Fault]]) -> str:
+    sentences = (f"Plugin {plugin.name} ({plugin.title}): {fault.cause}" for plugin, fault in faults)
+    return " ".join(text if text.endswith((".", "?")) else f"{text}." for text in sentences)
+
+
+_lock = threading.RLock()
+_current: Catalog | None = None
+
+
+def catalog() -> Catalog:
+    """Plugins are loaded by the first call, never by an import."""
+    global _current
+    with _lock:
+        if _current is None:
+            _current = Catalog([])
+            try:
+                # Grown step by step, so that a plugin may use the built-ins while it is being imported.
+                for plugin in discovery.installed():
+                    _current = Catalog([*_current.plugins, plugin])
+            except BaseException:
+                _current = None
+                raise
+        return _current
+
+
+def add(plugin: Plugin) -> None:
+    """Add a plugin file in place of any earlier version of it. One with a fault is refused whole."""
+    global _current
+    with _lock:
+        grown = Catalog([*(other for other in catalog().plugins if other.file != plugin.file), plugin])
+        if faults := [(owner, fault) for owner, fault in grown.faults if owner is plugin]:
+            raise UsageError(f"{_listed(faults)}\n{faults[0][1].traceback}".strip())
+        _current = grown
+
+
+def available(kind: str) -> dict[str, Any]:
+    """The classes of a kind, by name. Among the methods are the penalties."""
+    return {name: offer.item for name, offer in catalog().of_kind(kind).items()}
+
+
+def study_files() -> dict[str, Path]:
+    return available("study")
+
+
+def study_file(name: str) -> Path:
+    """The study of this name, or else an error with the nearest name or the cause of its absence."""
+    path: Path = catalog().find("study", name).item
+    return path

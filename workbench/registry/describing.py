@@ -1,0 +1,193 @@
+"""Saying what a component is: its identity, its parameters, its help and where its code comes from."""
+
+import inspect
+import itertools
+import keyword
+import os
+import sys
+from functools import cache
+from importlib import metadata
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.contracts.component import Component, Named
+from workbench.fitting.crossed import Crossed
+from workbench.fitting.penalized import Penalized
+from workbench.registry.building import CODE
+from workbench.registry.catalog import catalog
+from workbench.registry.discovery import Plugin
+from workbench.registry.fingerprint import fingerprint, is_library, top_package
+from workbench.registry.functions import Adapter
+from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
+from workbench.registry.notation import Call, render
+
+SHORTEST_REPEAT = 5
+PASSED_DIRECTLY = "your script"
+
+
+class Origin(NamedTuple):
+    package: str
+    version: str
+    source_hash: str
+    """Of this component's own code. Those nested in it have origins of their own."""
+
+
+def identity(component: Component) -> str:
+    """A spec with every parameter written out. Equal for components that compute the same."""
+    # Kept on the component, so that it is the same on a worker and quick to ask for again.
+    if "_identity" not in vars(component):
+        vars(component)["_identity"] = render(_call(component, brief=False))
+    text: str = vars(component)["_identity"]
+    return text
+
+
+def label(component: Component) -> str:
+    """A spec with only the parameters that differ from their defaults."""
+    return component.label if isinstance(component, Adapter) else render(_call(component, brief=True))
+
+
+def parameters(component: Component) -> dict[str, bool | int | float | str]:
+    """Every parameter; those that are not numbers, truth values or text are given as spec text."""
+    found = {}
+    for parameter, value in _arguments(component):
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        found[parameter.name] = value if isinstance(value, int | float | str) else spec_text(value)
+    return found
+
+
+def spec_text(value: object) -> str:
+    return render(_node(value, brief=False))
+
+
+def summary(component: Component | type[Component]) -> str:
+    """The first paragraph of its help."""
+    return " ".join(documentation(component).partition("\n\n")[0].split())
+
+
+def documentation(component: Component | type[Component]) -> str:
+    subject = _subject(component)
+    if isinstance(subject, Adapter):
+        return subject.documentation
+    for cls in (subject if isinstance(subject, type) else type(subject)).__mro__:
+        # A dataclass with no docstring is given its signature as one.
+        if cls not in (*ABSTRACT, object) and cls.__doc__ and not cls.__doc__.startswith(f"{cls.__name__}("):
+            return inspect.cleandoc(cls.__doc__)
+    return ""
+
+
+def origin(component: Component | type[Component]) -> Origin:
+    subject = _subject(component)
+    if isinstance(subject, Adapter):
+        return Origin(*_distribution(subject.package), subject.code)
+    cls = subject if isinstance(subject, type) else type(subject)
+    if plugin := _plugin_of(cls):
+        return Origin(plugin.package, plugin.version, _installed_code(cls))
+    return Origin(*_distribution(top_package(cls)), _own_code(subject))
+
+
+def _subject(component: Any) -> Any:
+    """The part that gives a method its name."""
+    if isinstance(component, Crossed):
+        return _subject(component.variants[0])
+    return component.penalty if type(component) is Penalized else component
+
+
+def _plugin_of(cls: type[Component]) -> Plugin | None:
+    if offer := catalog().by_class.get(cls):
+        return offer.plugin
+    if cls.kind != "value":
+        return None
+    owners = (plugin for plugin in catalog().plugins if plugin.module.partition(".")[0] == top_package(cls))
+    return next(owners, None)
+
+
+@cache
+def _installed_code(cls: type[Component]) -> str:
+    return fingerprint(cls, home=top_package(cls))
+
+
+def _own_code(subject: Any) -> str:
+    if isinstance(subject, type):
+        return fingerprint(subject, home=top_package(subject))
+    if "_code" not in vars(subject):
+        vars(subject)["_code"] = _own_code(type(subject))
+    return str(vars(subject)["_code"])
+
+
+@cache
+def _distribution(package: str) -> tuple[str, str]:
+    if not is_library(package) or package in sys.stdlib_module_names:
+        return PASSED_DIRECTLY, ""
+    names = metadata.packages_distributions().get(package)
+    return (names[0], metadata.version(names[0])) if names else (package, "")
+
+
+def _arguments(component: Component) -> list[tuple[Parameter, Any]]:
+    if isinstance(component, Crossed):
+        own = {**dict(component.lists), "tune": component.tune}
+        arguments = []
+        for column in zip(*map(_arguments, component.variants), strict=True):
+            parameter, value = column[0]
+            # What else differs between variants, such as the default solver, follows from the lists.
+            if parameter.name in own or len({spec_text(value) for _, value in column}) == 1:
+                arguments.append((parameter, own.get(parameter.name, value)))
+        return arguments
+    if type(component) is Penalized:
+        fitting = fitting_parameters().values()
+        return _arguments(component.penalty) + [(each, getattr(component, each.name)) for each in fitting]
+    return [
+        (parameter, getattr(component, name))
+        for name, parameter in parameters_of(type(component)).items()
+        if not isinstance(component, Adapter) or name in component.settings
+    ]
+
+
+def _call(component: Component, brief: bool) -> Call:
+    keywords = [
+        (parameter.name, _node(value, brief))
+        for parameter, value in _arguments(component)
+        if not (brief and spec_text(value) == spec_text(parameter.default))
+    ]
+    subject = _subject(component)
+    if not brief and isinstance(subject, Adapter):
+        keywords.append((CODE, subject.code))
+    elif not brief and not _plugin_of(type(subject)):
+        keywords.append((CODE, _own_code(subject)))
+    return Call(getattr(component, "name", type(component).__name__), (), tuple(keywords))
+
+
+def _node(value: Any, brief: bool) -> Any:
+    if isinstance(value, Component):
+        return _call(value, brief)
+    if isinstance(value, Named):
+        return Call(value.spec)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e15 else value
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, frozenset):
+        return tuple(sorted((_node(item, brief) for item in value), key=render))
+    if isinstance(value, np.ndarray) and value.size <= 1000 and value.dtype.kind == "f":
+        return _node(value.tolist(), brief)
+    if isinstance(value, tuple | list):
+        return _with_repeats([_node(item, brief) for item in value])
+    if top_package(type(value)) == "workbench" and type(value).__repr__ is not object.__repr__:
+        # Such as a wrapped data frame, which states a digest of its cells.
+        return Call(repr(value))
+    name = getattr(value, "__name__", type(value).__name__)
+    name = name if name.isidentifier() and not keyword.iskeyword(name) else "function"
+    return Call(name) if brief else Call(name, (), ((CODE, fingerprint(value)),))
+
+
+def _with_repeats(items: list[Any]) -> tuple[Any, ...]:
+    nodes: list[Any] = []
+    for (_, item), run in itertools.groupby(items, key=lambda item: (type(item), item)):
+        count = sum(1 for _ in run)
+        long = count >= SHORTEST_REPEAT and not isinstance(item, tuple)
+        nodes += [Call("repeat", (item, count))] if long else [item] * count
+    return tuple(nodes)

@@ -1,0 +1,197 @@
+"""scikit-learn estimators and pipelines as methods."""
+
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError, UsageError
+from workbench.contracts.method import Method
+from workbench.contracts.path import Grid, Path
+from workbench.registry.fingerprint import fingerprint, top_package
+from workbench.registry.functions import Adapter, seeded_globally
+
+LONGEST_LABEL = 60
+SKLEARN_FOLDS = 5
+PROBES_AT_ONCE = 256
+
+
+def is_estimator(spec: object) -> bool:
+    return hasattr(spec, "fit") and hasattr(spec, "get_params")
+
+
+@dataclass(frozen=True)
+class EstimatorMethod(Adapter, Method):
+    estimator: Any
+
+    @classmethod
+    def of(cls, estimator: Any) -> "EstimatorMethod":
+        try:
+            from sklearn.base import clone
+        except ImportError:
+            raise UsageError(
+                'estimators need scikit-learn: pip install "varsel-workbench[sklearn]"'
+            ) from None
+        # A clone has forgotten any earlier fit, which may have seen the test rows.
+        estimator = clone(estimator() if isinstance(estimator, type) else estimator)
+        last = type(_last_step(estimator))
+        documentation = (inspect.getdoc(last) or "").partition("\n\n")[0]
+        return cls(_label(estimator), fingerprint(estimator), top_package(last), documentation, estimator)
+
+    @property
+    def tunable(self) -> bool:
+        return False
+
+    def refuses(self, data: Data) -> str | None:
+        if data.penalty_weights is not None:
+            return "an estimator cannot honour kept or weighted columns"
+        if data.weights is not None and not _weight_keywords(self.estimator):
+            return "its fit takes no sample_weight, so it cannot honour weighted rows"
+        classifies = _classifies(self.estimator)
+        if classifies != (data.family.link_name == "logit"):
+            return f"it is a {'classifier' if classifies else 'regressor'}, and the outcome is {data.family.name}"
+        return None
+
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        from sklearn.base import clone
+
+        X = data.X
+        model = clone(self.estimator)
+        model.set_params(**_settings(model, data, rng))
+        weights = (
+            {} if data.weights is None else {key: np.array(data.weights) for key in _weight_keywords(model)}
+        )
+        with seeded_globally(rng):
+            model.fit(np.array(X), np.array(data.y), **weights)
+        slopes, intercept = self._linear(model, X)
+        if not np.isfinite(slopes).all():
+            return Path(slopes, intercept)
+        if _classifies(model) and not hasattr(model, "predict_proba"):
+            return Path(slopes, intercept, notices=[f"{self.label} gives scores that are not log-odds"])
+        if hasattr(model, "predict"):
+            given = model.predict_proba(np.array(X)) if _classifies(model) else model.predict(np.array(X))
+            predicted = np.reshape(given, (data.n, -1))[:, -1]
+            if data.family.is_least_squares:
+                # Some, such as partial least squares, state their intercept for centred columns.
+                intercept = float(np.mean(predicted - X @ slopes))
+            if not _agree(data.family.mean(X @ slopes + intercept), predicted):
+                raise ContractError(
+                    f"estimator {self.label!r} does not predict as a {data.family.name} model linear in X"
+                )
+        return Path(slopes, intercept)
+
+    def _linear(self, model: Any, X: FloatArray) -> tuple[FloatArray, float]:
+        """The fitted model's slopes and intercept in the units of this X."""
+        if hasattr(model, "best_estimator_"):
+            return self._linear(model.best_estimator_, X)
+        if hasattr(model, "steps"):
+            return self._through([step for _, step in model.steps if step not in (None, "passthrough")], X)
+        if hasattr(model, "get_support") and hasattr(model, "estimator_") and not hasattr(model, "coef_"):
+            return self._through([model, model.estimator_], X)
+        coef = getattr(model, "coef_", None)
+        if coef is None:
+            raise ContractError(f"estimator {self.label!r} has no coef_ after fitting")
+        slopes = _dense(coef)
+        if slopes.size != X.shape[1]:
+            raise ContractError(
+                f"estimator {self.label!r} has coef_ of shape {slopes.shape} for {X.shape[1]} columns"
+            )
+        return slopes.ravel(), float(np.ravel(getattr(model, "intercept_", 0.0))[0])
+
+    def _through(self, steps: list[Any], X: FloatArray) -> tuple[FloatArray, float]:
+        first, *rest = steps
+        if not rest:
+            return self._linear(first, X)
+        Z = _dense(first.transform(np.array(X)))
+        inner, intercept = self._through(rest, Z)
+        slopes = _pulled_back(first, X, Z, inner)
+        offset = float(np.mean(Z @ inner - X @ slopes))
+        if not _agree(X @ slopes + offset, Z @ inner):
+            raise ContractError(
+                f"estimator {self.label!r}: {type(first).__name__} is not linear, so X has no coefficients"
+            )
+        return slopes, intercept + offset
+
+
+def _pulled_back(step: Any, X: FloatArray, Z: FloatArray, inner: FloatArray) -> FloatArray:
+    """The slopes on X that amount to ``inner`` on its transform Z, if the step is linear."""
+    p = X.shape[1]
+    slopes = np.zeros(p)
+    if hasattr(step, "get_support"):
+        slopes[step.get_support()] = inner
+        return slopes
+    centre, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
+    at_centre = _dense(step.transform(centre[None].copy()))
+    if Z.shape == X.shape:
+        # A scaler treats each column alone, so one probe serves for all.
+        scales = (_dense(step.transform((centre + spread)[None])) - at_centre)[0] / spread
+        if _agree((X - centre) * scales + at_centre, Z):
+            return np.asarray(inner * scales)
+    for start in range(0, p, PROBES_AT_ONCE):
+        columns = np.arange(start, min(start + PROBES_AT_ONCE, p))
+        probes = np.tile(centre, (len(columns), 1))
+        probes[np.arange(len(columns)), columns] += spread[columns]
+        slopes[columns] = (_dense(step.transform(probes)) - at_centre) @ inner / spread[columns]
+    return slopes
+
+
+def _dense(values: Any) -> FloatArray:
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values, dtype=float)
+
+
+def _agree(ours: FloatArray, theirs: FloatArray) -> bool:
+    """To single precision, which some estimators compute in."""
+    allowed = 1e-4 * np.std(theirs, axis=0) + 1e-6 * np.abs(theirs).max(axis=0) + 1e-12
+    return bool(np.all(np.abs(ours - theirs) <= allowed))
+
+
+def _last_step(estimator: Any) -> Any:
+    if hasattr(estimator, "steps"):
+        return _last_step(estimator.steps[-1][1])
+    inner = getattr(estimator, "estimator", None)
+    return _last_step(inner) if is_estimator(inner) else estimator
+
+
+def _classifies(estimator: Any) -> bool:
+    from sklearn.base import is_classifier
+
+    last = _last_step(estimator)
+    return hasattr(last, "predict_proba") or (hasattr(last, "__sklearn_tags__") and is_classifier(last))
+
+
+def _weight_keywords(estimator: Any) -> list[str]:
+    """The keywords of ``fit`` that take sample weights; none unless they reach the last step."""
+    if hasattr(estimator, "steps"):
+        steps = [(name, _weight_keywords(step)) for name, step in estimator.steps if is_estimator(step)]
+        return [f"{name}__{key}" for name, keys in steps for key in keys] if steps[-1][1] else []
+    arguments = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in arguments:
+        return ["sample_weight"]
+    passes_on = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
+    inner = getattr(estimator, "estimator", None)
+    return _weight_keywords(inner) if passes_on and is_estimator(inner) else []
+
+
+def _settings(model: Any, data: Data, rng: np.random.Generator) -> dict[str, Any]:
+    """A seed wherever none is set, and the data's own splits wherever random ones would leak."""
+    settings: dict[str, Any] = {}
+    structured = any(labels is not None for labels in (data.groups, data.time, data.rows.fold_numbers))
+    for key, value in model.get_params().items():
+        name = key.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            settings[key] = int(rng.integers(2**31))
+        elif name == "cv" and structured and value != 1:
+            count = value if isinstance(value, int) else getattr(value, "n_splits", SKLEARN_FOLDS)
+            settings[key] = [tuple(split) for split in data.splits(count)]
+    return settings
+
+
+def _label(estimator: Any) -> str:
+    if hasattr(estimator, "steps"):
+        return " + ".join(_label(step) for _, step in estimator.steps if is_estimator(step))
+    text = re.sub(r"\s+", " ", repr(estimator)).removesuffix("()")
+    return text if len(text) <= LONGEST_LABEL and " at 0x" not in text else type(estimator).__name__

@@ -1,0 +1,82 @@
+"""Plugins that are a single file, with no package around them."""
+
+import copyreg
+import hashlib
+import linecache
+import sys
+import threading
+from functools import partial
+from importlib.util import decode_source
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from workbench.contracts.component import Component
+from workbench.contracts.errors import UsageError
+from workbench.registry import catalog, discovery
+
+_lock = threading.RLock()
+_loaded: dict[tuple[Path, bytes], tuple[discovery.Plugin, list[type[Component]]]] = {}
+
+
+def load_plugin_file(path: str | Path) -> None:
+    """Offer what the file's hooks offer. Loading it again takes up any change to it."""
+    try:
+        source = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read the plugin file {path}: {error.strerror}") from None
+    _load(Path(path).expanduser().resolve(), source)
+
+
+def plugin_files() -> list[Path]:
+    """The files loaded so far, which a command that repeats this work must name again."""
+    return [plugin.file for plugin in catalog.catalog().plugins if plugin.file]
+
+
+def _load(path: Path, source: bytes) -> list[type[Component]]:
+    with _lock:
+        known = catalog.catalog().plugins
+        if (path, source) not in _loaded:
+            _loaded[path, source] = _execute(path, source)
+        plugin, classes = _loaded[path, source]
+        if plugin not in known:
+            try:
+                catalog.add(plugin)
+            except UsageError:
+                del _loaded[path, source]
+                raise
+        return classes
+
+
+def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Component]]]:
+    module = ModuleType(f"plugin_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}")
+    module.__file__ = str(path)
+
+    def run() -> ModuleType:
+        # As for a script, modules beside it can be imported; being last, they hide no others.
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        sys.modules[module.__name__] = module
+        text = decode_source(source)
+        linecache.cache[str(path)] = (len(text), None, text.splitlines(keepends=True), str(path))
+        exec(compile(text, path, "exec"), vars(module))
+        return module
+
+    plugin = discovery.load(discovery.Plugin(path.stem, path.name, "", module.__name__, file=path), run)
+    classes = [
+        item
+        for item in (*vars(module).values(), *(offer.item for offer in plugin.offers))
+        if isinstance(item, type) and issubclass(item, Component) and item.__module__ == module.__name__
+    ]
+    for index, cls in enumerate(classes):
+        copyreg.pickle(cls, partial(_reduce, path, source, index))
+    return plugin, classes
+
+
+def _reduce(path: Path, source: bytes, index: int, component: Component) -> Any:
+    """A pickled component carries its file, so a worker needs neither the disk nor an earlier import."""
+    return _blank, (path, source, index), vars(component)
+
+
+def _blank(path: Path, source: bytes, index: int) -> Component:
+    return object.__new__(_load(path, source)[index])

@@ -1,0 +1,199 @@
+"""A hash of code and of all that it captures, equal in any process of the same Python version.
+
+It reads bytecode, not files: that is what runs, even in a notebook or after the file was edited, and
+comments, docstrings and line numbers play no part. Libraries and the host count by name only.
+"""
+
+import contextlib
+import copyreg
+import dis
+import hashlib
+import importlib
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from workbench.contracts.component import Component
+
+PLAIN = {type(None), bool, int, float, complex, str, type(...)}
+WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
+
+
+def fingerprint(value: object, home: str | None = None) -> str:
+    """``home`` names a top-level package whose code is read even though it is installed."""
+    return _Reader(home).digest(value).hex()[:16]
+
+
+def top_package(value: object) -> str:
+    return str(getattr(value, "__module__", None)).partition(".")[0]
+
+
+@cache
+def is_library(package: str) -> bool:
+    """Whether a top-level module is installed, as opposed to being the user's own work."""
+    if package in ("workbench", "workbench_plugins") or package in sys.stdlib_module_names:
+        return True
+    try:
+        spec = None if package == "__main__" else importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        return False
+    places = [] if spec is None else [spec.origin, *(spec.submodule_search_locations or ())]
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib")]
+    return any(Path(place).is_relative_to(folder) for place in places if place for folder in folders)
+
+
+class _Reader:
+    def __init__(self, home: str | None) -> None:
+        self.home = home
+        # Holding each value keeps its id from being reused.
+        self.seen: dict[int, tuple[object, bytes]] = {}
+
+    def digest(self, value: Any) -> bytes:
+        if type(value) in PLAIN:
+            return _hashed([ascii(value).encode()])
+        if isinstance(value, bytes | bytearray):
+            return _hashed([b"bytes", value])
+        if id(value) not in self.seen:
+            self.seen[id(value)] = (value, b"cycle")
+            self.seen[id(value)] = (value, _hashed(map(self.digest, self._contents(value))))
+        return self.seen[id(value)][1]
+
+    def _is_read(self, module: str | None) -> bool:
+        package = str(module).partition(".")[0]
+        return package == self.home or not is_library(package)
+
+    def _contents(self, value: Any) -> Iterable[Any]:
+        if type(value) in (list, tuple):
+            plain = PLAIN.issuperset(map(type, value))
+            return [ascii(value)] if plain else [type(value).__name__, *value]
+        if type(value) is dict:
+            return ["dict", *value.items()]
+        if isinstance(value, set | frozenset):
+            return ["set", *sorted(map(self.digest, value))]
+        if type(value) is np.ndarray:
+            if value.dtype.hasobject:
+                return ["array", value.shape, value.tolist()]
+            cells = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            return ["array", value.shape, str(value.dtype), _hashed([cells])]
+        if isinstance(value, ModuleType):
+            return ["module", value.__name__]
+        if isinstance(value, CodeType):
+            return _instructions(value)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if isinstance(value, type):
+            return self._class(value)
+        return self._instance(value)
+
+    def _function(self, function: FunctionType) -> Iterator[Any]:
+        captured = []
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):
+                captured.append(cell.cell_contents)
+        # By its globals, because a decorator's wrapper borrows the module name of what it wraps.
+        if not self._is_read(function.__globals__.get("__name__")):
+            yield from (function.__qualname__, top_package(function), getattr(function, "__wrapped__", None))
+            if "<locals>" in function.__code__.co_qualname:
+                yield captured
+            return
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
+        codes = list(_nested(function.__code__))
+        steps = [step for code in codes for step in dis.get_instructions(code)]
+        used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        captured += [function.__globals__[name] for name in sorted(used & function.__globals__.keys())]
+        captured += self._imported_inside(function, steps)
+        yield captured
+        names = sorted({name for code in codes for name in code.co_names})
+        yield from self._attributes(captured, names, set())
+
+    def _imported_inside(self, function: FunctionType, steps: list[dis.Instruction]) -> Iterator[ModuleType]:
+        steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME" and (level.argval or self._is_read(step.argval)):
+                # If it cannot be imported, the function says so when it runs.
+                with contextlib.suppress(Exception):
+                    yield importlib.__import__(
+                        step.argval, function.__globals__, None, members.argval or (), level.argval
+                    )
+
+    def _attributes(self, values: list[Any], names: list[str], visited: set[str]) -> Iterator[Any]:
+        """What code that mentions these names can reach through the user's own modules."""
+        for module in values:
+            if isinstance(module, ModuleType) and module.__name__ not in visited:
+                visited.add(module.__name__)
+                if self._is_read(module.__name__):
+                    members = [vars(module)[name] for name in names if name in vars(module)]
+                    yield members
+                    yield from self._attributes(members, names, visited)
+
+    def _class(self, cls: type) -> Iterator[Any]:
+        yield cls.__name__
+        if not self._is_read(cls.__module__):
+            yield top_package(cls)
+            return
+        yield cls.__bases__
+        for name, member in sorted(vars(cls).items()):
+            special = name == "_abc_impl" or (name.startswith("__") and not isinstance(member, FunctionType))
+            if not special and not (issubclass(cls, Component) and name in WRITTEN_BY_DATACLASS):
+                yield name, member
+
+    def _instance(self, value: Any) -> Iterable[Any]:
+        if isinstance(value, property):
+            return ["property", value.fget]
+        if isinstance(value, cached_property):
+            return ["property", value.func]
+        if isinstance(value, Component):
+            # Its fields alone: it may also hold what it has cached.
+            return [type(value), {name: getattr(value, name, None) for name in _field_names(value)}]
+        if callable(value) or isinstance(value, classmethod):
+            # Compiled, cached and static functions.
+            inner = getattr(value, "__wrapped__", None) or getattr(value, "py_func", None)
+            if inner is not None:
+                return [type(value).__name__, inner, getattr(value, "__self__", None)]
+        if hasattr(value, "__self__") and hasattr(value, "__func__"):
+            return ["method", value.__func__, value.__self__]
+        try:
+            reducer = copyreg.dispatch_table.get(type(value))
+            state = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception:
+            # A lock, a connection or an open file has no value to compare.
+            return [type(value)]
+        if isinstance(state, str):
+            return [type(value), state]
+        return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in state)]
+
+
+def _field_names(component: Component) -> list[str]:
+    return [name for name, field in component.__dataclass_fields__.items() if field.init and name != "name"]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    count = code.co_argcount + code.co_kwonlyargcount
+    steps = [
+        part
+        for step in dis.get_instructions(code)
+        for part in (step.opname, step.argval if step.opcode in dis.hasconst else (step.arg, step.argrepr))
+    ]
+    return [code.co_varnames[:count], code.co_exceptiontable, *steps]
+
+
+def _hashed(parts: Iterable[Any]) -> bytes:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part)
+    return hasher.digest()
