@@ -50,6 +50,10 @@ class Family(Component):
         """Why these cannot be outcomes of this family, if so."""
         return None
 
+    def notices(self, y: FloatArray, eta: FloatArray) -> list[str]:
+        """What a user should be told of a fit with this linear predictor on its training rows."""
+        return []
+
 
 @dataclass(frozen=True)
 class Gaussian(Family):

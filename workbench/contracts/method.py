@@ -99,6 +99,10 @@ class Method(Component):
         path = self.checked_path(data, rng, grid)
         choice = self._choose(data, path, rng)
         index = choice.index
+        notices = path.notices
+        if not data.family.is_least_squares:
+            eta = data.select(path.columns).X @ path.values[index] + path.intercepts[index]
+            notices += tuple(data.family.notices(data.y, eta))
         return Fit(
             path.coef(index),
             float(path.intercepts[index]),
@@ -109,7 +113,7 @@ class Method(Component):
             choice,
             converged=bool(path.converged[index]) and choice.converged,
             at_edge=_at_small_end(path, index),
-            notices=path.notices,
+            notices=notices,
             fill=data.rows.fill_values() if data.rows.incomplete else None,
         )
 

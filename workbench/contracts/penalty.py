@@ -93,6 +93,18 @@ class Penalty(Component):
         with np.errstate(all="ignore"):
             return np.where(lam > 0, self.derivative(np.full(lam.shape, NEAR_ZERO), lam), 0.0)
 
+    def inflation(self, lam: FloatArray) -> FloatArray | None:
+        """A factor to multiply solved coefficients by, as in the rescaled elastic net. None for no change."""
+        return None
+
+    @cached_property
+    def entry_rate(self) -> float | None:
+        """r, if a coefficient leaves zero exactly when its gradient passes ``r * lam``."""
+        lam = np.geomspace(1e-6, 1e3, 10)
+        rates = self.slope_at_zero(lam) / lam
+        proportional = self.shape.sparse and not self.shape.jumps and np.allclose(rates, rates[6], rtol=1e-10)
+        return float(rates[6]) if proportional else None
+
     @cached_property
     def shape(self) -> Shape:
         t = PROBE_SIZES * np.ones_like(PROBE_LAMBDAS)

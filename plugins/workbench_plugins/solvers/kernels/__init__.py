@@ -1,0 +1,1 @@
+"""The compiled core: an active-set method for any piecewise-quadratic penalty."""

@@ -1,0 +1,317 @@
+"""Minimise b'Gb / 2 - c'b + sum_j p(|b_j|; lam w_j), for a piecewise-quadratic p, to rounding error.
+
+With each active variable's sign and piece fixed the objective is quadratic, so one Cholesky solve minimises
+it. The step stops where a variable reaches zero or a knot, and the factor is updated. A variable that would
+make the system singular or indefinite is instead moved along that flat or falling direction until something
+reaches a boundary. Every step descends, so a non-convex problem ends in a nearby local minimum.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, dot, forward, subtract_rows
+from workbench_plugins.solvers.kernels.pieces import best_size, derivative_in, piece_at, slope_of, start_of
+
+SMALLEST_PIVOT = 1e-10
+
+
+class State(NamedTuple):
+    """What lasts from one lambda to the next, and scratch space. All may be longer than needed."""
+
+    R: wb.FloatArray
+    size: wb.IntArray  # one number: how many variables are in the factor
+    order: wb.IntArray  # the variable at each position of the factor
+    shift: wb.FloatArray  # by position: the penalty's curvature that the factor includes
+    pull: wb.FloatArray  # by position: minus the objective's gradient
+    solved: wb.FloatArray  # by position: R'^-1 pull
+    step: wb.FloatArray  # by position
+    spare: wb.FloatArray
+    inside: wb.IntArray  # by variable: whether it is in the factor
+    piece: wb.IntArray  # by variable
+    sign: wb.FloatArray  # by variable
+    urge: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
+    queue: wb.IntArray
+
+
+@wb.kernel
+def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> State:
+    """Kernels take the state as three arrays, which numba unboxes far sooner than thirteen."""
+    return State(
+        R,
+        integers[0],
+        integers[1],
+        reals[0],
+        reals[1],
+        reals[2],
+        reals[3],
+        reals[4],
+        integers[2],
+        integers[3],
+        reals[5],
+        reals[6],
+        integers[4],
+    )
+
+
+def new_state(capacity: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray]:
+    room = capacity + 1
+    return np.empty((room, room)), np.zeros((7, room)), np.zeros((5, room), dtype=np.intp)
+
+
+@wb.subroutine
+def refresh_gradient(G: wb.FloatArray, c: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, s: State) -> None:
+    count = 0
+    for j in range(len(b)):
+        g[j] = c[j]
+        s.queue[count] = j
+        count += b[j] != 0
+    subtract_rows(g, b, G, s.queue[:count])
+
+
+@wb.subroutine
+def _leave(s: State, position: int) -> None:
+    size = s.size[0]
+    s.inside[s.order[position]] = 0
+    delete(s.R, size, position, s.solved, s.spare)
+    for at in range(position, size - 1):
+        s.order[at], s.shift[at], s.pull[at] = s.order[at + 1], s.shift[at + 1], s.pull[at + 1]
+    s.size[0] = size - 1
+
+
+@wb.subroutine
+def _enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
+    """Add a variable if the system stays positive definite. Returns the pivot; ``spare`` has its column."""
+    size, column = s.size[0], s.spare
+    for at in range(size):
+        column[at] = G[j, s.order[at]]
+    forward(s.R, size - size, size, column)
+    pivot: float = G[j, j] + shift - dot(column[:size], column)
+    if pivot > SMALLEST_PIVOT * G[j, j]:
+        for at in range(size):
+            s.R[at, size] = column[at]
+        s.R[size, size] = math.sqrt(pivot)
+        s.order[size], s.shift[size], s.pull[size] = j, shift, s.sign[j] * s.urge[j]
+        s.solved[size] = (s.pull[size] - dot(column[:size], s.solved)) / s.R[size, size]
+        s.inside[j] = 1
+        s.size[0] = size + 1
+    return pivot
+
+
+@wb.subroutine
+def _reconcile(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State) -> None:
+    """Keep in the factor only the non-zero variables whose curvature is what it was."""
+    for j in range(len(b)):
+        s.inside[j] = 0
+    stale = 0
+    for at in range(s.size[0]):
+        j = s.order[at]
+        s.inside[j], s.sign[j], s.solved[at] = 1, math.copysign(1.0, b[j]), 0.0
+        s.piece[j] = piece_at(P, lam * w[j], abs(b[j]))
+        if b[j] == 0 or slope_of(P, s.piece[j], lam * w[j]) != s.shift[at]:
+            s.queue[stale] = at
+            stale += 1
+    if stale and 2 * stale > s.size[0] - s.queue[0]:
+        # So many have changed that rebuilding from the first of them is cheaper.
+        for at in range(s.queue[0], s.size[0]):
+            s.inside[s.order[at]] = 0
+        s.size[0], stale = s.queue[0], 0
+    for which in range(stale - 1, -1, -1):
+        _leave(s, s.queue[which])
+
+
+@wb.subroutine
+def _find_urge(b: float, g: float, lam: float, P: wb.FloatArray, s: State, j: int) -> float:
+    """Set the sign, piece and urge of a variable outside the factor, and return its violation."""
+    t = abs(b)
+    s.sign[j] = math.copysign(1.0, g if t == 0 else b)
+    piece = piece_at(P, lam, t)
+    urge: float = s.sign[j] * g - derivative_in(P, piece, lam, t)
+    if t > 0 and start_of(P, piece, lam) == t:
+        below = piece - 1
+        while start_of(P, below, lam) == t:
+            below -= 1
+        urge_below = s.sign[j] * g - derivative_in(P, below, lam, t)
+        if -urge_below > urge:
+            piece, urge = below, urge_below
+    s.piece[j], s.urge[j] = piece, urge
+    return urge if t == 0 else abs(urge)
+
+
+@wb.subroutine
+def _advance(
+    b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, count: int, length: float
+) -> tuple[int, float]:
+    """Move ``count`` positions along ``step``, as far as ``length`` or a boundary. Returns who stopped it."""
+    blocker, landing = -1, 0.0
+    for at in range(count):
+        j = s.order[at]
+        outward = s.sign[j] * s.step[at]
+        bound = start_of(P, s.piece[j] + (outward > 0), lam * w[j])
+        room = max((bound - abs(b[j])) * math.copysign(1.0, outward), 0.0)
+        if outward != 0 and room < length * abs(outward):
+            blocker, landing, length = at, bound, room / abs(outward)
+    if length < math.inf:
+        for at in range(count):
+            j = s.order[at]
+            moved = b[j] + length * s.step[at]
+            b[j] = moved if moved * s.sign[j] > 0 else 0.0
+        if blocker >= 0:
+            b[s.order[blocker]] = s.sign[s.order[blocker]] * landing + 0.0
+    return blocker, length
+
+
+@wb.subroutine
+def _minimise_over_factor(
+    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State
+) -> bool:
+    for _ in range(20 + 4 * s.size[0]):
+        size = s.size[0]
+        backward(s.R, size, s.solved, s.step)
+        for at in range(size - 1, -1, -1):
+            if b[s.order[at]] == 0 and s.sign[s.order[at]] * s.step[at] < 0:
+                _leave(s, at)
+        if s.size[0] < size:
+            continue
+        blocker, length = _advance(b, w, lam, P, s, size, 1.0)
+        if blocker < 0:
+            return True
+        for at in range(size):
+            s.pull[at] *= 1 - length
+            s.solved[at] *= 1 - length
+        j = s.order[blocker]
+        t, outward = abs(b[j]), s.sign[j] * s.step[blocker] > 0
+        gradient = s.sign[j] * s.pull[blocker] + derivative_in(P, s.piece[j], lam * w[j], t)
+        _leave(s, blocker)
+        if t > 0:
+            s.piece[j] += 1 if outward else -1
+            s.urge[j] = gradient - derivative_in(P, s.piece[j], lam * w[j], t)
+            _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+    return False
+
+
+@wb.subroutine
+def _slide(
+    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, j: int
+) -> bool:
+    """Move a variable that cannot enter the factor, with those inside following at their optimum."""
+    size = s.size[0]
+    pivot = _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+    if s.inside[j]:
+        return True
+    direction = math.copysign(1.0, s.sign[j] * s.urge[j])
+    backward(s.R, size, s.spare, s.step)
+    for at in range(size):
+        s.step[at] *= -direction
+    s.order[size], s.step[size] = j, direction
+    blocker, length = _advance(b, w, lam, P, s, size + 1, abs(s.urge[j]) / pivot if pivot > 0 else math.inf)
+    if 0 <= blocker < size:
+        _leave(s, blocker)
+    return length < math.inf
+
+
+@wb.subroutine
+def _jump(
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray
+) -> bool:
+    """Move one coordinate to a better minimum of its own, if any has one."""
+    for j in range(len(b)):
+        if w[j] < math.inf:
+            pull = g[j] + G[j, j] * b[j]
+            size = best_size(P, lam * w[j], G[j, j], abs(pull), abs(b[j]))
+            if size != abs(b[j]):
+                b[j] = math.copysign(size, pull) + 0.0
+                return True
+    return False
+
+
+@wb.subroutine
+def descend(
+    G: wb.FloatArray,
+    c: wb.FloatArray,
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    jumps: bool,
+    tolerance: float,
+    s: State,
+) -> float:
+    """Update b and g = c - Gb in place, and return the largest violation left."""
+    _reconcile(b, w, lam, P, s)
+    worst, settled, idle = math.inf, False, 0
+    for sweep in range(200 + 20 * len(b)):
+        worst_inside = 0.0
+        for at in range(s.size[0]):
+            j = s.order[at]
+            s.pull[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
+            s.solved[at] = s.pull[at]
+            worst_inside = max(worst_inside, abs(s.pull[at]))
+        worst, waiting = worst_inside, 0
+        for j in range(len(b)):
+            if s.inside[j] or w[j] == math.inf:
+                continue
+            if b[j] == 0 and abs(g[j]) <= P[0, 0, 1] + lam * w[j] * P[1, 0, 1]:
+                continue
+            violation = _find_urge(b[j], g[j], lam * w[j], P, s, j)
+            worst = max(worst, violation)
+            if violation > tolerance or (sweep == 0 and b[j] != 0):
+                s.queue[waiting] = j
+                waiting += 1
+        # Rounding can keep an ill-conditioned system just short of the tolerance.
+        idle = idle + 1 if settled and not waiting else 0
+        if worst <= tolerance or idle > 2:
+            if not (jumps and _jump(G, b, g, w, lam, P)):
+                break
+            _reconcile(b, w, lam, P, s)
+            settled, worst = False, math.inf
+        else:
+            size = s.size[0]
+            forward(s.R, size - size, size, s.solved)
+            stuck = _admit(G, b, w, lam, P, s, waiting, tolerance)
+            if stuck >= 0 and s.size[0] == size and (settled or worst_inside <= tolerance):
+                if not _slide(G, b, w, lam, P, s, stuck):
+                    break
+                settled = False
+            else:
+                settled = _minimise_over_factor(G, b, w, lam, P, s)
+        refresh_gradient(G, c, b, g, s)
+    return worst
+
+
+@wb.subroutine
+def _admit(
+    G: wb.FloatArray,
+    b: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    s: State,
+    waiting: int,
+    tolerance: float,
+) -> int:
+    """Enter the queue's non-zero variables, then its most eager others. Returns one that could not enter."""
+    stuck, strongest, zeros = -1, tolerance, 0
+    for at in range(waiting):
+        j = s.queue[at]
+        if b[j] == 0:
+            s.queue[zeros] = j
+            zeros += 1
+            continue
+        _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+        if not s.inside[j] and abs(s.urge[j]) > strongest:
+            stuck, strongest = j, abs(s.urge[j])
+    for taken in range(min(zeros, 8 + s.size[0] // 4)):
+        best = taken
+        for at in range(taken + 1, zeros):
+            if s.urge[s.queue[at]] > s.urge[s.queue[best]]:
+                best = at
+        j = s.queue[best]
+        s.queue[best] = s.queue[taken]
+        _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+        if not s.inside[j]:
+            return j if s.urge[j] > strongest else stuck
+    return stuck

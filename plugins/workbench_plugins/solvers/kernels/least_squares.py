@@ -1,0 +1,34 @@
+"""A least-squares path on a Gram matrix."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.descent import descend, refresh_gradient, unpack
+
+
+@wb.kernel
+def gram_path(
+    G: wb.FloatArray,
+    c: wb.FloatArray,
+    b: wb.FloatArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    pieces: wb.FloatArray,
+    jumps: bool,
+    tolerance: float,
+    R: wb.FloatArray,
+    reals: wb.FloatArray,
+    integers: wb.IntArray,
+) -> tuple[wb.FloatArray, wb.BoolArray]:
+    """Solve each lambda from the one before, starting at b, which is left at the last solution."""
+    state = unpack(R, reals, integers)
+    values, converged = np.empty((len(lambdas), len(b))), np.empty(len(lambdas), np.bool_)
+    g = np.empty(len(b))
+    refresh_gradient(G, c, b, g, state)
+    for row in range(len(lambdas)):
+        # Exact solves cost no more for aiming well inside the tolerance.
+        worst = descend(G, c, b, g, weights, lambdas[row], pieces, jumps, tolerance / 1000, state)
+        converged[row] = worst <= tolerance
+        for j in range(len(b)):
+            values[row, j] = b[j]
+    return values, converged

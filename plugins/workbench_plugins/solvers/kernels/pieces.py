@@ -1,0 +1,57 @@
+"""Reading a penalty's pieces. ``P[0] + lam * P[1]`` has a row (start, intercept, slope) for each."""
+
+import math
+
+import workbench as wb
+
+
+@wb.subroutine
+def start_of(P: wb.FloatArray, piece: int, lam: float) -> float:
+    return math.inf if piece == P.shape[1] else P[0, piece, 0] + lam * P[1, piece, 0]
+
+
+@wb.subroutine
+def slope_of(P: wb.FloatArray, piece: int, lam: float) -> float:
+    slope: float = P[0, piece, 2] + lam * P[1, piece, 2]
+    return slope
+
+
+@wb.subroutine
+def derivative_in(P: wb.FloatArray, piece: int, lam: float, t: float) -> float:
+    derivative: float = P[0, piece, 1] + lam * P[1, piece, 1] + slope_of(P, piece, lam) * t
+    return derivative
+
+
+@wb.subroutine
+def piece_at(P: wb.FloatArray, lam: float, t: float) -> int:
+    """At a knot, the piece above it."""
+    piece = P.shape[1] - 1
+    while piece > 0 and start_of(P, piece, lam) > t:
+        piece -= 1
+    return int(piece)
+
+
+@wb.subroutine
+def value_between(P: wb.FloatArray, lam: float, old: float, new: float) -> float:
+    """p(new) - p(old), integrated directly so that a small move keeps its digits."""
+    total = 0.0
+    for piece in range(P.shape[1]):
+        low, high = start_of(P, piece, lam), start_of(P, piece + 1, lam)
+        a, b = min(max(old, low), high), min(max(new, low), high)
+        total += (b - a) * derivative_in(P, piece, lam, (a + b) / 2)
+    return total
+
+
+@wb.subroutine
+def best_size(P: wb.FloatArray, lam: float, curvature: float, pull: float, now: float) -> float:
+    """The t >= 0 that minimises curvature t^2 / 2 - pull t + p(t); ``now`` unless it is clearly worse."""
+    best, lowest = now, -1e-12 * pull * pull / curvature
+    for piece in range(P.shape[1]):
+        t = start_of(P, piece, lam)
+        total = curvature + slope_of(P, piece, lam)
+        if total > 0:
+            t = min(max((pull - derivative_in(P, piece, lam, 0.0)) / total, t), start_of(P, piece + 1, lam))
+        change = (t - now) * (curvature * (t + now) / 2 - pull) + value_between(P, lam, now, t)
+        if change < lowest:
+            best, lowest = t, change
+    return best

@@ -1,0 +1,141 @@
+"""Single passes over the rows ``index`` of a row-major matrix, which is never copied whole."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.fitting.compiled import kernel, subroutine
+
+# A spread this small beside the mean is rounding, as between 0.3 and 0.1 + 0.2.
+CONSTANT_BELOW = 16 * 2.0**-52
+# Standardised columns that differ by less than this, in root mean square, are one column.
+TWIN_WITHIN = 1e-7
+
+
+@subroutine
+def _probe(row: int) -> float:
+    """A fixed, irregular number for each row. Equal columns have equal covariance with it."""
+    square = (row + 7) * (row + 7) % 1000003
+    return square * square % 1000003 / 1000003 - 0.5
+
+
+@kernel
+def column_sums(
+    X: FloatArray, index: IntArray, weights: FloatArray, y: FloatArray, origin: FloatArray
+) -> FloatArray:
+    """Weighted sums of d, d^2, d y and d probe, for d = x - origin. A last column has those of d = 1."""
+    n, p = len(index), X.shape[1]
+    sums = np.zeros((4, p + 1))
+    plain, squares, with_y, with_probe = sums[0], sums[1], sums[2], sums[3]
+    # Two rows at a time halve the traffic on the sums.
+    for i in range(0, n, 2):
+        k = min(i + 1, n - 1)
+        a, b = X[index[i]], X[index[k]]
+        wa, wb = weights[i], weights[k] if k > i else 0.0
+        ya, yb, ha, hb = y[i], y[k], _probe(index[i]), _probe(index[k])
+        for j in range(p):
+            da, db = a[j] - origin[j], b[j] - origin[j]
+            va, vb = wa * da, wb * db
+            plain[j] += va + vb
+            squares[j] += va * da + vb * db
+            with_y[j] += va * ya + vb * yb
+            with_probe[j] += va * ha + vb * hb
+        plain[p] += wa + wb
+        with_y[p] += wa * ya + wb * yb
+        with_probe[p] += wa * ha + wb * hb
+    return sums
+
+
+@kernel
+def moments(sums: FloatArray, origin: FloatArray) -> FloatArray:
+    """From ``column_sums``: the mean, the spread (0 if constant), and the covariances with y and the probe,
+    each over the spread."""
+    p = len(origin)
+    out = np.zeros((4, p))
+    total = sums[0, p]
+    for j in range(p):
+        shift = sums[0, j] / total
+        out[0, j] = origin[j] + shift
+        spread = np.sqrt(max(sums[1, j] / total - shift * shift, 0.0))
+        if spread > CONSTANT_BELOW * abs(out[0, j]):
+            out[1, j] = spread
+            out[2, j] = (sums[2, j] - shift * sums[2, p]) / (total * spread)
+            out[3, j] = abs(sums[3, j] - shift * sums[3, p]) / (total * spread)
+    return out
+
+
+@kernel
+def first_twins(X: FloatArray, index: IntArray, weights: FloatArray, stats: FloatArray, order: IntArray) -> IntArray:
+    """For each column, the first that equals it up to location, scale and sign.
+
+    ``order`` sorts the columns by their covariance with the probe, so only neighbours need comparing.
+    """
+    mean, spread, key = stats[0], stats[1], stats[3]
+    p = len(order)
+    leader, first = np.empty(p, np.intp), np.empty(p, np.intp)
+    for j in range(p):
+        leader[j] = first[j] = j
+    for position in range(p):
+        a = order[position]
+        if spread[a] == 0 or leader[a] != a:
+            continue
+        for later in range(position + 1, p):
+            b = order[later]
+            if key[b] - key[a] > TWIN_WITHIN:
+                break
+            if spread[b] == 0 or leader[b] != b:
+                continue
+            apart = opposed = 0.0
+            for i in range(len(index)):
+                za, zb = (X[index[i], a] - mean[a]) / spread[a], (X[index[i], b] - mean[b]) / spread[b]
+                apart += weights[i] * (za - zb) * (za - zb)
+                opposed += weights[i] * (za + zb) * (za + zb)
+                if min(apart, opposed) > TWIN_WITHIN * TWIN_WITHIN:
+                    break
+            else:
+                leader[b] = a
+                first[a] = min(first[a], b)
+    for j in range(p):
+        leader[j] = first[leader[j]]
+    return leader
+
+
+@kernel
+def gather(
+    X: FloatArray, index: IntArray, columns: IntArray, mean: FloatArray, inverse_scale: FloatArray
+) -> FloatArray:
+    """Some standardised columns, rows x columns."""
+    n, m = len(index), len(columns)
+    out = np.empty((n, m))
+    all_in_order = m == X.shape[1]
+    for k in range(m):
+        all_in_order &= columns[k] == k
+    for i in range(n):
+        row, target = X[index[i]], out[i]
+        if all_in_order:
+            for j in range(m):
+                target[j] = (row[j] - mean[j]) * inverse_scale[j]
+        else:
+            for k in range(m):
+                j = columns[k]
+                target[k] = (row[j] - mean[j]) * inverse_scale[j]
+    return out
+
+
+@kernel
+def single_precision(X: FloatArray, mean: FloatArray, inverse_scale: FloatArray, out: NDArray[np.float32]) -> None:
+    for i in range(X.shape[0]):
+        row, target = X[i], out[i]
+        for j in range(len(row)):
+            target[j] = (row[j] - mean[j]) * inverse_scale[j]
+
+
+@kernel
+def centred_product(X: FloatArray, index: IntArray, mean: FloatArray, vector: FloatArray) -> FloatArray:
+    """(X - mean)' vector, centring first so that a large mean costs no digits."""
+    out = np.zeros(X.shape[1])
+    for i in range(len(index)):
+        row, factor = X[index[i]], vector[i]
+        for j in range(len(row)):
+            out[j] += (row[j] - mean[j]) * factor
+    return out

@@ -1,0 +1,87 @@
+"""Degrees of freedom and objective values along a penalised path. Computed only when asked for."""
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.penalty import Penalty
+from workbench.contracts.solver import Solution, Task
+
+
+def _linear_predictor(task: Task, solution: Solution) -> FloatArray:
+    eta = solution.values @ task.problem.columns(solution.columns).T
+    return eta if solution.intercepts is None else eta + solution.intercepts[:, None]
+
+
+def _where_selected(task: Task, solution: Solution) -> tuple[FloatArray, FloatArray]:
+    """Each coefficient's size and lambda; (1, 0) where it is zero, so that formulas stay finite."""
+    selected = solution.values != 0
+    weights = np.where(selected, task.weights[solution.columns], 0.0)
+    return np.where(selected, np.abs(solution.values), 1.0), task.lambdas[:, None] * weights
+
+
+def objective(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
+    """Loss plus penalty, in squared units of y."""
+    problem = task.problem
+    loss = problem.family.deviance(problem.y, _linear_predictor(task, solution)) @ problem.weights / 2
+    size, lam = _where_selected(task, solution)
+    with np.errstate(all="ignore"):
+        cost = np.where(lam > 0, penalty.value(size, lam), 0.0)
+    return np.asarray((loss + cost.sum(axis=1)) * problem.y_scale**2)
+
+
+def smoother_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
+    """One plus the trace of the smoother, whose ridge term is the penalty's second derivative."""
+    size, lam = _where_selected(task, solution)
+    # A wide difference: exact for a quadratic, and safe from rounding beside a tiny coefficient.
+    with np.errstate(all="ignore"):
+        curvature = (penalty.derivative(size + 1e-3, lam) - penalty.derivative(size, lam)) / 1e-3
+    trace = _trace(task, solution, np.where(lam > 0, curvature, 0.0))
+    inflation = penalty.inflation(task.lambdas)
+    return 1 + (trace if inflation is None else trace * inflation)
+
+
+def effective_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
+    """One plus Fan and Li's effective number of parameters, whose ridge term is p'(|b|) / |b|."""
+    size, lam = _where_selected(task, solution)
+    with np.errstate(all="ignore"):
+        return 1 + _trace(task, solution, np.where(lam > 0, penalty.derivative(size, lam) / size, 0.0))
+
+
+def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
+    """tr Z (Z'WZ + diag(ridge))^-1 Z'W over each candidate's selected columns."""
+    problem, least_squares = task.problem, task.problem.family.is_least_squares
+    design = problem.columns(solution.columns)
+    if least_squares:
+        root = design * np.sqrt(problem.weights)[:, None]
+        root = np.linalg.qr(root, mode="r") if root.shape[0] > root.shape[1] > 0 else root
+    else:
+        variances = problem.family.variance(problem.family.mean(_linear_predictor(task, solution)))
+    traces = np.zeros(len(ridge))
+    spectrum, known = np.zeros(0), None
+    for row, selected in enumerate(solution.values != 0):
+        if not selected.any():
+            continue
+        if not least_squares:
+            weights = problem.weights * variances[row]
+            root = (design - weights @ design / (weights.sum() or 1.0)) * np.sqrt(weights)[:, None]
+        level = ridge[row].max() or 1.0
+        pattern = np.where(selected, ridge[row] / level, -1.0)
+        # Along a ridge path only the level changes, so one decomposition serves.
+        if not least_squares or known is None or np.abs(pattern - known).max() > 1e-7:
+            spectrum, known = _spectrum(root[:, selected], pattern[selected]), pattern
+        with np.errstate(divide="ignore"):
+            traces[row] = (1 / (1 + level / spectrum)).sum()
+    return traces
+
+
+def _spectrum(root: FloatArray, pattern: FloatArray) -> FloatArray:
+    """Eigenvalues of the Gram matrix relative to the ridge pattern; infinite for each free direction."""
+    free = pattern <= 1e-12
+    shrunk, rank = root[:, ~free] / np.sqrt(pattern[~free]), 0
+    if free.any():
+        coefs, _, found, _ = np.linalg.lstsq(root[:, free], shrunk, rcond=1e-10)
+        shrunk, rank = shrunk - root[:, free] @ coefs, int(found)
+        if free.all():
+            rank = int(np.linalg.matrix_rank(root))
+    small = shrunk.T @ shrunk if shrunk.shape[0] > shrunk.shape[1] else shrunk @ shrunk.T
+    return np.concatenate([np.full(rank, np.inf), np.maximum(np.linalg.eigvalsh(small), 0)])

@@ -1,0 +1,28 @@
+"""Telling a user which columns were set aside."""
+
+import numpy as np
+
+from workbench.contracts.arrays import BoolArray, IntArray
+from workbench.contracts.data import Data
+
+MOST_NAMED = 10
+
+
+def column_notices(data: Data, varies: BoolArray, twin: IntArray) -> tuple[str, ...]:
+    notices = []
+    constant = (~varies).nonzero()[0]
+    if len(constant):
+        names = [data.column_name(j) for j in constant[:MOST_NAMED]]
+        notices.append(f"Constant, so left out: {_listed(names, len(constant))}.")
+    repeats = (twin != np.arange(len(twin))).nonzero()[0]
+    if len(repeats):
+        pairs = [f"{data.column_name(j)} = {data.column_name(twin[j])}" for j in repeats[:MOST_NAMED]]
+        notices.append(
+            f"Equal up to scale and sign: {_listed(pairs, len(repeats))}. "
+            "Methods with a ridge term share the effect; the others use the first column."
+        )
+    return tuple(notices)
+
+
+def _listed(shown: list[str], total: int) -> str:
+    return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")

@@ -1,0 +1,241 @@
+"""The standardised problem that every method of a replicate shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.data import Data
+from workbench.contracts.path import Grid, Measure, Path
+from workbench.contracts.rows import Rows
+from workbench.fitting import column_kernels as kernels
+from workbench.fitting.notices import column_notices
+
+# A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
+SUBTRACT_ABOVE_CELLS = 30_000
+# Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
+SAFE_SHARE = 1e-4
+ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
+BLOCK_CELLS = 100_000
+
+
+def prepare(data: Data, standardize: bool = True) -> Problem:
+    """The problem for these rows, computed once. With ``standardize=False`` columns and y are only centred."""
+    return _prepare(data.rows, standardize)
+
+
+def _prepare(rows: Rows, standardize: bool) -> Problem:
+    return rows.shared(("problem", standardize), lambda: Problem(rows, standardize))
+
+
+class Problem:
+    """Centred, scaled columns Z and outcome y, with row weights W that sum to 1. Treat it as read-only.
+
+    Z is not stored: it is read from X on demand, so all folds share one matrix. Constant columns read as 0.
+    For least squares the loss is ``sum(W (y - Z b)^2) / 2``; other families keep y as it is.
+    """
+
+    def __init__(self, rows: Rows, standardize: bool) -> None:
+        self.family, self._clock = rows.family, rows.clock
+        self._source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
+        self.n: int = len(rows.y)
+        self.p: int = self._source.shape[1]
+        own_matrix = rows.index is None or rows.incomplete
+        self.index: IntArray = np.arange(self.n) if rows.index is None or own_matrix else rows.index
+        """Where these rows lie in ``whole``."""
+        whole = None if own_matrix or rows.whole is None else rows.whole()
+        large = self._source.size > SUBTRACT_ABOVE_CELLS or self.p > ALWAYS_FULL_GRAM
+        self._whole = _prepare(whole, standardize) if whole is not None and large else None
+        self._subtracted = False
+
+        self.weights: FloatArray = (
+            np.full(self.n, 1 / self.n) if rows.weights is None else rows.weights / rows.weights.sum()
+        )
+        self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
+        y_spread = self._centre_outcome(rows.y)
+        self.y_scale = y_spread if standardize and y_spread and self.family.is_least_squares else 1.0
+        self.y: FloatArray = read_only(self._y_centred / self.y_scale) if self.family.is_least_squares else rows.y
+
+        stats = self._column_statistics()
+        self.x_mean: FloatArray = stats[0]
+        spread = stats[1]
+        self.varies: BoolArray = spread > 0
+        self.x_scale: FloatArray = np.where(self.varies, spread, 1.0) if standardize else np.ones(self.p)
+        self.inverse_scale: FloatArray = self.varies / self.x_scale
+        self.spread: FloatArray = spread / self.x_scale
+        """The standard deviation of each column of Z."""
+        self.correlations: FloatArray = stats[2] * self.spread / self.y_scale
+        """Z'W(y - mean): minus the gradient of the loss at the empty model."""
+        self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
+        self.twin: IntArray = kernels.first_twins(self._source, self.index, self.weights, stats, stats[3].argsort())
+        """For each column, the first that equals it up to location, scale and sign."""
+        self._is_first = self.twin == np.arange(self.p)
+        self._all_distinct = bool((self._is_first & self.varies).all())
+
+    def _centre_outcome(self, y: FloatArray) -> float:
+        shifted = y - y[self._anchor]
+        shift = self.weights @ shifted
+        self.y_mean = float(y[self._anchor] + shift)
+        self._y_centred = shifted - shift
+        self._y_variance = float(self.weights @ (self._y_centred * self._y_centred))
+        if self._y_variance**0.5 <= kernels.CONSTANT_BELOW * abs(self.y_mean):
+            self._y_centred, self._y_variance = np.zeros(self.n), 0.0
+        return float(self._y_variance**0.5)
+
+    def _column_statistics(self) -> FloatArray:
+        whole = self._whole
+        if whole is None or not self._keeps_most_of(whole):
+            self._origin = self._source[self.index[self._anchor]]
+            self._sums = kernels.column_sums(self._source, self.index, self.weights, self._y_centred, self._origin)
+            return kernels.moments(self._sums, self._origin)
+        rest = self._left_out
+        sums = whole._sums - kernels.column_sums(
+            self._source, rest, whole.weights[rest], whole._y_centred[rest], whole._origin
+        )
+        stats = kernels.moments(sums, whole._origin)
+        # A column whose variation lies mostly in the rows left out is measured afresh.
+        shaky = (stats[1] ** 2 < SAFE_SHARE * whole._sums[1, :-1]).nonzero()[0]
+        if len(shaky):
+            cells = read_only(np.ascontiguousarray(self._source[:, shaky]))
+            origin = cells[self.index[self._anchor]]
+            fresh = kernels.column_sums(cells, self.index, self.weights, self._y_centred, origin)
+            stats[:, shaky] = kernels.moments(fresh, origin)
+        self._subtracted = not stats[1, shaky].any()
+        return stats
+
+    def _keeps_most_of(self, whole: Problem) -> bool:
+        return bool(whole.weights[self.index].sum() > 0.45 and self._y_variance > SAFE_SHARE * whole._y_variance)
+
+    @cached_property
+    def _left_out(self) -> IntArray:
+        outside = np.ones(len(self._source), dtype=bool)
+        outside[self.index] = False
+        return outside.nonzero()[0]
+
+    @property
+    def whole(self) -> Problem:
+        """The problem on all rows of the shared matrix, if this is one of its folds; otherwise itself."""
+        return self._whole or self
+
+    @property
+    def null_intercept(self) -> float:
+        """The intercept of the empty model, on this problem's scale."""
+        return 0.0 if self.family.is_least_squares else float(self.family.link(np.array(self.y_mean)))
+
+    @property
+    def has_full_gram(self) -> bool:
+        """Whether the Gram matrix of all columns is worth computing and keeping."""
+        return self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
+
+    def columns(self, columns: IntArray) -> FloatArray:
+        """Z[:, columns]."""
+        return self._read(self.index, columns)
+
+    def _read(self, index: IntArray, columns: IntArray) -> FloatArray:
+        return kernels.gather(
+            self._source, index, np.array(columns, dtype=np.intp), self.x_mean, self.inverse_scale
+        )
+
+    def gram(self, columns: IntArray) -> FloatArray:
+        """Z'WZ over some columns."""
+        if self.has_full_gram:
+            return self.full_gram.take(columns, axis=0).take(columns, axis=1)
+        return self._gram_of(self.index, self.weights, columns)
+
+    @cached_property
+    def full_gram(self) -> FloatArray:
+        return self._clock.time(self._compute_full_gram)
+
+    def _compute_full_gram(self) -> FloatArray:
+        every, whole = np.arange(self.p), self.whole
+        if not self._subtracted:
+            return self._gram_of(self.index, self.weights, every)
+        weights = whole.weights[self._left_out]
+        gram = (whole.full_gram - whole._gram_of(self._left_out, weights, every)) / (1 - weights.sum())
+        # From the rows left out, not as a difference of means, which a large mean would blur.
+        shift = -(weights @ whole._read(self._left_out, every)) / (1 - weights.sum())
+        rescale = whole.x_scale * self.inverse_scale
+        return np.asarray((gram - np.outer(shift, shift)) * np.outer(rescale, rescale))
+
+    def _gram_of(self, index: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
+        gram = np.zeros((len(columns), len(columns)))
+        equal = bool((weights == weights[:1]).all())
+        step = max(BLOCK_CELLS // max(len(columns), 1), 512)
+        for start in range(0, len(index), step):
+            block = self._read(index[start : start + step], columns)
+            if not equal:
+                block *= np.sqrt(weights[start : start + step, None])
+            gram += block.T @ block
+        return gram * weights[0] if equal and len(weights) else gram
+
+    def cross(self, residuals: FloatArray) -> FloatArray:
+        """Z'W times a vector, or times an n x k matrix."""
+        if residuals.ndim == 1:
+            product = kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals)
+            return product * self.inverse_scale
+        weighted = self.weights[:, None] * residuals
+        out = np.empty((self.p, residuals.shape[1]))
+        step = max(BLOCK_CELLS // self.n, 256)
+        for start in range(0, self.p, step):
+            out[start : start + step] = self.columns(np.arange(start, min(start + step, self.p))).T @ weighted
+        return out
+
+    @cached_property
+    def single_precision(self) -> NDArray[np.float32]:
+        """Every row of the shared matrix, standardised as here, in float32: a quick filter for solvers."""
+
+        def convert() -> NDArray[np.float32]:
+            out = np.empty(self._source.shape, dtype=np.float32)
+            kernels.single_precision(self._source, self.x_mean, self.inverse_scale, out)
+            return out
+
+        return self._clock.time(convert)
+
+    def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
+        """Penalty weights, with infinity for constant columns and all but the cheapest of equal ones."""
+        weights = np.ones(self.p) if penalty_weights is None else penalty_weights.copy()
+        if self._all_distinct:
+            return weights
+        if not keep_twins:
+            # The sort is stable, so among equal weights the first column stays.
+            order = np.lexsort((weights, self.twin))
+            weights[order[1:][np.diff(self.twin[order]) == 0]] = np.inf
+        weights[~self.varies] = np.inf
+        return weights
+
+    def notices(self, data: Data) -> tuple[str, ...]:
+        """What a user should be told of constant columns, equal columns and a constant outcome."""
+        found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
+        return found if self._y_variance else (*found, "The outcome is constant, so only the intercept is fitted.")
+
+    def to_path(
+        self,
+        columns: IntArray,
+        values: FloatArray,
+        params: Grid | None = None,
+        *,
+        intercepts: FloatArray | None = None,
+        converged: BoolArray | None = None,
+        measures: Mapping[str, Measure] | None = None,
+        notices: Sequence[str] = (),
+    ) -> Path:
+        """Coefficients on this scale, a row per candidate over ``columns``, as a path in original units."""
+        coefs = values * (self.inverse_scale[columns] * self.y_scale)
+        if self.family.is_least_squares:
+            level: float | FloatArray = self.y_mean
+        else:
+            level = self.null_intercept if intercepts is None else intercepts
+        return Path(
+            coefs,
+            level - coefs @ self.x_mean[columns],
+            params,
+            columns=columns,
+            p=self.p,
+            converged=converged,
+            measures=measures,
+            notices=notices,
+        )

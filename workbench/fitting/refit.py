@@ -1,0 +1,76 @@
+"""Unpenalised fits on chosen columns."""
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.solver import Solution
+from workbench.fitting.problem import Problem
+from workbench.fitting.stationarity import TOLERANCE
+
+# The normal equations square the condition number, so they are used only while pivots stay above this.
+SAFE_PIVOT = 1e-6
+RANK_CUTOFF = 1e-10
+NEWTON_STEPS = 200
+
+
+def refit(problem: Problem, columns: IntArray) -> Solution:
+    """Maximum likelihood, as a solution of one row. Of minimum norm if singular, and finite if separable."""
+    columns = np.asarray(columns, dtype=np.intp)
+    if not len(columns) or not problem.gradient_scale:
+        intercepts = None if problem.family.is_least_squares else np.array([problem.null_intercept])
+        return Solution(columns, np.zeros((1, len(columns))), np.array([True]), intercepts)
+    if not problem.family.is_least_squares:
+        return _newton(problem, columns)
+    values = None
+    if len(columns) < problem.n:
+        values = _solve_if_well_posed(problem.gram(columns), problem.correlations[columns])
+    if values is None:
+        root = np.sqrt(problem.weights)
+        values = _least_squares(problem.columns(columns) * root[:, None], problem.y * root)
+    return Solution(columns, values[None, :], np.array([True]))
+
+
+def _solve_if_well_posed(gram: FloatArray, right: FloatArray) -> FloatArray | None:
+    from scipy.linalg.lapack import dposv
+
+    factor, solution, failed = dposv(gram, right)
+    if failed or (factor.diagonal() ** 2 < SAFE_PIVOT * gram.diagonal()).any():
+        return None
+    return np.asarray(solution)
+
+
+def _least_squares(design: FloatArray, target: FloatArray) -> FloatArray:
+    # Equal column norms keep the rank decision independent of units.
+    norms = np.linalg.norm(design, axis=0)
+    norms[norms == 0] = 1.0
+    return np.asarray(np.linalg.lstsq(design / norms, target, rcond=RANK_CUTOFF)[0] / norms)
+
+
+def _newton(problem: Problem, columns: IntArray) -> Solution:
+    family, y, weights = problem.family, problem.y, problem.weights
+    design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
+    coefs = np.zeros(design.shape[1])
+    coefs[0] = problem.null_intercept
+    eta = design @ coefs
+    loss = weights @ family.deviance(y, eta)
+    worst = np.inf
+    for _ in range(NEWTON_STEPS):
+        mean = family.mean(eta)
+        pull = (weights * (y - mean)) @ design
+        # Separable classes have no maximum, but the gradient vanishes at finite coefficients.
+        worst = np.abs(pull).max() / problem.gradient_scale
+        if worst <= TOLERANCE / 10:
+            break
+        hessian = design.T @ (design * (weights * family.variance(mean))[:, None])
+        step = _solve_if_well_posed(hessian, pull)
+        if step is None:
+            step = np.linalg.lstsq(hessian, pull, rcond=1e-14)[0]
+        change = design @ step
+        for fraction in 0.5 ** np.arange(40):
+            trial = weights @ family.deviance(y, eta + fraction * change)
+            if trial <= loss + 1e-12 * abs(loss):
+                coefs, eta, loss = coefs + fraction * step, eta + fraction * change, trial
+                break
+        else:
+            break
+    return Solution(columns, coefs[None, 1:], np.array([worst <= TOLERANCE]), coefs[:1])

@@ -1,0 +1,46 @@
+"""How far a solution is from satisfying the first-order conditions."""
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray
+from workbench.contracts.penalty import Penalty
+from workbench.contracts.solver import Solution, Task
+
+TOLERANCE = 1e-7
+"""A fit has converged when ``stationarity`` is at most this."""
+
+EITHER_SIDE = 1e-12
+
+
+def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatArray) -> FloatArray:
+    """Elementwise, how much of ``pull`` (minus the loss's gradient) the penalty leaves unbalanced."""
+    at_zero = coefs == 0
+    size = np.where(at_zero, 1.0, np.abs(coefs))
+    outward = pull * np.sign(coefs)
+    with np.errstate(all="ignore"):
+        # At a kink any slope between the two sides will do.
+        below = np.where(lam > 0, penalty.derivative(size * (1 - EITHER_SIDE), lam), 0.0)
+        above = np.where(lam > 0, penalty.derivative(size * (1 + EITHER_SIDE), lam), 0.0)
+    moving = np.maximum(outward - np.maximum(below, above), np.minimum(below, above) - outward)
+    return np.maximum(np.where(at_zero, np.abs(pull) - penalty.slope_at_zero(lam), moving), 0.0)
+
+
+def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
+    """For each lambda the largest violation, relative to the largest gradient at the empty model."""
+    problem = task.problem
+    eta = problem.columns(solution.columns) @ solution.values.T
+    if solution.intercepts is not None:
+        eta += solution.intercepts
+    residuals = problem.y[:, None] - problem.family.mean(eta)
+    pulls = problem.cross(residuals).T
+    usable = np.isfinite(task.weights)
+    worst = np.abs(problem.weights @ residuals)
+    step = max(200_000 // max(problem.p, 1), 1)
+    for start in range(0, len(task.lambdas), step):
+        rows = slice(start, start + step)
+        coefs = np.zeros((len(task.lambdas[rows]), problem.p))
+        coefs[:, solution.columns] = solution.values[rows]
+        lam = task.lambdas[rows, None] * task.weights[usable]
+        found = violation(penalty, coefs[:, usable], pulls[rows, usable], lam).max(axis=1, initial=0)
+        worst[rows] = np.where(coefs[:, ~usable].any(axis=1), np.inf, np.maximum(worst[rows], found))
+    return np.asarray(worst / (problem.gradient_scale or 1.0))
