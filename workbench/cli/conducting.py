@@ -1,0 +1,112 @@
+"""Running a study for the command line, and what is printed about it. Imported only when a command runs."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import polars as pl
+import typer
+from rich.cells import cell_len, set_cell_size
+
+from workbench import experiment
+from workbench.results import Results
+from workbench.study import preview
+from workbench.study.coordinator import Options
+from workbench.study.definition import Source
+from workbench.study.execute import Run, describe
+from workbench.study.folder import RunFolder
+from workbench.study.plan import make_plan
+from workbench.study.replay import Replayed
+
+DEFAULT_FOLDER = Path("reports")
+MOST_TROUBLES, MOST_COEFFICIENTS = 5, 30
+INTERRUPTED = 130
+
+
+def conduct(source: Source, out: Path | None, options: Options, dry_run: bool) -> None:
+    folder = out or DEFAULT_FOLDER / source.name
+    if dry_run:
+        _present_plan(Run(make_plan(source), RunFolder(folder), options))
+        return
+    try:
+        results = experiment.conduct(source, folder, options)
+    except KeyboardInterrupt:
+        report = shlex.join(["workbench", "report", str(folder)])
+        print(f"Interrupted. The same command continues; to see what is stored: {report}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    if present(results, folder):
+        raise typer.Exit(1)
+
+
+def present(results: Results, folder: Path) -> bool:
+    """Print the summary and any trouble. Returns whether any fit failed."""
+    print(results)
+    print(f"\nReport: {folder / experiment.REPORT}", flush=True)
+    records = results.records
+    if records.study.partial:
+        print("These results are partial: the run has not finished.", file=sys.stderr)
+    troubles = (
+        pl.concat([records.fits, records.finals], how="diagonal")
+        .filter(pl.col("status").is_in(["failed", "skipped"]))
+        .select("status", "scenario", "method", "rep", "message")
+        .sort("rep", "scenario", nulls_last=True)
+        .group_by("status", "method")
+        .agg(pl.len(), pl.col("scenario", "rep", "message").first())
+        .sort("status", "method")
+        .collect()
+    )
+    for status, method, count, scenario, rep, message in troubles.head(MOST_TROUBLES).iter_rows():
+        print(f"{method}: {count:,} {status}, the first because: {message}", file=sys.stderr)
+        if status == "failed":
+            print(f"  {records.study.replay_command(scenario, method, rep)}", file=sys.stderr)
+    if troubles.height > MOST_TROUBLES:
+        print(f"The report lists {troubles.height - MOST_TROUBLES} more.", file=sys.stderr)
+    return "failed" in troubles["status"]
+
+
+def present_fit(replayed: Replayed) -> None:
+    fit = replayed.fit
+    print(f"{fit!r}{'' if fit.converged else ', not converged'}")
+    coefficients = [("(intercept)", fit.intercept), *zip(fit.selected, fit.coef[fit.support], strict=True)]
+    rows = [
+        [f"column {name}" if isinstance(name, int) else name, f"{value:.6g}"] for name, value in coefficients
+    ]
+    _print_table(rows[: MOST_COEFFICIENTS + 1])
+    if len(fit.support) > MOST_COEFFICIENTS:
+        print(f"  and {len(fit.support) - MOST_COEFFICIENTS:,} more")
+    if replayed.scores:
+        print("Scores")
+        _print_table(
+            [[name, "-" if value is None else f"{value:.6g}"] for name, value in replayed.scores.items()]
+        )
+    for notice in fit.notices:
+        print(notice, file=sys.stderr)
+
+
+def _present_plan(run: Run) -> None:
+    stock, study = run.preview(), run.plan.manifest.study
+    cells = preview.cells(run.plan, stock)
+    print(f"{study.title}\nMetrics: {', '.join(metric.label for metric in study.metrics)}")
+    for info in study.scenarios:
+        print(f"\n{info.label}\n  {info.n:,} x {info.p:,}, {info.reps:,} replications")
+        rows = [
+            [label, *(f"{count:,}" for count in cell[:-1]), cell.note]
+            for label, cell in cells[info.label].items()
+        ]
+        _print_table([["method", "stored", "failed", "to score", "to run", ""], *rows], notes=True)
+    print(f"\n{describe(stock)}")
+    if run.plan.study.target_se:
+        print(
+            f"To reach the standard error, a scenario may grow to {run.plan.study.max_reps:,} replications."
+        )
+
+
+def _print_table(rows: list[list[str]], notes: bool = False) -> None:
+    """A column of names, then numbers, then perhaps notes."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[0] = set_cell_size(row[0], widths[0])
+        if notes:
+            cells[-1] = row[-1]
+        print(f"  {'  '.join(cells)}".rstrip())

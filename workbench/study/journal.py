@@ -1,0 +1,69 @@
+"""The inside of a worker process, and the scratch file through which it is watched.
+
+The file starts with a counter and the current stage, and goes on with the task's finished rows. Both outlive
+the process, so a crash loses nothing but the stage that caused it.
+"""
+
+import mmap
+import os
+import struct
+import sys
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+# numpy and the rest are imported later, so that the process has left its group before a Ctrl-C can find it.
+if TYPE_CHECKING:
+    from workbench.study.job import Task
+
+BEACON = struct.Struct("qq")
+
+
+class _Worker:
+    def __init__(self, parcel: bytes, journal: Path) -> None:
+        from workbench.fitting import warm_up
+        from workbench.study import parcels
+        from workbench.study.threads import one_thread
+
+        self.job = parcels.unpack(parcel)
+        warm_up(self.job.components())
+        one_thread()
+        self.file = journal.open("a+b")
+        self.beacon = mmap.mmap(self.file.fileno(), BEACON.size)
+        self.ticks = count(1)
+
+    def enter(self, stage: int) -> None:
+        BEACON.pack_into(self.beacon, 0, next(self.ticks), stage)
+
+
+_worker: _Worker
+
+
+def detach() -> int:
+    """Lead a process group, so that Ctrl-C passes it by and all that it starts can be ended with it."""
+    if os.name == "posix":
+        os.setsid()
+    # Standard output is for results, whatever a plugin prints.
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return os.getpid()
+
+
+def settle(parcel: bytes, journal: Path) -> str | None:
+    """Load the job, or say what stands in the way."""
+    global _worker
+    try:
+        _worker = _Worker(parcel, journal)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def run(task: "Task") -> None:
+    from workbench.study.job import IDLE
+    from workbench.study.work import perform
+
+    for line in perform(_worker.job, task, _worker.enter):
+        _worker.enter(IDLE)
+        _worker.file.write(line)
+        _worker.file.flush()

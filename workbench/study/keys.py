@@ -1,0 +1,112 @@
+"""What random streams and stored results are filed under."""
+
+import hashlib
+import json
+import re
+from importlib.metadata import version
+
+import msgspec
+import numpy as np
+
+from workbench import registry
+from workbench.contracts.component import Component
+from workbench.contracts.generator import Generator, Replicate
+
+HOST = "varsel-workbench"
+CELLS_HASHED = 100_000
+
+
+class Code(msgspec.Struct, frozen=True):
+    name: str
+    package: str
+    version: str
+    source: str
+
+
+class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that decides a component's results. Its key is a digest of everything but the label."""
+
+    kind: str
+    label: str
+    identity: str
+    code: list[Code]
+    host: str
+    seed: int | None = None
+    files: str | None = None
+    first_draw: str | None = None
+
+    @property
+    def key(self) -> str:
+        code = [msgspec.structs.astuple(part) for part in self.code]
+        return digest(self.kind, self.identity, code, self.host, self.seed, self.files, self.first_draw)
+
+    @property
+    def spec(self) -> str:
+        """The identity without digests of code, so that editing a function keeps its random streams."""
+        return re.sub(r"""(, )?_code=["']\w+["']""", "", self.identity)
+
+    @property
+    def built_in(self) -> bool:
+        return all(part.package == HOST for part in self.code)
+
+    def change_since(self, earlier: "Provenance") -> str:
+        """Why results stored under the earlier one do not serve."""
+        if self.spec != earlier.spec:
+            return "the parameters changed"
+        if self.seed != earlier.seed:
+            return f"the seed changed from {earlier.seed} to {self.seed}"
+        if self.host != earlier.host:
+            return f"{HOST} changed from version {earlier.host} to {self.host}"
+        for now, then in zip(self.code, earlier.code, strict=False):
+            if now.version != then.version:
+                return f"{now.package} changed from version {then.version} to {now.version}"
+            if now != then:
+                return f"the code of {now.name} changed"
+        if self.identity != earlier.identity:
+            return "the code changed"
+        return (
+            "the input changed" if self.files != earlier.files else "the generator draws different data now"
+        )
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def provenance(label: str, component: Component) -> Provenance:
+    """For a generator, this leaves out where its files lie."""
+    if isinstance(component, Generator) and component.files:
+        stated = registry.parameters(component).items()
+        arguments = ", ".join(f"{name}={value!r}" for name, value in stated if name not in component.files)
+        identity = f"{component.name}({arguments})"
+    else:
+        identity = registry.identity(component)
+    return Provenance(
+        kind=component.kind, label=label, identity=identity, code=code_of(component), host=version(HOST)
+    )
+
+
+def entropy(seed: int, scenario: Provenance) -> int:
+    return int(digest(seed, scenario.spec), 16)
+
+
+def stream(method: Provenance) -> str:
+    return digest(method.spec)
+
+
+def sample_digest(first: Replicate) -> str:
+    """Catches a change that a generator's own code does not show, such as one in numpy's streams.
+
+    Single precision keeps another machine's rounding out of it.
+    """
+    hashed = hashlib.sha256()
+    truth = () if first.truth is None else (first.truth.beta,)
+    with np.errstate(over="ignore"):
+        for array in (first.train.rows.cells(), first.train.y, *truth):
+            hashed.update(array.ravel()[:CELLS_HASHED].astype("<f4").tobytes())
+    return hashed.hexdigest()[:16]
+
+
+def code_of(component: Component) -> list[Code]:
+    origins = ((getattr(part, "name", part.kind), registry.origin(part)) for part in component.parts())
+    return [Code(name, origin.package, origin.version, origin.source_hash) for name, origin in origins]

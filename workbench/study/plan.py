@@ -1,0 +1,205 @@
+"""From a study's definition to exactly what will be run. Mistakes that show by then are refused here."""
+
+import platform
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from workbench import registry
+from workbench.analysis import check_claims
+from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.method import Method
+from workbench.records import MethodInfo, MetricInfo, StudyInfo
+from workbench.registry import Entry
+from workbench.study import defaults, keys, scenarios
+from workbench.study.definition import Source, Study
+from workbench.study.job import Job, JobMethod, JobMetric, Scenario
+from workbench.study.manifest import Manifest, StoredScenario
+from workbench.study.scenarios import Prospect
+from workbench.study.threads import one_thread
+
+LIBRARIES = (keys.HOST, "numpy", "scipy", "numba")
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    base: Path
+    job: Job
+    manifest: Manifest
+
+
+def make_plan(source: Source, *, baselines: bool = True) -> Plan:
+    study = source.study
+    for plugin in study.plugins:
+        registry.load_plugin_file(Path(plugin))
+    tune = None if study.tune is None else registry.one("tuner", study.tune)
+    methods = _resolve("method", study.methods or (), tune)
+    metrics = _resolve("metric", study.metrics or (), tune)
+    generators = _resolve("generator", study.data, tune)
+    with one_thread():
+        prospects = [
+            scenarios.prospect(entry.label, entry.component, source.base, study.seed, study.reps)
+            for entry in generators
+        ]
+    methods = methods or _resolve("method", defaults.methods(prospects), tune)
+    taken = {name for entry in methods for name in (entry.label, entry.component.name)}
+    added = [name for name in defaults.baselines(prospects) if baselines and name not in taken]
+    methods += _resolve("method", added, tune)
+    metrics = _usable_metrics(metrics, prospects)
+    for name in study.target_se:
+        if name not in (labels := [entry.label for entry in metrics]):
+            raise UsageError(f"target_se names {name!r}, which is not a metric here. {suggest(name, labels)}")
+
+    of_methods = [keys.provenance(entry.label, entry.component) for entry in methods]
+    of_metrics = [keys.provenance(entry.label, entry.component) for entry in metrics]
+    provenances = [*(prospect.provenance for prospect in prospects), *of_methods, *of_metrics]
+    info = StudyInfo(
+        title=study.title or "Comparison of variable-selection methods",
+        description=study.description,
+        seed=study.seed,
+        scenarios=scenarios.with_sweeps([prospect.info for prospect in prospects]),
+        methods=[_method_info(entry.label, entry.component) for entry in methods],
+        metrics=[
+            MetricInfo(
+                label=entry.label, summary=registry.summary(entry.component), better=entry.component.better
+            )
+            for entry in metrics
+        ],
+        claims=study.claims,
+        published=study.published,
+        study_file=_study_file(study, methods, generators, metrics, added),
+        versions=_versions(provenances),
+        plugins=_plugins(study, provenances),
+    )
+    check_claims(info)
+
+    job_methods = {
+        own.key: JobMethod(own.key, entry.component, keys.stream(own), own.built_in)
+        for entry, own in zip(methods, of_methods, strict=True)
+    }
+    job_metrics = {
+        own.key: JobMetric(own.key, entry.component) for entry, own in zip(metrics, of_metrics, strict=True)
+    }
+    scored = list(job_metrics.values())
+    job_scenarios = [_job_scenario(prospect, scored) for prospect in prospects]
+    job = Job(
+        list({scenario.key: scenario for scenario in job_scenarios}.values()),
+        list(job_methods.values()),
+        scored,
+        all(own.built_in for own in provenances),
+    )
+    manifest = Manifest(
+        study=info,
+        scenarios=[
+            StoredScenario(scenario.key, [scored[i].key for i in scenario.metrics], scenario.has_whole)
+            for scenario in job_scenarios
+        ],
+        methods=[own.key for own in of_methods],
+        metrics=[own.key for own in of_metrics],
+        components={own.key: own for own in provenances},
+    )
+    return Plan(study, source.base, job, manifest)
+
+
+def _resolve(kind: str, specs: Iterable[Any], tune: Any) -> list[Entry]:
+    entries = [entry for spec in specs for entry in registry.resolve(kind, spec, tune=tune)]
+    for label, count in Counter(entry.label for entry in entries).items():
+        if count > 1:
+            noun = "scenario" if kind == "generator" else kind
+            raise UsageError(f"{count} {noun}s are labelled {label!r}; drop one, or give it another label=")
+    return entries
+
+
+def _usable_metrics(named: list[Entry], prospects: Sequence[Prospect]) -> list[Entry]:
+    usable = []
+    for entry in named or _resolve("metric", defaults.metrics(prospects), None):
+        reasons = [prospect.why_not(entry.component) for prospect in prospects]
+        if not all(reasons):
+            usable.append(entry)
+        elif named:
+            raise UsageError(f"metric {entry.label!r} applies to no scenario: {reasons[0]}")
+    return usable
+
+
+def _job_scenario(prospect: Prospect, metrics: Sequence[JobMetric]) -> Scenario:
+    return Scenario(
+        prospect.provenance.key,
+        prospect.generator,
+        prospect.family,
+        prospect.entropy,
+        tuple(i for i, metric in enumerate(metrics) if not prospect.why_not(metric.component)),
+        prospect.has("truth"),
+        prospect.has_whole,
+        prospect.predicted_reps,
+        prospect.provenance.built_in,
+    )
+
+
+def _method_info(label: str, method: Method) -> MethodInfo:
+    return MethodInfo(
+        label=label,
+        spec=registry.identity(method),
+        summary=registry.summary(method),
+        role=method.role,
+        solver=getattr(getattr(method, "solver", None), "name", None),
+    )
+
+
+def _versions(provenances: Sequence[keys.Provenance]) -> dict[str, str]:
+    codes = (code for own in provenances for code in own.code)
+    plugins = {code.package: code.version for code in codes if code.package and code.version}
+    return {**{name: version(name) for name in LIBRARIES}, **plugins, "python": platform.python_version()}
+
+
+def _plugins(study: Study, provenances: Sequence[keys.Provenance]) -> list[str]:
+    """Those that the study names, and any that it uses because they were loaded before."""
+    named = {Path(plugin).expanduser().resolve() for plugin in study.plugins}
+    used = {code.package for own in provenances for code in own.code}
+    loaded = [str(path) for path in registry.plugin_files() if path.name in used and path not in named]
+    return [*study.plugins, *loaded]
+
+
+def _study_file(
+    study: Study, methods: list[Entry], data: list[Entry], metrics: list[Entry], added: list[str]
+) -> str:
+    """The study with its defaults written out, as they may change. Specs given as text stay as they were."""
+
+    def text(given: list[Any] | None, entries: list[Entry], more: Sequence[str] = ()) -> list[str]:
+        if given is None:
+            return [entry.label for entry in entries]
+        if all(isinstance(spec, str) for spec in given):
+            return [*given, *more]
+        return [_labelled(entry) for entry in entries]
+
+    written = replace(
+        study,
+        methods=text(study.methods, methods, added),
+        data=text(study.data, data),
+        metrics=text(study.metrics, metrics),
+        tune=study.tune
+        if study.tune is None or isinstance(study.tune, str)
+        else registry.identity(registry.one("tuner", study.tune)),
+    )
+    table = {key: _without_nulls(value) for key, value in msgspec.to_builtins(written).items()}
+    return msgspec.toml.encode(table | {"seed": study.seed}).decode()
+
+
+def _labelled(entry: Entry) -> str:
+    name, _, arguments = registry.identity(entry.component).removesuffix(")").partition("(")
+    return f"{name}({arguments}{', ' if arguments else ''}label={entry.label!r})"
+
+
+def _without_nulls(value: Any) -> Any:
+    """TOML has no null, and claims read better without their empty fields."""
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if item not in (None, [], {})}
+    return value

@@ -1,0 +1,46 @@
+"""The dry run: each cell of a study, what is stored of it, and what will be skipped."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.contracts.generator import Streams
+from workbench.study import work
+from workbench.study.job import Job, Scenario
+from workbench.study.plan import Plan
+from workbench.study.stock import FAILED, MISSING, STORED, UNSCORED, Stock
+
+
+class Cell(NamedTuple):
+    stored: int
+    failed: int
+    to_score: int
+    to_run: int
+    note: str
+
+
+def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
+    """By the labels of scenario and method. The counts include a table's fit to all rows."""
+    manifest, job = plan.manifest, plan.job
+    found = {}
+    for scenario, block in zip(job.scenarios, stock.states, strict=True):
+        for method, states, note in zip(job.methods, block.T[1:], _notes(job, scenario), strict=True):
+            counts = np.bincount(states, minlength=FAILED + 1).tolist()
+            found[scenario.key, method.key] = Cell(
+                *(counts[i] for i in (STORED, FAILED, UNSCORED, MISSING)), note
+            )
+    methods = list(zip(manifest.study.methods, manifest.methods, strict=True))
+    return {
+        info.label: {method.label: found[stored.key, key] for method, key in methods}
+        for info, stored in zip(manifest.study.scenarios, manifest.scenarios, strict=True)
+    }
+
+
+def _notes(job: Job, scenario: Scenario) -> list[str]:
+    """Judged on the first replicate."""
+    try:
+        first = work.draw(scenario.generator, Streams(scenario.entropy, 0))
+        reasons = [method.component.why_not(first.data_for(method.component)) for method in job.methods]
+    except work.PLUGIN_ERRORS as error:
+        return [f"the first replicate fails: {error}"] * len(job.methods)
+    return [f"skipped: {reason}" if reason else "" for reason in reasons]

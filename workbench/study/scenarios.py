@@ -1,0 +1,139 @@
+"""Learning what each scenario is like from its first replicate."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench import registry
+from workbench.contracts.data import GAUSSIAN
+from workbench.contracts.errors import UsageError
+from workbench.contracts.family import Family
+from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.metric import Metric
+from workbench.records import ScenarioInfo
+from workbench.study import keys, limits, work
+
+DRAWS_TRIED = 3
+MOST_PREDICTED_REPS = 200
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """A scenario, before any fit. The defaults describe one that could not be drawn."""
+
+    generator: Generator
+    provenance: keys.Provenance
+    entropy: int
+    info: ScenarioInfo
+    family: Family = GAUSSIAN
+    lacks: frozenset[str] = frozenset()
+    knows_error: bool = True
+    keeps_columns: bool = False
+    has_whole: bool = False
+    predicted_reps: int = 0
+
+    def has(self, need: str) -> bool:
+        return need not in self.lacks
+
+    def why_not(self, metric: Metric) -> str | None:
+        if metric.families is not None and self.info.family not in metric.families and self.info.n:
+            return f"it is for {' or '.join(sorted(metric.families))} outcomes, not {self.info.family}"
+        if missing := sorted(metric.all_needs() & self.lacks):
+            what = "the true coefficients" if missing[0] == "truth" else f"{missing[0]} rows"
+            return f"it needs {what}, which these data do not have"
+        return None
+
+
+def prospect(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
+    provenance = keys.provenance(label, stated)
+    entropy = keys.entropy(seed, provenance)
+    try:
+        generator = _anchored(stated, base).load()
+        files = generator.fingerprint() if generator.files else None
+    except OSError as error:
+        raise UsageError(f"{label}: {error}") from None
+    provenance = replace(provenance, seed=seed, files=files)
+    limits.check_before_drawing(label, generator)
+    info = ScenarioInfo(
+        label=label,
+        spec=registry.identity(stated),
+        generator=stated.name,
+        parameters=registry.parameters(stated),
+        swept=[],
+        n=0,
+        p=0,
+        reps=generator.replications(reps),
+    )
+    blank = Prospect(generator, provenance, entropy, info)
+    for rep in range(min(DRAWS_TRIED, info.reps)):
+        try:
+            return _described(blank, work.draw(generator, Streams(entropy, rep)))
+        except MemoryError:
+            raise UsageError(f"{label}: one replicate does not fit in memory") from None
+        except work.PLUGIN_ERRORS as error:
+            # Our own generators raise this for what the user gave them. The run records other failures.
+            if isinstance(error, UsageError) and provenance.built_in:
+                raise
+    return blank
+
+
+def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
+    """Note which parameters differ between scenarios of one generator."""
+    first = {info.generator: info.parameters for info in reversed(infos)}
+    differing = {
+        (info.generator, name)
+        for info in infos
+        for name in info.parameters.keys() | first[info.generator].keys()
+        if info.parameters.get(name) != first[info.generator].get(name)
+    }
+    return [
+        replace(info, swept=[name for name in info.parameters if (info.generator, name) in differing])
+        for info in infos
+    ]
+
+
+def _described(blank: Prospect, first: Replicate) -> Prospect:
+    generator, train, truth = blank.generator, first.train, first.truth
+    description = generator.describe(first)
+    info = replace(
+        blank.info,
+        n=train.n,
+        p=train.p,
+        family=train.family.name,
+        names=None if train.names is None else list(train.names),
+        has_truth=truth is not None,
+        facts={name: _storable(fact) for name, fact in description.facts.items()},
+        notices=list(description.notices),
+        overlap=float(description.overlap),
+    )
+    test = first.test if train.family.name == "binomial" else None
+    return dataclasses.replace(
+        blank,
+        provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
+        info=info,
+        family=train.family,
+        lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
+        knows_error=truth is not None and truth.covariance is not None and bool(truth.sigma),
+        keeps_columns=train.penalty_weights is not None and not train.penalty_weights.all(),
+        has_whole=generator.whole(Streams(blank.entropy, 0)) is not None,
+        predicted_reps=min(math.ceil(work.MOST_PREDICTIONS / test.n), MOST_PREDICTED_REPS) if test else 0,
+    )
+
+
+def _storable(fact: float | str) -> float | str:
+    """JSON has no infinity."""
+    return float(fact) if not isinstance(fact, str) and math.isfinite(fact) else str(fact)
+
+
+def _anchored(generator: Generator, base: Path) -> Generator:
+    """A copy, if it reads files, so that it has nothing left from an earlier reading."""
+    paths = {name: getattr(generator, name) for name in generator.files}
+    moved = {
+        name: type(path)(base / Path(path).expanduser())
+        for name, path in paths.items()
+        if isinstance(path, str | Path)
+    }
+    return dataclasses.replace(generator, **moved) if moved else generator
