@@ -5,7 +5,7 @@ from itertools import combinations
 
 import polars as pl
 
-from workbench.analysis import claims, paired, published, scores, standings
+from workbench.analysis import claims, fits, paired, published, scores, solvers, standings
 from workbench.analysis.uncertainty import with_interval
 from workbench.records import Records, Stat
 
@@ -21,6 +21,10 @@ class Analysis:
         self.baselines = [label for label, role in self.roles.items() if role == "baseline"]
         self.signs = {m.label: {"higher": 1, "lower": -1, None: 0}[m.better] for m in self.study.metrics}
         """By metric: 1 where higher is better, -1 where lower is, and 0 where it does not rank."""
+        problems = {solvers.problem_of(m) for m in self.study.methods if m.role == "contestant"}
+        if solvers.OBJECTIVE in self.signs and len(problems) > 1:
+            # Different penalties minimise different things.
+            self.signs[solvers.OBJECTIVE] = 0
         self._figures: dict[tuple[str, Stat], pl.DataFrame] = {}
         self._against_best: dict[tuple[str, str, Stat], pl.DataFrame] = {}
 
@@ -35,6 +39,14 @@ class Analysis:
     @cached_property
     def summary(self) -> pl.DataFrame:
         return scores.summarise(self.study, self.samples, self.counts)
+
+    @cached_property
+    def timings(self) -> pl.DataFrame:
+        return fits.timings(self.records)
+
+    @cached_property
+    def failures(self) -> pl.DataFrame:
+        return fits.failures(self.records)
 
     @cached_property
     def claim_checks(self) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from workbench.cli import fit, gallery, plugins, runs
+from workbench.cli import export, fit, gallery, plugins, runs
 from workbench.contracts.errors import UsageError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (runs, fit, gallery, plugins):
+for commands in (runs, export, fit, gallery, plugins):
     app.add_typer(commands.app)
 
 

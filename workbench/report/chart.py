@@ -72,7 +72,8 @@ class Chart:
     """A spec, in which any ``"data"`` may be a polars frame, with its caption.
 
     In a narrow window the page reduces a numeric ``width`` and the ``columns`` of a facet or concatenation,
-    leaving ``usermeta["margin"]`` pixels for axis labels.
+    guided by these optional pixel counts in ``usermeta``: ``margin`` (for axis labels), ``gap`` (between
+    panels), ``narrowest`` (panel, before one wraps), ``least`` (plot, before it scrolls), ``legendEntry``.
     """
 
     title: str

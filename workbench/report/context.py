@@ -6,8 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from workbench.analysis import Analysis
+from workbench.analysis.coefficients import selection_frequency, true_variables
 from workbench.analysis.scenarios import short_names
-from workbench.records import ScenarioInfo, Stat
+from workbench.records import Claim, Published, ScenarioInfo, Stat
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import Cell
@@ -41,6 +42,29 @@ class Context:
     def headline(self) -> str | None:
         return next(iter(self.ranking or self.measured), None)
 
+    @cached_property
+    def true_variables(self) -> pl.DataFrame:
+        return true_variables(self.records)
+
+    @cached_property
+    def frequency(self) -> dict[str, pl.DataFrame]:
+        """Selection frequencies by scenario."""
+        shares = selection_frequency(self.records)
+        return {label: shares.filter(scenario=label) for label in self.scenarios}
+
+    def support(self, scenario: str) -> list[int]:
+        """The columns that are true in every replicate."""
+        return self.true_variables.filter("always", scenario=scenario)["column"].to_list()
+
+    def stat(self, metric: str) -> Stat:
+        """The median if that is all that the study's claims and published values use, and else the mean."""
+        statements: list[Claim | Published] = [*self.study.claims, *self.study.published]
+        used = {statement.stat for statement in statements if statement.metric == metric}
+        return "median" if used == {"median"} else "mean"
+
+    def by_metric(self, metrics: Sequence[str], blocks: Callable[[str], Sequence[Block]]) -> list[Block]:
+        return switch("Metric", {metric: blocks(metric) for metric in metrics})
+
     def by_scenario(self, blocks: Callable[[ScenarioInfo], Sequence[Block]]) -> list[Block]:
         """Blocks for each scenario, behind the page's scenario switch if there are several."""
         return switch("Scenario", {self.names[s.label]: blocks(s) for s in self.study.scenarios})
@@ -54,5 +78,5 @@ class Context:
 
     def quantity(self, metric: str, stat: Stat) -> str:
         """An axis title, such as "Mean rpe (lower is better)"."""
-        better = self.metrics[metric].better
+        better = self.metrics[metric].better if self.analysis.signs[metric] else None
         return f"{stat.capitalize()} {metric}" + (f" ({better} is better)" if better else "")

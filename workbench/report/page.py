@@ -10,6 +10,8 @@ from workbench.report.files import write_text
 from workbench.report.table import Table
 from workbench.report.templates import environment, vega_bundle
 
+Tone = Literal["good", "bad", "open"]
+
 
 @dataclass(frozen=True)
 class Text:
@@ -36,8 +38,9 @@ class Details:
     summary: str
     blocks: Sequence["Block"]
     badge: str = ""
-    tone: Literal["good", "bad", "open"] = "open"
+    tone: Tone = "open"
     aside: str = ""
+    unfolded: bool = False
 
 
 @dataclass(frozen=True)

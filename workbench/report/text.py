@@ -55,9 +55,9 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def slug(text: str) -> str:
+def slug(text: str, longest: int | None = 50) -> str:
     """For anchors and file names."""
-    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:60] or "untitled"
+    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:longest].rstrip("-") or "untitled"
 
 
 def csv_text(frame: pl.DataFrame) -> str:

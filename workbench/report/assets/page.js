@@ -14,15 +14,16 @@ function unpack(key, node) {
 const payload = (figure) => JSON.parse(figure.querySelector("script").textContent, unpack);
 
 function fitted(spec, width) {
-  const room = Math.max(NARROWEST_PLOT, width - (spec.usermeta?.margin ?? 70));
+  const { margin = 70, gap = 22, narrowest, least = NARROWEST_PLOT, legendEntry = 150 } = spec.usermeta ?? {};
+  let room = Math.max(least, width - margin);
   const panels = spec.concat ?? [spec.spec ?? spec];
   if (spec.columns && typeof panels[0].width === "number") {
-    const gap = spec.usermeta?.gap ?? 22;
-    spec.columns = Math.max(1, Math.min(spec.columns, Math.floor((room + gap) / (panels[0].width + gap))));
+    const fitting = Math.floor((room + gap) / ((narrowest ?? panels[0].width) + gap));
+    spec.columns = Math.max(1, Math.min(spec.columns, fitting));
+    room = Math.floor((room + gap) / spec.columns) - gap;
   }
   for (const panel of panels) if (typeof panel.width === "number") panel.width = Math.min(panel.width, room);
-  const entries = Math.floor((room + 30) / (spec.usermeta?.legendEntry ?? 150));
-  spec.config.legend.columns = Math.max(1, entries);
+  spec.config.legend.columns = Math.max(1, Math.floor((width - margin + 16) / legendEntry));
   return spec;
 }
 

@@ -1,9 +1,77 @@
-"""Each metric by method and scenario."""
+"""Each metric by method and scenario, and against each swept parameter."""
 
+import numpy as np
+import polars as pl
+
+from workbench.analysis.scenarios import lines, swept
+from workbench.records import Stat
+from workbench.report.charts.estimates import interval_chart, sweep_chart
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
-from workbench.report.page import Section
+from workbench.report.page import Block, Section, Switch, Text, switch
+
+MOST_PANELS = 12
 
 
 def sections(context: Context) -> list[Section]:
-    return [Section("Metrics", [metric_table(context, [metric]) for metric in context.measured])]
+    if not context.measured:
+        return []
+    return [Section("Metrics", _metrics(context)), Section("Trends", _trends(context))]
+
+
+def _metrics(context: Context) -> list[Block]:
+    if len(context.scenarios) > 1:
+        return switch(
+            "Metric", {metric: _one(context, metric) for metric in context.measured}, print_all=True
+        )
+    varied = [metric for metric in context.measured if "median" in _stats(context, metric)]
+    tables: dict[str, list[Block]] = {"mean": [metric_table(context, context.measured)]}
+    if varied:
+        tables["median"] = [metric_table(context, varied, "median")]
+    others = [metric for metric in context.measured if metric != context.headline]
+    return switch("Statistic", tables) + context.by_metric(others, lambda metric: _chart(context, metric))
+
+
+def _one(context: Context, metric: str) -> list[Block]:
+    tables = {stat: [metric_table(context, [metric], stat)] for stat in _stats(context, metric)}
+    shown_in_verdict = metric == context.headline and len(context.scenarios) <= 4
+    blocks: list[Block] = [Text(summary) for summary in [context.metrics[metric].summary] if summary]
+    blocks += [Switch("Statistic", dict(tables.items()))] if len(tables) > 1 else tables["mean"]
+    return (
+        blocks
+        if shown_in_verdict or len(context.scenarios) > MOST_PANELS
+        else blocks + _chart(context, metric)
+    )
+
+
+def _chart(context: Context, metric: str) -> list[Block]:
+    stat = context.stat(metric)
+    return [interval_chart(context, context.analysis.figures(metric, stat), metric, stat)]
+
+
+def _stats(context: Context, metric: str) -> list[Stat]:
+    """The median of a count or a share moves in jumps and says little, so it is shown only on request."""
+    if context.stat(metric) == "median":
+        return ["median", "mean"]
+    for scenario in context.scenarios:
+        values = context.analysis.samples[scenario, metric].values[:, :100]
+        defined = values[~np.isnan(values)]
+        if values.shape[1] > 2 and len(np.unique(defined)) > len(defined) / 2:
+            return ["mean", "median"]
+    return ["mean"]
+
+
+def _trends(context: Context) -> list[Block]:
+    def chart(parameter: str, metric: str) -> list[Block]:
+        stat = context.stat(metric)
+        figures = context.analysis.figures(metric, stat)
+        known = set(figures.filter(pl.col("reps") > 0)["scenario"])
+        if not lines([info for info in context.study.scenarios if info.label in known], parameter):
+            return []
+        return [sweep_chart(context, figures, metric, stat, parameter)]
+
+    parameters = [name for name in swept(context.study.scenarios) if lines(context.study.scenarios, name)]
+    return context.by_metric(
+        context.measured,
+        lambda metric: switch("Against", {name: chart(name, metric) for name in parameters}, print_all=True),
+    )

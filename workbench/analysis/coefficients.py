@@ -1,0 +1,88 @@
+"""Selection frequencies, and estimates beside the truth. Coefficients are streamed: they can outgrow memory."""
+
+import numpy as np
+import polars as pl
+
+from workbench.analysis.scores import FINISHED
+from workbench.records import CELL, SPARSE, Records
+
+QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+MOST_BOXED_REPS = 1000
+VARIABLE = ["scenario", "column"]
+
+
+def _finished(records: Records) -> pl.LazyFrame:
+    return records.fits.filter(pl.col("status").is_in(FINISHED))
+
+
+def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
+    long = sparse.select(*keys, *SPARSE).explode(*SPARSE).rename({"columns": "column", "values": "value"})
+    return long.filter(pl.col("value") != 0)
+
+
+def selection_frequency(records: Records) -> pl.DataFrame:
+    """scenario, method, column, share and reps, for each column that the method ever selected."""
+    counted = _nonzero(_finished(records), *CELL).group_by(*CELL, "column").len("times")
+    reps = _finished(records).group_by(*CELL).len("reps")
+    shares = counted.join(reps, list(CELL)).with_columns(share=pl.col("times") / pl.col("reps"))
+    return shares.select(*CELL, "column", "share", "reps").collect(engine="streaming")
+
+
+def true_variables(records: Records) -> pl.DataFrame:
+    """scenario, column, ``always`` (true in every replicate), and ``truth``, which is null if it varies."""
+    value = pl.col("value")
+    seen = _nonzero(records.truths, "scenario").group_by(VARIABLE)
+    ranges = seen.agg(times=pl.len(), least=value.min(), most=value.max())
+    always = pl.col("times") == pl.col("reps")
+    return (
+        ranges.join(records.truths.group_by("scenario").len("reps"), "scenario")
+        .select(
+            *VARIABLE, always=always, truth=pl.when(always, pl.col("least") == pl.col("most")).then("most")
+        )
+        .sort(VARIABLE)
+        .collect(engine="streaming")
+    )
+
+
+def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int) -> list[int]:
+    """Of one scenario, in order: all if they fit; else true ones, evenly spaced, and the most selected others."""
+    if p <= most:
+        return list(range(p))
+    room = min(len(true), max(most * 3 // 4, most - (p - len(true))))
+    kept = [true[i] for i in np.linspace(0, len(true) - 1, room).round().astype(int)]
+    others = frequency.filter(~pl.col("column").is_in(true)).group_by("column")
+    # Rounding keeps the order of summation from breaking ties.
+    popular = others.agg(pl.col("share").sum().round(9)).sort("share", "column", descending=[True, False])
+    return sorted(kept + popular["column"].head(most - room).to_list())
+
+
+def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFrame:
+    """Quantiles and the mean of each method's estimates of these (scenario, column) pairs, zeros included."""
+    fits = _finished(records).filter(pl.col("rep") < MOST_BOXED_REPS)
+    chosen = _nonzero(fits, *CELL).join(variables.lazy(), VARIABLE, "semi")
+    estimates = chosen.group_by(*CELL, "column").agg("value")
+    cells = fits.group_by(*CELL).len("reps").join(variables.lazy(), "scenario")
+    found = cells.join(estimates, [*CELL, "column"], "left").sort(*CELL, "column").collect(engine="streaming")
+    some = pl.col("value").fill_null([])
+    zeros = pl.lit(0.0).repeat_by(pl.col("reps") - some.list.len())
+    filled = found.with_columns(value=pl.concat_list(some, zeros))
+    figures = {name: pl.element().quantile(q, "linear") for name, q in QUANTILES.items()}
+    return filled.select(
+        *CELL,
+        "column",
+        **{name: pl.col("value").list.agg(figure) for name, figure in figures.items()},
+        mean=pl.col("value").list.mean(),
+        mean_se=pl.col("value").list.std() / pl.col("reps").sqrt(),
+    )
+
+
+def estimates_of_true(records: Records, scenarios: list[str], most: int) -> pl.DataFrame:
+    """scenario, method, truth, estimate: the first ``most`` true coefficients, for truths that vary."""
+    drawn = _nonzero(records.truths.filter(pl.col("scenario").is_in(scenarios)), "scenario", "rep")
+    first = drawn.filter(pl.col("rep") < most).sort("rep", "column").group_by("scenario").head(most)
+    truths = first.rename({"value": "truth"}).collect().lazy()
+    fits = _finished(records).join(truths, ["scenario", "rep"], "semi")
+    wanted = fits.select(*CELL, "rep").join(truths, ["scenario", "rep"])
+    keys = [*CELL, "rep", "column"]
+    joined = wanted.join(_nonzero(fits, *CELL, "rep"), keys, "left").sort(keys)
+    return joined.select(*CELL, "truth", estimate=pl.col("value").fill_null(0.0)).collect(engine="streaming")

@@ -1,0 +1,152 @@
+"""A metric with its interval: by method, against a parameter, and against another metric."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from workbench.analysis.scenarios import lines, short_names
+from workbench.records import Stat
+from workbench.report.chart import Chart, Spec
+from workbench.report.charts import parts
+from workbench.report.charts.parts import category, field, focused, layer, only, panels, tooltip, where
+from workbench.report.context import Context
+from workbench.report.palette import GREY
+
+ROW_HEIGHT = 21
+MOST_TICKS = 7
+
+
+def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat) -> Chart:
+    """A row per method and a panel per scenario. ``figures`` are rows of ``Analysis.figures``."""
+    data = _named(context, figures)
+    present = context.palette.among(data["method"])
+    contestants = [method for method in present if method in context.analysis.contestants]
+    references = [method for method in present if method not in contestants]
+    if data["panel"].n_unique() == 1 and (sign := context.analysis.signs[metric]):
+        values = dict(data["method", "value"].rows())
+        contestants.sort(key=lambda method: -sign * values[method])
+    log = parts.needs_log(data, "value", "panel")
+    data = data.with_columns(start=parts.above_zero(data, "low", "value", "panel") if log else "low")
+    x = {"title": f"{stat.capitalize()} {metric}", **parts.axis_scale(log)}
+    y = category("method", contestants + references)
+    looks = context.palette.channels(present, "shape", legend=False)
+    tips = tooltip({"Method": "method"}, parts.INTERVAL)
+    layers = [
+        only(where("standing", "best"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.17)),
+        only(where("standing", "tied"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.07)),
+        only(
+            where("method", *references),
+            layer("rule", {"x": field("value", **x)}, color=GREY, strokeDash=[3, 3]),
+        ),
+        layer(
+            "rule",
+            {"x": field("start", **x), "x2": {"field": "high"}, "y": y, "color": looks["color"]},
+            strokeWidth=1.8,
+        ),
+        layer("point", {"x": field("value", **x), "y": y, **looks, "tooltip": tips}),
+    ]
+    if not references:
+        del layers[2]
+    spec = panels(
+        data.select("panel", "method", "value", "low", "high", "start", "standing"),
+        layers,
+        list(context.names.values()),
+        height={"step": ROW_HEIGHT},
+        narrowest=190,
+        margin=parts.text_width(present) + 24,
+        independent=["x"],
+    )
+    note = "Bars are 95% intervals."
+    if data["standing"].is_not_null().any():
+        note += (
+            " Shaded rows: the best, and more lightly those that paired tests cannot tell from it."
+            " Methods share their data, so bars can overlap where the difference is clear."
+        )
+    return Chart(context.quantity(metric, stat), spec, note + " The scale is logarithmic." * log)
+
+
+def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat, parameter: str) -> Chart:
+    """A panel for each set of scenarios that differ only in ``parameter``."""
+    present = set(figures["scenario"])
+    found = lines([info for label, info in context.scenarios.items() if label in present], parameter)
+    titles = short_names([line.scenarios[0] for line in found], without=parameter)
+    places = [
+        (scenario.label, title, x)
+        for line, title in zip(found, titles, strict=True)
+        for scenario, x in zip(line.scenarios, line.positions, strict=True)
+    ]
+    placed = pl.DataFrame(places, {"scenario": pl.String, "panel": pl.String, "x": pl.Float64}, orient="row")
+    data = figures.drop_nulls("value").join(placed, "scenario", maintain_order="left")
+    log = parts.needs_log(data, "value", "panel")
+    data = data.with_columns(start=parts.above_zero(data, "low", "value", "panel") if log else "low")
+    x = field("x", parameter, **parts.axis_scale(parts.needs_log(placed, "x")))
+    if placed["x"].n_unique() <= MOST_TICKS:
+        x["axis"] = {"values": placed["x"].unique().sort().to_list(), "format": ".5~g", "labelOverlap": True}
+    y = {"title": f"{stat.capitalize()} {metric}", **parts.axis_scale(log)}
+    looks = context.palette.channels(data["method"], "shape", "strokeDash")
+    colour = {"x": x, "color": looks["color"]}
+    tips = tooltip({"Method": "method"}, {"At": "x", **parts.INTERVAL})
+    band = {**colour, "y": field("start", **y), "y2": {"field": "high"}, "opacity": focused(0.13)}
+    trace = {**colour, "y": field("value", **y), "opacity": focused()}
+    layers = [
+        layer("area", band),
+        layer("line", {**trace, "strokeDash": looks["strokeDash"]}),
+        layer("point", {**trace, "shape": looks["shape"], "tooltip": tips}, size=42)
+        | {"params": [parts.FOCUS]},
+    ]
+    shares = data.select(pl.col("value").is_between(0, 1).all() & (context.analysis.signs[metric] > 0)).item()
+    spec = panels(
+        data.select("panel", "method", "x", "value", "low", "high", "start"),
+        layers,
+        titles,
+        height=300 if len(titles) == 1 else 210,
+        independent=[] if shares else ["y"],
+        legend=data["method"].unique(),
+    )
+    note = f"Bands are 95% intervals. Within a panel only {parameter} changes. Click the legend to highlight."
+    return Chart(f"{context.quantity(metric, stat)} against {parameter}", spec, note)
+
+
+def scatter_chart(
+    context: Context,
+    across: pl.DataFrame,
+    up: pl.DataFrame,
+    titles: Sequence[str],
+    title: str,
+    note: str = "",
+) -> Chart:
+    """Two estimates of each method against one another, with a panel per scenario. ``titles`` are the axes'."""
+    sideways = across.select("scenario", "method", x="value", x_low="low", x_high="high").drop_nulls("x")
+    data = _named(context, up).join(sideways, ["scenario", "method"], maintain_order="left")
+    log_x, log_y = (parts.needs_log(data, column, "panel") for column in ("x", "value"))
+    data = data.with_columns(
+        x_start=parts.above_zero(data, "x_low", "x", "panel") if log_x else "x_low",
+        start=parts.above_zero(data, "low", "value", "panel") if log_y else "low",
+    )
+    x: Spec = {"title": titles[0], **parts.axis_scale(log_x)}
+    y: Spec = {"title": titles[1], **parts.axis_scale(log_y)}
+    looks = context.palette.channels(data["method"], "shape")
+    centre = {"x": field("x", **x), "y": field("value", **y), "color": looks["color"]}
+    bars = {**centre, "opacity": focused(0.6)}
+    tips = tooltip({"Method": "method"}, {"Across": "x", "Up": "value"})
+    layers = [
+        layer("rule", bars | {"x": field("x_start", **x), "x2": {"field": "x_high"}}),
+        layer("rule", bars | {"y": field("start", **y), "y2": {"field": "high"}}),
+        layer("point", centre | {"shape": looks["shape"], "opacity": focused(), "tooltip": tips}, size=75)
+        | {"params": [parts.FOCUS]},
+    ]
+    alone = data["panel"].n_unique() == 1
+    spec = panels(
+        data.select("panel", "method", "x", "x_start", "x_high", "value", "start", "high"),
+        layers,
+        list(context.names.values()),
+        height=300 if alone else 210,
+        widest=480,
+        independent=["x", "y"],
+        legend=data["method"].unique(),
+    )
+    return Chart(title, spec, f"{note} Bars are 95% intervals.".strip())
+
+
+def _named(context: Context, figures: pl.DataFrame) -> pl.DataFrame:
+    return figures.drop_nulls("value").with_columns(panel=pl.col("scenario").replace(context.names))

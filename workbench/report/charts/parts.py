@@ -1,0 +1,132 @@
+"""Pieces of Vega-Lite that the charts share. Users' text goes into data values and titles only."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from workbench.records import ScenarioInfo
+from workbench.report.chart import Spec
+
+PAGE_WIDTH = 950
+CHARACTER_WIDTH = 6.4
+LONGEST_LABEL = 260
+LOG_RATIO = 30
+FOCUS = {"name": "focus", "select": {"type": "point", "fields": ["method"]}, "bind": "legend"}
+"""Goes in one layer's ``params``: a click on the legend highlights a method."""
+
+
+def focused(opacity: float = 1.0) -> Spec:
+    return {"condition": {"param": "focus", "value": opacity}, "value": opacity / 9}
+
+
+def field(name: str, title: str | None = None, **more: Any) -> Spec:
+    return {"field": name, "type": "quantitative", "title": title, **more}
+
+
+def category(name: str, domain: Sequence[str], **more: Any) -> Spec:
+    return {"field": name, "type": "nominal", "title": None, "scale": {"domain": list(domain)}, **more}
+
+
+def tooltip(texts: dict[str, str], numbers: dict[str, str]) -> list[Spec]:
+    """From titles, which must not be users' text, to fields."""
+    return [
+        *({"field": name, "type": "nominal", "title": title} for title, name in texts.items()),
+        *(field(name, title, format=".4~g") for title, name in numbers.items()),
+    ]
+
+
+INTERVAL = {"Value": "value", "95% from": "low", "95% to": "high"}
+
+
+def layer(mark: str, encoding: Spec, **style: Any) -> Spec:
+    return {"mark": {"type": mark, **style}, "encoding": encoding}
+
+
+def only(condition: Spec, marks: Spec) -> Spec:
+    return {"transform": [{"filter": condition}], **marks}
+
+
+def where(name: str, *values: object) -> Spec:
+    return {"field": name, "oneOf": list(values)}
+
+
+def text_width(labels: Iterable[str]) -> int:
+    return int(min(LONGEST_LABEL, CHARACTER_WIDTH * max(map(len, labels), default=0)))
+
+
+def needs_log(frame: pl.DataFrame, column: str, within: str | None = None) -> bool:
+    """Whether all values are positive, as a log scale requires, and span a wide range in some panel."""
+    value = pl.col(column)
+    ratio = (value.max() / value.min()).over(within or pl.lit(0))
+    return bool(frame.select((value > 0).all() & (ratio > LOG_RATIO).any()).item())
+
+
+def above_zero(frame: pl.DataFrame, low: str, value: str, within: str) -> pl.Series:
+    """An interval's lower end, cut short where it would run off a log scale."""
+    floor = pl.col(value).min().over(within) / 2
+    return frame.select(pl.col(low).clip(floor)).to_series()
+
+
+def axis_scale(log: bool) -> Spec:
+    if not log:
+        return {"scale": {"zero": False, "nice": False, "padding": 10}, "axis": {"format": "~g"}}
+    scale = {"type": "log", "nice": False, "padding": 10}
+    # Ticks at 1, 2 and 5 times a power of ten.
+    labels = "test(/^[125]e/, format(datum.value, '.0e')) ? format(datum.value, '~g') : ''"
+    return {"scale": scale, "axis": {"labelExpr": labels, "labelOverlap": "greedy", "labelSeparation": 4}}
+
+
+def panels(
+    data: pl.DataFrame,
+    layers: Sequence[Spec],
+    titles: Sequence[str],
+    *,
+    height: int | Spec,
+    widest: int = 560,
+    narrowest: int = 230,
+    margin: int = 60,
+    independent: Sequence[str] = (),
+    legend: Iterable[str] = (),
+    titled: bool = False,
+) -> Spec:
+    """Small multiples by the data's ``panel`` column, in the order of ``titles``. One alone needs no title."""
+    titles = [title for title in titles if title in set(data["panel"].unique())]
+    gap = 62 if "y" in independent else 24
+    room = PAGE_WIDTH - margin + gap
+    most = max(1, room // (narrowest + gap))
+    rows = -(-len(titles) // most) or 1
+    columns = max(1, -(-len(titles) // rows))
+    inner = {"layer": list(layers), "width": min(widest, room // columns - gap - 4), "height": height}
+    hints = {"margin": margin, "gap": gap, "narrowest": narrowest, "legendEntry": text_width(legend) + 36}
+    if len(titles) <= 1 and not titled:
+        return {"data": data, **inner, "usermeta": hints}
+    # Long titles break after commas, because Vega does not wrap text.
+    per_line = int(min(narrowest, widest) / CHARACTER_WIDTH)
+    lines = [_wrapped(title, per_line) for title in titles]
+    header = {
+        "title": None,
+        "labelExpr": "titles[datum.value]",
+        "labelAnchor": "start",
+        "labelLineHeight": 14,
+    }
+    header |= {"labelBaseline": "bottom", "labelPadding": 6 + 14 * (max(map(len, lines), default=1) - 1)}
+    places = pl.col("panel").replace_strict(titles, range(len(titles)), return_dtype=pl.Int32)
+    return {
+        "data": data.with_columns(places),
+        "params": [{"name": "titles", "value": lines}],
+        "facet": {"field": "panel", "type": "ordinal", "header": header},
+        "columns": columns,
+        "spec": inner,
+        "resolve": {"scale": dict.fromkeys(independent, "independent")},
+        "usermeta": hints,
+    }
+
+
+def _wrapped(title: str, width: int) -> list[str]:
+    return textwrap.wrap(title, width, max_lines=3, placeholder="…", break_on_hyphens=False) or [""]
+
+
+def variable_names(scenario: ScenarioInfo, columns: Iterable[int]) -> dict[int, str]:
+    return {j: scenario.names[j] if scenario.names else f"x{j + 1}" for j in columns}

@@ -1,0 +1,114 @@
+"""The study's claims, and published figures beside ours."""
+
+import polars as pl
+
+from workbench.records import Claim
+from workbench.report import text
+from workbench.report.charts.comparisons import z_chart
+from workbench.report.context import Context
+from workbench.report.page import Block, Details, Section, Text, Tone
+from workbench.report.table import Cell, Table
+
+TONES: dict[str, Tone] = {"supported": "good", "contradicted": "bad", "undecided": "open"}
+RULE = (
+    "A claim is supported if every check of it is, and contradicted if any is. Undecided means that these "
+    "replications cannot tell, not that there is no effect. Open a claim for its intervals."
+)
+
+
+def sections(context: Context) -> list[Section]:
+    return [Section("Claims", _claims(context)), Section("Published figures", _published(context))]
+
+
+def _claims(context: Context) -> list[Block]:
+    if not context.study.claims:
+        return []
+    blocks: list[Block] = [Text(RULE, "note")]
+    for claim, found in zip(context.study.claims, context.analysis.claims.iter_rows(named=True), strict=True):
+        checks = context.analysis.claim_checks.filter(claim=found["claim"])
+        aside = "Checks: " + text.listing([f"{found[kind]} {kind}" for kind in TONES if found[kind]])
+        if checks.height == 1:
+            difference, low, high = checks["difference", "low", "high"].row(0)
+            aside = f"Difference {text.number(difference)}, 95% interval {text.interval(low, high)}"
+        table = _checks(context, claim, checks)
+        blocks.append(Details(claim.text, [table], found["verdict"], TONES[found["verdict"]], aside))
+    return blocks
+
+
+def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> Table:
+    quantity = f"{claim.stat.capitalize()} {claim.metric}"
+    if claim.better is not None:
+        title, labels = f"{quantity} of {claim.better} minus that of each other", ["Other method", "Scenario"]
+    elif claim.trend:
+        title, labels = f"{quantity}: its change as {claim.over} rises", ["Method", "From", "To"]
+    else:
+        title, labels = f"{quantity} minus {claim.equals:g}", ["Method", "Scenario"]
+    rows = []
+    for check in checks.iter_rows(named=True):
+        scenarios = filter(None, (check["from_scenario"], check["scenario"]))
+        spread = None if check["low"] is None else (check["high"] - check["low"]) / 4
+        decimals = text.decimals_for([spread])
+        rows.append(
+            [
+                context.method_cell(check["other"] or check["method"]),
+                *map(context.scenario_cell, scenarios),
+                Cell(text.number(check["difference"], decimals)),
+                Cell(text.interval(check["low"], check["high"], decimals)),
+                Cell(text.p_value(check["p_adjusted"])),
+                Cell(check["verdict"], mark=TONES[check["verdict"]]),
+            ]
+        )
+    header = [Cell(name) for name in (*labels, "Difference", "95% interval", "Adjusted p", "Verdict")]
+    note = "Each interval stands alone; the verdicts use Holm's adjustment over this claim's checks."
+    return Table(title, header, rows, checks, "l" * len(labels) + "rrrl", note)
+
+
+def _published(context: Context) -> list[Block]:
+    if not context.study.published:
+        return []
+    compared = context.analysis.published
+    note = "z is ours minus the published figure, over the standard error of both and of the rounding."
+    if not compared["se_printed"].all():
+        note += (
+            " Where the source printed no standard error, ours is scaled to its number of replications (*);"
+            " if that is unknown too, z uses ours alone and overstates the distance."
+        )
+    blocks: list[Block] = [z_chart(context, compared)] if compared["z"].is_finite().any() else []
+    blocks.append(Text(note, "note"))
+    for (source, metric, stat), group in compared.partition_by(
+        "source", "metric", "stat", as_dict=True
+    ).items():
+        agrees = group["agrees"].drop_nulls()
+        title = f"{source}: {stat} {metric}"
+        tone: Tone = "open" if agrees.is_empty() else "good" if agrees.all() else "bad"
+        table = _figures(context, title, group)
+        blocks.append(Details(title, [table], f"{agrees.sum()} of {agrees.len()} agree", tone))
+    return blocks
+
+
+def _figures(context: Context, title: str, compared: pl.DataFrame) -> Table:
+    findings = {
+        True: Cell("agrees", mark="good"),
+        False: Cell("differs", mark="bad"),
+        None: Cell(text.MISSING),
+    }
+    rows = []
+    for (scenario,), group in compared.partition_by("scenario", as_dict=True).items():
+        decimals = text.decimals_for(group["ours_se"])
+        for place, row in enumerate(group.iter_rows(named=True)):
+            theirs, ours = (
+                "" if row[key] is None else text.number(row[key], decimals)
+                for key in ("published_se", "ours_se")
+            )
+            rows.append(
+                [
+                    Cell("") if place else context.scenario_cell(str(scenario)),
+                    context.method_cell(row["method"]),
+                    Cell(f"{row['published']:g}", theirs, flag="*" * bool(theirs and not row["se_printed"])),
+                    Cell(text.number(row["ours"], decimals), ours),
+                    Cell(text.number(row["z"], 1)),
+                    findings[row["agrees"]],
+                ]
+            )
+    header = [Cell(name) for name in ("Scenario", "Method", "Published", "Ours", "z", "Finding")]
+    return Table(title, header, rows, compared, "llrrrl", "Standard errors in brackets.")

@@ -1,0 +1,98 @@
+"""What was compared on what, and how to run it again."""
+
+import shlex
+
+import polars as pl
+
+from workbench.report import text
+from workbench.report.context import Context
+from workbench.report.page import Block, Bullets, Code, Section, Text
+from workbench.report.table import Cell, Table
+
+ROLES = {"reference": "A reference, not ranked.", "baseline": "A baseline, not ranked."}
+
+
+def sections(context: Context) -> list[Section]:
+    return [
+        Section("Design", [*_scenarios(context), *_components(context)]),
+        Section("Rerun", _rerun(context)),
+    ]
+
+
+def _scenarios(context: Context) -> list[Block]:
+    """A user's table is described in a section of its own, so only simulations show their facts here."""
+    scenarios = context.study.scenarios
+    simulated = [scenario for scenario in scenarios if scenario.has_truth]
+    facts = list(dict.fromkeys(name for scenario in simulated for name in scenario.facts))
+    columns: dict[str, list[float | str | None]] = {
+        "n": [scenario.n for scenario in scenarios],
+        "p": [scenario.p for scenario in scenarios],
+        "Family": [scenario.family for scenario in scenarios],
+        f"{context.replication.capitalize()}s": [scenario.reps for scenario in scenarios],
+        **{name: [scenario.facts.get(name) for scenario in scenarios] for name in facts},
+    }
+    if set(columns["Family"]) == {"gaussian"}:
+        del columns["Family"]
+    frame = pl.DataFrame(
+        {"Scenario": list(context.scenarios)} | columns | {"Spec": [s.spec for s in scenarios]}, strict=False
+    )
+    if len(scenarios) == 1:
+        header = [Cell("Scenario"), Cell(scenarios[0].label)]
+        rows, align = [[Cell(name), _fact(values[0])] for name, values in columns.items()], "ll"
+    else:
+        header = [Cell("Scenario"), *map(Cell, columns)]
+        rows = [
+            [
+                Cell(context.names[scenario.label], hint=scenario.spec),
+                *(_fact(values[i]) for values in columns.values()),
+            ]
+            for i, scenario in enumerate(scenarios)
+        ]
+        align = "l" + "".join("r" if frame.schema[name].is_numeric() else "l" for name in columns)
+    note = ""
+    if "Irrepresentable condition" in facts:
+        note = "The lasso can select exactly the true variables, as n grows, only where the irrepresentable condition holds."
+    notices = []
+    for notice in dict.fromkeys(notice for scenario in simulated for notice in scenario.notices):
+        given = [context.names[scenario.label] for scenario in scenarios if notice in scenario.notices]
+        notices.append(notice if len(given) == len(scenarios) else f"{notice} ({text.listing(given)})")
+    return [Table("Scenarios", header, rows, frame, align, note), *([Bullets(notices)] if notices else [])]
+
+
+def _fact(value: float | str | None) -> Cell:
+    return Cell(value if isinstance(value, str) else text.number(value))
+
+
+def _components(context: Context) -> list[Block]:
+    methods = [
+        (method.label, f"{method.summary} {ROLES.get(method.role, '')}".strip(), method.spec)
+        for method in context.study.methods
+    ]
+    header = ["Method", "What it is", "With every setting"]
+    rows = [
+        [context.method_cell(label), Cell(what), Cell(spec, mark="code")] for label, what, spec in methods
+    ]
+    metrics = [(metric.label, metric.summary, metric.better) for metric in context.study.metrics]
+    schema = dict.fromkeys(["Metric", "What it is", "Better"], pl.String)
+    return [
+        Table(
+            "Methods",
+            [Cell(name) for name in header],
+            rows,
+            pl.DataFrame(methods, header, orient="row"),
+            "lll",
+        ),
+        Table.from_frame(pl.DataFrame(metrics, schema, orient="row"), "Metrics"),
+    ]
+
+
+def _rerun(context: Context) -> list[Block]:
+    study = context.study
+    blocks: list[Block] = []
+    if study.study_file:
+        command = shlex.join(
+            ["workbench", "run", "study.toml", *(f"--plugin={path}" for path in study.plugins)]
+        )
+        blocks += [Text(f"Save this as study.toml, then: {command}"), Code(study.study_file.strip())]
+    versions = ", ".join(f"{package} {version}" for package, version in study.versions.items())
+    return [*blocks, Text(f"Seed {study.seed}." + f" Versions: {versions}." * bool(versions), "note")]

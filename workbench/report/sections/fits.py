@@ -1,0 +1,126 @@
+"""Fits that failed, were skipped or did not converge, choices at a limit, and notices."""
+
+import polars as pl
+
+from workbench.analysis.fits import notices, skips
+from workbench.report.context import Context
+from workbench.report.page import Block, Code, Details, Section, Text
+from workbench.report.table import Cell, Table
+from workbench.report.text import count, listing
+
+COUNTS = {
+    "failed": ("Failed", ""),
+    "skipped": ("Skipped", ""),
+    "unconverged": ("Unconverged", "Unconverged fits stay in every figure."),
+    "at_edge": (
+        "At the grid's edge",
+        "At the edge, the smallest lambda was chosen: lower lambda_ratio to go further.",
+    ),
+    "at_cap": ("At the cap", "At the cap, the largest eligible model was chosen: prefer cv or ebic there."),
+}
+MOST_ROWS_UNFOLDED = 15
+MOST_COMMANDS = 2000
+MOST_NOTICES = 40
+LONGEST_MESSAGE = 600
+
+
+def sections(context: Context) -> list[Section]:
+    return [
+        Section("Diagnostics", [*_counts(context), *_failures(context), *_skips(context), *_notices(context)])
+    ]
+
+
+def _counts(context: Context) -> list[Block]:
+    counts = context.analysis.counts
+    totals = counts.select(pl.col("finished", *COUNTS).sum()).row(0, named=True)
+    sentence = (
+        f"{count(totals['finished'], 'fit')} finished, {totals['failed']:,} failed and {totals['skipped']:,} "
+        f"were skipped. Of those that finished, {totals['unconverged']:,} did not converge, "
+        f"{totals['at_edge']:,} chose the edge of their grid and {totals['at_cap']:,} the cap on model size."
+    )
+    if not (kinds := [kind for kind in COUNTS if totals[kind]]):
+        return [Text(sentence)]
+    cells = counts.filter(pl.sum_horizontal(kinds) > 0)
+    table = _by_cell(
+        context,
+        "Fits to look at",
+        cells,
+        {"finished": "Finished"} | {kind: COUNTS[kind][0] for kind in kinds},
+        " ".join(COUNTS[kind][1] for kind in kinds).strip(),
+    )
+    return [Text(sentence), _folded(table)]
+
+
+def _failures(context: Context) -> list[Block]:
+    failures = context.analysis.failures
+    if failures.is_empty():
+        return []
+    cells = failures.partition_by("scenario", "method", as_dict=True)
+    most = max(1, MOST_COMMANDS // len(cells)) if failures.height > MOST_COMMANDS else MOST_COMMANDS
+    blocks: list[Block] = [
+        Text("Failures", "heading"),
+        Text("Each command reruns one fit and shows its traceback."),
+    ]
+    for (scenario, method), failed in cells.items():
+        inside: list[Block] = []
+        for (message,), alike in failed.head(most).partition_by("message", as_dict=True).items():
+            commands = (context.study.replay_command(str(scenario), str(method), rep) for rep in alike["rep"])
+            inside += [Text(_cut(str(message))), Code("\n".join(commands))]
+        if failed.height > most:
+            inside.append(
+                Text(f"And {failed.height - most:,} more: results.failures() lists them all.", "note")
+            )
+        title, first = f"{method} on {context.names[str(scenario)]}", _cut(failed["message"][0] or "", 160)
+        blocks.append(
+            Details(title, inside, f"{failed.height:,} failed", "bad", first, unfolded=len(cells) == 1)
+        )
+    return blocks
+
+
+def _skips(context: Context) -> list[Block]:
+    skipped = skips(context.records)
+    columns = {"fits": "Fits", "reason": "Reason"}
+    return [_folded(_by_cell(context, "Skipped", skipped, columns))] if skipped.height else []
+
+
+def _notices(context: Context) -> list[Block]:
+    found = notices(context.records)
+    if found.is_empty():
+        return []
+    shown, several = found.head(MOST_NOTICES), len(context.scenarios) > 1
+    rows = [
+        [Cell(_cut(notice)), Cell(listing(methods))]
+        + [Cell(context.names[scenarios[0]] if len(scenarios) == 1 else count(len(scenarios), "scenario"))]
+        * several
+        + [Cell(f"{fits:,}")]
+        for notice, fits, methods, scenarios in shown.rows()
+    ]
+    header = [Cell(name) for name in ["Notice", "Methods"] + ["Where"] * several + ["Fits"]]
+    frame = shown.with_columns(pl.col("methods", "scenarios").list.join("; "))
+    note = f"The commonest {MOST_NOTICES} of {found.height:,}." if found.height > MOST_NOTICES else ""
+    return [_folded(Table("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note))]
+
+
+def _by_cell(
+    context: Context, title: str, frame: pl.DataFrame, columns: dict[str, str], note: str = ""
+) -> Table:
+    several = len(context.scenarios) > 1
+    rows = [
+        [context.scenario_cell(row["scenario"])] * several
+        + [context.method_cell(row["method"])]
+        + [Cell(f"{row[key]:,}" if isinstance(row[key], int) else _cut(row[key] or "")) for key in columns]
+        for row in frame.iter_rows(named=True)
+    ]
+    header = [Cell(name) for name in ["Scenario"] * several + ["Method", *columns.values()]]
+    align = "l" * (1 + several) + "".join("r" if frame.schema[key].is_numeric() else "l" for key in columns)
+    return Table(title, header, rows, frame, align, note)
+
+
+def _folded(table: Table) -> Block:
+    if len(table.rows) <= MOST_ROWS_UNFOLDED:
+        return table
+    return Details(table.title, [table], count(len(table.rows), "row"))
+
+
+def _cut(message: str, most: int = LONGEST_MESSAGE) -> str:
+    return message if len(message) <= most else message[:most] + "…"

@@ -1,0 +1,34 @@
+"""The verdict with its picture, and the ranks across scenarios."""
+
+import polars as pl
+
+from workbench.report.charts.comparisons import rank_chart, tally_chart
+from workbench.report.charts.estimates import interval_chart
+from workbench.report.context import Context
+from workbench.report.page import Block, Bullets, Section, Text
+from workbench.report.verdict import verdict, warnings
+
+MOST_PANELS_ON_FIRST_SCREEN = 4
+
+
+def sections(context: Context) -> list[Section]:
+    answer, *reasons = verdict(context)
+    blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings(context)), Text(answer, "lead")]
+    blocks += [Bullets(reasons)] if reasons else []
+    ranked = [metric for metric in context.ranking if _has_ranks(context, metric)]
+    if (metric := context.headline) is not None:
+        stat = context.stat(metric)
+        if len(context.scenarios) <= MOST_PANELS_ON_FIRST_SCREEN:
+            blocks.append(interval_chart(context, context.analysis.figures(metric, stat), metric, stat))
+        elif metric in ranked:
+            blocks.append(tally_chart(context, metric, stat))
+    ranks = context.by_metric(
+        ranked if len(context.scenarios) > 1 else [],
+        lambda metric: [rank_chart(context, metric, context.stat(metric))],
+    )
+    return [Section("Verdict", blocks), Section("Ranks", ranks)]
+
+
+def _has_ranks(context: Context, metric: str) -> bool:
+    figures = context.analysis.figures(metric, context.stat(metric))
+    return not figures.filter(pl.col("rank").is_not_null()).is_empty()

@@ -1,0 +1,35 @@
+"""The first replicate's coefficient paths and tuning curves."""
+
+import math
+
+from workbench.analysis.traces import chosen_branches
+from workbench.records import ScenarioInfo
+from workbench.report.charts.paths import path_chart, tuning_chart
+from workbench.report.context import Context
+from workbench.report.page import Block, Section, Text
+
+POINT_BUDGET = 110_000
+MOST_VARIABLES = 30
+MOST_CANDIDATES = 60
+
+
+def sections(context: Context) -> list[Section]:
+    traces = context.records.traces.collect()
+    truths = context.records.truths.filter(rep=0).select("scenario", "columns").collect()
+    supports = dict(truths.rows())
+    # A large study's paths are drawn more coarsely, with fewer variables and fewer points on each.
+    wanted = len(context.scenarios) * len(context.study.methods) * MOST_VARIABLES * MOST_CANDIDATES
+    detail = min(1, math.sqrt(POINT_BUDGET / wanted))
+
+    def charts(scenario: ScenarioInfo) -> list[Block]:
+        candidates = max(8, int(detail * MOST_CANDIDATES))
+        branches = chosen_branches(traces.filter(scenario=scenario.label), candidates)
+        if branches.is_empty():
+            return []
+        true, most = supports.get(scenario.label, []), max(4, int(detail * MOST_VARIABLES))
+        tuning = tuning_chart(branches, context.palette)
+        return [path_chart(branches, context.palette, scenario.names, true, most), *filter(None, [tuning])]
+
+    blocks = context.by_scenario(charts)
+    caution = Text(f"From the first {context.replication} alone: an illustration, not evidence.", "note")
+    return [Section("Paths and tuning", [caution, *blocks] if blocks else [])]

@@ -1,0 +1,205 @@
+"""The report's answer in words. Every sentence is computed from the results."""
+
+import polars as pl
+
+from workbench.analysis.uncertainty import ALPHA
+from workbench.report import text
+from workbench.report.context import Context
+from workbench.report.text import count, listing, number
+
+MOST_SCENARIOS_NAMED = 3
+MOST_OTHER_METRICS = 3
+AT_THE_TOP = pl.col("standing").is_in(["best", "tied"])
+
+
+def verdict(context: Context) -> list[str]:
+    """The answer, and then the sentences that back and qualify it."""
+    metric = context.headline
+    if metric is None:
+        finished = context.analysis.counts["finished"].sum()
+        return ["No metric is defined for these fits." if finished else "No fit has finished."]
+    contest = _contest(context, metric)
+    beaten, baselines = _baselines(context, metric)
+    sentences = contest[:1] + baselines + contest[1:] if beaten else baselines + contest
+    others = [other for other in context.ranking if other != metric and other != "seconds"]
+    sentences += filter(None, (_briefly(context, other) for other in others[:MOST_OTHER_METRICS]))
+    return sentences + _statements(context)
+
+
+def warnings(context: Context) -> list[str]:
+    """What a reader must know before trusting any figure."""
+    found = []
+    counts = context.analysis.counts
+    if context.study.partial:
+        done = counts.select(pl.sum_horizontal("finished", "failed", "skipped").sum()).item()
+        planned = sum(scenario.reps for scenario in context.study.scenarios) * len(context.study.methods)
+        found.append(f"Partial run: {done:,} of {planned:,} fits are done. The figures may still change.")
+    if (failed := context.analysis.failures).height:
+        methods = listing(context.palette.among(failed["method"].unique()))
+        found.append(
+            f"{count(failed.height, 'fit')} of {methods} failed. "
+            f"A method is not ranked in a scenario where it missed some {context.replication}s."
+        )
+    return found
+
+
+def _ranked(context: Context, metric: str) -> pl.DataFrame:
+    figures = context.analysis.figures(metric, context.stat(metric))
+    return figures.filter(pl.col("rank").is_not_null())
+
+
+def _extreme(context: Context, metric: str) -> str:
+    return (
+        f"the {'highest' if context.analysis.signs[metric] > 0 else 'lowest'} {context.stat(metric)} {metric}"
+    )
+
+
+def _contest(context: Context, metric: str) -> list[str]:
+    ranked = _ranked(context, metric)
+    if ranked.is_empty():
+        return [_no_contest(context, metric)]
+    scenarios = ranked["scenario"].unique(maintain_order=True).to_list()
+    if len(context.scenarios) == 1:
+        return [f"{_leaders(context, scenarios[0], metric)}.", *_margins(context, scenarios[0], metric)]
+    answer = _across(context, metric)
+    if len(scenarios) > MOST_SCENARIOS_NAMED:
+        wins = (
+            ranked.filter(rank=1)["method"].value_counts().sort("count", "method", descending=[True, False])
+        )
+        tally = listing([f"{method} in {times}" for method, times in wins.rows()], most=6)
+        return [answer, f"Scenarios in which a method has {_extreme(context, metric)}: {tally}."]
+    return [answer, *(f"{context.names[s]}: {_leaders(context, s, metric, brief=True)}." for s in scenarios)]
+
+
+def _no_contest(context: Context, metric: str) -> str:
+    stat = context.stat(metric)
+    figures = context.analysis.estimates(metric, stat).drop_nulls("value")
+    if (rivals := figures.filter(pl.col("method").is_in(context.analysis.contestants))).height:
+        figures = rivals
+    if figures.height == 1:
+        return f"{figures['method'][0]} has a {stat} {metric} of {_figure(figures)}."
+    values = figures["value"].to_numpy()
+    return f"No method is ranked. The {stat} {metric} runs from {text.interval(values.min(), values.max())}."
+
+
+def _figure(row: pl.DataFrame) -> str:
+    value, se, low, high = row["value", "se", "low", "high"].row(0)
+    decimals = text.decimals_for([se])
+    return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
+
+
+def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = False) -> str:
+    figures = context.analysis.figures(metric, context.stat(metric)).filter(scenario=scenario)
+    ordered = figures.sort("rank", nulls_last=True, maintain_order=True)
+    best, tied, behind = (ordered.filter(standing=s)["method"].to_list() for s in ("best", "tied", "behind"))
+    several = len(best) > 1
+    if brief:
+        sentence = f"{listing(best)} {'are' if several else 'is'} best"
+    else:
+        sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
+    if ordered["reps"][0] < 2:
+        return f"{sentence}, but one {context.replication} cannot show whether that is chance"
+    if tied:
+        sentence += f", but {listing(tied)} cannot be told from {'them' if several else 'it'}"
+    elif behind:
+        sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
+    rivals = ordered.filter(pl.col("method").is_in(context.analysis.contestants), pl.col("reps") > 0)
+    if ahead := rivals.filter(pl.col("standing").is_null())["method"].to_list():
+        sentence += f"; {listing(ahead)} did better, but missed some {context.replication}s"
+    return sentence
+
+
+def _margins(context: Context, scenario: str, metric: str) -> list[str]:
+    stat, sign = context.stat(metric), context.analysis.signs[metric]
+    figures = context.analysis.figures(metric, stat)
+    leader = figures.filter(rank=1).head(1)
+    sentence = f"The {stat} {metric} of {leader['method'][0]} is {_figure(leader)}"
+    references = figures.filter(~pl.col("method").is_in(context.analysis.contestants)).drop_nulls("value")
+    decimals = text.decimals_for(leader["se"])
+    if beside := [
+        f"{number(value, decimals)} for {name}" for name, value in references["method", "value"].rows()
+    ]:
+        sentence += f", against {listing(beside)}"
+    pairs = context.analysis.against_best(scenario, metric, stat)
+    following = figures.filter(pl.col("rank") > 1).sort("rank")["method"]
+    if pairs is None or following.is_empty():
+        return [f"{sentence}."]
+    pair = pairs.filter(method=following[0]).row(0, named=True)
+    if not pair["se"]:
+        return [f"{sentence}."]
+    decimals = text.decimals_for([pair["se"]])
+    low, high = sorted(-sign * pair[end] for end in ("low", "high"))
+    lead = f"{number(-sign * pair['difference'], decimals)} ({text.interval(low, high, decimals)})"
+    wins = f"{pair['below' if sign > 0 else 'above']:,} of {count(pair['reps'], context.replication)}"
+    return [f"{sentence}.", f"It leads the next method, {following[0]}, by {lead}, and beats it in {wins}."]
+
+
+def _across(context: Context, metric: str) -> str:
+    ranked = _ranked(context, metric)
+    total = ranked["scenario"].n_unique()
+    record = ranked.group_by("method", maintain_order=True).agg(
+        top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum()
+    )
+    leaders = record.filter(pl.col("top") == pl.col("top").max()).sort(
+        "best", descending=True, maintain_order=True
+    )
+    names, (top, best) = leaders["method"].to_list(), leaders["top", "best"].row(0)
+    scope = f"{top} of {total} scenarios" if top < total else f"all {total} scenarios"
+    scope = {"all 1 scenarios": "the one scenario with ranks", "all 2 scenarios": "both scenarios"}.get(
+        scope, scope
+    )
+    if ranked.filter(standing="behind").is_empty():
+        return f"On {metric}, no method can be told from the best in any scenario."
+    if len(names) == 1 and best == top:
+        finding = f"{names[0]} is best in {scope}"
+    else:
+        finding = f"{listing(names)} {'is' if len(names) == 1 else 'are each'} best or level with the best in {scope}"
+    return (
+        f"On {metric}, {finding}." if top == total else f"On {metric}, no method wins everywhere: {finding}."
+    )
+
+
+def _briefly(context: Context, metric: str) -> str | None:
+    if _ranked(context, metric).is_empty():
+        return None
+    if len(context.scenarios) > 1:
+        return _across(context, metric)
+    return f"On {metric}, {_leaders(context, context.study.scenarios[0].label, metric, brief=True)}."
+
+
+def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
+    """Whether every baseline is beaten somewhere, and a sentence about each: the unbeaten ones first."""
+    sign, stat = context.analysis.signs[metric], context.stat(metric)
+    said = []
+    for baseline in context.analysis.baselines if sign and context.analysis.contestants else []:
+        tests = {s: context.analysis.against(baseline, s, metric, stat) for s in context.scenarios}
+        if not (tests := {s: pairs for s, pairs in tests.items() if pairs["p"].is_not_null().any()}):
+            continue
+        clear = (pl.col("p_adjusted") < ALPHA) & (sign * pl.col("difference") > 0)
+        winners = {s: pairs.filter(clear)["method"].to_list() for s, pairs in tests.items()}
+        subject = f"the baseline, {baseline}, on {metric}"
+        if not any(winners.values()):
+            said.append((False, f"No method is shown to beat {subject}."))
+        elif len(tests) > 1:
+            unbeaten = [context.names[s] for s, methods in winners.items() if not methods]
+            exceptions = f", except in {listing(unbeaten)}, where none is shown to" if unbeaten else ""
+            said.append((True, f"In every scenario some method beats {subject}{exceptions}."))
+        else:
+            (methods,), (pairs,) = winners.values(), tests.values()
+            who = "Every method" if 1 < len(methods) == pairs.height else f"Only {listing(methods)}"
+            who = methods[0] if pairs.height == 1 else who
+            said.append((True, f"{who} beat{'s' * (len(methods) in (1, pairs.height))} {subject}."))
+    return all(beaten for beaten, _ in said), [sentence for _, sentence in sorted(said, key=lambda s: s[0])]
+
+
+def _statements(context: Context) -> list[str]:
+    found = []
+    if context.study.claims:
+        verdicts = context.analysis.claims["verdict"].to_list()
+        kinds = [kind for kind in ("supported", "contradicted", "undecided") if kind in verdicts]
+        found.append(f"Claims: {listing([f'{verdicts.count(kind)} {kind}' for kind in kinds])}.")
+    if context.study.published and (agrees := context.analysis.published["agrees"].drop_nulls()).len():
+        found.append(
+            f"Published figures: {agrees.sum()} of {agrees.len()} are within two standard errors of ours."
+        )
+    return found
