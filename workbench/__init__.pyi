@@ -8,6 +8,7 @@ from .contracts.data import Data as Data
 from .contracts.data import Fold as Fold
 from .contracts.errors import NotApplicable as NotApplicable
 from .contracts.errors import UsageError as UsageError
+from .contracts.errors import suggest as suggest
 from .contracts.family import Family as Family
 from .contracts.family import Gaussian as Gaussian
 from .contracts.fit import Choice as Choice

@@ -41,7 +41,7 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
     - ``groups``, ``time``: otherwise, draw folds that keep groups whole, or that train on the past.
     - ``seed``: for those folds and for the method's own randomness; 1 by default.
     """
-    resolved, data, rng, grid = _set_up(X, y, method, options)
+    resolved, data, rng, grid = set_up(X, y, method, options)
     if reason := resolved.refuses(data) or (resolved.all_needs() and resolved.why_not(data)):
         raise NotApplicable(f"{resolved.name}: {reason}")
     return _on_grid(resolved.checked_path(data, rng, grid), grid, resolved)
@@ -49,7 +49,7 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
 
 def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Fit:
     """The candidate that the method's tuner picks: by default, 10-fold cross-validation. See ``path``."""
-    resolved, data, rng, grid = _set_up(X, y, method, options)
+    resolved, data, rng, grid = set_up(X, y, method, options)
     if grid is not None:
         # Tuners expect candidates from simplest to richest.
         grid = {"lam": np.unique(grid["lam"])[::-1]}
@@ -61,7 +61,7 @@ def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Opt
     return chosen
 
 
-def _set_up(
+def set_up(
     X: ArrayLike, y: ArrayLike, method: Any, options: Options
 ) -> tuple[Method, Data, np.random.Generator, Grid | None]:
     for name in options.keys() - Options.__optional_keys__:

@@ -1,3 +1,115 @@
+"""``workbench fit``: one method on one file."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from workbench.cli import file_options
+from workbench.cli.plugins import PluginFiles
+from workbench.contracts.errors import UsageError
+
+if TYPE_CHECKING:
+    from workbench.own_data import TableFit
+
 app = typer.Typer()
+
+EXAMPLES = """Examples:
+
+workbench fit clinic.csv --target pressure
+
+workbench fit clinic.xlsx --target pressure -m "scad(tune=bic)" --keep age --intervals --out fit.html
+
+workbench fit clinic.csv --target pressure --predict new.csv > predictions.csv
+
+workbench fit genes.tsv --transpose --join outcomes.csv --on sample --target class
+"""
+
+
+@app.command(epilog=EXAMPLES)
+@file_options.accepted
+def fit(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.", readable=False)
+    ],
+    file_settings: dict[str, Any],
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", "-m", metavar="SPEC", help="The method: lasso, unless given."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PAGE", help="Write an HTML page with the path and the tuning curve."),
+    ] = None,
+    predict: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Print predictions for these rows, as CSV.")
+    ] = None,
+    intervals: Annotated[
+        bool,
+        typer.Option(
+            "--intervals",
+            help="Add 95% intervals and p-values, by selecting on half of the rows and estimating on the "
+            "rest.",
+        ),
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the folds.")] = 1,
+    plugin: PluginFiles = None,
+) -> None:
+    """Fit one method to your own table, and print the variables that it selects."""
+    if "target" not in file_settings:
+        raise UsageError("say which column to predict: --target COLUMN")
+    if methods and len(methods) > 1:
+        raise UsageError("fit takes one method; workbench compare FILE takes several")
+    # This also keeps a slip of the hand from overwriting the data.
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
+
+    from workbench import registry
+    from workbench.fitting import warm_up
+    from workbench.own_data import fit_table
+    from workbench.report.text import csv_text
+
+    method = methods[0] if methods else "lasso"
+    warm_up([registry.one("method", method)])
+    fitted = fit_table(file, method=method, seed=seed, **file_settings)
+    notices = list(fitted.notices)
+    inference = fitted.intervals() if intervals else None
+    prediction = None if predict is None else fitted.prediction(predict)
+    notices += [*(inference.notices if inference else ()), *(prediction.notices if prediction else ())]
+    for notice in notices:
+        print(f"note: {notice}", file=sys.stderr)
+
+    if as_json:
+        result = _as_json(fitted) | {"notices": notices}
+        if inference is not None:
+            result["intervals"] = inference.frame.to_dicts()
+        if prediction is not None:
+            result["predictions"] = prediction.frame.to_dicts()
+        print(json.dumps(result, indent=2, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf")))
+    else:
+        typer.echo(fitted.view(inference).text(), err=prediction is not None)
+        if prediction is not None:
+            typer.echo(csv_text(prediction.frame).encode(), nl=False)
+    if out is not None:
+        print(f"Wrote {fitted.report(out, inference)}", file=sys.stderr)
+
+
+def _as_json(fitted: TableFit) -> dict[str, Any]:
+    fit, table = fitted.fit, fitted.table
+    return {
+        "intercept": fit.intercept,
+        "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)),
+        "selected": fit.selected,
+        "lambda": fit.lam,
+        "rows": table.data.n,
+        "method": fitted.label,
+        "params": fit.params,
+        "converged": fit.converged,
+        "family": fit.family.name,
+        "event": table.classes and table.classes[1],
+    } | ({"test": fitted.test_scores()} if table.test else {})

@@ -5,8 +5,10 @@ from workbench_plugins.generators.grouped import Grouped
 from workbench_plugins.generators.hidden_variable import HiddenVariable
 from workbench_plugins.generators.linear import Linear
 from workbench_plugins.generators.orthonormal import Orthonormal
+from workbench_plugins.generators.planted import Planted
+from workbench_plugins.generators.table import TableSplits
 
 
 @wb.hookimpl
 def workbench_generators() -> list[type[wb.Generator]]:
-    return [Linear, Grouped, Orthonormal, HiddenVariable]
+    return [Linear, Grouped, Orthonormal, HiddenVariable, TableSplits, Planted]

@@ -11,6 +11,7 @@ from workbench_plugins.methods.ols import OLS
 from workbench_plugins.methods.oracle import Oracle
 from workbench_plugins.methods.relaxed_lasso import RelaxedLasso
 from workbench_plugins.methods.sis import SIS
+from workbench_plugins.methods.stability import Stability
 from workbench_plugins.methods.thresholds import HardThreshold, SoftThreshold
 
 
@@ -26,6 +27,7 @@ def workbench_methods() -> list[type[wb.Method]]:
         ISIS,
         Forward,
         BestSubset,
+        Stability,
         OLS,
         Oracle,
         MeanOnly,

@@ -1,0 +1,88 @@
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.methods.columns import kept_and_free
+
+FEWEST_UNITS = 4
+
+
+@dataclass(frozen=True)
+class Stability(wb.Method):
+    """Stability selection: the variables that ``then`` picks on most random halves of the rows.
+
+    On each half it counts the first ``size`` variables of the path, sqrt(0.8 p) by default, or with
+    ``size=tuned`` those of the tuned fit. Variables picked on a share ``cutoff`` of the halves get their
+    coefficients from ``refit``. Meinshausen and Bühlmann bound the expected number of false selections by
+    ``size^2 / ((2 cutoff - 1) p)`` if the noise variables are exchangeable: about 4 at the defaults.
+    """
+
+    name = "stability"
+    then: wb.Method = field(default=wb.named("lasso"))
+    cutoff: Annotated[float, wb.Range(gt=0, le=1)] = 0.6
+    size: Annotated[int, wb.Range(ge=1)] | Literal["tuned"] | None = None
+    pairs: Annotated[int, wb.Range(ge=1, le=10_000)] = 25
+    refit: wb.Method = field(default=wb.named("ridge"))
+
+    @property
+    def tunable(self) -> bool:
+        return False
+
+    def refuses(self, data: wb.Data) -> str | None:
+        if (data.n if data.groups is None else len(np.unique(data.groups))) < FEWEST_UNITS:
+            return f"it needs at least {FEWEST_UNITS} {'rows' if data.groups is None else 'groups'} to halve"
+        return self.then.refuses(data)
+
+    def shares(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.FloatArray, bool]:
+        """The share of halves that pick each column, and whether all their fits converged."""
+        _, free = kept_and_free(wb.prepare(data), data)
+        # Picking most of the columns, or nearly as many as a half has rows, would make noise look stable.
+        size = self.size or max(1, min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4))
+        counts, converged = np.zeros(data.p), True
+        for half in self._halves(data, rng):
+            if size == "tuned":
+                fit = self.then.fit(half, rng)
+                picked, done = fit.support, fit.converged
+            else:
+                picked, done = _first(self.then.checked_path(half, rng), half, free, size)
+            counts[picked] += 1
+            converged &= done
+        return counts / (2 * self.pairs), converged
+
+    def _halves(self, data: wb.Data, rng: np.random.Generator) -> Iterator[wb.Data]:
+        """Complementary pairs that keep groups whole and classes in proportion."""
+        for seed in rng.integers(2**62, size=self.pairs).tolist():
+            rows = wb.Data(np.empty((data.n, 0)), data.y, family=data.family, groups=data.groups, seed=seed)
+            for split in rows.splits(2):
+                if data.weights is None or data.weights[split.train].any():
+                    yield data.subset(split.train, seed=seed)
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
+        problem = wb.prepare(data)
+        kept, free = kept_and_free(problem, data)
+        shares, converged = self.shares(data, rng)
+        columns = np.sort(np.concatenate([kept, free[shares[free] >= self.cutoff]]))
+        fit = self.refit.fit(data.select(columns), rng)
+        return wb.Path(
+            fit.coef,
+            fit.intercept,
+            columns=columns,
+            p=data.p,
+            converged=np.array([converged and fit.converged]),
+            notices=problem.notices(data),
+        )
+
+
+def _first(path: wb.Path, data: wb.Data, free: wb.IntArray, size: int) -> tuple[wb.IntArray, bool]:
+    """The largest effects of the first candidate that has ``size`` of the free columns, or of the last."""
+    counted = np.isin(path.columns, free)
+    columns, values = path.columns[counted], path.values[:, counted]
+    enough = np.count_nonzero(values, axis=1) >= size
+    index = int(enough.argmax()) if enough.any() else len(path) - 1
+    effects = np.abs(values[index]) * wb.prepare(data).x_scale[columns]
+    largest = np.argsort(-effects, kind="stable")[:size]
+    return columns[largest[effects[largest] > 0]], bool(path.converged[index])

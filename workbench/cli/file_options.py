@@ -1,0 +1,126 @@
+"""The options that describe a user's file, declared once for every command that reads one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+MODEL, ROWS, READING = (
+    "The file: what to model",
+    "The file: how rows belong together",
+    "The file: how to read it",
+)
+
+
+def _option(
+    name: str, kind: Any, metavar: str | None, panel: str, text: str, *short: str
+) -> inspect.Parameter:
+    option = typer.Option(
+        _flag(name), *short, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+OPTIONS = (
+    _option("target", str, "COLUMN", MODEL, "The column to predict.", "-t"),
+    _option(
+        "family",
+        str,
+        "NAME",
+        MODEL,
+        "gaussian, binomial or poisson. By default binomial if the target has two values, else gaussian.",
+    ),
+    _option("event", str, "VALUE", MODEL, "Which of the target's two values is the event."),
+    _option("drop", list[str], "COLUMN", MODEL, "A column not to use. May be repeated."),
+    _option(
+        "keep",
+        list[str],
+        "COLUMN",
+        MODEL,
+        "A column that is never penalised or screened out. May be repeated.",
+    ),
+    _option(
+        "categorical",
+        list[str],
+        "COLUMN",
+        MODEL,
+        "A column of codes, to become indicator columns. May be repeated.",
+    ),
+    _option(
+        "numeric",
+        list[str],
+        "COLUMN",
+        MODEL,
+        "A column to use as numbers though it looks like an identifier. May be repeated.",
+    ),
+    _option(
+        "missing",
+        Literal["fill", "drop", "error"],
+        None,
+        MODEL,
+        "Fill missing cells from the training rows (the default), drop their rows, or stop.",
+    ),
+    _option("groups", str, "COLUMN", ROWS, "No group is on both sides of any split."),
+    _option("time", str, "COLUMN", ROWS, "Train on the past only."),
+    _option("weights", str, "COLUMN", ROWS, "A weight for each row."),
+    _option("test", Path, "FILE", ROWS, "Score on these rows, and train on all the others."),
+    _option("sheet", str, "NAME", READING, "A workbook's sheet, by name or by number from 1."),
+    _option("transpose", bool, None, READING, "The variables are the file's rows."),
+    _option("join", Path, "FILE", READING, "Add this file's columns, such as the target. Needs --on."),
+    _option("on", str, "COLUMN", READING, "The identifier that matches the rows of --join."),
+    _option(
+        "na", list[str], "TEXT", READING, "Another mark of a missing cell, such as -999. May be repeated."
+    ),
+    _option("header", int, "LINE", READING, "The line with the column names, counting from 1."),
+    _option("separator", str, "CHAR", READING, "What is between cells: a character, tab or space."),
+    _option(
+        "decimal", Literal["point", "comma"], None, READING, "The decimal mark, where 1,234 could be either."
+    ),
+    _option("encoding", str, "NAME", READING, "The text encoding, such as gb18030 or cp1252."),
+    _option("time_format", str, "PATTERN", READING, "How --time is written, such as %d/%m/%Y."),
+)
+
+
+def accepted(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every file option. Its parameter ``file_settings`` receives those that were used."""
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        values = {option.name: arguments.pop(option.name) for option in OPTIONS}
+        command(
+            **arguments,
+            file_settings={name: value for name, value in values.items() if value not in (None, [])},
+        )
+
+    own = inspect.signature(command, eval_str=True).parameters
+    parameters = [*(parameter for name, parameter in own.items() if name != "file_settings"), *OPTIONS]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
+
+
+def flags(file_settings: dict[str, Any]) -> list[str]:
+    return [_flag(name) for name in file_settings]
+
+
+def spec(path: str | Path, file_settings: dict[str, Any]) -> str:
+    """The ``table`` generator for a file and its options."""
+    from workbench.registry.notation import Call, parse, render
+
+    def node(name: str, value: Any) -> Any:
+        if name == "family":
+            return parse(value)
+        return tuple(value) if isinstance(value, list) else str(value) if isinstance(value, Path) else value
+
+    return render(
+        Call("table", (str(path),), tuple((name, node(name, value)) for name, value in file_settings.items()))
+    )

@@ -1,0 +1,190 @@
+"""One fit: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from workbench.analysis.traces import chosen_branches
+from workbench.contracts.fit import Fit
+from workbench.inference import Inference
+from workbench.report.charts.paths import path_chart, tuning_chart
+from workbench.report.page import Block, Bullets, Code, Page, Section, Text
+from workbench.report.palette import Palette
+from workbench.report.table import Cell, Table
+from workbench.report.templates import fragment
+from workbench.report.text import MINUS, count, interval, number, p_value
+from workbench.tables.table import Table as ReadTable
+
+MOST_LISTED = 50
+MOST_CANDIDATES = 100
+
+
+def coefficient(value: float) -> str:
+    """Five significant digits: enough to predict with."""
+    return f"{value:z.5g}".replace("-", MINUS)
+
+
+def cautions(fit: Fit) -> list[str]:
+    """A fit's notices, and what its flags mean."""
+    flags = {
+        "The fit did not converge, so its coefficients are approximate.": not fit.converged,
+        "The best lambda is the smallest that was tried; a lower lambda_ratio may fit better.": fit.at_edge,
+        "The tuner chose the largest model that it may; try tune=ebic or tune=cv.": fit.choice
+        and fit.choice.at_cap,
+    }
+    return [*fit.notices, *(text for text, raised in flags.items() if raised)]
+
+
+def understanding(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
+    """How a table was read."""
+    lines = [f"{name}: {fact if isinstance(fact, str) else number(fact)}" for name, fact in facts.items()]
+    blocks: list[Block] = [Bullets(lines)] if lines else []
+    return [*blocks, Text("What was done to the data", "heading"), Bullets(notices)] if notices else blocks
+
+
+def fit_html(fit: Fit) -> str:
+    """For a notebook."""
+    return FitView(fit).html()
+
+
+@dataclass(frozen=True)
+class FitView:
+    fit: Fit
+    label: str = "The fit"
+    table: ReadTable | None = None
+    test_scores: Mapping[str, float | None] = field(default_factory=dict)
+    inference: Inference | None = None
+
+    def headline(self) -> str:
+        fit = self.fit
+        tuned = ", ".join(
+            f"{'lambda' if name == 'lam' else name} = {f'{value:.4g}' if isinstance(value, float) else value}"
+            for name, value in fit.params.items()
+        )
+        rows = (
+            ""
+            if self.table is None
+            else f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
+        )
+        return (
+            f"{self.label} selects {len(fit.support):,} of "
+            f"{count(len(fit.coef), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
+        )
+
+    def coefficients(self) -> Table:
+        fit, columns = self.fit, self.fit.support
+        figures = {"coefficient": fit.coef[columns]}
+        note = "Penalised coefficients are shrunk towards 0, and have no standard errors."
+        if self.table is not None:
+            figures["per_sd"] = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
+            order = np.argsort(-np.abs(figures["per_sd"]), kind="stable")
+            columns, figures = columns[order], {name: values[order] for name, values in figures.items()}
+            note = f"Per SD is the effect of one standard deviation of the variable. {note}"
+        names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
+        frame = pl.DataFrame({"variable": pl.Series(names, dtype=pl.String), **figures})
+        frame = pl.concat(
+            [pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept}), frame], how="diagonal"
+        )
+        rows = [
+            [
+                Cell(name),
+                Cell(coefficient(value)),
+                *(Cell("" if effect is None else number(effect)) for effect in rest),
+            ]
+            for name, value, *rest in frame.head(MOST_LISTED + 1).iter_rows()
+        ]
+        title = "Coefficients"
+        if fit.family.link_name == "logit":
+            title += (
+                ", in log odds of "
+                f"{self.table.classes[1] if self.table and self.table.classes else 'the event'}"
+            )
+        elif fit.family.link_name == "log":
+            title += ", on the log scale"
+        if len(columns) > MOST_LISTED:
+            title += (
+                f" (the {'first' if self.table is None else 'largest'} {MOST_LISTED} of {len(columns):,})"
+            )
+        header = [Cell(name) for name in ("Variable", "Coefficient", "Per SD")[: frame.width]]
+        return Table(title, header, rows, frame, "lrr"[: frame.width], note)
+
+    def _scores(self) -> list[Block]:
+        if not self.test_scores or self.table is None or self.table.test is None:
+            return []
+        scores = ", ".join(f"{name} {number(score)}" for name, score in self.test_scores.items())
+        return [Text(f"On the {count(self.table.test.n, 'test row')}: {scores}.")]
+
+    def _intervals(self) -> list[Block]:
+        if (inference := self.inference) is None:
+            return []
+        if inference.frame.is_empty():
+            return [Text("On half of the rows nothing is selected, so there are no intervals.")]
+        rows = [
+            [
+                Cell(str(name)),
+                Cell(number(estimate)),
+                Cell(interval(low, high)),
+                Cell(p_value(p)),
+                Cell(p_value(adjusted)),
+            ]
+            for name, estimate, _, low, high, p, adjusted in inference.frame.iter_rows()
+        ]
+        header = [
+            Cell(name)
+            for name in ("Variable", "Estimate", f"{100 * inference.level:g}% interval", "p", "Holm p")
+        ]
+        note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
+        return [
+            Table("Intervals by sample splitting", header, rows, inference.frame, "lrrrr", note),
+            Text(inference.procedure, "note"),
+        ]
+
+    def _blocks(self) -> list[Block]:
+        return [Text(self.headline(), "lead"), self.coefficients(), *self._scores(), *self._intervals()]
+
+    def text(self) -> str:
+        # A minus that is pasted elsewhere should still be one.
+        blocks = (block.text if isinstance(block, Text) else repr(block) for block in self._blocks())
+        return "\n\n".join(blocks).replace(MINUS, "-")
+
+    def html(self) -> str:
+        notices = [*(self.table.notices if self.table else ()), *cautions(self.fit)]
+        return fragment([*self._blocks(), *(Text(notice, "note") for notice in notices)])
+
+    def page(self, traces: pl.DataFrame | None, settings: str) -> Page:
+        """``traces`` is the fit's path as in ``Records``, and ``settings`` reruns it."""
+        assert self.table is not None
+        charts: list[Block] = []
+        if traces is not None and len(branches := chosen_branches(traces, MOST_CANDIDATES)):
+            palette = Palette([self.label])
+            drawn = [path_chart(branches, palette, self.fit.names)] if branches["size"].max() else []
+            charts = [*drawn, *filter(None, [tuning_chart(branches, palette)])]
+        warnings = [Text(text, "warning") for text in cautions(self.fit)]
+        about_intervals = (
+            [Text(notice, "note") for notice in self.inference.notices] if self.inference else []
+        )
+        honest = (
+            "The tuning score chose this fit, so it flatters it. "
+            "workbench compare measures the error on rows that had no say."
+        )
+        return Page(
+            f"{self.table.source}: {self.table.target}",
+            [
+                Section(
+                    "The model",
+                    [Text(self.headline(), "lead"), *warnings, self.coefficients(), *self._scores()],
+                ),
+                Section("Intervals", [*self._intervals(), *about_intervals]),
+                Section("Path and tuning", [*charts, Text(honest, "note")] if charts else []),
+                Section("How the data were read", understanding(self.table.facts, self.table.notices)),
+                Section("Settings", [Code(settings)]),
+            ],
+            [
+                self.label,
+                count(self.table.data.n, "row"),
+                count(self.table.data.p, "variable"),
+                self.fit.family.name,
+            ],
+        )

@@ -1,0 +1,211 @@
+"""For a user's own table: how it was read, which variables come up, and the final models."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from workbench.analysis.own_data import Selections
+from workbench.analysis.scores import FINISHED
+from workbench.records import ScenarioInfo
+from workbench.report.chart import Chart
+from workbench.report.charts import parts
+from workbench.report.charts.selection import frequency_chart
+from workbench.report.context import Context
+from workbench.report.fit_page import coefficient, understanding
+from workbench.report.page import Block, Section, Text
+from workbench.report.palette import ACCENT, INK
+from workbench.report.table import Cell, Table
+from workbench.report.text import MISSING, count, listing, number
+
+OFTEN = 0.8
+MOST_CHARTED = 25
+MOST_LISTED = 30
+MOST_EXPORTED = 2000
+
+
+def sections(context: Context) -> list[Section]:
+    tables = {
+        s.label: Selections(context.records, s) for s in context.study.scenarios if s.n and not s.has_truth
+    }
+    if not tables:
+        return []
+
+    def section(title: str, blocks: Callable[[Context, Selections], list[Block]]) -> Section:
+        return Section(
+            title,
+            context.by_scenario(lambda s: blocks(context, tables[s.label]) if s.label in tables else []),
+        )
+
+    return [
+        section("Variables", _variables),
+        section("Stability and agreement", _stability),
+        section("Final models", _finals),
+        section("How the data were read", _reading),
+    ]
+
+
+def _reading(context: Context, selections: Selections) -> list[Block]:
+    from_fits = selections.finals()["notices"].explode().drop_nulls().unique(maintain_order=True)
+    return understanding(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+
+
+def _variables(context: Context, selections: Selections) -> list[Block]:
+    scenario, popularity = selections.scenario, selections.popularity()
+    if not selections.selecting:
+        return []
+    ranked = popularity if scenario.p <= MOST_CHARTED else popularity.filter(pl.col("mean") > 0)
+    if not popularity["mean"].max():
+        return [Text("No method selected any variable in any split.", "lead")]
+    names = parts.variable_names(scenario, popularity.filter(pl.col("mean") >= OFTEN)["column"])
+    among = (
+        ""
+        if len(selections.selecting) == 1
+        else f", on average over the {len(selections.selecting)} methods that select"
+    )
+    subject = (
+        f"{listing(list(names.values()), 12)} {'is' if len(names) == 1 else 'are'}"
+        if names
+        else "No variable is"
+    )
+    caution = (
+        "The splits share most of their rows, so a variable that fits this table by chance also comes up "
+        "again and "
+        "again. These shares are not probabilities that an effect is real, "
+        "and mean little unless a method beats "
+        "the baseline. For intervals and p-values, use workbench fit --intervals."
+    )
+    return [
+        Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
+        frequency_chart(context, scenario, [*selections.kept, *ranked["column"]][:MOST_CHARTED]),
+        Text(caution, "note"),
+    ]
+
+
+def _stability(context: Context, selections: Selections) -> list[Block]:
+    sizes = selections.sizes()
+    if sizes.is_empty():
+        return []
+    rows = [
+        [
+            context.method_cell(method),
+            Cell(f"{median:,g}"),
+            Cell(f"{fewest:,g} to {most:,g}"),
+            Cell(f"{empty:.0%}"),
+            Cell(number(stability, 2), "" if se is None else number(se, 2)),
+        ]
+        for method, fewest, median, most, empty, stability, se in sizes.iter_rows()
+    ]
+    note = (
+        "The stability index is Nogueira's, with its standard error: "
+        "1 if every split selects the same variables, "
+        "0 if they agree no more than by chance. A new sample would agree less than these overlapping "
+        "splits do."
+    )
+    note += " Here the training rows never change, so it shows only the luck of tuning." * (
+        "Test rows" in selections.scenario.facts
+    )
+    note += " Variables that are always kept do not count." * bool(selections.kept)
+    header = [Cell(title) for title in ("Method", "Median size", "Range", "Empty models", "Stability")]
+    blocks: list[Block] = [Table("Model sizes and stability", header, rows, sizes, "lrrrr", note)]
+    agreement = selections.agreement().drop_nulls().filter(pl.col("method") != pl.col("other"))
+    return blocks if agreement.is_empty() else [*blocks, _agreement_chart(agreement, selections.selecting)]
+
+
+def _agreement_chart(agreement: pl.DataFrame, methods: list[str]) -> Chart:
+    cell = {
+        "x": parts.category(
+            "other", methods, axis={"orient": "top", "labelAngle": -35, "labelAlign": "left"}
+        ),
+        "y": parts.category("method", methods),
+        "tooltip": parts.tooltip({"Method": "method", "Other": "other"}, {"Agreement": "value"}),
+    }
+    depth = parts.field("value", scale={"domain": [0, 1], "range": [0.03, 1]}, legend=None)
+    ink = {"condition": {"test": "datum.value > 0.62", "value": "white"}, "value": INK}
+    spec = {
+        "data": agreement,
+        "width": 52 * len(methods),
+        "height": {"step": 28},
+        "layer": [
+            parts.layer("rect", cell | {"fillOpacity": depth}, fill=ACCENT, stroke="white", strokeWidth=1.5),
+            parts.layer(
+                "text", cell | {"text": parts.field("value", format=".2f"), "color": ink}, fontSize=11
+            ),
+        ],
+        "usermeta": {"margin": 2 * parts.text_width(methods), "least": 32 * len(methods)},
+    }
+    note = (
+        "Of the variables that either method selects in a split, the share that both do; "
+        "averaged over splits."
+    )
+    return Chart("Agreement between methods", spec, note)
+
+
+def _finals(context: Context, selections: Selections) -> list[Block]:
+    scenario, finals = selections.scenario, selections.finals()
+    finished = finals.filter(pl.col("status").is_in(FINISHED))
+    blocks: list[Block] = [
+        Text(f"{method} has no final model: {message}", "warning")
+        for method, message in finals.filter(status="failed")["method", "message"].iter_rows()
+    ]
+    methods = [
+        method
+        for method in context.palette.among(finished["method"])
+        if context.analysis.roles[method] == "contestant"
+    ]
+    if not methods:
+        return blocks
+    coefs = np.zeros((scenario.p, len(methods)))
+    by_method = {row["method"]: row for row in finished.iter_rows(named=True)}
+    for place, method in enumerate(methods):
+        coefs[by_method[method]["columns"], place] = by_method[method]["values"]
+    order = np.array([*selections.kept, *selections.popularity()["column"]], dtype=np.intp)
+    # Ridge alone would put every variable on the list.
+    votes = np.count_nonzero(coefs[:, [method in selections.selecting for method in methods]], axis=1)
+    order = order[np.argsort(-votes[order], kind="stable")]
+    order = order[coefs[order].any(axis=1)]
+    listed = order[
+        : MOST_LISTED
+        if len(order) <= MOST_LISTED or not votes.any()
+        else min(MOST_LISTED, np.count_nonzero(votes))
+    ]
+    names = parts.variable_names(scenario, order[:MOST_EXPORTED].tolist())
+    intercepts = [by_method[method]["intercept"] for method in methods]
+    rows = [[Cell("(intercept)", mark="muted"), *(Cell(coefficient(value)) for value in intercepts)]]
+    rows += [
+        [
+            Cell(names[column]),
+            *(Cell(coefficient(value)) if value else Cell(MISSING, mark="muted") for value in coefs[column]),
+        ]
+        for column in listed
+    ]
+    rows.append(
+        [
+            Cell("Variables selected", mark="muted"),
+            *(Cell(f"{size:,}", mark="muted") for size in np.count_nonzero(coefs, axis=0)),
+        ]
+    )
+    values = np.vstack([intercepts, coefs[list(names)]])
+    label = "variable" if "variable" not in methods else "variable name"
+    frame = pl.DataFrame(
+        {label: ["(intercept)", *names.values()], **dict(zip(methods, values.T, strict=True))}
+    )
+    note = (
+        "Each method tuned and fitted once more, on all the rows. "
+        f"{_units(scenario)} A dash means not selected."
+    )
+    if len(listed) < len(order):
+        note += (
+            f" Shown are the {count(len(listed), 'variable')} that most methods select; "
+            f"the CSV has {len(names):,} of {len(order):,}."
+        )
+    header = [Cell("Variable"), *map(context.method_cell, methods)]
+    return [*blocks, Table("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)]
+
+
+def _units(scenario: ScenarioInfo) -> str:
+    scale = {"binomial": "the log odds of the event", "poisson": "the log of the expected count"}
+    return (
+        f"A coefficient is the change in {scale.get(scenario.family, 'the prediction')} per unit of the "
+        "variable."
+    )

@@ -1,0 +1,152 @@
+"""A rectangle of cells, as text and as plain numbers.
+
+All cells lie in one pool, and a table is a matrix of positions in it. So the cost of each step follows the
+number of cells, whether they make a million rows or twenty thousand columns, and transposing copies no text.
+"""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.errors import UsageError, suggest
+from workbench.tables.wording import quoted
+
+Positions = NDArray[np.uint32]
+BLANK = 0
+"""The position of every empty cell."""
+PADDING = " \t\r\n\x00\u00a0\u2007\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    text: pl.Series
+    plain: FloatArray
+    """The value of text such as ``-1.5e3``; NaN for all else."""
+    exact: BoolArray
+    """Stored as a number, so that its point is a decimal point whatever the rest of the file says."""
+
+    @staticmethod
+    def of(text: pl.Series, exact: BoolArray | bool = False) -> tuple[Pool, Positions]:
+        """The pool, and the position of each given cell."""
+        text = pl.concat([pl.Series([""]), text.alias("").str.strip_chars(PADDING).fill_null("")]).rechunk()
+        plain = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        plain[np.isinf(plain)] = np.nan
+        positions = np.arange(len(text), dtype=np.uint32) * (text != "").to_numpy()
+        return Pool(text, plain, np.append(False, np.broadcast_to(exact, len(text) - 1))), positions[1:]
+
+    def extended(self, other: Pool, positions: Positions) -> tuple[Pool, Positions]:
+        """One pool of both, and where the other's ``positions`` are in it."""
+        text = pl.concat([self.text, other.text]).rechunk()
+        pool = Pool(text, np.append(self.plain, other.plain), np.append(self.exact, other.exact))
+        return pool, np.where(positions == BLANK, positions, positions + np.uint32(len(self.plain)))
+
+    def words(self, positions: Positions) -> list[str]:
+        words: list[str] = self.text.gather(positions).to_list()
+        return words
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A source's cells before anyone has said which are names and which are data."""
+
+    source: str
+    pool: Pool
+    at: Positions
+    lines: IntArray
+    """Where each row is in the source, counting from 1."""
+    unit: str = "line"
+    widths: IntArray | None = None
+    """How many cells each line of a text file had."""
+    names: list[str] | None = None
+    """The column names of a source that keeps them apart from its cells."""
+    categories: frozenset[str] = frozenset()
+    """Columns that the source itself declares categorical."""
+    point_is_doubtful: bool = False
+    """Semicolons between cells suggest a country where 1.234 is more than a thousand."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Rows of data under unique column names."""
+
+    source: str
+    pool: Pool
+    at: Positions
+    lines: IntArray
+    unit: str
+    names: list[str]
+    unnamed: frozenset[str] = frozenset()
+    repeated: frozenset[str] = frozenset()
+    """Names that the source gave to several columns."""
+    categories: frozenset[str] = frozenset()
+    point_is_doubtful: bool = False
+    notes: tuple[str, ...] = ()
+    joined: Sheet | None = field(default=None, repr=False)
+    """The matching rows of a second file, whose columns are the last ones here."""
+
+    def take(self, rows: IntArray | BoolArray) -> Sheet:
+        joined = None if self.joined is None else self.joined.take(rows)
+        return replace(self, at=self.at[rows], lines=self.lines[rows], joined=joined)
+
+    def noting(self, *notes: str) -> Sheet:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def text(self, column: int) -> pl.Series:
+        return self.pool.text.gather(self.at[:, column])
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+    def cell(self, row: int, column: int) -> str:
+        """The start of a message about one cell."""
+        own = self
+        if self.joined is not None and column >= len(self.names) - len(self.joined.names):
+            own = self.joined
+        text = self.pool.text[int(self.at[row, column])]
+        content = quoted(text) if text else "no value"
+        return f"{own.source}, {own.place(row)}: column {quoted(self.names[column])} has {content}"
+
+    @cached_property
+    def _exact_names(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose_names(self) -> dict[str, int | None]:
+        columns: dict[str, int | None] = {}
+        for column, name in enumerate(self.names):
+            key = name_key(name)
+            columns[key] = None if key in columns else column
+        return columns
+
+    def look_up(self, name: str) -> int | None:
+        """The column of that name, or else the only one that differs just in case, width or spacing."""
+        column = self._exact_names.get(name)
+        return self._loose_names.get(name_key(name)) if column is None else column
+
+    def find(self, name: str, option: str) -> int:
+        column = self.look_up(name)
+        if column is None:
+            hint = suggest(name, self.names)
+            if pl.Series(self.names).cast(pl.Float64, strict=False).is_not_null().mean() > 0.5:  # type: ignore[operator]
+                hint += " These look like data: the file needs a first line of column names."
+            elif len(self.names) == 1:
+                hint += " If it has more than one column, give --separator."
+            elif name_key(name) in map(name_key, self.text(0).head(100_000)):
+                hint += " A row has that name: if the variables are rows, give --transpose."
+            raise UsageError(f"{self.source} has no column {quoted(name)} ({option}). {hint}")
+        if self.names[column] in self.repeated and option != "--drop":
+            raise UsageError(f"{self.source} has several columns named {quoted(name)} ({option}): rename one")
+        return column
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without the differences that people do not see or mean."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())

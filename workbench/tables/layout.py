@@ -1,0 +1,265 @@
+"""Finding the table among what people put around it: titles, units, totals and footnotes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from workbench.contracts.arrays import BoolArray, IntArray
+from workbench.contracts.errors import UsageError
+from workbench.tables.cells import BLANK, Cells, Pool, Positions, Sheet, name_key
+from workbench.tables.numerals import MISSING_NUMBER, NUMBER_LIKE
+from workbench.tables.wording import counted, listed, quoted
+
+HEADER_SEARCH = 100
+"""The column names must be within this many rows of the top, unless --header gives their line."""
+SAMPLE_COLUMNS = 300
+MOST_SUMMARY_ROWS = 10
+NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+SUMMARY = re.compile(
+    r"((grand|sub)[ -]?)?totals?|sum|mean|average|avg|median|min|max|sd|std|stdev|count|summe"
+    r"|gesamt|insgesamt|mittelwert|somme|moyenne|totale|totaal|suma|итого|всего|合计|总计|小计|总和|平均值?|均值|标准差|合計|總計|합계",
+    re.IGNORECASE,
+)
+SUBTOTAL = r"(?i)^(sub[ -]?total|zwischensumme|小计|小計)$"
+
+
+def arrange(cells: Cells, header: int | None, wanted: Collection[str], *, transpose: bool) -> Sheet:
+    if cells.names is not None:
+        if header is not None:
+            raise UsageError(
+                f"--header is for text files and workbooks, and {cells.source} has names of its own"
+            )
+        names = cells.names
+    else:
+        names, cells = _cut_at_header(cells, header, () if transpose else wanted)
+    if transpose:
+        names, cells = _transposed(names, cells)
+    sheet = _named(names, cells)
+    if cells.names is None and len(sheet.at):
+        sheet = _without_summaries(_without_annotations(sheet))
+    if not len(sheet.at):
+        raise UsageError(f"{cells.source} has column names but no rows of data")
+    return sheet
+
+
+def _rows(cells: Cells, rows: IntArray | BoolArray | slice) -> Cells:
+    widths = None if cells.widths is None else cells.widths[rows]
+    return replace(cells, at=cells.at[rows], lines=cells.lines[rows], widths=widths)
+
+
+def _places(unit: str, lines: IntArray) -> str:
+    return f"{unit}{'s' if len(lines) > 1 else ''} {listed(map(str, lines), quote=False)}"
+
+
+def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) -> tuple[list[str], Cells]:
+    if not (used := np.asarray(cells.at.any(axis=1))).all():
+        cells = _rows(cells, used)
+    if not len(cells.at):
+        raise UsageError(f"{cells.source} is empty")
+    if header is None:
+        row = _header_row(cells, wanted)
+    elif header in cells.lines:
+        row = int(np.searchsorted(cells.lines, header))
+    else:
+        raise UsageError(f"{cells.source} has nothing on {cells.unit} {header} (--header)")
+    notes = list(cells.notes)
+    if row:
+        notes.append(
+            f"Took the column names from {cells.unit} {cells.lines[row]} of {cells.source}, "
+            "and skipped what is above (--header)."
+        )
+    names = cells.pool.words(cells.at[row])
+    end = len(cells.at)
+    while np.count_nonzero(cells.at[row]) > 2 and end > row + 2 and _is_remark(cells.pool, cells.at[end - 1]):
+        end -= 1
+    if end < len(cells.at):
+        notes.append(f"Skipped the text below the table: {_places(cells.unit, cells.lines[end:])}.")
+    body = replace(_rows(cells, slice(row + 1, end)), notes=tuple(notes))
+    if cells.widths is not None and len(body.at):
+        names = _check_widths(body, names[: cells.widths[row]])
+        body = replace(body, at=body.at[:, : len(names)])
+    return names, body
+
+
+def _is_remark(pool: Pool, row: Positions) -> bool:
+    filled = row[row != BLANK]
+    return len(filled) == 1 and bool(np.isnan(pool.plain[filled[0]])) and not _number_like(pool, filled).any()
+
+
+def _number_like(pool: Pool, at: Positions) -> BoolArray:
+    return pool.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
+
+
+def _header_row(cells: Cells, wanted: Collection[str]) -> int:
+    """The first row that names a wanted column and spans the table, or else the first that spans it."""
+    top = cells.at[:HEADER_SEARCH]
+    filled = np.count_nonzero(top, axis=1)
+    spanning = (filled > np.median(filled[len(top) // 2 :]) / 2).nonzero()[0]
+    keys = {name_key(name) for name in wanted}
+
+    def has_wanted(row: int) -> bool:
+        return bool(keys) and not keys.isdisjoint(map(name_key, cells.pool.words(top[row])))
+
+    numbers = _number_like(cells.pool, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
+    is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(top) // 2 :]))
+    # Names may be numbers, such as wavelengths, so the first rows that look like data are still candidates.
+    full_data = (is_data & (filled >= np.median(filled)))[spanning].nonzero()[0]
+    early = spanning[: full_data[0] + 3] if len(full_data) else spanning[:10]
+    if named := [row for row in early if has_wanted(row)]:
+        return int(max(named, key=lambda row: len(set(cells.pool.words(top[row])) - {""})))
+    return int(
+        max(
+            early[: max(full_data[0], 1)] if len(full_data) else early[:1],
+            key=lambda row: filled[row] + (top[row, 0] == BLANK),
+        )
+    )
+
+
+def _check_widths(body: Cells, names: list[str]) -> list[str]:
+    """Refuse a line whose cells cannot be told to belong under the names."""
+    assert body.widths is not None
+    width = len(names)
+    if width > 1 and (body.widths == width + 1).all() and body.at[:, width].any():
+        row_names = body.pool.text.gather(body.at[:, 0])
+        counts_rows = (np.diff(body.pool.plain[body.at[:, 0]]) >= 1).all()
+        # R writes row names with no name above them.
+        if row_names.is_unique().all() and (counts_rows or np.isnan(body.pool.plain[body.at[:, 0]]).all()):
+            return ["", *names]
+    while not names[-1] and not body.at[:, len(names) - 1].any():
+        names = names[:-1]
+    usual = int(np.bincount(body.widths).argmax())
+    wrong = body.at[:, width:].any(axis=1) | (body.widths < len(names))
+    # A surplus that is blank may still be a shifted row whose last value is missing.
+    wrong |= body.widths > max(usual, width)
+    if wrong.any():
+        row = wrong.argmax()
+        found = int(body.widths[row])
+        cause = "A separator inside a cell needs quotation marks" if found > width else "A cell is missing"
+        raise UsageError(
+            f"{body.source}, line {body.lines[row]}: {counted(found, 'cell')} under "
+            f"{counted(width, 'column name')}. {cause}"
+            + (", or --header or --separator is needed" if wrong.mean() > 0.5 else "")
+        )
+    return names
+
+
+def _transposed(names: list[str], cells: Cells) -> tuple[list[str], Cells]:
+    if len(names) < 2:
+        raise UsageError(f"{cells.source} has only one column, so --transpose leaves no rows")
+    labels, label_at = Pool.of(pl.Series(names[1:], dtype=pl.String))
+    pool, label_at = cells.pool.extended(labels, label_at)
+    at = np.column_stack([label_at, cells.at[:, 1:].T])
+    used = at.any(axis=1)
+    note = f"Transposed {cells.source}: each of its rows is a variable, named by its first cell."
+    turned = Cells(
+        cells.source,
+        pool,
+        at[used],
+        np.arange(2, len(at) + 2)[used],
+        "column",
+        point_is_doubtful=cells.point_is_doubtful,
+        notes=(*cells.notes, note),
+    )
+    return [names[0], *cells.pool.words(cells.at[:, 0])], turned
+
+
+def _named(given: list[str], cells: Cells) -> Sheet:
+    """Give every column a name of its own, and forget those with neither name nor content."""
+    tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given]
+    used = np.asarray(cells.at.any(axis=0))
+    columns = [column for column, name in enumerate(tidy) if used[column] or not NO_NAME.fullmatch(name)]
+    if not columns:
+        raise UsageError(f"{cells.source} is empty")
+    taken = set(tidy)
+    seen: Counter[str] = Counter()
+    names, unnamed = [], set()
+    for column in columns:
+        nameless = NO_NAME.fullmatch(tidy[column])
+        name = base = f"column {column + 1}" if nameless else tidy[column]
+        if seen[base] or (nameless and base in taken):
+            while name in taken:
+                seen[base] += 1
+                name = f"{base} ({seen[base]})"
+        seen[base] = max(seen[base], 1)
+        taken.add(name)
+        names.append(name)
+        if nameless:
+            unnamed.add(name)
+    repeated = [name for name, count in seen.items() if count > 1]
+    notes = [f"Numbered the columns that share a name: {listed(repeated)}."] if repeated else []
+    return Sheet(
+        cells.source,
+        cells.pool,
+        cells.at if len(columns) == len(tidy) else cells.at[:, columns],
+        cells.lines,
+        cells.unit,
+        names,
+        frozenset(unnamed),
+        frozenset(repeated),
+        cells.categories,
+        cells.point_is_doubtful,
+        (*cells.notes, *notes),
+    )
+
+
+def _skipping(sheet: Sheet, rows: BoolArray, what: str) -> Sheet:
+    if not rows.any():
+        return sheet
+    return sheet.take(~rows).noting(
+        f"Skipped {_places(sheet.unit, sheet.lines[rows])} of {sheet.source}: {what}."
+    )
+
+
+def _without_annotations(sheet: Sheet) -> Sheet:
+    """Drop the names where they come again, and first rows with words where the rest has numbers."""
+    first = sheet.at[:, :SAMPLE_COLUMNS]
+    again = np.ones(len(first), dtype=bool)
+    for column, name in enumerate(sheet.names[:SAMPLE_COLUMNS]):
+        if name not in sheet.unnamed:
+            again[again] = (sheet.pool.text.gather(first[again, column]) == name).to_numpy()
+    if not again.all():
+        sheet = _skipping(sheet, again, "the column names again")
+
+    top = sheet.at[:HEADER_SEARCH, :SAMPLE_COLUMNS]
+    number = _number_like(sheet.pool, top)
+    absent = sheet.pool.text.gather(top.ravel()).str.contains(MISSING_NUMBER).to_numpy().reshape(top.shape)
+    word = ~number & ~absent
+    start = int(number[:, number.sum(axis=0) > word.sum(axis=0)].any(axis=1).argmax())
+    numeric = number[start:].any(axis=0) & ~word[start:].any(axis=0)
+    rows = np.zeros(len(sheet.at), dtype=bool)
+    rows[:start] = word[:start, numeric].any(axis=1)
+    return _skipping(sheet, rows, "units or descriptions, with no numbers")
+
+
+def _without_summaries(sheet: Sheet) -> Sheet:
+    """Drop rows of totals and means, which would be observations of enormous influence."""
+    rows = np.zeros(len(sheet.at), dtype=bool)
+    label = ""
+    for row in range(len(rows) - 1, max(len(rows) - 1 - MOST_SUMMARY_ROWS, 1), -1):
+        column = int((sheet.at[row] != BLANK).argmax())
+        text = sheet.text(column)
+        # A label that also occurs among the data is a category, such as "average" or "total".
+        if not SUMMARY.fullmatch(text[row].rstrip(":： ")) or (text == text[row]).sum() > 1:
+            break
+        rows[row], label = True, f" ({quoted(text[row])})"
+    if not rows.any() and len(rows) > 5:
+        rows[-1] = _is_sum(sheet)
+    if np.isnan(sheet.pool.plain[sheet.at[:, 0]]).any():
+        rows |= sheet.text(0).str.contains(SUBTOTAL).to_numpy()
+    return _skipping(sheet, rows, f"a summary of other rows{label}")
+
+
+def _is_sum(sheet: Sheet) -> bool:
+    last = sheet.pool.plain[sheet.at[-1]]
+    columns = (np.abs(last) > 0).nonzero()[0][:20]
+    above = sheet.pool.plain[sheet.at[:-1, columns]]
+    # Two columns of rare ones could add up by chance; sums of three or more values do not.
+    agree = np.isclose(np.nansum(above, axis=0), last[columns], rtol=1e-4, atol=0) & (
+        (np.abs(above) > 0).sum(axis=0) > 2
+    )
+    return bool(agree.sum() >= max(2, len(columns) / 2))

@@ -1,0 +1,191 @@
+"""Numbers as people write them: decimal commas, thousands marks, units, and words for "missing"."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.errors import UsageError
+from workbench.tables.cells import Sheet
+from workbench.tables.options import TableOptions
+
+_NO_VALUE = r"|\.|\?|NA|NULL|null|<NA>|NaT|\\N|(?i:n/a|n\.a\.?|nan|#[a-z/0_]+[!?]?)|缺失"
+MISSING_TEXT = f"^(?:{_NO_VALUE})$"
+MISSING_NUMBER = (
+    rf"^(?:{_NO_VALUE}|None|[-–—－/]+|\.\.+|…|(?i:na|null|missing|unknown|k\.a\.)|未知|未测|不详)$"
+)
+"""Among numbers more words mean "missing". Among words, "-" and "None" are answers."""
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
+NUMBER_LIKE = rf"^[-+−(<>≤≥~'\s]*{_CURRENCY}?[-−\s]*[.,]?\d"
+_DRESSED = (
+    rf"^'?(?<open>\()?(?<sign>[-+])?\s*(?<currency>{_CURRENCY})?\s*(?<later_sign>-)?"
+    r"(?<digits>(?:\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?:[eE][-+]?\d+)?)"
+    r"\s*(?<unit>[%‰°℃℉\p{Sc}\p{L}㎀-㏟][%°/·²³\p{L}]*(?:/m[23])?)??(?<close>\))?(?<minus>-)?$"
+)
+_WITH_POINT = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$"
+_WITH_COMMA = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?$"
+_TYPOGRAPHY = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | {"−": "-", "–": "-", "。": "."}
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """A sheet's cells as numbers. The matrices have its shape."""
+
+    values: FloatArray
+    """NaN where a cell is missing or is not a number."""
+    word_at: IntArray
+    """For the columns in ``slot``: each cell's entry in ``words``, or -1 for a plain number."""
+    slot: IntArray
+    """Each column's place in ``word_at``, or -1 if it holds only plain numbers."""
+    words: list[str]
+    units: list[str]
+    """The units and currencies that stand beside numbers. The first is none."""
+    unit_at: IntArray
+    absent_as_number: BoolArray
+    absent_as_text: BoolArray
+    """These three go by word, with a last entry for -1."""
+    decimal: str | None
+
+    def take(self, rows: BoolArray) -> Numerals:
+        return replace(self, values=self.values[rows], word_at=np.asfortranarray(self.word_at[rows]))
+
+    def codes(self, column: int) -> IntArray:
+        slot = self.slot[column]
+        return np.full(len(self.values), -1) if slot < 0 else self.word_at[:, slot]
+
+    def stray(self, column: int) -> BoolArray:
+        """The cells that are neither numbers nor missing."""
+        return np.isnan(self.values[:, column]) & ~self.absent_as_number[self.codes(column)]
+
+
+def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
+    """Only the columns marked ``numeric`` can be needed as numbers, and have a say on the decimal mark."""
+    values = sheet.pool.plain[sheet.at]
+    extra = [str(token) for token in options.na]
+    irregular = np.isnan(values)
+    if len(codes := pl.Series(extra, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()):
+        irregular |= np.isin(values, codes.to_numpy())
+    words, word_at, columns = _vocabulary(sheet, irregular, extra, codes)
+    commas = (words["point"].ne_missing(words["comma"]) & words["comma"].is_not_null()).any()
+    doubt = options.decimal != "point" and (commas or sheet.point_is_doubtful or options.decimal == "comma")
+    if doubt:
+        # 1.234 is no longer plain, and 1.5 is evidence.
+        pointed = sheet.pool.text.str.contains(".", literal=True).to_numpy() & ~sheet.pool.exact
+        if (more := pointed[sheet.at] & ~irregular).any():
+            words, word_at, columns = _vocabulary(sheet, irregular | more, extra, codes)
+
+    def by_word(name: str, last: float | bool) -> NDArray[Any]:
+        return np.append(words[name].to_numpy(), last)
+
+    point, comma = by_word("point", np.nan), by_word("comma", np.nan)
+    absent = by_word("absent_as_number", False)
+    decimal: str | None = options.decimal
+    if doubt and decimal is None:
+        stray = (np.isnan(point) & np.isnan(comma) & ~absent)[word_at] & (word_at >= 0)
+        voting = numeric[columns] & (2 * stray.sum(axis=0) <= (~absent[word_at]).sum(axis=0))
+        decimal = _decimal_mark(sheet, point, comma, word_at[:, voting], columns[voting])
+    values[:, columns] = np.where(
+        word_at < 0, values[:, columns], (comma if decimal == "comma" else point)[word_at]
+    )
+    slot = np.full(len(sheet.names), -1)
+    slot[columns] = np.arange(len(columns))
+    units = pl.concat([words["unit"], pl.Series([""])])
+    unit_at = units.rank("dense").to_numpy().astype(np.intp) - 1
+    return Numerals(
+        values,
+        word_at,
+        slot,
+        words["text"].to_list(),
+        units.unique().sort().to_list(),
+        unit_at,
+        absent,
+        by_word("absent_as_text", False),
+        decimal,
+    )
+
+
+def _vocabulary(
+    sheet: Sheet, irregular: BoolArray, extra: Collection[str], codes: pl.Series
+) -> tuple[pl.DataFrame, IntArray, IntArray]:
+    """Each distinct irregular cell, read both ways; where they are; and the columns that have any."""
+    columns = np.flatnonzero(irregular.any(axis=0))
+    mask = irregular[:, columns]
+    cells = sheet.pool.text.gather(sheet.at[:, columns][mask])
+    distinct = cells.unique(maintain_order=True)
+    word_at = np.full(mask.shape, -1, dtype=np.intp, order="F")
+    if len(cells):
+        word_at[mask] = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
+    return _read_words(distinct, extra, codes), word_at, columns
+
+
+def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -> pl.DataFrame:
+    text, digits = pl.col("text"), pl.col("digits").str.replace_all(r"[\s'’]", "")
+    bracketed = pl.col("open").is_not_null()
+    minuses = pl.sum_horizontal(
+        bracketed, *(pl.col(name).eq_missing("-") for name in ("sign", "later_sign", "minus"))
+    )
+    sign = pl.when((bracketed == pl.col("close").is_not_null()) & (minuses < 2)).then(1.0 - 2.0 * minuses)
+
+    def value(pattern: str, bare: pl.Expr) -> pl.Expr:
+        number = pl.when(digits.str.contains(pattern)).then(sign * bare.cast(pl.Float64, strict=False))
+        return pl.when(number.is_finite()).then(number)
+
+    declared = text.is_in(list(extra)) | pl.any_horizontal(
+        pl.col("point", "comma").is_in(codes.implode())
+    ).fill_null(False)
+    return (
+        pl.DataFrame({"text": distinct})
+        .with_columns(parts=text.str.replace_many(_TYPOGRAPHY).str.extract_groups(_DRESSED))
+        .unnest("parts")
+        .select(
+            text,
+            point=value(_WITH_POINT, digits.str.replace_all(",", "", literal=True)),
+            comma=value(_WITH_COMMA, digits.str.replace_all(".", "", literal=True).str.replace(",", ".")),
+            unit=pl.concat_str("currency", "unit", ignore_nulls=True),
+        )
+        .with_columns(
+            pl.when(~declared).then(pl.col("point")).alias("point"),
+            pl.when(~declared).then(pl.col("comma")).alias("comma"),
+            absent_as_number=declared | text.str.contains(MISSING_NUMBER),
+            absent_as_text=declared | text.str.contains(MISSING_TEXT),
+        )
+    )
+
+
+def _decimal_mark(
+    sheet: Sheet, point: FloatArray, comma: FloatArray, word_at: IntArray, columns: IntArray
+) -> str | None:
+    """The mark that the file's own numbers prove. Where they prove neither or both, the user must say."""
+
+    def first(words: BoolArray) -> str | None:
+        found = words[word_at]
+        if not found.any():
+            return None
+        row, column = np.unravel_index(found.argmax(), found.shape)
+        return sheet.cell(int(row), int(columns[column]))
+
+    only_point, only_comma = np.isfinite(point) & np.isnan(comma), np.isfinite(comma) & np.isnan(point)
+    for_point, for_comma = first(only_point), first(only_comma)
+    if for_point and for_comma:
+        usual, rare = (
+            ("point", for_comma)
+            if only_point[word_at].sum() >= only_comma[word_at].sum()
+            else ("comma", for_point)
+        )
+        raise UsageError(
+            f"{rare}, but most numbers there have a decimal {usual}. Use one decimal mark throughout"
+        )
+    if for_point or for_comma:
+        return "point" if for_point else "comma"
+    if doubtful := first(np.abs(point - comma) > 0):
+        raise UsageError(
+            f"{doubtful}, which could have decimals or thousands. Give --decimal point or --decimal comma"
+        )
+    return None

@@ -1,0 +1,146 @@
+"""The train and test splits on which methods are compared, and how much those splits overlap.
+
+A mean over ``r`` splits whose scores have variance ``s^2`` is given the variance ``(1/r + overlap) s^2``
+(Nadeau and Bengio 2003). Each scheme below states the overlap that makes this right for it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench.contracts import splits
+from workbench.contracts.arrays import IntArray
+from workbench.contracts.data import Data
+from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.contracts.generator import Replicate, Streams
+
+ROUNDS = 5
+TIME_BLOCKS = 10
+TEST_HALVES = 20
+FEWEST_UNITS = 5
+FEW_GROUPS = 15
+
+
+def deal(
+    data: Data, count: int, rng: np.random.Generator, groups: IntArray | None = None
+) -> list[splits.Split]:
+    """Random folds that keep groups whole and classes in proportion."""
+    strata = data.y if data.family.stratify else None
+    together = data.groups if groups is None else groups
+    if together is None:
+        return splits.random_folds(data.n, count, rng, strata)
+    return splits.group_folds(together, count, rng, strata)
+
+
+def _units(data: Data) -> int:
+    return data.n if data.groups is None else len(np.unique(data.groups))
+
+
+@dataclass(frozen=True, eq=False)
+class OuterSplits:
+    """Rounds of ``folds``-fold splits; blocks of later times; or, given test rows, random halves of those."""
+
+    data: Data
+    test: Data | None = None
+    folds: int = 5
+
+    def __post_init__(self) -> None:
+        for data, which in ((self.data, "training"), (self.test, "test")):
+            least = FEWEST_UNITS if data is self.data else 2
+            if data is not None and _units(data) < least:
+                unit = "rows" if data.groups is None else "groups"
+                raise UsageError(f"a comparison needs at least {least} {which} {unit}, not {_units(data)}")
+
+    @cached_property
+    def _blocks(self) -> list[splits.Split] | None:
+        if self.test is not None or self.data.time is None:
+            return None
+        try:
+            # The latest first: they matter most if only some are asked for.
+            return splits.forward_folds(self.data.time, TIME_BLOCKS, self.data.groups)[::-1]
+        except NotApplicable as error:
+            raise UsageError(str(error)) from None
+
+    @cached_property
+    def _count(self) -> int:
+        return min(self.folds, _units(self.data))
+
+    def replications(self, asked: int | None) -> int:
+        if self._blocks is not None:
+            # The same block again would only pretend to be more evidence.
+            return min(asked or TIME_BLOCKS, len(self._blocks))
+        return asked or (ROUNDS * self._count if self.test is None else TEST_HALVES)
+
+    @property
+    def overlap(self) -> float:
+        if self.test is not None:
+            # A mean over a random half varies about the whole's as the whole's does about the truth.
+            return 1.0
+        if self._blocks is not None:
+            return sum(len(block.test) for block in self._blocks) / sum(
+                len(block.train) for block in self._blocks
+            )
+        return 1 / (self._count - 1)
+
+    def replicate(self, streams: Streams) -> Replicate:
+        """No filling, scaling or tuning has touched the rows yet, and none will see the test rows."""
+        seed = streams.fold_seed()
+        if (test := self.test) is not None:
+            half = _dealt(test, 2, streams, self._runs_in_time(test)).test
+            return Replicate(
+                self.data.subset(np.arange(self.data.n), seed=seed), draw_test=lambda: test.subset(half)
+            )
+        if self._blocks is not None:
+            split = self._blocks[streams.rep % len(self._blocks)]
+        else:
+            split = _dealt(self.data, self._count, streams)
+        return Replicate(
+            self.data.subset(split.train, seed=seed), draw_test=lambda: self.data.subset(split.test)
+        )
+
+    @staticmethod
+    def _runs_in_time(test: Data) -> IntArray | None:
+        """Neighbours in time have related errors, so they change halves together."""
+        if test.time is None or test.groups is not None:
+            return None
+        moments, moment_of = np.unique(test.time, return_inverse=True)
+        return moment_of * TEST_HALVES // len(moments) if len(moments) > 1 else None
+
+    def describe(self) -> str:
+        """How the rows are split, as a sentence for a report."""
+        manner = ", whole groups at a time" if self.data.groups is not None else ""
+        if self.test is not None:
+            return (
+                "Every fit trains on all the training rows and is scored on a random half of the test "
+                f"rows{manner}. "
+                "The error bars cover the luck of the test rows, not that of the training rows."
+            )
+        if self._blocks is not None:
+            unseen = " Only groups new to a block are scored." if self.data.groups is not None else ""
+            return (
+                f"The later half of the times is cut into {len(self._blocks)} blocks, "
+                f"and each is predicted from the rows before it.{unseen}"
+            )
+        manner += ", with the classes in proportion" if self.data.family.stratify else ""
+        return (
+            f"The rows are dealt into {self._count} parts{manner}. Each part is held out in turn, "
+            "and then they are dealt again."
+        )
+
+    def notices(self) -> list[str]:
+        scored = self.test or self.data
+        if self._blocks is None and _units(scored) < FEW_GROUPS:
+            unit = "rows" if scored.groups is None else "groups"
+            return [
+                f"The held-out error rests on only {_units(scored)} {unit}, so its error bars are rough, "
+                "and tend to be too short."
+            ]
+        return []
+
+
+def _dealt(data: Data, count: int, streams: Streams, groups: IntArray | None = None) -> splits.Split:
+    deal_number, part = divmod(streams.rep, count)
+    return deal(data, count, Streams(streams.entropy, deal_number).rng("split"), groups)[part]

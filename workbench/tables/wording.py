@@ -1,0 +1,21 @@
+"""Counts and lists inside messages."""
+
+from collections.abc import Iterable
+
+MOST_LISTED = 8
+LONGEST_QUOTE = 60
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: str) -> str:
+    """A user's text, cut to a readable length and with control characters spelt out."""
+    return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "...")
+
+
+def listed(items: Iterable[str], *, quote: bool = True) -> str:
+    every = list(items)
+    shown = ", ".join(quoted(item) if quote else item for item in every[:MOST_LISTED])
+    return shown if len(every) <= MOST_LISTED else f"{shown} and {len(every) - MOST_LISTED:,} more"
