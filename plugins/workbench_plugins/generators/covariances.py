@@ -87,7 +87,7 @@ class Blocks(Design):
         # The symmetric square root, which has the same form and exists for negative correlation too.
         own = np.sqrt(self.own)
         shared = (np.sqrt(self.own + self.sizes * self.shared) - own) / self.sizes
-        for rows in np.array_split(z, 1 + z.size // 2**20):
+        for rows in np.array_split(z, min(len(z), 1 + z.size // 2**17)):
             self._mix(rows, own, shared)
         return z
 

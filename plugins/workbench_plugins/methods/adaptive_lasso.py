@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.first_stage import adaptive_weights, resting_on, standardised
+from workbench_plugins.methods.first_stage import adaptive_weights, first_estimate, resting_on
 from workbench_plugins.methods.lasso_based import LassoBased
 
 
@@ -29,8 +29,15 @@ class AdaptiveLasso(LassoBased):
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         weighted, converged = self._weighted(data, rng)
         # The weights spread the lambdas at which columns enter, so the usual grid would stop too soon.
-        lasso = self.lasso(self.usual_ratio(data) ** (1 + self.gamma))
-        return resting_on(lasso.path(weighted, rng, grid), converged)
+        depth = 1 + self.gamma
+        path = self.lasso(self.usual_ratio(data) ** depth).path(weighted, rng, grid)
+        if len(path) == 1:
+            # After an empty first stage, the plain lasso's top still gives the folds a curve to report.
+            problem = wb.prepare(data, self.standardize)
+            lambdas = self.lambdas(grid, problem.gradient_scale * problem.y_scale, data, depth)
+            if len(lambdas) > 1:
+                path = self.lasso().path(weighted, rng, {"lam": lambdas})
+        return resting_on(path, converged)
 
     def paths(
         self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
@@ -39,10 +46,9 @@ class AdaptiveLasso(LassoBased):
         return map(resting_on, self.lasso().paths(weighted, rng, grid), converged)
 
     def _weighted(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.Data, bool]:
-        fit = self.init.fit(data, rng)
-        first = standardised(fit, wb.prepare(data, self.standardize))
+        first, converged = first_estimate(self.init, data, wb.prepare(data, self.standardize), rng)
         weights = adaptive_weights(first, self.gamma, data.penalty_weights)
-        return data.with_penalty_weights(weights), fit.converged
+        return data.with_penalty_weights(weights), converged
 
     def threshold(self, z: wb.FloatArray, lam: float) -> wb.FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):

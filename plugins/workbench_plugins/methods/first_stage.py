@@ -5,9 +5,18 @@ import numpy as np
 import workbench as wb
 
 
-def standardised(fit: wb.Fit, problem: wb.Problem) -> wb.FloatArray:
-    """Its coefficients on the problem's scale, so that what follows does not depend on units."""
-    return fit.coef * (problem.x_scale / problem.y_scale)
+def first_estimate(
+    init: wb.Method, data: wb.Data, problem: wb.Problem, rng: np.random.Generator
+) -> tuple[wb.FloatArray, bool]:
+    """The coefficients of ``init`` on the problem's scale, which has no units, and whether it converged."""
+    columns = np.arange(data.p)
+    if (problem.twin != columns).any():
+        # Ridge would share an effect among equal columns, of which the second stage sees only one.
+        columns = columns[problem.usable_weights(data.penalty_weights) < np.inf]
+        data = data.select(columns)
+    fit, slopes = init.fit(data, rng), np.zeros(problem.p)
+    slopes[columns] = fit.coef
+    return slopes * (problem.x_scale / problem.y_scale), fit.converged
 
 
 def resting_on(path: wb.Path, converged: bool) -> wb.Path:

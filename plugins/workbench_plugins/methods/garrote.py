@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import DEPENDENT, Given, needs_least_squares
-from workbench_plugins.methods.first_stage import adaptive_weights, resting_on, standardised
+from workbench_plugins.methods.first_stage import adaptive_weights, first_estimate, resting_on
 
 MOST_COLUMNS = 1000
 
@@ -25,8 +25,7 @@ class Garrote(wb.LambdaMethod):
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         problem = wb.prepare(data, self.standardize)
-        fit = self.init.fit(data, rng)
-        first = standardised(fit, problem)
+        first, converged = first_estimate(self.init, data, problem, rng)
         weights = problem.usable_weights(adaptive_weights(first, 1.0, data.penalty_weights))
         kept, free = (weights == 0).nonzero()[0], ((weights > 0) & (weights < np.inf)).nonzero()[0]
         if len(free) > MOST_COLUMNS:
@@ -47,7 +46,7 @@ class Garrote(wb.LambdaMethod):
             {"lam": lambdas},
             notices=problem.notices(data),
         )
-        return resting_on(path, fit.converged)
+        return resting_on(path, converged)
 
     def threshold(self, z: wb.FloatArray, lam: float) -> wb.FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -63,7 +62,7 @@ def _non_negative(gram: wb.FloatArray, pull: wb.FloatArray, costs: wb.FloatArray
 
     sizes = np.zeros(costs.shape)
     # The margin keeps the model empty at the top of the grid, whichever way that was rounded.
-    entered = (pull > costs * (1 + 1e-12)).any(axis=1).nonzero()[0]
+    entered = np.flatnonzero((pull > costs * (1 + 1e-12)).any(axis=1))
     if len(entered):
         # With G = LL', this is non-negative least squares on L'. The trace of ridge admits collinear columns.
         factor = np.linalg.cholesky(gram + DEPENDENT * np.eye(len(gram)))

@@ -18,7 +18,7 @@ class ISIS(SIS):
     """
 
     name = "isis"
-    select: wb.Method = field(default=wb.named("scad(tune=ebic)"), kw_only=True)
+    select: wb.Method = field(default=wb.named("scad(tune=bic)"), kw_only=True)
     rounds: Annotated[int, wb.Range(ge=1, le=1000)] = field(default=10, kw_only=True)
 
     def screen(self, data: wb.Data, rng: np.random.Generator) -> wb.IntArray:

@@ -87,4 +87,4 @@ def _fit_each(
         better = trial_loss < loss[live]
         loss[live[better]] = trial_loss[better]
         eta, trust = np.where(better, trial, eta), np.where(better, 1.0, trust / 4)
-    return start - loss
+    return np.asarray(start - loss)

@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
 from workbench_plugins.methods.columns import needs_least_squares
-from workbench_plugins.methods.first_stage import resting_on, standardised
+from workbench_plugins.methods.first_stage import first_estimate, resting_on
 from workbench_plugins.methods.ols import OLS
 
 
@@ -31,9 +31,7 @@ class Thresholding(wb.LambdaMethod):
             kind = str(grid["first"][0])
         else:
             kind = "ols" if 2 * np.isfinite(weights).sum() <= rows_in_use(data) else "wide_init"
-        usable = data.with_penalty_weights(weights)
-        fit = (OLS() if kind == "ols" else self.wide_init).fit(usable, rng)
-        z = standardised(fit, problem)
+        z, converged = first_estimate(OLS() if kind == "ols" else self.wide_init, data, problem, rng)
 
         with np.errstate(divide="ignore", invalid="ignore"):
             leaves_at = np.abs(z) / weights * problem.y_scale
@@ -42,9 +40,7 @@ class Thresholding(wb.LambdaMethod):
         columns = ((leaves_at > lambdas.min()) | (weights == 0)).nonzero()[0]
         values = self.threshold(z[columns], np.outer(lambdas / problem.y_scale, weights[columns]))
         params = {"lam": lambdas, "first": np.full(len(lambdas), kind)}
-        return resting_on(
-            problem.to_path(columns, values, params, notices=problem.notices(data)), fit.converged
-        )
+        return resting_on(problem.to_path(columns, values, params, notices=problem.notices(data)), converged)
 
 
 @dataclass(frozen=True)

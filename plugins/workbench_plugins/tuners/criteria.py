@@ -117,4 +117,4 @@ class EBIC(BIC):
         # A method with a ridge term selects duplicates too, which the count leaves out.
         p = max(_candidate_columns(data), len(k))
         log_subsets = np.append(0.0, np.cumsum(np.log((p - k + 1) / k)))
-        return super().score(loss, path, data) + 2 * self.gamma * log_subsets[sizes]
+        return np.asarray(super().score(loss, path, data) + 2 * self.gamma * log_subsets[sizes])
