@@ -16,11 +16,10 @@ NEAR_ZERO = 1e-300
 PROBE_SIZES = np.geomspace(1e-6, 1e2, 161)
 PROBE_LAMBDAS = np.array([[1e-3], [0.03], [0.3], [1.0]])
 # Fractions of |z| between which a derived threshold looks for minima: dense near zero, even elsewhere.
-SEARCH_FRACTIONS = np.concatenate(
-    [np.geomspace(1e-12, 1 / 64, 24, endpoint=False), np.linspace(1 / 64, 1, 64)]
-)
+SEARCH_FRACTIONS = np.concatenate([[1e-200], np.geomspace(1e-12, 0.012, 24), np.linspace(1 / 64, 1, 64)])
 ZOOM = np.linspace(0, 1, 33)
 ZOOM_ROUNDS = 6
+TABLE_POINTS = np.geomspace(1e-15, 1e15, 601)
 
 
 class Shape(NamedTuple):
@@ -63,6 +62,7 @@ class Penalty(Component):
             t = size * SEARCH_FRACTIONS
             rising = t - size + step * self.derivative(t, lam) >= 0
             rising[:, -1] = True
+            rising |= size == 0
             rows, left = (~rising[:, :-1] & rising[:, 1:]).nonzero()
             size, lam, step = size[rows], lam[rows], step[rows]
             found = self._refine(t[rows, left], t[rows, left + 1], size, lam, step)[:, None]
@@ -78,7 +78,7 @@ class Penalty(Component):
     ) -> FloatArray:
         rows = np.arange(len(low))
         for _ in range(ZOOM_ROUNDS):
-            t = low[:, None] + (high - low)[:, None] * ZOOM
+            t = low[:, None] * (high / low)[:, None] ** ZOOM
             rising = t - size + step * self.derivative(t, lam) >= 0
             rising[:, 0], rising[:, -1] = False, True
             first = rising.argmax(axis=1)
@@ -104,6 +104,24 @@ class Penalty(Component):
         rates = self.slope_at_zero(lam) / lam
         proportional = self.shape.sparse and not self.shape.jumps and np.allclose(rates, rates[6], rtol=1e-10)
         return float(rates[6]) if proportional else None
+
+    def entry_levels(self, curvature: float = 1.0) -> tuple[FloatArray, FloatArray]:
+        """Rising lambdas, and for each a gradient just below the least that moves a coefficient off zero."""
+        # Rounded down, which errs on the safe side and lets similar problems share a table.
+        rounded = 2.0 ** np.floor(np.log2(curvature) + 1e-6) if self.shape.jumps else 1.0
+        if rounded not in self._entry_tables:
+            t, lam = TABLE_POINTS[:, None], TABLE_POINTS
+            levels = self.slope_at_zero(lam)
+            if self.shape.jumps:
+                with np.errstate(all="ignore"):
+                    rise = self.value(t + 0 * lam, lam) - self.value(0 * lam, lam)
+                levels = np.fmin(levels, np.fmin.reduce(rounded * t / 2 + rise / t, axis=0))
+            self._entry_tables[rounded] = 0.995 * np.maximum.accumulate(np.maximum(levels, NEAR_ZERO))
+        return TABLE_POINTS, self._entry_tables[rounded]
+
+    @cached_property
+    def _entry_tables(self) -> dict[float, FloatArray]:
+        return {}
 
     @cached_property
     def shape(self) -> Shape:

@@ -65,7 +65,9 @@ def moments(sums: FloatArray, origin: FloatArray) -> FloatArray:
 
 
 @kernel
-def first_twins(X: FloatArray, index: IntArray, weights: FloatArray, stats: FloatArray, order: IntArray) -> IntArray:
+def first_twins(
+    X: FloatArray, index: IntArray, weights: FloatArray, stats: FloatArray, order: IntArray
+) -> IntArray:
     """For each column, the first that equals it up to location, scale and sign.
 
     ``order`` sorts the columns by their covariance with the probe, so only neighbours need comparing.
@@ -123,7 +125,9 @@ def gather(
 
 
 @kernel
-def single_precision(X: FloatArray, mean: FloatArray, inverse_scale: FloatArray, out: NDArray[np.float32]) -> None:
+def single_precision(
+    X: FloatArray, mean: FloatArray, inverse_scale: FloatArray, out: NDArray[np.float32]
+) -> None:
     for i in range(X.shape[0]):
         row, target = X[i], out[i]
         for j in range(len(row)):

@@ -1,11 +1,10 @@
 """Where a penalty's lambda grid starts and ends, derived from its formula."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.problem import Problem
@@ -32,7 +31,9 @@ def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
     if weights.all():
         return np.abs(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
-    eta = problem.columns(start.columns) @ start.values[0] + (0 if start.intercepts is None else start.intercepts)
+    eta = problem.columns(start.columns) @ start.values[0] + (
+        0 if start.intercepts is None else start.intercepts
+    )
     pull = np.abs(problem.cross(problem.y - problem.family.mean(eta)))
     return np.where((weights > 0) & (weights < np.inf) & (pull > 1e-12 * problem.gradient_scale), pull, 0.0)
 
@@ -42,22 +43,18 @@ def emptying_lambda(penalty: Penalty, problem: Problem, weights: FloatArray, sha
     pull = pull_at_start(problem, weights)
     if penalty.entry_rate is not None:
         return share * float((pull / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
-    # Only a column that no other beats in both pull and weight can be the first to enter.
-    order = pull.nonzero()[0]
-    if not len(order):
-        return 0.0
-    order = order[np.lexsort((-pull[order], weights[order]))]
-    front = order[pull[order] == np.maximum.accumulate(pull[order])]
-    pull, weights = share * pull[front], weights[front]
-    curvature = problem.spread[front] ** 2 * problem.family.variance(np.array(problem.y_mean))
-
-    def holds(lam: FloatArray) -> BoolArray:
-        held = penalty.slope_at_zero(lam * weights) >= pull
-        if penalty.shape.jumps:
-            held &= penalty.threshold(pull / curvature, lam * weights, 1 / curvature) == 0
-        return np.asarray(held.all(axis=1))
-
-    return _smallest_lambda(holds, penalty, "gives the empty model")
+    live = pull.nonzero()[0]
+    curvature = problem.spread[live] ** 2 * problem.family.variance(np.array(problem.y_mean))
+    octaves = np.floor(np.log2(curvature) + 1e-6)
+    top = 0.0
+    for octave in np.unique(octaves):
+        alike = live[octaves == octave]
+        lambdas, levels = penalty.entry_levels(2.0**octave)
+        if levels[-1] < share * pull[alike].max():
+            raise ContractError(f"penalty {penalty.name!r}: no lambda gives the empty model")
+        needed = np.exp(np.interp(np.log(share * pull[alike]), np.log(levels), np.log(lambdas)))
+        top = max(top, float((needed / weights[alike]).max()))
+    return top
 
 
 def shrinking_range(penalty: Penalty, problem: Problem, weights: FloatArray) -> tuple[float, float]:
@@ -79,24 +76,13 @@ def shrinking_range(penalty: Penalty, problem: Problem, weights: FloatArray) -> 
         top, bottom = (needed / slopes[0]).tolist()
         return top, bottom
 
-    def reaches(end: int) -> Callable[[FloatArray], BoolArray]:
-        return lambda lam: penalty.derivative(np.full(lam.shape, t[end]), lam)[:, 0] >= needed[end]
-
-    top = _smallest_lambda(reaches(0), penalty, "shrinks the coefficients nearly to zero")
-    return top, _smallest_lambda(reaches(1), penalty, "shrinks a coefficient of ordinary size")
-
-
-def _smallest_lambda(holds: Callable[[FloatArray], BoolArray], penalty: Penalty, goal: str) -> float:
-    trials = np.geomspace(1e-30, 1e30, 61)
+    lambdas = np.geomspace(1e-15, 1e15, 601)
     with np.errstate(all="ignore"):
-        for _ in range(9):
-            passed = holds(trials[:, None])
-            if not passed.any():
-                raise ContractError(f"penalty {penalty.name!r}: no lambda {goal}; give a grid with lam=[...]")
-            first = int(passed.argmax())
-            trials = np.geomspace(trials[max(first - 1, 0)], trials[first], 17)
-    # A hair above the tie, so that rounding cannot let a column in.
-    return float(trials[-1]) * (1 + 1e-9)
+        reached = penalty.derivative(t + 0 * lambdas[:, None], lambdas[:, None]) >= needed
+    if not reached.any(axis=0).all():
+        raise ContractError(f"penalty {penalty.name!r}: no lambda shrinks the coefficients nearly to zero")
+    top, bottom = lambdas[reached.argmax(axis=0)].tolist()
+    return top, bottom
 
 
 def small_steps(lambdas: FloatArray, top: float) -> tuple[FloatArray, IntArray | slice]:

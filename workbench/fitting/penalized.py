@@ -131,7 +131,9 @@ class Penalized(LambdaMethod):
             steps = np.arange(len(falling))[steps][back]
 
         tasks = [Task(problem, falling / problem.y_scale, weights) for problem, weights in prepared]
-        solutions = self.solver.solve_all(self.penalty, [task for task in tasks if task.problem.gradient_scale])
+        solutions = self.solver.solve_all(
+            self.penalty, [task for task in tasks if task.problem.gradient_scale]
+        )
         for task in tasks:
             solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(falling))
             solution = _checked(solution, task, self.solver)
@@ -142,7 +144,10 @@ class Penalized(LambdaMethod):
                 yield (
                     Task(task.problem, task.lambdas[steps], task.weights),
                     Solution(
-                        columns, values[steps], converged[steps], None if intercepts is None else intercepts[steps]
+                        columns,
+                        values[steps],
+                        converged[steps],
+                        None if intercepts is None else intercepts[steps],
                     ),
                 )
 
@@ -164,7 +169,13 @@ class Penalized(LambdaMethod):
             weights = np.nan_to_num(task.weights[columns], posinf=0.0)
             values = values * np.asarray(self.penalty.inflation(task.lambdas[:, None] * weights))
         return task.problem.to_path(
-            columns, values, {"lam": lambdas}, intercepts=intercepts, converged=converged, measures=lazy, notices=notices
+            columns,
+            values,
+            {"lam": lambdas},
+            intercepts=intercepts,
+            converged=converged,
+            measures=lazy,
+            notices=notices,
         )
 
 

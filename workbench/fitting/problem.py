@@ -58,7 +58,9 @@ class Problem:
         self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
         y_spread = self._centre_outcome(rows.y)
         self.y_scale = y_spread if standardize and y_spread and self.family.is_least_squares else 1.0
-        self.y: FloatArray = read_only(self._y_centred / self.y_scale) if self.family.is_least_squares else rows.y
+        self.y: FloatArray = (
+            read_only(self._y_centred / self.y_scale) if self.family.is_least_squares else rows.y
+        )
 
         stats = self._column_statistics()
         self.x_mean: FloatArray = stats[0]
@@ -71,7 +73,9 @@ class Problem:
         self.correlations: FloatArray = stats[2] * self.spread / self.y_scale
         """Z'W(y - mean): minus the gradient of the loss at the empty model."""
         self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
-        self.twin: IntArray = kernels.first_twins(self._source, self.index, self.weights, stats, stats[3].argsort())
+        self.twin: IntArray = kernels.first_twins(
+            self._source, self.index, self.weights, stats, stats[3].argsort()
+        )
         """For each column, the first that equals it up to location, scale and sign."""
         self._is_first = self.twin == np.arange(self.p)
         self._all_distinct = bool((self._is_first & self.varies).all())
@@ -90,7 +94,9 @@ class Problem:
         whole = self._whole
         if whole is None or not self._keeps_most_of(whole):
             self._origin = self._source[self.index[self._anchor]]
-            self._sums = kernels.column_sums(self._source, self.index, self.weights, self._y_centred, self._origin)
+            self._sums = kernels.column_sums(
+                self._source, self.index, self.weights, self._y_centred, self._origin
+            )
             return kernels.moments(self._sums, self._origin)
         rest = self._left_out
         sums = whole._sums - kernels.column_sums(
@@ -108,7 +114,9 @@ class Problem:
         return stats
 
     def _keeps_most_of(self, whole: Problem) -> bool:
-        return bool(whole.weights[self.index].sum() > 0.45 and self._y_variance > SAFE_SHARE * whole._y_variance)
+        return bool(
+            whole.weights[self.index].sum() > 0.45 and self._y_variance > SAFE_SHARE * whole._y_variance
+        )
 
     @cached_property
     def _left_out(self) -> IntArray:
@@ -210,7 +218,11 @@ class Problem:
     def notices(self, data: Data) -> tuple[str, ...]:
         """What a user should be told of constant columns, equal columns and a constant outcome."""
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
-        return found if self._y_variance else (*found, "The outcome is constant, so only the intercept is fitted.")
+        return (
+            found
+            if self._y_variance
+            else (*found, "The outcome is constant, so only the intercept is fitted.")
+        )
 
     def to_path(
         self,

@@ -45,7 +45,9 @@ class Binomial(wb.Family):
         notices = []
         rarer = int(min(y.sum(), len(y) - y.sum()))
         if 0 < rarer < FEW_ROWS:
-            notices.append(f"One class has fewer than {FEW_ROWS} rows, so tuning and selection are unreliable.")
+            notices.append(
+                f"One class has fewer than {FEW_ROWS} rows, so tuning and selection are unreliable."
+            )
         if rarer and eta[y == 1].min() > eta[y == 0].max():
             notices.append(
                 "The selected columns separate the two classes in the training rows, so only the penalty or "

@@ -36,7 +36,9 @@ class Poisson(wb.Family):
     def sample(self, eta: wb.FloatArray, rng: np.random.Generator) -> wb.FloatArray:
         mean = self.mean(eta)
         if mean.max(initial=0) > LARGEST_MEAN_TO_SAMPLE:
-            raise wb.UsageError(f"a Poisson mean of {mean.max():.3g} is too large to draw: use smaller effects")
+            raise wb.UsageError(
+                f"a Poisson mean of {mean.max():.3g} is too large to draw: use smaller effects"
+            )
         return rng.poisson(mean).astype(float)
 
     def refuses(self, y: wb.FloatArray) -> str | None:
@@ -46,7 +48,9 @@ class Poisson(wb.Family):
 
     def notices(self, y: wb.FloatArray, eta: wb.FloatArray) -> list[str]:
         if y.max() > HUGE_COUNT:
-            return ["Some counts exceed a million: the largest dominate a Poisson fit. Consider their logarithm."]
+            return [
+                "Some counts exceed a million: the largest dominate a Poisson fit. Consider their logarithm."
+            ]
         return []
 
     def warm_up(self) -> None:

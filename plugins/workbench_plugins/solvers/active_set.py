@@ -1,14 +1,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.penalties.lasso import Lasso
+from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.screening import Screened, solve_together
 from workbench_plugins.solvers.stacking import stack
-from workbench_plugins.solvers.working_set import GramSet
+from workbench_plugins.solvers.working_set import is_compiled, working_set
+
+NO_SCREENING_UP_TO = 128
+FOLDS_TOGETHER = 5
 
 
 @dataclass(frozen=True)
@@ -17,23 +24,88 @@ class ActiveSet(wb.Solver):
 
     name = "active_set"
 
-    def refuses(self, penalty):
-        return None if isinstance(penalty, wb.PiecewisePenalty) else "not piecewise"
+    def refuses(self, penalty: wb.Penalty) -> str | None:
+        if not isinstance(penalty, wb.PiecewisePenalty):
+            return "it takes only a PiecewisePenalty"
+        return _refusal(penalty)
 
-    def solve(self, penalty, task):
+    def takes_family(self, family: wb.Family) -> bool:
+        return True
+
+    def warm_up(self) -> None:
+        data = wb.Data(np.cos(np.arange(4 * 2 * NO_SCREENING_UP_TO).reshape(4, -1) ** 2), np.arange(4))
+        self.solve(Lasso(), wb.Task(wb.prepare(data), np.array([0.9]), np.ones(data.p)))
+
+    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         return next(self.solve_all(penalty, [task]))
 
-    def solve_all(self, penalty, tasks):
-        pieces, jumps = penalty.affine_pieces, penalty.shape.jumps
-        if not tasks:
-            return
-        if tasks[0].problem.has_full_gram:
-            for problem, lambdas, weights in tasks:
-                p = problem.p
-                values, converged = gram_path(problem.full_gram, problem.correlations, np.zeros(p), weights, lambdas, pieces, jumps, wb.TOLERANCE * problem.gradient_scale, *new_state(p))
-                yield wb.Solution(np.arange(p), values, converged)
-            return
-        screens = [Screened(GramSet(t.problem, pieces, jumps), t, penalty.slope_at_zero(t.lambdas)) for t in tasks]
-        for s in screens:
-            solve_together([s])
-            yield stack(s.accepted)
+    def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
+        assert isinstance(penalty, wb.PiecewisePenalty)
+        pieces = penalty.affine_pieces
+        assert pieces is not None
+        waiting: list[Screened] = []
+        for task in tasks:
+            problem = task.problem
+            screen = _needs_screening(task)
+            if waiting and (
+                not screen
+                or len(waiting) == FOLDS_TOGETHER
+                or problem.whole is not waiting[0].task.problem.whole
+            ):
+                yield from _finish(waiting)
+            if screen:
+                waiting.append(Screened(working_set(problem, pieces, penalty.shape.jumps), task, penalty))
+            elif is_compiled(problem.family):
+                yield _solve_directly(task, pieces, penalty.shape.jumps)
+            else:
+                yield CoordinateDescent().solve(penalty, task)
+        yield from _finish(waiting)
+
+
+@lru_cache(maxsize=256)
+def _refusal(penalty: wb.PiecewisePenalty) -> str | None:
+    if penalty.affine_pieces is None:
+        return "its pieces must be linear in lambda"
+    if penalty.affine_pieces[0, :, 1:].any() and penalty.value(np.geomspace(1e-6, 1e6, 13), 0.0).any():
+        return "it must vanish at lambda 0"
+    for lam in (1e-3, 1.0):
+        for below, above in pairwise(wb.Piece(*piece) for piece in penalty.pieces(lam)):
+            rise = above.intercept - below.intercept + (above.slope - below.slope) * above.start
+            if rise > 1e-9 * lam:
+                return "its derivative must not jump upward"
+    return None
+
+
+def _needs_screening(task: wb.Task) -> bool:
+    problem = task.problem
+    if problem.has_full_gram or not is_compiled(problem.family):
+        return False
+    return np.count_nonzero(task.weights < np.inf) > NO_SCREENING_UP_TO
+
+
+def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:
+    problem, lambdas, weights = task
+    if problem.has_full_gram and problem.family.is_least_squares:
+        p, tolerance = problem.p, wb.TOLERANCE * problem.gradient_scale
+        values, converged = gram_path(
+            problem.full_gram,
+            problem.correlations,
+            np.zeros(p),
+            weights,
+            lambdas,
+            pieces,
+            jumps,
+            tolerance,
+            *new_state(p),
+        )
+        return wb.Solution(np.arange(p), values, converged)
+    working = working_set(problem, pieces, jumps)
+    working.admit((weights < np.inf).nonzero()[0])
+    return working.solve(lambdas, weights[working.columns])
+
+
+def _finish(waiting: list[Screened]) -> Iterator[wb.Solution]:
+    if waiting:
+        solve_together(waiting)
+    while waiting:
+        yield stack(waiting.pop(0).accepted)

@@ -38,12 +38,25 @@ def first_doubt(
     return first
 
 
+def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
+    if penalty.entry_rate is not None:
+        return penalty.entry_rate * task.lambdas
+    # Otherwise a bound that holds for every weight and scale present.
+    problem, weights = task.problem, task.weights[(task.weights > 0) & (task.weights < np.inf)]
+    lambdas, levels = penalty.entry_levels(problem.spread[problem.varies].min() ** 2)
+    tried = np.geomspace(weights.min(initial=1), weights.max(initial=1), 32)[:, None]
+    with np.errstate(divide="ignore"):
+        logs = np.interp(np.log(task.lambdas * tried), np.log(lambdas), np.log(levels), left=-np.inf)
+    return np.asarray(CUSHION * (np.exp(logs) / tried).min(axis=0))
+
+
 class Screened:
     """One problem's progress along its path."""
 
-    def __init__(self, working: WorkingSet, task: wb.Task, levels: wb.FloatArray) -> None:
-        """A column of weight w stays at zero while its gradient is within w times the lambda's level."""
-        self.working, self.task, self.levels = working, task, levels
+    def __init__(self, working: WorkingSet, task: wb.Task, penalty: wb.Penalty) -> None:
+        self.working, self.task = working, task
+        # A column of weight w stays at zero while its gradient is within w times the lambda's level.
+        self.levels = levels = entry_levels(penalty, task)
         problem = task.problem
         self.outside = task.weights.copy()
         self.accepted: list[wb.Solution] = []
@@ -70,7 +83,9 @@ class Screened:
             columns = np.sort(columns[np.lexsort((-eagerness, ~self.doubtful[columns]))[:most]])
         self.outside[columns] = np.inf
         self.working.admit(columns)
-        self.trial = self.working.solve(self.task.lambdas[self.done : end], self.task.weights[self.working.columns])
+        self.trial = self.working.solve(
+            self.task.lambdas[self.done : end], self.task.weights[self.working.columns]
+        )
         problem = self.task.problem
         residuals = self.working.residuals(self.trial)
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
@@ -100,18 +115,16 @@ class Screened:
         columns, values, converged, intercepts = self.trial
         if good:
             self.accepted.append(
-                wb.Solution(columns, values[:good], converged[:good], None if intercepts is None else intercepts[:good])
+                wb.Solution(
+                    columns,
+                    values[:good],
+                    converged[:good],
+                    None if intercepts is None else intercepts[:good],
+                )
             )
             self.done += good
         if good < len(pulls):
-            self._rewind()
-
-    def _rewind(self) -> None:
-        if self.accepted:
-            last = self.accepted[-1]
-            self.working.rewind(last.values[-1], 0.0 if last.intercepts is None else last.intercepts[-1])
-        else:
-            self.working.rewind(np.zeros(0), self.task.problem.null_intercept)
+            self.working.rewind(self.accepted[-1] if self.accepted else None)
 
 
 def solve_together(screens: Sequence[Screened]) -> None:

@@ -1,39 +1,136 @@
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.active_set import ActiveSet
+from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
+from workbench_plugins.solvers.working_set import NewtonSet, is_compiled
 
-RANK_CUTOFF = 1e-12
-
-
-class Spectrum(NamedTuple):
-    """The decomposition of the penalised columns, after the unpenalised ones are projected out."""
-
-    eigenvalues: wb.FloatArray
-    directions: wb.FloatArray  # components x columns: the coefficients that one unit of each stands for
-    pulls: wb.FloatArray  # each component's covariance with y
+RANK_CUTOFF = 1e-13
 
 
 @dataclass(frozen=True)
 class Svd(wb.Solver):
-    """A whole ridge path from one decomposition."""
+    """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         pieces = penalty.affine_pieces if isinstance(penalty, wb.PiecewisePenalty) else None
-        if pieces is None or pieces.shape[1] > 1 or pieces[0].any() or pieces[1, 0, 1] or pieces[1, 0, 2] <= 0:
+        if (
+            pieces is None
+            or pieces.shape[1] > 1
+            or pieces[0].any()
+            or pieces[1, 0, 1]
+            or pieces[1, 0, 2] <= 0
+        ):
             return "it takes only a pure ridge penalty"
         return None
 
+    def takes_family(self, family: wb.Family) -> bool:
+        return True
+
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        problem, weights = task.problem, task.weights
-        ridge = penalty.derivative(np.ones(1), 1.0) * task.lambdas
-        columns = (weights < np.inf).nonzero()[0]
-        Z = problem.columns(columns) * np.sqrt(problem.weights)[:, None] / np.sqrt(weights[columns])
-        u, s, vt = np.linalg.svd(Z, full_matrices=False)
-        keep = s > 1e-10 * s.max(initial=0)
-        values = ((s * (u.T @ (problem.y * np.sqrt(problem.weights))))[keep] / (s[keep] ** 2 + ridge[:, None])) @ vt[keep]
-        return wb.Solution(columns, values / np.sqrt(weights[columns]), np.ones(len(ridge), bool))
+        assert isinstance(penalty, wb.PiecewisePenalty)
+        pieces, problem = penalty.affine_pieces, task.problem
+        assert pieces is not None
+        if not is_compiled(problem.family):
+            return CoordinateDescent().solve(penalty, task)
+        columns = (task.weights < np.inf).nonzero()[0]
+        weights = task.weights[columns]
+        if not problem.family.is_least_squares:
+            return _likelihood(problem, columns, weights, task.lambdas, pieces)
+        solve = _tall if len(columns) <= problem.n else _wide
+        values, worst = solve(problem, columns, weights, pieces[1, 0, 2] * task.lambdas)
+        converged = worst <= wb.TOLERANCE * problem.gradient_scale
+        if converged.all():
+            return wb.Solution(columns, values, converged)
+        # Weights or scales that span many orders of magnitude defeat a decomposition.
+        return ActiveSet().solve(penalty, task)
+
+
+def _spectrum(matrix: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
+    eigenvalues, vectors = np.linalg.eigh(matrix)
+    first = eigenvalues.searchsorted(RANK_CUTOFF * eigenvalues[-1], "right") if len(matrix) else 0
+    return eigenvalues[first:], vectors[:, first:]
+
+
+def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray) -> wb.FloatArray:
+    """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge."""
+    eigenvalues, vectors = _spectrum(matrix)
+    return np.asarray((right @ vectors / (eigenvalues + ridge[:, None])) @ vectors.T)
+
+
+def _tall(
+    problem: wb.Problem, columns: wb.IntArray, weights: wb.FloatArray, ridge: wb.FloatArray
+) -> tuple[wb.FloatArray, wb.FloatArray]:
+    gram, pull = problem.gram(columns), problem.correlations[columns]
+    if weights.all():
+        scale = weights**-0.5
+        values = _filtered(gram * scale * scale[:, None], pull * scale, ridge) * scale
+    else:
+        free, shrunk = weights == 0, weights > 0
+        scale = weights[shrunk] ** -0.5
+        inverse, mixed = np.linalg.pinv(gram[free][:, free], hermitian=True), gram[free][:, shrunk]
+        rest = gram[shrunk][:, shrunk] - mixed.T @ inverse @ mixed
+        right = pull[shrunk] - pull[free] @ inverse @ mixed
+        values = np.empty((len(ridge), len(columns)))
+        values[:, shrunk] = _filtered(rest * scale * scale[:, None], right * scale, ridge) * scale
+        values[:, free] = (pull[free] - values[:, shrunk] @ mixed.T) @ inverse
+    return values, np.abs(pull - values @ gram - ridge[:, None] * weights * values).max(axis=1, initial=0)
+
+
+def _wide(
+    problem: wb.Problem, columns: wb.IntArray, weights: wb.FloatArray, ridge: wb.FloatArray
+) -> tuple[wb.FloatArray, wb.FloatArray]:
+    root, free = np.sqrt(problem.weights), weights == 0
+    scale = np.where(free, 0.0, 1 / np.sqrt(np.where(free, 1.0, weights)))
+    design = problem.columns(columns)
+    design *= root[:, None]
+    fixed, target = design[:, free], problem.y * root
+    if (scale != 1).any():
+        design *= scale
+    kernel = design @ design.T
+    inverse = np.linalg.pinv(fixed)
+    outside = np.eye(problem.n) - fixed @ inverse if free.any() else None
+    if outside is None:
+        dual = _filtered(kernel, target, ridge)
+    else:
+        dual = _filtered(outside @ kernel @ outside, outside @ target, ridge) @ outside
+    values = dual @ design
+    values *= scale
+    left = target - dual @ kernel
+    values[:, free] = left @ inverse.T
+    # At the optimum, the residual is ridge * dual plus a part that no column can see.
+    mismatch = left - values[:, free] @ fixed.T - ridge[:, None] * dual
+    if np.linalg.norm(mismatch, axis=1).max() * problem.spread.max() < wb.TOLERANCE * problem.gradient_scale:
+        return values, np.zeros(len(ridge))
+    return values, np.abs(mismatch @ design * np.sqrt(weights)).max(axis=1)
+
+
+def _likelihood(
+    problem: wb.Problem,
+    columns: wb.IntArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    pieces: wb.FloatArray,
+) -> wb.Solution:
+    """The ridge penalty is the same in any rotation, so Newton's method runs on principal components."""
+    free, design = weights == 0, problem.columns(columns)
+    scale = weights[~free] ** -0.5
+    shrunk = design[:, ~free] * scale
+    if shrunk.shape[1] > problem.n:
+        eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
+        scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
+    else:
+        rotation = _spectrum(shrunk.T @ shrunk)[1].T
+        scores = shrunk @ rotation.T
+    count = len(rotation)
+    working = NewtonSet(problem, pieces)
+    working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
+    working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
+    _, rotated, converged, intercepts = working.solve(lambdas, 1.0 * (working.columns < count))
+    values = np.empty((len(lambdas), len(columns)))
+    values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
+    return wb.Solution(columns, values, converged, intercepts)

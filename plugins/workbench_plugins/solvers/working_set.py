@@ -1,4 +1,4 @@
-"""The columns that a solver is looking at, and its state on them."""
+"""The columns that the compiled kernels are looking at, and their state on them."""
 
 from abc import ABC, abstractmethod
 
@@ -7,88 +7,126 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
+from workbench_plugins.solvers.kernels.newton import newton_path
 
 
-class WorkingSet(ABC):
-    """Solves a penalised problem on a growing set of columns, each time from the last solution."""
-
-    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, jumps: bool) -> None:
-        self.problem, self.pieces, self.jumps = problem, pieces, jumps
-        self.tolerance = wb.TOLERANCE * problem.gradient_scale
-        self.columns: wb.IntArray = np.zeros(0, dtype=np.intp)
-
-    @abstractmethod
-    def admit(self, columns: wb.IntArray) -> None:
-        """Add columns, at zero."""
-
-    @abstractmethod
-    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        """``weights`` has one entry for each column of the set."""
-
-    @abstractmethod
-    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
-        """Lambdas x rows, for the solution just returned."""
-
-    @abstractmethod
-    def rewind(self, values: wb.FloatArray, intercept: float) -> None:
-        """Go back to an earlier solution, which may cover only the first columns."""
+def is_compiled(family: wb.Family) -> bool:
+    return family.link_name != "other"
 
 
-def enlarged(array: wb.FloatArray, shape: tuple[int, ...], used: tuple[int, ...]) -> wb.FloatArray:
+def working_set(problem: wb.Problem, pieces: wb.FloatArray, jumps: bool = False) -> "WorkingSet":
+    return GramSet(problem, pieces, jumps) if problem.family.is_least_squares else NewtonSet(problem, pieces)
+
+
+def _enlarged(array: wb.FloatArray, shape: tuple[int, ...], used: tuple[int, ...]) -> wb.FloatArray:
     larger = np.empty(shape)
     kept = tuple(slice(count) for count in used)
     larger[kept] = array[kept]
     return larger
 
 
-class Factor:
-    """The kernel's Cholesky factor and scratch space."""
+class WorkingSet(ABC):
+    """Solves a penalised problem on a growing set of columns, each time from the last solution."""
 
-    def __init__(self, capacity: int = 0) -> None:
-        self.arrays = new_state(capacity)
+    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray) -> None:
+        self.problem, self.pieces = problem, pieces
+        self.tolerance = wb.TOLERANCE * problem.gradient_scale
+        self.columns: wb.IntArray = np.zeros(0, dtype=np.intp)
+        self.coefs = np.zeros(0)
+        self.intercept = problem.null_intercept
+        # The intercept's ones, then the standardised columns: each a row, for the kernels' sake.
+        self.rows = np.ones((1, problem.n))
 
-    def grow(self, capacity: int) -> None:
-        R, reals, integers = self.arrays
-        self.arrays = new_R, new_reals, new_integers = new_state(capacity)
-        size = integers[0, 0]
-        new_R[:size, :size] = R[:size, :size]
-        new_reals[:, : reals.shape[1]], new_integers[:, : integers.shape[1]] = reals, integers
+    def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
+        """Add columns of the problem, or ``cells`` in their place, at zero."""
+        old, new = len(self.columns) + 1, len(self.columns) + len(columns) + 1
+        if new > len(self.rows):
+            capacity = min(max(3 * new, 512) + 8, self.problem.p + 1)
+            self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
+        self.rows[old:new] = (self.problem.columns(columns) if cells is None else cells).T
+        self.columns = np.concatenate([self.columns, columns])
+        self.coefs = np.concatenate([self.coefs, np.zeros(len(columns))])
+
+    def rewind(self, earlier: wb.Solution | None) -> None:
+        """Go back to the last row of an earlier solution, or to the empty model."""
+        self.coefs[:], self.intercept = 0, self.problem.null_intercept
+        if earlier is not None:
+            self.coefs[: len(earlier.columns)] = earlier.values[-1]
+            self.intercept = 0.0 if earlier.intercepts is None else earlier.intercepts[-1]
+
+    @abstractmethod
+    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
+        """``weights`` has one entry for each column of the set."""
+
+    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
+        """Lambdas x rows."""
+        used = solution.values.any(axis=0).nonzero()[0]
+        eta = solution.values.take(used, axis=1) @ self.rows[used + 1]
+        if solution.intercepts is not None:
+            eta += solution.intercepts[:, None]
+        return self.problem.y - self.problem.family.mean(eta)
 
 
 class GramSet(WorkingSet):
     """Least squares needs only the Gram matrix of the set."""
 
     def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, jumps: bool) -> None:
-        super().__init__(problem, pieces, jumps)
-        self._rows = np.empty((0, problem.n))
+        super().__init__(problem, pieces)
+        self._jumps = jumps
         self._gram = np.empty((0, 0))
-        self._coefs = np.zeros(0)
-        self._factor = Factor()
+        self._state = new_state(0)
 
-    def admit(self, columns: wb.IntArray) -> None:
+    def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         old, new = len(self.columns), len(self.columns) + len(columns)
+        super().admit(columns, cells)
         if new > len(self._gram):
-            capacity = min(max(2 * new, 256) + 8, self.problem.p)
-            self._rows = enlarged(self._rows, (capacity, self.problem.n), (old,))
-            self._gram = enlarged(self._gram, (capacity, capacity), (old, old))
-            self._factor.grow(capacity)
-        self._rows[old:new] = self.problem.columns(columns).T
-        block = (self._rows[old:new] * self.problem.weights) @ self._rows[:new].T
+            self._grow(len(self.rows) - 1, old)
+        rows = self.rows[1 : new + 1]
+        block = (rows[old:] * self.problem.weights) @ rows.T
         self._gram[old:new, :new] = block
         self._gram[:old, old:new] = block[:, :old].T
-        self.columns = np.concatenate([self.columns, columns])
-        self._coefs = np.concatenate([self._coefs, np.zeros(len(columns))])
+
+    def _grow(self, capacity: int, used: int) -> None:
+        self._gram = _enlarged(self._gram, (capacity, capacity), (used, used))
+        R, reals, integers = self._state
+        self._state = new_R, new_reals, new_integers = new_state(capacity)
+        size = integers[0, 0]
+        new_R[:size, :size] = R[:size, :size]
+        new_reals[:, : reals.shape[1]], new_integers[:, : integers.shape[1]] = reals, integers
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         c = self.problem.correlations[self.columns]
         values, converged = gram_path(
-            self._gram, c, self._coefs, weights, lambdas, self.pieces, self.jumps, self.tolerance, *self._factor.arrays
+            self._gram,
+            c,
+            self.coefs,
+            weights,
+            lambdas,
+            self.pieces,
+            self._jumps,
+            self.tolerance,
+            *self._state,
         )
         return wb.Solution(self.columns, values, converged)
 
-    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
-        return self.problem.y - solution.values @ self._rows[: len(self.columns)]
 
-    def rewind(self, values: wb.FloatArray, intercept: float) -> None:
-        self._coefs[:] = 0
-        self._coefs[: len(values)] = values
+class NewtonSet(WorkingSet):
+    """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
+
+    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
+        problem = self.problem
+        values, converged = newton_path(
+            self.rows,
+            problem.y,
+            problem.weights,
+            problem.family.link_name == "logit",
+            np.concatenate([[self.intercept], self.coefs]),
+            np.concatenate([[0.0], weights]),
+            lambdas,
+            self.pieces,
+            # A little inside the tolerance, so that a check with other rounding agrees.
+            0.9 * self.tolerance,
+            *new_state(len(self.columns) + 1),
+        )
+        self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
+        return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

@@ -13,7 +13,14 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, dot, forward, subtract_rows
-from workbench_plugins.solvers.kernels.pieces import best_size, derivative_in, piece_at, slope_of, start_of
+from workbench_plugins.solvers.kernels.pieces import (
+    best_size,
+    derivative_in,
+    piece_at,
+    slope_of,
+    start_of,
+    urge_at,
+)
 
 SMALLEST_PIVOT = 1e-10
 
@@ -62,7 +69,9 @@ def new_state(capacity: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray]
 
 
 @wb.subroutine
-def refresh_gradient(G: wb.FloatArray, c: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, s: State) -> None:
+def refresh_gradient(
+    G: wb.FloatArray, c: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, s: State
+) -> None:
     count = 0
     for j in range(len(b)):
         g[j] = c[j]
@@ -120,24 +129,6 @@ def _reconcile(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray,
         s.size[0], stale = s.queue[0], 0
     for which in range(stale - 1, -1, -1):
         _leave(s, s.queue[which])
-
-
-@wb.subroutine
-def _find_urge(b: float, g: float, lam: float, P: wb.FloatArray, s: State, j: int) -> float:
-    """Set the sign, piece and urge of a variable outside the factor, and return its violation."""
-    t = abs(b)
-    s.sign[j] = math.copysign(1.0, g if t == 0 else b)
-    piece = piece_at(P, lam, t)
-    urge: float = s.sign[j] * g - derivative_in(P, piece, lam, t)
-    if t > 0 and start_of(P, piece, lam) == t:
-        below = piece - 1
-        while start_of(P, below, lam) == t:
-            below -= 1
-        urge_below = s.sign[j] * g - derivative_in(P, below, lam, t)
-        if -urge_below > urge:
-            piece, urge = below, urge_below
-    s.piece[j], s.urge[j] = piece, urge
-    return urge if t == 0 else abs(urge)
 
 
 @wb.subroutine
@@ -256,7 +247,9 @@ def descend(
                 continue
             if b[j] == 0 and abs(g[j]) <= P[0, 0, 1] + lam * w[j] * P[1, 0, 1]:
                 continue
-            violation = _find_urge(b[j], g[j], lam * w[j], P, s, j)
+            s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
+            s.piece[j], s.urge[j] = urge_at(P, lam * w[j], b[j], g[j])
+            violation = abs(s.urge[j])
             worst = max(worst, violation)
             if violation > tolerance or (sweep == 0 and b[j] != 0):
                 s.queue[waiting] = j

@@ -32,6 +32,22 @@ def piece_at(P: wb.FloatArray, lam: float, t: float) -> int:
 
 
 @wb.subroutine
+def urge_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
+    """The piece that |b| would move through, and minus the objective's slope there: 0 if stationary."""
+    t = abs(b)
+    piece = piece_at(P, lam, t)
+    if t == 0:
+        return piece, max(abs(g) - derivative_in(P, piece, lam, t), 0.0)
+    outward = g if b > 0 else -g
+    urge = outward - derivative_in(P, piece, lam, t)
+    below = piece
+    while start_of(P, below, lam) == t:
+        below -= 1
+    urge_below = outward - derivative_in(P, below, lam, t)
+    return (below, urge_below) if -urge_below > urge else (piece, urge)
+
+
+@wb.subroutine
 def value_between(P: wb.FloatArray, lam: float, old: float, new: float) -> float:
     """p(new) - p(old), integrated directly so that a small move keeps its digits."""
     total = 0.0

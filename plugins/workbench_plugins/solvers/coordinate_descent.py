@@ -1,0 +1,169 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.stacking import stack
+
+MOST_SWEEPS = 300
+MOST_NEWTON_STEPS = 30
+MOST_ENTRIES_PER_SWEEP = 16
+HALVINGS = 0.5 ** np.arange(30)
+
+
+@dataclass(frozen=True)
+class CoordinateDescent(wb.Solver):
+    """Any penalty and family. Thresholding decides which coefficients are non-zero; Newton steps finish."""
+
+    name = "coordinate_descent"
+
+    def takes_family(self, family: wb.Family) -> bool:
+        return True
+
+    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
+        descent = _Descent(penalty, task)
+        # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
+        with np.errstate(all="ignore"):
+            solution = stack([descent.solve(lam) for lam in task.lambdas])
+        return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
+
+
+class _Descent:
+    """The state along a path. Variable 0 is the intercept; the others are the columns met so far."""
+
+    def __init__(self, penalty: wb.Penalty, task: wb.Task) -> None:
+        self.penalty, self.problem = penalty, task.problem
+        self.family = task.problem.family
+        self.tolerance = wb.TOLERANCE * task.problem.gradient_scale / 4
+        self.outside = task.weights.copy()
+        self.columns = np.zeros(0, dtype=np.intp)
+        self.Z, self.weights = np.ones((self.problem.n, 1)), np.zeros(1)
+        self.b = np.array([self.problem.null_intercept])
+        self.eta = self.Z @ self.b
+        self._admit(
+            (task.weights < np.inf).nonzero()[0] if self.problem.p <= 32 else (task.weights == 0).nonzero()[0]
+        )
+
+    def solve(self, lam: float) -> wb.Solution:
+        for _ in range(MOST_SWEEPS):
+            self._polish(lam)
+            if not self._sweep(lam) and not (self._look_outside(lam) and self._sweep(lam)):
+                break
+        intercepts = None if self.family.is_least_squares else self.b[:1].copy()
+        return wb.Solution(self.columns, self.b[None, 1:].copy(), np.ones(1, dtype=bool), intercepts)
+
+    def _admit(self, columns: wb.IntArray) -> None:
+        self.columns = np.concatenate([self.columns, columns])
+        self.Z = np.hstack([self.Z, self.problem.columns(columns)])
+        self.weights = np.concatenate([self.weights, self.outside[columns]])
+        self.b = np.concatenate([self.b, np.zeros(len(columns))])
+        self.outside[columns] = np.inf
+
+    def _local_model(self) -> tuple[wb.FloatArray, wb.FloatArray]:
+        """The residual and the curvature of each row."""
+        mean = self.family.mean(self.eta)
+        return self.problem.y - mean, self.problem.weights * np.maximum(self.family.variance(mean), 1e-14)
+
+    def _threshold(self, z: wb.FloatArray, lam: wb.FloatArray, curvature: wb.FloatArray) -> wb.FloatArray:
+        return np.where(lam > 0, self.penalty.threshold(z, lam, 1 / curvature), z)
+
+    def _look_outside(self, lam: float) -> bool:
+        """Admit the columns that would leave zero."""
+        candidates = (self.outside < np.inf).nonzero()[0]
+        if not len(candidates):
+            return False
+        residual, row_curvature = self._local_model()
+        pull, lams = np.abs(self.problem.cross(residual)[candidates]), lam * self.outside[candidates]
+        eager = pull > self.penalty.slope_at_zero(lams) + self.tolerance
+        order = np.argsort(-pull / self.outside[candidates])
+        if self.penalty.shape.jumps:
+            # With equal weights and scales, a column cannot jump unless every stronger one does.
+            alike = np.ptp(lams) == 0 and np.ptp(self.problem.spread[candidates]) < 1e-9
+            tried = order[:64] if alike else order
+            curvature = self.problem.spread[candidates[tried]] ** 2 * row_curvature.sum()
+            eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature) != 0
+        chosen = order[eager[order]]
+        self._admit(candidates[chosen[: 4 * MOST_ENTRIES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
+        return bool(len(chosen))
+
+    def _sweep(self, lam: float) -> bool:
+        """Update, one at a time, the coordinates that are not at their own minimum."""
+        residual, row_curvature = self._local_model()
+        pull, curvature = (self.problem.weights * residual) @ self.Z, row_curvature @ np.square(self.Z)
+        lams = lam * self.weights
+        urge = wb.violation(self.penalty, self.b, pull, lams)
+        if self.penalty.shape.jumps:
+            move = self._threshold(self.b + pull / curvature, lams, curvature) - self.b
+            urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
+        movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
+        if self.penalty.shape.sparse:
+            movers = movers[: MOST_ENTRIES_PER_SWEEP + np.count_nonzero(self.b)]
+        moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
+        return any(moved)
+
+    def _update(self, j: wb.IntArray, lam: float) -> bool:
+        residual, row_curvature = self._local_model()
+        column = self.Z[:, j]
+        pull, curvature = (self.problem.weights * residual) @ column, row_curvature @ np.square(column)
+        for fraction in HALVINGS[:1] if self.family.is_least_squares else HALVINGS:
+            new = self._threshold(
+                self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction
+            )
+            if np.abs(new - self.b[j]) * curvature <= self.tolerance / 100:
+                return False
+            if self._accept(j, new, lam):
+                return True
+        return False
+
+    def _accept(self, chosen: wb.IntArray, new: wb.FloatArray, lam: float) -> bool:
+        """Move there unless the objective rises."""
+        lams, old = lam * self.weights[chosen], self.b[chosen]
+        eta = self.eta + self.Z[:, chosen] @ (new - old)
+        cost = np.where(lams > 0, self.penalty.value(np.abs([old, new]), lams), 0.0).sum(axis=1)
+        before, after = (
+            cost + self.family.deviance(self.problem.y, np.array([self.eta, eta])) @ self.problem.weights / 2
+        )
+        if not after <= before + 1e-13 * abs(before):
+            return False
+        self.b[chosen], self.eta = new, eta
+        return True
+
+    def _polish(self, lam: float) -> None:
+        """Newton steps on the non-zero coefficients, stopping any that reaches zero there."""
+        for _ in range(MOST_NEWTON_STEPS):
+            active = ((self.b != 0) | (self.weights == 0)).nonzero()[0]
+            Z, b, lams = self.Z[:, active], self.b[active], lam * self.weights[active]
+            size, penalised = np.abs(b), lams > 0
+            slope, ahead = np.where(
+                penalised, self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams), 0.0
+            )
+            residual, row_curvature = self._local_model()
+            pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
+            if np.abs(pull).max() <= self.tolerance / 4:
+                return
+            bend = (ahead - slope) / (1e-6 * size)
+            if not self.penalty.shape.sparse:
+                # Curvature that is unbounded at zero makes Newton's step overshoot; a majoriser does not.
+                bend = np.maximum(bend, slope / size)
+            step = _descent_direction(Z, row_curvature, np.where(penalised, bend, 0.0), pull)
+            reach = np.where(penalised & (step * b < 0) & self.penalty.shape.sparse, -b / step, np.inf)
+            for length in min(reach.min(), 1.0) * HALVINGS[:12]:
+                if self._accept(active, np.where(reach <= length, 0.0, b + length * step), lam):
+                    break
+            else:
+                return
+
+
+def _descent_direction(
+    Z: wb.FloatArray, row_curvature: wb.FloatArray, bend: wb.FloatArray, pull: wb.FloatArray
+) -> wb.FloatArray:
+    """Newton's step; where the Hessian is not positive definite, with its eigenvalues made so."""
+    from scipy.linalg.lapack import dposv
+
+    hessian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend)
+    _, step, failed = dposv(hessian, pull)
+    if not failed:
+        return np.asarray(step)
+    eigenvalues, vectors = np.linalg.eigh(hessian)
+    sizes = np.maximum(np.abs(eigenvalues), 1e-10 * np.abs(eigenvalues).max())
+    return np.asarray(vectors @ (pull @ vectors / sizes))

@@ -1,0 +1,76 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.penalties.lasso import Lasso
+from workbench_plugins.solvers.active_set import ActiveSet
+from workbench_plugins.solvers.stacking import stack
+from workbench_plugins.solvers.working_set import WorkingSet, is_compiled, working_set
+
+UNIT_LAMBDA = np.ones(1)
+MOST_ADMITTED = 64
+
+
+@dataclass(frozen=True)
+class Lla(wb.Solver):
+    """Local linear approximation (Zou and Li 2008): weighted lassos on the compiled kernel, to convergence."""
+
+    name = "lla"
+    max_iter: Annotated[int, wb.Range(ge=1)] = 2000
+
+    def refuses(self, penalty: wb.Penalty) -> str | None:
+        if not penalty.shape.finite_slope:
+            return "its slope at zero is infinite, so the approximation would never leave zero"
+        return None if penalty.shape.concave else "it is not concave, so a tangent does not lie above it"
+
+    def takes_family(self, family: wb.Family) -> bool:
+        return is_compiled(family)
+
+    def warm_up(self) -> None:
+        ActiveSet().warm_up()
+
+    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
+        problem, pieces = task.problem, Lasso().affine_pieces
+        assert pieces is not None
+        working = working_set(problem, pieces)
+        # The lassos and the tangents each get half of the tolerance.
+        working.tolerance /= 2
+        waiting = (task.weights < np.inf).nonzero()[0]
+        if len(waiting) <= MOST_ADMITTED:
+            working.admit(waiting)
+            waiting = waiting[:0]
+        parts = []
+        for lam in task.lambdas:
+            while True:
+                part = self._iterate(penalty, working, lam * task.weights[working.columns])
+                if not len(waiting):
+                    break
+                pull = np.abs(problem.cross(working.residuals(part)[0])[waiting])
+                excess = pull - penalty.slope_at_zero(lam * task.weights[waiting])
+                eager = np.argsort(-excess)[
+                    : min(np.count_nonzero(excess > working.tolerance), MOST_ADMITTED)
+                ]
+                if not len(eager):
+                    break
+                working.admit(waiting[eager])
+                waiting = np.delete(waiting, eager)
+            parts.append(part)
+        solution = stack(parts)
+        return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
+
+    def _iterate(self, penalty: wb.Penalty, working: WorkingSet, lams: wb.FloatArray) -> wb.Solution:
+        def tangents() -> wb.FloatArray:
+            with np.errstate(all="ignore"):
+                return np.where(
+                    lams > 0, penalty.derivative(np.maximum(np.abs(working.coefs), 1e-300), lams), 0.0
+                )
+
+        slopes = tangents()
+        for _ in range(self.max_iter):
+            part = working.solve(UNIT_LAMBDA, slopes)
+            before, slopes = slopes, tangents()
+            if np.abs(slopes - before).max(initial=0) <= working.tolerance:
+                break
+        return part

@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+
+MOST_COLUMNS = 300
+STEADYING = 1e-10
+
+
+@dataclass(frozen=True)
+class Lqa(wb.Solver):
+    """Local quadratic approximation (Fan and Li 2001): repeated ridge fits, from least squares at each lambda.
+
+    A standardised coefficient that falls below the cutoff is removed for good, so some fits end short of
+    stationarity, and are recorded as unconverged. It is here for comparison. At most 300 columns.
+    """
+
+    name = "lqa"
+    cutoff: Annotated[float, wb.Range(gt=0, lt=1)] = 1e-6
+    max_iter: Annotated[int, wb.Range(ge=1)] = 2000
+
+    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
+        problem = task.problem
+        columns = (task.weights < np.inf).nonzero()[0]
+        if len(columns) > MOST_COLUMNS:
+            raise wb.NotApplicable(f"solver 'lqa' takes at most {MOST_COLUMNS} columns, not {len(columns)}")
+        gram, pull = problem.gram(columns), problem.correlations[columns]
+        lams = task.lambdas[:, None] * task.weights[columns]
+        values = np.repeat(wb.refit(problem, columns).values, len(lams), axis=0)
+        identity = np.eye(len(columns))
+        going = np.arange(len(lams))
+        for _ in range(self.max_iter):
+            b, lam = values[going], lams[going]
+            size = np.where(b == 0, 1.0, np.abs(b))
+            with np.errstate(all="ignore"):
+                slope = np.where(lam > 0, penalty.derivative(size, lam), 0.0)
+            left = np.abs(pull - b @ gram - np.sign(b) * slope) * (b != 0)
+            unsettled = left.max(axis=1, initial=0) > wb.TOLERANCE * problem.gradient_scale / 2
+            going, b, ridge = going[unsettled], b[unsettled], (slope / size)[unsettled]
+            if not len(going):
+                break
+            kept = b != 0
+            # A trace of ridge, centred on the last iterate, keeps p > n solvable and moves no fixed point.
+            system = (
+                gram * (kept[:, None] & kept[:, :, None]) + identity * (ridge + ~kept + STEADYING)[:, None]
+            )
+            new = np.linalg.solve(system, ((pull + STEADYING * b) * kept)[..., None])[..., 0]
+            drops = (np.abs(new) < self.cutoff) & (lams[going] > 0) & penalty.shape.sparse
+            values[going] = np.where(drops, 0.0, new)
+        solution = wb.Solution(columns, values, np.ones(len(lams), dtype=bool))
+        return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
