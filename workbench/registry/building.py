@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.contracts.component import Component, Named
 from workbench.contracts.errors import UsageError, suggest
@@ -15,9 +15,12 @@ from workbench.fitting.penalized import Penalized
 from workbench.registry import notation, values
 from workbench.registry.catalog import catalog
 from workbench.registry.estimators import EstimatorMethod, is_estimator
+from workbench.registry.fingerprint import offered_fingerprint
 from workbench.registry.functions import Adapter, adapt
 from workbench.registry.kinds import KINDS, REQUIRED, Parameter, fitting_parameters, parameters_of, unfit
 from workbench.registry.notation import Call
+
+C = TypeVar("C", bound=Component)
 
 MOST_VARIANTS = 1_000
 """Of one method that tunes over lists, those of its nested methods multiplied in."""
@@ -54,10 +57,15 @@ class Builder:
                 f"{call.name!r} was passed as a Python object, so only the script that defines it can run it"
             )
         if wanted.kind == "value":
-            cls = values.named_subclasses(wanted)[call.name]
+            cls: Any = values.named_subclasses(wanted)[call.name]
         else:
-            cls = catalog().find(wanted.kind, call.name).item
-        parameters, make = parameters_of(cls), cls
+            offer = catalog().find(wanted.kind, call.name)
+            cls = offer.item
+            if not offer.plugin.built_in:
+                # Before its first use, which may fill a cache in its module.
+                offered_fingerprint(cls)
+        make: Callable[..., Component] = cls
+        parameters = parameters_of(cls)
         if wanted.kind == "method" and issubclass(cls, Penalty):
             parameters, make = parameters | fitting_parameters(), partial(_penalized, cls)
         given = _bind(call, parameters)
@@ -103,7 +111,7 @@ class Builder:
         if isinstance(spec, Crossed | Adapter):
             return spec
         if isinstance(spec, Component):
-            cls = type(spec)
+            cls: type[Component] = type(spec)
             if cls is not Penalized:
                 _check_class(cls)
             given = {name: getattr(spec, name) for name in parameters_of(cls)}
@@ -171,7 +179,7 @@ def _penalized(cls: type[Penalty], /, **arguments: Any) -> Penalized:
     return Penalized(cls(**own), **arguments)
 
 
-def _make(owner: str, make: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+def _make(owner: str, make: Callable[..., C], arguments: dict[str, Any]) -> C:
     try:
         return make(**arguments)
     except ValueError as error:
@@ -191,5 +199,6 @@ def _breadth(value: object) -> int:
     if isinstance(value, Crossed):
         return len(value.variants) * _breadth(value.variants[0])
     if isinstance(value, Method):
-        return math.prod(_breadth(getattr(value, name)) for name in parameters_of(type(value)))
+        nested = [_breadth(getattr(value, name)) for name in parameters_of(type(value))]
+        return math.prod(nested)
     return 1

@@ -66,20 +66,24 @@ class Catalog:
             print(f"notice: {notice}", file=sys.stderr)
         return offer
 
+    def named(self, name: str) -> list[Offer]:
+        """The components of this name, of whatever kind."""
+        return [offer for offer in self.offers.values() if offer.name == name]
+
+    def plugins_named(self, name: str) -> list[Plugin]:
+        """By entry point or by package."""
+        return [each for each in self.plugins if _folded(name) in (_folded(each.name), _folded(each.package))]
+
     def faults_about(self, name: str) -> list[tuple[Plugin, Fault]]:
         """The faults of the component, entry point or package of this name."""
-        return [
-            (plugin, fault)
-            for plugin, fault in self.faults
-            if name == fault.name or _folded(name) in (_folded(plugin.name), _folded(plugin.package))
-        ]
+        plugins = self.plugins_named(name)
+        return [(plugin, fault) for plugin, fault in self.faults if name == fault.name or plugin in plugins]
 
     def why_missing(self, kind: str | None, name: str) -> str:
         if about := self.faults_about(name):
             return f"{name!r} is not available. {_listed(about)}"
-        for offer in self.offers.values():
-            if offer.name == name:
-                return f"{name!r} is a {offer.kind}, not a {kind}"
+        if others := self.named(name):
+            return f"{name!r} is a {others[0].kind}, not a {kind}"
         choices = sorted(self.of_kind(kind) if kind else {name for _, name in self.offers})
         message = f"unknown {kind or 'component'} {shorten(name)!r}. {suggest(name, choices)}"
         if unloaded := [(plugin, fault) for plugin, fault in self.faults if fault.name is None]:

@@ -17,7 +17,7 @@ from workbench.fitting.penalized import Penalized
 from workbench.registry.building import CODE
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
-from workbench.registry.fingerprint import fingerprint, is_library, top_package
+from workbench.registry.fingerprint import fingerprint, is_library, offered_fingerprint, top_package
 from workbench.registry.functions import Adapter
 from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
 from workbench.registry.notation import Call, render
@@ -82,7 +82,7 @@ def origin(component: Component | type[Component]) -> Origin:
         return Origin(*_distribution(subject.package), subject.code)
     cls = subject if isinstance(subject, type) else type(subject)
     if plugin := _plugin_of(cls):
-        return Origin(plugin.package, plugin.version, _installed_code(cls))
+        return Origin(plugin.package, plugin.version, offered_fingerprint(cls))
     return Origin(*_distribution(top_package(cls)), _own_code(subject))
 
 
@@ -100,11 +100,6 @@ def _plugin_of(cls: type[Component]) -> Plugin | None:
         return None
     owners = (plugin for plugin in catalog().plugins if plugin.module.partition(".")[0] == top_package(cls))
     return next(owners, None)
-
-
-@cache
-def _installed_code(cls: type[Component]) -> str:
-    return fingerprint(cls, home=top_package(cls))
 
 
 def _own_code(subject: Any) -> str:
@@ -176,7 +171,7 @@ def _node(value: Any, brief: bool) -> Any:
         return _node(value.tolist(), brief)
     if isinstance(value, tuple | list):
         return _with_repeats([_node(item, brief) for item in value])
-    if top_package(type(value)) == "workbench" and type(value).__repr__ is not object.__repr__:
+    if top_package(type(value)) == "workbench" and "__repr__" in vars(type(value)):
         # Such as a wrapped data frame, which states a digest of its cells.
         return Call(repr(value))
     name = getattr(value, "__name__", type(value).__name__)

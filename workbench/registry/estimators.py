@@ -53,7 +53,7 @@ class EstimatorMethod(Adapter, Method):
             return "its fit takes no sample_weight, so it cannot honour weighted rows"
         classifies = _classifies(self.estimator)
         if classifies != (data.family.link_name == "logit"):
-            return f"it is a {'classifier' if classifies else 'regressor'}, and the outcome is {data.family.name}"
+            return f"a {'classifier' if classifies else 'regressor'} cannot fit a {data.family.name} outcome"
         return None
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:

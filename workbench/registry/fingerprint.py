@@ -15,7 +15,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -30,6 +30,12 @@ WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr
 def fingerprint(value: object, home: str | None = None) -> str:
     """``home`` names a top-level package whose code is read even though it is installed."""
     return _Reader(home).digest(value).hex()[:16]
+
+
+@cache
+def offered_fingerprint(cls: type) -> str:
+    """Of a plugin's class, as it was when first asked for."""
+    return fingerprint(cls, home=top_package(cls))
 
 
 def top_package(value: object) -> str:
@@ -53,10 +59,15 @@ def is_library(package: str) -> bool:
 class _Reader:
     def __init__(self, home: str | None) -> None:
         self.home = home
+        file = getattr(sys.modules.get(home or ""), "__file__", None)
+        # Where a package is installed differs between machines, and says nothing about its code.
+        self.folder = str(Path(file).parent) if file and is_library(str(home)) else None
         # Holding each value keeps its id from being reused.
         self.seen: dict[int, tuple[object, bytes]] = {}
 
     def digest(self, value: Any) -> bytes:
+        if isinstance(value, PurePath) or (type(value) is str and self.folder):
+            value = str(value).removeprefix(self.folder or "")
         if type(value) in PLAIN:
             return _hashed([ascii(value).encode()])
         if isinstance(value, bytes | bytearray):

@@ -48,9 +48,13 @@ class Parameter(NamedTuple):
     positional: bool
 
 
-@cache
-def parameters_of(cls: type[Component]) -> dict[str, Parameter]:
+def parameters_of(cls: type) -> dict[str, Parameter]:
     """A class's parameters: its own first, then the keyword-only ones from the newest base class back."""
+    return _parameters_of(cls)
+
+
+@cache
+def _parameters_of(cls: type) -> dict[str, Parameter]:
     fields = [field for field in dataclasses.fields(cls) if field.init]
     owners = {
         field.name: next(base for base in cls.__mro__ if field.name in inspect.get_annotations(base))
@@ -114,7 +118,7 @@ def _badly_declared(cls: type[Component]) -> str | None:
     name = getattr(cls, "name", None)
     if not isinstance(name, str):
         return f'has no name; add a line such as name = "{cls.__name__.lower()}"'
-    if not name.isidentifier() or keyword.iskeyword(name) or name in (*RESERVED, "inf"):
+    if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED:
         return f"cannot be named {name!r}: a name is a Python identifier that specs do not use otherwise"
     taken = names & {"label", *(fitting_parameters() if issubclass(cls, Penalty) else ())}
     if taken:

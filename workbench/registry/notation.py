@@ -17,7 +17,7 @@ MOST_CROSSED = 10_000
 MOST_VALUES = 2_000_000
 """In one spec, after ``each`` and ``repeat`` are expanded."""
 LONGEST_QUOTE = 80
-RESERVED = ("each", "repeat")
+RESERVED = ("each", "repeat", "inf", "true", "false", "none", "null")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import math
 import numbers
 import operator
 import os
+import re
+import sys
 import types
 from collections import abc
 from collections.abc import Callable, Iterator
@@ -19,10 +21,10 @@ from workbench.registry.notation import Call, render, shorten, spread
 
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 BOUNDS = {
-    "gt": (operator.gt, "above"),
-    "ge": (operator.ge, "at least"),
-    "lt": (operator.lt, "below"),
-    "le": (operator.le, "at most"),
+    "gt": (operator.gt, ">"),
+    "ge": (operator.ge, ">="),
+    "lt": (operator.lt, "<"),
+    "le": (operator.le, "<="),
 }
 NOUNS = {
     type(None): "None",
@@ -82,7 +84,7 @@ def named_subclasses(cls: type[Component]) -> dict[str, type[Component]]:
 
 
 def describe(annotation: Any) -> str:
-    """Such as "a number above 2, or None"."""
+    """Such as "a number > 2 or None"."""
     phrases = [phrase for option in options(annotation) for phrase in _phrases(option)]
     if len(phrases) <= 2 and not any(" and " in phrase for phrase in phrases):
         return " or ".join(phrases)
@@ -107,8 +109,8 @@ def _phrases(option: Option) -> list[str]:
         ]
         if origin is tuple and args and args[-1] is not ...:
             return [f"a list of {len(args)} ({'; '.join(map(describe, args))})"]
-        count = f" of {' and '.join(lengths)}" if lengths else ""
-        return [f"a list{count} (each {describe(args[0])})" if args else f"a list{count}"]
+        items = re.sub(r"\ba (whole number|number|list)\b", r"\1s", describe(args[0])) if args else "values"
+        return [" ".join(filter(None, ["a list of", " and ".join(lengths), items]))]
     bounds = [
         f"{words} {getattr(limit, key):,}"
         for limit in option.limits
@@ -116,7 +118,7 @@ def _phrases(option: Option) -> list[str]:
         if getattr(limit, key) is not None and origin in (int, float)
     ]
     noun = "any value" if origin is Any else NOUNS.get(origin) or f"a {getattr(origin, '__name__', origin)}"
-    return [f"{noun}{',' if bounds and bounds[0].startswith('at') else ''} {' and '.join(bounds)}".strip()]
+    return [f"{noun} {' and '.join(bounds)}".strip()]
 
 
 def shown(value: Any) -> str:
@@ -223,9 +225,9 @@ def _within(value: Any, option: Option) -> Any:
             bounds = ((holds, getattr(limit, key)) for key, (holds, _) in BOUNDS.items())
             if not all(bound is None or holds(value, bound) for holds, bound in bounds):
                 raise Mismatch
-        elif isinstance(value, abc.Sized):
-            if not (limit.min_length or 0) <= len(value) <= (limit.max_length or math.inf):
-                raise Mismatch
+        lengths = range(limit.min_length or 0, (limit.max_length or sys.maxsize - 1) + 1)
+        if isinstance(value, abc.Sized) and len(value) not in lengths:
+            raise Mismatch
         if (limit.pattern and isinstance(value, str)) or (limit.multiple_of and type(value) in (int, float)):
             try:
                 msgspec.convert(value, Annotated[type(value), limit])

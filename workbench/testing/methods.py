@@ -1,0 +1,153 @@
+"""Checks of a method."""
+
+import numpy as np
+
+from workbench import registry
+from workbench.contracts.data import Data
+from workbench.contracts.fit import Fit
+from workbench.contracts.method import Method
+from workbench.contracts.path import Path
+from workbench.testing.outcomes import Failure, Skip, attempt
+from workbench.testing.samples import TALL, WIDE, Sample
+
+
+def _data(method: Method, sample: Sample, disturbed: bool = False) -> Data:
+    data = sample.replicate(disturbed).data_for(method)
+    if reason := attempt(f"refuses, {sample}", lambda: method.why_not(data)):
+        raise Skip(f"it refuses: {reason}")
+    return data
+
+
+def _accepted(method: Method, *samples: Sample) -> list[Sample]:
+    taken, refusals = [], []
+    for sample in samples:
+        try:
+            _data(method, sample)
+            taken.append(sample)
+        except Skip as refusal:
+            refusals.append(refusal)
+    if not taken:
+        raise refusals[0]
+    return taken
+
+
+def _usual(method: Method) -> Sample:
+    return _accepted(method, TALL, WIDE, *_other_families())[0]
+
+
+def _other_families() -> list[Sample]:
+    return [Sample(n=120, family=registry.one("family", name)) for name in ("binomial", "poisson")]
+
+
+def _fit(method: Method, data: Data, where: object) -> tuple[Fit, Path]:
+    fit = attempt(str(where), lambda: method.fit(data, np.random.default_rng(0)))
+    assert fit.path is not None
+    return fit, fit.path
+
+
+def _path(method: Method, data: Data, where: object) -> Path:
+    return attempt(str(where), lambda: method.checked_path(data, np.random.default_rng(0)))
+
+
+def shapes(method: Method) -> None:
+    """it gives finite coefficients of the right shape on tall, wide and one-column data"""
+    for sample in _accepted(method, _usual(method), WIDE, Sample(p=1)):
+        _fit(method, _data(method, sample), sample)
+
+
+def deterministic(method: Method) -> None:
+    """the same data and rng give the same fit"""
+    sample = _usual(method)
+    first, second = (_fit(method, _data(method, sample), sample) for _ in range(2))
+    if not (
+        np.array_equal(first[0].coef, second[0].coef) and np.array_equal(first[1].coefs, second[1].coefs)
+    ):
+        raise Failure(f"{sample}: two runs differ; draw all random numbers from the rng that is passed in")
+
+
+def untouched(method: Method) -> None:
+    """it leaves its inputs untouched"""
+    sample = _usual(method)
+    data, fresh = _data(method, sample), sample.data()
+    _fit(method, data, sample)
+    for name in ("X", "y"):
+        changed = np.argwhere(getattr(data, name) != getattr(fresh, name))
+        if len(changed):
+            raise Failure(f"{sample}: it changed {name}{changed[0].tolist()}, which other methods share")
+
+
+def follows_grid(method: Method) -> None:
+    """given its own grid on other rows, it returns those same candidates"""
+    sample = _usual(method)
+    data = _data(method, sample)
+    path = _path(method, data, sample)
+    if len(path) == 1:
+        raise Skip("it makes a single fit")
+    folds = [fold.train for fold in data.folds(3)]
+    where = f"{sample}, in a fold"
+    for refit in attempt(where, lambda: list(method.paths(folds, np.random.default_rng(0), path.params))):
+        for name, asked in path.params.items():
+            given = refit.params.get(name)
+            if given is None or not np.array_equal(given, asked):
+                raise Failure(f"{where}: it did not use the values of {name!r} in the grid that it was given")
+
+
+def original_units(method: Method) -> None:
+    """its coefficients and intercepts are in the units of X and y"""
+    if method.role == "baseline":
+        raise Skip("a baseline need not predict")
+    sample = Sample(n=100, odd_units=True)
+    data = _data(method, sample)
+    path = _path(method, data, sample)
+    if not path.values.any():
+        raise Skip("it selects nothing here")
+    error = np.square(data.y[:, None] - path.linear_predictor(data.X)).mean(axis=0)[path.sizes > 0].min()
+    if error > data.y.var() * (1 + 1e-9):
+        raise Failure(
+            f"{sample}: its best candidate has a training error of {error:.4g}, and the mean alone "
+            f"{data.y.var():.4g}; undo any centring and scaling, as problem.to_path does"
+        )
+
+
+def kept_columns(method: Method) -> None:
+    """it honours kept and removed columns, or refuses them"""
+    if method.role == "baseline":
+        raise Skip("a baseline chooses its own columns")
+    sample = Sample(penalty_weights=True)
+    coefs = _path(method, _data(method, sample), sample).coefs
+    advice = "use data.penalty_weights, or say in refuses() that it cannot"
+    if coefs[:, 0].any():
+        raise Failure(f"{sample}: column 0 has infinite weight but was selected; {advice}")
+    if not coefs[:, 2].all():
+        raise Failure(f"{sample}: column 2 has weight 0 but was left out; {advice}")
+
+
+def row_weights(method: Method) -> None:
+    """it honours sample weights, or refuses them"""
+    sample = Sample(sample_weights=True)
+    first, second = (_path(method, _data(method, sample, disturbed), sample) for disturbed in (False, True))
+    X = sample.data().X
+    if len(first) != len(second) or not np.allclose(
+        first.linear_predictor(X), second.linear_predictor(X), atol=1e-3
+    ):
+        raise Failure(
+            f"{sample}: changing y in rows of weight 0 changed the fit; "
+            "use data.weights, or say in refuses() that it cannot"
+        )
+
+
+def families(method: Method) -> None:
+    """it fits other families on the scale of their link, or refuses them"""
+    for sample in _accepted(method, *_other_families()):
+        data = _data(method, sample)
+        fit, _ = _fit(method, data, sample)
+        predicted, observed = fit.predict(data.X).mean(), data.y.mean()
+        if not abs(predicted - observed) <= 0.3 * data.y.std():
+            raise Failure(
+                f"{sample}: it predicts {predicted:.3g} on average where y averages {observed:.3g}; "
+                "use data.family, or say in refuses() that it cannot"
+            )
+
+
+FOUNDATIONS = (shapes,)
+CHECKS = (deterministic, untouched, follows_grid, original_units, kept_columns, row_weights, families)

@@ -1,0 +1,169 @@
+"""Checks of a penalty."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench import registry
+from workbench.contracts.arrays import FloatArray, read_only
+from workbench.contracts.data import Data
+from workbench.contracts.path import Path
+from workbench.contracts.penalty import Penalty
+from workbench.testing.outcomes import Failure, attempt
+from workbench.testing.samples import TALL, WIDE, Sample, require_stationary
+
+LAMBDAS = (1.0, 0.3, 0.02, 2.5)
+STEPS = (1.0, 0.4, 4.5)
+
+
+def _evaluate(function: Callable[..., Any], first: FloatArray, *others: Any) -> FloatArray:
+    arguments = [read_only(each) if isinstance(each, np.ndarray) else each for each in (first, *others)]
+    shown = ", ".join(
+        f"array of shape {np.shape(each)}" if np.ndim(each) else f"{each:g}" for each in arguments
+    )
+    where = f"{function.__name__}({shown})"
+    result = attempt(where, lambda: np.asarray(function(*arguments), dtype=float))
+    shape = np.broadcast_shapes(*map(np.shape, arguments))
+    try:
+        return np.broadcast_to(result, shape)
+    except ValueError:
+        raise Failure(f"{where} has shape {result.shape}, not {shape}") from None
+
+
+def elementwise(penalty: Penalty) -> None:
+    """value and derivative are finite, and work elementwise"""
+    t, lambdas = np.array([0.0, 1e-8, 0.01, 0.5, 1.7, 4.0, 50.0]), np.array(LAMBDAS)[:, None]
+    for function in (penalty.value, penalty.derivative):
+        name = function.__name__
+        singly = np.array([_evaluate(function, t, lam) for lam in LAMBDAS])
+        # Only the slope at zero may be infinite, or left undefined.
+        bad = ~np.isfinite(singly) & ((t > 0) | (function == penalty.value))
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            raise Failure(f"{name} is {singly[row, column]} at t={t[column]:g}, lam={LAMBDAS[row]:g}")
+        together = _evaluate(function, t * np.ones_like(lambdas), lambdas)
+        alone = np.array([[_evaluate(function, np.array([size]), lam)[0] for size in t] for lam in LAMBDAS])
+        for other in (together, alone):
+            differs = ~np.isclose(other, singly, rtol=1e-9, atol=1e-12, equal_nan=True)
+            if differs.any():
+                row, column = np.argwhere(differs)[0]
+                raise Failure(
+                    f"{name} at t={t[column]:g}, lam={LAMBDAS[row]:g} is {other[row, column]:.6g} or "
+                    f"{singly[row, column]:.6g}, depending on what else is in the arrays"
+                )
+
+
+def slope(penalty: Penalty) -> None:
+    """the derivative is the slope of the value, and is never negative"""
+    t = np.geomspace(1e-4, 100, 20_001)
+    widths, middles = np.diff(t), (t[1:] + t[:-1]) / 2
+    for lam in LAMBDAS:
+        value = _evaluate(penalty.value, t, lam)
+        ends, stated = _evaluate(penalty.derivative, t, lam), _evaluate(penalty.derivative, middles, lam)
+        # Whole intervals, not points: a wrong constant in one piece shows only as a jump between two.
+        rate, slopes = np.diff(value) / widths, np.array([ends[:-1], stated, ends[1:]])
+        slack = np.ptp(slopes, axis=0) + 1e-6 * np.abs(stated) + 1e-14 * (np.abs(value[1:]) + 10) / widths
+        wrong = (~(np.abs(rate - stated) <= slack)).nonzero()[0]
+        if 0 < len(wrong) <= 4:
+            at = wrong[0]
+            jump = value[at + 1] - value[at] - stated[at] * widths[at]
+            raise Failure(
+                f"at t={middles[at]:.4g}, lam={lam:g}: value jumps by {jump:.4g}, so its pieces do not meet"
+            )
+        if len(wrong):
+            at = wrong[np.abs(np.log(middles[wrong])).argmin()]
+            raise Failure(
+                f"at t={middles[at]:.4g}, lam={lam:g}: derivative gives {stated[at]:.6g}, "
+                f"but differences of value give {rate[at]:.6g}"
+            )
+        if stated.min() < -1e-12:
+            at = stated.argmin()
+            raise Failure(
+                f"at t={middles[at]:.4g}, lam={lam:g}: the penalty falls, with slope {stated[at]:.6g}"
+            )
+
+
+def minimiser(penalty: Penalty) -> None:
+    """the threshold is the global minimiser"""
+    for lam in LAMBDAS:
+        for step in STEPS:
+            sizes = np.concatenate([np.linspace(0, 6, 30) * lam, np.geomspace(0.01, 9, 30)])
+            z = sizes * (-1) ** np.arange(len(sizes))
+            _compare_with_search(penalty, z, lam, step, _evaluate(penalty.threshold, z, lam, step))
+    # Solvers pass one lambda and one step for each coefficient.
+    z, lambdas = np.linspace(-4, 4, 12), np.resize(LAMBDAS, 12)
+    steps = np.resize(STEPS, 12)
+    for index, given in enumerate(_evaluate(penalty.threshold, z, lambdas, steps)):
+        _compare_with_search(penalty, z[[index]], lambdas[index], steps[index], np.array([given]))
+
+
+def _compare_with_search(penalty: Penalty, z: FloatArray, lam: float, step: float, given: FloatArray) -> None:
+    def objective(b: FloatArray) -> FloatArray:
+        return np.asarray((b - z[:, None]) ** 2 / 2 + step * _evaluate(penalty.value, np.abs(b), lam))
+
+    rows = np.arange(len(z))
+    best = z / 2
+    for reach in (0.5, 1e-3):
+        trials = best[:, None] + z[:, None] * np.linspace(-reach, reach, 1001)
+        trials = np.column_stack([np.zeros(len(z)), trials])
+        best = trials[rows, objective(trials).argmin(axis=1)]
+    ours, theirs = objective(best[:, None])[:, 0], objective(given[:, None])[:, 0]
+    excess = np.nan_to_num(theirs - ours, nan=np.inf) - 1e-9 * z**2 - 1e-13 * (1 + np.abs(ours))
+    if excess.max() > 0:
+        at = excess.argmax()
+        raise Failure(
+            f"at z={z[at]:.6g}, lam={lam:g}, step={step:g}: threshold gives {given[at]:.6g} with objective "
+            f"{theirs[at]:.8g}, but b={best[at]:.6g} reaches {ours[at]:.8g}"
+        )
+
+
+def _path(penalty: Penalty, data: Data, where: object) -> Path:
+    solve = partial(registry.one("method", penalty).checked_path, data, np.random.default_rng(0))
+    path: Path = attempt(str(where), solve)
+    return path
+
+
+def stationary(penalty: Penalty) -> None:
+    """its fits converge to stationary points"""
+    for sample in (TALL, WIDE, Sample(sample_weights=True, penalty_weights=True)):
+        data = sample.data()
+        path = _path(penalty, data, sample)
+        assert path.lambdas is not None
+        if not path.converged.all():
+            raise Failure(
+                f"{sample}: the fit at lam={path.lambdas[path.converged.argmin()]:.6g} did not converge"
+            )
+        # Inflated coefficients are no longer the solution of the penalised problem.
+        if penalty.inflation(path.lambdas) is None:
+            require_stationary(penalty, data, path, sample)
+
+
+def orthonormal(penalty: Penalty) -> None:
+    """on an orthonormal design, its fits equal the threshold"""
+    n, rng = 40, np.random.default_rng(1)
+    basis = np.linalg.qr(np.column_stack([np.ones(n), rng.standard_normal((n, 7))]))[0][:, 1:] * np.sqrt(n)
+    z = np.array([0.71, -0.43, 0.29, -0.13, 0.053, 0.017])
+    # The last direction is noise that brings the variance of y to 1.
+    data = Data(basis[:, :6], basis @ np.append(z, np.sqrt(1 - z @ z)))
+    path = _path(penalty, data, "on an orthonormal design")
+    assert path.lambdas is not None
+    lam = path.lambdas[:, None]
+    inflation = penalty.inflation(lam)
+    factor = 1.0 if inflation is None else inflation
+    # At a jump, rounding decides the side.
+    nearby = [
+        _evaluate(penalty.threshold, z * np.ones_like(lam), lam * (1 + hair)) for hair in (0, -1e-8, 1e-8)
+    ]
+    errors = np.abs(path.coefs - np.array(nearby) * factor).min(axis=0)
+    if not errors.max() <= 1e-5:
+        row, column = np.unravel_index(errors.argmax(), errors.shape)
+        raise Failure(
+            f"at z={z[column]:g}, lam={lam[row, 0]:.6g}: the fit is {path.coefs[row, column]:.6g}, "
+            f"but the threshold is {(nearby[0] * factor)[row, column]:.6g}"
+        )
+
+
+FOUNDATIONS = (elementwise, slope)
+CHECKS = (minimiser, stationary, orthonormal)

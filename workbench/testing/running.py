@@ -1,0 +1,147 @@
+"""Finding what is to be checked, and running the checks of its kind."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench import registry
+from workbench.contracts.component import Component
+from workbench.contracts.errors import UsageError
+from workbench.registry import notation
+from workbench.registry.catalog import catalog
+from workbench.registry.discovery import Plugin
+from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
+from workbench.testing import families, generators, methods, metrics, penalties, solvers, studies, tuners
+from workbench.testing.outcomes import Failure, Outcome, Skip
+from workbench.testing.samples import TALL
+
+SUITES: dict[str, Any] = {
+    "penalty": penalties,
+    "method": methods,
+    "solver": solvers,
+    "tuner": tuners,
+    "generator": generators,
+    "metric": metrics,
+    "family": families,
+    "study": studies,
+}
+"""Each has FOUNDATIONS, without which its other CHECKS would only fail confusingly."""
+
+
+def check(spec: object, kind: str | None = None) -> None:
+    """Raise ``AssertionError``, saying what is wrong and at which input, unless every check passes.
+
+    ``spec`` is a spec such as ``"log(scale=each(0.1, 1))"``, the name of a plugin's package, a component or
+    its class, a function, an estimator or a study's path. A function is a method unless ``kind`` differs.
+    """
+    __tracebackhide__ = True
+    failed = [outcome for outcome in run_checks(spec, kind) if outcome.status == "failed"]
+    if failed:
+        raise AssertionError(
+            "\n".join(f"{each.component}: {each.check}: FAILED {each.message}" for each in failed)
+        )
+
+
+def run_checks(spec: object, kind: str | None = None) -> Iterator[Outcome]:
+    """Each check's outcome, as it finishes."""
+    if kind is not None and kind not in SUITES:
+        raise UsageError(f"the kind must be one of {', '.join(SUITES)}, not {kind!r}")
+    if kind is not None:
+        return _run(kind, spec)
+    if isinstance(spec, Path):
+        return _run("study", spec)
+    if isinstance(spec, str):
+        return _run_named(spec)
+    is_component = issubclass(spec if isinstance(spec, type) else type(spec), Component)
+    return _run(getattr(spec, "kind", "") if is_component else "method", spec)
+
+
+def _run_named(spec: str) -> Iterator[Outcome]:
+    name = spec.partition("(")[0].strip()
+    kinds = [offer.kind for offer in catalog().named(name)]
+    plugins = [] if kinds else catalog().plugins_named(name)
+    if not kinds and not plugins:
+        raise UsageError(catalog().why_missing(None, name))
+    for kind in kinds:
+        yield from _run(kind, spec)
+    for plugin in plugins:
+        yield from check_plugin(plugin)
+
+
+def check_plugin(plugin: Plugin) -> Iterator[Outcome]:
+    """That it loads, and then everything that it offers."""
+    causes = [fault.cause for owner, fault in catalog().faults if owner is plugin]
+    yield Outcome(f"plugin {plugin.name}", "it loads", "failed" if causes else "passed", "; ".join(causes))
+    for offer in catalog().offers.values():
+        if offer.plugin is plugin:
+            try:
+                yield from _run(offer.kind, offer.name)
+            except UsageError as error:
+                yield Outcome(
+                    f"{offer.kind} {offer.name}", "it can be built from its name", "failed", str(error)
+                )
+
+
+def _run(kind: str, spec: Any) -> Iterator[Outcome]:
+    if kind == "study":
+        path = spec if isinstance(spec, Path) else registry.study_file(spec)
+        yield from _outcomes(kind, path.stem, path)
+        return
+    if kind not in KINDS:
+        raise UsageError(f"{spec!r} is no penalty, method or other kind that has checks")
+    if kind == "penalty" and isinstance(spec, str):
+        # As a method, so that a spec copied from a study may name a tuner or a solver.
+        for label, method in registry.resolve("method", spec):
+            for variant in getattr(method, "variants", [method]):
+                yield from _outcomes(kind, label, variant.penalty)
+        return
+    with _with_sample_file(kind, spec) as complete:
+        for label, component in registry.resolve(kind, complete):
+            yield from _outcomes(kind, label, component.load() if kind == "generator" else component)
+
+
+@contextlib.contextmanager
+def _with_sample_file(kind: str, spec: object) -> Iterator[object]:
+    """A generator that reads a table, named alone, is given one."""
+    cls = registry.available("generator").get(spec) if kind == "generator" and isinstance(spec, str) else None
+    fields = {} if cls is None else parameters_of(cls)
+    files = [
+        name for name, field in fields.items() if cls and name in cls.files and field.default is REQUIRED
+    ]
+    if not files:
+        yield spec
+        return
+    data = TALL.data()
+    with tempfile.TemporaryDirectory() as folder:
+        file = str(Path(folder, "sample.csv"))
+        header = ",".join([*(f"x{j}" for j in range(data.p)), "y"])
+        np.savetxt(file, np.column_stack([data.X, data.y]), "%.6f", ",", header=header, comments="")
+        keywords = dict.fromkeys(files, file) | ({"target": "y"} if "target" in fields else {})
+        yield spec, notation.render(notation.Call(str(spec), (), tuple(keywords.items())))
+
+
+def _outcomes(kind: str, label: str, subject: object) -> Iterator[Outcome]:
+    suite, sound = SUITES[kind], True
+    for function in (*suite.FOUNDATIONS, *suite.CHECKS):
+        outcome = Outcome(f"{kind} {label}", function.__doc__, "skipped", "mend the failure above first")
+        if sound:
+            outcome = _outcome(outcome, function, subject)
+            sound = outcome.status != "failed" or function not in suite.FOUNDATIONS
+        yield outcome
+
+
+def _outcome(blank: Outcome, function: Callable[[Any], None], subject: object) -> Outcome:
+    try:
+        with np.errstate(all="ignore"):
+            function(subject)
+    except Skip as skip:
+        return blank._replace(status="skipped", message=str(skip))
+    except Failure as failure:
+        return blank._replace(status="failed", message=str(failure))
+    except Exception as error:
+        return blank._replace(status="failed", message=f"it raised {type(error).__name__}: {error}")
+    return blank._replace(status="passed", message="")

@@ -1,0 +1,97 @@
+"""Checks of a solver, on the installed built-in penalties that it takes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from workbench import registry
+from workbench.contracts.path import Path
+from workbench.contracts.solver import Solver, Task
+from workbench.fitting.penalized import Penalized
+from workbench.fitting.problem import prepare
+from workbench.testing.outcomes import Failure, Skip, attempt
+from workbench.testing.samples import TALL, WIDE, Sample, require_stationary, scales_of
+
+CONVEX, NOT_CONVEX = ("lasso", "elastic_net", "ridge"), ("scad", "mcp")
+GRID = "n_lambdas=12, lambda_ratio=0.02"
+AGREEMENT = 1e-4
+"""In standard deviations of y. Two stationary fits differ by the tolerance times the condition number."""
+ROUGH_AGREEMENT = 1e-2
+"""For a fit that the solver itself marks as not converged."""
+
+
+def _methods(solver: Solver, names: tuple[str, ...]) -> list[Penalized]:
+    """Each of these penalties that it takes, with the default solver."""
+    methods = [registry.one("method", f"{name}({GRID})") for name in names]
+    taken = [method for method in methods if solver.refuses(method.penalty) is None]
+    if not taken:
+        raise Skip(f"it takes none of {', '.join(names)}")
+    return taken
+
+
+def _samples(solver: Solver) -> Iterator[Sample]:
+    for family in (registry.one("family", name) for name in ("gaussian", "binomial", "poisson")):
+        if solver.takes_family(family):
+            yield Sample(family=family)
+            if family.is_least_squares:
+                yield from (WIDE, Sample(sample_weights=True), Sample(penalty_weights=True))
+
+
+def _path(method: Penalized, sample: Sample) -> Path:
+    solve = partial(method.checked_path, sample.data(), np.random.default_rng(0))
+    return attempt(f"{method.name} {sample}", solve)
+
+
+def agreement(solver: Solver) -> None:
+    """it agrees with the default solver on convex problems"""
+    for method in _methods(solver, CONVEX):
+        for sample in _samples(solver):
+            ours, theirs = _path(method, sample), _path(replace(method, solver=solver), sample)
+            _, x_scale, y_scale = scales_of(sample.data())
+            errors = np.abs(ours.coefs - theirs.coefs) * x_scale / y_scale
+            errors /= np.where(theirs.converged, AGREEMENT, ROUGH_AGREEMENT)[:, None]
+            if errors.max() > 1:
+                row, column = np.unravel_index(errors.argmax(), errors.shape)
+                given, expected = theirs.coefs[row, column], ours.coefs[row, column]
+                raise Failure(
+                    f"{method.name} {sample}, at lam={ours.params['lam'][row]:.6g}: column {column} gets "
+                    f"{given:.6g}, but the default solver gives {expected:.6g}"
+                )
+
+
+def honesty(solver: Solver) -> None:
+    """a fit that it marks as converged is stationary"""
+    for method in _methods(solver, CONVEX + NOT_CONVEX):
+        for sample in _samples(solver):
+            path = _path(replace(method, solver=solver), sample)
+            require_stationary(method.penalty, sample.data(), path, f"{method.name} {sample}")
+
+
+def leaves_no_trace(solver: Solver) -> None:
+    """it leaves its task as it was, and solves it the same way twice"""
+    penalty = _methods(solver, CONVEX + NOT_CONVEX)[0].penalty
+    sample = next(_samples(solver), TALL)
+    problem = prepare(sample.data())
+    task = Task(problem, problem.gradient_scale * np.geomspace(1, 0.1, 33), np.ones(problem.p))
+    inputs = {
+        "task.lambdas": task.lambdas,
+        "task.weights": task.weights,
+        "problem.y": problem.y,
+        "problem.weights": problem.weights,
+        "problem.correlations": problem.correlations,
+    }
+    before = {name: array.copy() for name, array in inputs.items()}
+    where = f"{penalty.name} {sample}"
+    first = attempt(where, lambda: solver.solve(penalty, task))
+    for name, array in inputs.items():
+        if not np.array_equal(array, before[name]):
+            raise Failure(f"{where}: it changed {name}, which other fits share; work on a copy")
+    second = attempt(where, lambda: solver.solve(penalty, task))
+    if not (np.array_equal(first.columns, second.columns) and np.array_equal(first.values, second.values)):
+        raise Failure(f"{where}: two calls gave different solutions")
+
+
+FOUNDATIONS = ()
+CHECKS = (agreement, honesty, leaves_no_trace)

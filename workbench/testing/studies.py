@@ -1,0 +1,22 @@
+"""Checks of a study file."""
+
+from pathlib import Path
+
+from workbench.contracts.errors import UsageError
+from workbench.testing.outcomes import Failure
+
+
+def plans(path: Path) -> None:
+    """its keys, specs and claims are valid, and each scenario can be drawn"""
+    # Here, because planning brings in the table libraries, which no other check needs.
+    from workbench.study.definition import read
+    from workbench.study.plan import make_plan
+
+    try:
+        make_plan(read(path, {}))
+    except UsageError as error:
+        raise Failure(str(error)) from error
+
+
+FOUNDATIONS = ()
+CHECKS = (plans,)
