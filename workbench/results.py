@@ -54,7 +54,7 @@ class Results:
         return self.lazy_frame.collect()
 
     def summary(self) -> pl.DataFrame:
-        """Means and medians with their standard errors, and counts of fits, by scenario, method and metric."""
+        """Means, medians, their standard errors and counts of fits, by scenario, method and metric."""
         return self._analysis.summary.clone()
 
     def summary_csv(self) -> str:
@@ -151,7 +151,7 @@ class Results:
     def export(
         self, folder: str | Path, formats: str | Sequence[str] = ("pdf", "tex"), match: str = ""
     ) -> list[Path]:
-        """Write the report's charts (pdf, png, svg) and tables (tex, csv) whose file names contain ``match``."""
+        """Write the report's charts (pdf, png, svg) and tables (tex, csv) whose names contain ``match``."""
         return list(export(study_page(self._context), folder, _names(formats), match))
 
     def __repr__(self) -> str:

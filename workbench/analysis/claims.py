@@ -47,7 +47,11 @@ def claim_checks(study: StudyInfo, found: Samples) -> pl.DataFrame:
         form = _comparisons if claim.better is not None else _trends if claim.trend else _equalities
         checks = list(form(study, claim, found))
         tests = [t_test(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks]
-        for check, test, p in zip(checks, tests, holm([test["p"] for test in tests]), strict=True):
+        adjusted, steps = np.array([test["p"] for test in tests]), np.array([c.step for c in checks])
+        # Steps can only contradict, so they form a family of their own and cost the ends no power.
+        for family in (steps, ~steps):
+            adjusted[family] = holm(adjusted[family])
+        for check, test, p in zip(checks, tests, adjusted, strict=True):
             verdict = _verdict(check, p)
             if not check.step or verdict == "contradicted":
                 names = (check.scenario, check.method, check.other, check.from_scenario)

@@ -33,7 +33,7 @@ def _roc(event: np.ndarray, predicted: FloatArray) -> FloatArray:
 
 
 def calibration(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
-    """Of one scenario: the share of events in bins of predicted probability that hold about equally many rows.
+    """Of one scenario: the share of events in about equally full bins of predicted probability.
 
     The rows of one replication share a fit, so the error comes from the variation between replications.
     """

@@ -1,4 +1,4 @@
-"""Selection frequencies, and estimates beside the truth. Coefficients are streamed: they can outgrow memory."""
+"""Selection frequencies, and estimates beside the truth. Coefficients can outgrow memory, so they stream."""
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ def true_variables(records: Records) -> pl.DataFrame:
 
 
 def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int) -> list[int]:
-    """Of one scenario, in order: all if they fit; else true ones, evenly spaced, and the most selected others."""
+    """Of one scenario: all if they fit; else true ones, evenly spaced, and the most selected others."""
     if p <= most:
         return list(range(p))
     room = min(len(true), max(most * 3 // 4, most - (p - len(true))))

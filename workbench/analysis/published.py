@@ -2,10 +2,11 @@
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from workbench.analysis.scenarios import matching
 from workbench.analysis.scores import Samples
-from workbench.analysis.uncertainty import estimate
+from workbench.analysis.uncertainty import ALPHA, estimate
 from workbench.contracts.arrays import FloatArray
 from workbench.records import Published, StudyInfo
 
@@ -36,6 +37,18 @@ def against_published(study: StudyInfo, found: Samples) -> pl.DataFrame:
             rows.append((*names, theirs, their_se, ours, se, z, method in block.se))
     compared = pl.DataFrame(rows, COMPARED, orient="row").fill_nan(None)
     return compared.with_columns(agrees=pl.col("z").abs() <= AGREEMENT)
+
+
+def agreement(compared: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """For each group of figures: how many there are, how many agree, and if any differs ``beyond_chance``.
+
+    One figure in twenty misses by luck alone, so the last is Bonferroni's test of the largest z.
+    """
+    groups = compared.group_by(by, maintain_order=True).agg(
+        figures=pl.col("agrees").count(), agree=pl.col("agrees").sum(), largest=pl.col("z").abs().max()
+    )
+    p = 2 * special.ndtr(-groups["largest"].to_numpy()) * groups["figures"].to_numpy()
+    return groups.drop("largest").with_columns(beyond_chance=pl.Series(p < ALPHA))
 
 
 def _errors(block: Published, method: str, values: FloatArray, se: float) -> tuple[float, float]:

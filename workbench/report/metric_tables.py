@@ -72,18 +72,11 @@ def _cell(context: Context, row: Row, decimals: int | None) -> Cell:
     contestant = context.analysis.roles[row["method"]] == "contestant"
     return Cell(
         text.number(row["value"], decimals),
-        error="" if row["se"] is None else _error(row["se"], decimals),
+        error=text.error(row["se"], decimals),
         mark=MARKS.get(row["standing"], "") if contestant else "muted",
         flag=FAILED * bool(row["failed"] + row["skipped"]) + UNCONVERGED * bool(row["unconverged"]),
         hint=", ".join([text.count(row["reps"], context.replication), *trouble]) if trouble else "",
     )
-
-
-def _error(se: float, decimals: int | None) -> str:
-    """An error too small for the column's decimals still shows a digit, so that it cannot pass for none."""
-    if se and decimals is not None and round(se, decimals) == 0:
-        return text.number(float(f"{se:.0e}"), text.decimals_for([3 * se]))
-    return text.number(se, decimals if se else None)
 
 
 def _note(context: Context, stat: Stat, cells: Sequence[Cell]) -> str:

@@ -56,12 +56,9 @@ class Palette:
             "shape": self.shapes,
             "strokeDash": self.dashes,
         }
-        return {
-            name: {
-                "field": field,
-                "type": "nominal",
-                "scale": {"domain": domain, "range": [looks[name][label] for label in domain]},
-                "legend": {"title": None} if legend and name != "strokeDash" else None,
-            }
-            for name in ("color", *names)
-        }
+        encodings: dict[str, dict[str, Any]] = {}
+        for name in ("color", *names):
+            scale = {"domain": domain, "range": [looks[name][label] for label in domain]}
+            encodings[name] = {"field": field, "type": "nominal", "scale": scale}
+            encodings[name]["legend"] = {"title": None} if legend else None
+        return encodings

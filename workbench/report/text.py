@@ -33,6 +33,15 @@ def decimals_for(errors: Iterable[float | None]) -> int | None:
     return max(0, -math.floor(math.log10(positive[len(positive) // 2] / 3)))
 
 
+def error(se: float | None, decimals: int | None) -> str:
+    """A standard error. One too small for these decimals still shows a digit, or it would pass for none."""
+    if not se:
+        return "" if se is None else "0"
+    if decimals is not None and round(se, decimals) == 0:
+        decimals = -math.floor(math.log10(se))
+    return number(se, decimals)
+
+
 def interval(low: float | None, high: float | None, decimals: int | None = None) -> str:
     if low is None or high is None:
         return MISSING
@@ -50,7 +59,8 @@ def count(how_many: int, noun: str, plural: str | None = None) -> str:
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
-    """Join as "a, b and c", or "a, b, c and 5 more"."""
+    """Join as "a, b and c", or "a, b, c and 5 more". A name that looks like a list is put in quotes."""
+    names = [f"“{name}”" if ", " in name.split("(")[0] else name for name in names]
     shown = list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

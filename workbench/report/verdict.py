@@ -1,7 +1,10 @@
 """The report's answer in words. Every sentence is computed from the results."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from workbench.analysis.published import agreement
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report import text
 from workbench.report.context import Context
@@ -9,6 +12,7 @@ from workbench.report.text import count, listing, number
 
 MOST_SCENARIOS_NAMED = 3
 MOST_OTHER_METRICS = 3
+MOST_SOURCES_NAMED = 2
 AT_THE_TOP = pl.col("standing").is_in(["best", "tied"])
 
 
@@ -94,7 +98,8 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
     best, tied, behind = (ordered.filter(standing=s)["method"].to_list() for s in ("best", "tied", "behind"))
     several = len(best) > 1
     if brief:
-        sentence = f"{listing(best)} {'are' if several else 'is'} best"
+        value, se = ordered["value", "se"].row(0)
+        sentence = f"{listing(best)} {_be(best)} best, at {number(value, text.decimals_for([se]))}"
     else:
         sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
     if ordered["reps"][0] < 2:
@@ -135,28 +140,33 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
 
 
 def _across(context: Context, metric: str) -> str:
+    """A method that is not shown to be worse may only be erratic, so the wording claims no more than that."""
     ranked = _ranked(context, metric)
-    total = ranked["scenario"].n_unique()
-    record = ranked.group_by("method", maintain_order=True).agg(
-        top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum()
-    )
-    leaders = record.filter(pl.col("top") == pl.col("top").max()).sort(
-        "best", descending=True, maintain_order=True
-    )
-    names, (top, best) = leaders["method"].to_list(), leaders["top", "best"].row(0)
-    scope = f"{top} of {total} scenarios" if top < total else f"all {total} scenarios"
-    scope = {"all 1 scenarios": "the one scenario with ranks", "all 2 scenarios": "both scenarios"}.get(
-        scope, scope
-    )
     if ranked.filter(standing="behind").is_empty():
         return f"On {metric}, no method can be told from the best in any scenario."
-    if len(names) == 1 and best == top:
-        finding = f"{names[0]} is best in {scope}"
-    else:
-        finding = f"{listing(names)} {'is' if len(names) == 1 else 'are each'} best or level with the best in {scope}"
-    return (
-        f"On {metric}, {finding}." if top == total else f"On {metric}, no method wins everywhere: {finding}."
-    )
+    total = ranked["scenario"].n_unique()
+    everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
+    by_method = ranked.group_by("method", maintain_order=True)
+    record = by_method.agg(top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum(), rank=pl.col("rank").mean())
+    leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
+    if always := leaders.filter(best=total)["method"].to_list():
+        rivals = [method for method in leaders["method"] if method not in always]
+        caveat = f", but {listing(rivals)} {_be(rivals)} never clearly behind" if rivals else ""
+        return f"On {metric}, {listing(always)} {_be(always)} best in {everywhere}{caveat}."
+    names, top = leaders["method"].to_list(), leaders["top"][0]
+    beaten = ranked.filter(standing="behind")["method"].unique(maintain_order=True).to_list()
+    if top == total and len(names) > max(2, len(beaten)):
+        return (
+            f"On {metric}, most methods are close: only {listing(beaten)} {_be(beaten)} ever clearly beaten."
+        )
+    if top == total:
+        return f"On {metric}, only {listing(names)} {_be(names)} never clearly beaten."
+    finding = f"{listing(names)} {_be(names)} best or not clearly behind in {top} of {total} scenarios"
+    return f"On {metric}, no method wins everywhere: {finding}."
+
+
+def _be(names: Sequence[str]) -> str:
+    return "is" if len(names) == 1 else "are"
 
 
 def _briefly(context: Context, metric: str) -> str | None:
@@ -198,8 +208,9 @@ def _statements(context: Context) -> list[str]:
         verdicts = context.analysis.claims["verdict"].to_list()
         kinds = [kind for kind in ("supported", "contradicted", "undecided") if kind in verdicts]
         found.append(f"Claims: {listing([f'{verdicts.count(kind)} {kind}' for kind in kinds])}.")
-    if context.study.published and (agrees := context.analysis.published["agrees"].drop_nulls()).len():
-        found.append(
-            f"Published figures: {agrees.sum()} of {agrees.len()} are within two standard errors of ours."
-        )
+    tallies = agreement(context.analysis.published.drop_nulls("agrees"), "source")
+    if tallies.height > MOST_SOURCES_NAMED:
+        tallies = tallies.select(pl.lit("Published").alias("source"), pl.col("agree", "figures").sum())
+    for source, agree, figures in tallies["source", "agree", "figures"].rows():
+        found.append(f"{source}: {agree} of {count(figures, 'figure')} within two standard errors of ours.")
     return found

@@ -56,7 +56,10 @@ addEventListener("resize", () => {
   resizing = setTimeout(() => nearby.forEach((figure) => draw(figure)), 200);
 });
 
+let unfolded = [];
 addEventListener("beforeprint", () => {
+  unfolded = all("header details:not([open])");
+  unfolded.forEach((details) => (details.open = true));
   const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, details:not([open])");
   all("figure.chart").filter(printed).forEach((figure) => draw(figure, PRINT_WIDTH));
   // A table cannot scroll on paper, so it is scaled. Hidden ones are shown for as long as measuring takes.
@@ -69,7 +72,10 @@ addEventListener("beforeprint", () => {
   }
   hidden.forEach((panel) => panel.classList.add("away"));
 });
-addEventListener("afterprint", () => nearby.forEach((figure) => draw(figure)));
+addEventListener("afterprint", () => {
+  unfolded.forEach((details) => (details.open = false));
+  nearby.forEach((figure) => draw(figure));
+});
 
 function choose(control) {
   const { value } = control;

@@ -21,7 +21,7 @@ def roc_chart(curves: pl.DataFrame, palette: Palette) -> Chart:
 def calibration_chart(bins: pl.DataFrame, palette: Palette) -> Chart:
     data = bins.rename({"predicted": "x"})
     spec = _unit_square(data, palette, "Predicted probability", "Observed share of events", dots=True)
-    note = "Held-out rows in bins of about equal size, with 95% intervals. Right probabilities lie on the diagonal."
+    note = "Held-out rows in bins of about equal size, with 95% intervals. The diagonal is perfect."
     return Chart("Calibration", spec, note)
 
 
@@ -38,10 +38,12 @@ def _unit_square(data: pl.DataFrame, palette: Palette, across: str, up: str, *, 
     }
     layers = [
         {"data": {"values": [{}]}} | layer("rule", diagonal, color=PALE),
-        layer("rule" if dots else "area", band | {"opacity": focused(0.4 if dots else 0.09)}),
+        layer(
+            "rule" if dots else "area", band | {"opacity": focused(0.4 if dots else parts.band_opacity(data))}
+        ),
         layer("line", curve | {"strokeDash": looks["strokeDash"], "opacity": focused()}),
         layer("point", curve | points | {"opacity": focused()}, size=42 if dots else 14)
         | {"params": [parts.FOCUS]},
     ]
-    data = data.with_columns(panel=pl.lit(""))
+    data = parts.drawable(data).with_columns(panel=pl.lit(""))
     return panels(data, layers, [""], height=SIDE - 40, widest=SIDE, legend=data["method"].unique())

@@ -94,9 +94,9 @@ def tally_chart(context: Context, metric: str, stat: Stat) -> Chart:
 def difference_chart(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat) -> Chart:
     """``pairs`` are rows of paired differences from one ``other`` method."""
     other = pairs["other"][0]
-    data = pairs.select("method", "low", "high", value="difference", panel=pl.lit("")).drop_nulls("value")
+    data = parts.drawable(pairs.select("method", "low", "high", value="difference", panel=pl.lit("")))
     y = category("method", data["method"].to_list())
-    x = {"title": f"{stat.capitalize()} {metric} minus that of {other}", "axis": {"format": "~g"}}
+    x = {"title": f"{stat.capitalize()} {metric} minus that of {other}", "axis": {"format": parts.TICKS}}
     x["scale"] = {"zero": True, "nice": False, "padding": 12}
     looks = context.palette.channels(data["method"], "shape", legend=False)
     tips = tooltip({"Method": "method"}, parts.INTERVAL)

@@ -6,7 +6,7 @@ import polars as pl
 
 from workbench.analysis.scenarios import lines, short_names
 from workbench.records import Stat
-from workbench.report.chart import Chart, Spec
+from workbench.report.chart import Chart
 from workbench.report.charts import parts
 from workbench.report.charts.parts import category, field, focused, layer, only, panels, tooltip, where
 from workbench.report.context import Context
@@ -25,9 +25,9 @@ def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: S
     if data["panel"].n_unique() == 1 and (sign := context.analysis.signs[metric]):
         values = dict(data["method", "value"].rows())
         contestants.sort(key=lambda method: -sign * values[method])
-    log = parts.needs_log(data, "value", "panel")
-    data = data.with_columns(start=parts.above_zero(data, "low", "value", "panel") if log else "low")
-    x = {"title": f"{stat.capitalize()} {metric}", **parts.axis_scale(log)}
+    scale, start = parts.interval_axis(data, "value", "low")
+    data = data.with_columns(start=start)
+    x = {"title": f"{stat.capitalize()} {metric}", **scale}
     y = category("method", contestants + references)
     looks = context.palette.channels(present, "shape", legend=False)
     tips = tooltip({"Method": "method"}, parts.INTERVAL)
@@ -62,7 +62,8 @@ def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: S
             " Shaded rows: the best, and more lightly those that paired tests cannot tell from it."
             " Methods share their data, so bars can overlap where the difference is clear."
         )
-    return Chart(context.quantity(metric, stat), spec, note + " The scale is logarithmic." * log)
+    note += " The scale is logarithmic." * ("type" in scale["scale"])
+    return Chart(context.quantity(metric, stat), spec, note)
 
 
 def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat, parameter: str) -> Chart:
@@ -76,17 +77,22 @@ def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat
         for scenario, x in zip(line.scenarios, line.positions, strict=True)
     ]
     placed = pl.DataFrame(places, {"scenario": pl.String, "panel": pl.String, "x": pl.Float64}, orient="row")
-    data = figures.drop_nulls("value").join(placed, "scenario", maintain_order="left")
-    log = parts.needs_log(data, "value", "panel")
-    data = data.with_columns(start=parts.above_zero(data, "low", "value", "panel") if log else "low")
-    x = field("x", parameter, **parts.axis_scale(parts.needs_log(placed, "x")))
+    data = parts.drawable(figures).join(placed, "scenario", maintain_order="left")
+    scale, start = parts.interval_axis(data, "value", "low")
+    data = data.with_columns(start=start)
+    x = field("x", parameter, **parts.axis_scale(parts.spread(placed, "x")))
     if placed["x"].n_unique() <= MOST_TICKS:
         x["axis"] = {"values": placed["x"].unique().sort().to_list(), "format": ".5~g", "labelOverlap": True}
-    y = {"title": f"{stat.capitalize()} {metric}", **parts.axis_scale(log)}
+    y = {"title": f"{stat.capitalize()} {metric}", **scale}
     looks = context.palette.channels(data["method"], "shape", "strokeDash")
     colour = {"x": x, "color": looks["color"]}
     tips = tooltip({"Method": "method"}, {"At": "x", **parts.INTERVAL})
-    band = {**colour, "y": field("start", **y), "y2": {"field": "high"}, "opacity": focused(0.13)}
+    band = {
+        **colour,
+        "y": field("start", **y),
+        "y2": {"field": "high"},
+        "opacity": focused(parts.band_opacity(data)),
+    }
     trace = {**colour, "y": field("value", **y), "opacity": focused()}
     layers = [
         layer("area", band),
@@ -115,16 +121,13 @@ def scatter_chart(
     title: str,
     note: str = "",
 ) -> Chart:
-    """Two estimates of each method against one another, with a panel per scenario. ``titles`` are the axes'."""
-    sideways = across.select("scenario", "method", x="value", x_low="low", x_high="high").drop_nulls("x")
+    """Two estimates of each method, with a panel per scenario. ``titles`` are those of the axes."""
+    sideways = parts.drawable(across).select("scenario", "method", x="value", x_low="low", x_high="high")
     data = _named(context, up).join(sideways, ["scenario", "method"], maintain_order="left")
-    log_x, log_y = (parts.needs_log(data, column, "panel") for column in ("x", "value"))
-    data = data.with_columns(
-        x_start=parts.above_zero(data, "x_low", "x", "panel") if log_x else "x_low",
-        start=parts.above_zero(data, "low", "value", "panel") if log_y else "low",
-    )
-    x: Spec = {"title": titles[0], **parts.axis_scale(log_x)}
-    y: Spec = {"title": titles[1], **parts.axis_scale(log_y)}
+    x, x_start = parts.interval_axis(data, "x", "x_low")
+    y, start = parts.interval_axis(data, "value", "low")
+    x["title"], y["title"] = titles
+    data = data.with_columns(x_start=x_start, start=start)
     looks = context.palette.channels(data["method"], "shape")
     centre = {"x": field("x", **x), "y": field("value", **y), "color": looks["color"]}
     bars = {**centre, "opacity": focused(0.6)}
@@ -149,4 +152,4 @@ def scatter_chart(
 
 
 def _named(context: Context, figures: pl.DataFrame) -> pl.DataFrame:
-    return figures.drop_nulls("value").with_columns(panel=pl.col("scenario").replace(context.names))
+    return parts.drawable(figures).with_columns(panel=pl.col("scenario").replace(context.names))

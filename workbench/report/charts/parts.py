@@ -13,6 +13,7 @@ PAGE_WIDTH = 950
 CHARACTER_WIDTH = 6.4
 LONGEST_LABEL = 260
 LOG_RATIO = 30
+TICKS = ",.6~g"
 FOCUS = {"name": "focus", "select": {"type": "point", "fields": ["method"]}, "bind": "legend"}
 """Goes in one layer's ``params``: a click on the legend highlights a method."""
 
@@ -52,30 +53,45 @@ def where(name: str, *values: object) -> Spec:
     return {"field": name, "oneOf": list(values)}
 
 
+def drawable(estimates: pl.DataFrame) -> pl.DataFrame:
+    """Rows that have a value. A missing interval gets no width, because Vega cannot scale an empty column."""
+    return estimates.drop_nulls("value").with_columns(pl.col("low", "high").fill_null(pl.col("value")))
+
+
+def band_opacity(data: pl.DataFrame) -> float:
+    """Fainter the more bands there are to overlap."""
+    return round(min(0.18, 0.5 / data["method"].n_unique()), 3)
+
+
 def text_width(labels: Iterable[str]) -> int:
     return int(min(LONGEST_LABEL, CHARACTER_WIDTH * max(map(len, labels), default=0)))
 
 
-def needs_log(frame: pl.DataFrame, column: str, within: str | None = None) -> bool:
-    """Whether all values are positive, as a log scale requires, and span a wide range in some panel."""
+def spread(frame: pl.DataFrame, column: str, within: str | None = None) -> float:
+    """The largest ratio of values in any panel; 1 unless all are positive, as a log scale requires."""
     value = pl.col(column)
-    ratio = (value.max() / value.min()).over(within or pl.lit(0))
-    return bool(frame.select((value > 0).all() & (ratio > LOG_RATIO).any()).item())
+    ratio = value.max() / value.min()
+    widest = (ratio.over(within) if within else ratio).max()
+    return float(frame.select(pl.when((value > 0).all()).then(widest).fill_null(1)).item())
 
 
-def above_zero(frame: pl.DataFrame, low: str, value: str, within: str) -> pl.Series:
-    """An interval's lower end, cut short where it would run off a log scale."""
-    floor = pl.col(value).min().over(within) / 2
-    return frame.select(pl.col(low).clip(floor)).to_series()
+def interval_axis(frame: pl.DataFrame, value: str, low: str) -> tuple[Spec, pl.Series]:
+    """A scale for estimates in panels, and their intervals' lower ends, cut short of a log scale's zero."""
+    ratio = spread(frame, value, "panel")
+    floor = pl.col(value).min().over("panel") / 2 if ratio > LOG_RATIO else None
+    return axis_scale(ratio), frame.select(pl.col(low).clip(floor)).to_series()
 
 
-def axis_scale(log: bool) -> Spec:
-    if not log:
-        return {"scale": {"zero": False, "nice": False, "padding": 10}, "axis": {"format": "~g"}}
-    scale = {"type": "log", "nice": False, "padding": 10}
-    # Ticks at 1, 2 and 5 times a power of ten.
-    labels = "test(/^[125]e/, format(datum.value, '.0e')) ? format(datum.value, '~g') : ''"
-    return {"scale": scale, "axis": {"labelExpr": labels, "labelOverlap": "greedy", "labelSeparation": 4}}
+def axis_scale(ratio: float = 1) -> Spec:
+    """Logarithmic if the values span a large ratio."""
+    if ratio <= LOG_RATIO:
+        return {"scale": {"zero": False, "nice": False, "padding": 10}, "axis": {"format": TICKS}}
+    leading = "1" if ratio > 300 else "13"
+    marked = f"test(/^[{leading}]e/, format(datum.value, '.0e'))"
+    shown = {"condition": {"test": marked, "value": 1}, "value": 0}
+    axis = {"labelExpr": f"{marked} ? format(datum.value, '{TICKS}') : ''", "tickCount": 10}
+    axis |= {"gridOpacity": shown, "tickOpacity": shown, "labelOverlap": "greedy"}
+    return {"scale": {"type": "log", "nice": False, "padding": 10}, "axis": axis}
 
 
 def panels(
@@ -91,7 +107,7 @@ def panels(
     legend: Iterable[str] = (),
     titled: bool = False,
 ) -> Spec:
-    """Small multiples by the data's ``panel`` column, in the order of ``titles``. One alone needs no title."""
+    """Small multiples by the data's ``panel`` column, in the order of ``titles``."""
     titles = [title for title in titles if title in set(data["panel"].unique())]
     gap = 62 if "y" in independent else 24
     room = PAGE_WIDTH - margin + gap
@@ -111,7 +127,7 @@ def panels(
         "labelAnchor": "start",
         "labelLineHeight": 14,
     }
-    header |= {"labelBaseline": "bottom", "labelPadding": 6 + 14 * (max(map(len, lines), default=1) - 1)}
+    header |= {"labelBaseline": "bottom", "labelPadding": 2 + 14 * (max(map(len, lines), default=1) - 1)}
     places = pl.col("panel").replace_strict(titles, range(len(titles)), return_dtype=pl.Int32)
     return {
         "data": data.with_columns(places),

@@ -20,7 +20,7 @@ def path_chart(
     true: Collection[int] = (),
     most: int = 30,
 ) -> Chart:
-    """True variables are coloured or, if there are none, selected ones. A lone panel names them in a legend."""
+    """True variables are coloured, or else selected ones. A lone panel names them in a legend."""
     paths = coefficient_paths(branches, true, most)
     named = {j: names[j] if names else f"x{j + 1}" for j in paths["column"].unique().sort()}
     data = paths.select(
@@ -33,7 +33,7 @@ def path_chart(
     x = _x(branches)
     line = {
         "x": x,
-        "y": field("value", "Coefficient", axis={"format": "~g"}),
+        "y": field("value", "Coefficient", axis={"format": parts.TICKS}),
         "detail": {"field": "variable"},
     }
     line["tooltip"] = tooltip({"Variable": "variable"}, {})
@@ -51,7 +51,10 @@ def path_chart(
     note = (
         f"{'True' if true else 'Selected'} variables are in colour, and the dashed line is the chosen fit. "
     )
-    return Chart("Coefficient paths", spec, note + f"At most {most} variables are drawn, in their own units.")
+    note += "Coefficients are in the units of the data."
+    if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
+        note += f" At most {most} variables are drawn."
+    return Chart("Coefficient paths", spec, note)
 
 
 def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Chart | None:
@@ -59,12 +62,12 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Chart | None:
     scored = branches.filter(pl.col("score").is_finite())
     if scored.is_empty():
         return None
-    score, se = pl.col("score"), pl.col("se")
+    score, se = pl.col("score"), pl.col("se").fill_nan(0).fill_null(0)
     data = scored.select(
         "method", "x", "score", "chosen", "size", "position", low=score - se, high=score + se
     )
     colour = {"x": _x(scored), **palette.channels(scored["method"], legend=False)}
-    y = {"title": "Tuning score", **parts.axis_scale(log=False)}
+    y = {"title": "Tuning score", **parts.axis_scale()}
     curve = colour | {"y": field("score", **y)}
     tips = {"tooltip": tooltip({}, {"Parameter": "position", "Score": "score", "Variables": "size"})}
     layers = [
@@ -72,7 +75,7 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Chart | None:
         layer("point", curve | tips, opacity=0),
         only(where("chosen", True), layer("point", curve | tips, stroke=INK, strokeWidth=1.2)),
     ]
-    if banded := data["low"].is_not_null().any():
+    if banded := (data["low"] < data["high"]).any():
         layers.insert(
             0, layer("area", colour | {"y": field("low", **y), "y2": {"field": "high"}}, opacity=0.16)
         )
@@ -87,7 +90,9 @@ def _axis_titles(branches: pl.DataFrame) -> dict[str, str]:
 def _x(branches: pl.DataFrame) -> Spec:
     titles = set(_axis_titles(branches).values())
     title = titles.pop() if len(titles) == 1 else None
-    return field("x", title, scale={"zero": False, "nice": False}, axis={"format": "~g", "tickCount": 4})
+    return field(
+        "x", title, scale={"zero": False, "nice": False}, axis={"format": parts.TICKS, "tickCount": 4}
+    )
 
 
 def _panels(

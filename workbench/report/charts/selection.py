@@ -82,14 +82,19 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
     methods = context.palette.among(data["method"])
     y = {"y": category("method", methods)}
     colour = y | context.palette.channels(methods, legend=False)
-    x = {"title": "Estimate", **parts.axis_scale(log=False)}
+    x = {"title": "Estimate", **parts.axis_scale()}
     tips = tooltip(
         {"Method": "method"},
         {"Truth": "truth", "Median": "median", "Mean": "mean", "Standard error of the mean": "mean_se"},
     )
     layers = [
         layer("rule", colour | {"x": field("q05", **x), "x2": {"field": "q95"}}),
-        layer("bar", colour | {"x": field("q25", **x), "x2": {"field": "q75"}, "tooltip": tips}, size=10),
+        layer(
+            "bar",
+            colour | {"x": field("q25", **x), "x2": {"field": "q75"}, "tooltip": tips},
+            size=10,
+            opacity=0.55,
+        ),
         layer(
             "tick",
             y | {"x": field("median", **x), "tooltip": tips},
@@ -114,8 +119,8 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         independent=["x"],
         titled=True,
     )
-    note = "The dashed line is the true value. Boxes hold the middle half of the estimates and whiskers 90%; "
-    note += "a variable that was not selected counts as 0."
+    note = "Dashed: the true value. Boxes hold the middle 50% of estimates and whiskers 90%; "
+    note += "not selected counts as 0."
     note += f" {len(titles)} of {scenario.p:,} variables are shown." * (len(titles) < scenario.p)
     return Chart("Estimates against the truth", spec, note)
 
@@ -124,8 +129,8 @@ def recovery_chart(context: Context, estimates: pl.DataFrame) -> Chart:
     """A panel per method, for coefficients that are drawn afresh in each replicate."""
     data = estimates.select("method", pl.col("truth", "estimate").round_sig_figs(4), panel="method")
     methods = context.palette.among(data["method"])
-    x = field("truth", "True coefficient", **parts.axis_scale(log=False))
-    y = {"title": "Estimate", **parts.axis_scale(log=False)}
+    x = field("truth", "True coefficient", **parts.axis_scale())
+    y = {"title": "Estimate", **parts.axis_scale()}
     points = {"x": x, "y": field("estimate", **y), **context.palette.channels(methods, legend=False)}
     points["tooltip"] = tooltip({}, {"Truth": "truth", "Estimate": "estimate"})
     layers = [

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from workbench.analysis.published import agreement
 from workbench.records import Claim
 from workbench.report import text
 from workbench.report.charts.comparisons import z_chart
@@ -29,16 +30,22 @@ def _claims(context: Context) -> list[Block]:
         aside = "Checks: " + text.listing([f"{found[kind]} {kind}" for kind in TONES if found[kind]])
         if checks.height == 1:
             difference, low, high = checks["difference", "low", "high"].row(0)
-            aside = f"Difference {text.number(difference)}, 95% interval {text.interval(low, high)}"
+            decimals = _decimals(low, high)
+            aside = f"Difference {text.number(difference, decimals)}, "
+            aside += f"95% interval {text.interval(low, high, decimals)}"
         table = _checks(context, claim, checks)
         blocks.append(Details(claim.text, [table], found["verdict"], TONES[found["verdict"]], aside))
     return blocks
 
 
+def _decimals(low: float | None, high: float | None) -> int | None:
+    return None if low is None or high is None else text.decimals_for([(high - low) / 4])
+
+
 def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> Table:
     quantity = f"{claim.stat.capitalize()} {claim.metric}"
     if claim.better is not None:
-        title, labels = f"{quantity} of {claim.better} minus that of each other", ["Other method", "Scenario"]
+        title, labels = f"{quantity} of {claim.better} minus the other method's", ["Other method", "Scenario"]
     elif claim.trend:
         title, labels = f"{quantity}: its change as {claim.over} rises", ["Method", "From", "To"]
     else:
@@ -46,8 +53,7 @@ def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> Table:
     rows = []
     for check in checks.iter_rows(named=True):
         scenarios = filter(None, (check["from_scenario"], check["scenario"]))
-        spread = None if check["low"] is None else (check["high"] - check["low"]) / 4
-        decimals = text.decimals_for([spread])
+        decimals = _decimals(check["low"], check["high"])
         rows.append(
             [
                 context.method_cell(check["other"] or check["method"]),
@@ -75,14 +81,12 @@ def _published(context: Context) -> list[Block]:
         )
     blocks: list[Block] = [z_chart(context, compared)] if compared["z"].is_finite().any() else []
     blocks.append(Text(note, "note"))
-    for (source, metric, stat), group in compared.partition_by(
-        "source", "metric", "stat", as_dict=True
-    ).items():
-        agrees = group["agrees"].drop_nulls()
+    keys = ("source", "metric", "stat")
+    for source, metric, stat, figures, agree, beyond_chance in agreement(compared, *keys).rows():
         title = f"{source}: {stat} {metric}"
-        tone: Tone = "open" if agrees.is_empty() else "good" if agrees.all() else "bad"
-        table = _figures(context, title, group)
-        blocks.append(Details(title, [table], f"{agrees.sum()} of {agrees.len()} agree", tone))
+        tone: Tone = "bad" if beyond_chance else "good" if agree == figures > 0 else "open"
+        table = _figures(context, title, compared.filter(source=source, metric=metric, stat=stat))
+        blocks.append(Details(title, [table], f"{agree} of {figures} agree", tone))
     return blocks
 
 
@@ -92,19 +96,18 @@ def _figures(context: Context, title: str, compared: pl.DataFrame) -> Table:
         False: Cell("differs", mark="bad"),
         None: Cell(text.MISSING),
     }
+    printed = max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in compared["published"])
     rows = []
     for (scenario,), group in compared.partition_by("scenario", as_dict=True).items():
         decimals = text.decimals_for(group["ours_se"])
         for place, row in enumerate(group.iter_rows(named=True)):
-            theirs, ours = (
-                "" if row[key] is None else text.number(row[key], decimals)
-                for key in ("published_se", "ours_se")
-            )
+            theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
+            borrowed = "*" * bool(theirs and not row["se_printed"])
             rows.append(
                 [
                     Cell("") if place else context.scenario_cell(str(scenario)),
                     context.method_cell(row["method"]),
-                    Cell(f"{row['published']:g}", theirs, flag="*" * bool(theirs and not row["se_printed"])),
+                    Cell(text.number(row["published"], printed), theirs, flag=borrowed),
                     Cell(text.number(row["ours"], decimals), ours),
                     Cell(text.number(row["z"], 1)),
                     findings[row["agrees"]],

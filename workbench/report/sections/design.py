@@ -6,10 +6,10 @@ import polars as pl
 
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.page import Block, Bullets, Code, Section, Text
+from workbench.report.page import Block, Bullets, Code, Details, Section, Text
 from workbench.report.table import Cell, Table
 
-ROLES = {"reference": "A reference, not ranked.", "baseline": "A baseline, not ranked."}
+MOST_SPECS_UNFOLDED = 6
 
 
 def sections(context: Context) -> list[Section]:
@@ -51,12 +51,17 @@ def _scenarios(context: Context) -> list[Block]:
         align = "l" + "".join("r" if frame.schema[name].is_numeric() else "l" for name in columns)
     note = ""
     if "Irrepresentable condition" in facts:
-        note = "The lasso can select exactly the true variables, as n grows, only where the irrepresentable condition holds."
+        note = (
+            "As n grows, the lasso finds the true variables only where the irrepresentable condition holds."
+        )
     notices = []
     for notice in dict.fromkeys(notice for scenario in simulated for notice in scenario.notices):
         given = [context.names[scenario.label] for scenario in scenarios if notice in scenario.notices]
         notices.append(notice if len(given) == len(scenarios) else f"{notice} ({text.listing(given)})")
-    return [Table("Scenarios", header, rows, frame, align, note), *([Bullets(notices)] if notices else [])]
+    blocks: list[Block] = [Table("Scenarios", header, rows, frame, align, note)]
+    blocks += [Bullets(notices)] if notices else []
+    specs = Code("\n".join(scenario.spec for scenario in scenarios))
+    return [*blocks, Details("With every setting", [specs], unfolded=len(scenarios) <= MOST_SPECS_UNFOLDED)]
 
 
 def _fact(value: float | str | None) -> Cell:
@@ -65,14 +70,15 @@ def _fact(value: float | str | None) -> Cell:
 
 def _components(context: Context) -> list[Block]:
     methods = [
-        (method.label, f"{method.summary} {ROLES.get(method.role, '')}".strip(), method.spec)
-        for method in context.study.methods
+        (method.label, method.summary.replace("``", ""), method.spec) for method in context.study.methods
     ]
     header = ["Method", "What it is", "With every setting"]
     rows = [
         [context.method_cell(label), Cell(what), Cell(spec, mark="code")] for label, what, spec in methods
     ]
-    metrics = [(metric.label, metric.summary, metric.better) for metric in context.study.metrics]
+    metrics = [
+        (metric.label, metric.summary.replace("``", ""), metric.better) for metric in context.study.metrics
+    ]
     schema = dict.fromkeys(["Metric", "What it is", "Better"], pl.String)
     return [
         Table(

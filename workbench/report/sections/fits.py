@@ -1,5 +1,7 @@
 """Fits that failed, were skipped or did not converge, choices at a limit, and notices."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from workbench.analysis.fits import notices, skips
@@ -8,15 +10,27 @@ from workbench.report.page import Block, Code, Details, Section, Text
 from workbench.report.table import Cell, Table
 from workbench.report.text import count, listing
 
+
+class Kind(NamedTuple):
+    heading: str
+    phrase: str
+    advice: str = ""
+
+
 COUNTS = {
-    "failed": ("Failed", ""),
-    "skipped": ("Skipped", ""),
-    "unconverged": ("Unconverged", "Unconverged fits stay in every figure."),
-    "at_edge": (
+    "failed": Kind("Failed", "failed"),
+    "skipped": Kind("Skipped", "could not apply"),
+    "unconverged": Kind("Unconverged", "did not converge", "Unconverged fits stay in every figure."),
+    "at_edge": Kind(
         "At the grid's edge",
-        "At the edge, the smallest lambda was chosen: lower lambda_ratio to go further.",
+        "chose the smallest lambda of the grid",
+        "At the edge a smaller lambda might have done better: lower lambda_ratio to find out.",
     ),
-    "at_cap": ("At the cap", "At the cap, the largest eligible model was chosen: prefer cv or ebic there."),
+    "at_cap": Kind(
+        "At the cap",
+        "chose the largest model that was eligible",
+        "At the cap the size limit chose the model, not the criterion: prefer cv or ebic there.",
+    ),
 }
 MOST_ROWS_UNFOLDED = 15
 MOST_COMMANDS = 2000
@@ -33,20 +47,17 @@ def sections(context: Context) -> list[Section]:
 def _counts(context: Context) -> list[Block]:
     counts = context.analysis.counts
     totals = counts.select(pl.col("finished", *COUNTS).sum()).row(0, named=True)
-    sentence = (
-        f"{count(totals['finished'], 'fit')} finished, {totals['failed']:,} failed and {totals['skipped']:,} "
-        f"were skipped. Of those that finished, {totals['unconverged']:,} did not converge, "
-        f"{totals['at_edge']:,} chose the edge of their grid and {totals['at_cap']:,} the cap on model size."
-    )
+    finished = f"{count(totals['finished'], 'fit')} finished"
     if not (kinds := [kind for kind in COUNTS if totals[kind]]):
-        return [Text(sentence)]
+        return [Text(f"{finished}. None failed, was skipped, fell short of converging or chose an extreme.")]
+    sentence = "; ".join([finished, *(f"{totals[kind]:,} {COUNTS[kind].phrase}" for kind in kinds)]) + "."
     cells = counts.filter(pl.sum_horizontal(kinds) > 0)
     table = _by_cell(
         context,
         "Fits to look at",
         cells,
-        {"finished": "Finished"} | {kind: COUNTS[kind][0] for kind in kinds},
-        " ".join(COUNTS[kind][1] for kind in kinds).strip(),
+        {"finished": "Finished"} | {kind: COUNTS[kind].heading for kind in kinds},
+        " ".join(COUNTS[kind].advice for kind in kinds).strip(),
     )
     return [Text(sentence), _folded(table)]
 

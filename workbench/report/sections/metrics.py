@@ -9,6 +9,7 @@ from workbench.report.charts.estimates import interval_chart, sweep_chart
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
 from workbench.report.page import Block, Section, Switch, Text, switch
+from workbench.report.sections.overview import MOST_PANELS_ON_FIRST_SCREEN
 
 MOST_PANELS = 12
 
@@ -34,8 +35,9 @@ def _metrics(context: Context) -> list[Block]:
 
 def _one(context: Context, metric: str) -> list[Block]:
     tables = {stat: [metric_table(context, [metric], stat)] for stat in _stats(context, metric)}
-    shown_in_verdict = metric == context.headline and len(context.scenarios) <= 4
-    blocks: list[Block] = [Text(summary) for summary in [context.metrics[metric].summary] if summary]
+    shown_in_verdict = metric == context.headline and len(context.scenarios) <= MOST_PANELS_ON_FIRST_SCREEN
+    summary = context.metrics[metric].summary
+    blocks: list[Block] = [Text(summary)] if summary else []
     blocks += [Switch("Statistic", dict(tables.items()))] if len(tables) > 1 else tables["mean"]
     return (
         blocks

@@ -1,5 +1,7 @@
 """The verdict with its picture, and the ranks across scenarios."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from workbench.report.charts.comparisons import rank_chart, tally_chart
@@ -18,10 +20,12 @@ def sections(context: Context) -> list[Section]:
     ranked = [metric for metric in context.ranking if _has_ranks(context, metric)]
     if (metric := context.headline) is not None:
         stat = context.stat(metric)
-        if len(context.scenarios) <= MOST_PANELS_ON_FIRST_SCREEN:
-            blocks.append(interval_chart(context, context.analysis.figures(metric, stat), metric, stat))
-        elif metric in ranked:
-            blocks.append(tally_chart(context, metric, stat))
+        if len(context.scenarios) > MOST_PANELS_ON_FIRST_SCREEN and metric in ranked:
+            chart = tally_chart(context, metric, stat)
+        else:
+            chart = interval_chart(context, context.analysis.figures(metric, stat), metric, stat)
+        meaning = f"{metric} — {summary} " if (summary := context.metrics[metric].summary) else ""
+        blocks.append(replace(chart, note=meaning + chart.note))
     ranks = context.by_metric(
         ranked if len(context.scenarios) > 1 else [],
         lambda metric: [rank_chart(context, metric, context.stat(metric))],
