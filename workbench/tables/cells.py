@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError, suggest
 from workbench.tables.wording import quoted
 
@@ -28,7 +29,7 @@ PADDING = " \t\r\n\x00\u00a0\u2007\u200b\u202f\u3000\ufeff"
 class Pool:
     text: pl.Series
     plain: FloatArray
-    """The value of text such as ``-1.5e3``; NaN for all else."""
+    """The value of text such as ``-1.5e3``; NaN for all else, and for a number too large to square."""
     exact: BoolArray
     """Stored as a number, so that its point is a decimal point whatever the rest of the file says."""
 
@@ -37,7 +38,7 @@ class Pool:
         """The pool, and the position of each given cell."""
         text = pl.concat([pl.Series([""]), text.alias("").str.strip_chars(PADDING).fill_null("")]).rechunk()
         plain = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        plain[np.isinf(plain)] = np.nan
+        plain[np.abs(plain) > LARGEST] = np.nan
         positions = np.arange(len(text), dtype=np.uint32) * (text != "").to_numpy()
         return Pool(text, plain, np.append(False, np.broadcast_to(exact, len(text) - 1))), positions[1:]
 
@@ -131,7 +132,8 @@ class Sheet:
         column = self._exact_names.get(name)
         return self._loose_names.get(name_key(name)) if column is None else column
 
-    def find(self, name: str, option: str) -> int:
+    def find(self, name: str, option: str, *, alone: bool = True) -> int:
+        """``alone`` refuses a name that the source gave to several columns."""
         column = self.look_up(name)
         if column is None:
             hint = suggest(name, self.names)
@@ -142,7 +144,7 @@ class Sheet:
             elif name_key(name) in map(name_key, self.text(0).head(100_000)):
                 hint += " A row has that name: if the variables are rows, give --transpose."
             raise UsageError(f"{self.source} has no column {quoted(name)} ({option}). {hint}")
-        if self.names[column] in self.repeated and option != "--drop":
+        if self.names[column] in self.repeated and alone:
             raise UsageError(f"{self.source} has several columns named {quoted(name)} ({option}): rename one")
         return column
 

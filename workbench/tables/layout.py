@@ -107,17 +107,14 @@ def _header_row(cells: Cells, wanted: Collection[str]) -> int:
 
     numbers = _number_like(cells.pool, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
     is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(top) // 2 :]))
-    # Names may be numbers, such as wavelengths, so the first rows that look like data are still candidates.
-    full_data = (is_data & (filled >= np.median(filled)))[spanning].nonzero()[0]
-    early = spanning[: full_data[0] + 3] if len(full_data) else spanning[:10]
-    if named := [row for row in early if has_wanted(row)]:
+    is_full = filled + (top[:, 0] == BLANK) >= np.median(filled)
+    start = next((place for place, row in enumerate(spanning) if is_data[row] and is_full[row]), 0)
+    above = spanning[:start]
+    # Names may be numbers, such as wavelengths; but under a full row of words, numbers are data.
+    candidates = above if is_full[above].any() else spanning[: start + 3]
+    if named := [row for row in candidates if has_wanted(row)]:
         return int(max(named, key=lambda row: len(set(cells.pool.words(top[row])) - {""})))
-    return int(
-        max(
-            early[: max(full_data[0], 1)] if len(full_data) else early[:1],
-            key=lambda row: filled[row] + (top[row, 0] == BLANK),
-        )
-    )
+    return int(next((row for row in spanning[: start + 1] if is_full[row]), spanning[0]))
 
 
 def _check_widths(body: Cells, names: list[str]) -> list[str]:

@@ -11,9 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError
 from workbench.tables.cells import Sheet
 from workbench.tables.options import TableOptions
+from workbench.tables.wording import listed
 
 _NO_VALUE = r"|\.|\?|NA|NULL|null|<NA>|NaT|\\N|(?i:n/a|n\.a\.?|nan|#[a-z/0_]+[!?]?)|缺失"
 MISSING_TEXT = f"^(?:{_NO_VALUE})$"
@@ -51,7 +53,7 @@ class Numerals:
     absent_as_number: BoolArray
     absent_as_text: BoolArray
     """These three go by word, with a last entry for -1."""
-    decimal: str | None
+    notices: tuple[str, ...]
 
     def take(self, rows: BoolArray) -> Numerals:
         return replace(self, values=self.values[rows], word_at=np.asfortranarray(self.word_at[rows]))
@@ -86,14 +88,16 @@ def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
 
     point, comma = by_word("point", np.nan), by_word("comma", np.nan)
     absent = by_word("absent_as_number", False)
-    decimal: str | None = options.decimal
-    if doubt and decimal is None:
+    with_comma = np.full(len(columns), options.decimal == "comma")
+    notices: tuple[str, ...] = ()
+    if doubt and options.decimal is None:
         stray = (np.isnan(point) & np.isnan(comma) & ~absent)[word_at] & (word_at >= 0)
         voting = numeric[columns] & (2 * stray.sum(axis=0) <= (~absent[word_at]).sum(axis=0))
-        decimal = _decimal_mark(sheet, point, comma, word_at[:, voting], columns[voting])
-    values[:, columns] = np.where(
-        word_at < 0, values[:, columns], (comma if decimal == "comma" else point)[word_at]
-    )
+        with_comma[voting], notices = _decimal_commas(
+            sheet, point, comma, word_at[:, voting], columns[voting]
+        )
+    read = np.where(with_comma, comma[word_at], point[word_at]) if with_comma.any() else point[word_at]
+    values[:, columns] = np.where(word_at < 0, values[:, columns], read)
     slot = np.full(len(sheet.names), -1)
     slot[columns] = np.arange(len(columns))
     units = pl.concat([words["unit"], pl.Series([""])])
@@ -107,7 +111,7 @@ def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
         unit_at,
         absent,
         by_word("absent_as_text", False),
-        decimal,
+        notices,
     )
 
 
@@ -135,7 +139,7 @@ def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -
 
     def value(pattern: str, bare: pl.Expr) -> pl.Expr:
         number = pl.when(digits.str.contains(pattern)).then(sign * bare.cast(pl.Float64, strict=False))
-        return pl.when(number.is_finite()).then(number)
+        return pl.when(number.abs() <= LARGEST).then(number)
 
     declared = text.is_in(list(extra)) | pl.any_horizontal(
         pl.col("point", "comma").is_in(codes.implode())
@@ -159,33 +163,31 @@ def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -
     )
 
 
-def _decimal_mark(
+def _decimal_commas(
     sheet: Sheet, point: FloatArray, comma: FloatArray, word_at: IntArray, columns: IntArray
-) -> str | None:
-    """The mark that the file's own numbers prove. Where they prove neither or both, the user must say."""
+) -> tuple[BoolArray, tuple[str, ...]]:
+    """Which columns have decimal commas. Their own numbers prove it, or else the rest of the file does."""
 
-    def first(words: BoolArray) -> str | None:
-        found = words[word_at]
-        if not found.any():
-            return None
-        row, column = np.unravel_index(found.argmax(), found.shape)
-        return sheet.cell(int(row), int(columns[column]))
+    def first(cells: BoolArray, among: BoolArray) -> str:
+        place = int(among.argmax())
+        return sheet.cell(int(cells[:, place].argmax()), int(columns[place]))
 
-    only_point, only_comma = np.isfinite(point) & np.isnan(comma), np.isfinite(comma) & np.isnan(point)
-    for_point, for_comma = first(only_point), first(only_comma)
-    if for_point and for_comma:
-        usual, rare = (
-            ("point", for_comma)
-            if only_point[word_at].sum() >= only_comma[word_at].sum()
-            else ("comma", for_point)
-        )
-        raise UsageError(
-            f"{rare}, but most numbers there have a decimal {usual}. Use one decimal mark throughout"
-        )
-    if for_point or for_comma:
-        return "point" if for_point else "comma"
-    if doubtful := first(np.abs(point - comma) > 0):
-        raise UsageError(
-            f"{doubtful}, which could have decimals or thousands. Give --decimal point or --decimal comma"
-        )
-    return None
+    only_point = (np.isfinite(point) & np.isnan(comma))[word_at]
+    only_comma = (np.isfinite(comma) & np.isnan(point))[word_at]
+    points, commas = only_point.sum(axis=0), only_comma.sum(axis=0)
+    if (mixed := (points > 0) & (commas > 0)).any():
+        usual, odd = ("point", only_comma) if (points >= commas)[mixed][0] else ("comma", only_point)
+        raise UsageError(f"{first(odd, mixed)}, but most of its numbers have a decimal {usual}. Use one mark")
+    if points.any() == commas.any():
+        either = (np.abs(point - comma) > 0)[word_at]
+        if (unproven := either.any(axis=0) & (points + commas == 0)).any():
+            raise UsageError(
+                f"{first(either, unproven)}, which could have decimals or thousands. "
+                "Give --decimal point or --decimal comma"
+            )
+    if not commas.any():
+        return commas > 0, ()
+    if not points.any():
+        return points == 0, (f"Read the numbers of {sheet.source} with a decimal comma (--decimal).",)
+    names = listed(sheet.names[column] for column in columns[commas > 0])
+    return commas > 0, (f"Read {names} with a decimal comma, and the other columns with a point.",)

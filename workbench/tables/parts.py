@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from workbench.contracts.arrays import BoolArray
-from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError
 from workbench.tables import columns, numerals, sources
 from workbench.tables.cells import Sheet
@@ -33,13 +32,15 @@ class Part:
         source: Source, options: TableOptions, wanted: Collection[str], *, further: bool = False
     ) -> Part:
         """``further`` is for a file after the first, which the options on layout do not describe."""
-        plain = replace(options, header=None, separator=None, sheet=None)
-        sheet = sources.open_sheet(source, plain if further else options, wanted)
+        plain = replace(options, header=None, separator=None)
+        sheet = sources.open_sheet(source, plain if further else options, wanted, first=not further)
         # Further rows may bring along what the first file had to look up.
         complete = further and all(sheet.look_up(name) is not None for name in wanted)
         if options.join is not None and options.on is not None and not complete:
             names = [options.target or options.on]
-            other = sources.open_sheet(options.join, replace(plain, transpose=False), names, key=options.on)
+            other = sources.open_sheet(
+                options.join, replace(plain, transpose=False), names, key=options.on, first=False
+            )
             sheet = sources.join(
                 sheet,
                 other,
@@ -52,10 +53,7 @@ class Part:
             if name is not None and (column := sheet.look_up(name)) is not None:
                 numeric[column] = False
         parsed = numerals.parse(sheet, options, numeric)
-        notices = list(sheet.notes)
-        if parsed.decimal == "comma":
-            notices.append(f"Read the numbers of {sheet.source} with a decimal comma (--decimal).")
-        return Part(sheet, parsed, notices, len(sheet.at))
+        return Part(sheet, parsed, [*sheet.notes, *parsed.notices], len(sheet.at))
 
     def discard(self, rows: BoolArray, reason: str) -> None:
         if not rows.any():
@@ -87,7 +85,7 @@ class Part:
         sheet = self.sheet
         places = np.array(
             [
-                sheet.find(variable.name, "the model uses it")
+                sheet.find(variable.name, "the model uses it", alone=False)
                 if needed is None or variable.name in needed
                 else -1
                 for variable in variables
@@ -108,17 +106,6 @@ class Part:
                 f"{sheet.source} has levels that the training rows do not, which count as the average level: "
                 f"{listed(encoded.unseen, quote=False)}."
             )
-        if (
-            max(
-                np.fmax.reduce(encoded.X, axis=None, initial=0),
-                -np.fmin.reduce(encoded.X, axis=None, initial=0),
-            )
-            > LARGEST
-        ):
-            row, variable_number = np.argwhere(
-                (np.abs(self.numerals.values[:, places]) > LARGEST) & (places >= 0)
-            )[0]
-            raise UsageError(f"{sheet.cell(row, places[variable_number])}, and the limit is {LARGEST:g}")
         if not encoded.missing.any():
             return
         if missing == "error":

@@ -125,7 +125,7 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
                 raise UsageError(f"{quoted(name)} cannot be both {role_of[column]} and --{role}")
             role_of[column] = f"--{role}"
     for name in options.drop:
-        if role_of.setdefault(sheet.find(name, "--drop"), "--drop") == "--target":
+        if role_of.setdefault(sheet.find(name, "--drop", alone=False), "--drop") == "--target":
             raise UsageError(f"{quoted(name)} cannot be both --target and --drop")
     if options.on is not None:
         role_of.setdefault(sheet.find(options.on, "--on"), "--on")

@@ -17,14 +17,21 @@ WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_sheet(
-    source: Source, options: TableOptions, wanted: Collection[str], key: str | None = None
+    source: Source,
+    options: TableOptions,
+    wanted: Collection[str],
+    *,
+    key: str | None = None,
+    first: bool = True,
 ) -> Sheet:
     """``wanted`` are names to be expected in it: they help to find the sheet, and with ``key`` the header."""
-    cells = source.cells if isinstance(source, Frame) else _read_file(Path(source), options, wanted)
+    cells = source.cells if isinstance(source, Frame) else _read_file(Path(source), options, wanted, first)
+    if first and options.sheet is not None and (cells.names is not None or cells.widths is not None):
+        raise UsageError(f"--sheet is for workbooks, and {cells.source} is not one")
     return layout.arrange(cells, options.header, [*wanted, *filter(None, [key])], transpose=options.transpose)
 
 
-def _read_file(path: Path, options: TableOptions, wanted: Collection[str]) -> Cells:
+def _read_file(path: Path, options: TableOptions, wanted: Collection[str], first: bool) -> Cells:
     name = source_name(path)
     try:
         path = path.expanduser()
@@ -43,9 +50,7 @@ def _read_file(path: Path, options: TableOptions, wanted: Collection[str]) -> Ce
     if content.startswith(WORKBOOK_SIGNATURES):
         from workbench.tables import workbooks
 
-        return workbooks.read(name, content, options.sheet, wanted)
-    if options.sheet is not None:
-        raise UsageError(f"--sheet is for workbooks, and {name} is not one")
+        return workbooks.read(name, content, options.sheet, wanted, first=first)
     if content.startswith(b"PAR1") and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         return frames.read_parquet(name, content)
     if content.startswith(b"\x1f\x8b"):

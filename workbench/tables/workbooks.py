@@ -15,14 +15,23 @@ from workbench.tables.layout import HEADER_SEARCH
 from workbench.tables.wording import listed, quoted
 
 
-def read(name: str, content: bytes, sheet: str | int | None, wanted: Collection[str]) -> Cells:
-    """The given sheet, or else the only one that has a wanted column."""
+def read(
+    name: str, content: bytes, sheet: str | int | None, wanted: Collection[str], *, first: bool
+) -> Cells:
+    """The given sheet, or else the only one that has a wanted column.
+
+    ``sheet`` is about the ``first`` file. In a further one it only settles a doubt.
+    """
     try:
         if content.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 limits.check_bytes(f"{name}, unpacked,", sum(part.file_size for part in archive.infolist()))
         book = fastexcel.read_excel(content)
-        chosen = _only_candidate(name, book, wanted) if sheet is None else _named(name, book, sheet)
+        candidates = [_named(name, book, sheet)] if first and sheet is not None else _candidates(book, wanted)
+        chosen, *others = [title for title in candidates if title == sheet] or candidates
+        if others:
+            remedy = "Give --sheet" if first else "Save the right one as a file of its own"
+            raise UsageError(f"{name} has several sheets that could be meant: {listed(candidates)}. {remedy}")
         shown = book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="string")
         limits.check_shape(name, shown.height, shown.width)
         text = _flat(shown, pl.String())
@@ -54,9 +63,9 @@ def _named(name: str, book: fastexcel.ExcelReader, sheet: str | int) -> str:
     return title
 
 
-def _only_candidate(name: str, book: fastexcel.ExcelReader, wanted: Collection[str]) -> str:
+def _candidates(book: fastexcel.ExcelReader, wanted: Collection[str]) -> list[str]:
     if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
+        return book.sheet_names
     keys = {name_key(column) for column in wanted}
     tables, matching = [], []
     for title in book.sheet_names:
@@ -65,7 +74,4 @@ def _only_candidate(name: str, book: fastexcel.ExcelReader, wanted: Collection[s
             tables.append(title)
             if keys & set(map(name_key, _flat(top, pl.String()).drop_nulls())):
                 matching.append(title)
-    candidates = matching or tables or book.sheet_names
-    if len(candidates) > 1:
-        raise UsageError(f"{name} has several sheets that could be meant: {listed(candidates)}. Give --sheet")
-    return candidates[0]
+    return matching or tables or book.sheet_names
