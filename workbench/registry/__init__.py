@@ -2,7 +2,7 @@
 
 from workbench.registry.catalog import available, study_file, study_files
 from workbench.registry.describing import Origin, identity, origin, parameters, summary
-from workbench.registry.files import load_plugin_file, plugin_files
+from workbench.registry.files import load_plugin_file, load_plugin_sources, plugin_files, plugin_sources
 from workbench.registry.resolving import Entry, one, resolve
 
 __all__ = [
@@ -11,10 +11,12 @@ __all__ = [
     "available",
     "identity",
     "load_plugin_file",
+    "load_plugin_sources",
     "one",
     "origin",
     "parameters",
     "plugin_files",
+    "plugin_sources",
     "resolve",
     "study_file",
     "study_files",

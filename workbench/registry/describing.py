@@ -16,8 +16,8 @@ from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.building import CODE
 from workbench.registry.catalog import catalog
-from workbench.registry.discovery import Plugin
-from workbench.registry.fingerprint import fingerprint, is_library, offered_fingerprint, top_package
+from workbench.registry.discovery import HOST_PACKAGE, Plugin
+from workbench.registry.fingerprint import fingerprint, is_library, offered_fingerprint, top_package, words_in
 from workbench.registry.functions import Adapter
 from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
 from workbench.registry.notation import Call, render
@@ -79,11 +79,28 @@ def documentation(component: Component | type[Component]) -> str:
 def origin(component: Component | type[Component]) -> Origin:
     subject = _subject(component)
     if isinstance(subject, Adapter):
-        return Origin(*_distribution(subject.package), subject.code)
+        code = _with_plugins_named(subject.code, subject.wrapped, subject.package)
+        return Origin(*_distribution(subject.package), code)
     cls = subject if isinstance(subject, type) else type(subject)
     if plugin := _plugin_of(cls):
-        return Origin(plugin.package, plugin.version, offered_fingerprint(cls))
-    return Origin(*_distribution(top_package(cls)), _own_code(subject))
+        code = offered_fingerprint(cls)
+        return Origin(plugin.package, plugin.version, _with_plugins_named(code, cls) if plugin.file else code)
+    package = top_package(cls)
+    return Origin(*_distribution(package), _with_plugins_named(_own_code(subject), cls, package))
+
+
+def _with_plugins_named(code: str, value: object, home: str | None = None) -> str:
+    """Code that calls ``wb.fit(X, y, "mine")`` changes when the plugin that offers ``mine`` does."""
+    others = [
+        offer for offer in catalog().by_class.values() if not offer.plugin.built_in and offer.kind != "study"
+    ]
+    words = words_in(value, home) if others else set()
+    named = [
+        (offer.plugin.version, offered_fingerprint(offer.item))
+        for offer in others
+        if offer.name in words and offer.item is not value
+    ]
+    return fingerprint((code, sorted(named))) if named else code
 
 
 def _subject(component: Any) -> Any:
@@ -114,7 +131,7 @@ def _own_code(subject: Any) -> str:
 def _distribution(package: str) -> tuple[str, str]:
     if not is_library(package) or package in sys.stdlib_module_names:
         return PASSED_DIRECTLY, ""
-    names = metadata.packages_distributions().get(package)
+    names = [HOST_PACKAGE] if package == "workbench" else metadata.packages_distributions().get(package)
     return (names[0], metadata.version(names[0])) if names else (package, "")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, UsageError
+from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 from workbench.registry.fingerprint import fingerprint, top_package
@@ -28,16 +28,17 @@ def is_estimator(spec: object) -> bool:
 class EstimatorMethod(Adapter, Method):
     estimator: Any
 
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return type(self.estimator).__name__
+
+    @property
+    def wrapped(self) -> object:
+        return self.estimator
+
     @classmethod
     def of(cls, estimator: Any) -> "EstimatorMethod":
-        try:
-            from sklearn.base import clone
-        except ImportError:
-            raise UsageError(
-                'estimators need scikit-learn: pip install "varsel-workbench[sklearn]"'
-            ) from None
-        # A clone has forgotten any earlier fit, which may have seen the test rows.
-        estimator = clone(estimator() if isinstance(estimator, type) else estimator)
+        estimator = _unfitted(estimator() if isinstance(estimator, type) else estimator)
         last = type(_last_step(estimator))
         documentation = (inspect.getdoc(last) or "").partition("\n\n")[0]
         return cls(_label(estimator), fingerprint(estimator), top_package(last), documentation, estimator)
@@ -51,17 +52,18 @@ class EstimatorMethod(Adapter, Method):
             return "an estimator cannot honour kept or weighted columns"
         if data.weights is not None and not _weight_keywords(self.estimator):
             return "its fit takes no sample_weight, so it cannot honour weighted rows"
+        if not all(_takes_splits(self.estimator, key) for key in _leaky_folds(self.estimator, data)):
+            return "its cv takes no splits, so it cannot honour groups, time or given folds"
         classifies = _classifies(self.estimator)
         if classifies != (data.family.link_name == "logit"):
             return f"a {'classifier' if classifies else 'regressor'} cannot fit a {data.family.name} outcome"
         return None
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        from sklearn.base import clone
-
         X = data.X
-        model = clone(self.estimator)
-        model.set_params(**_settings(model, data, rng))
+        model = _unfitted(self.estimator)
+        if settings := _settings(model, data, rng):
+            model.set_params(**settings)
         weights = (
             {} if data.weights is None else {key: np.array(data.weights) for key in _weight_keywords(model)}
         )
@@ -73,16 +75,22 @@ class EstimatorMethod(Adapter, Method):
         if _classifies(model) and not hasattr(model, "predict_proba"):
             return Path(slopes, intercept, notices=[f"{self.label} gives scores that are not log-odds"])
         if hasattr(model, "predict"):
-            given = model.predict_proba(np.array(X)) if _classifies(model) else model.predict(np.array(X))
-            predicted = np.reshape(given, (data.n, -1))[:, -1]
-            if data.family.is_least_squares:
-                # Some, such as partial least squares, state their intercept for centred columns.
-                intercept = float(np.mean(predicted - X @ slopes))
-            if not _agree(data.family.mean(X @ slopes + intercept), predicted):
-                raise ContractError(
-                    f"estimator {self.label!r} does not predict as a {data.family.name} model linear in X"
-                )
+            intercept = self._confirmed(model, data, X, X @ slopes, intercept)
         return Path(slopes, intercept)
+
+    def _confirmed(self, model: Any, data: Data, X: FloatArray, eta: FloatArray, intercept: float) -> float:
+        """The intercept, once the coefficients are known to give the model's own predictions."""
+        scores = _classifies(model) and hasattr(model, "decision_function")
+        output = "decision_function" if scores else "predict_proba" if _classifies(model) else "predict"
+        given = np.reshape(getattr(model, output)(np.array(X)), (data.n, -1))[:, -1]
+        if data.family.is_least_squares:
+            # Some, such as partial least squares, state their intercept for centred columns.
+            intercept = float(np.mean(given - eta))
+        if _agree(eta + intercept if scores else data.family.mean(eta + intercept), given):
+            return intercept
+        if not data.family.is_least_squares:
+            raise NotApplicable(f"it does not predict through the link of the {data.family.name} family")
+        raise ContractError(f"estimator {self.label!r} does not predict what its coef_ says")
 
     def _linear(self, model: Any, X: FloatArray) -> tuple[FloatArray, float]:
         """The fitted model's slopes and intercept in the units of this X."""
@@ -168,30 +176,66 @@ def _weight_keywords(estimator: Any) -> list[str]:
     if hasattr(estimator, "steps"):
         steps = [(name, _weight_keywords(step)) for name, step in estimator.steps if is_estimator(step)]
         return [f"{name}__{key}" for name, keys in steps for key in keys] if steps[-1][1] else []
-    arguments = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in arguments:
+    if "sample_weight" in inspect.signature(estimator.fit).parameters:
         return ["sample_weight"]
-    passes_on = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
-    inner = getattr(estimator, "estimator", None)
-    return _weight_keywords(inner) if passes_on and is_estimator(inner) else []
+    is_search = hasattr(estimator, "refit") and is_estimator(getattr(estimator, "estimator", None))
+    return _weight_keywords(estimator.estimator) if is_search else []
+
+
+def _leaky_folds(estimator: Any, data: Data) -> dict[str, Any]:
+    """Its ``cv`` parameters, if folds of its own would ignore the data's groups, time or given folds."""
+    if all(labels is None for labels in (data.groups, data.time, data.rows.fold_numbers)):
+        return {}
+    parameters = estimator.get_params()
+    return {key: cv for key, cv in parameters.items() if key.rpartition("__")[2] == "cv" and cv != 1}
+
+
+def _takes_splits(estimator: Any, key: str) -> bool:
+    """By scikit-learn's convention. Where the default is a number, anything else may be silently ignored."""
+    owner = estimator.get_params()[key.removesuffix("__cv")] if "__" in key else estimator
+    return getattr(inspect.signature(type(owner)).parameters.get("cv"), "default", 1) is None
 
 
 def _settings(model: Any, data: Data, rng: np.random.Generator) -> dict[str, Any]:
-    """A seed wherever none is set, and the data's own splits wherever random ones would leak."""
-    settings: dict[str, Any] = {}
-    structured = any(labels is not None for labels in (data.groups, data.time, data.rows.fold_numbers))
-    for key, value in model.get_params().items():
-        name = key.rpartition("__")[2]
-        if name == "random_state" and value is None:
-            settings[key] = int(rng.integers(2**31))
-        elif name == "cv" and structured and value != 1:
-            count = value if isinstance(value, int) else getattr(value, "n_splits", SKLEARN_FOLDS)
-            settings[key] = [tuple(split) for split in data.splits(count)]
+    """A seed wherever none is set, and the data's own splits wherever others would leak."""
+    settings: dict[str, Any] = {
+        key: int(rng.integers(2**31))
+        for key, value in model.get_params().items()
+        if key.rpartition("__")[2] == "random_state" and value is None
+    }
+    for key, cv in _leaky_folds(model, data).items():
+        count = cv if isinstance(cv, int) else getattr(cv, "n_splits", SKLEARN_FOLDS)
+        settings[key] = [tuple(split) for split in data.splits(count)]
     return settings
+
+
+def _unfitted(estimator: Any) -> Any:
+    """A copy that has forgotten any earlier fit, which may have seen the test rows."""
+    try:
+        from sklearn.base import clone
+    except ImportError:
+        raise UsageError('estimators need scikit-learn: pip install "varsel-workbench[sklearn]"') from None
+    if not _breaks_clone(estimator):
+        return clone(estimator, safe=False)
+    if hasattr(estimator, "steps"):
+        return type(estimator)([(name, _unfitted(step)) for name, step in estimator.steps])
+    return type(estimator)(
+        **{name: getattr(estimator, name) for name in inspect.signature(type(estimator)).parameters}
+    )
+
+
+def _breaks_clone(estimator: Any) -> bool:
+    """As skglm's general estimator does: it lists its penalty's parameters among its own."""
+    if hasattr(estimator, "steps"):
+        return any(_breaks_clone(step) for _, step in estimator.steps)
+    return is_estimator(estimator) and any("__" in name for name in estimator.get_params(deep=False))
 
 
 def _label(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         return " + ".join(_label(step) for _, step in estimator.steps if is_estimator(step))
     text = re.sub(r"\s+", " ", repr(estimator)).removesuffix("()")
-    return text if len(text) <= LONGEST_LABEL and " at 0x" not in text else type(estimator).__name__
+    if len(text) <= LONGEST_LABEL and " at 0x" not in text:
+        return text
+    inner = getattr(estimator, "estimator", None)
+    return type(estimator).__name__ + (f"({_label(inner)})" if is_estimator(inner) else "")

@@ -33,6 +33,16 @@ def plugin_files() -> list[Path]:
     return [plugin.file for plugin in catalog.catalog().plugins if plugin.file]
 
 
+def plugin_sources() -> list[tuple[Path, bytes]]:
+    """The loaded files with their contents, for ``load_plugin_sources`` in another process."""
+    return [key for key, (plugin, _) in _loaded.items() if plugin in catalog.catalog().plugins]
+
+
+def load_plugin_sources(sources: list[tuple[Path, bytes]]) -> None:
+    for path, source in sources:
+        _load(path, source)
+
+
 def _load(path: Path, source: bytes) -> list[type[Component]]:
     with _lock:
         known = catalog.catalog().plugins

@@ -10,6 +10,7 @@ import dis
 import hashlib
 import importlib
 import importlib.util
+import re
 import site
 import sys
 import sysconfig
@@ -23,6 +24,7 @@ import numpy as np
 
 from workbench.contracts.component import Component
 
+LONGEST_SPEC = 2000
 PLAIN = {type(None), bool, int, float, complex, str, type(...)}
 WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
 
@@ -30,6 +32,13 @@ WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr
 def fingerprint(value: object, home: str | None = None) -> str:
     """``home`` names a top-level package whose code is read even though it is installed."""
     return _Reader(home).digest(value).hex()[:16]
+
+
+def words_in(value: object, home: str | None = None) -> set[str]:
+    """The words in the short strings that ``fingerprint`` reads, among which are any specs."""
+    reader = _Reader(home)
+    reader.digest(value)
+    return {word for text in reader.texts for word in re.findall(r"\w+", text)}
 
 
 @cache
@@ -62,12 +71,15 @@ class _Reader:
         file = getattr(sys.modules.get(home or ""), "__file__", None)
         # Where a package is installed differs between machines, and says nothing about its code.
         self.folder = str(Path(file).parent) if file and is_library(str(home)) else None
+        self.texts: set[str] = set()
         # Holding each value keeps its id from being reused.
         self.seen: dict[int, tuple[object, bytes]] = {}
 
     def digest(self, value: Any) -> bytes:
         if isinstance(value, PurePath) or (type(value) is str and self.folder):
             value = str(value).removeprefix(self.folder or "")
+        if type(value) is str and len(value) <= LONGEST_SPEC:
+            self.texts.add(value)
         if type(value) in PLAIN:
             return _hashed([ascii(value).encode()])
         if isinstance(value, bytes | bytearray):
@@ -171,6 +183,9 @@ class _Reader:
                 return [type(value).__name__, inner, getattr(value, "__self__", None)]
         if hasattr(value, "__self__") and hasattr(value, "__func__"):
             return ["method", value.__func__, value.__self__]
+        if _is_ordinary(type(value)):
+            # Asking pickle would leave a mark on the class, which numba's jitclass then refuses.
+            return [type(value), dict(sorted(vars(value).items()))]
         try:
             reducer = copyreg.dispatch_table.get(type(value))
             state = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -180,6 +195,12 @@ class _Reader:
         if isinstance(state, str):
             return [type(value), state]
         return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in state)]
+
+
+def _is_ordinary(cls: type) -> bool:
+    """Whether its instances are just their attributes."""
+    special = {"__reduce__", "__reduce_ex__", "__getstate__", "__slots__", "__new__"}
+    return bool(cls.__dictoffset__) and not any(special & vars(base).keys() for base in cls.__mro__[:-1])
 
 
 def _field_names(component: Component) -> list[str]:

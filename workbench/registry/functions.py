@@ -44,6 +44,10 @@ class Adapter(Component):
         word = re.match(r"[^\W\d]\w*", self.label)
         return word[0] if word else "function"
 
+    @property
+    def wrapped(self) -> object:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class FunctionAdapter(Adapter):
@@ -54,6 +58,10 @@ class FunctionAdapter(Adapter):
     function: Callable[..., Any]
     positional: tuple[str, ...]
     named: tuple[str, ...]
+
+    @property
+    def wrapped(self) -> object:
+        return self.function
 
     def takes(self, name: str) -> bool:
         return name in self.positional or name in self.named
