@@ -13,6 +13,7 @@ from workbench.study.definition import Source
 from workbench.study.execute import Run, load_records
 from workbench.study.folder import RunFolder, replacing
 from workbench.study.plan import make_plan
+from workbench.study.troubles import tell_troubles
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,8 +55,12 @@ def compare(
     keys = {"methods": methods, "data": data, "metrics": metrics, "reps": reps, "seed": seed, "tune": tune}
     keys |= {"title": title, "description": description, "claims": claims, "published": published}
     keys |= {"timeout": timeout, "target_se": target_se, "max_reps": max_reps}
-    return conduct(
-        Source(definition.define(keys), "compare"), out, Options(workers, scheduler, retry_failed, progress)
+    return _told(
+        conduct(
+            Source(definition.define(keys), "compare"),
+            out,
+            Options(workers, scheduler, retry_failed, progress),
+        )
     )
 
 
@@ -73,7 +78,9 @@ def run(
 
     ``changes`` replace the study's own values, as in ``wb.run("tour", reps=20)``.
     """
-    return conduct(definition.read(study, changes), out, Options(workers, scheduler, retry_failed, progress))
+    return _told(
+        conduct(definition.read(study, changes), out, Options(workers, scheduler, retry_failed, progress))
+    )
 
 
 def load(folder: str | Path) -> Results:
@@ -111,3 +118,8 @@ def publish(results: Results, folder: Path) -> None:
     with replacing(folder / SUMMARY) as draft:
         draft.write_bytes(results.summary_csv().encode())
     results.report(folder / REPORT)
+
+
+def _told(results: Results) -> Results:
+    tell_troubles(results.records, skips=False)
+    return results

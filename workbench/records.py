@@ -8,6 +8,8 @@ import msgspec
 import polars as pl
 
 Scalar = bool | int | float | str
+FROM_PYTHON = "_code="
+"""Marks the spec of a function or class that no plugin offers."""
 Stat = Literal["mean", "median"]
 Where = dict[str, Scalar | list[Scalar]]
 """Scenario parameters and the values to match. The key "scenario" matches the label."""
@@ -88,6 +90,8 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     description: str = ""
     seed: int
+    tune: str | None = None
+    """The default tuner, if the study names one."""
     scenarios: list[ScenarioInfo]
     methods: list[MethodInfo]
     metrics: list[MetricInfo]
@@ -104,10 +108,20 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     partial: bool = False
 
     def replay_command(self, scenario: str, method: str, rep: int | None) -> str:
-        """The shell command that reruns one fit, given by labels. No ``rep`` means the fit to all rows."""
+        """The shell command that reruns one fit, given by labels. No ``rep`` means the fit to all rows.
+
+        What was passed from Python is unknown to a shell, so for that it is a Python call.
+        """
+        specs = (
+            next(info.spec for info in self.methods if info.label == method),
+            next(info.spec for info in self.scenarios if info.label == scenario),
+        )
+        if any(FROM_PYTHON in spec for spec in specs):
+            given = [spec.partition("(")[0] if FROM_PYTHON in spec else repr(spec) for spec in specs]
+            tune = "" if self.tune is None else f", tune={self.tune!r}"
+            return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune})"
         if self.folder is None:
-            scenario = next(info.spec for info in self.scenarios if info.label == scenario)
-            method = next(info.spec for info in self.methods if info.label == method)
+            method, scenario = specs
             source = ["--seed", str(self.seed)]
         else:
             source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]

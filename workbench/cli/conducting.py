@@ -4,7 +4,6 @@ import shlex
 import sys
 from pathlib import Path
 
-import polars as pl
 import typer
 from rich.cells import cell_len, set_cell_size
 
@@ -17,9 +16,10 @@ from workbench.study.execute import Run, describe
 from workbench.study.folder import RunFolder
 from workbench.study.plan import make_plan
 from workbench.study.replay import Replayed
+from workbench.study.troubles import tell_troubles
 
 DEFAULT_FOLDER = Path("reports")
-MOST_TROUBLES, MOST_COEFFICIENTS = 5, 30
+MOST_COEFFICIENTS = 30
 INTERRUPTED = 130
 
 
@@ -45,32 +45,14 @@ def present(results: Results, folder: Path) -> bool:
     records = results.records
     if records.study.partial:
         print("These results are partial: the run has not finished.", file=sys.stderr)
-    troubles = (
-        pl.concat([records.fits, records.finals], how="diagonal")
-        .filter(pl.col("status").is_in(["failed", "skipped"]))
-        .select("status", "scenario", "method", "rep", "message")
-        .sort("rep", "scenario", nulls_last=True)
-        .group_by("status", "method")
-        .agg(pl.len(), pl.col("scenario", "rep", "message").first())
-        .sort("status", "method")
-        .collect()
-    )
-    for status, method, count, scenario, rep, message in troubles.head(MOST_TROUBLES).iter_rows():
-        print(f"{method}: {count:,} {status}, the first because: {message}", file=sys.stderr)
-        if status == "failed":
-            print(f"  {records.study.replay_command(scenario, method, rep)}", file=sys.stderr)
-    if troubles.height > MOST_TROUBLES:
-        print(f"The report lists {troubles.height - MOST_TROUBLES} more.", file=sys.stderr)
-    return "failed" in troubles["status"]
+    return tell_troubles(records, skips=True)
 
 
 def present_fit(replayed: Replayed) -> None:
     fit = replayed.fit
     print(f"{fit!r}{'' if fit.converged else ', not converged'}")
-    coefficients = [("(intercept)", fit.intercept), *zip(fit.selected, fit.coef[fit.support], strict=True)]
-    rows = [
-        [f"column {name}" if isinstance(name, int) else name, f"{value:.6g}"] for name, value in coefficients
-    ]
+    rows = [["(intercept)", f"{fit.intercept:.6g}"]]
+    rows += [[fit.names[j] if fit.names else f"column {j}", f"{fit.coef[j]:.6g}"] for j in fit.support]
     _print_table(rows[: MOST_COEFFICIENTS + 1])
     if len(fit.support) > MOST_COEFFICIENTS:
         print(f"  and {len(fit.support) - MOST_COEFFICIENTS:,} more")

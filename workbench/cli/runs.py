@@ -105,7 +105,7 @@ def run(
 def compare(
     file_settings: dict[str, Any],
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A table of your own; it needs --target.")
+        Path | None, typer.Argument(metavar="FILE", help="A table of your own; it needs --target.")
     ] = None,
     method: Annotated[
         list[str] | None, _option("--method", "-m", metavar="SPEC", help="A method. May be repeated.")
@@ -177,7 +177,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run fol
 
 @app.command(epilog=_examples("workbench show", "workbench show tour > my_study.toml"))
 def show(
-    study: Annotated[str | None, typer.Argument(metavar="[STUDY]", help="Leave it out to list them.")] = None,
+    study: Annotated[str | None, typer.Argument(metavar="STUDY", help="Leave it out to list them.")] = None,
     plugin: PluginFiles = None,
 ) -> None:
     """Print a bundled study, to copy and change."""
@@ -212,7 +212,7 @@ def replay(
     method: Annotated[
         str, typer.Option("--method", "-m", metavar="METHOD", help="Its label in DIR, or a spec.")
     ],
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The run folder.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The run folder.")] = None,
     rep: Annotated[int | None, typer.Option(metavar="N", help="The replicate, counting from 0.")] = None,
     final: Annotated[bool, typer.Option("--final", help="The fit to all the rows of a table.")] = False,
     seed: Annotated[

@@ -82,7 +82,9 @@ class Cluster(Workers):
         self._counted, self._closed = 0.0, False
         with ExitStack() as cleanup:
             self._client = (
-                cleanup.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
+                cleanup.enter_context(_connect(scheduler))
+                if not isinstance(scheduler, distributed.Client)
+                else scheduler
             )
             cleanup.callback(self._withdraw)
             self._settle(_Outpost(parcel, timeout))

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workbench.contracts.errors import UsageError
 from workbench.fitting import warm_up
 from workbench.study import limits, parcels
 from workbench.study.backlog import Backlog
-from workbench.study.job import Delivery
+from workbench.study.job import Delivery, Task
 from workbench.study.plan import Plan
 from workbench.study.progress import Progress
 from workbench.study.shelf import Shelf
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MOST_WORKERS = 1024
-MOST_CELLS_IN_PROCESS = 1_000_000
+MOST_CELLS_IN_PROCESS = 200_000
 """Fits to larger data go to a worker, where they can be stopped at once and may run out of memory."""
 SHORTEST_TASK = 0.05
 
@@ -50,10 +50,10 @@ class Coordinator:
         self._timeout = plan.study.timeout_seconds
         if options.workers == 0 and self._timeout:
             raise UsageError("a timeout needs a worker process to stop, so workers cannot be 0")
-        self._room = MOST_WORKERS if options.scheduler else limits.most_workers(plan.manifest.study.scenarios)
+        self._room = MOST_WORKERS if options.scheduler else limits.most_workers(plan.worker_bytes)
         self._inbox: SimpleQueue[Delivery | BaseException] = SimpleQueue()
         self._workers: Workers | None = None
-        self._may_grow = False
+        self._may_grow = self._fitting_here = False
         self._signal: int | None = None
 
     def complete(self, backlog: Backlog, shelf: Shelf) -> None:
@@ -92,7 +92,7 @@ class Coordinator:
             # Tasks shrink towards the end, so that the workers finish together.
             seconds = min(workers.task_seconds, max((seconds_left or 0) / capacity / 2, SHORTEST_TASK))
             while running < capacity and (task := backlog.take(seconds)):
-                workers.submit(task)
+                self._submit(workers, task)
                 running += 1
             if not running:
                 return
@@ -113,14 +113,23 @@ class Coordinator:
                 self._check_storage(backlog, shelf)
         raise KeyboardInterrupt if self._signal == signal.SIGINT else SystemExit(128 + self._signal)
 
+    def _submit(self, workers: Workers, task: Task) -> None:
+        self._fitting_here = isinstance(workers, InProcess)
+        try:
+            workers.submit(task)
+        except KeyboardInterrupt:
+            if self._signal is None:
+                raise
+        finally:
+            self._fitting_here = False
+
     def _start(self) -> Workers:
         job, asked = self._plan.job, self._options.workers
         if self._options.scheduler is not None:
             from workbench.study.cluster import Cluster
 
-            return Cluster(
-                self._options.scheduler, parcels.pack(job), self._timeout, self._inbox.put, self._progress
-            )
+            parcel = parcels.pack(job, remote=True)
+            return Cluster(self._options.scheduler, parcel, self._timeout, self._inbox.put, self._progress)
         small = all(info.n * info.p <= MOST_CELLS_IN_PROCESS for info in self._plan.manifest.study.scenarios)
         if asked == 0 or (job.built_in and small and not self._timeout and asked in (None, 1)):
             self._may_grow = asked is None and self._cores() > 1
@@ -156,7 +165,7 @@ class Coordinator:
     def _check_storage(self, backlog: Backlog, shelf: Shelf) -> None:
         left = {scenario.key: backlog.missing_in(i) for i, scenario in enumerate(self._plan.job.scenarios)}
         coefficients = sum(fits * shelf.coefficients_per_fit.get(key, 0) for key, fits in left.items())
-        limits.check_storage(shelf.folder and shelf.folder.path, sum(left.values()), coefficients)
+        limits.check_storage(shelf.folder.path if shelf.folder else None, sum(left.values()), coefficients)
 
     @contextmanager
     def _deferred_signals(self) -> Iterator[None]:
@@ -164,10 +173,10 @@ class Coordinator:
 
         def note(number: int, frame: object) -> None:
             again, self._signal = self._signal is not None, number
-            if again:
+            if again or self._fitting_here:
                 raise KeyboardInterrupt
 
-        usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+        usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
         in_main = threading.current_thread() is threading.main_thread()
         taken = [
             number for number, handler in usual.items() if in_main and signal.getsignal(number) == handler

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ class Run:
 
     def __init__(self, plan: Plan, folder: RunFolder | None, options: Options) -> None:
         self.plan, self._folder = plan, folder
-        self._path = folder and folder.path
+        self._path = folder.path if folder else None
         self._progress = Progress(options.progress)
         self._coordinator = Coordinator(plan, options, self._progress)
         self._retry = Retry(options.retry_failed, plan.study.timeout_seconds or math.inf)
@@ -64,8 +65,8 @@ class Run:
 
     def _open(self, mend: bool) -> tuple[Manifest, list[Piece]]:
         manifest, folder = self.plan.manifest, self._folder
-        for notice in dict.fromkeys(notice for info in manifest.study.scenarios for notice in info.notices):
-            self._progress.tell(notice)
+        for line in dict.fromkeys(self._how_files_were_read()):
+            self._progress.say(line)
         if folder is None:
             return manifest, []
         if any(scenario.generator.files for scenario in self.plan.job.scenarios):
@@ -80,6 +81,18 @@ class Run:
             if mend:
                 path.unlink()
         return manifest, list(sound)
+
+    def _how_files_were_read(self) -> Iterator[str]:
+        manifest = self.plan.manifest
+        reading = {scenario.key for scenario in self.plan.job.scenarios if scenario.generator.files}
+        for stored, info in zip(manifest.scenarios, manifest.study.scenarios, strict=True):
+            if stored.key in reading:
+                facts = (
+                    f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
+                    for name, fact in info.facts.items()
+                )
+                yield "; ".join(facts)
+                yield from info.notices
 
     def _tell_shortfalls(self, manifest: Manifest, verdicts: list[precision.Verdict]) -> None:
         for info, verdict in zip(manifest.study.scenarios, verdicts, strict=True):

@@ -1,7 +1,7 @@
 """Refusing, early, a study that this machine cannot hold."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,10 +40,14 @@ def check_before_drawing(label: str, generator: Generator) -> None:
         _check_memory(f"{label}: one replicate of {n:,} x {p:,}", 2 * 8 * n * p)
 
 
-def most_workers(scenarios: Sequence[ScenarioInfo]) -> int:
-    largest = max(scenarios, key=lambda info: info.n * info.p)
-    each = COPIES_OF_X * 8 * largest.n * largest.p
-    _check_memory(f"{largest.label}: fitting to {largest.n:,} x {largest.p:,}", each)
+def worker_bytes(info: ScenarioInfo, test_rows: int) -> float:
+    """Drawing test rows takes a second copy of them for a moment."""
+    return 8 * info.p * (COPIES_OF_X * info.n + 2 * test_rows)
+
+
+def most_workers(bytes_by_scenario: Mapping[str, float]) -> int:
+    label, each = max(bytes_by_scenario.items(), key=lambda item: item[1])
+    _check_memory(f"{label}: fitting to one replicate", each)
     return max(int(memory() / (each + IDLE_WORKER_BYTES)), 1)
 
 

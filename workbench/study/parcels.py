@@ -18,23 +18,28 @@ from workbench.study.job import Job
 from workbench.study.keys import HOST, Code, code_of
 
 
-def pack(job: Job) -> bytes:
-    """The user's own code goes along, so that workers run what was hashed and need no shared disk."""
+def pack(job: Job, *, remote: bool = False) -> bytes:
+    """The user's own code goes along, so that workers run what was hashed and need no shared disk.
+
+    A worker checks its installed plugins against these, and on another machine the built-ins too.
+    """
+    expected = {code for code in _installed(job) if remote or code.package != HOST}
     try:
         with suppress(Exception):
-            return _pack(job, _own_modules(job))
+            return _pack(job, expected, _own_modules(job))
         # A module may hold what cannot be pickled, and still be there for a worker to import.
-        return _pack(job, set())
+        return _pack(job, expected, set())
     except Exception as error:
         raise UsageError(f"the study cannot be sent to workers: {error}") from None
 
 
 def unpack(parcel: bytes) -> Job:
-    host, expected, pickled = pickle.loads(parcel)
+    host, expected, plugin_files, pickled = pickle.loads(parcel)
     if host != version(HOST):
         raise UsageError(f"it has {HOST} {version(HOST)}, not {host}")
+    registry.load_plugin_sources(plugin_files)
     job: Job = pickle.loads(pickled)
-    if differing := expected - _installed(job):
+    if expected and (differing := expected - _installed(job)):
         names = ", ".join(sorted(f"{code.name} ({code.package} {code.version})" for code in differing))
         raise UsageError(
             f"its code differs from the coordinator's for {names}. Install the same version on both, and "
@@ -62,11 +67,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _pack(job: Job, modules: set[str]) -> bytes:
+def _pack(job: Job, expected: set[Code], modules: set[str]) -> bytes:
     file = io.BytesIO()
     with ExitStack() as undo:
         _Pickler(file, modules, undo).dump(job)
-    return pickle.dumps((version(HOST), _installed(job), file.getvalue()))
+    return pickle.dumps((version(HOST), expected, registry.plugin_sources(), file.getvalue()))
 
 
 def _own_modules(job: Job) -> set[str]:

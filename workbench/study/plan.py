@@ -17,7 +17,7 @@ from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Method
 from workbench.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.registry import Entry
-from workbench.study import defaults, keys, scenarios
+from workbench.study import defaults, keys, limits, scenarios
 from workbench.study.definition import Source, Study
 from workbench.study.job import Job, JobMethod, JobMetric, Scenario
 from workbench.study.manifest import Manifest, StoredScenario
@@ -33,6 +33,8 @@ class Plan:
     base: Path
     job: Job
     manifest: Manifest
+    worker_bytes: dict[str, float]
+    """The memory that each scenario takes to work on."""
 
 
 def make_plan(source: Source, *, baselines: bool = True) -> Plan:
@@ -64,6 +66,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         title=study.title or "Comparison of variable-selection methods",
         description=study.description,
         seed=study.seed,
+        tune=None if tune is None else registry.identity(tune),
         scenarios=scenarios.with_sweeps([prospect.info for prospect in prospects]),
         methods=[_method_info(entry.label, entry.component) for entry in methods],
         metrics=[
@@ -105,7 +108,8 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         metrics=[own.key for own in of_metrics],
         components={own.key: own for own in provenances},
     )
-    return Plan(study, source.base, job, manifest)
+    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows) for each in prospects}
+    return Plan(study, source.base, job, manifest, needs)
 
 
 def _resolve(kind: str, specs: Iterable[Any], tune: Any) -> list[Entry]:

@@ -27,7 +27,7 @@ def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
         for method, states, note in zip(job.methods, block.T[1:], _notes(job, scenario), strict=True):
             counts = np.bincount(states, minlength=FAILED + 1).tolist()
             found[scenario.key, method.key] = Cell(
-                *(counts[i] for i in (STORED, FAILED, UNSCORED, MISSING)), note
+                counts[STORED], counts[FAILED], counts[UNSCORED], counts[MISSING], note
             )
     methods = list(zip(manifest.study.methods, manifest.methods, strict=True))
     return {

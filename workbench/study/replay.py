@@ -9,7 +9,7 @@ from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Streams
 from workbench.fitting import warm_up
-from workbench.records import MethodInfo, ScenarioInfo
+from workbench.records import FROM_PYTHON, MethodInfo, ScenarioInfo
 from workbench.study import work
 from workbench.study.definition import Source, define
 from workbench.study.folder import RunFolder
@@ -47,10 +47,10 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
                 metrics.append((info.label, registry.one("metric", manifest.components[key].identity)))
             except UsageError as error:
                 notices.append(f"Metric {info.label} is left out: {error}")
-    for info in (method_info, scenario_info):
-        if "_code=" in info.spec:
+    for part in (method_info, scenario_info):
+        if FROM_PYTHON in part.spec:
             raise UsageError(
-                f"{info.label} was passed from Python, so it is replayed there: "
+                f"{part.label} was passed from Python, so it is replayed there: "
                 f"wb.replay(method, data, rep=..., seed={study.seed})"
             )
     plan = plan_from_specs(

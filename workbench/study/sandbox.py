@@ -25,6 +25,7 @@ from workbench.study import journal
 from workbench.study.job import DRAWING, IDLE, Delivery, Stopped, Task
 
 POLL_SECONDS = 0.1
+POLLS_FOR_A_DEATH_TO_BE_TOLD = 10
 MOST_IDLE_DEATHS = 3
 ONE_THREAD = dict.fromkeys(
     (
@@ -78,12 +79,13 @@ class _Process:
         self._closed = closed
         self._cleanup = ExitStack()
         self._unread = b""
+        self._pid: int | None = None
 
     def start(self, parcel: bytes) -> None:
         context: Any = _Context()
         self._pool = pebble.ProcessPool(1, context=context)
         self._cleanup.callback(self._pool.join)
-        pid = self._wait(self._call(journal.detach))
+        pid = self._pid = self._wait(self._call(journal.detach))
         descriptor, name = tempfile.mkstemp(prefix="workbench-", suffix=".journal")
         command = [sys.executable, "-I", "-S", "-c", GUARDIAN, str(pid), name]
         guardian = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
@@ -138,11 +140,16 @@ class _Process:
             raise _Died(str(error)) from None
 
     def _wait(self, future: Future[Any], watch: Callable[[], None] = lambda: None) -> Any:
+        polls_gone = 0
         while not wait([future], POLL_SECONDS).done:
             if self._closed.is_set():
                 raise _Closed
             if not self._pool.active:
                 raise _Died("ended its process")
+            # The pool takes an exit with status 0 for a planned one, and would wait for ever.
+            polls_gone += self._pid is not None and not psutil.pid_exists(self._pid)
+            if polls_gone > POLLS_FOR_A_DEATH_TO_BE_TOLD:
+                raise _Died(_describe_exit(0))
             watch()
         try:
             return future.result()
@@ -158,6 +165,7 @@ class Sandbox:
     def __init__(self, parcel: bytes, timeout: float | None, closed: Event) -> None:
         self._parcel, self._timeout, self._closed = parcel, timeout, closed
         self._process: _Process | None = None
+        self._culprits: set[tuple[int, int, int]] = set()
 
     def start(self) -> _Process:
         deaths = 0
@@ -199,8 +207,10 @@ class Sandbox:
             except _Died as death:
                 stage = process.beacon()[1]
                 deaths.append((len(left.items), stage))
-                # The first death may have come from outside, so a stage is blamed for its second.
-                if stage != IDLE and deaths.count(deaths[-1]) > 1:
+                suspect = (task.scenario, left.items[0].method, stage) if left.items else None
+                # A death may have come from outside, so it takes a second one to blame a new culprit.
+                if suspect and stage != IDLE and (suspect in self._culprits or deaths.count(deaths[-1]) > 1):
+                    self._culprits.add(suspect)
                     left = _blamed(left, stage, Stopped(str(death)))
                 elif deaths.count(deaths[-1]) == MOST_IDLE_DEATHS:
                     raise UsageError(f"a worker keeps dying between fits: it {death}") from None

@@ -33,7 +33,14 @@ class Prospect:
     knows_error: bool = True
     keeps_columns: bool = False
     has_whole: bool = False
-    predicted_reps: int = 0
+    test_rows: int = 0
+    """How many are drawn, if a metric cannot do without them."""
+
+    @property
+    def predicted_reps(self) -> int:
+        if self.info.family != "binomial" or not self.test_rows:
+            return 0
+        return min(math.ceil(work.MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
     def has(self, need: str) -> bool:
         return need not in self.lacks
@@ -109,17 +116,23 @@ def _described(blank: Prospect, first: Replicate) -> Prospect:
         notices=list(description.notices),
         overlap=float(description.overlap),
     )
-    test = first.test if train.family.name == "binomial" else None
+    knows_error = truth is not None and truth.covariance is not None and bool(truth.sigma)
+    if knows_error or not first.has("test"):
+        test_rows = 0
+    elif type(generator).replicate is Generator.replicate:
+        test_rows = generator.sizes()[2]
+    else:
+        test_rows = first.test.n if first.test and train.family.name == "binomial" else 0
     return dataclasses.replace(
         blank,
         provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
-        knows_error=truth is not None and truth.covariance is not None and bool(truth.sigma),
+        knows_error=knows_error,
         keeps_columns=train.penalty_weights is not None and not train.penalty_weights.all(),
         has_whole=generator.whole(Streams(blank.entropy, 0)) is not None,
-        predicted_reps=min(math.ceil(work.MOST_PREDICTIONS / test.n), MOST_PREDICTED_REPS) if test else 0,
+        test_rows=test_rows,
     )
 
 

@@ -49,12 +49,14 @@ class InProcess(Workers):
 
     def submit(self, task: Task) -> None:
         lines, start = [], perf_counter()
-        for line in perform(self._job, task):
-            # A fit that a second Ctrl-C broke into may look like a failure.
-            if self._stopping():
-                break
-            lines.append(line)
-        self._deliver(Delivery(task, b"".join(lines), perf_counter() - start))
+        try:
+            for line in perform(self._job, task):
+                # Compiled code may turn a Ctrl-C into an error, which is no failure of the fit.
+                if self._stopping():
+                    break
+                lines.append(line)
+        finally:
+            self._deliver(Delivery(task, b"".join(lines), perf_counter() - start))
 
     def close(self) -> None:
         self._limits.close()

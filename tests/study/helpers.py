@@ -1,0 +1,71 @@
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import psutil
+from polars.testing import assert_frame_equal
+
+from workbench.study.coordinator import Options
+from workbench.study.definition import Source, define
+from workbench.study.execute import Run
+from workbench.study.folder import RunFolder
+from workbench.study.plan import make_plan
+
+FAULTY = str(Path(__file__).with_name("faulty.py"))
+SMALL = "linear(n=30, p=5, beta=[3, 1.5])"
+COMMAND = [sys.executable, "-m", "workbench"]
+
+
+def run(folder=None, *, workers=0, scheduler=None, retry_failed=False, base=Path(), **keys):
+    """A study's records, without the time that its report would take."""
+    keys = {"methods": ["lasso"], "data": [SMALL], "metrics": ["l2_error"], "reps": 3, **keys}
+    plan = make_plan(Source(define(keys), "test", base))
+    options = Options(workers, scheduler, retry_failed)
+    if folder is None:
+        return Run(plan, None, options).complete()
+    with RunFolder(folder).locked():
+        return Run(plan, RunFolder(folder), options).complete()
+
+
+def assert_same_numbers(first, second):
+    """To the last bit, timings aside."""
+    for name in ("scores", "fits", "truths", "traces", "predictions", "finals"):
+        frames = [
+            getattr(records, name).drop("seconds", strict=False).collect() for records in (first, second)
+        ]
+        assert_frame_equal(*frames, check_exact=True)
+
+
+def timings(records):
+    """No two fits take exactly as long, so a time that is unchanged shows that nothing was refitted."""
+    rows = records.fits.select("scenario", "method", "rep", "seconds").collect().rows()
+    return {row[:3]: row[3] for row in rows}
+
+
+def refitted(before, after):
+    earlier = timings(before)
+    return {cell for cell, seconds in timings(after).items() if earlier.get(cell) != seconds}
+
+
+def failures(records):
+    failed = records.fits.filter(pl.col("status") == "failed")
+    return {
+        (method, rep): text
+        for method, rep, text in failed.select("method", "rep", "message").collect().rows()
+    }
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,111 @@
+"""Real signals, sent to a real run."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from study.helpers import (
+    COMMAND,
+    FAULTY,
+    SMALL,
+    assert_same_numbers,
+    is_gone,
+    refitted,
+    run,
+    timings,
+    wait_until,
+)
+
+import workbench as wb
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+
+
+@contextmanager
+def started(command, tmp_path):
+    """A run in a process group of its own, as a terminal would have it."""
+    (tmp_path / "scratch").mkdir(exist_ok=True)
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        env=os.environ | {"TMPDIR": str(tmp_path / "scratch")},
+        # A test run that was started in the background ignores Ctrl-C, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+
+
+LONG_RUN = """
+import sys
+from workbench.study import shelf
+sys.path.insert(0, sys.argv[2])
+from study.helpers import run
+
+shelf.LARGEST_BUFFER = 0
+run(sys.argv[1], methods=["lasso", "ridge"], reps=100_000)
+"""
+
+
+def test_killed_at_random_moments_it_resumes_to_the_same_numbers(tmp_path, request):
+    out, moments = tmp_path / "out", random.Random(0)
+    command = [sys.executable, "-c", LONG_RUN, out, request.path.parents[1]]
+    for _ in range(2):
+        enough = len(list(out.glob("pieces/*.parquet"))) + 2
+        with started(command, tmp_path):
+            wait_until(lambda enough=enough: len(list(out.glob("pieces/*.parquet"))) >= enough)
+            time.sleep(moments.uniform(0, 0.3))
+    partial = wb.load(out).records
+    assert partial.study.partial
+    study = {"methods": ["lasso", "ridge"], "reps": partial.fits.collect()["rep"].max() + 5}
+    resumed = run(out, **study)
+    assert_same_numbers(resumed, run(**study))
+    assert refitted(partial, resumed) == timings(resumed).keys() - timings(partial).keys()
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_run_that_is_ended_during_a_hang_leaves_no_process(tmp_path, number, status):
+    note, out = tmp_path / "pids", tmp_path / "out"
+    methods = ["-m", "flaky", "-m", f"flaky(how='hang', on=2, note={str(note)!r})"]
+    command = [*COMMAND, "compare", *methods, "-d", SMALL, "--workers", "1", "--plugin", FAULTY, "--out", out]
+    with started(command, tmp_path) as process:
+        wait_until(lambda: note.exists() and note.read_text())
+        family = psutil.Process(process.pid).children(recursive=True)
+        assert {int(pid) for pid in note.read_text().split()} <= {member.pid for member in family}
+        os.killpg(process.pid, number)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == status
+    wait_until(lambda: all(is_gone(member.pid) for member in family))
+    assert not list((tmp_path / "scratch").iterdir())
+    if number == signal.SIGINT:
+        assert "Traceback" not in errors
+        assert "The same command continues" in errors
+        # Two replicates, and the fit that came before the hang in the third.
+        assert wb.load(out).records.fits.collect().height == 5
+
+
+def test_a_request_to_terminate_stores_what_is_finished(tmp_path):
+    calls = tmp_path / "calls"
+
+    def terminating(X, y):
+        with calls.open("a") as file:
+            file.write(".")
+        if calls.stat().st_size == 3:
+            signal.raise_signal(signal.SIGTERM)
+        return X[0]
+
+    with pytest.raises(SystemExit, match="143"):
+        run(tmp_path / "out", methods=[terminating], reps=9)
+    assert wb.load(tmp_path / "out").frame["rep"].to_list() == [0, 1]
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
