@@ -20,12 +20,21 @@ def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
     return long.filter(pl.col("value") != 0)
 
 
+def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
+    """To small codes and back. A label repeated beside every coefficient would outweigh them."""
+    labels = {"scenario": records.study.scenarios, "method": records.study.methods}
+    coded = [pl.col(key).cast(pl.Enum([info.label for info in infos])) for key, infos in labels.items()]
+    return coded, [pl.col(key).cast(pl.String) for key in CELL]
+
+
 def selection_frequency(records: Records) -> pl.DataFrame:
     """scenario, method, column, share and reps, for each column that the method ever selected."""
-    counted = _nonzero(_finished(records), *CELL).group_by(*CELL, "column").len("times")
-    reps = _finished(records).group_by(*CELL).len("reps")
-    shares = counted.join(reps, list(CELL)).with_columns(share=pl.col("times") / pl.col("reps"))
-    return shares.select(*CELL, "column", "share", "reps").collect(engine="streaming")
+    coded, labelled = _cell_codes(records)
+    fits = _finished(records).with_columns(coded)
+    counted = _nonzero(fits, *CELL).group_by(*CELL, "column").len("times")
+    shares = counted.join(fits.group_by(*CELL).len("reps"), list(CELL))
+    share = pl.col("times") / pl.col("reps")
+    return shares.select(*labelled, "column", share.alias("share"), "reps").collect(engine="streaming")
 
 
 def true_variables(records: Records) -> pl.DataFrame:
@@ -59,7 +68,11 @@ def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int)
 def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFrame:
     """Quantiles and the mean of each method's estimates of these (scenario, column) pairs, zeros included."""
     fits = _finished(records).filter(pl.col("rep") < MOST_BOXED_REPS)
-    chosen = _nonzero(fits, *CELL).join(variables.lazy(), VARIABLE, "semi")
+    coded, labelled = _cell_codes(records)
+    candidates = _nonzero(fits.with_columns(coded), *CELL).filter(
+        pl.col("column").is_in(variables["column"].implode())
+    )
+    chosen = candidates.with_columns(labelled).join(variables.lazy(), VARIABLE, "semi")
     estimates = chosen.group_by(*CELL, "column").agg("value")
     cells = fits.group_by(*CELL).len("reps").join(variables.lazy(), "scenario")
     found = cells.join(estimates, [*CELL, "column"], "left").sort(*CELL, "column").collect(engine="streaming")

@@ -21,7 +21,7 @@ COMPARED = {
 
 
 def against_published(study: StudyInfo, found: Samples) -> pl.DataFrame:
-    """A row per published figure. ``z`` is ours minus theirs, over the error of both and of their rounding."""
+    """A row per published figure. ``z`` is ours minus theirs, over the error of both and of rounding."""
     rows = []
     for block in study.published:
         (scenario,) = matching(study.scenarios, block.where)

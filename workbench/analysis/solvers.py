@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from workbench.analysis.paired import gap
 from workbench.analysis.scores import Samples
 from workbench.analysis.uncertainty import estimate, with_interval
 from workbench.records import CELL, MethodInfo, StudyInfo
@@ -44,7 +45,7 @@ def excess_objective(study: StudyInfo, found: Samples) -> pl.DataFrame:
             reached = np.array([found[scenario.label, OBJECTIVE].row(method) for method in group])
             lowest = np.fmin.reduce(reached, axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):
-                excesses = 100 * (reached - lowest) / np.abs(lowest)
+                excesses = 100 * gap(reached, lowest) / np.abs(lowest)
             for method, excess in zip(group, excesses, strict=True):
                 values = excess[np.isfinite(excess)]
                 rows.append(

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import polars as pl
 import vl_convert
 
@@ -45,7 +44,7 @@ CONFIG: Spec = {
         "tickColor": PALE,
         "gridColor": "#eceef1",
     },
-    "axisQuantitative": {"tickCount": 5},
+    "axisQuantitative": {"tickCount": 5, "labelSeparation": 8},
     "axisDiscrete": {"ticks": False, "domain": False, "labelPadding": 8, "labelFontSize": 12},
     "header": {"labelColor": INK, "labelFontSize": 12, "labelFontWeight": "bold", "labelPadding": 6},
     "legend": {
@@ -89,9 +88,9 @@ class Chart:
 
         return alt.Chart.from_dict(self.to_dict())
 
-    def packed(self) -> str:
-        """JSON that is safe inside a script element, with frames by column. The page's script unpacks it."""
-        return msgspec.json.encode(self._resolved(_by_column)).decode().replace("<", r"\u003c")
+    def by_column(self) -> Spec:
+        """The spec with its frames by column, for the page's script."""
+        return self._resolved(_by_column)
 
     def save(self, path: str | Path) -> Path:
         """Write SVG, PDF or PNG, as the name's ending says."""

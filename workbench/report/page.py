@@ -53,7 +53,14 @@ class Switch:
     """Otherwise only the panel on show is printed."""
 
 
-Block = Text | Bullets | Code | Details | Switch | Table | Chart
+@dataclass(frozen=True)
+class Row:
+    """Narrow charts side by side, where there is room."""
+
+    blocks: Sequence["Block"]
+
+
+Block = Row | Text | Bullets | Code | Details | Switch | Table | Chart
 
 
 def switch(label: str, panels: Mapping[str, Sequence[Block]], *, print_all: bool = False) -> list[Block]:
@@ -100,7 +107,7 @@ def _exhibits(
     for block in blocks:
         if isinstance(block, Table | Chart):
             yield within, block
-        elif isinstance(block, Details):
+        elif isinstance(block, Details | Row):
             yield from _exhibits(block.blocks, within)
         elif isinstance(block, Switch):
             for name, panel in block.panels.items():

@@ -56,9 +56,11 @@ class Palette:
             "shape": self.shapes,
             "strokeDash": self.dashes,
         }
+        # A dashed outline would hide a symbol's shape.
+        key = {"title": None, "symbolStrokeWidth": 0 if "shape" in names else 2}
         encodings: dict[str, dict[str, Any]] = {}
         for name in ("color", *names):
             scale = {"domain": domain, "range": [looks[name][label] for label in domain]}
             encodings[name] = {"field": field, "type": "nominal", "scale": scale}
-            encodings[name]["legend"] = {"title": None} if legend else None
+            encodings[name]["legend"] = key if legend else None
         return encodings

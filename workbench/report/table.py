@@ -30,13 +30,13 @@ class Cell:
     """Of a dot in front."""
 
     def __str__(self) -> str:
-        return self.text + (f" ({self.error})" if self.error else "") + self.flag
+        return self.text + self.flag + (f" ({self.error})" if self.error else "")
 
     def to_latex(self) -> str:
         text = latex_text(self.text)
         if self.mark in LATEX_MARKS:
             text = f"{LATEX_MARKS[self.mark]}{{{text}}}"
-        return text + (f" ({latex_text(self.error)})" if self.error else "") + latex_text(self.flag)
+        return text + latex_text(self.flag) + (f" ({latex_text(self.error)})" if self.error else "")
 
 
 @dataclass(frozen=True, repr=False)

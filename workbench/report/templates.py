@@ -1,11 +1,14 @@
 """The Jinja templates, and the assets that a page carries inside it."""
 
+import base64
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import jinja2
+import msgspec
 import platformdirs
 import vl_convert
 
@@ -25,8 +28,13 @@ def environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"slug": slug, "kind": lambda block: type(block).__name__}
+    templates.filters |= {"slug": slug, "pack": pack, "kind": lambda block: type(block).__name__}
     return templates
+
+
+def pack(payload: object) -> str:
+    """Deflated JSON in base 64. It keeps a large page small, and no text in it can end its element."""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(payload))).decode()
 
 
 def fragment(blocks: Sequence[object]) -> str:

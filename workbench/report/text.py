@@ -26,11 +26,11 @@ def number(value: float | None, decimals: int | None = None) -> str:
 
 
 def decimals_for(errors: Iterable[float | None]) -> int | None:
-    """The decimals that show one digit of the smaller errors, and two of most. None if there is no error."""
+    """The decimals that show two digits of the typical error. None if there is no error."""
     positive = sorted(error for error in errors if error and math.isfinite(error))
     if not positive:
         return None
-    return max(0, -math.floor(math.log10(positive[len(positive) // 2] / 3)))
+    return max(0, 1 - math.floor(math.log10(positive[len(positive) // 2])))
 
 
 def error(se: float | None, decimals: int | None) -> str:

@@ -104,7 +104,9 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
         sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
     if ordered["reps"][0] < 2:
         return f"{sentence}, but one {context.replication} cannot show whether that is chance"
-    if tied:
+    if len(tied) > 2 and not behind:
+        sentence += ", but no method is clearly worse"
+    elif tied:
         sentence += f", but {listing(tied)} cannot be told from {'them' if several else 'it'}"
     elif behind:
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
@@ -150,9 +152,15 @@ def _across(context: Context, metric: str) -> str:
     record = by_method.agg(top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum(), rank=pl.col("rank").mean())
     leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
     if always := leaders.filter(best=total)["method"].to_list():
-        rivals = [method for method in leaders["method"] if method not in always]
-        caveat = f", but {listing(rivals)} {_be(rivals)} never clearly behind" if rivals else ""
-        return f"On {metric}, {listing(always)} {_be(always)} best in {everywhere}{caveat}."
+        contested = ranked.filter(AT_THE_TOP, ~pl.col("method").is_in(always))["scenario"].n_unique()
+        finding = f"best in {everywhere}"
+        if not contested:
+            finding = f"clearly {finding}"
+        elif contested < total:
+            finding += f", clearly so in {total - contested}"
+        else:
+            finding += ", but nowhere clearly ahead of all the rest"
+        return f"On {metric}, {listing(always)} {_be(always)} {finding}."
     names, top = leaders["method"].to_list(), leaders["top"][0]
     beaten = ranked.filter(standing="behind")["method"].unique(maintain_order=True).to_list()
     if top == total and len(names) > max(2, len(beaten)):
@@ -161,7 +169,8 @@ def _across(context: Context, metric: str) -> str:
         )
     if top == total:
         return f"On {metric}, only {listing(names)} {_be(names)} never clearly beaten."
-    finding = f"{listing(names)} {_be(names)} best or not clearly behind in {top} of {total} scenarios"
+    subject = f"{listing(names)} {'is' if len(names) == 1 else 'are each'}"
+    finding = f"{subject} best or not clearly behind in {top} of {total} scenarios"
     return f"On {metric}, no method wins everywhere: {finding}."
 
 

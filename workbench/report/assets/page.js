@@ -1,5 +1,6 @@
 const PRINT_WIDTH = 680;
 const NARROWEST_PLOT = 170;
+const texts = new Map();
 const drawings = new Map();
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -11,7 +12,21 @@ function unpack(key, node) {
   return { values: Array.from({ length: node.$rows }, row) };
 }
 
-const payload = (figure) => JSON.parse(figure.querySelector("script").textContent, unpack);
+function inflated(figure) {
+  if (!texts.has(figure)) {
+    const bytes = Uint8Array.from(atob(figure.querySelector("script").textContent), (byte) => byte.charCodeAt(0));
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+    texts.set(figure, new Response(stream).text());
+  }
+  return texts.get(figure);
+}
+
+const payload = async (figure) => JSON.parse(await inflated(figure), unpack);
+
+// Printing will not wait for a stream, so whatever it would draw is inflated beforehand.
+const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, details:not([open])");
+const prepareForPrint = () => all("figure.chart").filter(printed).forEach(inflated);
+prepareForPrint();
 
 function fitted(spec, width) {
   const { margin = 70, gap = 22, narrowest, least = NARROWEST_PLOT, legendEntry = 150 } = spec.usermeta ?? {};
@@ -30,9 +45,11 @@ function fitted(spec, width) {
 function draw(figure, width = figure.clientWidth) {
   const previous = drawings.get(figure);
   if (previous?.width === width) return previous.done;
-  previous?.done.then((result) => result.finalize());
   const plot = figure.querySelector(".plot");
-  const done = vegaEmbed(plot, fitted(payload(figure), width), { mode: "vega-lite", renderer: "svg", actions: false });
+  const done = Promise.all([payload(figure), previous?.done]).then(([spec, old]) => {
+    old?.finalize();
+    return vegaEmbed(plot, fitted(spec, width), { mode: "vega-lite", renderer: "svg", actions: false });
+  });
   drawings.set(figure, { width, done });
   done.then(() => {
     plot.style.setProperty("--natural", `${plot.querySelector("svg").getAttribute("width")}px`);
@@ -60,7 +77,6 @@ let unfolded = [];
 addEventListener("beforeprint", () => {
   unfolded = all("header details:not([open])");
   unfolded.forEach((details) => (details.open = true));
-  const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, details:not([open])");
   all("figure.chart").filter(printed).forEach((figure) => draw(figure, PRINT_WIDTH));
   // A table cannot scroll on paper, so it is scaled. Hidden ones are shown for as long as measuring takes.
   const hidden = all(".print-all > .away");
@@ -90,6 +106,7 @@ function choose(control) {
   }
   // Panels further up may have changed height.
   scrollBy(0, control.getBoundingClientRect().top - top);
+  prepareForPrint();
 }
 
 async function save(figure, format) {
@@ -99,7 +116,7 @@ async function save(figure, format) {
   } else {
     // Excel reads a CSV file as UTF-8 only if it starts with this mark.
     const mark = format === "csv" ? "\ufeff" : "";
-    link.href = URL.createObjectURL(new Blob([mark, payload(figure)[format]]));
+    link.href = URL.createObjectURL(new Blob([mark, (await payload(figure))[format]]));
   }
   link.download = `${figure.dataset.file}.${format}`;
   link.click();

@@ -14,6 +14,7 @@ from workbench.report.palette import GREY
 
 ROW_HEIGHT = 21
 MOST_TICKS = 7
+LOG_SWEEP = 12
 
 
 def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat) -> Chart:
@@ -26,18 +27,16 @@ def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: S
         values = dict(data["method", "value"].rows())
         contestants.sort(key=lambda method: -sign * values[method])
     scale, start = parts.interval_axis(data, "value", "low")
-    data = data.with_columns(start=start)
+    data = data.with_columns(start=start, reference=pl.col("method").is_in(references))
     x = {"title": f"{stat.capitalize()} {metric}", **scale}
     y = category("method", contestants + references)
     looks = context.palette.channels(present, "shape", legend=False)
     tips = tooltip({"Method": "method"}, parts.INTERVAL)
+    reference = {"condition": {"test": "datum.reference", "value": 1}, "value": 0}
     layers = [
         only(where("standing", "best"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.17)),
         only(where("standing", "tied"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.07)),
-        only(
-            where("method", *references),
-            layer("rule", {"x": field("value", **x)}, color=GREY, strokeDash=[3, 3]),
-        ),
+        layer("rule", {"x": field("value", **x), "opacity": reference}, color=GREY, strokeDash=[3, 3]),
         layer(
             "rule",
             {"x": field("start", **x), "x2": {"field": "high"}, "y": y, "color": looks["color"]},
@@ -45,10 +44,8 @@ def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: S
         ),
         layer("point", {"x": field("value", **x), "y": y, **looks, "tooltip": tips}),
     ]
-    if not references:
-        del layers[2]
     spec = panels(
-        data.select("panel", "method", "value", "low", "high", "start", "standing"),
+        data.select("panel", "method", "value", "low", "high", "start", "standing", "reference"),
         layers,
         list(context.names.values()),
         height={"step": ROW_HEIGHT},
@@ -80,7 +77,7 @@ def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat
     data = parts.drawable(figures).join(placed, "scenario", maintain_order="left")
     scale, start = parts.interval_axis(data, "value", "low")
     data = data.with_columns(start=start)
-    x = field("x", parameter, **parts.axis_scale(parts.spread(placed, "x")))
+    x = field("x", parameter, **parts.axis_scale(parts.spread(placed, "x"), log_from=LOG_SWEEP))
     if placed["x"].n_unique() <= MOST_TICKS:
         x["axis"] = {"values": placed["x"].unique().sort().to_list(), "format": ".5~g", "labelOverlap": True}
     y = {"title": f"{stat.capitalize()} {metric}", **scale}
@@ -106,7 +103,7 @@ def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat
         layers,
         titles,
         height=300 if len(titles) == 1 else 210,
-        independent=[] if shares else ["y"],
+        independent=["x"] if shares else ["x", "y"],
         legend=data["method"].unique(),
     )
     note = f"Bands are 95% intervals. Within a panel only {parameter} changes. Click the legend to highlight."
@@ -117,16 +114,18 @@ def scatter_chart(
     context: Context,
     across: pl.DataFrame,
     up: pl.DataFrame,
-    titles: Sequence[str],
+    axes: Sequence[str],
     title: str,
     note: str = "",
+    *,
+    linear: bool = False,
 ) -> Chart:
-    """Two estimates of each method, with a panel per scenario. ``titles`` are those of the axes."""
+    """Two estimates per method, a panel per scenario. ``linear`` rules out a vertical log scale."""
     sideways = parts.drawable(across).select("scenario", "method", x="value", x_low="low", x_high="high")
     data = _named(context, up).join(sideways, ["scenario", "method"], maintain_order="left")
     x, x_start = parts.interval_axis(data, "x", "x_low")
-    y, start = parts.interval_axis(data, "value", "low")
-    x["title"], y["title"] = titles
+    y, start = parts.interval_axis(data, "value", "low", linear=linear)
+    x["title"], y["title"] = axes
     data = data.with_columns(x_start=x_start, start=start)
     looks = context.palette.channels(data["method"], "shape")
     centre = {"x": field("x", **x), "y": field("value", **y), "color": looks["color"]}
@@ -145,6 +144,7 @@ def scatter_chart(
         list(context.names.values()),
         height=300 if alone else 210,
         widest=480,
+        narrowest=170,
         independent=["x", "y"],
         legend=data["method"].unique(),
     )

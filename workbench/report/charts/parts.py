@@ -75,16 +75,18 @@ def spread(frame: pl.DataFrame, column: str, within: str | None = None) -> float
     return float(frame.select(pl.when((value > 0).all()).then(widest).fill_null(1)).item())
 
 
-def interval_axis(frame: pl.DataFrame, value: str, low: str) -> tuple[Spec, pl.Series]:
+def interval_axis(
+    frame: pl.DataFrame, value: str, low: str, *, linear: bool = False
+) -> tuple[Spec, pl.Series]:
     """A scale for estimates in panels, and their intervals' lower ends, cut short of a log scale's zero."""
-    ratio = spread(frame, value, "panel")
+    ratio = 1 if linear else spread(frame, value, "panel")
     floor = pl.col(value).min().over("panel") / 2 if ratio > LOG_RATIO else None
     return axis_scale(ratio), frame.select(pl.col(low).clip(floor)).to_series()
 
 
-def axis_scale(ratio: float = 1) -> Spec:
+def axis_scale(ratio: float = 1, log_from: float = LOG_RATIO) -> Spec:
     """Logarithmic if the values span a large ratio."""
-    if ratio <= LOG_RATIO:
+    if ratio <= log_from:
         return {"scale": {"zero": False, "nice": False, "padding": 10}, "axis": {"format": TICKS}}
     leading = "1" if ratio > 300 else "13"
     marked = f"test(/^[{leading}]e/, format(datum.value, '.0e'))"
@@ -114,20 +116,22 @@ def panels(
     most = max(1, room // (narrowest + gap))
     rows = -(-len(titles) // most) or 1
     columns = max(1, -(-len(titles) // rows))
-    inner = {"layer": list(layers), "width": min(widest, room // columns - gap - 4), "height": height}
+    width = min(widest, room // columns - gap - 4)
+    inner = {"layer": list(layers), "width": width, "height": height}
     hints = {"margin": margin, "gap": gap, "narrowest": narrowest, "legendEntry": text_width(legend) + 36}
     if len(titles) <= 1 and not titled:
         return {"data": data, **inner, "usermeta": hints}
-    # Long titles break after commas, because Vega does not wrap text.
-    per_line = int(min(narrowest, widest) / CHARACTER_WIDTH)
-    lines = [_wrapped(title, per_line) for title in titles]
-    header = {
+    # Vega does not wrap text, and shifts a panel whose title has fewer lines than its neighbours'.
+    lines = [_wrapped(title, int(min(width, LONGEST_LABEL) / CHARACTER_WIDTH)) for title in titles]
+    tallest = max(map(len, lines), default=1)
+    lines = [[" "] * (tallest - len(title)) + title for title in lines]
+    header: Spec = {
         "title": None,
         "labelExpr": "titles[datum.value]",
         "labelAnchor": "start",
-        "labelLineHeight": 14,
+        "labelPadding": 2,
     }
-    header |= {"labelBaseline": "bottom", "labelPadding": 2 + 14 * (max(map(len, lines), default=1) - 1)}
+    header["labelLimit"] = width + gap
     places = pl.col("panel").replace_strict(titles, range(len(titles)), return_dtype=pl.Int32)
     return {
         "data": data.with_columns(places),
@@ -141,7 +145,7 @@ def panels(
 
 
 def _wrapped(title: str, width: int) -> list[str]:
-    return textwrap.wrap(title, width, max_lines=3, placeholder="…", break_on_hyphens=False) or [""]
+    return textwrap.wrap(title, width, max_lines=4, placeholder="…", break_long_words=False) or [""]
 
 
 def variable_names(scenario: ScenarioInfo, columns: Iterable[int]) -> dict[int, str]:

@@ -10,7 +10,8 @@ from workbench.report.charts import parts
 from workbench.report.charts.parts import field, layer, only, panels, tooltip, where
 from workbench.report.palette import COLOURS, INK, PALE, Palette
 
-AXES = {"lam": "−log₁₀ λ"}
+AXES = {"lam": "−log₁₀\xa0λ"}
+GREYED, COLOURED, CHOSEN = range(3)
 
 
 def path_chart(
@@ -28,8 +29,8 @@ def path_chart(
         pl.col("x", "value").round_sig_figs(4),
         variable=pl.col("column").replace_strict(named, return_dtype=pl.String),
         kind=(pl.col("column").is_in(list(true)) if true else pl.col("selected")).cast(pl.Int8),
-    )
-    chosen = branches.filter("chosen").select("method", "x", kind=pl.lit(2, pl.Int8))
+    ).sort("kind", maintain_order=True)
+    chosen = branches.filter("chosen").select("method", "x", kind=pl.lit(CHOSEN, pl.Int8))
     x = _x(branches)
     line = {
         "x": x,
@@ -37,15 +38,16 @@ def path_chart(
         "detail": {"field": "variable"},
     }
     line["tooltip"] = tooltip({"Variable": "variable"}, {})
-    coloured = data.filter(kind=1)["variable"].unique(maintain_order=True).to_list()
+    coloured = data.filter(kind=COLOURED)["variable"].unique(maintain_order=True).to_list()
     if branches["method"].n_unique() == 1 and 0 < len(coloured) <= len(COLOURS):
-        looks = Palette(coloured).channels(coloured, "strokeDash", field="variable")
+        colour = Palette(coloured).channels(coloured, field="variable")["color"]
     else:
-        looks = palette.channels(branches["method"], legend=False)
+        colour = palette.channels(branches["method"], legend=False)["color"]
+    line["color"] = {"condition": {"test": "datum.kind", **colour}, "value": PALE}
+    line["strokeWidth"] = {"condition": {"test": "datum.kind", "value": 1.5}, "value": 1}
     layers = [
-        only(where("kind", 0), layer("line", line, color=PALE, strokeWidth=1)),
-        only(where("kind", 1), layer("line", line | looks, strokeWidth=1.4)),
-        only(where("kind", 2), layer("rule", {"x": x}, color=INK, strokeDash=[4, 2])),
+        only(where("kind", GREYED, COLOURED), layer("line", line)),
+        only(where("kind", CHOSEN), layer("rule", {"x": x}, color=INK, strokeDash=[4, 2])),
     ]
     spec = _panels(pl.concat([data, chosen], how="diagonal"), layers, branches, palette, ["x"], coloured)
     note = (
@@ -106,7 +108,9 @@ def _panels(
     """Where the methods' parameters differ, each panel's title names its own."""
     axes = _axis_titles(branches)
     mixed = len(set(axes.values())) > 1
-    titles = {method: f"{method}, by {axes[method]}" if mixed else method for method in palette.among(axes)}
+    titles = {
+        method: f"{method}, by\xa0{axes[method]}" if mixed else method for method in palette.among(axes)
+    }
     return panels(
         data.with_columns(panel=pl.col("method").replace(titles)),
         layers,

@@ -18,6 +18,8 @@ WARM = "#b8480f"
 def frequency_chart(context: Context, scenario: ScenarioInfo, columns: Sequence[int]) -> Chart:
     """Methods by variables, in the order given. If the truth is known, true variables come first."""
     finished = context.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
+    if (selecting := finished.filter(~pl.col("method").is_in(context.analysis.baselines))).height:
+        finished = selecting
     true = set(context.support(scenario.label))
     names = parts.variable_names(scenario, sorted(columns, key=lambda column: column not in true))
     grid = finished.select("method", reps="finished").join(
@@ -51,7 +53,7 @@ def frequency_chart(context: Context, scenario: ScenarioInfo, columns: Sequence[
     }
     depth = field("value", scale={"domain": [0, 100], "range": [0.03, 1]}, legend=None)
     hue = {"condition": {"test": "datum.noise", "value": WARM}, "value": ACCENT}
-    ink = {"condition": {"test": "datum.value > 62", "value": "white"}, "value": INK}
+    ink = {"condition": {"test": "datum.value > (datum.noise ? 78 : 62)", "value": "white"}, "value": INK}
     spec = {
         "data": data,
         "width": step * len(names),
@@ -64,10 +66,8 @@ def frequency_chart(context: Context, scenario: ScenarioInfo, columns: Sequence[
     }
     note = "True variables are blue and noise variables orange. " * bool(true)
     if len(names) < scenario.p:
-        others = "noise variables" if true else "variables"
-        note += (
-            f"{len(names)} of {scenario.p:,} variables are shown; the {others} are the most often selected. "
-        )
+        which = "; the noise variables are" if true else ":"
+        note += f"{len(names)} of {scenario.p:,} variables are shown{which} the most often selected. "
     note += "Point at a cell for its 95% interval."
     return Chart(f"Selection frequency, % of {context.replication}s", spec, note)
 

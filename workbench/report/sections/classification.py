@@ -4,7 +4,7 @@ from workbench.analysis.classification import calibration, roc_curves
 from workbench.records import ScenarioInfo
 from workbench.report.charts.classification import calibration_chart, roc_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, Section
+from workbench.report.page import Block, Row, Section
 
 
 def sections(context: Context) -> list[Section]:
@@ -18,6 +18,7 @@ def sections(context: Context) -> list[Section]:
             return []
         curves = roc_curves(predictions, scenario.overlap)
         blocks: list[Block] = [roc_chart(curves, context.palette)] if curves.height else []
-        return [*blocks, calibration_chart(calibration(predictions, scenario.overlap), context.palette)]
+        blocks.append(calibration_chart(calibration(predictions, scenario.overlap), context.palette))
+        return [Row(blocks)]
 
     return [Section("Classification", context.by_scenario(charts))]

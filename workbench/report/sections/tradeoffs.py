@@ -9,7 +9,7 @@ from workbench.analysis.solvers import OBJECTIVE, crossed_solvers, excess_object
 from workbench.records import CELL
 from workbench.report.charts.estimates import scatter_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, Section
+from workbench.report.page import Block, Row, Section
 
 MOST_PANELS = 6
 WITHIN_SHARES = pl.col("low", "high").clip(0, 1)
@@ -22,6 +22,7 @@ class Scatter(NamedTuple):
     axes: tuple[str, str]
     title: str
     note: str
+    linear: bool = False
 
 
 def sections(context: Context) -> list[Section]:
@@ -56,6 +57,7 @@ def sections(context: Context) -> list[Section]:
                 (SECONDS, "Objective above the lowest, %"),
                 "Objective reached against time",
                 "Measured from the lowest that any solver reached on the same problem and data.",
+                linear=True,
             )
         )
     return [Section("Solvers", _blocks(context, solvers)), Section("Trade-offs", _blocks(context, tradeoffs))]
@@ -64,12 +66,12 @@ def sections(context: Context) -> list[Section]:
 def _blocks(context: Context, scatters: Sequence[Scatter]) -> list[Block]:
     def charts(scenarios: list[str]) -> list[Block]:
         blocks: list[Block] = []
-        for across, up, axes, title, note in scatters:
+        for across, up, axes, title, note, linear in scatters:
             known = across.filter(pl.col("value").is_not_null(), pl.col("scenario").is_in(scenarios))
             both = up.drop_nulls("value").join(known, list(CELL), "semi", maintain_order="left")
             if both.height > 1:
-                blocks.append(scatter_chart(context, across, both, axes, title, note))
-        return blocks
+                blocks.append(scatter_chart(context, across, both, axes, title, note, linear=linear))
+        return [Row(blocks)] if len(scenarios) == 1 and len(blocks) > 1 else blocks
 
     if len(context.scenarios) <= MOST_PANELS:
         return charts(list(context.scenarios))
