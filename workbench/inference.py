@@ -83,7 +83,8 @@ def split_and_refit(
     method: Method, data: Data, rng: np.random.Generator, level: float = 0.95, grid: Grid | None = None
 ) -> Inference:
     import polars as pl
-    from statsmodels.stats.multitest import multipletests
+
+    from workbench.analysis.uncertainty import holm
 
     if not 0 < level < 1:
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
@@ -107,11 +108,7 @@ def split_and_refit(
         usable &= data.weights[second] > 0
     figures, trouble = _estimate(cells[usable], data.subset(second[usable]), level)
     p = figures["p"]
-    figures["p_holm"] = (
-        np.where(np.isnan(p), np.nan, multipletests(np.nan_to_num(p, nan=1), method="holm")[1])
-        if len(p)
-        else p
-    )
+    figures["p_holm"] = holm(p)
     names = [data.column_name(column) for column in columns]
     if trouble:
         notices.append(f"There are no intervals: {trouble}.")
@@ -219,10 +216,10 @@ def _jackknifed(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fit = GLM(rows.y, design, family, var_weights=weights).fit(tol_criterion="params", rtol=1e-9)
-    variance = family.variance(fit.mu)
+        variance = family.variance(fit.mu)
     if not rows.family.is_least_squares and (not fit.converged or (variance < CERTAIN).all()):
         return None
-    root = np.sqrt(weights * variance)
+    root = np.sqrt(weights * np.maximum(variance, CERTAIN**2))
     orthonormal, triangle = np.linalg.qr(design * root[:, None])
     residuals = weights * (rows.y - fit.mu) / root
     if len(np.unique(clusters)) == rows.n:

@@ -1,7 +1,7 @@
 """One fit: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -137,8 +137,8 @@ class FitView:
         ]
         note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
         return [
+            Text(inference.procedure),
             Table("Intervals by sample splitting", header, rows, inference.frame, "lrrrr", note),
-            Text(inference.procedure, "note"),
         ]
 
     def _blocks(self) -> list[Block]:
@@ -153,21 +153,37 @@ class FitView:
         notices = [*(self.table.notices if self.table else ()), *cautions(self.fit)]
         return fragment([*self._blocks(), *(Text(notice, "note") for notice in notices)])
 
+    def _charts(self, traces: pl.DataFrame, table: ReadTable) -> list[Block]:
+        branches, palette = chosen_branches(traces, MOST_CANDIDATES), Palette([self.label])
+        charts: list[Block] = []
+        if len(branches) and branches["size"].max():
+            # In their own units, variables with large values would all lie along zero.
+            spread = table.data.X.std(axis=0)
+            scaled = [
+                (spread[columns] * values).tolist()
+                for columns, values in branches["columns", "values"].rows()
+            ]
+            chart = path_chart(
+                branches.with_columns(values=pl.Series(scaled, dtype=pl.List(pl.Float64))),
+                palette,
+                self.fit.names,
+            )
+            note = (
+                "Each coefficient is per standard deviation of its variable. "
+                "Selected variables are in colour, and the dashed line is the chosen fit."
+            )
+            charts.append(replace(chart, note=note))
+        if len(branches) and (chart_of_scores := tuning_chart(branches, palette)):
+            note = "This score chose the fit and so flatters it; workbench compare gives the honest error."
+            charts.append(replace(chart_of_scores, note=f"{chart_of_scores.note} {note}"))
+        return charts
+
     def page(self, traces: pl.DataFrame | None, settings: str) -> Page:
         """``traces`` is the fit's path as in ``Records``, and ``settings`` reruns it."""
         assert self.table is not None
-        charts: list[Block] = []
-        if traces is not None and len(branches := chosen_branches(traces, MOST_CANDIDATES)):
-            palette = Palette([self.label])
-            drawn = [path_chart(branches, palette, self.fit.names)] if branches["size"].max() else []
-            charts = [*drawn, *filter(None, [tuning_chart(branches, palette)])]
         warnings = [Text(text, "warning") for text in cautions(self.fit)]
         about_intervals = (
             [Text(notice, "note") for notice in self.inference.notices] if self.inference else []
-        )
-        honest = (
-            "The tuning score chose this fit, so it flatters it. "
-            "workbench compare measures the error on rows that had no say."
         )
         return Page(
             f"{self.table.source}: {self.table.target}",
@@ -177,7 +193,7 @@ class FitView:
                     [Text(self.headline(), "lead"), *warnings, self.coefficients(), *self._scores()],
                 ),
                 Section("Intervals", [*self._intervals(), *about_intervals]),
-                Section("Path and tuning", [*charts, Text(honest, "note")] if charts else []),
+                Section("Path and tuning", [] if traces is None else self._charts(traces, self.table)),
                 Section("How the data were read", understanding(self.table.facts, self.table.notices)),
                 Section("Settings", [Code(settings)]),
             ],

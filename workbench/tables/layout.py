@@ -25,6 +25,7 @@ SUMMARY = re.compile(
     r"|gesamt|insgesamt|mittelwert|somme|moyenne|totale|totaal|suma|итого|всего|合计|总计|小计|总和|平均值?|均值|标准差|合計|總計|합계",
     re.IGNORECASE,
 )
+SENTENCE = re.compile(r"[\s:：*]")
 SUBTOTAL = r"(?i)^(sub[ -]?total|zwischensumme|小计|小計)$"
 
 
@@ -75,7 +76,7 @@ def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) ->
         )
     names = cells.pool.words(cells.at[row])
     end = len(cells.at)
-    while np.count_nonzero(cells.at[row]) > 2 and end > row + 2 and _is_remark(cells.pool, cells.at[end - 1]):
+    while np.count_nonzero(cells.at[row]) > 2 and end > row + 2 and _is_remark(cells, end - 1, row):
         end -= 1
     if end < len(cells.at):
         notes.append(f"Skipped the text below the table: {_places(cells.unit, cells.lines[end:])}.")
@@ -86,9 +87,14 @@ def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) ->
     return names, body
 
 
-def _is_remark(pool: Pool, row: Positions) -> bool:
-    filled = row[row != BLANK]
-    return len(filled) == 1 and bool(np.isnan(pool.plain[filled[0]])) and not _number_like(pool, filled).any()
+def _is_remark(cells: Cells, row: int, header: int) -> bool:
+    """Whether the row is one cell of text, and not an identifier whose values are all missing."""
+    (columns,) = cells.at[row].nonzero()
+    if len(columns) != 1 or _number_like(cells.pool, cells.at[row, columns])[0]:
+        return False
+    short = cells.widths is not None and cells.widths[row] == 1
+    under_numbers = _number_like(cells.pool, cells.at[header + 1, columns])[0]
+    return bool(short or under_numbers or SENTENCE.search(cells.pool.words(cells.at[row, columns])[0]))
 
 
 def _number_like(pool: Pool, at: Positions) -> BoolArray:

@@ -1,12 +1,14 @@
 """For a user's own table: how it was read, which variables come up, and the final models."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from workbench.analysis.own_data import Selections
 from workbench.analysis.scores import FINISHED
+from workbench.analysis.uncertainty import ALPHA
 from workbench.records import ScenarioInfo
 from workbench.report.chart import Chart
 from workbench.report.charts import parts
@@ -68,18 +70,37 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
         if names
         else "No variable is"
     )
+    chart = frequency_chart(context, scenario, [*selections.kept, *ranked["column"]][:MOST_CHARTED])
     caution = (
         "The splits share most of their rows, so a variable that fits this table by chance also comes up "
-        "again and "
-        "again. These shares are not probabilities that an effect is real, "
-        "and mean little unless a method beats "
-        "the baseline. For intervals and p-values, use workbench fit --intervals."
+        "again and again. These shares are not probabilities that an effect is real; "
+        "workbench fit gives intervals."
     )
     return [
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
-        frequency_chart(context, scenario, [*selections.kept, *ranked["column"]][:MOST_CHARTED]),
-        Text(caution, "note"),
+        *_unbeaten(context, scenario),
+        replace(chart, note=f"{chart.note} {caution}"),
     ]
+
+
+def _unbeaten(context: Context, scenario: ScenarioInfo) -> list[Block]:
+    analysis = context.analysis
+    scored = set(analysis.summary.filter(pl.col("reps") > 0, scenario=scenario.label)["metric"]) - {"seconds"}
+    metric = next((metric for metric in context.ranking if metric in scored), None)
+    if metric is None:
+        return []
+    for baseline in analysis.baselines:
+        tests = analysis.against(baseline, scenario.label, metric).drop_nulls("p_adjusted")
+        better = tests.filter(pl.col("p_adjusted") < ALPHA, pl.col("difference") * analysis.signs[metric] > 0)
+        if len(tests) and better.is_empty():
+            return [
+                Text(
+                    f"No method is shown to predict better than {baseline}, "
+                    "so what they select may be noise.",
+                    "warning",
+                )
+            ]
+    return []
 
 
 def _stability(context: Context, selections: Selections) -> list[Block]:

@@ -1,0 +1,85 @@
+"""The sections of a report that are about a user's own table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pytest
+from browser import open_page  # noqa: F401
+from scipy import sparse
+from table_files import INPUTS, TARGET, simulated
+
+import workbench as wb
+from workbench.analysis.own_data import Selections, stability_index
+
+
+def compare(methods, *data, reps=5):
+    return wb.compare(methods, list(data), reps=reps, workers=0, progress=False)
+
+
+@dataclass(frozen=True)
+class Always(wb.Method):
+    name = "always"
+    tunable = False
+    coefs: tuple[float, ...]
+
+    def path(self, data, rng, grid=None):
+        return wb.Path(self.coefs, 0.0)
+
+
+def by_definition(chosen):
+    share = chosen.mean()
+    return 1 - chosen.var(axis=0, ddof=1).mean() / (share * (1 - share))
+
+
+def test_stability_index():
+    chosen = (np.random.default_rng(0).random((12, 9)) < np.linspace(0, 1, 9)).astype(float)
+    others = [by_definition(np.delete(chosen, row, axis=0)) for row in range(12)]
+    assert stability_index(sparse.csr_array(chosen)) == pytest.approx(
+        (by_definition(chosen), np.sqrt(11 * np.var(others)))
+    )
+    assert stability_index(sparse.csr_array(np.tile([1.0, 0, 0], (4, 1)))) == pytest.approx((1, 0))
+    assert np.isnan(stability_index(sparse.csr_array((4, 3)))).all()
+
+
+def test_sizes_and_agreement_leave_kept_columns_out():
+    masks = {"first_three": (1, 1, 1, 1, 0, 0), "last_three": (1, 0, 0, 1, 1, 1), "everything": (1,) * 6}
+    methods = [(label, Always(mask)) for label, mask in masks.items()]
+    records = compare(methods, wb.table(simulated(p=6), "y", keep="x1")).records
+    selections = Selections(records, records.study.scenarios[0])
+    assert selections.kept == [0]
+    assert selections.sizes()["method", "median", "stability"].rows() == [
+        ("first_three", 3, 1),
+        ("last_three", 3, 1),
+        ("everything", 5, None),
+    ]
+    assert selections.agreement()["value"].to_list() == pytest.approx([1, 0.2, 0.2, 1])
+    assert selections.popularity().row(0) == (3, 1)
+
+
+def test_final_models_are_fitted_to_all_rows_and_exported_by_name(tmp_path):
+    frame = simulated()
+    (path,) = compare(["ols", "lasso(lam=1)"], wb.table(frame, "y")).export(tmp_path, "csv", "coefficients")
+    exported = {row["variable"]: row for row in pl.read_csv(path).iter_rows(named=True)}
+    for method in ("ols", "lasso(lam=1)"):
+        expected = wb.fit(frame.drop("y"), frame["y"], method)
+        found = [exported[name][method] for name in ("(intercept)", *expected.names)]
+        assert found == pytest.approx([expected.intercept, *expected.coef])
+
+
+def test_the_page_holds_tables_beside_a_simulation(tmp_path, open_page):  # noqa: F811
+    tables = (wb.table(INPUTS / "other" / f"{name}.csv", TARGET) for name in ("awkward_names", "missing"))
+    path = compare(["lasso", "scad", "ridge"], *tables, "linear(n=30)").report(tmp_path / "report.html")
+    html = path.read_text(encoding="utf-8")
+    assert "Filled 3 missing cells" in html
+    assert "Agreement between methods" in html
+    assert "<b>x" not in html
+    assert open_page(path).check() > 5
+
+
+@pytest.mark.parametrize("reps", [1, 5])
+def test_empty_models_are_a_normal_result(reps, tmp_path):
+    results = compare(["lasso(lam=99)", "scad(lam=99)"], wb.table(simulated(), "y"), reps=reps)
+    assert "No method selected any variable" in results.report(tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )
