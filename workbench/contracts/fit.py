@@ -98,6 +98,11 @@ class Fit:
                 raise UsageError(f"X has no column {name!r}. {suggest(name, offered)}")
         return X[[by_name[name] for name in self.names]]
 
+    def _repr_html_(self) -> str:
+        from workbench.report.fit_page import fit_html
+
+        return fit_html(self)
+
     def __repr__(self) -> str:
         tuned = "".join(
             f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value}"

@@ -1,7 +1,8 @@
 """Penalties, and all that can be derived from their formula."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,19 @@ PROBE_LAMBDAS = np.array([[1e-3], [0.03], [0.3], [1.0]])
 # Fractions of |z| between which a derived threshold looks for minima: dense near zero, even elsewhere.
 SEARCH_FRACTIONS = np.concatenate([[1e-200], np.geomspace(1e-12, 0.012, 24), np.linspace(1 / 64, 1, 64)])
 ZOOM = np.linspace(0, 1, 33)
-ZOOM_ROUNDS = 6
+ZOOM_ROUNDS = 7
 TABLE_POINTS = np.geomspace(1e-15, 1e15, 601)
+
+
+def _elementwise(formula: Callable[..., Lam]) -> Callable[..., FloatArray]:
+    """Let a formula that ignores an argument, such as ``return lam``, still give one number per element."""
+
+    @wraps(formula)
+    def broadcasting(penalty: "Penalty", t: FloatArray, lam: Lam) -> FloatArray:
+        result, shape = np.asarray(formula(penalty, t, lam), dtype=float), np.broadcast(t, lam).shape
+        return result if result.shape == shape else np.broadcast_to(result, shape).copy()
+
+    return broadcasting
 
 
 class Shape(NamedTuple):
@@ -45,6 +57,11 @@ class Penalty(Component):
     """
 
     kind = "penalty"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for formula in {"value", "derivative"} & vars(cls).keys():
+            setattr(cls, formula, _elementwise(vars(cls)[formula]))
 
     def value(self, t: FloatArray, lam: Lam) -> FloatArray:
         raise NotImplementedError
@@ -128,7 +145,7 @@ class Penalty(Component):
         t = PROBE_SIZES * np.ones_like(PROBE_LAMBDAS)
         zero = np.zeros_like(PROBE_LAMBDAS)
         with np.errstate(all="ignore"):
-            slopes = self.derivative(t, PROBE_LAMBDAS) + np.zeros_like(t)
+            slopes = self.derivative(t, PROBE_LAMBDAS)
             at_zero = self.derivative(zero + NEAR_ZERO, PROBE_LAMBDAS)
             near_zero = self.derivative(zero + 1e-150, PROBE_LAMBDAS)
             gap = self.value(zero + NEAR_ZERO, PROBE_LAMBDAS) - self.value(zero, PROBE_LAMBDAS)

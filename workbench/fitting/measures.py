@@ -1,5 +1,7 @@
 """Degrees of freedom and objective values along a penalised path. Computed only when asked for."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray
@@ -56,21 +58,22 @@ def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
         root = np.linalg.qr(root, mode="r") if root.shape[0] > root.shape[1] > 0 else root
     else:
         variances = problem.family.variance(problem.family.mean(_linear_predictor(task, solution)))
+    selected = solution.values != 0
+    levels = ridge.max(axis=1, initial=0)
+    levels[levels == 0] = 1.0
+    patterns = np.where(selected, ridge / levels[:, None], -1.0)
+    # Along a ridge path only the level changes, so one decomposition serves a whole stretch.
+    changed = (np.abs(np.diff(patterns, axis=0)).max(axis=1, initial=0) > 1e-7) | (not least_squares)
     traces = np.zeros(len(ridge))
-    spectrum, known = np.zeros(0), None
-    for row, selected in enumerate(solution.values != 0):
-        if not selected.any():
+    for first, end in pairwise([0, *(changed.nonzero()[0] + 1), len(ridge)]):
+        if not selected[first].any():
             continue
         if not least_squares:
-            weights = problem.weights * variances[row]
+            weights = problem.weights * variances[first]
             root = (design - weights @ design / (weights.sum() or 1.0)) * np.sqrt(weights)[:, None]
-        level = ridge[row].max() or 1.0
-        pattern = np.where(selected, ridge[row] / level, -1.0)
-        # Along a ridge path only the level changes, so one decomposition serves.
-        if not least_squares or known is None or np.abs(pattern - known).max() > 1e-7:
-            spectrum, known = _spectrum(root[:, selected], pattern[selected]), pattern
+        spectrum = _spectrum(root[:, selected[first]], patterns[first, selected[first]])
         with np.errstate(divide="ignore"):
-            traces[row] = (1 / (1 + level / spectrum)).sum()
+            traces[first:end] = (1 / (1 + levels[first:end, None] / spectrum)).sum(axis=1)
     return traces
 
 

@@ -18,10 +18,16 @@ from workbench.contracts.solver import Solution, Solver, Task
 from workbench.fitting import grids, measures
 from workbench.fitting.problem import Problem, prepare
 
-DEFAULT_SOLVERS = ("svd", "active_set", "coordinate_descent")
-"""The first of these that takes a penalty solves it. Installing a plugin never changes that."""
-
 Lambda = Annotated[float, Range(ge=0, le=1e150)]
+
+
+def default_solvers(penalty: Penalty) -> Iterator[str]:
+    """The first of these that takes the penalty solves it. Installing a plugin never changes that."""
+    yield from ("svd", "active_set")
+    # Tangents cannot cross to a better minimum, which a discontinuous threshold calls for.
+    if not penalty.shape.jumps:
+        yield "lla"
+    yield "coordinate_descent"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,11 +20,12 @@ SUBTRACT_ABOVE_CELLS = 30_000
 # Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
 SAFE_SHARE = 1e-4
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
+UNCORRELATED = 1e-12
 BLOCK_CELLS = 100_000
 
 
 def prepare(data: Data, standardize: bool = True) -> Problem:
-    """The problem for these rows, computed once. With ``standardize=False`` columns and y are only centred."""
+    """The problem for these rows, computed once. ``standardize=False`` only centres the columns and y."""
     return _prepare(data.rows, standardize)
 
 
@@ -70,7 +71,9 @@ class Problem:
         self.inverse_scale: FloatArray = self.varies / self.x_scale
         self.spread: FloatArray = spread / self.x_scale
         """The standard deviation of each column of Z."""
-        self.correlations: FloatArray = stats[2] * self.spread / self.y_scale
+        # Discrete data can be exactly uncorrelated with y. Rounding must not then set the scale of a path.
+        related = np.abs(stats[2]).max(initial=0) > UNCORRELATED * y_spread
+        self.correlations: FloatArray = stats[2] * self.spread * (related / self.y_scale)
         """Z'W(y - mean): minus the gradient of the loss at the empty model."""
         self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
         self.twin: IntArray = kernels.first_twins(

@@ -9,7 +9,7 @@ from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method, Tuner
 from workbench.contracts.solver import Solver
 from workbench.fitting.crossed import Crossed
-from workbench.fitting.penalized import DEFAULT_SOLVERS, Penalized
+from workbench.fitting.penalized import Penalized, default_solvers
 from workbench.registry.building import Builder
 from workbench.registry.describing import identity
 from workbench.registry.kinds import parameters_of
@@ -85,15 +85,15 @@ def _built(kind: type[C], name: str) -> C:
 
 def _default_solver(method: Penalized) -> Solver:
     reasons = []
-    for name in DEFAULT_SOLVERS:
-        solver = _built(Solver, name)
-        try:
+    try:
+        for name in default_solvers(method.penalty):
+            solver = _built(Solver, name)
             reason = solver.refuses(method.penalty)
-        except Exception as error:
-            raise UsageError(
-                f"penalty {method.name!r} fails on arrays of t and lam: {type(error).__name__}: {error}"
-            ) from error
-        if reason is None:
-            return solver
-        reasons.append(f"{name}: {reason}")
+            if reason is None:
+                return solver
+            reasons.append(f"{name}: {reason}")
+    except Exception as error:
+        raise UsageError(
+            f"penalty {method.name!r} fails on arrays of t and lam: {type(error).__name__}: {error}"
+        ) from error
     raise UsageError(f"no solver takes the penalty {method.name!r} ({'; '.join(reasons)})")

@@ -5,9 +5,9 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.stacking import stack
 
-MOST_SWEEPS = 300
+MOST_SWEEPS = 100
 MOST_NEWTON_STEPS = 30
-MOST_ENTRIES_PER_SWEEP = 16
+MOST_UPDATES_PER_SWEEP = 32
 HALVINGS = 0.5 ** np.arange(30)
 
 
@@ -83,7 +83,7 @@ class _Descent:
             curvature = self.problem.spread[candidates[tried]] ** 2 * row_curvature.sum()
             eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature) != 0
         chosen = order[eager[order]]
-        self._admit(candidates[chosen[: 4 * MOST_ENTRIES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
+        self._admit(candidates[chosen[: 2 * MOST_UPDATES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
         return bool(len(chosen))
 
     def _sweep(self, lam: float) -> bool:
@@ -96,8 +96,7 @@ class _Descent:
             move = self._threshold(self.b + pull / curvature, lams, curvature) - self.b
             urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
         movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
-        if self.penalty.shape.sparse:
-            movers = movers[: MOST_ENTRIES_PER_SWEEP + np.count_nonzero(self.b)]
+        movers = movers[:MOST_UPDATES_PER_SWEEP]
         moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
         return any(moved)
 
@@ -109,7 +108,7 @@ class _Descent:
             new = self._threshold(
                 self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction
             )
-            if np.abs(new - self.b[j]) * curvature <= self.tolerance / 100:
+            if np.abs(new - self.b[j]) <= 1e-9 * np.abs(new):
                 return False
             if self._accept(j, new, lam):
                 return True
@@ -129,28 +128,31 @@ class _Descent:
         return True
 
     def _polish(self, lam: float) -> None:
-        """Newton steps on the non-zero coefficients, stopping any that reaches zero there."""
+        """Newton steps on the coefficients that are not held at zero."""
+        sparse = self.penalty.shape.sparse
         for _ in range(MOST_NEWTON_STEPS):
-            active = ((self.b != 0) | (self.weights == 0)).nonzero()[0]
+            active = ((self.b != 0) | (self.weights == 0) | (not sparse)).nonzero()[0]
             Z, b, lams = self.Z[:, active], self.b[active], lam * self.weights[active]
-            size, penalised = np.abs(b), lams > 0
-            slope, ahead = np.where(
-                penalised, self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams), 0.0
-            )
+            size, penalised = np.maximum(np.abs(b), 1e-150), lams > 0
+            slopes = self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams)
+            slope, ahead = np.where(penalised, slopes, 0.0)
             residual, row_curvature = self._local_model()
             pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
             if np.abs(pull).max() <= self.tolerance / 4:
                 return
             bend = (ahead - slope) / (1e-6 * size)
-            if not self.penalty.shape.sparse:
-                # Curvature that is unbounded at zero makes Newton's step overshoot; a majoriser does not.
-                bend = np.maximum(bend, slope / size)
-            step = _descent_direction(Z, row_curvature, np.where(penalised, bend, 0.0), pull)
-            reach = np.where(penalised & (step * b < 0) & self.penalty.shape.sparse, -b / step, np.inf)
-            for length in min(reach.min(), 1.0) * HALVINGS[:12]:
-                if self._accept(active, np.where(reach <= length, 0.0, b + length * step), lam):
-                    break
+            step = _descent_direction(Z, row_curvature, bend, pull)
+            if sparse:
+                # A coefficient that reaches zero stops there.
+                reach = np.where(penalised & (step * b < 0), -b / step, np.inf)
+                lengths = min(reach.min(), 1.0) * HALVINGS[:12]
+                trials = (np.where(reach <= length, 0.0, b + length * step) for length in lengths)
             else:
+                # Curvature can be unbounded near zero, so step in the argument of the threshold instead.
+                curvature = row_curvature @ np.square(Z)
+                z, change = b + np.sign(b) * slope / curvature, step * (1 + bend / curvature)
+                trials = (self._threshold(z + length * change, lams, curvature) for length in HALVINGS[:12])
+            if not any(self._accept(active, trial, lam) for trial in trials):
                 return
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.active_set import ActiveSet
+from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.working_set import WorkingSet, is_compiled, working_set
 
@@ -15,7 +16,7 @@ MOST_ADMITTED = 64
 
 @dataclass(frozen=True)
 class Lla(wb.Solver):
-    """Local linear approximation (Zou and Li 2008): weighted lassos on the compiled kernel, to convergence."""
+    """Local linear approximation (Zou and Li 2008): repeated weighted lassos, on the compiled kernel."""
 
     name = "lla"
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
@@ -26,7 +27,7 @@ class Lla(wb.Solver):
         return None if penalty.shape.concave else "it is not concave, so a tangent does not lie above it"
 
     def takes_family(self, family: wb.Family) -> bool:
-        return is_compiled(family)
+        return True
 
     def warm_up(self) -> None:
         ActiveSet().warm_up()
@@ -34,6 +35,8 @@ class Lla(wb.Solver):
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         problem, pieces = task.problem, Lasso().affine_pieces
         assert pieces is not None
+        if not is_compiled(problem.family):
+            return CoordinateDescent().solve(penalty, task)
         working = working_set(problem, pieces)
         # The lassos and the tangents each get half of the tolerance.
         working.tolerance /= 2

@@ -11,7 +11,7 @@ STEADYING = 1e-10
 
 @dataclass(frozen=True)
 class Lqa(wb.Solver):
-    """Local quadratic approximation (Fan and Li 2001): repeated ridge fits, from least squares at each lambda.
+    """Local quadratic approximation (Fan and Li 2001): repeated ridge fits, starting from least squares.
 
     A standardised coefficient that falls below the cutoff is removed for good, so some fits end short of
     stationarity, and are recorded as unconverged. It is here for comparison. At most 300 columns.

@@ -1,0 +1,78 @@
+"""The data and jobs that every contender is timed on."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+import workbench as wb
+
+# rows, columns, AR correlation
+SHAPES = {
+    "small": (60, 8, 0.5),
+    "square": (70, 70, 0.85),
+    "tall": (10_000, 200, 0.5),
+    "wide": (200, 5_000, 0.5),
+    "ultra": (800, 20_000, 0.5),
+}
+# penalty, family, whether cross-validated
+JOBS = {
+    "lasso_path": ("lasso", "gaussian", False),
+    "lasso_cv": ("lasso", "gaussian", True),
+    "scad_cv": ("scad", "gaussian", True),
+    "elastic_net_cv": ("elastic_net", "gaussian", True),
+    "ridge_cv": ("ridge", "gaussian", True),
+    "logistic_cv": ("lasso", "binomial", True),
+}
+SIGMA = 3.0
+FOLDS = 10
+
+
+@lru_cache(maxsize=1)
+def draw(n: int, p: int, rho: float) -> tuple[wb.FloatArray, wb.FloatArray]:
+    rng = np.random.default_rng(1)
+    columns = rng.standard_normal((p, n))
+    for j in range(1, p):
+        columns[j] = rho * columns[j - 1] + np.sqrt(1 - rho**2) * columns[j]
+    beta = np.zeros(p)
+    if p < 20:
+        beta[:5] = 3, 1.5, 0, 0, 2
+    elif p == n:
+        beta[:20] = 3
+    else:
+        beta[np.linspace(0, p - 1, 20).astype(int)] = np.resize([2, -2], 20)
+    return np.ascontiguousarray(columns.T), beta @ columns + SIGMA * rng.standard_normal(n)
+
+
+@dataclass(frozen=True)
+class Case:
+    X: wb.FloatArray
+    y: wb.FloatArray
+    lambdas: wb.FloatArray
+    folds: wb.IntArray
+    penalty: str
+    family: str
+    cross_validated: bool
+
+    def save(self, folder: Path) -> str:
+        """Write the arrays, column by column, and return the request that tells a peer to run them."""
+        for name in ("X", "y", "lambdas", "folds"):
+            getattr(self, name).astype(float).T.tofile(folder / name)
+        n, p = self.X.shape
+        return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))
+
+
+def make_case(shape: str, job: str) -> Case:
+    X, y = draw(*SHAPES[shape])
+    penalty, family, cross_validated = JOBS[job]
+    if family == "binomial":
+        y = 1.0 * (y > 0)
+    n, p = X.shape
+    ratio = 0.001 if p < n else 0.05 if penalty == "scad" else 0.01
+    # Ridge has no largest lambda, so everyone gets glmnet's: a thousand times the lasso's.
+    factor = {"elastic_net": 2, "ridge": 1000}.get(penalty, 1)
+    problem = wb.prepare(wb.Data(X, y))
+    lambdas = factor * problem.gradient_scale * problem.y_scale * np.geomspace(1, ratio, 100)
+    folds = np.random.default_rng(2).permutation(n) % FOLDS
+    return Case(X, y, lambdas, folds, penalty, family, cross_validated)

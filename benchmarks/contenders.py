@@ -1,0 +1,78 @@
+"""Ourselves and each installed peer, behind one interface."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+import workbench as wb
+from benchmarks.cases import Case
+from benchmarks.timing import timed
+from workbench import registry
+
+HERE = Path(__file__).parent
+LASSO_JOBS = ("lasso_path", "lasso_cv")
+PEER_JOBS = {
+    "glmnet": (*LASSO_JOBS, "elastic_net_cv", "ridge_cv", "logistic_cv"),
+    "ncvreg": ("scad_cv",),
+    "scikit-learn": LASSO_JOBS,
+    "adelie": LASSO_JOBS,
+}
+
+
+def time_ours(case: Case) -> tuple[float, wb.Path | None]:
+    X, y, lambdas, family = case.X, case.y, case.lambdas, case.family
+    if case.cross_validated:
+        return timed(
+            lambda: wb.fit(X, y, case.penalty, lambdas=lambdas, folds=case.folds, family=family).path
+        )
+    return timed(lambda: wb.path(X, y, case.penalty, lambdas=lambdas, family=family))
+
+
+class Peer:
+    """A process that stays warm. It prints its version, then answers each request with a time."""
+
+    def __init__(self, package: str, program: str) -> None:
+        in_r = package in ("glmnet", "ncvreg")
+        script = [str(HERE / "r_peer.R")] if in_r else ["-m", "benchmarks.python_peer"]
+        self.jobs = PEER_JOBS[package]
+        self._process = subprocess.Popen(
+            [program, *script, package],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            cwd=HERE.parent,
+        )
+        self.name = package
+        self.name += " " + self._answer()
+
+    def _answer(self) -> str:
+        assert self._process.stdout is not None
+        if answer := self._process.stdout.readline().strip():
+            return str(answer)
+        raise OSError(f"{self.name} did not answer")
+
+    def time(self, request: str, folder: Path, p: int) -> tuple[float, wb.Path | None]:
+        stored = folder / "path"
+        stored.unlink(missing_ok=True)
+        print(request, file=self._process.stdin, flush=True)
+        seconds = float(self._answer())
+        if not stored.exists():
+            return seconds, None
+        rows = np.fromfile(stored).reshape(-1, p + 1)
+        return seconds, wb.Path(rows[:, 1:], rows[:, 0])
+
+
+def stationarity_error(case: Case, path: wb.Path) -> float:
+    """The worst along the path on all rows, as far as the contender took it."""
+    problem = wb.prepare(wb.Data(case.X, case.y, family=registry.one("family", case.family)))
+    columns = path.coefs.any(axis=0).nonzero()[0]
+    solution = wb.Solution(
+        columns,
+        path.coefs[:, columns] * problem.x_scale[columns] / problem.y_scale,
+        path.converged,
+        None if problem.family.is_least_squares else path.intercepts + path.coefs @ problem.x_mean,
+    )
+    task = wb.Task(problem, case.lambdas[: len(path)] / problem.y_scale, np.ones(problem.p))
+    return float(wb.stationarity(registry.one("penalty", case.penalty), task, solution).max())

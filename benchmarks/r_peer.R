@@ -1,0 +1,38 @@
+# Serves timing requests for an installed R package: Rscript r_peer.R glmnet|ncvreg
+package <- commandArgs(trailingOnly = TRUE)[1]
+suppressMessages(library(package, character.only = TRUE))
+options(warn = -1)
+cat(as.character(packageVersion(package)), "\n")
+
+solve_case <- function(X, y, lambdas, folds, penalty, family, cross_validated) {
+  if (package == "ncvreg") {
+    return(cv.ncvreg(X, y, penalty = "SCAD", lambda = lambdas, fold = folds + 1)$fit)
+  }
+  alpha <- c(lasso = 1, elastic_net = 0.5, ridge = 0)[[penalty]]
+  if (!cross_validated) {
+    return(glmnet(X, y, family = family, alpha = alpha, lambda = lambdas))
+  }
+  cv.glmnet(X, y, family = family, alpha = alpha, lambda = lambdas, foldid = folds + 1)$glmnet.fit
+}
+
+now <- function() sum(proc.time()[1:2])
+input <- file("stdin", "r")
+while (length(line <- readLines(input, 1))) {
+  request <- strsplit(line, "\t")[[1]]
+  read <- function(name) {
+    file <- file.path(request[1], name)
+    readBin(file, "double", file.size(file) / 8)
+  }
+  X <- matrix(read("X"), as.integer(request[2]))
+  y <- read("y")
+  lambdas <- read("lambdas")
+  folds <- read("folds")
+  calls <- 0
+  start <- now()
+  while ((spent <- now() - start) < 0.2) {
+    fit <- solve_case(X, y, lambdas, folds, request[4], request[5], request[6] == "1")
+    calls <- calls + 1
+  }
+  writeBin(as.vector(as.matrix(coef(fit))), file.path(request[1], "path"))
+  cat(spent / calls, "\n")
+}

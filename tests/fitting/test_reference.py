@@ -1,0 +1,76 @@
+"""Agreement with glmnet and ncvreg, run at tight tolerance on the simulated files in data/reference."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from optimality import FORMULAS, largest_violation
+
+import workbench as wb
+
+REFERENCE = Path(__file__).parents[1] / "data" / "reference"
+
+
+def cases(name):
+    loaded = json.loads((REFERENCE / f"{name}.json").read_text())
+    return pytest.mark.parametrize("case", loaded, ids=[case["id"] for case in loaded])
+
+
+def read(case):
+    table = np.loadtxt(REFERENCE / case["data"], delimiter=",", skiprows=1)
+    return table[:, :-1], table[:, -1]
+
+
+def assert_same_path(case, method):
+    X, y = read(case)
+    options = {key: case[key] for key in ("penalty_weights", "sample_weights", "family") if key in case}
+    path = wb.path(X, y, method, lambdas=case["lambdas"], **options)
+    y_scale = 1.0 if "family" in case else y.std()
+    difference = path.coefs - case["coefs"]
+    assert np.abs(difference * X.std(axis=0) / y_scale).max() < 1e-5
+    assert np.abs(path.intercepts - case["intercepts"] + difference @ X.mean(axis=0)).max() < 1e-5 * y_scale
+    assert path.converged.all()
+
+
+@cases("paths")
+def test_paths(case):
+    assert_same_path(case, case["method"])
+
+
+@cases("paths")
+def test_paths_by_the_other_solvers(case):
+    name = case["method"].partition("(")[0]
+    solvers = {"ridge": ["active_set"], "elastic_net": [], "sis": None, "adaptive_lasso": None}.get(
+        name, ["lla"]
+    )
+    if solvers is None:
+        method = case["method"].replace("then=lasso", "then=lasso(solver=lla)")
+        assert_same_path(case, method.replace("gamma=1", "gamma=1, solver=lla"))
+    for solver in [] if solvers is None else [*solvers, "coordinate_descent"]:
+        assert_same_path(case, f"{name}(solver={solver})")
+
+
+@cases("cross_validation")
+def test_cross_validation(case):
+    X, y = read(case)
+    options = {"lambdas": case["lambdas"], "folds": case["folds"]}
+    fit = wb.fit(X, y, case["method"], **options)
+    np.testing.assert_allclose(fit.tuning["score"], case["score"], rtol=1e-5)
+    np.testing.assert_allclose(fit.tuning["se"], case["se"], rtol=1e-5)
+    assert fit.lam == case["lambda_min"]
+    name, _, arguments = case["method"].partition("(")
+    cautious = wb.fit(X, y, f"{name}(tune=cv(rule=one_se), {arguments or ')'}", **options)
+    assert cautious.lam == case["lambda_1se"]
+
+
+@cases("nonconvex_objectives")
+def test_nonconvex_objectives(case):
+    X, y = read(case)
+    path = wb.path(X, y, case["method"], lambdas=case["lambdas"])
+    assert largest_violation(X, y, path, case["method"]) < 1e-7
+    value, _ = FORMULAS[case["method"]]
+    loss = np.mean((y[:, None] - X @ path.coefs.T - path.intercepts) ** 2, axis=0) / 2
+    objective = loss + value(np.abs(path.coefs) * X.std(axis=0), path.lambdas[:, None]).sum(axis=1)
+    np.testing.assert_allclose(path.measure("objective"), objective, rtol=1e-9)
+    assert np.mean(objective / case["objective"]) <= 1.01
