@@ -49,7 +49,8 @@ class Catalog:
                 self._unannounced[key] = f"{name!r} means the built-in, not the one in {offer.plugin.title}"
             return
         owners = " and by ".join(offer.plugin.title for offer in rivals)
-        self._contested[key] = f"the {kind} name {name!r} is claimed by {owners}; rename or remove one"
+        remedy = "drop --plugin" if rivals[-1].plugin.file else "uninstall one"
+        self._contested[key] = f"the {kind} name {name!r} is claimed by {owners}; rename one, or {remedy}"
         for plugin in dict.fromkeys(offer.plugin for offer in rivals):
             self.faults.append((plugin, Fault(self._contested[key], name)))
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +69,10 @@ class EstimatorMethod(Adapter, Method):
             {} if data.weights is None else {key: np.array(data.weights) for key in _weight_keywords(model)}
         )
         with seeded_globally(rng):
-            model.fit(np.array(X), np.array(data.y), **weights)
+            converged = _fit(model, np.array(X), np.array(data.y), weights)
+        return self._as_path(model, data, X).replace(converged=np.array([converged]))
+
+    def _as_path(self, model: Any, data: Data, X: FloatArray) -> Path:
         slopes, intercept = self._linear(model, X)
         if not np.isfinite(slopes).all():
             return Path(slopes, intercept)
@@ -123,6 +127,18 @@ class EstimatorMethod(Adapter, Method):
                 f"estimator {self.label!r}: {type(first).__name__} is not linear, so X has no coefficients"
             )
         return slopes, intercept + offset
+
+
+def _fit(model: Any, X: FloatArray, y: FloatArray, keywords: dict[str, Any]) -> bool:
+    """Whether it converged. That is counted with the fit, not printed a thousand times."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
+        model.fit(X, y, **keywords)
+    others = [each for each in caught if not issubclass(each.category, ConvergenceWarning)]
+    for each in others:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return len(others) == len(caught)
 
 
 def _pulled_back(step: Any, X: FloatArray, Z: FloatArray, inner: FloatArray) -> FloatArray:

@@ -85,7 +85,7 @@ def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Com
 
 def _reduce(path: Path, source: bytes, index: int, component: Component) -> Any:
     """A pickled component carries its file, so a worker needs neither the disk nor an earlier import."""
-    return _blank, (path, source, index), vars(component)
+    return _blank, (path, source, index), component.__getstate__()
 
 
 def _blank(path: Path, source: bytes, index: int) -> Component:

@@ -79,6 +79,8 @@ def _read(node: ast.expr, text: str, level: int) -> Any:
     if level > MOST_LEVELS:
         raise UsageError(f"it is nested more than {MOST_LEVELS} levels deep")
     match node:
+        case ast.Constant(value=int() as value) if value.bit_length() > 10_000:
+            raise UsageError("a number in it is too large")
         case ast.Constant(value=None | bool() | int() | float() | str() as value):
             return value
         case ast.Name(id="inf"):

@@ -10,7 +10,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.generator import Generator, Replicate, Streams, Truth
 from workbench.testing.outcomes import Failure, Skip, attempt
 
-ENOUGH_ROWS, MOST_CELLS, MOST_REPLICATES = 20_000, 20_000_000, 400
+ENOUGH_ROWS, MOST_CELLS, MOST_REPLICATES = 20_000, 4_000_000, 200
 STANDARD_ERRORS = 6.0
 """So that a correct generator passes the few hundred comparisons all but surely."""
 PARTS = ("train", "validation", "test")

@@ -1,6 +1,5 @@
 """Checks of a penalty."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,13 +17,13 @@ LAMBDAS = (1.0, 0.3, 0.02, 2.5)
 STEPS = (1.0, 0.4, 4.5)
 
 
-def _evaluate(function: Callable[..., Any], first: FloatArray, *others: Any) -> FloatArray:
+def _evaluate(penalty: Penalty, name: str, first: FloatArray, *others: Any) -> FloatArray:
     arguments = [read_only(each) if isinstance(each, np.ndarray) else each for each in (first, *others)]
     shown = ", ".join(
         f"array of shape {np.shape(each)}" if np.ndim(each) else f"{each:g}" for each in arguments
     )
-    where = f"{function.__name__}({shown})"
-    result = attempt(where, lambda: np.asarray(function(*arguments), dtype=float))
+    where = f"{name}({shown})"
+    result = attempt(where, lambda: np.asarray(getattr(penalty, name)(*arguments), dtype=float))
     shape = np.broadcast_shapes(*map(np.shape, arguments))
     try:
         return np.broadcast_to(result, shape)
@@ -35,16 +34,17 @@ def _evaluate(function: Callable[..., Any], first: FloatArray, *others: Any) -> 
 def elementwise(penalty: Penalty) -> None:
     """value and derivative are finite, and work elementwise"""
     t, lambdas = np.array([0.0, 1e-8, 0.01, 0.5, 1.7, 4.0, 50.0]), np.array(LAMBDAS)[:, None]
-    for function in (penalty.value, penalty.derivative):
-        name = function.__name__
-        singly = np.array([_evaluate(function, t, lam) for lam in LAMBDAS])
+    for name in ("value", "derivative"):
+        singly = np.array([_evaluate(penalty, name, t, lam) for lam in LAMBDAS])
         # Only the slope at zero may be infinite, or left undefined.
-        bad = ~np.isfinite(singly) & ((t > 0) | (function == penalty.value))
+        bad = ~np.isfinite(singly) & ((t > 0) | (name == "value"))
         if bad.any():
             row, column = np.argwhere(bad)[0]
             raise Failure(f"{name} is {singly[row, column]} at t={t[column]:g}, lam={LAMBDAS[row]:g}")
-        together = _evaluate(function, t * np.ones_like(lambdas), lambdas)
-        alone = np.array([[_evaluate(function, np.array([size]), lam)[0] for size in t] for lam in LAMBDAS])
+        together = _evaluate(penalty, name, t * np.ones_like(lambdas), lambdas)
+        alone = np.array(
+            [[_evaluate(penalty, name, np.array([size]), lam)[0] for size in t] for lam in LAMBDAS]
+        )
         for other in (together, alone):
             differs = ~np.isclose(other, singly, rtol=1e-9, atol=1e-12, equal_nan=True)
             if differs.any():
@@ -60,8 +60,11 @@ def slope(penalty: Penalty) -> None:
     t = np.geomspace(1e-4, 100, 20_001)
     widths, middles = np.diff(t), (t[1:] + t[:-1]) / 2
     for lam in LAMBDAS:
-        value = _evaluate(penalty.value, t, lam)
-        ends, stated = _evaluate(penalty.derivative, t, lam), _evaluate(penalty.derivative, middles, lam)
+        value = _evaluate(penalty, "value", t, lam)
+        ends, stated = (
+            _evaluate(penalty, "derivative", t, lam),
+            _evaluate(penalty, "derivative", middles, lam),
+        )
         # Whole intervals, not points: a wrong constant in one piece shows only as a jump between two.
         rate, slopes = np.diff(value) / widths, np.array([ends[:-1], stated, ends[1:]])
         slack = np.ptp(slopes, axis=0) + 1e-6 * np.abs(stated) + 1e-14 * (np.abs(value[1:]) + 10) / widths
@@ -91,17 +94,17 @@ def minimiser(penalty: Penalty) -> None:
         for step in STEPS:
             sizes = np.concatenate([np.linspace(0, 6, 30) * lam, np.geomspace(0.01, 9, 30)])
             z = sizes * (-1) ** np.arange(len(sizes))
-            _compare_with_search(penalty, z, lam, step, _evaluate(penalty.threshold, z, lam, step))
+            _compare_with_search(penalty, z, lam, step, _evaluate(penalty, "threshold", z, lam, step))
     # Solvers pass one lambda and one step for each coefficient.
     z, lambdas = np.linspace(-4, 4, 12), np.resize(LAMBDAS, 12)
     steps = np.resize(STEPS, 12)
-    for index, given in enumerate(_evaluate(penalty.threshold, z, lambdas, steps)):
+    for index, given in enumerate(_evaluate(penalty, "threshold", z, lambdas, steps)):
         _compare_with_search(penalty, z[[index]], lambdas[index], steps[index], np.array([given]))
 
 
 def _compare_with_search(penalty: Penalty, z: FloatArray, lam: float, step: float, given: FloatArray) -> None:
     def objective(b: FloatArray) -> FloatArray:
-        return np.asarray((b - z[:, None]) ** 2 / 2 + step * _evaluate(penalty.value, np.abs(b), lam))
+        return np.asarray((b - z[:, None]) ** 2 / 2 + step * _evaluate(penalty, "value", np.abs(b), lam))
 
     rows = np.arange(len(z))
     best = z / 2
@@ -154,7 +157,7 @@ def orthonormal(penalty: Penalty) -> None:
     factor = 1.0 if inflation is None else inflation
     # At a jump, rounding decides the side.
     nearby = [
-        _evaluate(penalty.threshold, z * np.ones_like(lam), lam * (1 + hair)) for hair in (0, -1e-8, 1e-8)
+        _evaluate(penalty, "threshold", z * np.ones_like(lam), lam * (1 + hair)) for hair in (0, -1e-8, 1e-8)
     ]
     errors = np.abs(path.coefs - np.array(nearby) * factor).min(axis=0)
     if not errors.max() <= 1e-5:

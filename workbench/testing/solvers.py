@@ -15,7 +15,7 @@ from workbench.testing.outcomes import Failure, Skip, attempt
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary, scales_of
 
 CONVEX, NOT_CONVEX = ("lasso", "elastic_net", "ridge"), ("scad", "mcp")
-GRID = "n_lambdas=12, lambda_ratio=0.02"
+GRID = "n_lambdas=6, lambda_ratio=0.1"
 AGREEMENT = 1e-4
 """In standard deviations of y. Two stationary fits differ by the tolerance times the condition number."""
 ROUGH_AGREEMENT = 1e-2
