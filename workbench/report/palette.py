@@ -51,16 +51,16 @@ class Palette:
     ) -> dict[str, Any]:
         """Vega-Lite encodings of ``field``: colour, and any of "shape" and "strokeDash" that are named."""
         domain = self.among(present)
-        looks: dict[str, dict[str, Any]] = {
-            "color": self.colours,
-            "shape": self.shapes,
-            "strokeDash": self.dashes,
-        }
-        # A dashed outline would hide a symbol's shape.
-        key = {"title": None, "symbolStrokeWidth": 0 if "shape" in names else 2}
         encodings: dict[str, dict[str, Any]] = {}
-        for name in ("color", *names):
-            scale = {"domain": domain, "range": [looks[name][label] for label in domain]}
-            encodings[name] = {"field": field, "type": "nominal", "scale": scale}
-            encodings[name]["legend"] = key if legend else None
-        return encodings
+        for name, looks in (("color", self.colours), ("shape", self.shapes)):
+            scale = {"domain": domain, "range": [looks[label] for label in domain]}
+            key = {"title": None} if legend else None
+            encodings[name] = {"field": field, "type": "nominal", "scale": scale, "legend": key}
+        # Dashes have no scale, or they would join the legend and fray the outlines of its symbols.
+        dashed = [
+            {"test": {"field": field, "equal": label}, "value": self.dashes[label]}
+            for label in domain
+            if self.dashes[label] != DASHES[0]
+        ]
+        encodings["strokeDash"] = {"value": DASHES[0]} | ({"condition": dashed} if dashed else {})
+        return {name: encodings[name] for name in ("color", *names)}

@@ -42,8 +42,9 @@ def _unit_square(data: pl.DataFrame, palette: Palette, across: str, up: str, *, 
             "rule" if dots else "area", band | {"opacity": focused(0.4 if dots else parts.band_opacity(data))}
         ),
         layer("line", curve | {"strokeDash": looks["strokeDash"], "opacity": focused()}),
-        layer("point", curve | points | {"opacity": focused()}, size=42 if dots else 14)
-        | {"params": [parts.FOCUS]},
+        layer("point", curve | points | {"opacity": focused()}, size=42 if dots else 14),
     ]
     data = parts.drawable(data).with_columns(panel=pl.lit(""))
-    return panels(data, layers, [""], height=SIDE - 40, widest=SIDE, legend=data["method"].unique())
+    return panels(
+        data, layers, [""], height=SIDE - 40, widest=SIDE, legend=data["method"].unique(), highlight=True
+    )

@@ -94,8 +94,7 @@ def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat
     layers = [
         layer("area", band),
         layer("line", {**trace, "strokeDash": looks["strokeDash"]}),
-        layer("point", {**trace, "shape": looks["shape"], "tooltip": tips}, size=42)
-        | {"params": [parts.FOCUS]},
+        layer("point", {**trace, "shape": looks["shape"], "tooltip": tips}, size=42),
     ]
     shares = data.select(pl.col("value").is_between(0, 1).all() & (context.analysis.signs[metric] > 0)).item()
     spec = panels(
@@ -105,6 +104,7 @@ def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat
         height=300 if len(titles) == 1 else 210,
         independent=["x"] if shares else ["x", "y"],
         legend=data["method"].unique(),
+        highlight=True,
     )
     note = f"Bands are 95% intervals. Within a panel only {parameter} changes. Click the legend to highlight."
     return Chart(f"{context.quantity(metric, stat)} against {parameter}", spec, note)
@@ -134,8 +134,7 @@ def scatter_chart(
     layers = [
         layer("rule", bars | {"x": field("x_start", **x), "x2": {"field": "x_high"}}),
         layer("rule", bars | {"y": field("start", **y), "y2": {"field": "high"}}),
-        layer("point", centre | {"shape": looks["shape"], "opacity": focused(), "tooltip": tips}, size=75)
-        | {"params": [parts.FOCUS]},
+        layer("point", centre | {"shape": looks["shape"], "opacity": focused(), "tooltip": tips}, size=75),
     ]
     alone = data["panel"].n_unique() == 1
     spec = panels(
@@ -147,6 +146,7 @@ def scatter_chart(
         narrowest=170,
         independent=["x", "y"],
         legend=data["method"].unique(),
+        highlight=True,
     )
     return Chart(title, spec, f"{note} Bars are 95% intervals.".strip())
 

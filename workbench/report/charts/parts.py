@@ -14,8 +14,12 @@ CHARACTER_WIDTH = 6.4
 LONGEST_LABEL = 260
 LOG_RATIO = 30
 TICKS = ",.6~g"
-FOCUS = {"name": "focus", "select": {"type": "point", "fields": ["method"]}, "bind": "legend"}
-"""Goes in one layer's ``params``: a click on the legend highlights a method."""
+FOCUS = {
+    "name": "focus",
+    "select": {"type": "point", "fields": ["method"]},
+    "bind": "legend",
+    "views": ["keyed"],
+}
 
 
 def focused(opacity: float = 1.0) -> Spec:
@@ -107,9 +111,18 @@ def panels(
     margin: int = 60,
     independent: Sequence[str] = (),
     legend: Iterable[str] = (),
+    highlight: bool = False,
     titled: bool = False,
 ) -> Spec:
-    """Small multiples by the data's ``panel`` column, in the order of ``titles``."""
+    """Small multiples by the data's ``panel`` column, in the order of ``titles``.
+
+    With ``highlight``, a click on the legend picks out one method in the layers that use ``focused``.
+    """
+    if highlight:
+        # The legend is clickable only if the selection belongs to the first layer that has one.
+        first = next(marks for marks in layers if "color" in marks["encoding"])
+        layers = [marks | {"name": "keyed"} if marks is first else marks for marks in layers]
+    params = [FOCUS] if highlight else []
     titles = [title for title in titles if title in set(data["panel"].unique())]
     gap = 62 if "y" in independent else 24
     room = PAGE_WIDTH - margin + gap
@@ -120,7 +133,7 @@ def panels(
     inner = {"layer": list(layers), "width": width, "height": height}
     hints = {"margin": margin, "gap": gap, "narrowest": narrowest, "legendEntry": text_width(legend) + 36}
     if len(titles) <= 1 and not titled:
-        return {"data": data, **inner, "usermeta": hints}
+        return {"data": data, "params": params, **inner, "usermeta": hints}
     # Vega does not wrap text, and shifts a panel whose title has fewer lines than its neighbours'.
     lines = [_wrapped(title, int(min(width, LONGEST_LABEL) / CHARACTER_WIDTH)) for title in titles]
     tallest = max(map(len, lines), default=1)
@@ -135,7 +148,7 @@ def panels(
     places = pl.col("panel").replace_strict(titles, range(len(titles)), return_dtype=pl.Int32)
     return {
         "data": data.with_columns(places),
-        "params": [{"name": "titles", "value": lines}],
+        "params": [*params, {"name": "titles", "value": lines}],
         "facet": {"field": "panel", "type": "ordinal", "header": header},
         "columns": columns,
         "spec": inner,

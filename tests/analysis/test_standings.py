@@ -1,0 +1,92 @@
+import made_up
+import numpy as np
+import pytest
+
+from workbench.results import Results
+
+RNG = np.random.default_rng(0)
+SHARED = 5 + RNG.normal(size=60)
+NOISE = np.tile([0.05, -0.05], 30)
+
+
+def results(**by_method):
+    return Results(made_up.one_scenario(**by_method))
+
+
+def standings(found):
+    return dict(found.table().frame["method", "standing"].rows())
+
+
+def test_pairing_tells_apart_what_the_separate_errors_could_not():
+    found = results(a=SHARED, b=SHARED + NOISE + 0.001, c=SHARED - NOISE + 0.05)
+    assert found.summary()["mean_se"].min() > 0.1
+    assert standings(found) == {"a": "best", "b": "tied", "c": "behind"}
+    assert found.verdict()[0] == "a has the lowest mean rpe, but b cannot be told from it."
+    assert found.paired("rpe")["method", "other"].rows() == [("b", "a"), ("c", "a")]
+    assert found.paired("rpe", against="c")["difference"].to_list() == pytest.approx([-0.05, -0.049])
+
+
+def test_higher_can_be_better():
+    found = results(metric="f1", a=SHARED, b=SHARED + 1 + NOISE)
+    assert standings(found) == {"a": "behind", "b": "best"}
+    assert found.verdict()[0] == "b has the highest mean f1, clearly ahead of a."
+    assert "beats it in 60 of 60 replications" in found.verdict()[2]
+
+
+def test_the_oracle_does_not_compete():
+    found = results(a=SHARED, b=SHARED + 1, oracle=SHARED - 3)
+    assert standings(found) == {"a": "best", "b": "behind", "oracle": None}
+
+
+def test_a_metric_without_a_direction_ranks_nothing():
+    found = results(metric="model_size", a=SHARED, b=SHARED + 1)
+    assert set(standings(found).values()) == {None}
+    assert found.verdict()[0].startswith("No method is ranked")
+
+
+def test_a_method_with_a_failure_is_never_best():
+    found = results(a=np.append(np.nan, SHARED[1:] - 1), b=SHARED, c=SHARED + 1)
+    assert standings(found) == {"a": None, "b": "best", "c": "behind"}
+    assert found.summary().filter(method="a")["reps", "failed"].row(0) == (59, 1)
+    assert found.paired("rpe").filter(method="a")["reps", "difference"].row(0) == pytest.approx((59, -1))
+    warning, answer, *_ = found.verdict()
+    assert warning.startswith("1 fit of a failed")
+    assert "a did better, but missed some replications" in answer
+
+
+def test_one_replication_claims_nothing():
+    found = results(a=[1.0], b=[2.0])
+    assert found.summary()["mean_se"].null_count() == 2
+    assert "one replication cannot show" in found.verdict()[0]
+
+
+def test_the_verdict_opens_with_an_unbeaten_baseline():
+    ahead = SHARED - 0.03 + 2 * NOISE
+    unbeaten = "No method is shown to beat the baseline, mean, on rpe."
+    assert results(overlap=0.25, a=ahead, b=SHARED + 1, mean=SHARED).verdict()[0] == unbeaten
+    assert results(overlap=0.25, a=SHARED + 1 + NOISE, mean=SHARED).verdict()[0] == unbeaten
+    beaten = results(overlap=0.25, a=ahead - 1, b=ahead, mean=SHARED).verdict()
+    assert beaten[1] == "Only a beats the baseline, mean, on rpe."
+
+
+@pytest.mark.parametrize(
+    ("leads", "answer"),
+    [
+        ((1, 1, 1), "a is clearly best in all 3 scenarios"),
+        ((1, 1, 0.001), "a is best in all 3 scenarios, clearly so in 2"),
+        ((1, 1, -0.001), "only a is never clearly beaten"),
+        ((1, 1, -1), "no method wins everywhere: a is best or not clearly behind in 2 of 3 scenarios"),
+        ((0.001, 0.001, -0.001), "no method can be told from the best in any scenario"),
+    ],
+)
+def test_the_verdict_across_scenarios_says_how_sure_it_is(leads, answer):
+    values = [
+        (made_up.scenario(n=n), {"a": SHARED, "b": SHARED + NOISE + lead}) for n, lead in enumerate(leads)
+    ]
+    assert Results(made_up.records(values)).verdict()[0] == f"On rpe, {answer}."
+
+
+def test_the_frame_carries_swept_parameters_of_any_type():
+    scenarios = [made_up.scenario(n=50, value=1, rho="None"), made_up.scenario(n=90, value="a", rho=0.5)]
+    frame = Results(made_up.records([(info, {"a": [0.25]}) for info in scenarios])).frame
+    assert frame["value", "n", "data_value", "rho"].rows() == [(0.25, 50, "1", None), (0.25, 90, "a", 0.5)]

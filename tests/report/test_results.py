@@ -1,0 +1,136 @@
+import shlex
+from dataclasses import replace
+
+import altair as alt
+import made_up
+import msgspec
+import pytest
+from typer.testing import CliRunner
+
+import workbench as wb
+from workbench.analysis import Analysis
+from workbench.cli import app
+from workbench.report import templates
+from workbench.report.chart import Chart
+from workbench.report.context import Context
+from workbench.report.export import named_exhibits
+from workbench.report.study_page import study_page
+from workbench.results import Results
+
+METHODS = ["lasso", "<b>it's</b>", "a; rm x", "oracle"]
+RECORDS = made_up.full_study(METHODS, scenarios=7, reps=12, p=8)
+RESULTS = Results(RECORDS)
+
+
+def test_a_table_of_the_authors_choice():
+    table = RESULTS.table(
+        "rpe", stat="median", methods=["oracle", "lasso"], where={"n": [50, 100], "sigma": 1}
+    )
+    assert [cell.text for cell in table.header] == ["Method", "n=50, sigma=1", "n=100, sigma=1"]
+    assert [row[0].text for row in table.rows] == ["oracle", "lasso"]
+    summary = RESULTS.summary().filter(method="lasso", metric="rpe")
+    assert float(table.rows[1][1].text) == pytest.approx(summary["median"][0], abs=0.005)
+    assert str(summary["median"][0]) in table.to_csv()
+
+
+def test_a_table_shows_what_went_wrong_in_each_cell():
+    rows = RESULTS.table("rpe", where={"n": [50, 100], "sigma": 1}).rows
+    assert (rows[0][1].flag, rows[2][1].flag, rows[1][2].text) == ("‡", "†", "skipped")
+
+
+@pytest.mark.parametrize(("x", "sigma"), [(None, 1), ("n", 1), ("n", [1, 2]), ("seconds", 1)])
+def test_a_chart_of_the_authors_choice_is_altair_and_saves(x, sigma, tmp_path):
+    chart = RESULTS.chart("rpe", x, where={"sigma": sigma}, methods=METHODS[:2])
+    assert isinstance(chart, alt.TopLevelMixin)
+    chart.properties(title="Mine").save(tmp_path / "chart.svg")
+    drawn = (tmp_path / "chart.svg").read_text(encoding="utf-8")
+    assert "&lt;b&gt;it's" in drawn
+    assert "Mine" in drawn
+    assert "oracle" not in drawn
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda: RESULTS.table("rep"), "Did you mean 'rpe'"),
+        (lambda: RESULTS.table(stat="mode"), "stat must be"),
+        (lambda: RESULTS.table(methods=["laso"]), "Did you mean 'lasso'"),
+        (lambda: RESULTS.chart("rpe", "sigmaa"), "Did you mean 'sigma'"),
+        (lambda: RESULTS.chart("rpe", "n", where={"n": 50}), "no line"),
+        (lambda: RESULTS.paired("model_size"), "against="),
+        (lambda: RESULTS.export("unused", "pfd"), "Did you mean 'pdf'"),
+    ],
+)
+def test_mistakes_get_a_clear_message(ask, message):
+    with pytest.raises(wb.UsageError, match=message):
+        ask()
+
+
+def test_a_report_that_cannot_be_written_leaves_nothing(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(wb.UsageError, match="cannot write"):
+        Results(made_up.one_scenario(a=[1, 2])).report(tmp_path / "taken")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_failure_comes_with_a_quoted_command():
+    (command,) = RESULTS.failures()["command"]
+    scenario = RECORDS.study.scenarios[0].label
+    assert shlex.split(command) == [
+        "workbench",
+        "replay",
+        "my run",
+        "-d",
+        scenario,
+        "-m",
+        "a; rm x",
+        "--rep",
+        "0",
+    ]
+
+
+def test_results_show_themselves_as_text():
+    assert "<b>it" not in RESULTS._repr_html_() + RESULTS.table()._repr_html_()
+    assert "&lt;b&gt;it" in RESULTS._repr_html_()
+    assert RESULTS.verdict()[1] in repr(RESULTS)
+
+
+def test_a_run_with_nothing_done_yet_is_reported_as_partial(tmp_path):
+    frames = {name: frame.head(0) for name, frame in vars(RECORDS).items() if name != "study"}
+    results = Results(replace(RECORDS, study=msgspec.structs.replace(RECORDS.study, partial=True), **frames))
+    page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Partial run: 0 of 336 fits are done" in page
+    assert "No fit has finished." in page
+
+
+def test_the_page_is_reproducible_and_holds_the_bundle_once():
+    small = made_up.full_study(METHODS, scenarios=2, reps=12, p=50)
+    first, second = (study_page(Context(Analysis(small))).html() for _ in range(2))
+    assert hash(first) == hash(second)
+    assert first.count(templates.vega_bundle()) == 1
+    assert str(2**63 + 1) in first
+
+
+def test_every_kind_of_chart_is_valid_vega_lite():
+    page = study_page(Context(Analysis(RECORDS)))
+    charts = {exhibit.title[:14]: exhibit for _, exhibit in page.exhibits() if isinstance(exhibit, Chart)}
+    assert len(charts) > 10
+    for chart in charts.values():
+        alt.Root.validate(chart.to_dict())
+    names = [(name, type(exhibit)) for name, exhibit in named_exhibits(page)]
+    assert len(set(names)) == len(names)
+
+
+def test_the_export_command(tmp_path):
+    run = tmp_path / "run"
+    wb.compare(["lasso", "ols"], ["linear(n=30, p=4, beta=[1])"], ["rpe"], reps=3, workers=0, out=run)
+    formats = [f"--format={ending}" for ending in ("pdf", "png", "svg", "tex", "csv")]
+    done = CliRunner().invoke(app, ["export", str(run), *formats, "--match", "lower is better"])
+    assert done.exit_code == 0, done.output
+    starts = {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<svg", "tex": b"% Mean rpe", "csv": b"scenario,"}
+    for ending, start in starts.items():
+        path = run / "export" / f"mean-rpe-lower-is-better.{ending}"
+        assert path.read_bytes().startswith(start)
+        assert str(path) in done.stdout
+    with pytest.raises(wb.UsageError, match="no table or chart matches"):
+        wb.load(run).export(tmp_path, match="nothing like it")
