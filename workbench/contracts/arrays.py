@@ -1,5 +1,6 @@
 """Array types used throughout."""
 
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,3 +18,8 @@ def read_only(array: AnyArray) -> AnyArray:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+@lru_cache(maxsize=8)
+def ones(length: int) -> FloatArray:
+    return read_only(np.ones(length))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar
 
 import msgspec
@@ -36,6 +37,10 @@ class Component:
                     yield from item.parts()
 
     def all_needs(self) -> frozenset[str]:
+        return self._all_needs
+
+    @cached_property
+    def _all_needs(self) -> frozenset[str]:
         return frozenset().union(*(part.needs for part in self.parts()))
 
 

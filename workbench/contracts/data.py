@@ -191,7 +191,7 @@ class Data:
             if rows.weights is not None and not (rows.weights[test].any() and rows.weights[train].any()):
                 continue
             training = rows.subset(train, rows.seed * 1009 + number + 1)
-            X = read_only(rows.source[test if rows.index is None else rows.index[test]])
+            X = read_only(rows.source.take(test if rows.index is None else rows.index[test], axis=0))
             parts.append((training, training.fill(X) if rows.incomplete else X, rows.y[test], weights))
         return parts
 

@@ -40,11 +40,11 @@ class Path:
     ) -> None:
         self.values: FloatArray = np.array(coefs, dtype=np.float64, ndmin=2, copy=None)
         self.intercepts: FloatArray = np.array(intercepts, dtype=np.float64, ndmin=1, copy=None)
-        self.params: Grid = {name: np.asarray(column) for name, column in (params or {}).items()}
+        self.params: Grid = {name: np.asarray(params[name]) for name in params} if params else {}
         self.columns: IntArray = np.arange(self.values.shape[1]) if columns is None else columns
         self.p: int = self.values.shape[1] if p is None else p
         self.converged: BoolArray = np.ones(len(self.values), dtype=bool) if converged is None else converged
-        self.measures = dict(measures or {})
+        self.measures = dict(measures) if measures else {}
         self.notices = tuple(notices)
 
     def __len__(self) -> int:
@@ -86,7 +86,7 @@ class Path:
 
     def linear_predictor(self, X: FloatArray) -> FloatArray:
         """Rows of X x candidates."""
-        eta: FloatArray = X.take(self.columns, axis=1) @ self.values.T
+        eta: FloatArray = X.take(self.columns, axis=1).dot(self.values.T)
         eta += self.intercepts
         return eta
 

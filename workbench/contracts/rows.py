@@ -85,20 +85,24 @@ class Rows:
         return read_only(np.where(np.isnan(cells), self.fill_values(), cells))
 
     def subset(self, rows: IntArray, seed: int) -> Rows:
-        def take(values: NDArray[Any] | None) -> NDArray[Any] | None:
-            return None if values is None else read_only(values[rows])
-
+        weights, groups, time, fold_numbers = self.weights, self.groups, self.time, self.fold_numbers
         return Rows(
             self.source,
             rows if self.index is None else self.index[rows],
-            read_only(self.y[rows]),
+            _taken(self.y, rows),
             self.family,
-            take(self.weights),
-            take(self.groups),
-            take(self.time),
-            take(self.fold_numbers),
+            None if weights is None else _taken(weights, rows),
+            None if groups is None else _taken(groups, rows),
+            None if time is None else _taken(time, rows),
+            None if fold_numbers is None else _taken(fold_numbers, rows),
             seed,
             self.incomplete,
             self.clock,
             weakref.ref(self) if self.index is None else self.whole,
         )
+
+
+def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:
+    taken = values[rows]
+    taken.setflags(write=False)
+    return taken

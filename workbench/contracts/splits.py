@@ -18,7 +18,9 @@ def from_fold_numbers(numbers: NDArray[Any]) -> list[Split]:
     held_out = numbers == np.unique(numbers)[:, None]
     if len(held_out) < 2:
         raise NotApplicable("cross-validation needs at least two folds of rows (or of groups)")
-    return [Split((~test).nonzero()[0], test.nonzero()[0]) for test in held_out]
+    return [
+        Split(train.nonzero()[0], test.nonzero()[0]) for train, test in zip(~held_out, held_out, strict=True)
+    ]
 
 
 def random_folds(n: int, count: int, rng: np.random.Generator, strata: NDArray[Any] | None) -> list[Split]:

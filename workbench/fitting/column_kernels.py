@@ -10,6 +10,8 @@ from workbench.fitting.compiled import kernel, subroutine
 CONSTANT_BELOW = 16 * 2.0**-52
 # Standardised columns that differ by less than this, in root mean square, are one column.
 TWIN_WITHIN = 1e-7
+# Discrete data can be exactly uncorrelated with y. Rounding must not then set the scale of a path.
+UNCORRELATED = 1e-12
 
 
 @subroutine
@@ -17,6 +19,35 @@ def _probe(row: int) -> float:
     """A fixed, irregular number for each row. Equal columns have equal covariance with it."""
     square = (row + 7) * (row + 7) % 1000003
     return square * square % 1000003 / 1000003 - 0.5
+
+
+@subroutine
+def _check_range(columns: IntArray, p: int) -> None:
+    for j in columns:
+        if not 0 <= j < p:
+            raise IndexError("a column index is out of range")
+
+
+@kernel
+def centre(y: FloatArray, weights: FloatArray, anchor: int) -> tuple[FloatArray, FloatArray, float, float]:
+    """Weights that sum to 1, and the outcome's deviations, mean and spread (0 if it is constant)."""
+    n = len(y)
+    shares, deviations = np.empty(n), np.empty(n)
+    total = shift = variance = 0.0
+    for i in range(n):
+        total += weights[i]
+        deviations[i] = y[i] - y[anchor]
+    for i in range(n):
+        shares[i] = weights[i] / total
+        shift += shares[i] * deviations[i]
+    for i in range(n):
+        deviations[i] -= shift
+        variance += shares[i] * deviations[i] * deviations[i]
+    if np.sqrt(variance) <= CONSTANT_BELOW * abs(y[anchor] + shift):
+        variance = 0.0
+        for i in range(n):
+            deviations[i] = 0.0
+    return shares, deviations, y[anchor] + shift, np.sqrt(variance)
 
 
 @kernel
@@ -103,10 +134,73 @@ def first_twins(
 
 
 @kernel
+def scales(
+    stats: FloatArray, twin: IntArray, standardize: bool, y_spread: float, y_scale: float
+) -> tuple[FloatArray, float, bool]:
+    """Each column's scale, its inverse, and the spread and pull on y that it then has.
+
+    Also the largest pull, and whether all columns vary and differ from one another.
+    """
+    out = np.empty((4, len(twin)))
+    strongest, distinct = 0.0, True
+    for j in range(len(twin)):
+        strongest = max(strongest, abs(stats[2, j]))
+        distinct &= stats[1, j] > 0 and twin[j] == j
+    unit = 1 / y_scale if strongest > UNCORRELATED * y_spread else 0.0
+    largest = 0.0
+    for j in range(len(twin)):
+        spread = stats[1, j]
+        out[0, j] = spread if standardize and spread > 0 else 1.0
+        out[1, j] = (spread > 0) / out[0, j]
+        out[2, j] = spread / out[0, j]
+        out[3, j] = stats[2, j] * out[2, j] * unit
+        largest = max(largest, abs(out[3, j]))
+    return out, largest, distinct
+
+
+@kernel
+def small_gram(
+    X: FloatArray, index: IntArray, weights: FloatArray, mean: FloatArray, inverse_scale: FloatArray
+) -> FloatArray:
+    """Z'WZ in one call, for a matrix so small that calls cost more than arithmetic."""
+    p = len(mean)
+    gram, z = np.zeros((p, p)), np.empty(p)
+    for i in range(len(index)):
+        for j in range(p):
+            z[j] = (X[index[i], j] - mean[j]) * inverse_scale[j]
+        for j in range(p):
+            for k in range(p):
+                gram[j, k] += weights[i] * (z[j] * z[k])
+    return gram
+
+
+@kernel
+def unscale(
+    values: FloatArray,
+    columns: IntArray,
+    mean: FloatArray,
+    inverse_scale: FloatArray,
+    y_scale: float,
+    level: float,
+) -> tuple[FloatArray, FloatArray]:
+    """Coefficients in original units, and the intercepts that predict ``level`` at the mean of X."""
+    _check_range(columns, len(mean))
+    coefs, intercepts = np.empty(values.shape), np.empty(len(values))
+    for row in range(len(values)):
+        shift = 0.0
+        for k in range(len(columns)):
+            coefs[row, k] = values[row, k] * (inverse_scale[columns[k]] * y_scale)
+            shift += coefs[row, k] * mean[columns[k]]
+        intercepts[row] = level - shift
+    return coefs, intercepts
+
+
+@kernel
 def gather(
     X: FloatArray, index: IntArray, columns: IntArray, mean: FloatArray, inverse_scale: FloatArray
 ) -> FloatArray:
     """Some standardised columns, rows x columns."""
+    _check_range(columns, len(mean))
     n, m = len(index), len(columns)
     out = np.empty((n, m))
     all_in_order = m == X.shape[1]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.rows import Rows
@@ -20,7 +20,7 @@ SUBTRACT_ABOVE_CELLS = 30_000
 # Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
 SAFE_SHARE = 1e-4
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
-UNCORRELATED = 1e-12
+SMALL_GRAM_WORK = 20_000
 BLOCK_CELLS = 100_000
 
 
@@ -53,45 +53,38 @@ class Problem:
         self._whole = _prepare(whole, standardize) if whole is not None and large else None
         self._subtracted = False
 
-        self.weights: FloatArray = (
-            np.full(self.n, 1 / self.n) if rows.weights is None else rows.weights / rows.weights.sum()
-        )
         self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
-        y_spread = self._centre_outcome(rows.y)
-        self.y_scale = y_spread if standardize and y_spread and self.family.is_least_squares else 1.0
-        self.y: FloatArray = (
-            read_only(self._y_centred / self.y_scale) if self.family.is_least_squares else rows.y
+        given = ones(self.n) if rows.weights is None else rows.weights
+        self.weights, self._y_centred, self.y_mean, self._y_spread = kernels.centre(
+            rows.y, given, self._anchor
         )
+        self._least_squares, self._outcome = self.family.is_least_squares, rows.y
+        self.y_scale = (standardize and self._least_squares and self._y_spread) or 1.0
 
         stats = self._column_statistics()
-        self.x_mean: FloatArray = stats[0]
-        spread = stats[1]
-        self.varies: BoolArray = spread > 0
-        self.x_scale: FloatArray = np.where(self.varies, spread, 1.0) if standardize else np.ones(self.p)
-        self.inverse_scale: FloatArray = self.varies / self.x_scale
-        self.spread: FloatArray = spread / self.x_scale
-        """The standard deviation of each column of Z."""
-        # Discrete data can be exactly uncorrelated with y. Rounding must not then set the scale of a path.
-        related = np.abs(stats[2]).max(initial=0) > UNCORRELATED * y_spread
-        self.correlations: FloatArray = stats[2] * self.spread * (related / self.y_scale)
-        """Z'W(y - mean): minus the gradient of the loss at the empty model."""
-        self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
         self.twin: IntArray = kernels.first_twins(
             self._source, self.index, self.weights, stats, stats[3].argsort()
         )
         """For each column, the first that equals it up to location, scale and sign."""
-        self._is_first = self.twin == np.arange(self.p)
-        self._all_distinct = bool((self._is_first & self.varies).all())
+        scales, self.gradient_scale, self._all_distinct = kernels.scales(
+            stats, self.twin, standardize, self._y_spread, self.y_scale
+        )
+        self.x_mean: FloatArray = stats[0]
+        self.x_scale: FloatArray = scales[0]
+        self.inverse_scale: FloatArray = scales[1]
+        self.spread: FloatArray = scales[2]
+        """The standard deviation of each column of Z."""
+        self.correlations: FloatArray = scales[3]
+        """Z'W(y - mean): minus the gradient of the loss at the empty model. ``gradient_scale`` is its largest."""
+        self._gram: FloatArray | None = None
 
-    def _centre_outcome(self, y: FloatArray) -> float:
-        shifted = y - y[self._anchor]
-        shift = self.weights @ shifted
-        self.y_mean = float(y[self._anchor] + shift)
-        self._y_centred = shifted - shift
-        self._y_variance = float(self.weights @ (self._y_centred * self._y_centred))
-        if self._y_variance**0.5 <= kernels.CONSTANT_BELOW * abs(self.y_mean):
-            self._y_centred, self._y_variance = np.zeros(self.n), 0.0
-        return float(self._y_variance**0.5)
+    @cached_property
+    def y(self) -> FloatArray:
+        return read_only(self._y_centred / self.y_scale) if self._least_squares else self._outcome
+
+    @cached_property
+    def varies(self) -> BoolArray:
+        return self.spread > 0
 
     def _column_statistics(self) -> FloatArray:
         whole = self._whole
@@ -118,7 +111,7 @@ class Problem:
 
     def _keeps_most_of(self, whole: Problem) -> bool:
         return bool(
-            whole.weights[self.index].sum() > 0.45 and self._y_variance > SAFE_SHARE * whole._y_variance
+            whole.weights[self.index].sum() > 0.45 and self._y_spread**2 > SAFE_SHARE * whole._y_spread**2
         )
 
     @cached_property
@@ -157,11 +150,15 @@ class Problem:
             return self.full_gram.take(columns, axis=0).take(columns, axis=1)
         return self._gram_of(self.index, self.weights, columns)
 
-    @cached_property
+    @property
     def full_gram(self) -> FloatArray:
-        return self._clock.time(self._compute_full_gram)
+        if self._gram is None:
+            self._gram = self._clock.time(self._compute_full_gram)
+        return self._gram
 
     def _compute_full_gram(self) -> FloatArray:
+        if self.n * self.p**2 <= SMALL_GRAM_WORK:
+            return kernels.small_gram(self._source, self.index, self.weights, self.x_mean, self.inverse_scale)
         every, whole = np.arange(self.p), self.whole
         if not self._subtracted:
             return self._gram_of(self.index, self.weights, every)
@@ -208,7 +205,7 @@ class Problem:
 
     def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
         """Penalty weights, with infinity for constant columns and all but the cheapest of equal ones."""
-        weights = np.ones(self.p) if penalty_weights is None else penalty_weights.copy()
+        weights = (ones(self.p) if penalty_weights is None else penalty_weights).copy()
         if self._all_distinct:
             return weights
         if not keep_twins:
@@ -222,9 +219,7 @@ class Problem:
         """What a user should be told of constant columns, equal columns and a constant outcome."""
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
         return (
-            found
-            if self._y_variance
-            else (*found, "The outcome is constant, so only the intercept is fitted.")
+            found if self._y_spread else (*found, "The outcome is constant, so only the intercept is fitted.")
         )
 
     def to_path(
@@ -239,14 +234,17 @@ class Problem:
         notices: Sequence[str] = (),
     ) -> Path:
         """Coefficients on this scale, a row per candidate over ``columns``, as a path in original units."""
-        coefs = values * (self.inverse_scale[columns] * self.y_scale)
-        if self.family.is_least_squares:
-            level: float | FloatArray = self.y_mean
-        else:
-            level = self.null_intercept if intercepts is None else intercepts
+        values, columns = (
+            np.ascontiguousarray(values, dtype=float),
+            np.ascontiguousarray(columns, dtype=np.intp),
+        )
+        if values.ndim != 2 or values.shape[1] != len(columns):
+            raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
+        level = self.y_mean if self._least_squares else self.null_intercept if intercepts is None else 0.0
+        coefs, levels = kernels.unscale(values, columns, self.x_mean, self.inverse_scale, self.y_scale, level)
         return Path(
             coefs,
-            level - coefs @ self.x_mean[columns],
+            levels if self._least_squares or intercepts is None else levels + intercepts,
             params,
             columns=columns,
             p=self.p,

@@ -96,7 +96,7 @@ def _enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
     size, column = s.size[0], s.spare
     for at in range(size):
         column[at] = G[j, s.order[at]]
-    forward(s.R, size - size, size, column)
+    forward(s.R, size, column)
     pivot: float = G[j, j] + shift - dot(column[:size], column)
     if pivot > SMALLEST_PIVOT * G[j, j]:
         for at in range(size):
@@ -263,7 +263,7 @@ def descend(
             settled, worst = False, math.inf
         else:
             size = s.size[0]
-            forward(s.R, size - size, size, s.solved)
+            forward(s.R, size, s.solved)
             stuck = _admit(G, b, w, lam, P, s, waiting, tolerance)
             if stuck >= 0 and s.size[0] == size and (settled or worst_inside <= tolerance):
                 if not _slide(G, b, w, lam, P, s, stuck):

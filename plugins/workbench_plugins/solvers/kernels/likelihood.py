@@ -87,11 +87,19 @@ def evaluate(
 
 @wb.subroutine
 def loss_change(
-    y: wb.FloatArray, weights: wb.FloatArray, logit: bool, old: wb.FloatArray, new: wb.FloatArray
+    y: wb.FloatArray,
+    weights: wb.FloatArray,
+    logit: bool,
+    old: wb.FloatArray,
+    new: wb.FloatArray,
+    reach: float,
 ) -> float:
+    """Infinite if a row moves out of reach: where classes separate, the loss cannot stop a wild step."""
     total = 0.0
     for i in range(len(y)):
         move = new[0, i] - old[0, i]
+        if not abs(move) <= reach * (1 + abs(old[0, i]) / 30):
+            return math.inf
         if abs(move) < 0.1:
             # Integrating the gradient keeps the digits that a difference of losses would cancel.
             bend = variance_at(logit, new[1, i]) - variance_at(logit, old[1, i])

@@ -38,9 +38,9 @@ def subtract_rows(
 
 
 @wb.subroutine
-def forward(R: wb.FloatArray, first: int, size: int, v: wb.FloatArray) -> None:
-    """Solve R'x = v in place, given that rows before ``first`` are already eliminated."""
-    i = first
+def forward(R: wb.FloatArray, size: int, v: wb.FloatArray) -> None:
+    """Solve R'x = v in place."""
+    i = 0
     while i + 4 <= size:
         r0, r1, r2, r3, x = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:], v[i:]
         x0 = x[0] / r0[0]

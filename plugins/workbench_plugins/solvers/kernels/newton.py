@@ -181,7 +181,7 @@ def newton_path(
             _model_step(Z, b, around, w, lam, P, damping, tolerance / 100, model, state)
             count = counts[0]
             evaluate(Z, y, weights, logit, members[:count], model.b, trial, model.g)
-            change = loss_change(y, weights, logit, point, trial)
+            change = loss_change(y, weights, logit, point, trial, 2.0 if guessing else 30.0)
             for at in range(count):
                 if model.w[at] < math.inf:
                     change += value_between(P, lam * model.w[at], abs(b[members[at]]), abs(model.b[at]))
