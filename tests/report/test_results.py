@@ -1,15 +1,21 @@
+import re
 import shlex
+import warnings
 from dataclasses import replace
 
 import altair as alt
 import made_up
 import msgspec
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import workbench as wb
 from workbench.analysis import Analysis
 from workbench.cli import app
+from workbench.records import Claim
 from workbench.report import templates
 from workbench.report.chart import Chart
 from workbench.report.context import Context
@@ -134,3 +140,23 @@ def test_the_export_command(tmp_path):
         assert str(path) in done.stdout
     with pytest.raises(wb.UsageError, match="no table or chart matches"):
         wb.load(run).export(tmp_path, match="nothing like it")
+
+
+SCORES = st.lists(st.sampled_from([0.0, 1.0, -2.5, 1e-12, 0.37, 3e9, np.nan, np.inf]), max_size=4)
+CELLS = st.dictionaries(st.sampled_from(["a", "b", "c", "oracle", "mean"]), SCORES, min_size=1)
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.lists(CELLS, min_size=1, max_size=5), st.sampled_from(["rpe", "f1", "model_size"]), st.booleans())
+def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric, resplit):
+    scenarios = [made_up.scenario(n=n, overlap=0.25 * resplit) for n in range(len(cells))]
+    claims = [Claim(text="It is 1", metric=metric, stat="median", equals=1)]
+    records = made_up.records(list(zip(scenarios, cells, strict=True)), metric, claims=claims)
+    with warnings.catch_warnings(action="error"):
+        said = repr(Results(records))
+        page = study_page(Context(Analysis(records)))
+        page.html()
+    assert not re.search(r"\b(nan|inf|None)\b", said)
+    for _, exhibit in page.exhibits():
+        if isinstance(exhibit, Chart):
+            assert exhibit.to_dict()["data"]["values"], exhibit.title

@@ -1,4 +1,5 @@
-const PRINT_WIDTH = 680;
+const PAPER_WIDTH = 700;
+const FULL_WIDTH = 960;
 const NARROWEST_PLOT = 170;
 const texts = new Map();
 const drawings = new Map();
@@ -77,13 +78,13 @@ let unfolded = [];
 addEventListener("beforeprint", () => {
   unfolded = all("header details:not([open])");
   unfolded.forEach((details) => (details.open = true));
-  all("figure.chart").filter(printed).forEach((figure) => draw(figure, PRINT_WIDTH));
+  all("figure.chart").filter(printed).forEach((figure) => draw(figure, FULL_WIDTH));
   // A table cannot scroll on paper, so it is scaled. Hidden ones are shown for as long as measuring takes.
   const hidden = all(".print-all > .away");
   hidden.forEach((panel) => panel.classList.remove("away"));
   for (const table of all("figure table").filter(printed)) {
     table.style.width = "min-content";
-    table.style.setProperty("--fit", Math.min(1, (1.1 * PRINT_WIDTH) / table.offsetWidth));
+    table.style.setProperty("--fit", Math.min(1, (1.07 * PAPER_WIDTH) / table.offsetWidth));
     table.style.width = "";
   }
   hidden.forEach((panel) => panel.classList.add("away"));
