@@ -267,6 +267,12 @@ def test_test_rows_are_coded_like_the_training_rows():
         wb.read_table(train, "y", test=test.with_columns(y=pl.lit("maybe")))
 
 
+def test_rows_entered_twice_are_pointed_out():
+    frame = simulated(20)
+    assert says(wb.read_table(pl.concat([frame, frame[3:5]]), "y").notices, "2 rows", "repeat", "row 21")
+    assert not wb.read_table(frame.cast(pl.Int8).select(pl.all() % 2), "y", family="gaussian").notices
+
+
 def test_test_rows_must_be_new():
     frame = with_column(g=list("abc"), t=list(range(100, 124)))
     for train, test, options, message in [

@@ -1,5 +1,6 @@
 """One fit: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -21,9 +22,8 @@ MOST_LISTED = 50
 MOST_CANDIDATES = 100
 
 
-def coefficient(value: float) -> str:
-    """Five significant digits: enough to predict with."""
-    return f"{value:z.5g}".replace("-", MINUS)
+def coefficient(value: float, digits: int = 5) -> str:
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:z.{digits}g}").replace("-", MINUS)
 
 
 def cautions(fit: Fit) -> list[str]:
@@ -41,7 +41,7 @@ def understanding(facts: Mapping[str, float | str], notices: Sequence[str]) -> l
     """How a table was read."""
     lines = [f"{name}: {fact if isinstance(fact, str) else number(fact)}" for name, fact in facts.items()]
     blocks: list[Block] = [Bullets(lines)] if lines else []
-    return [*blocks, Text("What was done to the data", "heading"), Bullets(notices)] if notices else blocks
+    return [*blocks, Text("Notes", "heading"), Bullets(notices)] if notices else blocks
 
 
 def fit_html(fit: Fit) -> str:

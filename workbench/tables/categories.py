@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Labels(NamedTuple):
         return np.bincount(self.of_row[self.of_row >= 0], minlength=len(self.levels))
 
 
+@lru_cache(maxsize=4096)
 def level_key(text: str) -> str:
     """The same for "North", "north" and "north.". Short codes keep their case: AA is not Aa."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())

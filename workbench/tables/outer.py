@@ -21,7 +21,10 @@ ROUNDS = 5
 TIME_BLOCKS = 10
 TEST_HALVES = 20
 FEWEST_UNITS = 5
-FEW_GROUPS = 15
+FEW_UNITS = 20
+SMALL_SAMPLE = 20
+"""Few rows or groups have skewed mean errors and unsteady fits: with 30, the plain correction covers only
+about 88% of the time. This allowance is not derived; it was chosen by simulation."""
 
 
 def deal(
@@ -76,14 +79,12 @@ class OuterSplits:
 
     @property
     def overlap(self) -> float:
-        if self.test is not None:
-            # A mean over a random half varies about the whole's as the whole's does about the truth.
-            return 1.0
         if self._blocks is not None:
-            return sum(len(block.test) for block in self._blocks) / sum(
-                len(block.train) for block in self._blocks
-            )
-        return 1 / (self._count - 1)
+            trained, tested = (sum(map(len, side)) for side in zip(*self._blocks, strict=True))
+            return tested / trained
+        # A mean over a random half varies about the whole's as the whole's does about the truth.
+        usual = 1 / (self._count - 1) if self.test is None else 1.0
+        return usual * (1 + SMALL_SAMPLE / _units(self.test or self.data))
 
     def replicate(self, streams: Streams) -> Replicate:
         """No filling, scaling or tuning has touched the rows yet, and none will see the test rows."""
@@ -132,7 +133,7 @@ class OuterSplits:
 
     def notices(self) -> list[str]:
         scored = self.test or self.data
-        if self._blocks is None and _units(scored) < FEW_GROUPS:
+        if self._blocks is None and _units(scored) < FEW_UNITS:
             unit = "rows" if scored.groups is None else "groups"
             return [
                 f"The held-out error rests on only {_units(scored)} {unit}, so its error bars are rough, "

@@ -19,6 +19,7 @@ from workbench.tables.table import Table
 from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
+MANY_COLUMNS = 50
 ROLES = ("target", "groups", "time", "weights")
 
 
@@ -92,7 +93,7 @@ def read(source: Source, options: TableOptions, family_named: Callable[[str], Fa
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
         facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data.y)
-        notices += about_target
+        notices += about_target + _repeated_rows(train, data)
     facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
     facts["Predictors"] = f"{data.p:,}" + (
         f" from {counted(len(variables), 'column')}" if data.p != len(variables) else ""
@@ -190,6 +191,26 @@ def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str,
     return facts
 
 
+def _row_hashes(part: Part) -> list[int]:
+    return [
+        hash((row.tobytes(), y)) for row, y in zip(part.arrays["X"], part.arrays["y"].tolist(), strict=True)
+    ]
+
+
+def _repeated_rows(train: Part, data: Data) -> list[str]:
+    """Coarse data repeat by chance. Where they are not coarse, a repeat is the same case entered again."""
+    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n):
+        return []
+    _, firsts = np.unique(_row_hashes(train), return_index=True)
+    if not len(lines := np.delete(train.sheet.lines, firsts)):
+        return []
+    return [
+        f"{counted(len(lines), 'row')} of {train.sheet.source}: "
+        f"exact repeats of earlier ones (the first is {train.sheet.unit} {lines[0]}). "
+        "A copy on the other side of a split flatters every method: remove them, or give --groups."
+    ]
+
+
 def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]:
     """Refuse test rows that the training rows already know."""
 
@@ -200,10 +221,7 @@ def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]
         raise UsageError(f"{cell(seen, options.groups)}, a group that is also among the training rows")
     if options.time is not None and (early := test.arrays["time"] <= train.arrays["time"].max()).any():
         raise UsageError(f"{cell(early, options.time)}, which is not later than all the training rows")
-    known, offered = (
-        [hash((row.tobytes(), y)) for row, y in zip(part.arrays["X"], part.arrays["y"], strict=True)]
-        for part in (train, test)
-    )
+    known, offered = _row_hashes(train), _row_hashes(test)
     copies = int(np.isin(offered, known).sum())
     # Where the training rows repeat one another, as coarse data do, so will honest test rows.
     if not copies or len(set(known)) < len(known):

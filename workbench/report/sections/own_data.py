@@ -23,7 +23,8 @@ from workbench.report.text import MISSING, count, listing, number
 OFTEN = 0.8
 MOST_CHARTED = 25
 MOST_LISTED = 30
-MOST_EXPORTED = 2000
+MOST_EXPORTED = 25_000
+"""Over all the scenarios of a page."""
 
 
 def sections(context: Context) -> list[Section]:
@@ -111,7 +112,7 @@ def _stability(context: Context, selections: Selections) -> list[Block]:
         [
             context.method_cell(method),
             Cell(f"{median:,g}"),
-            Cell(f"{fewest:,g} to {most:,g}"),
+            Cell(f"{fewest:,.0f} to {most:,.0f}" if fewest < most else f"{most:,.0f}"),
             Cell(f"{empty:.0%}"),
             Cell(number(stability, 2), "" if se is None else number(se, 2)),
         ]
@@ -190,13 +191,18 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
         if len(order) <= MOST_LISTED or not votes.any()
         else min(MOST_LISTED, np.count_nonzero(votes))
     ]
-    names = parts.variable_names(scenario, order[:MOST_EXPORTED].tolist())
+    names = parts.variable_names(
+        scenario, order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
+    )
     intercepts = [by_method[method]["intercept"] for method in methods]
-    rows = [[Cell("(intercept)", mark="muted"), *(Cell(coefficient(value)) for value in intercepts)]]
+    rows = [[Cell("(intercept)", mark="muted"), *(Cell(coefficient(value, 3)) for value in intercepts)]]
     rows += [
         [
             Cell(names[column]),
-            *(Cell(coefficient(value)) if value else Cell(MISSING, mark="muted") for value in coefs[column]),
+            *(
+                Cell(coefficient(value, 3)) if value else Cell(MISSING, mark="muted")
+                for value in coefs[column]
+            ),
         ]
         for column in listed
     ]
@@ -218,7 +224,7 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     if len(listed) < len(order):
         note += (
             f" Shown are the {count(len(listed), 'variable')} that most methods select; "
-            f"the CSV has {len(names):,} of {len(order):,}."
+            f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
     header = [Cell("Variable"), *map(context.method_cell, methods)]
     return [*blocks, Table("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)]
