@@ -1,5 +1,6 @@
 """The ``workbench`` command. Commands import what they need when they run, so that help is quick."""
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,9 @@ for commands in (runs, export, fit, gallery, plugins):
 
 
 def main() -> None:
+    # A pipe on Windows cannot encode every column name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except UsageError as error:

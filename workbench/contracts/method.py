@@ -42,6 +42,8 @@ class Method(Component):
     kind = "method"
     role: ClassVar[Literal["contestant", "reference", "baseline"]] = "contestant"
     """A reference (the oracle) or a baseline (the mean) is drawn beside the contestants, not ranked."""
+    gallery_weights: ClassVar[tuple[float, float] | None] = None
+    """For a weighted lasso: example weights of two coefficients, whose contours the gallery draws."""
 
     tune: Tuner | None = field(default=None, kw_only=True)
 

@@ -75,7 +75,7 @@ class Problem:
         self.spread: FloatArray = scales[2]
         """The standard deviation of each column of Z."""
         self.correlations: FloatArray = scales[3]
-        """Z'W(y - mean): minus the gradient of the loss at the empty model. ``gradient_scale`` is its largest."""
+        """Z'W(y - mean): minus the gradient of the loss at the empty model."""
         self._gram: FloatArray | None = None
 
     @cached_property

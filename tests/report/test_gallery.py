@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from browser import open_page  # noqa: F401
+from workbench import registry
+from workbench.gallery import geometry, rules
+from workbench.gallery.page import gallery_page
+
+
+@dataclass(frozen=True)
+class Bridge(wb.Penalty):
+    name = "bridge"
+    q: float = 0.5
+
+    def value(self, t, lam):
+        return lam * t**self.q
+
+    def derivative(self, t, lam):
+        return lam * self.q * t ** (self.q - 1)
+
+
+@pytest.mark.parametrize("lam", [0.25, 1, 2])
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("ridge", ("no", "no", "yes")),
+        ("lasso", ("no", "yes", "yes")),
+        ("soft_threshold", ("no", "yes", "yes")),
+        ("elastic_net", ("no", "yes", "yes")),
+        ("elastic_net(l1_ratio=0)", ("no", "no", "yes")),
+        ("hard_threshold", ("yes", "yes", "no")),
+        ("hard_penalty", ("yes", "yes", "no")),
+        ("scad", ("yes", "yes", "yes")),
+        ("mcp", ("yes", "yes", "yes")),
+        ("mcp(gamma=1.01)", ("yes", "yes", "yes")),
+        ("adaptive_lasso", ("in the limit", "yes", "yes")),
+        (Bridge(0.5), ("in the limit", "yes", "no")),
+        (Bridge(1.5), ("no", "no", "yes")),
+    ],
+    ids=str,
+)
+def test_properties(method, expected, lam):
+    assert rules.properties(registry.one("method", method), lam) == expected
+
+
+@pytest.mark.parametrize(
+    ("rule", "penalty"), [("hard_threshold", "hard_penalty"), ("soft_threshold", "lasso")]
+)
+def test_a_rule_implies_its_known_penalty(rule, penalty):
+    implied, known = (
+        rules.penalty_curves(registry.one("method", m), geometry.SIZES, 1.5) for m in (rule, penalty)
+    )
+    np.testing.assert_allclose(implied, known, atol=0.01)
+
+
+def test_a_corner_selects_and_a_circle_does_not():
+    lasso, ridge = 1.5 * geometry.SIZES, 1.5 * geometry.SIZES**2 / 2
+    assert geometry.meeting(lasso, lasso).solution[0] == 0
+    assert geometry.meeting(ridge, ridge).solution.all()
+
+
+def test_the_shape_slider_stays_in_the_valid_range():
+    assert min(rules.shapes(registry.one("method", "scad")).methods) == 2.2
+    assert list(rules.shapes(registry.one("method", "elastic_net")).methods)[::5] == [0, 0.5, 1]
+
+
+def test_a_method_without_a_rule_is_refused():
+    with pytest.raises(wb.UsageError, match="sis has no single penalty"):
+        gallery_page(["sis"])
+
+
+def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, tmp_path):  # noqa: F811
+    label = "</script><b>it's"
+    page, table = gallery_page(["elastic_net", "adaptive_lasso", f"hard_threshold(label={label!r})"])
+    assert table.frame["method"][2] == label
+    opened = open_page(page.write(tmp_path / "gallery.html"))
+    assert opened.check() == 4
+    assert opened.page.locator("b").count() == 0
+    elastic_net = opened.page.locator("figure.chart").nth(1)
+    assert "sparse: yes" in elastic_net.text_content()
+    elastic_net.locator("input[name=shape]").fill("0")
+    elastic_net.get_by_text("sparse: no").wait_for()

@@ -1,0 +1,1 @@
+"""Pictures and computed properties of every penalty and thresholding rule."""

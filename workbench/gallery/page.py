@@ -1,0 +1,86 @@
+"""The gallery page."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from workbench import registry
+from workbench.contracts.errors import UsageError
+from workbench.contracts.method import Method
+from workbench.fitting.penalized import Penalized
+from workbench.gallery import charts, rules
+from workbench.report.page import Block, Bullets, Page, Section, Text
+from workbench.report.palette import Palette
+from workbench.report.table import Table
+
+CLASSIC = ("hard_threshold", "soft_threshold", "scad")
+MEANINGS = [
+    "Unbiased: a large effect is not shrunk. “In the limit”: the shrinkage fades, but never ends.",
+    "Sparse: a small effect is set to exactly zero.",
+    "Continuous: a small change in the data never makes the solution jump.",
+]
+HOW_TO_READ = (
+    "The open point is least squares and the filled one the penalised solution, where the heavy ellipse "
+    "touches the heavy contour. A corner catches the ellipse on an axis, and that is selection."
+)
+
+
+def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, Table]:
+    """The page for these methods, or for all that are installed, and its table of properties."""
+    methods, problems = (_chosen(specs), []) if specs else _installed()
+    palette = Palette(sorted(methods, key=lambda label: label not in CLASSIC))
+    entries, found = [], []
+    for label, method in list(methods.items()):
+        try:
+            chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
+        except Exception as error:
+            if specs:
+                raise UsageError(f"{label} cannot be drawn: {error}") from error
+            problems.append(f"{label} cannot be drawn: {error}")
+            del methods[label]
+            continue
+        entries.append(Section(label, [Text(registry.summary(method)), chart]))
+        found.append({"method": label, **rules.properties(method, charts.FIRST_LAMBDA)._asdict()})
+    table = Table.from_frame(
+        pl.DataFrame(found), "Properties of each solution", "Computed from each rule, at lambda 1."
+    )
+    overview: list[Block] = [*(Text(problem, "warning") for problem in problems), table, Bullets(MEANINGS)]
+    overlay = charts.overlay_chart(methods, list(methods) if specs else CLASSIC, palette)
+    sections = [Section("Three properties", overview), Section("Side by side", [overlay]), *entries]
+    description = (
+        "What each penalty does to one coefficient, and to two. Fan and Li (2001) ask three things of it."
+    )
+    return Page("Penalty gallery", sections, description=description), table
+
+
+def _chosen(specs: Sequence[str]) -> dict[str, Method]:
+    methods = {entry.label: entry.component for spec in specs for entry in registry.resolve("method", spec)}
+    for label, method in methods.items():
+        if not rules.has_rule(method):
+            raise UsageError(f"{label} has no single penalty or thresholding rule to draw")
+    return methods
+
+
+def _installed() -> tuple[dict[str, Method], list[str]]:
+    methods, problems = {}, []
+    with_rule = (
+        name
+        for name, offered in registry.available("method").items()
+        if getattr(offered, "threshold", None) is not Method.threshold
+    )
+    for name in dict.fromkeys([*registry.available("penalty"), *with_rule]):
+        try:
+            methods[name] = registry.one("method", name)
+        except UsageError as error:
+            problems.append(f"{name} cannot be drawn: {error}")
+    return methods, problems
+
+
+def _note(method: Method) -> str:
+    if isinstance(method, Penalized):
+        return HOW_TO_READ
+    note = "The penalty and derivative shown are those that this thresholding rule implies. "
+    if method.gallery_weights is not None:
+        first, second = method.gallery_weights
+        note += f"The contours and surface are those of a lasso with weights {first:g} and {second:g}. "
+    return note + HOW_TO_READ
