@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from workbench.contracts.fit import Fit
 from workbench.results import Results
 from workbench.study import definition
@@ -114,7 +116,11 @@ def conduct(source: Source, out: str | Path | None, options: Options) -> Results
 def publish(results: Results, folder: Path) -> None:
     """Write the three files that are made from a run's pieces."""
     with replacing(folder / RESULTS) as draft, draft.open("wb") as file:
-        results.lazy_frame.sink_parquet(file)
+        try:
+            results.lazy_frame.sink_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            # This is how polars reports a full disk.
+            raise OSError(str(error)) from error
     with replacing(folder / SUMMARY) as draft:
         draft.write_bytes(results.summary_csv().encode())
     results.report(folder / REPORT)

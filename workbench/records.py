@@ -1,5 +1,6 @@
 """What a run leaves behind, as the analysis and the report read it. They never fit anything."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Literal
@@ -8,8 +9,8 @@ import msgspec
 import polars as pl
 
 Scalar = bool | int | float | str
-FROM_PYTHON = "_code="
-"""Marks the spec of a function or class that no plugin offers."""
+FROM_PYTHON = re.compile(r"_code=|=frame\(")
+"""Found in the spec of what no text can rebuild: a function, a class that no plugin offers, a data frame."""
 Stat = Literal["mean", "median"]
 Where = dict[str, Scalar | list[Scalar]]
 """Scenario parameters and the values to match. The key "scenario" matches the label."""
@@ -116,8 +117,8 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
             next(info.spec for info in self.methods if info.label == method),
             next(info.spec for info in self.scenarios if info.label == scenario),
         )
-        if any(FROM_PYTHON in spec for spec in specs):
-            given = [spec.partition("(")[0] if FROM_PYTHON in spec else repr(spec) for spec in specs]
+        if any(FROM_PYTHON.search(spec) for spec in specs):
+            given = [spec.partition("(")[0] if FROM_PYTHON.search(spec) else repr(spec) for spec in specs]
             tune = "" if self.tune is None else f", tune={self.tune!r}"
             return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune})"
         if self.folder is None:

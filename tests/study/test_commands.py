@@ -103,9 +103,9 @@ def test_the_report_of_an_unfinished_run_is_marked_partial(workbench, kept):
     run("out", methods=["lasso", "ridge"], reps=3)
     for path in sorted(Path("out/pieces").iterdir())[kept:]:
         path.unlink()
-    status, _, errors = workbench("report", "out")
+    status, out, _ = workbench("report", "out")
     assert status == 0
-    assert "partial" in errors
+    assert "Partial" in out
     assert (
         "partial" in Path("out/report.html").read_text(encoding="utf-8").partition("<main")[2][:5000].lower()
     )

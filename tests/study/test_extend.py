@@ -124,7 +124,7 @@ def test_a_function_that_captures_another_value_is_recomputed_on_the_same_stream
 
 def test_a_new_version_is_recomputed(tmp_path, monkeypatch, capsys):
     first = run(tmp_path)
-    monkeypatch.setattr(keys, "version", lambda name: "99")
+    monkeypatch.setattr(keys, "host_version", lambda: "99")
     assert refitted(first, run(tmp_path)) == timings(first).keys()
     assert "to 99" in capsys.readouterr().err
 

@@ -42,10 +42,7 @@ def present(results: Results, folder: Path) -> bool:
     """Print the summary and any trouble. Returns whether any fit failed."""
     print(results)
     print(f"\nReport: {folder / experiment.REPORT}", flush=True)
-    records = results.records
-    if records.study.partial:
-        print("These results are partial: the run has not finished.", file=sys.stderr)
-    return tell_troubles(records, skips=True)
+    return tell_troubles(results.records, skips=True)
 
 
 def present_fit(replayed: Replayed) -> None:

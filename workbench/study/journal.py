@@ -12,6 +12,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from workbench.contracts.errors import UsageError
+
 # numpy and the rest are imported later, so that the process has left its group before a Ctrl-C can find it.
 if TYPE_CHECKING:
     from workbench.study.job import Task
@@ -54,6 +56,8 @@ def settle(parcel: bytes, journal: Path) -> str | None:
     global _worker
     try:
         _worker = _Worker(parcel, journal)
+    except UsageError as error:
+        return str(error)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None

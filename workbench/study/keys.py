@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 
 import msgspec
 import numpy as np
@@ -51,12 +53,12 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def change_since(self, earlier: "Provenance") -> str:
         """Why results stored under the earlier one do not serve."""
+        if self.host != earlier.host:
+            return f"{HOST} changed from version {earlier.host} to {self.host}"
         if self.spec != earlier.spec:
             return "the parameters changed"
         if self.seed != earlier.seed:
             return f"the seed changed from {earlier.seed} to {self.seed}"
-        if self.host != earlier.host:
-            return f"{HOST} changed from version {earlier.host} to {self.host}"
         for now, then in zip(self.code, earlier.code, strict=False):
             if now.version != then.version:
                 return f"{now.package} changed from version {then.version} to {now.version}"
@@ -73,6 +75,18 @@ def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
+@cache
+def host_version() -> str:
+    """With a digest of the host's own numerical code, as two commits may share a version number."""
+    sources = [
+        source.read_text(encoding="utf-8")
+        for package in ("workbench.contracts", "workbench.fitting")
+        for source in files(package).iterdir()
+        if source.name.endswith(".py")
+    ]
+    return f"{version(HOST)}+{digest(sorted(sources))[:8]}"
+
+
 def provenance(label: str, component: Component) -> Provenance:
     """For a generator, this leaves out where its files lie."""
     if isinstance(component, Generator) and component.files:
@@ -82,7 +96,7 @@ def provenance(label: str, component: Component) -> Provenance:
     else:
         identity = registry.identity(component)
     return Provenance(
-        kind=component.kind, label=label, identity=identity, code=code_of(component), host=version(HOST)
+        kind=component.kind, label=label, identity=identity, code=code_of(component), host=host_version()
     )
 
 

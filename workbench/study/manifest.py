@@ -75,6 +75,8 @@ class Manifest(Heading, frozen=True, kw_only=True):
         """A sentence for each reason why stored results do not serve."""
         reasons: dict[tuple[str, str], list[str]] = {}
         for own, before in self.replacements(earlier):
+            if own.host != before.host:
+                return [f"Recomputing everything: {own.change_since(before)}."]
             reasons.setdefault((NOUNS.get(own.kind, own.kind), own.change_since(before)), []).append(
                 own.label
             )

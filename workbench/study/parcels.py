@@ -5,7 +5,6 @@ import pickle
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import fields
-from importlib.metadata import version
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +14,7 @@ from workbench import registry
 from workbench.contracts.errors import UsageError
 from workbench.registry.fingerprint import is_library, top_package
 from workbench.study.job import Job
-from workbench.study.keys import HOST, Code, code_of
+from workbench.study.keys import HOST, Code, code_of, host_version
 
 
 def pack(job: Job, *, remote: bool = False) -> bytes:
@@ -23,20 +22,21 @@ def pack(job: Job, *, remote: bool = False) -> bytes:
 
     A worker checks its installed plugins against these, and on another machine the built-ins too.
     """
-    expected = {code for code in _installed(job) if remote or code.package != HOST}
+    installed = {code for code in _installed(job) if remote or code.package != HOST}
+    heading = (host_version() if remote else None, installed, registry.plugin_sources())
     try:
         with suppress(Exception):
-            return _pack(job, expected, _own_modules(job))
+            return pickle.dumps((*heading, _pickled(job, _own_modules(job))))
         # A module may hold what cannot be pickled, and still be there for a worker to import.
-        return _pack(job, expected, set())
+        return pickle.dumps((*heading, _pickled(job, set())))
     except Exception as error:
         raise UsageError(f"the study cannot be sent to workers: {error}") from None
 
 
 def unpack(parcel: bytes) -> Job:
     host, expected, plugin_files, pickled = pickle.loads(parcel)
-    if host != version(HOST):
-        raise UsageError(f"it has {HOST} {version(HOST)}, not {host}")
+    if host and host != host_version():
+        raise UsageError(f"it has {HOST} {host_version()}, not {host}")
     registry.load_plugin_sources(plugin_files)
     job: Job = pickle.loads(pickled)
     if expected and (differing := expected - _installed(job)):
@@ -67,11 +67,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _pack(job: Job, expected: set[Code], modules: set[str]) -> bytes:
+def _pickled(job: Job, modules: set[str]) -> bytes:
     file = io.BytesIO()
     with ExitStack() as undo:
         _Pickler(file, modules, undo).dump(job)
-    return pickle.dumps((version(HOST), expected, registry.plugin_sources(), file.getvalue()))
+    return file.getvalue()
 
 
 def _own_modules(job: Job) -> set[str]:

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from workbench import registry
@@ -17,7 +16,7 @@ from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Method
 from workbench.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.registry import Entry
-from workbench.study import defaults, keys, limits, scenarios
+from workbench.study import defaults, keys, limits, rerun, scenarios
 from workbench.study.definition import Source, Study
 from workbench.study.job import Job, JobMethod, JobMetric, Scenario
 from workbench.study.manifest import Manifest, StoredScenario
@@ -77,11 +76,11 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         ],
         claims=study.claims,
         published=study.published,
-        study_file=_study_file(study, methods, generators, metrics, added),
         versions=_versions(provenances),
         plugins=_plugins(study, provenances),
     )
     check_claims(info)
+    info = replace(info, study_file=rerun.study_file(study, info, added))
 
     job_methods = {
         own.key: JobMethod(own.key, entry.component, keys.stream(own), own.built_in)
@@ -168,42 +167,3 @@ def _plugins(study: Study, provenances: Sequence[keys.Provenance]) -> list[str]:
     used = {code.package for own in provenances for code in own.code}
     loaded = [str(path) for path in registry.plugin_files() if path.name in used and path not in named]
     return [*study.plugins, *loaded]
-
-
-def _study_file(
-    study: Study, methods: list[Entry], data: list[Entry], metrics: list[Entry], added: list[str]
-) -> str:
-    """The study with its defaults written out, as they may change. Specs given as text stay as they were."""
-
-    def text(given: list[Any] | None, entries: list[Entry], more: Sequence[str] = ()) -> list[str]:
-        if given is None:
-            return [entry.label for entry in entries]
-        if all(isinstance(spec, str) for spec in given):
-            return [*given, *more]
-        return [_labelled(entry) for entry in entries]
-
-    written = replace(
-        study,
-        methods=text(study.methods, methods, added),
-        data=text(study.data, data),
-        metrics=text(study.metrics, metrics),
-        tune=study.tune
-        if study.tune is None or isinstance(study.tune, str)
-        else registry.identity(registry.one("tuner", study.tune)),
-    )
-    table = {key: _without_nulls(value) for key, value in msgspec.to_builtins(written).items()}
-    return msgspec.toml.encode(table | {"seed": study.seed}).decode()
-
-
-def _labelled(entry: Entry) -> str:
-    name, _, arguments = registry.identity(entry.component).removesuffix(")").partition("(")
-    return f"{name}({arguments}{', ' if arguments else ''}label={entry.label!r})"
-
-
-def _without_nulls(value: Any) -> Any:
-    """TOML has no null, and claims read better without their empty fields."""
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
-    if isinstance(value, dict):
-        return {key: item for key, item in value.items() if item not in (None, [], {})}
-    return value

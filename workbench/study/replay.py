@@ -48,7 +48,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
             except UsageError as error:
                 notices.append(f"Metric {info.label} is left out: {error}")
     for part in (method_info, scenario_info):
-        if FROM_PYTHON in part.spec:
+        if FROM_PYTHON.search(part.spec):
             raise UsageError(
                 f"{part.label} was passed from Python, so it is replayed there: "
                 f"wb.replay(method, data, rep=..., seed={study.seed})"

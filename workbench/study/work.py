@@ -43,10 +43,12 @@ def draw(generator: Generator, streams: Streams, *, whole: bool = False, built_i
     return replicate
 
 
-def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
+def fit(
+    method: JobMethod, replicate: Replicate, streams: Streams, rng: np.random.Generator | None = None
+) -> Fit:
     """One timed fit. Its seconds leave out the preparation that methods share."""
     component, built_in = method.component, method.built_in
-    data, rng = replicate.data_for(component), streams.rng(method.stream)
+    data, rng = replicate.data_for(component), rng or streams.rng(method.stream)
     with nullcontext() if built_in else _global_streams(streams.rng(f"globals {method.stream}")):
         shared, start = data.shared_seconds, perf_counter()
         result = component.fit(data, rng)
@@ -76,7 +78,7 @@ def perform(job: Job, task: Task, enter: Callable[[int], None] = lambda stage: N
         warnings.simplefilter("ignore", ResourceWarning)
         for _, same_rep in groupby(task.items, key=lambda item: item.rep):
             items = list(same_rep)
-            bench = _Bench(job, task.scenario, items[0], enter, caught)
+            bench = _Bench(job, task.scenario, items, enter, caught)
             for item in items:
                 yield encode(bench.row(item)) + b"\n"
             # Before the next is drawn, or two replicates would be in memory at once.
@@ -94,17 +96,20 @@ class _Bench:
         self,
         job: Job,
         scenario: int,
-        first: Item,
+        items: list[Item],
         enter: Callable[[int], None],
         caught: list[warnings.WarningMessage],
     ) -> None:
-        self.job, self.scenario, self.rep = job, job.scenarios[scenario], first.rep
+        self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
         self.enter, self.caught = enter, caught
         self.streams = Streams(self.scenario.entropy, max(self.rep, 0))
+        # Made together, they cost a third of what they do between fits.
+        fitted = (item.method for item in items if item.method != TRUTH and not item.stored)
+        self.rngs = {number: self.streams.rng(job.methods[number].stream) for number in fitted}
         self.failure: str | None = None
         generator = self.scenario.generator
         try:
-            self._begin(DRAWING, first)
+            self._begin(DRAWING, items[0])
             self.replicate = draw(
                 generator, self.streams, whole=self.rep == ALL_ROWS, built_in=self.scenario.built_in
             )
@@ -137,7 +142,9 @@ class _Bench:
     def _fit(self, item: Item) -> Fit:
         self._begin(FITTING, item)
         self.caught.clear()
-        return fit(self.job.methods[item.method], self.replicate, self.streams)
+        return fit(
+            self.job.methods[item.method], self.replicate, self.streams, self.rngs.pop(item.method, None)
+        )
 
     def _fill(self, row: Row, item: Item) -> Fit | None:
         try:
