@@ -28,8 +28,12 @@ def component(base, **members):
 
 
 def penalty(value=lambda t, lam: lam * t, derivative=lambda t, lam: lam + 0 * t, **members):
-    members |= {"value": value, "derivative": derivative}
-    return component(wb.Penalty, **{name: staticmethod(function) for name, function in members.items()})
+    return component(
+        wb.Penalty,
+        value=lambda self, t, lam: value(t, lam),
+        derivative=lambda self, t, lam: derivative(t, lam),
+        **{name: staticmethod(function) for name, function in members.items()},
+    )
 
 
 def soft(z, cut):

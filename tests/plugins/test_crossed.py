@@ -24,8 +24,10 @@ def test_a_list_is_tuned_as_its_values_are_one_by_one(xy, template, column, valu
         rows = together.path.params[column] == value
         assert_allclose(together.path.coefs[rows], fit.path.coefs, atol=1e-9)
         assert_allclose(together.choice.score[rows], fit.choice.score, rtol=1e-8)
-    best = np.argmin([fit.choice.score.min() for fit in apart])
-    assert together.params == pytest.approx({**apart[best].params, column: values[best]})
+    # Two values may tie, as SCAD's do where it shrinks nothing.
+    best = min(fit.choice.score.min() for fit in apart)
+    assert together.choice.score[together.choice.index] == pytest.approx(best, rel=1e-8)
+    assert_allclose(together.coef, apart[values.index(together.params[column])].coef, atol=1e-9)
     assert together.tuning.columns == ["lam", column, "score", "se"]
 
 

@@ -130,6 +130,22 @@ lines = [f"{registry.identity(part)} {registry.origin(part)}" for part in parts]
     assert done.stdout.splitlines() == scope["lines"]
 
 
+def test_code_that_looks_alike_differs():
+    bodies = [
+        "f(1, a=2)",
+        "f(1, b=2)",
+        "f(1, a=2.0)",
+        "f(a=2)",
+        "f.a",
+        "f.b",
+        "f < 1",
+        "f > 1",
+        "f'{f!r}'",
+        "f'{f}'",
+    ]
+    assert len({fingerprint(eval(f"lambda f: {body}")) for body in bodies}) == len(bodies)
+
+
 def test_values_that_look_alike_differ():
     values = [1, 1.0, True, "1", b"1", (1,), [1], {1}, {1: 1}, ((1,), 2), (1, (2,)), None, "None"]
     assert len({fingerprint(value) for value in values}) == len(values)

@@ -13,10 +13,11 @@ from workbench.contracts.penalty import Penalty
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry import notation, values
+from workbench.registry.adapters import Adapter
 from workbench.registry.catalog import catalog
 from workbench.registry.estimators import EstimatorMethod, is_estimator
 from workbench.registry.fingerprint import offered_fingerprint
-from workbench.registry.functions import Adapter, adapt
+from workbench.registry.functions import adapt
 from workbench.registry.kinds import KINDS, REQUIRED, Parameter, fitting_parameters, parameters_of, unfit
 from workbench.registry.notation import Call
 

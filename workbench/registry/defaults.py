@@ -15,6 +15,7 @@ from workbench.registry.describing import identity
 from workbench.registry.kinds import parameters_of
 
 DEFAULT_TUNER = "cv"
+ANY_PENALTY_SOLVER = "coordinate_descent"
 C = TypeVar("C", bound=Component)
 
 
@@ -92,8 +93,7 @@ def _default_solver(method: Penalized) -> Solver:
             if reason is None:
                 return solver
             reasons.append(f"{name}: {reason}")
-    except Exception as error:
-        raise UsageError(
-            f"penalty {method.name!r} fails on arrays of t and lam: {type(error).__name__}: {error}"
-        ) from error
+    except Exception:
+        # The penalty's formula is at fault. Each fit will record that, and the rest of a study goes on.
+        return _built(Solver, ANY_PENALTY_SOLVER)
     raise UsageError(f"no solver takes the penalty {method.name!r} ({'; '.join(reasons)})")

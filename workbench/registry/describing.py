@@ -14,11 +14,11 @@ import numpy as np
 from workbench.contracts.component import Component, Named
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
+from workbench.registry.adapters import Adapter
 from workbench.registry.building import CODE
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import HOST_PACKAGE, Plugin
 from workbench.registry.fingerprint import fingerprint, is_library, offered_fingerprint, top_package, words_in
-from workbench.registry.functions import Adapter
 from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
 from workbench.registry.notation import Call, render
 

@@ -13,8 +13,8 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
+from workbench.registry.adapters import Adapter, seeded_globally
 from workbench.registry.fingerprint import fingerprint, top_package
-from workbench.registry.functions import Adapter, seeded_globally
 
 LONGEST_LABEL = 60
 SKLEARN_FOLDS = 5

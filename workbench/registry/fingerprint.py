@@ -15,7 +15,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -25,7 +25,9 @@ import numpy as np
 from workbench.contracts.component import Component
 
 LONGEST_SPEC = 2000
+LOADS_CONSTANT = frozenset(dis.hasconst)
 PLAIN = {type(None), bool, int, float, complex, str, type(...)}
+NOT_BEHAVIOUR = {"_abc_impl", "__annotate__", "__annotate_func__"}
 WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
 
 
@@ -129,7 +131,7 @@ class _Reader:
             return
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
         codes = list(_nested(function.__code__))
-        steps = [step for code in codes for step in dis.get_instructions(code)]
+        steps = [step for code in codes for step in _steps(code)]
         used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         captured += [function.__globals__[name] for name in sorted(used & function.__globals__.keys())]
         captured += self._imported_inside(function, steps)
@@ -164,7 +166,9 @@ class _Reader:
             return
         yield cls.__bases__
         for name, member in sorted(vars(cls).items()):
-            special = name == "_abc_impl" or (name.startswith("__") and not isinstance(member, FunctionType))
+            special = name in NOT_BEHAVIOUR or (
+                name.startswith("__") and not isinstance(member, FunctionType)
+            )
             if not special and not (issubclass(cls, Component) and name in WRITTEN_BY_DATACLASS):
                 yield name, member
 
@@ -214,14 +218,19 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
+@lru_cache(maxsize=1024)
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
+
+
 def _instructions(code: CodeType) -> list[Any]:
     count = code.co_argcount + code.co_kwonlyargcount
+    # A constant counts by its value, because its index moves when a docstring is added.
+    constants = [code.co_consts[step.arg or 0] for step in _steps(code) if step.opcode in LOADS_CONSTANT]
     steps = [
-        part
-        for step in dis.get_instructions(code)
-        for part in (step.opname, step.argval if step.opcode in dis.hasconst else (step.arg, step.argrepr))
+        (step.opname, step.opcode in LOADS_CONSTANT or (step.arg, step.argrepr)) for step in _steps(code)
     ]
-    return [code.co_varnames[:count], code.co_exceptiontable, *steps]
+    return [code.co_varnames[:count], code.co_exceptiontable, ascii(steps).encode(), *constants]
 
 
 def _hashed(parts: Iterable[Any]) -> bytes:

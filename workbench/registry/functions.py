@@ -1,12 +1,8 @@
 """Plain functions as methods, generators and metrics. A function is given the arguments that it names."""
 
-import contextlib
-import functools
 import inspect
-import re
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -20,66 +16,17 @@ from workbench.contracts.generator import Covariance, Generator, Replicate, Stre
 from workbench.contracts.method import Method
 from workbench.contracts.metric import Metric
 from workbench.contracts.path import Grid, Path
+from workbench.registry.adapters import (
+    FunctionAdapter,
+    function_label,
+    innermost,
+    seeded_globally,
+    wanted_arguments,
+)
 from workbench.registry.fingerprint import fingerprint, top_package
 from workbench.registry.notation import shorten
 
 DEFAULT_FOLDS = 10
-
-
-@dataclass(frozen=True)
-class Adapter(Component):
-    """A Python object in the place of a component."""
-
-    settings: ClassVar[tuple[str, ...]] = ()
-    """The fields that belong in its identity, beside the code."""
-
-    label: str
-    code: str
-    """The hash of its code and captured values when it was passed."""
-    package: str
-    documentation: str
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        word = re.match(r"[^\W\d]\w*", self.label)
-        return word[0] if word else "function"
-
-    @property
-    def wrapped(self) -> object:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class FunctionAdapter(Adapter):
-    by_position: ClassVar[tuple[str, ...]]
-    """What the first arguments receive if they have other names."""
-    by_name: ClassVar[tuple[str, ...]]
-
-    function: Callable[..., Any]
-    positional: tuple[str, ...]
-    named: tuple[str, ...]
-
-    @property
-    def wrapped(self) -> object:
-        return self.function
-
-    def takes(self, name: str) -> bool:
-        return name in self.positional or name in self.named
-
-    def call(self, **sources: Callable[[], Any]) -> Any:
-        args = [sources[name]() for name in self.positional]
-        return self.function(*args, **{name: sources[name]() for name in self.named})
-
-
-@contextlib.contextmanager
-def seeded_globally(rng: np.random.Generator) -> Iterator[None]:
-    """Make code that draws from ``np.random`` itself repeatable, and leave the caller's stream as it was."""
-    state = np.random.get_state()
-    np.random.seed(rng.spawn(1)[0].integers(2**32, size=4))
-    try:
-        yield
-    finally:
-        np.random.set_state(state)
 
 
 def _copy(array: Any) -> Any:
@@ -225,7 +172,7 @@ class FunctionMetric(FunctionAdapter, Metric):
     @property
     def needs(self) -> frozenset[str]:  # type: ignore[override]
         # Besides its arguments, the attributes that it reads, as in ``replicate.truth``.
-        read = getattr(getattr(_innermost(self.function), "__code__", None), "co_names", ())
+        read = getattr(getattr(innermost(self.function), "__code__", None), "co_names", ())
         words = {*self.positional, *self.named, *read}
         signs = {"truth": {"truth", "beta"}, "test": {"test", "X_test", "y_test"}, "path": {"path", "tuning"}}
         return frozenset(need for need, names in signs.items() if words & names)
@@ -260,54 +207,13 @@ def adapt(kind: str, function: Any, folds: int | None) -> Component:
     if kind not in ADAPTERS or not callable(function) or isinstance(function, type):
         also = {"method": ", a function or an estimator"}.get(kind, " or a function" * (kind in ADAPTERS))
         raise UsageError(f"a {kind} is given as a spec or a component{also}, not {shorten(repr(function))}")
-    cls, inner = ADAPTERS[kind], _innermost(function)
-    label = _label(function)
+    cls, inner = ADAPTERS[kind], innermost(function)
+    label = function_label(function)
     if kind == "metric" and getattr(function, "better", None) not in ("lower", "higher", None):
         raise UsageError(f'{label}.better must be "lower" or "higher"')
-    positional, named = _wanted(function, label, cls.by_position, cls.by_name)
+    positional, named = wanted_arguments(function, label, cls.by_position, cls.by_name)
     code, doc = fingerprint(function, home=top_package(inner)), inspect.getdoc(inner) or ""
     adapter = cls(label, code, top_package(inner), doc, function, positional, named)
     if isinstance(adapter, FunctionMethod) and (adapter.takes("folds") or adapter.takes("splits")):
         return replace(adapter, folds=folds or DEFAULT_FOLDS)
     return adapter
-
-
-def _innermost(function: Any) -> Any:
-    return _innermost(function.func) if isinstance(function, functools.partial) else function
-
-
-def _label(function: Any) -> str:
-    if isinstance(function, functools.partial):
-        given = [*map(repr, function.args), *(f"{key}={value!r}" for key, value in function.keywords.items())]
-        # An address would make the label differ from run to run.
-        shown = [text if len(text) < 40 and " at 0x" not in text else "..." for text in given]
-        return f"{_label(function.func)}({' '.join(', '.join(shown).split())})"
-    name: str = getattr(function, "__name__", type(function).__name__)
-    return "function" if name == "<lambda>" else name
-
-
-def _wanted(
-    function: Any, label: str, by_position: Sequence[str], by_name: Sequence[str]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What to pass by position, and what by name."""
-    fixed = function.keywords if isinstance(function, functools.partial) else {}
-    positional: list[str] = []
-    named: list[str] = []
-    for index, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
-        required = parameter.default is parameter.empty
-        leading = index == len(positional) and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
-        # ``folds=5`` is the function's own setting, not a request for fold numbers.
-        if name in by_name and name not in fixed and (required or parameter.default is None):
-            (positional if leading else named).append(name)
-        elif parameter.kind is parameter.VAR_POSITIONAL:
-            positional += by_position[index:]
-        elif required and parameter.kind is not parameter.VAR_KEYWORD:
-            if not leading or index >= len(by_position):
-                raise UsageError(
-                    f"function {label!r} has an argument {name!r} with no default. "
-                    f"It can be given: {', '.join(by_name)}"
-                )
-            positional.append(by_position[index])
-    if "y" in by_position and not {"X", "y"} <= {*positional, *named}:
-        raise UsageError(f"function {label!r} must take X and y")
-    return tuple(positional), tuple(named)

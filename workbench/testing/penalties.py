@@ -76,7 +76,10 @@ def slope(penalty: Penalty) -> None:
                 f"at t={middles[at]:.4g}, lam={lam:g}: value jumps by {jump:.4g}, so its pieces do not meet"
             )
         if len(wrong):
-            at = wrong[np.abs(np.log(middles[wrong])).argmin()]
+            # Of the places where it is plainly wrong, the one of most ordinary size.
+            error = np.nan_to_num(np.abs(rate - stated) / (np.abs(rate) + np.abs(stated)), nan=1)[wrong]
+            plain = wrong[error >= error.max() / 2]
+            at = plain[np.abs(np.log(middles[plain])).argmin()]
             raise Failure(
                 f"at t={middles[at]:.4g}, lam={lam:g}: derivative gives {stated[at]:.6g}, "
                 f"but differences of value give {rate[at]:.6g}"

@@ -1,0 +1,111 @@
+"""What is common to the Python objects that stand in for components."""
+
+import contextlib
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.contracts.component import Component
+from workbench.contracts.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Adapter(Component):
+    """A Python object in the place of a component."""
+
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The fields that belong in its identity, beside the code."""
+
+    label: str
+    code: str
+    """The hash of its code and captured values when it was passed."""
+    package: str
+    documentation: str
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        word = re.match(r"[^\W\d]\w*", self.label)
+        return word[0] if word else "function"
+
+    @property
+    def wrapped(self) -> object:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class FunctionAdapter(Adapter):
+    by_position: ClassVar[tuple[str, ...]]
+    """What the first arguments receive if they have other names."""
+    by_name: ClassVar[tuple[str, ...]]
+
+    function: Callable[..., Any]
+    positional: tuple[str, ...]
+    named: tuple[str, ...]
+
+    @property
+    def wrapped(self) -> object:
+        return self.function
+
+    def takes(self, name: str) -> bool:
+        return name in self.positional or name in self.named
+
+    def call(self, **sources: Callable[[], Any]) -> Any:
+        args = [sources[name]() for name in self.positional]
+        return self.function(*args, **{name: sources[name]() for name in self.named})
+
+
+@contextlib.contextmanager
+def seeded_globally(rng: np.random.Generator) -> Iterator[None]:
+    """Make code that draws from ``np.random`` itself repeatable, and leave the caller's stream as it was."""
+    state = np.random.get_state()
+    np.random.seed(rng.spawn(1)[0].integers(2**32, size=4))
+    try:
+        yield
+    finally:
+        np.random.set_state(state)
+
+
+def innermost(function: Any) -> Any:
+    return innermost(function.func) if isinstance(function, functools.partial) else function
+
+
+def function_label(function: Any) -> str:
+    if isinstance(function, functools.partial):
+        given = [*map(repr, function.args), *(f"{key}={value!r}" for key, value in function.keywords.items())]
+        # An address would make the label differ from run to run.
+        shown = [text if len(text) < 40 and " at 0x" not in text else "..." for text in given]
+        return f"{function_label(function.func)}({' '.join(', '.join(shown).split())})"
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return "function" if name == "<lambda>" else name
+
+
+def wanted_arguments(
+    function: Any, label: str, by_position: Sequence[str], by_name: Sequence[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What to pass by position, and what by name."""
+    fixed = function.keywords if isinstance(function, functools.partial) else {}
+    positional: list[str] = []
+    named: list[str] = []
+    for index, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        required = parameter.default is parameter.empty
+        leading = index == len(positional) and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        # ``folds=5`` is the function's own setting, not a request for fold numbers.
+        if name in by_name and name not in fixed and (required or parameter.default is None):
+            (positional if leading else named).append(name)
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            positional += by_position[index:]
+        elif required and parameter.kind is not parameter.VAR_KEYWORD:
+            if not leading or index >= len(by_position):
+                raise UsageError(
+                    f"function {label!r} has an argument {name!r} with no default. "
+                    f"It can be given: {', '.join(by_name)}"
+                )
+            positional.append(by_position[index])
+    if "y" in by_position and not {"X", "y"} <= {*positional, *named}:
+        raise UsageError(f"function {label!r} must take X and y")
+    return tuple(positional), tuple(named)
