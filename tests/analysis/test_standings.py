@@ -74,7 +74,7 @@ def test_the_verdict_opens_with_an_unbeaten_baseline():
     [
         ((1, 1, 1), "a is clearly best in all 3 scenarios"),
         ((1, 1, 0.001), "a is best in all 3 scenarios, clearly so in 2"),
-        ((1, 1, -0.001), "only a is never clearly beaten"),
+        ((1, 1, -0.001), "a is the only method that is never clearly beaten"),
         ((1, 1, -1), "no method wins everywhere: a is best or not clearly behind in 2 of 3 scenarios"),
         ((0.001, 0.001, -0.001), "no method can be told from the best in any scenario"),
     ],

@@ -168,7 +168,8 @@ def _across(context: Context, metric: str) -> str:
             f"On {metric}, most methods are close: only {listing(beaten)} {_be(beaten)} ever clearly beaten."
         )
     if top == total:
-        return f"On {metric}, only {listing(names)} {_be(names)} never clearly beaten."
+        only = "is the only method that is" if len(names) == 1 else "are the only methods that are"
+        return f"On {metric}, {listing(names)} {only} never clearly beaten."
     subject = f"{listing(names)} {'is' if len(names) == 1 else 'are each'}"
     finding = f"{subject} best or not clearly behind in {top} of {total} scenarios"
     return f"On {metric}, no method wins everywhere: {finding}."

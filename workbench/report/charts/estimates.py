@@ -34,8 +34,8 @@ def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: S
     tips = tooltip({"Method": "method"}, parts.INTERVAL)
     reference = {"condition": {"test": "datum.reference", "value": 1}, "value": 0}
     layers = [
-        only(where("standing", "best"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.17)),
-        only(where("standing", "tied"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.07)),
+        only(where("standing", "best"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.22)),
+        only(where("standing", "tied"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.09)),
         layer("rule", {"x": field("value", **x), "opacity": reference}, color=GREY, strokeDash=[3, 3]),
         layer(
             "rule",
