@@ -83,6 +83,7 @@ def test_defaults_suit_the_data():
     assert metrics == ["test_mse", "model_size", "seconds"]
     assert methods[-1] == "mean_only"
     assert "oracle" not in methods
+    assert defaults_for(f"table({str(TABLE.with_name('binary.csv'))!r}, target='y')")[1][0] == "brier"
 
 
 def test_baselines_join_any_choice_of_methods_once():

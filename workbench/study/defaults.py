@@ -33,6 +33,9 @@ def metrics(prospects: Sequence[Prospect]) -> list[str]:
     for prospect in prospects:
         if prospect.info.family == "gaussian" and prospect.knows_error:
             names.append("rpe")
+        elif prospect.info.family == "binomial" and not prospect.has("truth"):
+            # Among a table's few test rows, one confident mistake would dominate the deviance.
+            names.extend(("brier", "misclassification", "auc", "deviance"))
         else:
             names.extend(PREDICTION.get(prospect.info.family, ("deviance",)))
     return list(dict.fromkeys([*names, *SELECTION, "model_size", "seconds"]))

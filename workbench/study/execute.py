@@ -87,11 +87,8 @@ class Run:
         reading = {scenario.key for scenario in self.plan.job.scenarios if scenario.generator.files}
         for stored, info in zip(manifest.scenarios, manifest.study.scenarios, strict=True):
             if stored.key in reading:
-                facts = (
-                    f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
-                    for name, fact in info.facts.items()
-                )
-                yield "; ".join(facts)
+                for name, fact in info.facts.items():
+                    yield f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
                 yield from info.notices
 
     def _tell_shortfalls(self, manifest: Manifest, verdicts: list[precision.Verdict]) -> None:
