@@ -77,7 +77,7 @@ def test_the_cheaper_of_two_equal_columns_is_used():
 
 
 def test_wide_cross_validation_makes_no_copy_of_x_per_fold():
-    X, y = draw(4, 200, 30_000)
+    X, y = draw(4, 500, 20_000)
     wb.fit(X[:20, :300], y[:20], "lasso")
     tracemalloc.start()
     wb.fit(X, y, "lasso(n_lambdas=10, lambda_ratio=0.3)")

@@ -38,6 +38,10 @@ class Solution(NamedTuple):
     intercepts: FloatArray | None = None
     """None for least squares, where centring makes them zero."""
 
+    def rows(self, chosen: IntArray | slice) -> Solution:
+        intercepts = None if self.intercepts is None else self.intercepts[chosen]
+        return Solution(self.columns, self.values[chosen], self.converged[chosen], intercepts)
+
 
 @dataclass(frozen=True)
 class Solver(Component):

@@ -146,16 +146,7 @@ class Penalized(LambdaMethod):
             if isinstance(steps, slice):
                 yield task, solution
             else:
-                columns, values, converged, intercepts = solution
-                yield (
-                    Task(task.problem, task.lambdas[steps], task.weights),
-                    Solution(
-                        columns,
-                        values[steps],
-                        converged[steps],
-                        None if intercepts is None else intercepts[steps],
-                    ),
-                )
+                yield Task(task.problem, task.lambdas[steps], task.weights), solution.rows(steps)
 
     def _top(self, problem: Problem, weights: FloatArray) -> float:
         if self.penalty.shape.sparse:

@@ -1,44 +1,29 @@
-"""Paths on wide data: solve on a working set, and check all other columns for many lambdas at once."""
+"""Paths on wide data: solve on a working set, and check all other columns for many lambdas at once.
+
+The check is one single-precision product with a rigorous margin for its rounding. A column that it cannot
+clear joins the working set, and the lambdas from there on are solved again.
+"""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.filter import first_doubt, forecast
 from workbench_plugins.solvers.working_set import WorkingSet
 
 SINGLE_EPSILON = 2.0**-24
-BATCH = 6
-CUSHION = 0.9
-
-
-@wb.kernel
-def first_doubt(
-    pulls: NDArray[np.float32],
-    rescale: wb.FloatArray,
-    margins: wb.FloatArray,
-    spread: wb.FloatArray,
-    levels: wb.FloatArray,
-    weights: wb.FloatArray,
-    tolerance: float,
-    doubtful: wb.BoolArray,
-) -> int:
-    """Mark the columns that may violate stationarity at any lambda, and return the first such lambda."""
-    first = len(pulls)
-    for row in range(len(pulls) - 1, -1, -1):
-        found = 0
-        for j in range(len(weights)):
-            largest = (abs(pulls[row, j]) + margins[row] * spread[j]) * rescale[j]
-            doubt = (weights[j] < np.inf) & ~(largest <= levels[row] * weights[j] + tolerance)
-            doubtful[j] |= doubt
-            found += doubt
-        if found:
-            first = row
-    return first
+# A column joins in advance when its gradient is forecast to come this close to entering.
+CUSHION = 0.98
+BATCH, LONG_BATCH = 8, 16
+# Longer batches need more columns in advance, which costs little while the set is this small.
+FEW_COLUMNS = 100
 
 
 def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
+    """A column of weight w stays at zero while its gradient is within w times the lambda's level."""
     if penalty.entry_rate is not None:
         return penalty.entry_rate * task.lambdas
     # Otherwise a bound that holds for every weight and scale present.
@@ -47,84 +32,63 @@ def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
     tried = np.geomspace(weights.min(initial=1), weights.max(initial=1), 32)[:, None]
     with np.errstate(divide="ignore"):
         logs = np.interp(np.log(task.lambdas * tried), np.log(lambdas), np.log(levels), left=-np.inf)
-    return np.asarray(CUSHION * (np.exp(logs) / tried).min(axis=0))
+    return np.asarray(0.9 * (np.exp(logs) / tried).min(axis=0))
 
 
 class Screened:
     """One problem's progress along its path."""
 
     def __init__(self, working: WorkingSet, task: wb.Task, penalty: wb.Penalty) -> None:
-        self.working, self.task = working, task
-        # A column of weight w stays at zero while its gradient is within w times the lambda's level.
-        self.levels = levels = entry_levels(penalty, task)
         problem = task.problem
-        self.outside = task.weights.copy()
+        self.working, self.task, self.levels = working, task, entry_levels(penalty, task)
         self.accepted: list[wb.Solution] = []
-        self.done = 0
-        self.rescale = problem.whole.x_scale * problem.inverse_scale
-        self.share = float(problem.whole.weights[problem.index].sum())
-        self.pull, self.pull_level = problem.correlations, float(levels[0])
-        self.trend = np.zeros(problem.p)
-        self.doubtful = task.weights == 0
-        self.batch = BATCH
+        self.done, self.end = 0, min(LONG_BATCH, len(self.levels))
+        working.admit((task.weights == 0).nonzero()[0])
+        self._outside = np.where(task.weights == 0, np.inf, task.weights)
+        self._rescale = problem.whole.x_scale * problem.inverse_scale
+        self._share = float(problem.whole.weights[problem.index].sum())
+        self._pull, self._pull_level = problem.correlations.copy(), float(self.levels[0])
+        self._urgency = np.abs(self._pull) / self._outside
 
     def propose(self) -> wb.FloatArray:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
-        end = min(self.done + self.batch, len(self.levels))
-        level = self.levels[end - 1]
-        expected = np.abs(self.pull + self.trend * (self.pull_level - level))
-        with np.errstate(invalid="ignore"):
-            likely = (expected > CUSHION * level * self.outside) | self.doubtful
-        columns = likely.nonzero()[0]
-        most = max(64, len(self.working.columns) // 2)
+        problem, working = self.task.problem, self.working
+        columns = (self._urgency > CUSHION * self.levels[self.end - 1]).nonzero()[0]
+        most = max(64, len(working.columns) // 2)
         if len(columns) > most:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                eagerness = np.maximum(expected[columns], np.abs(self.pull[columns])) / self.outside[columns]
-            columns = np.sort(columns[np.lexsort((-eagerness, ~self.doubtful[columns]))[:most]])
-        self.outside[columns] = np.inf
-        self.working.admit(columns)
-        self.trial = self.working.solve(
-            self.task.lambdas[self.done : end], self.task.weights[self.working.columns]
+            strength = np.abs(self._pull[columns]) / self._outside[columns]
+            columns = np.sort(columns[np.lexsort((-strength, -self._urgency[columns]))[:most]])
+        self._outside[columns] = np.inf
+        working.admit(columns)
+        self._trial = working.solve(
+            self.task.lambdas[self.done : self.end], self.task.weights[working.columns]
         )
-        problem = self.task.problem
-        residuals = self.working.residuals(self.trial)
+        residuals = working.residuals(self._trial)
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
         residuals -= (residuals @ problem.weights)[:, None]
-        size = np.sqrt(np.square(residuals) @ problem.weights / self.share)
-        self.margins = (problem.whole.n + 4) * SINGLE_EPSILON * size
+        size = np.sqrt(np.square(residuals) @ problem.weights / self._share)
+        self._margins = (problem.whole.n + 4) * SINGLE_EPSILON * size
         return residuals * problem.weights
 
     def review(self, pulls: NDArray[np.float32]) -> None:
         """Accept the proposed lambdas up to the first at which an outside column may belong in the model."""
-        levels = self.levels[self.done : self.done + len(pulls)]
-        self.doubtful = np.zeros(len(self.outside), dtype=bool)
+        levels, working = self.levels[self.done : self.end], self.working
+        spread, tolerance = self.task.problem.whole.spread, working.tolerance / 1000
+        self._urgency[:] = 0
         good = first_doubt(
-            pulls,
-            self.rescale,
-            self.margins,
-            self.task.problem.whole.spread,
-            levels,
-            self.outside,
-            self.working.tolerance / 1000,
-            self.doubtful,
+            pulls, self._margins, levels, self._rescale, spread, self._outside, tolerance, self._urgency
         )
-        latest = np.nan_to_num(pulls[-1] * self.rescale)
-        if levels[-1] < self.pull_level:
-            self.trend = (latest - self.pull) / (self.pull_level - levels[-1])
-        self.pull, self.pull_level = latest, float(levels[-1])
-        columns, values, converged, intercepts = self.trial
         if good:
-            self.accepted.append(
-                wb.Solution(
-                    columns,
-                    values[:good],
-                    converged[:good],
-                    None if intercepts is None else intercepts[:good],
-                )
-            )
-            self.done += good
+            self.accepted.append(self._trial.rows(slice(good)))
         if good < len(pulls):
-            self.working.rewind(self.accepted[-1] if self.accepted else None)
+            working.rewind(self.accepted[-1] if self.accepted else None)
+        self.done += good
+        short = len(working.columns) > FEW_COLUMNS and self.task.problem.family.is_least_squares
+        self.end = min(self.done + (BATCH if short else LONG_BATCH), len(self.levels))
+        fallen = self._pull_level - levels[-1]
+        onward = min((levels[-1] - self.levels[self.end - 1]) / fallen, 1.0) if fallen > 0 else 0.0
+        forecast(pulls[-1], self._rescale, self._outside, onward, self._pull, self._urgency)
+        self._pull_level = float(levels[-1])
 
 
 def solve_together(screens: Sequence[Screened]) -> None:
@@ -132,10 +96,11 @@ def solve_together(screens: Sequence[Screened]) -> None:
     matrix = screens[0].task.problem.whole.single_precision
     while going := [screen for screen in screens if screen.done < len(screen.levels)]:
         blocks = [screen.propose() for screen in going]
-        ends = np.cumsum([len(block) for block in blocks]).tolist()
+        ends = list(accumulate(map(len, blocks)))
         stacked = np.zeros((ends[-1], len(matrix)), dtype=np.float32)
         for screen, block, end in zip(going, blocks, ends, strict=True):
             stacked[end - len(block) : end, screen.task.problem.index] = block
-        pulls = stacked @ matrix
+        with np.errstate(all="ignore"):
+            pulls = stacked @ matrix
         for screen, block, end in zip(going, blocks, ends, strict=True):
             screen.review(pulls[end - len(block) : end])

@@ -41,7 +41,7 @@ class WorkingSet(ABC):
         """Add columns of the problem, or ``cells`` in their place, at zero."""
         old, new = len(self.columns) + 1, len(self.columns) + len(columns) + 1
         if new > len(self.rows):
-            capacity = min(max(3 * new, 512) + 8, self.problem.p + 1)
+            capacity = min(max(5 * new // 2, 384) + 8, self.problem.p + 1)
             self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
         self.rows[old:new] = (self.problem.columns(columns) if cells is None else cells).T
         self.columns = np.concatenate([self.columns, columns])

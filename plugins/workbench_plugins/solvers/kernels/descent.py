@@ -40,12 +40,13 @@ class State(NamedTuple):
     piece: wb.IntArray  # by variable
     sign: wb.FloatArray  # by variable
     urge: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
+    forecast: wb.FloatArray  # by variable: the gradient that the caller expects at the solution
     queue: wb.IntArray
 
 
 @wb.kernel
 def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> State:
-    """Kernels take the state as three arrays, which numba unboxes far sooner than thirteen."""
+    """Kernels take the state as three arrays, which numba unboxes far sooner than a tuple."""
     return State(
         R,
         integers[0],
@@ -59,13 +60,14 @@ def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> Sta
         integers[3],
         reals[5],
         reals[6],
+        reals[7],
         integers[4],
     )
 
 
 def new_state(capacity: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray]:
     room = capacity + 1
-    return np.empty((room, room)), np.zeros((7, room)), np.zeros((5, room), dtype=np.intp)
+    return np.empty((room, room)), np.zeros((8, room)), np.zeros((5, room), dtype=np.intp)
 
 
 @wb.subroutine
@@ -241,17 +243,20 @@ def descend(
             s.pull[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
             s.solved[at] = s.pull[at]
             worst_inside = max(worst_inside, abs(s.pull[at]))
-        worst, waiting = worst_inside, 0
+        worst, waiting = worst_inside, np.intp(0)
         for j in range(len(b)):
             if s.inside[j] or w[j] == math.inf:
                 continue
-            if b[j] == 0 and abs(g[j]) <= P[0, 0, 1] + lam * w[j] * P[1, 0, 1]:
+            level = P[0, 0, 1] + lam * w[j] * P[1, 0, 1]
+            if b[j] == 0 and abs(g[j]) <= level:
                 continue
             s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
             s.piece[j], s.urge[j] = urge_at(P, lam * w[j], b[j], g[j])
             violation = abs(s.urge[j])
             worst = max(worst, violation)
-            if violation > tolerance or (sweep == 0 and b[j] != 0):
+            # Before the active variables have adapted to a new lambda, most apparent violations are false.
+            likely = sweep > 0 or abs(s.forecast[j]) > level
+            if (violation > tolerance and likely) or (sweep == 0 and b[j] != 0):
                 s.queue[waiting] = j
                 waiting += 1
         # Rounding can keep an ill-conditioned system just short of the tolerance.

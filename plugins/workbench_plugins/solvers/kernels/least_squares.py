@@ -23,9 +23,12 @@ def gram_path(
     """Solve each lambda from the one before, starting at b, which is left at the last solution."""
     state = unpack(R, reals, integers)
     values, converged = np.empty((len(lambdas), len(b))), np.empty(len(lambdas), np.bool_)
-    g = np.empty(len(b))
+    g, earlier = np.empty(len(b)), np.empty(len(b))
     refresh_gradient(G, c, b, g, state)
     for row in range(len(lambdas)):
+        for j in range(len(b)):
+            state.forecast[j] = g[j] + (g[j] - earlier[j]) * lambdas[row] / lambdas[row - 1] if row else 0.0
+            earlier[j] = g[j]
         # Exact solves cost no more for aiming well inside the tolerance.
         worst = descend(G, c, b, g, weights, lambdas[row], pieces, jumps, tolerance / 1000, state)
         converged[row] = worst <= tolerance

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.descent import State, descend, unpack
+from workbench_plugins.solvers.kernels.descent import State, descend, refresh_gradient, unpack
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
     add_products,
@@ -91,11 +91,19 @@ def _model_step(
             state.size[0] = 0
         H[at, at] = model.diagonal[at] * (1 + damping)
         model.w[at], model.b[at], model.c[at] = w[j], b[j], around[0, j]
+    moved = False
     for at in range(count):
-        model.g[at] = around[1, model.members[at]] + dot(model.c[:count], H[at])
+        model.c[at] -= model.b[at]
+        moved |= model.c[at] != 0
     for at in range(count):
-        model.c[at] = model.g[at]
-        model.g[at] -= dot(model.b[:count], H[at])
+        state.forecast[at] = around[1, model.members[at]]
+        model.g[at] = state.forecast[at] + (dot(model.c[:count], H[at]) if moved else 0.0)
+    # The kernel's own product gives -Hb, from which the linear term follows.
+    for at in range(count):
+        model.c[at] = 0.0
+    refresh_gradient(H, model.c, model.b[:count], model.c[:count], state)
+    for at in range(count):
+        model.c[at] = model.g[at] - model.c[at]
     descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
 
@@ -158,7 +166,7 @@ def newton_path(
         members[j], b[j] = j, start[j]
     evaluate(Z, y, weights, logit, members, b, point, g)
     counts[0] = counts[1] = 0
-    debt, known = math.inf, 0
+    debt, known = math.inf, np.intp(0)
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
