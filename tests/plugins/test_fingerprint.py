@@ -181,3 +181,23 @@ def test_a_function_changes_with_the_plugin_that_it_names(site):
         registry.load_plugin_file(site.write("own.py", source))
         hashes.add(registry.origin(registry.one("metric", calls_it)).source_hash)
     assert len(hashes) == 2
+
+
+def test_a_file_keeps_its_hash_when_only_its_prose_changes(site):
+    hashes = set()
+    for prose in ("One.", "Another,\n on two lines."):
+        source = f"""
+class Mine(wb.Penalty):
+    {prose!r}
+    name = "mine"
+    def value(self, t, lam):
+        return lam * t
+    def derivative(self, t, lam):
+        return lam
+@wb.hookimpl
+def workbench_penalties():
+    return [Mine]
+"""
+        registry.load_plugin_file(site.write("own.py", "\n" * len(prose) + source))
+        hashes.add(registry.origin(registry.one("penalty", "mine")).source_hash)
+    assert len(hashes) == 1

@@ -1,5 +1,7 @@
+import os
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -154,13 +156,17 @@ def test_all_of_them_give_the_same_numbers_on_workers(site):
     @dataclass(frozen=True)
     class Local(wb.PiecewisePenalty):
         name = "local"
+        factor: Annotated[float, wb.Range(gt=0)] = 1.0
 
         def pieces(self, lam):
-            return [wb.Piece(0, lam)]
+            return [wb.Piece(0, self.factor * lam)]
 
     def rows(rng):
         X = rng.standard_normal((30, 4))
         return X, X[:, 0] + rng.standard_normal(30), [1, 0, 0, 0]
+
+    def process(X, y):
+        return [os.getpid(), 0, 0, 0]
 
     def noise(X, y, rng):
         return rng.random(4) + np.random.rand(4)
@@ -178,13 +184,15 @@ def test_all_of_them_give_the_same_numbers_on_workers(site):
         Local(),
         "double",
         noise,
+        process,
         by_name,
         ("bad", lambda X, y: [np.nan] * 4),
     ]
     here, there = (
         wb.compare(methods, [rows], [error], reps=4, workers=count, progress=False) for count in (0, 2)
     )
-    assert_frame_equal(here.frame, there.frame)
+    assert_frame_equal(*(each.frame.filter(pl.col("method") != "process") for each in (here, there)))
+    assert not here.frame.equals(there.frame)
     means = dict(there.summary().select("method", "mean").rows())
     assert means["scribbling_ols"] == pytest.approx(means["ols"])
     assert means["local"] == pytest.approx(means["lasso"]) == means["double"]

@@ -37,7 +37,8 @@ PluginFiles = Annotated[
 @app.command(epilog=_examples("workbench plugins", "workbench plugins scad", "workbench plugins --json"))
 def plugins(
     name: Annotated[
-        str | None, typer.Argument(help="A component or a plugin's package, to show in full.")
+        str | None,
+        typer.Argument(metavar="[NAME]", help="A component or a plugin's package, to show in full."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     plugin: PluginFiles = None,
@@ -58,10 +59,14 @@ def plugins(
 
 @app.command(epilog=_examples("workbench new-plugin atan", "workbench new-plugin sign_rate --kind metric"))
 def new_plugin(
-    name: Annotated[Path, typer.Argument(help="The component's name, and the folder to write.")],
+    name: Annotated[
+        Path, typer.Argument(metavar="NAME", help="The component's name, and the folder to write.")
+    ],
     kind: Annotated[
         Literal["penalty", "method", "solver", "tuner", "generator", "metric", "family", "study"],
-        typer.Option(help="What the plugin offers."),
+        typer.Option(
+            metavar="KIND", help="penalty, method, solver, tuner, generator, metric, family or study."
+        ),
     ] = "penalty",
 ) -> None:
     """Write a complete plugin package, with a working example and tests."""

@@ -124,8 +124,9 @@ class _Reader:
             with contextlib.suppress(ValueError):
                 captured.append(cell.cell_contents)
         # By its globals, because a decorator's wrapper borrows the module name of what it wraps.
-        if not self._is_read(function.__globals__.get("__name__")):
-            yield from (function.__qualname__, top_package(function), getattr(function, "__wrapped__", None))
+        package = str(function.__globals__.get("__name__")).partition(".")[0]
+        if not self._is_read(package):
+            yield from (function.__qualname__, package, getattr(function, "__wrapped__", None))
             if "<locals>" in function.__code__.co_qualname:
                 yield captured
             return

@@ -1,5 +1,6 @@
 """Checking a parameter's value against its annotation, and saying what the annotation allows."""
 
+import copyreg
 import math
 import numbers
 import operator
@@ -9,6 +10,7 @@ import sys
 import types
 from collections import abc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -36,6 +38,14 @@ NOUNS = {
 }
 LISTS = (tuple, list, abc.Sequence, frozenset)
 BuildComponent = Callable[[type[Component], Any], Component]
+
+
+def _reduce_range(limit: msgspec.Meta) -> Any:
+    return partial(msgspec.Meta, **dict(limit.__rich_repr__())), ()
+
+
+# A class from a script travels to workers by value, with its annotations.
+copyreg.pickle(msgspec.Meta, _reduce_range)
 
 
 class Mismatch(Exception):
@@ -77,10 +87,11 @@ def is_scalar(annotation: Any) -> bool:
 
 def named_subclasses(cls: type[Component]) -> dict[str, type[Component]]:
     """The unregistered components that a field of this type can build, by name."""
-    found = {cls.name: cls} if hasattr(cls, "name") else {}
+    found: dict[str, type[Component]] = {}
+    # Of two with one name, the newer: a notebook or a reloaded file has redefined it.
     for subclass in cls.__subclasses__():
-        found = named_subclasses(subclass) | found
-    return found
+        found |= named_subclasses(subclass)
+    return found | ({cls.name: cls} if hasattr(cls, "name") else {})
 
 
 def describe(annotation: Any) -> str:
