@@ -1,12 +1,13 @@
 """How often the intervals for a user's table cover the truth, with real fits through the real splits.
 
-The tests use a few draws. For the figures in the docs: ``python tests/table_coverage.py 1000``.
+The tests use a few draws. For the figures in the docs: ``python tests/table_coverage.py 500``.
 """
 
 import sys
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit
 
@@ -84,6 +85,20 @@ def coefficient_coverage(draws, dependence=None, family="gaussian"):
     return float(np.mean(covered))
 
 
+def noise_results(seed):
+    """A comparison on 40 rows of 400 columns that have nothing to do with y."""
+    noise = pl.DataFrame(np.random.default_rng(seed).standard_normal((40, 401))).rename({"column_0": "y"})
+    return wb.compare(
+        ["lasso", "sis", "ridge"], [wb.table(noise, "y")], ["test_mse"], workers=0, progress=False
+    )
+
+
+def false_wins(draws):
+    """In how many draws of pure noise some method is said to beat the baseline."""
+    tests = (noise_results(seed).paired("test_mse", "mean_only") for seed in range(draws))
+    return sum(len(test.filter(pl.col("p_adjusted") < 0.05, pl.col("difference") < 0)) > 0 for test in tests)
+
+
 if __name__ == "__main__":
     draws = int(sys.argv[1])
     for dependence in (None, "groups", "time"):
@@ -97,3 +112,4 @@ if __name__ == "__main__":
                 held_out_coverage(draws, dependence, test),
                 flush=True,
             )
+    print(f"false wins on noise, in {draws // 10} draws:", false_wins(draws // 10))

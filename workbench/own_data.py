@@ -60,6 +60,8 @@ def fit_table(
     """Read a file or a frame, and fit one method to all its rows. The keywords are the file options."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
+    if target is None:
+        raise UsageError("say which column to predict")
     resolved: Method = registry.one("method", method)
     (entry,) = registry.resolve("method", method)
     settings = TableOptions(target=target, **_options(options))

@@ -53,6 +53,7 @@ LAYOUTS = {
     "export details": lines("# made by a scale", f"Outcome,{TARGET}", "Rows,40", "", HEAD, *BODY),
     "the target as title": lines(TARGET, HEAD, *BODY),
     "group names above": lines("who,body,care,body,care,result", HEAD, *BODY),
+    "merged cells above": lines(f"age,body,,,score,{TARGET}", ",体重,dose (mg),身高,,mmHg", *BODY),
     "units below": lines(HEAD, "years,kg,mg,cm,,mmHg", *BODY),
     "header repeated": lines(HEAD, *BODY[:9], HEAD, *BODY[9:]),
     "totals and a footnote": lines(HEAD, *BODY, "合计," + TOTALS.partition(",")[2], "Source: clinic"),
@@ -126,6 +127,9 @@ def test_numbers(cells, decimal, expected, tmp_path):
         ("x,y\n0.5,4\n1e200,9\n0.7,5\n", r"line 3: column 'x' has '1e200'"),
         ("x,y\n0.5,4\n1,1e200\n0.7,5\n", r"line 3: column 'y' has '1e200'"),
         ("x,y\n4O,4\n1,9\n7,5\n", r"line 2: column 'x' has '4O'"),
+        ("x,y\n1,5,2,5\n2,5,3,1\n4,1,7,7\n", "line 2: 4 cells under 2"),
+        ("x,y\n1,5,2\n2,5,3\n4,1,7\n", "line 2: 3 cells under 2"),
+        ("x,y\nND,yes\n1,no\n3,no\n4,yes\n", "line 2: column 'x' has 'ND'"),
         ("x,z,y\n1,2,3\n4,5\n6,7,8\n9,1,2\n", r"line 3: 2 cells under 3"),
         ("x,z,y\n1,2,3\n4,5,5,\n6,7,8\n9,1,2\n", r"line 3: 4 cells under 3"),
         ("x,y\n1,5,3\n4,5,2\n2,7,8\n", r"line 2: 3 cells under 2"),
@@ -175,6 +179,7 @@ def test_header_and_separator_options(tmp_path):
 def test_a_category_called_total_is_data(tmp_path):
     text = "surgery,y\n" + "partial,1\ntotal,5\n" * 3 + "total,7\n"
     assert wb.read_table(written(tmp_path, text), "y").data.n == 7
+    assert wb.read_table(written(tmp_path, "name,x,y\nAnn,1,2\nBo,4,1\nCy,2,7\nMax,3,3\n"), "y").data.n == 4
 
 
 @pytest.mark.parametrize(
@@ -244,6 +249,10 @@ def test_types_of_frames_are_respected():
     assert table.data.names == ("grade=2", "grade=3", "count", "single")
     assert table.data.X[1].tolist() == [1, 0, 2.6, float(np.float32(0.2))]
     assert (table.classes, table.identifier) == (("false", "true"), "mouse")
+
+
+def test_numbered_columns():
+    assert wb.read_table(pd.DataFrame(simulated().to_numpy()), 4, drop=[0]).data.names == ("1", "2", "3")
 
 
 def test_frames_are_told_apart_by_their_cells():

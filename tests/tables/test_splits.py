@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from table_coverage import held_out_coverage
+from table_coverage import held_out_coverage, noise_results
 from table_files import simulated
 
 import workbench as wb
@@ -82,6 +82,7 @@ def test_a_loaded_table_travels_without_its_file(tmp_path):
     sent = pickle.dumps(wb.table(tmp_path / "t.csv", "y").load())
     (tmp_path / "t.csv").unlink()
     assert pickle.loads(sent).replicate(wb.Streams(1, 0)).train.n == 48
+    assert len(pickle.dumps(wb.table(simulated(1000), "y").load())) < 1.2 * 8 * 5000
 
 
 @pytest.mark.parametrize(
@@ -96,9 +97,7 @@ def test_intervals_cover_the_true_error(dependence, test):
 
 
 def test_nothing_beats_the_baseline_on_pure_noise():
-    rng = np.random.default_rng(0)
-    noise = pl.DataFrame(rng.standard_normal((40, 401))).rename({"column_0": "y"})
-    results = wb.compare(["lasso", "sis"], [wb.table(noise, "y")], ["test_mse"], workers=0, progress=False)
+    results = noise_results(0)
     assert (results.paired("test_mse", "mean_only")["high"] > 0).all()
     assert "mean_only" in results.verdict()[0]
     assert results.verdict()[0].startswith("No")

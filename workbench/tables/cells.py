@@ -22,6 +22,9 @@ from workbench.tables.wording import quoted
 Positions = NDArray[np.uint32]
 BLANK = 0
 """The position of every empty cell."""
+HEADER_SEARCH = 100
+"""The column names must be within this many rows of the top, unless --header gives their line."""
+SAMPLE_COLUMNS = 300
 PADDING = " \t\r\n\x00\u00a0\u2007\u200b\u202f\u3000\ufeff"
 
 
@@ -143,6 +146,7 @@ class Sheet:
                 hint += " If it has more than one column, give --separator."
             elif name_key(name) in map(name_key, self.text(0).head(100_000)):
                 hint += " A row has that name: if the variables are rows, give --transpose."
+            hint += "".join(f" {note}" for note in self.notes if "--encoding" in note or "--sheet" in note)
             raise UsageError(f"{self.source} has no column {quoted(name)} ({option}). {hint}")
         if self.names[column] in self.repeated and alone:
             raise UsageError(f"{self.source} has several columns named {quoted(name)} ({option}): rename one")

@@ -29,7 +29,11 @@ def read(name: str, content: bytes, separator: str | None, encoding: str | None)
     if match is None:
         expected = f"text in the encoding {encoding!r}" if encoding else "a CSV, TSV, Excel or Parquet file"
         raise UsageError(f"{name} is not {expected}")
-    notes = [] if match.encoding in ("ascii", "utf_8") else [f"Read {name} as {match.encoding} (--encoding)."]
+    notes = (
+        []
+        if match.encoding in ("ascii", "utf_8")
+        else [f"Read {name} as {match.encoding}; if names look wrong, give --encoding."]
+    )
     text = str(match).replace("\r\n", "\n").replace("\r", "\n")
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
         separator, text = separator or declared[1], text[declared.end() - 1 :]

@@ -1,4 +1,4 @@
-"""Finding the table among what people put around it: titles, units, totals and footnotes."""
+"""Finding the table among what people put around it: titles and footnotes."""
 
 import re
 import unicodedata
@@ -11,22 +11,22 @@ import polars as pl
 
 from workbench.contracts.arrays import BoolArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import BLANK, Cells, Pool, Positions, Sheet, name_key
-from workbench.tables.numerals import MISSING_NUMBER, NUMBER_LIKE
-from workbench.tables.wording import counted, listed, quoted
-
-HEADER_SEARCH = 100
-"""The column names must be within this many rows of the top, unless --header gives their line."""
-SAMPLE_COLUMNS = 300
-MOST_SUMMARY_ROWS = 10
-NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-SUMMARY = re.compile(
-    r"((grand|sub)[ -]?)?totals?|sum|mean|average|avg|median|min|max|sd|std|stdev|count|summe"
-    r"|gesamt|insgesamt|mittelwert|somme|moyenne|totale|totaal|suma|итого|всего|合计|总计|小计|总和|平均值?|均值|标准差|合計|總計|합계",
-    re.IGNORECASE,
+from workbench.tables.cells import (
+    BLANK,
+    HEADER_SEARCH,
+    SAMPLE_COLUMNS,
+    Cells,
+    Pool,
+    Sheet,
+    name_key,
 )
+from workbench.tables.numerals import number_like
+from workbench.tables.trimming import observations
+from workbench.tables.wording import counted, listed, places
+
+FEWEST_ROW_NUMBERS = 9
+NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 SENTENCE = re.compile(r"[\s:：*]")
-SUBTOTAL = r"(?i)^(sub[ -]?total|zwischensumme|小计|小計)$"
 
 
 def arrange(cells: Cells, header: int | None, wanted: Collection[str], *, transpose: bool) -> Sheet:
@@ -42,7 +42,7 @@ def arrange(cells: Cells, header: int | None, wanted: Collection[str], *, transp
         names, cells = _transposed(names, cells)
     sheet = _named(names, cells)
     if cells.names is None and len(sheet.at):
-        sheet = _without_summaries(_without_annotations(sheet))
+        sheet = observations(sheet)
     if not len(sheet.at):
         raise UsageError(f"{cells.source} has column names but no rows of data")
     return sheet
@@ -51,10 +51,6 @@ def arrange(cells: Cells, header: int | None, wanted: Collection[str], *, transp
 def _rows(cells: Cells, rows: IntArray | BoolArray | slice) -> Cells:
     widths = None if cells.widths is None else cells.widths[rows]
     return replace(cells, at=cells.at[rows], lines=cells.lines[rows], widths=widths)
-
-
-def _places(unit: str, lines: IntArray) -> str:
-    return f"{unit}{'s' if len(lines) > 1 else ''} {listed(map(str, lines), quote=False)}"
 
 
 def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) -> tuple[list[str], Cells]:
@@ -75,11 +71,17 @@ def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) ->
             "and skipped what is above (--header)."
         )
     names = cells.pool.words(cells.at[row])
+    if _names_continue(cells, row):
+        row += 1
+        keys = {name_key(name) for name in wanted}
+        pairs = zip(names, cells.pool.words(cells.at[row]), strict=True)
+        names = [upper if name_key(upper) in keys else lower or upper for upper, lower in pairs]
+        notes.append(f"The column names go on in {cells.unit} {cells.lines[row]}, under merged cells.")
     end = len(cells.at)
     while np.count_nonzero(cells.at[row]) > 2 and end > row + 2 and _is_remark(cells, end - 1, row):
         end -= 1
     if end < len(cells.at):
-        notes.append(f"Skipped the text below the table: {_places(cells.unit, cells.lines[end:])}.")
+        notes.append(f"Skipped the text below the table: {places(cells.unit, cells.lines[end:])}.")
     body = replace(_rows(cells, slice(row + 1, end)), notes=tuple(notes))
     if cells.widths is not None and len(body.at):
         names = _check_widths(body, names[: cells.widths[row]])
@@ -87,18 +89,25 @@ def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) ->
     return names, body
 
 
+def _names_continue(cells: Cells, row: int) -> bool:
+    """Whether the next row has words under the gaps of this one, and numbers beneath those."""
+    if row + 2 >= len(cells.at):
+        return False
+    upper, lower, data = cells.at[row : row + 3, 1:]
+    gaps = (upper == BLANK) & (lower != BLANK)
+    return bool(
+        gaps.any() and number_like(cells.pool, data[gaps]).all() and not number_like(cells.pool, lower).any()
+    )
+
+
 def _is_remark(cells: Cells, row: int, header: int) -> bool:
     """Whether the row is one cell of text, and not an identifier whose values are all missing."""
     (columns,) = cells.at[row].nonzero()
-    if len(columns) != 1 or _number_like(cells.pool, cells.at[row, columns])[0]:
+    if len(columns) != 1 or number_like(cells.pool, cells.at[row, columns])[0]:
         return False
     short = cells.widths is not None and cells.widths[row] == 1
-    under_numbers = _number_like(cells.pool, cells.at[header + 1, columns])[0]
+    under_numbers = number_like(cells.pool, cells.at[header + 1, columns])[0]
     return bool(short or under_numbers or SENTENCE.search(cells.pool.words(cells.at[row, columns])[0]))
-
-
-def _number_like(pool: Pool, at: Positions) -> BoolArray:
-    return pool.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
 
 
 def _header_row(cells: Cells, wanted: Collection[str]) -> int:
@@ -111,7 +120,7 @@ def _header_row(cells: Cells, wanted: Collection[str]) -> int:
     def has_wanted(row: int) -> bool:
         return bool(keys) and not keys.isdisjoint(map(name_key, cells.pool.words(top[row])))
 
-    numbers = _number_like(cells.pool, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
+    numbers = number_like(cells.pool, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
     is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(top) // 2 :]))
     is_full = filled + (top[:, 0] == BLANK) >= np.median(filled)
     start = next((place for place, row in enumerate(spanning) if is_data[row] and is_full[row]), 0)
@@ -120,6 +129,9 @@ def _header_row(cells: Cells, wanted: Collection[str]) -> int:
     candidates = above if is_full[above].any() else spanning[: start + 3]
     if named := [row for row in candidates if has_wanted(row)]:
         return int(max(named, key=lambda row: len(set(cells.pool.words(top[row])) - {""})))
+    # Too short to be right; but the mismatch with the rows is what the user needs to hear of.
+    if named := [row for row in range(spanning[0]) if filled[row] > 1 and has_wanted(row)]:
+        return named[-1]
     return int(next((row for row in spanning[: start + 1] if is_full[row]), spanning[0]))
 
 
@@ -129,7 +141,8 @@ def _check_widths(body: Cells, names: list[str]) -> list[str]:
     width = len(names)
     if width > 1 and (body.widths == width + 1).all() and body.at[:, width].any():
         row_names = body.pool.text.gather(body.at[:, 0])
-        counts_rows = (np.diff(body.pool.plain[body.at[:, 0]]) >= 1).all()
+        steps = np.diff(body.pool.plain[body.at[:, 0]])
+        counts_rows = len(steps) >= FEWEST_ROW_NUMBERS and (steps >= 1).all()
         # R writes row names with no name above them.
         if row_names.is_unique().all() and (counts_rows or np.isnan(body.pool.plain[body.at[:, 0]]).all()):
             return ["", *names]
@@ -208,61 +221,3 @@ def _named(given: list[str], cells: Cells) -> Sheet:
         cells.point_is_doubtful,
         (*cells.notes, *notes),
     )
-
-
-def _skipping(sheet: Sheet, rows: BoolArray, what: str) -> Sheet:
-    if not rows.any():
-        return sheet
-    return sheet.take(~rows).noting(
-        f"Skipped {_places(sheet.unit, sheet.lines[rows])} of {sheet.source}: {what}."
-    )
-
-
-def _without_annotations(sheet: Sheet) -> Sheet:
-    """Drop the names where they come again, and first rows with words where the rest has numbers."""
-    first = sheet.at[:, :SAMPLE_COLUMNS]
-    again = np.ones(len(first), dtype=bool)
-    for column, name in enumerate(sheet.names[:SAMPLE_COLUMNS]):
-        if name not in sheet.unnamed:
-            again[again] = (sheet.pool.text.gather(first[again, column]) == name).to_numpy()
-    if not again.all():
-        sheet = _skipping(sheet, again, "the column names again")
-
-    top = sheet.at[:HEADER_SEARCH, :SAMPLE_COLUMNS]
-    number = _number_like(sheet.pool, top)
-    absent = sheet.pool.text.gather(top.ravel()).str.contains(MISSING_NUMBER).to_numpy().reshape(top.shape)
-    word = ~number & ~absent
-    start = int(number[:, number.sum(axis=0) > word.sum(axis=0)].any(axis=1).argmax())
-    numeric = number[start:].any(axis=0) & ~word[start:].any(axis=0)
-    rows = np.zeros(len(sheet.at), dtype=bool)
-    rows[:start] = word[:start, numeric].any(axis=1)
-    return _skipping(sheet, rows, "units or descriptions, with no numbers")
-
-
-def _without_summaries(sheet: Sheet) -> Sheet:
-    """Drop rows of totals and means, which would be observations of enormous influence."""
-    rows = np.zeros(len(sheet.at), dtype=bool)
-    label = ""
-    for row in range(len(rows) - 1, max(len(rows) - 1 - MOST_SUMMARY_ROWS, 1), -1):
-        column = int((sheet.at[row] != BLANK).argmax())
-        text = sheet.text(column)
-        # A label that also occurs among the data is a category, such as "average" or "total".
-        if not SUMMARY.fullmatch(text[row].rstrip(":： ")) or (text == text[row]).sum() > 1:
-            break
-        rows[row], label = True, f" ({quoted(text[row])})"
-    if not rows.any() and len(rows) > 5:
-        rows[-1] = _is_sum(sheet)
-    if np.isnan(sheet.pool.plain[sheet.at[:, 0]]).any():
-        rows |= sheet.text(0).str.contains(SUBTOTAL).to_numpy()
-    return _skipping(sheet, rows, f"a summary of other rows{label}")
-
-
-def _is_sum(sheet: Sheet) -> bool:
-    last = sheet.pool.plain[sheet.at[-1]]
-    columns = (np.abs(last) > 0).nonzero()[0][:20]
-    above = sheet.pool.plain[sheet.at[:-1, columns]]
-    # Two columns of rare ones could add up by chance; sums of three or more values do not.
-    agree = np.isclose(np.nansum(above, axis=0), last[columns], rtol=1e-4, atol=0) & (
-        (np.abs(above) > 0).sum(axis=0) > 2
-    )
-    return bool(agree.sum() >= max(2, len(columns) / 2))

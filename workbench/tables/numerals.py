@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import Sheet
+from workbench.tables.cells import Pool, Positions, Sheet
 from workbench.tables.options import TableOptions
 from workbench.tables.wording import listed
 
@@ -65,6 +65,10 @@ class Numerals:
     def stray(self, column: int) -> BoolArray:
         """The cells that are neither numbers nor missing."""
         return np.isnan(self.values[:, column]) & ~self.absent_as_number[self.codes(column)]
+
+
+def number_like(pool: Pool, at: Positions) -> BoolArray:
+    return pool.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
 
 
 def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:

@@ -14,7 +14,7 @@ from workbench.contracts.family import Family
 
 @dataclass(frozen=True, repr=False)
 class Frame:
-    """A data frame where a file could be. It compares by content, and its cells stay in this process."""
+    """A data frame where a file could be. It compares by content."""
 
     shape: tuple[int, int]
     digest: str
@@ -73,6 +73,12 @@ class TableOptions:
         for name in ("drop", "keep", "categorical", "numeric", "na"):
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str | int | float) else tuple(value))
+        # A frame's columns may be numbered.
+        for name in ("drop", "keep", "categorical", "numeric"):
+            object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
+        for name in ("target", "groups", "time", "weights", "on"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(value))
         for name in ("path", "test", "join"):
             if (value := getattr(self, name, None)) is not None:
                 object.__setattr__(self, name, as_source(value))

@@ -51,6 +51,8 @@ class OuterSplits:
     folds: int = 5
 
     def __post_init__(self) -> None:
+        if self.folds < 2:
+            raise UsageError(f"folds must be at least 2, not {self.folds}")
         for data, which in ((self.data, "training"), (self.test, "test")):
             least = FEWEST_UNITS if data is self.data else 2
             if data is not None and _units(data) < least:
@@ -81,7 +83,8 @@ class OuterSplits:
     def overlap(self) -> float:
         if self._blocks is not None:
             trained, tested = (sum(map(len, side)) for side in zip(*self._blocks, strict=True))
-            return tested / trained
+            # Blocks share no test rows, so most of their variance is the 1/r, and that is widened too.
+            return tested / trained + (tested / trained + 1 / len(self._blocks)) * SMALL_SAMPLE / tested
         # A mean over a random half varies about the whole's as the whole's does about the truth.
         usual = 1 / (self._count - 1) if self.test is None else 1.0
         return usual * (1 + SMALL_SAMPLE / _units(self.test or self.data))

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray
 from workbench.contracts.errors import UsageError
-from workbench.tables import columns, numerals, sources
+from workbench.tables import columns, numerals, sources, wording
 from workbench.tables.cells import Sheet
 from workbench.tables.numerals import Numerals
 from workbench.tables.options import Source, TableOptions
@@ -61,10 +61,9 @@ class Part:
         sheet = self.sheet
         if rows.all():
             raise UsageError(f"{sheet.source} has no rows left after dropping those with {reason}")
-        lines = listed(map(str, sheet.lines[rows]), quote=False)
+        where = wording.places(sheet.unit, sheet.lines[rows])
         self.notices.append(
-            f"Dropped {counted(int(rows.sum()), 'row')} of {sheet.source} with {reason} "
-            f"({sheet.unit}{'s' if rows.sum() > 1 else ''} {lines})."
+            f"Dropped {counted(int(rows.sum()), 'row')} of {sheet.source} with {reason} ({where})."
         )
         self.sheet, self.numerals = sheet.take(~rows), self.numerals.take(~rows)
         self.arrays = {name: array[~rows] for name, array in self.arrays.items()}

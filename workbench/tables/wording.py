@@ -1,6 +1,6 @@
 """Counts and lists inside messages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 MOST_LISTED = 8
 LONGEST_QUOTE = 60
@@ -19,3 +19,7 @@ def listed(items: Iterable[str], *, quote: bool = True) -> str:
     every = list(items)
     shown = ", ".join(quoted(item) if quote else item for item in every[:MOST_LISTED])
     return shown if len(every) <= MOST_LISTED else f"{shown} and {len(every) - MOST_LISTED:,} more"
+
+
+def places(unit: str, lines: Collection[int]) -> str:
+    return f"{unit}{'s' if len(lines) > 1 else ''} {listed(map(str, lines), quote=False)}"

@@ -10,8 +10,7 @@ import polars as pl
 
 from workbench.contracts.errors import UsageError, suggest
 from workbench.tables import limits
-from workbench.tables.cells import Cells, Pool, name_key
-from workbench.tables.layout import HEADER_SEARCH
+from workbench.tables.cells import HEADER_SEARCH, Cells, Pool, name_key
 from workbench.tables.wording import listed, quoted
 
 

@@ -1,6 +1,6 @@
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class FromFile(wb.TableOptions, wb.Generator):
 
     def fingerprint(self) -> str:
         return self.table.fingerprint()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Once they are read, a frame's raw cells would only multiply what is sent to a worker.
+        state = dict(vars(self))
+        for name in self.files if "table" in state else ():
+            if hasattr(state[name], "cells"):
+                state[name] = replace(state[name], cells=None)
+        return state
 
 
 @dataclass(frozen=True)
