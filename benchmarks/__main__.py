@@ -20,7 +20,7 @@ OURS = "workbench"
 
 def find_peers(rscripts: list[str], adelie: str) -> list[Peer]:
     wanted = {"glmnet": rscripts, "ncvreg": rscripts, "scikit-learn": [sys.executable], "adelie": [adelie]}
-    peers = []
+    peers: list[Peer] = []
     for package, programs in wanted.items():
         before = len(peers)
         for program in programs:

@@ -73,6 +73,8 @@ def make_case(shape: str, job: str) -> Case:
     # Ridge has no largest lambda, so everyone gets glmnet's: a thousand times the lasso's.
     factor = {"elastic_net": 2, "ridge": 1000}.get(penalty, 1)
     problem = wb.prepare(wb.Data(X, y))
-    lambdas = factor * problem.gradient_scale * problem.y_scale * np.geomspace(1, ratio, 100)
+    lambdas = (
+        factor * problem.gradient_scale * problem.y_scale * np.geomspace(1, ratio, 100, dtype=np.float64)
+    )
     folds = np.random.default_rng(2).permutation(n) % FOLDS
     return Case(X, y, lambdas, folds, penalty, family, cross_validated)

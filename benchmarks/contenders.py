@@ -67,7 +67,7 @@ class Peer:
 def stationarity_error(case: Case, path: wb.Path) -> float:
     """The worst along the path on all rows, as far as the contender took it."""
     problem = wb.prepare(wb.Data(case.X, case.y, family=registry.one("family", case.family)))
-    columns = path.coefs.any(axis=0).nonzero()[0]
+    columns = np.flatnonzero(path.coefs.any(axis=0))
     solution = wb.Solution(
         columns,
         path.coefs[:, columns] * problem.x_scale[columns] / problem.y_scale,

@@ -164,3 +164,18 @@ def test_lqa_reports_the_fits_that_it_leaves_short():
     assert 0 < rough.converged.sum() < len(rough)
     assert error[rough.converged].max() < 1e-5
     assert not rough.converged[error > 1e-5].any()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_an_elastic_net_with_far_more_active_columns_than_rows(family, weighted):
+    X, y = draw(11, 30, 900, family=family)
+    rng = np.random.default_rng(11)
+    weights = {
+        "sample_weights": np.r_[0, rng.uniform(1, 3, 29)],
+        "penalty_weights": np.r_[0, rng.uniform(1, 2, 899)],
+    }
+    weights = weights if weighted else {}
+    path = wb.path(X, y, "elastic_net(l1_ratio=0.02)", family=family, **weights)
+    assert path.sizes.max() > 200
+    assert largest_violation(X, y, path, lambda t, lam: lam * (0.02 + 0.98 * t), family, **weights) <= 1e-7

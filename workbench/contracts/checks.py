@@ -23,7 +23,7 @@ def numbers(values: ArrayLike, what: str) -> FloatArray:
     if hasattr(values, "toarray"):
         raise UsageError(f"{what} is a sparse matrix; pass {what}.toarray()")
     try:
-        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)  # type: ignore[union-attr]
+        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
         return np.asarray(array, dtype=np.float64)

@@ -14,6 +14,7 @@ from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Family, Gaussian
 from workbench.contracts.rows import Rows, SharedClock
+from workbench.contracts.splits import Split
 
 if TYPE_CHECKING:
     from workbench.contracts.generator import Truth
@@ -161,7 +162,7 @@ class Data:
             validation=None if self.validation is None else self.validation.select(columns),
         )
 
-    def splits(self, count: int) -> list[splits.Split]:
+    def splits(self, count: int) -> list[Split]:
         """(train, test) row indices for cross-validation: the same for every method."""
         return self.shared(("splits", count), lambda: self._draw_splits(count))
 
@@ -170,7 +171,7 @@ class Data:
         parts = self.shared(("folds", count), lambda: self._cut_folds(count))
         return [Fold(self._replace(rows=train), X, y, weights) for train, X, y, weights in parts]
 
-    def _draw_splits(self, count: int) -> list[splits.Split]:
+    def _draw_splits(self, count: int) -> list[Split]:
         rows = self.rows
         # A training split of two given folds has only one left, so a first stage draws its own.
         if rows.fold_numbers is not None and (rows.index is None or len(np.unique(rows.fold_numbers)) > 1):

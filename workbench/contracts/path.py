@@ -71,7 +71,7 @@ class Path:
     def df(self) -> FloatArray:
         """Degrees of freedom: as the method states them, or else the model's size plus one."""
         stated = self.measure("df")
-        return self.sizes + 1.0 if stated is None else stated
+        return self.sizes.astype(float) + 1 if stated is None else stated
 
     def measure(self, name: str) -> FloatArray | None:
         value = self.measures.get(name)

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.component import Component
+from workbench.contracts.errors import ContractError
 
 Lam = float | FloatArray
 
@@ -149,6 +150,12 @@ class Penalty(Component):
             at_zero = self.derivative(zero + NEAR_ZERO, PROBE_LAMBDAS)
             near_zero = self.derivative(zero + 1e-150, PROBE_LAMBDAS)
             gap = self.value(zero + NEAR_ZERO, PROBE_LAMBDAS) - self.value(zero, PROBE_LAMBDAS)
+            values = self.value(t, PROBE_LAMBDAS)
+        for formula, found in (("derivative", slopes), ("value", values)):
+            if np.isnan(found).any():
+                row, column = np.argwhere(np.isnan(found))[0]
+                where = f"t={t[row, column]:.3g}, lam={PROBE_LAMBDAS[row, 0]:g}"
+                raise ContractError(f"penalty {self.name!r} has a {formula} of nan at {where}")
         finite_slope = bool(np.all(at_zero <= near_zero * 1.001 + 1e-9) and np.all(gap < 1e-12))
         change = np.diff(slopes, axis=1)
         noise = 1e-12 * np.abs(slopes[:, 1:])

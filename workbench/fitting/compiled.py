@@ -12,11 +12,11 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered so that they vectorise. Infinity keeps its meaning: it marks removed columns.
-OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+# No fastmath: it would let a kernel's last bits depend on whether it was compiled or loaded from the cache.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True}
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):
     """Says once per process why the first fit is slow."""
 
     def __init__(self) -> None:
@@ -38,8 +38,9 @@ event.register("numba:compile", _notice)
 
 @cache
 def _stamp(folder: Path) -> str:
-    sources = (file.read_bytes() for file in sorted(folder.glob("*.py")))
-    return f"{zlib.crc32(b''.join(source for source in sources if b'subroutine' in source)):08x}"
+    sources = (file.read_bytes() for file in [Path(__file__), *sorted(folder.glob("*.py"))])
+    compiled = b"".join(source for source in sources if b"subroutine" in source or b"numba" in source)
+    return f"{zlib.crc32(compiled):08x}"
 
 
 def kernel(function: Function) -> Function:
@@ -61,5 +62,5 @@ def subroutine(function: Function) -> Function:
 
     It needs neither a Python wrapper nor reference counts, so it compiles sooner and slices for free.
     """
-    lean = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(**OPTIONS, **lean)(function))

@@ -55,7 +55,7 @@ def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
     design = problem.columns(solution.columns)
     if least_squares:
         root = design * np.sqrt(problem.weights)[:, None]
-        root = np.linalg.qr(root, mode="r") if root.shape[0] > root.shape[1] > 0 else root
+        root = np.asarray(np.linalg.qr(root, mode="r")) if root.shape[0] > root.shape[1] > 0 else root
     else:
         variances = problem.family.variance(problem.family.mean(_linear_predictor(task, solution)))
     selected = solution.values != 0

@@ -33,7 +33,7 @@ SCHEMA = {
 
 
 def _frame(rows: list[tuple[float, float, str, str, FloatArray, FloatArray]]) -> pl.DataFrame:
-    rounded = [(*keys, np.round(x, 3).tolist(), np.round(y, 3).tolist()) for *keys, x, y in rows]  # type: ignore[call-overload]
+    rounded = [(*keys, np.round(x, 3).tolist(), np.round(y, 3).tolist()) for *keys, x, y in rows]
     return pl.DataFrame(rounded, schema=SCHEMA, orient="row")
 
 

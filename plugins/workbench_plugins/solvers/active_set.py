@@ -80,7 +80,7 @@ def _needs_screening(task: wb.Task) -> bool:
     problem = task.problem
     if problem.has_full_gram or not is_compiled(problem.family):
         return False
-    return np.count_nonzero(task.weights < np.inf) > NO_SCREENING_UP_TO
+    return int(np.count_nonzero(task.weights < np.inf)) > NO_SCREENING_UP_TO
 
 
 def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:

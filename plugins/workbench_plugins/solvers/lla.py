@@ -74,6 +74,6 @@ class Lla(wb.Solver):
         for _ in range(self.max_iter):
             part = working.solve(UNIT_LAMBDA, slopes)
             before, slopes = slopes, tangents()
-            if np.abs(slopes - before).max(initial=0) <= working.tolerance:
+            if not np.abs(slopes - before).max(initial=0) > working.tolerance:
                 break
         return part

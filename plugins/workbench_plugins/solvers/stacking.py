@@ -15,7 +15,7 @@ def stack(parts: Sequence[wb.Solution]) -> wb.Solution:
     for part in parts:
         values[row : row + len(part.values), : len(part.columns)] = part.values
         row += len(part.values)
-    used = values.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(values.any(axis=0))
     used = used[columns[used].argsort()]
     intercepts = [part.intercepts for part in parts if part.intercepts is not None]
     return wb.Solution(

@@ -130,7 +130,7 @@ def _likelihood(
     working = NewtonSet(problem, pieces)
     working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
     working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
-    _, rotated, converged, intercepts = working.solve(lambdas, 1.0 * (working.columns < count))
+    _, rotated, converged, intercepts = working.solve(lambdas, (working.columns < count).astype(float))
     values = np.empty((len(lambdas), len(columns)))
     values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
     return wb.Solution(columns, values, converged, intercepts)

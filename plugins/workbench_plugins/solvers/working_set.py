@@ -5,9 +5,14 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.dual import dual_path, has_ridge_term
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.newton import newton_path
+
+# Past this many active columns per row, the n x n dual system is the smaller problem.
+CROWDED = 1.25
+FEWEST_FOR_DUAL = 100
 
 
 def is_compiled(family: wb.Family) -> bool:
@@ -54,13 +59,26 @@ class WorkingSet(ABC):
             self.coefs[: len(earlier.columns)] = earlier.values[-1]
             self.intercept = 0.0 if earlier.intercepts is None else earlier.intercepts[-1]
 
-    @abstractmethod
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         """``weights`` has one entry for each column of the set."""
+        crowded = np.count_nonzero(self.coefs) > max(CROWDED * self.problem.n, FEWEST_FOR_DUAL)
+        if crowded and has_ridge_term(self.pieces) and lambdas.all():
+            rows, start = self.rows[: len(weights) + 1], np.r_[self.intercept, self.coefs]
+            path = dual_path(
+                self.problem, rows, start, np.r_[0, weights], lambdas, self.pieces, self.tolerance / 10
+            )
+            if path is not None:
+                self.intercept, self.coefs = path[-1, 0], path[-1, 1:].copy()
+                intercepts = None if self.problem.family.is_least_squares else path[:, 0]
+                return wb.Solution(self.columns, path[:, 1:], np.ones(len(path), dtype=bool), intercepts)
+        return self._solve_by_kernel(lambdas, weights)
+
+    @abstractmethod
+    def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution: ...
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         """Lambdas x rows."""
-        used = solution.values.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(solution.values.any(axis=0))
         eta = solution.values.take(used, axis=1) @ self.rows[used + 1]
         if solution.intercepts is not None:
             eta += solution.intercepts[:, None]
@@ -75,16 +93,17 @@ class GramSet(WorkingSet):
         self._jumps = jumps
         self._gram = np.empty((0, 0))
         self._state = new_state(0)
+        self._covered = 0
 
-    def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
-        old, new = len(self.columns), len(self.columns) + len(columns)
-        super().admit(columns, cells)
+    def _extend_gram(self) -> None:
+        old, new = self._covered, len(self.columns)
         if new > len(self._gram):
             self._grow(len(self.rows) - 1, old)
         rows = self.rows[1 : new + 1]
         block = (rows[old:] * self.problem.weights) @ rows.T
         self._gram[old:new, :new] = block
         self._gram[:old, old:new] = block[:, :old].T
+        self._covered = new
 
     def _grow(self, capacity: int, used: int) -> None:
         self._gram = _enlarged(self._gram, (capacity, capacity), (used, used))
@@ -94,7 +113,9 @@ class GramSet(WorkingSet):
         new_R[:size, :size] = R[:size, :size]
         new_reals[:, : reals.shape[1]], new_integers[:, : integers.shape[1]] = reals, integers
 
-    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
+    def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
+        if self._covered < len(self.columns):
+            self._extend_gram()
         c = self.problem.correlations[self.columns]
         values, converged = gram_path(
             self._gram,
@@ -113,7 +134,7 @@ class GramSet(WorkingSet):
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
-    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
+    def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem = self.problem
         values, converged = newton_path(
             self.rows,

@@ -243,7 +243,7 @@ def descend(
             s.pull[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
             s.solved[at] = s.pull[at]
             worst_inside = max(worst_inside, abs(s.pull[at]))
-        worst, waiting = worst_inside, np.intp(0)
+        worst, waiting = worst_inside, int(np.intp(0))  # not a literal, or numba compiles _admit twice
         for j in range(len(b)):
             if s.inside[j] or w[j] == math.inf:
                 continue

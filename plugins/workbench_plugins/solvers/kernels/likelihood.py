@@ -3,6 +3,7 @@
 import math
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 
 LARGEST_ETA = 300.0
@@ -29,12 +30,7 @@ def add_products(
     for at in range(0, whole, 4):
         z0, z1 = Z[chosen[at], start:], Z[chosen[at + 1], start:]
         z2, z3 = Z[chosen[at + 2], start:], Z[chosen[at + 3], start:]
-        s0 = s1 = s2 = s3 = 0.0
-        for i in range(len(v)):
-            s0 += z0[i] * v[i]
-            s1 += z1[i] * v[i]
-            s2 += z2[i] * v[i]
-            s3 += z3[i] * v[i]
+        s0, s1, s2, s3 = dots((z0, z1, z2, z3), v)
         out[at] += s0
         out[at + 1] += s1
         out[at + 2] += s2

@@ -6,14 +6,13 @@ Loops take four rows at a time, because memory traffic costs more here than arit
 import math
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.lanes import dots
 
 
 @wb.subroutine
 def dot(a: wb.FloatArray, b: wb.FloatArray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+    """Over the length of a."""
+    return dots((b,), a)[0]
 
 
 @wb.subroutine
@@ -69,13 +68,7 @@ def backward(R: wb.FloatArray, size: int, v: wb.FloatArray, out: wb.FloatArray) 
     while i > 0:
         i -= 4
         r0, r1, r2, r3, x = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:], out[i:]
-        s0 = s1 = s2 = s3 = 0.0
-        for j in range(size - i - 4):
-            known = x[j + 4]
-            s0 += r0[j + 4] * known
-            s1 += r1[j + 4] * known
-            s2 += r2[j + 4] * known
-            s3 += r3[j + 4] * known
+        s0, s1, s2, s3 = dots((r0[4:], r1[4:], r2[4:], r3[4:]), out[i + 4 : size])
         x[3] = (v[i + 3] - s3) / r3[3]
         x[2] = (v[i + 2] - s2 - r2[3] * x[3]) / r2[2]
         x[1] = (v[i + 1] - s1 - r1[3] * x[3] - r1[2] * x[2]) / r1[1]

@@ -166,7 +166,7 @@ def newton_path(
         members[j], b[j] = j, start[j]
     evaluate(Z, y, weights, logit, members, b, point, g)
     counts[0] = counts[1] = 0
-    debt, known = math.inf, np.intp(0)
+    debt, known = math.inf, int(np.intp(0))
 
     for row in range(len(lambdas)):
         lam = lambdas[row]

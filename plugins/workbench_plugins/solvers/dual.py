@@ -1,0 +1,65 @@
+"""Elastic-net fits with many more active columns than rows, by Newton's method in the space of the rows.
+
+A ridge term lets the active set grow far past n, where factoring its Gram matrix at every lambda would cost
+the cube of its size. Here each step solves an n x n system, and the residual it gives names the next set.
+"""
+
+import numpy as np
+
+import workbench as wb
+
+MOST_STEPS = 25
+
+
+def has_ridge_term(pieces: wb.FloatArray) -> bool:
+    return bool(pieces.shape[1] == 1 and not pieces[0].any() and pieces[1, 0, 2] > 0)
+
+
+def dual_path(
+    problem: wb.Problem,
+    rows: wb.FloatArray,
+    start: wb.FloatArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    pieces: wb.FloatArray,
+    tolerance: float,
+) -> wb.FloatArray | None:
+    """Coefficients of ``rows`` (the intercept's too) at each lambda; None if the steps do not settle."""
+    from scipy.linalg.lapack import dposv
+
+    family, free = problem.family, weights == 0
+    sparsity, ridge = pieces[1, 0, 1] * weights, np.where(free, np.inf, pieces[1, 0, 2] * weights)
+    kernel, counted = np.zeros((problem.n, problem.n)), np.zeros(len(rows), dtype=bool)
+    b, eta, path = start, start @ rows, []
+    for lam in lambdas:
+        settled = False
+        for _ in range(MOST_STEPS):
+            mean = family.mean(eta)
+            if settled:
+                pull = rows @ (problem.weights * (problem.y - mean)) - lam * pieces[1, 0, 2] * weights * b
+                if (
+                    np.abs(pull - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
+                ).max() <= tolerance:
+                    break
+            changed = ((b != 0) != counted).nonzero()[0]
+            kernel += rows[changed].T * (np.where(counted[changed], -1, 1) / ridge[changed]) @ rows[changed]
+            counted = b != 0
+            variance = np.maximum(family.variance(mean), 1e-14)
+            system = kernel / lam + np.diag(1 / np.maximum(problem.weights * variance, 1e-200))
+            target = eta + (problem.y - mean) / variance + (np.sign(b) * sparsity / ridge) @ rows
+            _, solved, failed = dposv(system, np.column_stack([target, rows[free].T]))
+            if failed or not np.isfinite(solved).all():
+                return None
+            # Unpenalised columns take whatever values leave the residual orthogonal to them.
+            seen = rows[free] @ solved
+            fixed = np.linalg.lstsq(seen[:, 1:], seen[:, 0])[0]
+            pull = rows @ (solved[:, 0] - solved[:, 1:] @ fixed)
+            stepped = (pull - lam * sparsity * np.sign(b)) * counted / (lam * ridge)
+            thresholded = np.sign(pull) * np.maximum(np.abs(pull) - lam * sparsity, 0) / (lam * ridge)
+            stepped[free] = thresholded[free] = fixed
+            settled = bool(np.abs(stepped - thresholded).max() <= 1e-13 * np.abs(stepped).max())
+            b, eta = thresholded, stepped @ rows
+        else:
+            return None
+        path.append(b)
+    return np.array(path)
