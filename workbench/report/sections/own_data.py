@@ -186,11 +186,8 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     votes = np.count_nonzero(coefs[:, [method in selections.selecting for method in methods]], axis=1)
     order = order[np.argsort(-votes[order], kind="stable")]
     order = order[coefs[order].any(axis=1)]
-    listed = order[
-        : MOST_LISTED
-        if len(order) <= MOST_LISTED or not votes.any()
-        else min(MOST_LISTED, np.count_nonzero(votes))
-    ]
+    crowded = len(order) > MOST_LISTED and selections.selecting
+    listed = order[: min(MOST_LISTED, int(np.count_nonzero(votes))) if crowded else MOST_LISTED]
     names = parts.variable_names(
         scenario, order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
     )
@@ -223,7 +220,7 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     )
     if len(listed) < len(order):
         note += (
-            f" Shown are the {count(len(listed), 'variable')} that most methods select; "
+            f" The table lists {count(len(listed), 'variable')}, the most selected first; "
             f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
     header = [Cell("Variable"), *map(context.method_cell, methods)]
