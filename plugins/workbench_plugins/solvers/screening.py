@@ -20,6 +20,7 @@ CUSHION = 0.98
 BATCH, LONG_BATCH = 8, 16
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100
+FEWEST_ADMITTED = 48
 
 
 def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
@@ -54,7 +55,7 @@ class Screened:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._urgency > CUSHION * self.levels[self.end - 1]).nonzero()[0]
-        most = max(64, len(working.columns) // 2)
+        most = max(FEWEST_ADMITTED, np.count_nonzero(working.coefs) // 2)
         if len(columns) > most:
             strength = np.abs(self._pull[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._urgency[columns]))[:most]])

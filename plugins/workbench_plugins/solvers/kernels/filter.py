@@ -17,15 +17,16 @@ def first_doubt(
     tolerance: float,
     urgency: wb.FloatArray,
 ) -> int:
-    """The first lambda at which a column may violate stationarity. Such columns get infinite urgency."""
+    """The first lambda at which a column may violate stationarity. The sooner, the more urgent it is."""
     first = len(pulls)
     for row in range(len(pulls) - 1, -1, -1):
         found, margin, level, pull = 0, margins[row], levels[row], pulls[row]
+        pressing = 1e300 / (row + 1)
         for j in range(len(weights)):
             largest = (abs(pull[j]) + margin * spread[j]) * rescale[j]
             # Written so that an overflow to NaN counts as doubt.
             doubt = (weights[j] < np.inf) & ~(largest <= level * weights[j] + tolerance)
-            urgency[j] = np.inf if doubt else urgency[j]
+            urgency[j] = pressing if doubt else urgency[j]
             found += doubt
         if found:
             first = row
