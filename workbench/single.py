@@ -1,5 +1,6 @@
 """One method on one data set: ``wb.path`` and ``wb.fit``."""
 
+from collections.abc import Mapping
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -19,7 +20,7 @@ class Options(TypedDict, total=False):
     """The keywords of ``path`` and ``fit``."""
 
     lambdas: ArrayLike | None
-    penalty_weights: ArrayLike | None
+    penalty_weights: ArrayLike | Mapping[str, float] | None
     sample_weights: ArrayLike | None
     family: str | Family
     folds: ArrayLike | None
@@ -35,6 +36,7 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
 
     - ``lambdas``: solve at exactly these values, and return them in this order.
     - ``penalty_weights``: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+      A dict or a labelled series is matched to the columns by name.
     - ``sample_weights``: a weight for each row.
     - ``family``: ``"gaussian"`` (the default), ``"binomial"`` or ``"poisson"``.
     - ``folds``: a fold number for each row, for all cross-validation, first stages included.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts.arrays import FloatArray, read_only
-from workbench.contracts.errors import UsageError
+from workbench.contracts.errors import UsageError, suggest
 
 
 def column_names(X: object) -> tuple[str, ...] | None:
@@ -27,7 +27,7 @@ def numbers(values: ArrayLike, what: str) -> FloatArray:
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
         return np.asarray(array, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise UsageError(f"{what} must hold only real numbers: {error}") from None
 
 
@@ -88,9 +88,21 @@ def sample_weights(values: ArrayLike | None, n: int) -> FloatArray | None:
     return weights
 
 
-def penalty_weights(values: ArrayLike | None, p: int) -> FloatArray | None:
+def penalty_weights(values: Any, p: int, names: Sequence[str] | None) -> FloatArray | None:
+    """A weight for each column. A mapping or a series that is labelled with text is matched by name."""
     if values is None:
         return None
+    if (
+        names is not None
+        and hasattr(values, "items")
+        and any(isinstance(key, str) for key, _ in values.items())
+    ):
+        by_name = {str(key): value for key, value in values.items()}
+        for name in sorted(by_name.keys() - names):
+            raise UsageError(f"penalty_weights names {name!r}, which X does not have. {suggest(name, names)}")
+        for name in sorted(names - by_name.keys()):
+            raise UsageError(f"penalty_weights has no value for column {name!r}")
+        values = [by_name[name] for name in names]
     weights = vector(values, p, "penalty_weights", per="column")
     valid = weights >= 0
     if not valid.all():
@@ -102,10 +114,29 @@ def penalty_weights(values: ArrayLike | None, p: int) -> FloatArray | None:
 def labels(values: ArrayLike | None, n: int, what: str) -> NDArray[Any] | None:
     if values is None:
         return None
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+        if array.shape == (n,) and array.dtype == object:
+            np.sort(array)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{what} must hold values of one kind, with none missing: {error}") from None
     if array.shape != (n,):
         raise UsageError(f"{what} must have one value per row of X ({n}), not shape {array.shape}")
     unknown = array != array
     if unknown.any():
         raise UsageError(f"{what} has no value in row {unknown.argmax()} (counting from 0)")
     return read_only(array)
+
+
+def times(values: ArrayLike | None, n: int) -> NDArray[Any] | None:
+    array = labels(values, n, "time")
+    # In alphabetical order 10/1/2020 comes before 2/1/2020, and a fold would train on the future.
+    if array is not None and isinstance(array[0], str | bytes):
+        raise UsageError(f"time must hold numbers or dates, not text such as {str(array[0])!r}")
+    return array
+
+
+def seed(value: object) -> int:
+    if not isinstance(value, int | np.integer) or value < 0:
+        raise UsageError(f"seed must be a whole number, 0 or more, not {value!r}")
+    return int(value)

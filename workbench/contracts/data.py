@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -48,7 +48,7 @@ class Data:
         names: Sequence[str] | None = None,
         family: Family = GAUSSIAN,
         weights: ArrayLike | None = None,
-        penalty_weights: ArrayLike | None = None,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         folds: ArrayLike | None = None,
@@ -67,12 +67,12 @@ class Data:
             family,
             checks.sample_weights(weights, n),
             checks.labels(groups, n, "groups"),
-            checks.labels(time, n, "time"),
+            checks.times(time, n),
             checks.labels(folds, n, "folds"),
-            seed,
+            checks.seed(seed),
             incomplete,
         )
-        self.penalty_weights = checks.penalty_weights(penalty_weights, p)
+        self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.names)
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None
@@ -135,7 +135,7 @@ class Data:
 
     def with_penalty_weights(self, weights: ArrayLike | None) -> Data:
         """The same rows and prepared problem, under other penalty weights."""
-        return self._replace(penalty_weights=checks.penalty_weights(weights, self.p))
+        return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.names))
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these."""
@@ -150,10 +150,10 @@ class Data:
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
+        rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={}, clock=SharedClock())
+        rows.fold_numbers = self._given_folds()
         return self._replace(
-            rows=dataclasses.replace(
-                old, source=source, index=None, whole=None, cache={}, clock=SharedClock()
-            ),
+            rows=rows,
             names=None if self.names is None else tuple(self.names[j] for j in columns),
             penalty_weights=None
             if self.penalty_weights is None
@@ -171,11 +171,16 @@ class Data:
         parts = self.shared(("folds", count), lambda: self._cut_folds(count))
         return [Fold(self._replace(rows=train), X, y, weights) for train, X, y, weights in parts]
 
+    def _given_folds(self) -> NDArray[Any] | None:
+        numbers = self.rows.fold_numbers
+        # A training split of two given folds has only one left, so a first stage draws its own.
+        spent = numbers is not None and self.rows.index is not None and (numbers == numbers[0]).all()
+        return None if spent else numbers
+
     def _draw_splits(self, count: int) -> list[Split]:
         rows = self.rows
-        # A training split of two given folds has only one left, so a first stage draws its own.
-        if rows.fold_numbers is not None and (rows.index is None or len(np.unique(rows.fold_numbers)) > 1):
-            return splits.from_fold_numbers(rows.fold_numbers)
+        if (numbers := self._given_folds()) is not None:
+            return splits.from_fold_numbers(numbers)
         if rows.time is not None:
             return splits.forward_folds(rows.time, count, rows.groups)
         rng = np.random.default_rng(rows.seed)

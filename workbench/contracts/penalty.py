@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,13 @@ ZOOM_ROUNDS = 7
 TABLE_POINTS = np.geomspace(1e-15, 1e15, 601)
 
 
-def _elementwise(formula: Callable[..., Lam]) -> Callable[..., FloatArray]:
+def _elementwise(formula: Any) -> Callable[..., FloatArray]:
     """Let a formula that ignores an argument, such as ``return lam``, still give one number per element."""
 
     @wraps(formula)
     def broadcasting(penalty: "Penalty", t: FloatArray, lam: Lam) -> FloatArray:
-        result, shape = np.asarray(formula(penalty, t, lam), dtype=float), np.broadcast(t, lam).shape
+        bound = formula.__get__(penalty, type(penalty)) if hasattr(formula, "__get__") else formula
+        result, shape = np.asarray(bound(t, lam), dtype=float), np.broadcast(t, lam).shape
         return result if result.shape == shape else np.broadcast_to(result, shape).copy()
 
     return broadcasting
@@ -61,8 +62,10 @@ class Penalty(Component):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for formula in {"value", "derivative"} & vars(cls).keys():
-            setattr(cls, formula, _elementwise(vars(cls)[formula]))
+        for formula in ("value", "derivative"):
+            owner = next(base for base in cls.__mro__ if formula in vars(base))
+            if owner is cls or not issubclass(owner, Penalty):
+                setattr(cls, formula, _elementwise(vars(owner)[formula]))
 
     def value(self, t: FloatArray, lam: Lam) -> FloatArray:
         raise NotImplementedError
