@@ -86,10 +86,15 @@ class FlakyData(wb.Generator):
     name = "flaky_data"
     how: str = "fine"
     on: int = 1
+    note: str = ""
+
+    def describe(self, first):
+        misbehave("raise" if self.how == "undescribed" else "fine")
+        return super().describe(first)
 
     def replicate(self, streams):
         how = self.how if self.on in (streams.rep, -1) else "fine"
-        misbehave(how)
+        misbehave(how, self.note)
         X = streams.rng("train").normal(size=(20, 3))
         data = wb.Data(X, X[:, 0] * (np.nan if how == "nan" else 1) + X[:, 1], seed=streams.fold_seed())
         return wb.Replicate(data, wb.Truth(np.ones(2 if how == "shape" else 3)))

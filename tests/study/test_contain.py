@@ -136,3 +136,15 @@ def test_a_scenario_that_cannot_be_drawn_leaves_the_others_their_report(tmp_path
     results = wb.compare("lasso", [SMALL, "flaky_data(how='nan', on=-1)"], reps=2, workers=0, out=tmp_path)
     assert results.summary().group_by("scenario", maintain_order=True).max()["failed"].to_list() == [0, 2]
     assert "flaky_data" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_timeout_covers_the_first_draw(tmp_path):
+    data = [("stuck", f"flaky_data(how='hang', on=0, note={str(tmp_path / 'pids')!r})")]
+    records = run(methods=["ols"], data=data, plugins=FAULTY, workers=1, timeout="2s")
+    assert failures(records) == {("ols", 0): "generator 'flaky_data' timed out after 2 s"}
+    assert records.study.scenarios[0].n == 20
+
+
+def test_a_scenario_that_cannot_be_described_is_refused():
+    with pytest.raises(wb.UsageError, match="cannot be described: ValueError: no luck"):
+        run(data=["flaky_data(how='undescribed')"], plugins=FAULTY)

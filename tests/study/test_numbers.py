@@ -172,3 +172,31 @@ def test_a_script_needs_no_guard_and_its_workers_stay_light(tmp_path):
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "started\nTrue 0.0 1.0\n", done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
+
+
+class GlobalDraws(wb.Generator):
+    name = "global_draws"
+    n = 30
+
+    def truth(self, rng):
+        return wb.Truth(np.ones(3))
+
+    def sample(self, truth, n, rng):
+        X = np.random.normal(size=(n, 3))
+        return wb.Data(X, X @ truth.beta + np.random.normal(size=n))
+
+
+def test_late_draws_and_metrics_that_use_the_global_generator_are_repeatable():
+    def lottery(coef):
+        return np.random.normal()
+
+    study = {"methods": ["lasso(tune=validation)"], "data": [GlobalDraws()], "metrics": ["test_mse", lottery]}
+    first = run(**study)
+    assert_same_numbers(first, run(**study))
+    assert first.scores.collect()["value"].n_unique() == 6
+
+
+def test_a_replicate_may_be_numbered_by_numpy():
+    assert (wb.replay("lasso", SMALL, np.int64(1)).coef == wb.replay("lasso", SMALL, 1).coef).all()
+    with pytest.raises(wb.UsageError, match="no replicate '1'"):
+        wb.replay("lasso", SMALL, "1")

@@ -234,6 +234,8 @@ def replay(
     from workbench.study import replay as replaying
     from workbench.study.folder import RunFolder
 
+    # Before planning, which draws the first replicate.
+    faulthandler.enable(2)
     if folder is None:
         plan = replaying.plan_from_specs(method, data, seed=seed)
     else:
@@ -241,8 +243,7 @@ def replay(
         for notice in notices:
             print(notice, file=sys.stderr)
     replaying.check_rep(plan, rep)
-    # Python's own handlers wait for compiled code to return, and do not outlive a crash.
-    faulthandler.enable(2)
+    # Python's own handler waits for compiled code to return.
     if sys.platform != "win32":
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         faulthandler.register(signal.SIGINT, 2, chain=True)

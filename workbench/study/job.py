@@ -35,6 +35,8 @@ class Scenario:
     predicted_reps: int
     """How many replicates keep their held-out predictions."""
     built_in: bool
+    described_rep: int | None
+    """The first replicate that could be drawn, if any."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class JobMethod:
 class JobMetric:
     key: str
     component: Metric
+    built_in: bool
 
     @cached_property
     def needs_path(self) -> bool:

@@ -5,7 +5,7 @@ import json
 import re
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -16,6 +16,15 @@ from workbench.contracts.generator import Generator, Replicate
 
 HOST = "varsel-workbench"
 CELLS_HASHED = 100_000
+NUMERICAL = (
+    "contracts/*.py",
+    "fitting/*.py",
+    "study/work.py",
+    "registry/adapters.py",
+    "registry/estimators.py",
+    "registry/functions.py",
+)
+"""The host's code that stands between a component and its stored numbers."""
 
 
 class Code(msgspec.Struct, frozen=True):
@@ -78,12 +87,8 @@ def digest(*values: object) -> str:
 @cache
 def host_version() -> str:
     """With a digest of the host's own numerical code, as two commits may share a version number."""
-    sources = [
-        source.read_text(encoding="utf-8")
-        for package in ("workbench.contracts", "workbench.fitting")
-        for source in files(package).iterdir()
-        if source.name.endswith(".py")
-    ]
+    root = Path(__file__).parents[1]
+    sources = [path.read_text(encoding="utf-8") for pattern in NUMERICAL for path in root.glob(pattern)]
     return f"{version(HOST)}+{digest(sorted(sources))[:8]}"
 
 

@@ -45,10 +45,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
     with one_thread():
-        prospects = [
-            scenarios.prospect(entry.label, entry.component, source.base, study.seed, study.reps)
-            for entry in generators
-        ]
+        prospects = scenarios.prospects(generators, source)
     methods = methods or _resolve("method", defaults.methods(prospects), tune)
     taken = {name for entry in methods for name in (entry.label, entry.component.name)}
     added = [name for name in defaults.baselines(prospects) if baselines and name not in taken]
@@ -87,7 +84,8 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         for entry, own in zip(methods, of_methods, strict=True)
     }
     job_metrics = {
-        own.key: JobMetric(own.key, entry.component) for entry, own in zip(metrics, of_metrics, strict=True)
+        own.key: JobMetric(own.key, entry.component, own.built_in)
+        for entry, own in zip(metrics, of_metrics, strict=True)
     }
     scored = list(job_metrics.values())
     job_scenarios = [_job_scenario(prospect, scored) for prospect in prospects]
@@ -142,6 +140,7 @@ def _job_scenario(prospect: Prospect, metrics: Sequence[JobMetric]) -> Scenario:
         prospect.has_whole,
         prospect.predicted_reps,
         prospect.provenance.built_in,
+        prospect.described_rep,
     )
 
 

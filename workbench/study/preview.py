@@ -38,8 +38,10 @@ def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
 
 def _notes(job: Job, scenario: Scenario) -> list[str]:
     """Judged on the first replicate."""
+    if scenario.described_rep is None:
+        return ["the first replicates cannot be drawn"] * len(job.methods)
     try:
-        first = work.draw(scenario.generator, Streams(scenario.entropy, 0))
+        first = work.draw(scenario.generator, Streams(scenario.entropy, scenario.described_rep))
         reasons = [method.component.why_not(first.data_for(method.component)) for method in job.methods]
     except work.PLUGIN_ERRORS as error:
         return [f"the first replicate fails: {error}"] * len(job.methods)

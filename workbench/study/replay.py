@@ -1,6 +1,7 @@
 """Running one fit again, in the foreground, with nothing caught."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,21 +69,23 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
 def replay(plan: Plan, rep: int | None) -> Replayed:
     """No ``rep`` means the fit to all the rows of a table, which has no scores."""
     job, [scenario], [method] = plan.job, plan.job.scenarios, plan.job.methods
-    streams = Streams(scenario.entropy, rep or 0)
+    streams = Streams(scenario.entropy, int(rep or 0))
     warm_up(job.components())
     with one_thread():
         replicate = work.draw(scenario.generator, streams, whole=rep is None, built_in=scenario.built_in)
         fit = work.fit(method, replicate, streams)
-        by_key = {metric.key: metric.component for metric in job.metrics}
+        by_key = {metric.key: metric for metric in job.metrics}
         labelled = () if rep is None else zip(plan.manifest.study.metrics, plan.manifest.metrics, strict=True)
-        return Replayed(fit, {info.label: work.score(by_key[key], fit, replicate) for info, key in labelled})
+        return Replayed(
+            fit, {info.label: work.score(by_key[key], fit, replicate, streams) for info, key in labelled}
+        )
 
 
-def check_rep(plan: Plan, rep: int | None) -> None:
+def check_rep(plan: Plan, rep: object) -> None:
     if rep is None and not plan.job.scenarios[0].has_whole:
         raise UsageError("only a table has a fit to all its rows; name a replicate")
-    if rep is not None and rep < 0:
-        raise UsageError(f"replicates count from 0, so there is no replicate {rep}")
+    if rep is not None and not (isinstance(rep, Integral) and int(rep) >= 0):
+        raise UsageError(f"replicates count from 0, so there is no replicate {rep!r}")
 
 
 def _find(kind: str, label: str, infos: Sequence[Info]) -> Info:

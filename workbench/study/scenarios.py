@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from workbench.contracts.generator import Generator, Replicate, Streams
 from workbench.contracts.metric import Metric
 from workbench.records import ScenarioInfo
 from workbench.study import keys, limits, work
+from workbench.study.definition import Source
+from workbench.study.scout import Scout
 
 DRAWS_TRIED = 3
 MOST_PREDICTED_REPS = 200
@@ -35,6 +39,7 @@ class Prospect:
     has_whole: bool = False
     test_rows: int = 0
     """How many are drawn, if a metric cannot do without them."""
+    described_rep: int | None = None
 
     @property
     def predicted_reps(self) -> int:
@@ -54,7 +59,15 @@ class Prospect:
         return None
 
 
-def prospect(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
+def prospects(entries: Sequence[registry.Entry], source: Source) -> list[Prospect]:
+    study = source.study
+    blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
+    foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
+    with closing(Scout(foreign, study.timeout_seconds)) as scout:
+        return [_from_first_draw(blank, scout) for blank in blanks]
+
+
+def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
     provenance = keys.provenance(label, stated)
     entropy = keys.entropy(seed, provenance)
     try:
@@ -74,16 +87,27 @@ def prospect(label: str, stated: Generator, base: Path, seed: int, reps: int | N
         p=0,
         reps=generator.replications(reps),
     )
-    blank = Prospect(generator, provenance, entropy, info)
-    for rep in range(min(DRAWS_TRIED, info.reps)):
+    return Prospect(generator, provenance, entropy, info)
+
+
+def _from_first_draw(blank: Prospect, scout: Scout) -> Prospect:
+    label = blank.info.label
+    for rep in range(min(DRAWS_TRIED, blank.info.reps)):
+        if not scout.clears(label, rep):
+            continue
+        first = None
         try:
-            return _described(blank, work.draw(generator, Streams(entropy, rep)))
+            first = work.draw(blank.generator, Streams(blank.entropy, rep))
+            return dataclasses.replace(_described(blank, first), described_rep=rep)
         except MemoryError:
             raise UsageError(f"{label}: one replicate does not fit in memory") from None
         except work.PLUGIN_ERRORS as error:
             # Our own generators raise this for what the user gave them. The run records other failures.
-            if isinstance(error, UsageError) and provenance.built_in:
+            if isinstance(error, UsageError) and blank.provenance.built_in:
                 raise
+            # The fits would succeed, and be reported under the wrong size, family and standard errors.
+            if first is not None:
+                raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
     return blank
 
 

@@ -5,6 +5,7 @@ import random
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from itertools import groupby
 from numbers import Real
 from time import perf_counter
@@ -16,8 +17,19 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.contracts.metric import Metric
-from workbench.study.job import ALL_ROWS, DRAWING, FITTING, TRUTH, TRUTH_KEY, Item, Job, JobMethod, Row, Task
+from workbench.study.job import (
+    ALL_ROWS,
+    DRAWING,
+    FITTING,
+    TRUTH,
+    TRUTH_KEY,
+    Item,
+    Job,
+    JobMethod,
+    JobMetric,
+    Row,
+    Task,
+)
 from workbench.study.traces import trace
 
 PLUGIN_ERRORS = (Exception, SystemExit)
@@ -40,7 +52,17 @@ def draw(generator: Generator, streams: Streams, *, whole: bool = False, built_i
         beta, p = replicate.truth.beta, replicate.train.p
         if fault := _coefficient_fault(beta, replicate.truth.intercept, p):
             raise ContractError(f"generator {generator.name!r} returned a truth with {fault}")
-    return replicate
+    if built_in:
+        return replicate
+
+    def seeded(later: Callable[[], Data] | None, purpose: str) -> Callable[[], Data] | None:
+        return later and _global_streams(streams.rng(f"globals {purpose}"))(later)
+
+    return replace(
+        replicate,
+        draw_validation=seeded(replicate.draw_validation, "validation"),
+        draw_test=seeded(replicate.draw_test, "test"),
+    )
 
 
 def fit(
@@ -61,12 +83,14 @@ def fit(
     return result
 
 
-def score(metric: Metric, result: Fit, replicate: Replicate) -> float | None:
-    value: object = metric.score(result, replicate)
+def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
+    with nullcontext() if metric.built_in else _global_streams(streams.rng("globals metric")):
+        value: object = metric.component.score(result, replicate)
     if value is None:
         return None
     if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):
-        raise ContractError(f"metric {metric.name!r} returned {value!r:.60}, not a finite number or None")
+        name = metric.component.name
+        raise ContractError(f"metric {name!r} returned {value!r:.60}, not a finite number or None")
     return float(value)
 
 
@@ -195,7 +219,7 @@ class _Bench:
                     result = self._fit(item)
                     result.seconds = row.seconds
                 self._begin(number, item)
-                scores[metric.key] = score(metric.component, result, self.replicate)
+                scores[metric.key] = score(metric, result, self.replicate, self.streams)
             except NotApplicable:
                 scores[metric.key] = None
             except PLUGIN_ERRORS as error:
