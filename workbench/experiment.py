@@ -13,14 +13,12 @@ from workbench.study import replay as replaying
 from workbench.study.coordinator import Options
 from workbench.study.definition import Source
 from workbench.study.execute import Run, load_records
-from workbench.study.folder import RunFolder, replacing
+from workbench.study.folder import REPORT, RESULTS, SUMMARY, RunFolder, replacing
 from workbench.study.plan import make_plan
 from workbench.study.troubles import tell_troubles
 
 if TYPE_CHECKING:
     from distributed import Client
-
-REPORT, RESULTS, SUMMARY = "report.html", "results.parquet", "summary.csv"
 
 
 def compare(

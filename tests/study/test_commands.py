@@ -156,3 +156,23 @@ def test_the_example_script_runs(workbench):
     results = script["main"](reps=3, workers=0)
     assert results.summary()["reps"].min() == 3
     assert Path("reports/custom_experiment/report.html").is_file()
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        (["--reps", 3, "-m", "ols"], False),
+        (["--reps", 1], True),
+        (["--seed", 2], True),
+        (["--tune", "bic"], True),
+    ],
+)
+def test_a_study_replaces_only_outputs_that_it_includes(workbench, change, kept):
+    words = ("compare", "-m", "lasso", "-d", SMALL, "--metric", "rpe", "--reps", 2)
+    workbench(*words)
+    folder = Path("reports/compare")
+    before = {name: (folder / name).read_bytes() for name in OUTPUTS}
+    errors = workbench(*words, *change)[2]
+    assert {path.name: path.read_bytes() for path in folder.glob("earlier/1/*")} == (before if kept else {})
+    assert (str(folder / "earlier" / "1") in errors) == kept
+    assert (folder / "summary.csv").read_bytes() != before["summary.csv"]

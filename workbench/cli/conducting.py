@@ -13,7 +13,7 @@ from workbench.study import preview
 from workbench.study.coordinator import Options
 from workbench.study.definition import Source
 from workbench.study.execute import Run, describe
-from workbench.study.folder import RunFolder
+from workbench.study.folder import REPORT, RunFolder
 from workbench.study.plan import make_plan
 from workbench.study.replay import Replayed
 from workbench.study.troubles import tell_troubles
@@ -41,7 +41,7 @@ def conduct(source: Source, out: Path | None, options: Options, dry_run: bool) -
 def present(results: Results, folder: Path) -> bool:
     """Print the summary and any trouble. Returns whether any fit failed."""
     print(results)
-    print(f"\nReport: {folder / experiment.REPORT}", flush=True)
+    print(f"\nReport: {folder / REPORT}", flush=True)
     return tell_troubles(results.records, skips=True)
 
 
@@ -74,7 +74,7 @@ def _present_plan(run: Run) -> None:
         ]
         _print_table([["method", "stored", "failed", "to score", "to run", ""], *rows], notes=True)
     print(f"\n{describe(stock)}")
-    if run.plan.study.target_se:
+    if run.plan.study.target_se and any(info.reps < run.plan.study.max_reps for info in study.scenarios):
         print(
             f"To reach the standard error, a scenario may grow to {run.plan.study.max_reps:,} replications."
         )

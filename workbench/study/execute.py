@@ -74,6 +74,9 @@ class Run:
         if earlier := folder.earlier_manifest():
             for change in manifest.changes_since(earlier):
                 self._progress.say(change)
+            covered = manifest.covers(earlier, may_grow=bool(self.plan.study.target_se))
+            if mend and not covered and (kept := folder.set_outputs_aside()):
+                self._progress.say(f"The report and tables of the study that was here are now in {kept}")
             manifest = manifest.after(earlier)
         sound, damaged = folder.pieces()
         for path in damaged:

@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -16,6 +17,8 @@ from workbench.study.keys import HOST
 from workbench.study.manifest import FORMAT, Heading, Manifest
 
 MANIFEST, PIECES, LOCK = "manifest.json", "pieces", ".workbench.lock"
+OUTPUTS = REPORT, RESULTS, SUMMARY = "report.html", "results.parquet", "summary.csv"
+EARLIER = "earlier"
 PIECE_NAME = re.compile(r"(\d{8})-([0-9a-f]{16})\.parquet")
 DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
 
@@ -106,6 +109,19 @@ class RunFolder:
     def write_manifest(self, manifest: Manifest) -> None:
         with replacing(self.path / MANIFEST) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+
+    def set_outputs_aside(self) -> Path | None:
+        """Move the report and its tables to a new numbered folder, if there are any."""
+        if not (outputs := [path for name in OUTPUTS if (path := self.path / name).exists()]):
+            return None
+        target = next(path for n in count(1) if not (path := self.path / EARLIER / str(n)).exists())
+        try:
+            target.mkdir(parents=True)
+            for path in outputs:
+                path.rename(target / path.name)
+        except OSError as error:
+            raise UsageError(f"cannot write {target}: {error.strerror}") from None
+        return target
 
     def pieces(self) -> tuple[list[Path], list[Path]]:
         """The sound pieces, oldest first, and those whose content does not match their name."""

@@ -62,6 +62,13 @@ class Manifest(Heading, frozen=True, kw_only=True):
         kept = {key: own for key, own in earlier.components.items() if key not in self.components}
         return replace(self, components=kept | self.components)
 
+    def covers(self, earlier: "Manifest", *, may_grow: bool) -> bool:
+        """Whether this study's results will include all of the earlier one's."""
+        own = self.reps
+        return {*earlier.methods, *earlier.metrics} <= {*self.methods, *self.metrics} and all(
+            key in own and (may_grow or own[key] >= reps) for key, reps in earlier.reps.items()
+        )
+
     def replacements(self, earlier: "Manifest") -> Iterator[tuple[Provenance, Provenance]]:
         """Each component that is new under a known spec or label, with the one that had it before."""
         by_spec = {(own.kind, own.spec): own for own in earlier.components.values()}
