@@ -20,14 +20,22 @@ def sample(values, overlap=0.0):
 
 
 @pytest.mark.parametrize(("stat", "truth"), [("mean", np.exp(0.125)), ("median", 1.0)])
-@pytest.mark.parametrize("reps", [51, 200])
-def test_intervals_cover_and_errors_match_the_real_spread(stat, truth, reps):
+@pytest.mark.parametrize("reps", [50, 51, 200])
+def test_intervals_cover_neither_too_rarely_nor_too_often(stat, truth, reps):
     draws = np.random.default_rng(1).lognormal(sigma=0.5, size=(2000, reps))
     centres, errors = np.transpose([estimate(values, stat) for values in draws])
     assert 0.925 < np.mean(np.abs(centres - truth) <= margin(errors, reps - 1)) < 0.97
-    # The bootstrap overstates a median's error, by a share that falls as 1 / sqrt(reps).
-    bias = reps**-0.5 if stat == "median" else 0
-    assert 0.95 < np.sqrt(np.mean(errors**2)) / centres.std() < 1.05 + bias
+
+
+@pytest.mark.parametrize(
+    ("stat", "reps", "spread"),
+    [("mean", 50, stats.lognorm(0.5).std()), ("median", 2000, 1 / (2 * stats.lognorm(0.5).pdf(1)))],
+)
+def test_errors_match_theory(stat, reps, spread):
+    """A mean's variance is unbiased at any size. The bootstrap promises a median's only in large samples."""
+    draws = np.random.default_rng(1).lognormal(sigma=0.5, size=(2000, reps))
+    errors = np.array([estimate(values, stat)[1] for values in draws])
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(spread / np.sqrt(reps), rel=0.05)
 
 
 def test_the_medians_error_is_the_bootstraps():
