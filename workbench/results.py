@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -180,7 +180,13 @@ class Results:
         return [metric_table(context, context.measured if small else [context.headline], stat)]
 
     def _scenarios(self, where: Where | None) -> list[str]:
-        return [scenario.label for scenario in scenarios_where(self.records.study, where or {})]
+        if not isinstance(where, Mapping | None):
+            raise UsageError(f'where must be a dictionary, such as {{"n": 50}}, not {where!r}')
+        listed: Where = {
+            key: list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else wanted
+            for key, wanted in (where or {}).items()
+        }
+        return [scenario.label for scenario in scenarios_where(self.records.study, listed)]
 
     def _check(self, metrics: Sequence[str], stat: str, methods: Sequence[str]) -> None:
         require("metric", metrics, self._context.metrics)

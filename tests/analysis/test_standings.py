@@ -57,7 +57,16 @@ def test_a_method_with_a_failure_is_never_best():
 def test_one_replication_claims_nothing():
     found = results(a=[1.0], b=[2.0])
     assert found.summary()["mean_se"].null_count() == 2
-    assert "one replication cannot show" in found.verdict()[0]
+    assert standings(found) == {"a": None, "b": None}
+    assert found.verdict() == ["One replication supports no comparison. The mean rpe runs from 1 to 2."]
+    sweep = made_up.records([(made_up.scenario(n=n), {"a": [1.0], "b": [200.0]}) for n in (1, 2)])
+    assert "cannot be told" not in repr(Results(sweep))
+
+
+def test_a_method_with_one_value_has_no_standing():
+    found = results(a=SHARED, b=SHARED + 1, c=[500.0])
+    assert standings(found) == {"a": "best", "b": "behind", "c": None}
+    assert found.verdict()[0] == "a has the lowest mean rpe, clearly ahead of b."
 
 
 def test_the_verdict_opens_with_an_unbeaten_baseline():
@@ -66,7 +75,9 @@ def test_the_verdict_opens_with_an_unbeaten_baseline():
     assert results(overlap=0.25, a=ahead, b=SHARED + 1, mean=SHARED).verdict()[0] == unbeaten
     assert results(overlap=0.25, a=SHARED + 1 + NOISE, mean=SHARED).verdict()[0] == unbeaten
     beaten = results(overlap=0.25, a=ahead - 1, b=ahead, mean=SHARED).verdict()
-    assert beaten[1] == "Only a beats the baseline, mean, on rpe."
+    assert beaten[1] == "Only a is shown to beat the baseline, mean, on rpe."
+    most = results(overlap=0.25, a=ahead - 1, b=ahead, c=ahead - 2, mean=SHARED).verdict()
+    assert most[1] == "2 of 3 methods beat the baseline, mean, on rpe; b is not shown to."
 
 
 @pytest.mark.parametrize(
@@ -84,6 +95,12 @@ def test_the_verdict_across_scenarios_says_how_sure_it_is(leads, answer):
         (made_up.scenario(n=n), {"a": SHARED, "b": SHARED + NOISE + lead}) for n, lead in enumerate(leads)
     ]
     assert Results(made_up.records(values)).verdict()[0] == f"On rpe, {answer}."
+
+
+def test_an_exact_tie_is_not_told_as_a_win():
+    values = [(made_up.scenario(n=lead), {"a": SHARED, "b": SHARED + lead}) for lead in (0, 1)]
+    answer = "On rpe, a is best or equal best in both scenarios, clearly so in 1."
+    assert Results(made_up.records(values)).verdict()[0] == answer
 
 
 def test_the_frame_carries_swept_parameters_of_any_type():

@@ -160,3 +160,29 @@ def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric,
     for _, exhibit in page.exhibits():
         if isinstance(exhibit, Chart):
             assert exhibit.to_dict()["data"]["values"], exhibit.title
+
+
+def test_a_printed_table_fits_the_terminal_and_explains_its_signs(monkeypatch):
+    table = RESULTS.table(where={"n": (50, 100), "sigma": np.array([1])})
+    monkeypatch.setenv("COLUMNS", "70")
+    *lines, legend = repr(table).splitlines()
+    assert max(map(len, lines)) <= 70
+    assert all(str(cell) in repr(table) for row in (table.header, *table.rows) for cell in row)
+    assert "† missed some fits" in legend
+
+
+def test_a_claim_says_how_many_fits_it_leaves_out():
+    values = {"a": [np.nan, np.nan, 1, 1.1, 1.2], "b": [0, 0, 5, 5.2, 5.1]}
+    claims = [Claim(text="a wins", metric="rpe", better="a", than=["b"])]
+    records = made_up.records([(made_up.scenario(n=50), values)], claims=claims)
+    assert "leaves out 2 failed or skipped fits" in study_page(Context(Analysis(records))).html()
+
+
+def test_a_study_from_python_is_not_offered_as_a_file(tmp_path):
+    def flat(X, y):
+        return np.zeros(X.shape[1])
+
+    results = wb.compare(flat, "linear(n=20, p=3, beta=[1])", "rpe", reps=2, workers=0)
+    page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "passed from Python" in page
+    assert "study.toml" not in page

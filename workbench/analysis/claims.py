@@ -55,8 +55,8 @@ def claim_checks(study: StudyInfo, found: Samples) -> pl.DataFrame:
             verdict = _verdict(check, p)
             if not check.step or verdict == "contradicted":
                 names = (check.scenario, check.method, check.other, check.from_scenario)
-                figures = (check.difference, test["low"], test["high"], p)
-                rows.append((place, *names, *map(float, figures), verdict))
+                figures = (float(check.difference), float(test["low"]), float(test["high"]), float(p))
+                rows.append((place, *names, *figures, verdict))
     return pl.DataFrame(rows, CHECKS, orient="row").fill_nan(None)
 
 

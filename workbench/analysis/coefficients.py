@@ -22,8 +22,9 @@ def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
 
 def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
     """To small codes and back. A label repeated beside every coefficient would outweigh them."""
-    labels = {"scenario": records.study.scenarios, "method": records.study.methods}
-    coded = [pl.col(key).cast(pl.Enum([info.label for info in infos])) for key, infos in labels.items()]
+    study = records.study
+    labels = {"scenario": [s.label for s in study.scenarios], "method": [m.label for m in study.methods]}
+    coded = [pl.col(key).cast(pl.Enum(names)) for key, names in labels.items()]
     return coded, [pl.col(key).cast(pl.String) for key in CELL]
 
 

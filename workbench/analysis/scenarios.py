@@ -52,7 +52,7 @@ def swept(scenarios: Sequence[ScenarioInfo]) -> list[str]:
 
 
 def parameter_frame(scenarios: Sequence[ScenarioInfo]) -> pl.DataFrame:
-    """``scenario`` and a column per swept parameter. One named like a column of scores gets "data_" in front."""
+    """``scenario`` and a column per swept parameter, with "data_" before a name that the scores have too."""
     columns = [pl.Series("scenario", [scenario.label for scenario in scenarios])]
     for name in swept(scenarios):
         values = [scenario.parameters.get(name) for scenario in scenarios]

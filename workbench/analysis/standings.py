@@ -24,10 +24,12 @@ def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -
 
 
 def standings(rank: Mapping[str, int], against_leader: pl.DataFrame, sign: int) -> dict[str, Standing]:
-    """From paired tests against the leader. An unranked method that beats it has no standing."""
+    """From paired tests against the leader. No standing without a test, or for an unranked method ahead."""
     found: dict[str, Standing] = {}
     for method, difference, p in against_leader.select("method", "difference", "p_adjusted").iter_rows():
-        if p is None or p >= ALPHA:
+        if p is None:
+            continue
+        if p >= ALPHA:
             found[method] = "tied"
         elif sign * difference < 0:
             found[method] = "behind"

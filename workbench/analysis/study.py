@@ -67,10 +67,13 @@ class Analysis:
         return with_interval(rows.select("scenario", "method", "value", "se", *counts))
 
     def figures(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
-        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied or behind."""
+        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied or behind.
+
+        A figure from one replication has no error, and so has neither.
+        """
         if (metric, stat) not in self._figures:
             estimates = self.estimates(metric, stat)
-            rivals = estimates.filter(pl.col("method").is_in(self.contestants), pl.col("reps") > 0)
+            rivals = estimates.filter(pl.col("method").is_in(self.contestants), pl.col("reps") > 1)
             rows = []
             for (scenario,), cells in rivals.partition_by("scenario", as_dict=True).items():
                 if self.signs[metric] and cells.height > 1:

@@ -8,9 +8,8 @@ import polars as pl
 from workbench.records import Stat
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.table import Cell, Mark, Table
+from workbench.report.table import FAILED, UNCONVERGED, Cell, Mark, Table
 
-FAILED, UNCONVERGED = "†", "‡"
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
 MOST_SCENARIO_COLUMNS = 6
 

@@ -1,5 +1,6 @@
 """A table that shows itself in a page, a notebook, a terminal, CSV and LaTeX."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,14 @@ from workbench.report.text import MISSING, csv_text, latex_text, number
 Mark = Literal["", "best", "tied", "muted", "good", "bad", "open", "code"]
 LATEX_MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
 LAST_PDFLATEX_CHARACTER = "\u017e"
+FAILED, UNCONVERGED = "†", "‡"
+LEGEND = {
+    "*": "best",
+    "~": "cannot be told from the best",
+    FAILED: "missed some fits",
+    UNCONVERGED: "some did not converge",
+}
+GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
 
 
 @dataclass(frozen=True)
@@ -84,14 +93,29 @@ class Table:
         signs = {"best": "*", "tied": "~"}
         rows = [[signs.get(cell.mark, "") + str(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        lines = [self.title]
-        for row in rows:
-            pads = (" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
-            cells = zip(row, pads, self.align, strict=True)
-            lines.append("  ".join(t + pad if side == "l" else pad + t for t, pad, side in cells).rstrip())
-        if any(cell.mark in signs for row in self.rows for cell in row):
-            lines.append("* best   ~ cannot be told from the best")
-        return "\n".join(lines)
+
+        def line(row: list[str], columns: list[int]) -> str:
+            pads = {j: " " * (widths[j] - cell_len(row[j])) for j in columns}
+            padded = (row[j] + pad if self.align[j] == "l" else pad + row[j] for j, pad in pads.items())
+            return GAP.join(padded).rstrip()
+
+        labels = len(self.align) - len(self.align.lstrip("l"))
+        blocks = ("\n".join(line(row, columns) for row in rows) for columns in _blocks(widths, labels))
+        used = {sign for row in self.rows for cell in row for sign in signs.get(cell.mark, "") + cell.flag}
+        legend = "   ".join(f"{sign} {meaning}" for sign, meaning in LEGEND.items() if sign in used)
+        return "\n".join(filter(None, [self.title, "\n\n".join(blocks), legend]))
+
+
+def _blocks(widths: Sequence[int], labels: int) -> list[list[int]]:
+    """Groups of columns that fit the terminal, each starting with the columns of labels."""
+    room = shutil.get_terminal_size((WIDTH_WITHOUT_TERMINAL, 0)).columns
+    blocks = [list(range(labels))]
+    for column in range(labels, len(widths)):
+        needed = sum(widths[j] + len(GAP) for j in blocks[-1]) + widths[column]
+        if needed > room and len(blocks[-1]) > labels:
+            blocks.append(list(range(labels)))
+        blocks[-1].append(column)
+    return blocks
 
 
 def _plain(value: object) -> Cell:

@@ -83,7 +83,12 @@ def _no_contest(context: Context, metric: str) -> str:
     if figures.height == 1:
         return f"{figures['method'][0]} has a {stat} {metric} of {_figure(figures)}."
     values = figures["value"].to_numpy()
-    return f"No method is ranked. The {stat} {metric} runs from {text.interval(values.min(), values.max())}."
+    span = f"{stat} {metric} runs from {text.interval(values.min(), values.max())}"
+    if figures["reps"].max() == 1:
+        return f"One {context.replication} supports no comparison. The {span}."
+    if figures["method"].n_unique() == 1:
+        return f"For {figures['method'][0]}, the {span}."
+    return f"No method is ranked. The {span}."
 
 
 def _figure(row: pl.DataFrame) -> str:
@@ -102,16 +107,17 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
         sentence = f"{listing(best)} {_be(best)} best, at {number(value, text.decimals_for([se]))}"
     else:
         sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
-    if ordered["reps"][0] < 2:
-        return f"{sentence}, but one {context.replication} cannot show whether that is chance"
     if len(tied) > 2 and not behind:
         sentence += ", but no method is clearly worse"
     elif tied:
         sentence += f", but {listing(tied)} cannot be told from {'them' if several else 'it'}"
     elif behind:
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
-    rivals = ordered.filter(pl.col("method").is_in(context.analysis.contestants), pl.col("reps") > 0)
-    if ahead := rivals.filter(pl.col("standing").is_null())["method"].to_list():
+    pairs = context.analysis.against_best(scenario, metric, context.stat(metric))
+    tested = [] if pairs is None else pairs.drop_nulls("p")["method"].to_list()
+    if ahead := ordered.filter(pl.col("method").is_in(tested), pl.col("standing").is_null())[
+        "method"
+    ].to_list():
         sentence += f"; {listing(ahead)} did better, but missed some {context.replication}s"
     return sentence
 
@@ -153,7 +159,8 @@ def _across(context: Context, metric: str) -> str:
     leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
     if always := leaders.filter(best=total)["method"].to_list():
         contested = ranked.filter(AT_THE_TOP, ~pl.col("method").is_in(always))["scenario"].n_unique()
-        finding = f"best in {everywhere}"
+        shared = ranked.filter(~pl.col("method").is_in(always), rank=1).height
+        finding = f"best{' or equal best' * bool(shared)} in {everywhere}"
         if not contested:
             finding = f"clearly {finding}"
         elif contested < total:
@@ -206,10 +213,18 @@ def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
             said.append((True, f"In every scenario some method beats {subject}{exceptions}."))
         else:
             (methods,), (pairs,) = winners.values(), tests.values()
-            who = "Every method" if 1 < len(methods) == pairs.height else f"Only {listing(methods)}"
-            who = methods[0] if pairs.height == 1 else who
-            said.append((True, f"{who} beat{'s' * (len(methods) in (1, pairs.height))} {subject}."))
+            said.append((True, _who_beats(methods, pairs["method"].to_list(), subject)))
     return all(beaten for beaten, _ in said), [sentence for _, sentence in sorted(said, key=lambda s: s[0])]
+
+
+def _who_beats(winners: Sequence[str], methods: Sequence[str], subject: str) -> str:
+    rest = [method for method in methods if method not in winners]
+    if not rest:
+        return f"{winners[0] if len(winners) == 1 else 'Every method'} beats {subject}."
+    if len(rest) < len(winners):
+        others = f"{listing(rest)} {_be(rest)} not shown to"
+        return f"{len(winners)} of {len(methods)} methods beat {subject}; {others}."
+    return f"Only {listing(winners)} {_be(winners)} shown to beat {subject}."
 
 
 def _statements(context: Context) -> list[str]:

@@ -36,7 +36,7 @@ def _contestants(context: Context, metric: str, stat: Stat) -> tuple[pl.DataFram
 
 def rank_chart(context: Context, metric: str, stat: Stat) -> Chart:
     figures, methods = _contestants(context, metric, stat)
-    place = pl.when(pl.col("reps") > 0).then(pl.lit("†")).otherwise(pl.lit("–"))
+    place = pl.when(pl.col("reps") > 1).then(pl.lit("†")).otherwise(pl.lit("–"))
     data = figures.select(
         "method",
         "value",
@@ -72,7 +72,7 @@ def rank_chart(context: Context, metric: str, stat: Stat) -> Chart:
     }
     note = "Methods are ordered by how often they are at the top."
     note += " † Some fits failed or were skipped." * ("†" in data["place"])
-    return Chart(f"Ranks by {stat} {metric}", spec, note + " – No result." * ("–" in data["place"]))
+    return Chart(f"Ranks by {stat} {metric}", spec, note + " – Too few results." * ("–" in data["place"]))
 
 
 def tally_chart(context: Context, metric: str, stat: Stat) -> Chart:
@@ -96,7 +96,10 @@ def difference_chart(context: Context, pairs: pl.DataFrame, metric: str, stat: S
     other = pairs["other"][0]
     data = parts.drawable(pairs.select("method", "low", "high", value="difference", panel=pl.lit("")))
     y = category("method", data["method"].to_list())
-    x = {"title": f"{stat.capitalize()} {metric} minus that of {other}", "axis": {"format": parts.TICKS}}
+    x: Spec = {
+        "title": f"{stat.capitalize()} {metric} minus that of {other}",
+        "axis": {"format": parts.TICKS},
+    }
     x["scale"] = {"zero": True, "nice": False, "padding": 12}
     looks = context.palette.channels(data["method"], "shape", legend=False)
     tips = tooltip({"Method": "method"}, parts.INTERVAL)
@@ -140,5 +143,7 @@ def z_chart(context: Context, compared: pl.DataFrame) -> Chart:
     ]
     spec = panels(data, layers, [""], height={"step": 24}, margin=parts.text_width(methods) + 24)
     return Chart(
-        "Distance from the published figures", spec, "About 95% of figures that agree fall in the band."
+        "Distance from the published figures",
+        spec,
+        "By chance alone, about one figure in twenty falls outside the band.",
     )

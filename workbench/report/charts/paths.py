@@ -32,7 +32,7 @@ def path_chart(
     ).sort("kind", maintain_order=True)
     chosen = branches.filter("chosen").select("method", "x", kind=pl.lit(CHOSEN, pl.Int8))
     x = _x(branches)
-    line = {
+    line: Spec = {
         "x": x,
         "y": field("value", "Coefficient", axis={"format": parts.TICKS}),
         "detail": {"field": "variable"},

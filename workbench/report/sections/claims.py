@@ -33,9 +33,19 @@ def _claims(context: Context) -> list[Block]:
             decimals = _decimals(low, high)
             aside = f"Difference {text.number(difference, decimals)}, "
             aside += f"95% interval {text.interval(low, high, decimals)}"
+        if missed := _missed(context, checks):
+            aside += f". This leaves out {text.count(missed, 'failed or skipped fit')}, which may bias it"
         table = _checks(context, claim, checks)
         blocks.append(Details(claim.text, [table], found["verdict"], TONES[found["verdict"]], aside))
     return blocks
+
+
+def _missed(context: Context, checks: pl.DataFrame) -> int:
+    cells = context.analysis.counts.filter(
+        pl.col("scenario").is_in([*checks["scenario"], *checks["from_scenario"].drop_nulls()]),
+        pl.col("method").is_in([*checks["method"], *checks["other"].drop_nulls()]),
+    )
+    return int((cells["failed"] + cells["skipped"]).sum())
 
 
 def _decimals(low: float | None, high: float | None) -> int | None:

@@ -4,6 +4,7 @@ import shlex
 
 import polars as pl
 
+from workbench.records import FROM_PYTHON
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, Code, Details, Section, Text
@@ -52,7 +53,7 @@ def _scenarios(context: Context) -> list[Block]:
     note = ""
     if "Irrepresentable condition" in facts:
         note = (
-            "As n grows, the lasso finds the true variables only where the irrepresentable condition holds."
+            "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
         )
     notices = []
     for notice in dict.fromkeys(notice for scenario in simulated for notice in scenario.notices):
@@ -99,6 +100,9 @@ def _rerun(context: Context) -> list[Block]:
         command = shlex.join(
             ["workbench", "run", "study.toml", *(f"--plugin={path}" for path in study.plugins)]
         )
-        blocks += [Text(f"Save this as study.toml, then: {command}"), Code(study.study_file.strip())]
+        how = f"Save this as study.toml, then: {command}"
+        if FROM_PYTHON.search(study.study_file.replace('\\"', '"')):
+            how = "Parts of this study were passed from Python, so run that code again. Its settings were:"
+        blocks += [Text(how), Code(study.study_file.strip())]
     versions = ", ".join(f"{package} {version}" for package, version in study.versions.items())
     return [*blocks, Text(f"Seed {study.seed}." + f" Versions: {versions}." * bool(versions), "note")]

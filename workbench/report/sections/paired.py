@@ -45,7 +45,7 @@ def _table(context: Context, pairs: pl.DataFrame, metric: str, role: str) -> Tab
     rows = []
     for pair in pairs.iter_rows(named=True):
         wins, losses = (pair["above"], pair["below"])[::sign]
-        finding = Cell("no clear difference", mark="open")
+        finding = Cell("no clear difference" if pair["reps"] > 1 else "too few to test", mark="open")
         if pair["p_adjusted"] is not None and pair["p_adjusted"] < ALPHA:
             finding = (
                 Cell("better", mark="good") if sign * pair["difference"] > 0 else Cell("worse", mark="bad")
