@@ -34,7 +34,7 @@ class Solution(NamedTuple):
     columns: IntArray
     values: FloatArray
     converged: BoolArray
-    """Whether the violation of stationarity is within ``TOLERANCE * problem.gradient_scale``."""
+    """Whether ``stationarity`` is within ``TOLERANCE``."""
     intercepts: FloatArray | None = None
     """None for least squares, where centring makes them zero."""
 

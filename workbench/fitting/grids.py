@@ -35,7 +35,8 @@ def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
         0 if start.intercepts is None else start.intercepts
     )
     pull = np.abs(problem.cross(problem.y - problem.family.mean(eta)))
-    return np.where((weights > 0) & (weights < np.inf) & (pull > 1e-12 * problem.gradient_scale), pull, 0.0)
+    above_rounding = pull * problem.strictness > 1e-12 * problem.gradient_scale
+    return np.where((weights > 0) & (weights < np.inf) & above_rounding, pull, 0.0)
 
 
 def emptying_lambda(penalty: Penalty, problem: Problem, weights: FloatArray, share: float = 1.0) -> float:

@@ -19,7 +19,8 @@ def column_notices(data: Data, varies: BoolArray, twin: IntArray) -> tuple[str, 
         pairs = [f"{data.column_name(j)} = {data.column_name(twin[j])}" for j in repeats[:MOST_NAMED]]
         notices.append(
             f"Equal up to scale and sign: {_listed(pairs, len(repeats))}. "
-            "Methods with a ridge term share the effect; the others use the first column."
+            "Methods with a ridge term share the effect; the others use the first column, "
+            "or the one that is penalised least."
         )
     return tuple(notices)
 

@@ -77,6 +77,17 @@ class Problem:
         self.correlations: FloatArray = scales[3]
         """Z'W(y - mean): minus the gradient of the loss at the empty model."""
         self._gram: FloatArray | None = None
+        self._standardized = standardize
+        self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
+        """A factor on each column's violation, so that a column in small units is solved as well as any."""
+        self.intercept_strictness = 1.0 if standardize else float(self._strictness_at(np.ones(1))[0])
+
+    def _strictness_at(self, spread: FloatArray) -> FloatArray:
+        strongest = (np.abs(self.correlations[self.varies]) / self.spread[self.varies]).max(initial=0)
+        fair = spread * strongest
+        ratio: FloatArray = np.ones(len(fair))
+        np.divide(self.gradient_scale, fair, out=ratio, where=(fair > 0) & (fair < self.gradient_scale))
+        return read_only(ratio)
 
     @cached_property
     def y(self) -> FloatArray:
@@ -210,10 +221,19 @@ class Problem:
             return weights
         if not keep_twins:
             # The sort is stable, so among equal weights the first column stays.
-            order = np.lexsort((weights, self.twin))
+            order = np.lexsort((self._costs(weights), self.twin))
             weights[order[1:][np.diff(self.twin[order]) == 0]] = np.inf
         weights[~self.varies] = np.inf
         return weights
+
+    def _costs(self, weights: FloatArray) -> FloatArray:
+        """Unless standardised, the wider of two equal columns does the same at less cost."""
+        if self._standardized:
+            return weights
+        spread = np.where(self.varies, self.spread, 1.0)
+        relative = spread / spread[self.twin]
+        relative[np.abs(relative - 1) < kernels.TWIN_WITHIN] = 1.0
+        return weights / relative
 
     def notices(self, data: Data) -> tuple[str, ...]:
         """What a user should be told of constant columns, equal columns and a constant outcome."""

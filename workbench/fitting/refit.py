@@ -54,17 +54,19 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
     eta = design @ coefs
     loss = weights @ family.deviance(y, eta)
     worst = np.inf
+    strictness = np.concatenate([[problem.intercept_strictness], problem.strictness[columns]])
     for _ in range(NEWTON_STEPS):
         mean = family.mean(eta)
         pull = (weights * (y - mean)) @ design
         # Separable classes have no maximum, but the gradient vanishes at finite coefficients.
-        worst = np.abs(pull).max() / problem.gradient_scale
+        worst = np.abs(pull * strictness).max() / problem.gradient_scale
         if worst <= TOLERANCE / 10:
             break
         hessian = design.T @ (design * (weights * family.variance(mean))[:, None])
         step = _solve_if_well_posed(hessian, pull)
         if step is None:
-            step = np.linalg.lstsq(hessian, pull, rcond=1e-14)[0]
+            balanced = hessian * strictness * strictness[:, None]
+            step = np.linalg.lstsq(balanced, pull * strictness, rcond=1e-14)[0] * strictness
         change = design @ step
         for fraction in 0.5 ** np.arange(40):
             trial = weights @ family.deviance(y, eta + fraction * change)

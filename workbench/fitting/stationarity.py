@@ -26,7 +26,10 @@ def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatA
 
 
 def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
-    """For each lambda the largest violation, relative to the largest gradient at the empty model."""
+    """For each lambda the largest violation, relative to the largest gradient at the empty model.
+
+    Each column's violation counts ``problem.strictness`` times, which is 1 if columns are standardised.
+    """
     problem = task.problem
     eta = problem.columns(solution.columns) @ solution.values.T
     if solution.intercepts is not None:
@@ -34,13 +37,14 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
     residuals = problem.y[:, None] - problem.family.mean(eta)
     pulls = problem.cross(residuals).T
     usable = np.isfinite(task.weights)
-    worst = np.abs(problem.weights @ residuals)
+    worst = np.abs(problem.weights @ residuals) * problem.intercept_strictness
     step = max(200_000 // max(problem.p, 1), 1)
     for start in range(0, len(task.lambdas), step):
         rows = slice(start, start + step)
         coefs = np.zeros((len(task.lambdas[rows]), problem.p))
         coefs[:, solution.columns] = solution.values[rows]
         lam = task.lambdas[rows, None] * task.weights[usable]
-        found = violation(penalty, coefs[:, usable], pulls[rows, usable], lam).max(axis=1, initial=0)
+        each = violation(penalty, coefs[:, usable], pulls[rows, usable], lam)
+        found = (each * problem.strictness[usable]).max(axis=1, initial=0)
         worst[rows] = np.where(coefs[:, ~usable].any(axis=1), np.inf, np.maximum(worst[rows], found))
     return np.asarray(worst / (problem.gradient_scale or 1.0))

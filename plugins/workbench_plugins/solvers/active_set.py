@@ -96,6 +96,7 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
             pieces,
             jumps,
             tolerance,
+            problem.strictness,
             *new_state(p),
         )
         return wb.Solution(np.arange(p), values, converged)

@@ -39,6 +39,7 @@ class _Descent:
         self.columns = np.zeros(0, dtype=np.intp)
         self.Z, self.weights = np.ones((self.problem.n, 1)), np.zeros(1)
         self.b = np.array([self.problem.null_intercept])
+        self.strictness = np.array([self.problem.intercept_strictness])
         self.eta = self.Z @ self.b
         self._admit(
             (task.weights < np.inf).nonzero()[0] if self.problem.p <= 32 else (task.weights == 0).nonzero()[0]
@@ -57,6 +58,7 @@ class _Descent:
         self.Z = np.hstack([self.Z, self.problem.columns(columns)])
         self.weights = np.concatenate([self.weights, self.outside[columns]])
         self.b = np.concatenate([self.b, np.zeros(len(columns))])
+        self.strictness = np.concatenate([self.strictness, self.problem.strictness[columns]])
         self.outside[columns] = np.inf
 
     def _local_model(self) -> tuple[wb.FloatArray, wb.FloatArray]:
@@ -74,7 +76,7 @@ class _Descent:
             return False
         residual, row_curvature = self._local_model()
         pull, lams = np.abs(self.problem.cross(residual)[candidates]), lam * self.outside[candidates]
-        eager = pull > self.penalty.slope_at_zero(lams) + self.tolerance
+        eager = pull > self.penalty.slope_at_zero(lams) + self.tolerance / self.problem.strictness[candidates]
         order = np.argsort(-pull / self.outside[candidates])
         if self.penalty.shape.jumps:
             # With equal weights and scales, a column cannot jump unless every stronger one does.
@@ -95,6 +97,7 @@ class _Descent:
         if self.penalty.shape.jumps:
             move = self._threshold(self.b + pull / curvature, lams, curvature) - self.b
             urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
+        urge *= self.strictness
         movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
         movers = movers[:MOST_UPDATES_PER_SWEEP]
         moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
@@ -138,7 +141,7 @@ class _Descent:
             slope, ahead = np.where(penalised, slopes, 0.0)
             residual, row_curvature = self._local_model()
             pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
-            if np.abs(pull).max() <= self.tolerance / 4:
+            if np.abs(pull * self.strictness[active]).max() <= self.tolerance / 4:
                 return
             bend = (ahead - slope) / (1e-6 * size)
             step = _descent_direction(Z, row_curvature, bend, pull)

@@ -22,7 +22,7 @@ def dual_path(
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
     pieces: wb.FloatArray,
-    tolerance: float,
+    tolerances: wb.FloatArray,
 ) -> wb.FloatArray | None:
     """Coefficients of ``rows`` (the intercept's too) at each lambda; None if the steps do not settle."""
     from scipy.linalg.lapack import dposv
@@ -37,9 +37,8 @@ def dual_path(
             mean = family.mean(eta)
             if settled:
                 pull = rows @ (problem.weights * (problem.y - mean)) - lam * pieces[1, 0, 2] * weights * b
-                if (
-                    np.abs(pull - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
-                ).max() <= tolerance:
+                left = np.abs(pull - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
+                if (left <= tolerances).all():
                     break
             changed = ((b != 0) != counted).nonzero()[0]
             kernel += rows[changed].T * (np.where(counted[changed], -1, 1) / ridge[changed]) @ rows[changed]

@@ -52,6 +52,7 @@ class Lla(wb.Solver):
                     break
                 pull = np.abs(problem.cross(working.residuals(part)[0])[waiting])
                 excess = pull - penalty.slope_at_zero(lam * task.weights[waiting])
+                excess *= problem.strictness[waiting]
                 eager = np.argsort(-excess)[
                     : min(np.count_nonzero(excess > working.tolerance), MOST_ADMITTED)
                 ]
@@ -74,6 +75,6 @@ class Lla(wb.Solver):
         for _ in range(self.max_iter):
             part = working.solve(UNIT_LAMBDA, slopes)
             before, slopes = slopes, tangents()
-            if not np.abs(slopes - before).max(initial=0) > working.tolerance:
+            if not (np.abs(slopes - before) * working.strictness[1:]).max(initial=0) > working.tolerance:
                 break
         return part

@@ -47,6 +47,7 @@ class Screened:
         working.admit((task.weights == 0).nonzero()[0])
         self._outside = np.where(task.weights == 0, np.inf, task.weights)
         self._rescale = problem.whole.x_scale * problem.inverse_scale
+        self._slack = working.tolerance / 1000 / float(problem.strictness.max())
         self._share = float(problem.whole.weights[problem.index].sum())
         self._pull, self._pull_level = problem.correlations.copy(), float(self.levels[0])
         self._urgency = np.abs(self._pull) / self._outside
@@ -55,7 +56,7 @@ class Screened:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._urgency > CUSHION * self.levels[self.end - 1]).nonzero()[0]
-        most = max(FEWEST_ADMITTED, np.count_nonzero(working.coefs) // 2)
+        most = max(FEWEST_ADMITTED, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
             strength = np.abs(self._pull[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._urgency[columns]))[:most]])
@@ -74,10 +75,10 @@ class Screened:
     def review(self, pulls: NDArray[np.float32]) -> None:
         """Accept the proposed lambdas up to the first at which an outside column may belong in the model."""
         levels, working = self.levels[self.done : self.end], self.working
-        spread, tolerance = self.task.problem.whole.spread, working.tolerance / 1000
+        spread = self.task.problem.whole.spread
         self._urgency[:] = 0
         good = first_doubt(
-            pulls, self._margins, levels, self._rescale, spread, self._outside, tolerance, self._urgency
+            pulls, self._margins, levels, self._rescale, spread, self._outside, self._slack, self._urgency
         )
         if good:
             self.accepted.append(self._trial.rows(slice(good)))

@@ -39,13 +39,14 @@ class Svd(wb.Solver):
             return CoordinateDescent().solve(penalty, task)
         columns = (task.weights < np.inf).nonzero()[0]
         weights = task.weights[columns]
-        if not problem.family.is_least_squares:
-            return _likelihood(problem, columns, weights, task.lambdas, pieces)
-        solve = _tall if len(columns) <= problem.n else _wide
-        values, worst = solve(problem, columns, weights, pieces[1, 0, 2] * task.lambdas)
+        if problem.family.is_least_squares:
+            solve, intercepts = _tall if len(columns) <= problem.n else _wide, None
+            values, worst = solve(problem, columns, weights, pieces[1, 0, 2] * task.lambdas)
+        else:
+            values, intercepts, worst = _likelihood(problem, columns, weights, task.lambdas, pieces)
         converged = worst <= wb.TOLERANCE * problem.gradient_scale
         if converged.all():
-            return wb.Solution(columns, values, converged)
+            return wb.Solution(columns, values, converged, intercepts)
         # Weights or scales that span many orders of magnitude defeat a decomposition.
         return ActiveSet().solve(penalty, task)
 
@@ -60,6 +61,10 @@ def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray)
     """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge."""
     eigenvalues, vectors = _spectrum(matrix)
     return np.asarray((right @ vectors / (eigenvalues + ridge[:, None])) @ vectors.T)
+
+
+def _worst(problem: wb.Problem, columns: wb.IntArray, left: wb.FloatArray) -> wb.FloatArray:
+    return np.asarray((np.abs(left) * problem.strictness[columns]).max(axis=1, initial=0))
 
 
 def _tall(
@@ -78,7 +83,8 @@ def _tall(
         values = np.empty((len(ridge), len(columns)))
         values[:, shrunk] = _filtered(rest * scale * scale[:, None], right * scale, ridge) * scale
         values[:, free] = (pull[free] - values[:, shrunk] @ mixed.T) @ inverse
-    return values, np.abs(pull - values @ gram - ridge[:, None] * weights * values).max(axis=1, initial=0)
+    left = pull - values @ gram - ridge[:, None] * weights * values
+    return values, _worst(problem, columns, left)
 
 
 def _wide(
@@ -104,9 +110,10 @@ def _wide(
     values[:, free] = left @ inverse.T
     # At the optimum, the residual is ridge * dual plus a part that no column can see.
     mismatch = left - values[:, free] @ fixed.T - ridge[:, None] * dual
-    if np.linalg.norm(mismatch, axis=1).max() * problem.spread.max() < wb.TOLERANCE * problem.gradient_scale:
+    reach = (problem.spread * problem.strictness).max()
+    if np.linalg.norm(mismatch, axis=1).max() * reach < wb.TOLERANCE * problem.gradient_scale:
         return values, np.zeros(len(ridge))
-    return values, np.abs(mismatch @ design * np.sqrt(weights)).max(axis=1)
+    return values, _worst(problem, columns, mismatch @ design * np.sqrt(weights))
 
 
 def _likelihood(
@@ -115,7 +122,7 @@ def _likelihood(
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
     pieces: wb.FloatArray,
-) -> wb.Solution:
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
     """The ridge penalty is the same in any rotation, so Newton's method runs on principal components."""
     free, design = weights == 0, problem.columns(columns)
     scale = weights[~free] ** -0.5
@@ -130,7 +137,13 @@ def _likelihood(
     working = NewtonSet(problem, pieces)
     working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
     working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
-    _, rotated, converged, intercepts = working.solve(lambdas, (working.columns < count).astype(float))
+    solution = working.solve(lambdas, (working.columns < count).astype(float))
+    rotated, intercepts = solution.values, solution.intercepts
+    assert intercepts is not None
     values = np.empty((len(lambdas), len(columns)))
     values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
-    return wb.Solution(columns, values, converged, intercepts)
+    # The rotation leaves out the faintest directions, so convergence is judged on the columns themselves.
+    residuals = working.residuals(solution) * problem.weights
+    left = residuals @ design - pieces[1, 0, 2] * lambdas[:, None] * weights * values
+    off_centre = np.abs(residuals.sum(axis=1)) * problem.intercept_strictness
+    return values, intercepts, np.maximum(_worst(problem, columns, left), off_centre)

@@ -41,6 +41,8 @@ class WorkingSet(ABC):
         self.intercept = problem.null_intercept
         # The intercept's ones, then the standardised columns: each a row, for the kernels' sake.
         self.rows = np.ones((1, problem.n))
+        self.strictness = np.array([problem.intercept_strictness])
+        self._absent = (problem.weights == 0).nonzero()[0]
 
     def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         """Add columns of the problem, or ``cells`` in their place, at zero."""
@@ -49,6 +51,11 @@ class WorkingSet(ABC):
             capacity = min(max(5 * new // 2, 384) + 8, self.problem.p + 1)
             self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
         self.rows[old:new] = (self.problem.columns(columns) if cells is None else cells).T
+        if len(self._absent):
+            # A row of weight 0 may hold anything, which must not overflow or hold back a step.
+            self.rows[old:new, self._absent] = 0
+        strictness = self.problem.strictness[columns] if cells is None else np.ones(len(columns))
+        self.strictness = np.concatenate([self.strictness, strictness])
         self.columns = np.concatenate([self.columns, columns])
         self.coefs = np.concatenate([self.coefs, np.zeros(len(columns))])
 
@@ -65,7 +72,13 @@ class WorkingSet(ABC):
         if crowded and has_ridge_term(self.pieces) and lambdas.all():
             rows, start = self.rows[: len(weights) + 1], np.r_[self.intercept, self.coefs]
             path = dual_path(
-                self.problem, rows, start, np.r_[0, weights], lambdas, self.pieces, self.tolerance / 10
+                self.problem,
+                rows,
+                start,
+                np.r_[0, weights],
+                lambdas,
+                self.pieces,
+                self.tolerance / 10 / self.strictness,
             )
             if path is not None:
                 self.intercept, self.coefs = path[-1, 0], path[-1, 1:].copy()
@@ -116,7 +129,9 @@ class GramSet(WorkingSet):
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         if self._covered < len(self.columns):
             self._extend_gram()
-        c = self.problem.correlations[self.columns]
+        c, strictness = self.problem.correlations[self.columns], self.strictness[1:]
+        # Read-only, like the problem's own, or the kernel would be compiled twice.
+        strictness.setflags(write=False)
         values, converged = gram_path(
             self._gram,
             c,
@@ -126,6 +141,7 @@ class GramSet(WorkingSet):
             self.pieces,
             self._jumps,
             self.tolerance,
+            strictness,
             *self._state,
         )
         return wb.Solution(self.columns, values, converged)
@@ -147,6 +163,7 @@ class NewtonSet(WorkingSet):
             self.pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.
             0.9 * self.tolerance,
+            self.strictness,
             *new_state(len(self.columns) + 1),
         )
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()

@@ -23,6 +23,7 @@ from workbench_plugins.solvers.kernels.pieces import (
 )
 
 SMALLEST_PIVOT = 1e-10
+ROUNDING = 4e-15
 
 
 class State(NamedTuple):
@@ -41,6 +42,7 @@ class State(NamedTuple):
     sign: wb.FloatArray  # by variable
     urge: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
     forecast: wb.FloatArray  # by variable: the gradient that the caller expects at the solution
+    strictness: wb.FloatArray  # by variable: the caller's factor on its violation
     queue: wb.IntArray
 
 
@@ -61,13 +63,14 @@ def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> Sta
         reals[5],
         reals[6],
         reals[7],
+        reals[8],
         integers[4],
     )
 
 
 def new_state(capacity: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray]:
     room = capacity + 1
-    return np.empty((room, room)), np.zeros((8, room)), np.zeros((5, room), dtype=np.intp)
+    return np.empty((room, room)), np.zeros((9, room)), np.zeros((5, room), dtype=np.intp)
 
 
 @wb.subroutine
@@ -194,6 +197,10 @@ def _slide(
     pivot = _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
     if s.inside[j]:
         return True
+    # Rounding can make a singular system slightly indefinite, and following that would never end.
+    for k in range(len(b)):
+        if abs(s.urge[j]) < ROUNDING * abs(b[k]) * math.sqrt(G[k, k] * G[j, j]):
+            return False
     direction = math.copysign(1.0, s.sign[j] * s.urge[j])
     backward(s.R, size, s.spare, s.step)
     for at in range(size):
@@ -242,7 +249,7 @@ def descend(
             j = s.order[at]
             s.pull[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
             s.solved[at] = s.pull[at]
-            worst_inside = max(worst_inside, abs(s.pull[at]))
+            worst_inside = max(worst_inside, abs(s.pull[at]) * s.strictness[j])
         worst, waiting = worst_inside, int(np.intp(0))  # not a literal, or numba compiles _admit twice
         for j in range(len(b)):
             if s.inside[j] or w[j] == math.inf:
@@ -252,7 +259,7 @@ def descend(
                 continue
             s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
             s.piece[j], s.urge[j] = urge_at(P, lam * w[j], b[j], g[j])
-            violation = abs(s.urge[j])
+            violation = abs(s.urge[j]) * s.strictness[j]
             worst = max(worst, violation)
             # Before the active variables have adapted to a new lambda, most apparent violations are false.
             likely = sweep > 0 or abs(s.forecast[j]) > level
@@ -300,8 +307,8 @@ def _admit(
             zeros += 1
             continue
         _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
-        if not s.inside[j] and abs(s.urge[j]) > strongest:
-            stuck, strongest = j, abs(s.urge[j])
+        if not s.inside[j] and abs(s.urge[j]) * s.strictness[j] > strongest:
+            stuck, strongest = j, abs(s.urge[j]) * s.strictness[j]
     for taken in range(min(zeros, 8 + s.size[0] // 4)):
         best = taken
         for at in range(taken + 1, zeros):
@@ -311,5 +318,5 @@ def _admit(
         s.queue[best] = s.queue[taken]
         _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
         if not s.inside[j]:
-            return j if s.urge[j] > strongest else stuck
+            return j if s.urge[j] * s.strictness[j] > strongest else stuck
     return stuck

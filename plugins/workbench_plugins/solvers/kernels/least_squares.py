@@ -16,6 +16,7 @@ def gram_path(
     pieces: wb.FloatArray,
     jumps: bool,
     tolerance: float,
+    strictness: wb.FloatArray,
     R: wb.FloatArray,
     reals: wb.FloatArray,
     integers: wb.IntArray,
@@ -24,6 +25,8 @@ def gram_path(
     state = unpack(R, reals, integers)
     values, converged = np.empty((len(lambdas), len(b))), np.empty(len(lambdas), np.bool_)
     g, earlier = np.empty(len(b)), np.empty(len(b))
+    for j in range(len(b)):
+        state.strictness[j] = strictness[j]
     refresh_gradient(G, c, b, g, state)
     for row in range(len(lambdas)):
         for j in range(len(b)):

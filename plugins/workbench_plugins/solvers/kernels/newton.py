@@ -41,16 +41,23 @@ class Model(NamedTuple):
     b: wb.FloatArray
     g: wb.FloatArray
     spare: wb.FloatArray
+    strictness: wb.FloatArray  # by variable, not by position
 
 
 @wb.subroutine
 def _violation(
-    b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, chosen: wb.IntArray
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    strictness: wb.FloatArray,
+    chosen: wb.IntArray,
 ) -> float:
     worst = 0.0
     for j in chosen:
         if w[j] < math.inf:
-            worst = max(worst, abs(urge_at(P, lam * w[j], b[j], g[j])[1]))
+            worst = max(worst, abs(urge_at(P, lam * w[j], b[j], g[j])[1]) * strictness[j])
     return worst
 
 
@@ -91,6 +98,7 @@ def _model_step(
             state.size[0] = 0
         H[at, at] = model.diagonal[at] * (1 + damping)
         model.w[at], model.b[at], model.c[at] = w[j], b[j], around[0, j]
+        state.strictness[at] = model.strictness[j]
     moved = False
     for at in range(count):
         model.c[at] -= model.b[at]
@@ -137,6 +145,7 @@ def newton_path(
     lambdas: wb.FloatArray,
     P: wb.FloatArray,
     tolerance: float,
+    strictness: wb.FloatArray,
     R: wb.FloatArray,
     reals: wb.FloatArray,
     integers: wb.IntArray,
@@ -157,6 +166,7 @@ def newton_path(
         work[3],
         work[4],
         np.empty(CHUNK),
+        strictness,
     )
     now, guess, past = np.empty((2, m)), np.empty((2, m)), np.empty((HISTORY, 2, m))
     point, trial = np.empty((3, n)), np.empty((3, n))
@@ -170,7 +180,7 @@ def newton_path(
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
-        worst = _violation(b, g, w, lam, P, members)
+        worst = _violation(b, g, w, lam, P, strictness, members)
         steps, damping, complete = 0, 0.0, True
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
             fresh = debt > 1 + counts[0] / 6
@@ -194,7 +204,7 @@ def newton_path(
                 if model.w[at] < math.inf:
                     change += value_between(P, lam * model.w[at], abs(b[members[at]]), abs(model.b[at]))
             steps += 1
-            if not change <= ROUNDING * tolerance:
+            if not change <= ROUNDING * tolerance / strictness[0]:
                 if not guessing:
                     if fresh or debt == 0:
                         damping = max(10 * damping, 1e-6)
@@ -204,7 +214,7 @@ def newton_path(
             point, trial = trial, point
             for at in range(count):
                 b[members[at]], g[members[at]] = model.b[at], model.g[at]
-            before, worst, complete = worst, _violation(b, g, w, lam, P, members[:count]), False
+            before, worst, complete = worst, _violation(b, g, w, lam, P, strictness, members[:count]), False
             damping = damping / 10 if damping > 1e-6 else 0.0
             debt += math.inf if worst > before / 2 and not guessing else 1.0 if steps > 2 else 0.01
             if worst <= tolerance or steps == 1:
@@ -213,7 +223,7 @@ def newton_path(
                 add_products(Z, members[count:], count - count, point[2], model.g[count:])
                 for at in range(count, m):
                     g[members[at]] = model.g[at]
-                worst, complete = max(worst, _violation(b, g, w, lam, P, members[count:])), True
+                worst, complete = max(worst, _violation(b, g, w, lam, P, strictness, members[count:])), True
         converged[row] = worst <= tolerance and complete
         known = min(known + 1, HISTORY) if 0 < steps <= SMOOTH_STEPS else 1
         for j in range(m):
