@@ -157,9 +157,14 @@ def test_a_discontinuous_threshold_is_reached_on_an_orthonormal_design(penalty, 
         np.testing.assert_allclose(coef, np.sign(z) * best, atol=1e-4)
 
 
+def test_lqa_finishes_the_fits_that_its_iteration_leaves_unsettled():
+    X, y = draw(10, 40, 8)
+    assert largest_violation(X, y, wb.path(X, y, "lasso(solver=lqa(max_iter=40))"), "lasso") <= 1e-7
+
+
 def test_lqa_reports_the_fits_that_it_leaves_short():
     X, y = draw(10, 40, 8)
-    exact, rough = (wb.path(X, y, f"lasso(solver={solver})") for solver in ("active_set", "lqa(max_iter=40)"))
+    exact, rough = (wb.path(X, y, f"lasso(solver={solver})") for solver in ("active_set", "lqa(cutoff=0.01)"))
     error = np.abs((rough.coefs - exact.coefs) * X.std(axis=0) / y.std()).max(axis=1)
     assert 0 < rough.converged.sum() < len(rough)
     assert error[rough.converged].max() < 1e-5

@@ -18,8 +18,6 @@ CONVEX, NOT_CONVEX = ("lasso", "elastic_net", "ridge"), ("scad", "mcp")
 GRID = "n_lambdas=6, lambda_ratio=0.1"
 AGREEMENT = 1e-4
 """In standard deviations of y. Two stationary fits differ by the tolerance times the condition number."""
-ROUGH_AGREEMENT = 1e-2
-"""For a fit that the solver itself marks as not converged."""
 
 
 def _methods(solver: Solver, names: tuple[str, ...]) -> list[Penalized]:
@@ -51,8 +49,7 @@ def agreement(solver: Solver) -> None:
             ours, theirs = _path(method, sample), _path(replace(method, solver=solver), sample)
             _, x_scale, y_scale = scales_of(sample.data())
             errors = np.abs(ours.coefs - theirs.coefs) * x_scale / y_scale
-            errors /= np.where(theirs.converged, AGREEMENT, ROUGH_AGREEMENT)[:, None]
-            if errors.max() > 1:
+            if errors.max() > AGREEMENT:
                 row, column = np.unravel_index(errors.argmax(), errors.shape)
                 given, expected = theirs.coefs[row, column], ours.coefs[row, column]
                 raise Failure(

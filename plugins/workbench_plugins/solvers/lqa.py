@@ -6,6 +6,7 @@ import numpy as np
 import workbench as wb
 
 MOST_COLUMNS = 300
+MOST_SWEEPS = 50
 STEADYING = 1e-10
 
 
@@ -14,7 +15,9 @@ class Lqa(wb.Solver):
     """Local quadratic approximation (Fan and Li 2001): repeated ridge fits, starting from least squares.
 
     A standardised coefficient that falls below the cutoff is removed for good, so some fits end short of
-    stationarity, and are recorded as unconverged. It is here for comparison. At most 300 columns.
+    stationarity, and are recorded as unconverged. The iteration crawls for a coefficient right at its
+    threshold, so fits still unsettled after max_iter end with thresholding sweeps over the coefficients
+    that remain. It is here for comparison. At most 300 columns.
     """
 
     name = "lqa"
@@ -36,7 +39,7 @@ class Lqa(wb.Solver):
             size = np.where(b == 0, 1.0, np.abs(b))
             with np.errstate(all="ignore"):
                 slope = np.where(lam > 0, penalty.derivative(size, lam), 0.0)
-            left = np.abs(pull - b @ gram - np.sign(b) * slope) * (b != 0)
+            left = np.abs(pull - b @ gram - np.sign(b) * slope) * (b != 0) * problem.strictness[columns]
             unsettled = left.max(axis=1, initial=0) > wb.TOLERANCE * problem.gradient_scale / 2
             going, b, ridge = going[unsettled], b[unsettled], (slope / size)[unsettled]
             if not len(going):
@@ -49,5 +52,23 @@ class Lqa(wb.Solver):
             new = np.linalg.solve(system, ((pull + STEADYING * b) * kept)[..., None])[..., 0]
             drops = (np.abs(new) < self.cutoff) & (lams[going] > 0) & penalty.shape.sparse
             values[going] = np.where(drops, 0.0, new)
+        if len(going):
+            values[going] = _finish(penalty, gram, pull, lams[going], values[going])
         solution = wb.Solution(columns, values, np.ones(len(lams), dtype=bool))
         return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
+
+
+def _finish(
+    penalty: wb.Penalty, gram: wb.FloatArray, pull: wb.FloatArray, lams: wb.FloatArray, b: wb.FloatArray
+) -> wb.FloatArray:
+    """Coordinate descent on each row's non-zero coefficients."""
+    kept = b != 0
+    for _ in range(MOST_SWEEPS):
+        before = b.copy()
+        for j in kept.any(axis=0).nonzero()[0]:
+            z = b[:, j] + (pull[j] - b @ gram[j]) / gram[j, j]
+            shrunk = np.where(lams[:, j] > 0, penalty.threshold(z, lams[:, j], 1 / gram[j, j]), z)
+            b[:, j] = np.where(kept[:, j], shrunk, 0.0)
+        if np.allclose(b, before, rtol=1e-9, atol=0):
+            break
+    return b
