@@ -107,3 +107,17 @@ def test_the_frame_carries_swept_parameters_of_any_type():
     scenarios = [made_up.scenario(n=50, value=1, rho="None"), made_up.scenario(n=90, value="a", rho=0.5)]
     frame = Results(made_up.records([(info, {"a": [0.25]}) for info in scenarios])).frame
     assert frame["value", "n", "data_value", "rho"].rows() == [(0.25, 50, "1", None), (0.25, 90, "a", 0.5)]
+
+
+def test_one_wild_fit_does_not_put_a_method_at_the_top():
+    wild = np.append(1e5, SHARED[1:] + 1)
+    found = results(a=SHARED, b=SHARED + 1, wild=wild)
+    assert standings(found) == {"a": "best", "b": "behind", "wild": "erratic"}
+    assert found.verdict()[0].endswith("; wild did worse, but too erratically to compare.")
+    assert str(found.table().rows[2][1]) == f"{wild.mean():.0f}§ ({wild.std(ddof=1) / 60**0.5:.0f})"
+    values = [
+        (made_up.scenario(n=n), {"a": SHARED, "b": SHARED + NOISE + lead, "wild": wild})
+        for n, lead in enumerate([1, -0.001])
+    ]
+    answer = "On rpe, a is best or not clearly behind in both scenarios."
+    assert Results(made_up.records(values)).verdict()[0] == answer

@@ -9,7 +9,9 @@ import polars as pl
 from workbench.analysis.paired import gap
 from workbench.analysis.uncertainty import ALPHA
 
-Standing = Literal["best", "tied", "behind"]
+Standing = Literal["best", "tied", "erratic", "behind"]
+ERRATIC = 10
+"""A standard error this many times the leader's hides any difference, so its test says nothing."""
 
 
 def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -> dict[str, int]:
@@ -23,14 +25,16 @@ def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -
     return dict(zip(ranked, (ahead + 1).tolist(), strict=True))
 
 
-def standings(rank: Mapping[str, int], against_leader: pl.DataFrame, sign: int) -> dict[str, Standing]:
+def standings(
+    rank: Mapping[str, int], errors: Mapping[str, float], against_leader: pl.DataFrame, sign: int
+) -> dict[str, Standing]:
     """From paired tests against the leader. No standing without a test, or for an unranked method ahead."""
     found: dict[str, Standing] = {}
-    for method, difference, p in against_leader.select("method", "difference", "p_adjusted").iter_rows():
+    for method, leader, difference, p in against_leader["method", "other", "difference", "p_adjusted"].rows():
         if p is None:
             continue
         if p >= ALPHA:
-            found[method] = "tied"
+            found[method] = "erratic" if errors[method] > ERRATIC * errors[leader] > 0 else "tied"
         elif sign * difference < 0:
             found[method] = "behind"
     return found | {method: "best" for method, place in rank.items() if place == 1}

@@ -67,7 +67,7 @@ class Analysis:
         return with_interval(rows.select("scenario", "method", "value", "se", *counts))
 
     def figures(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
-        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied or behind.
+        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, erratic or behind.
 
         A figure from one replication has no error, and so has neither.
         """
@@ -105,5 +105,5 @@ class Analysis:
         pairs = paired.differences(self.samples[scenario, metric], list(combinations(values, 2)), stat)
         behind = paired.against(pairs, min(rank, key=rank.__getitem__))
         self._against_best[scenario, metric, stat] = behind
-        standing = standings.standings(rank, behind, sign)
+        standing = standings.standings(rank, dict(cells["method", "se"].rows()), behind, sign)
         return [(scenario, method, rank.get(method), standing.get(method)) for method in values]

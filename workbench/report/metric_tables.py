@@ -8,7 +8,7 @@ import polars as pl
 from workbench.records import Stat
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.table import FAILED, UNCONVERGED, Cell, Mark, Table
+from workbench.report.table import ERRATIC, FAILED, UNCONVERGED, Cell, Mark, Table
 
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
 MOST_SCENARIO_COLUMNS = 6
@@ -68,12 +68,18 @@ def _cell(context: Context, row: Row, decimals: int | None) -> Cell:
         reason = "failed" if row["failed"] else "skipped" if row["skipped"] else text.MISSING
         return Cell(reason, mark="muted")
     trouble = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
+    own = text.decimals_for([row["se"]])
+    if own is not None and decimals is not None and own + 1 < decimals:
+        # Far noisier than its neighbours, so their decimals would be false precision.
+        decimals = own
     contestant = context.analysis.roles[row["method"]] == "contestant"
     return Cell(
         text.number(row["value"], decimals),
         error=text.error(row["se"], decimals),
         mark=MARKS.get(row["standing"], "") if contestant else "muted",
-        flag=FAILED * bool(row["failed"] + row["skipped"]) + UNCONVERGED * bool(row["unconverged"]),
+        flag=FAILED * bool(row["failed"] + row["skipped"])
+        + UNCONVERGED * bool(row["unconverged"])
+        + ERRATIC * (row["standing"] == "erratic"),
         hint=", ".join([text.count(row["reps"], context.replication), *trouble]) if trouble else "",
     )
 
@@ -87,6 +93,7 @@ def _note(context: Context, stat: Stat, cells: Sequence[Cell]) -> str:
         "Bold: the best. Underlined: cannot be told from it.": bool(marks & {"best", "tied"}),
         f"{FAILED} Some fits failed or were skipped, so it is not ranked.": FAILED in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
+        f"{ERRATIC} Too erratic to compare with the best.": ERRATIC in flags,
         f"{text.MISSING} Undefined, or not run.": any(cell.text == text.MISSING for cell in cells),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -15,12 +15,13 @@ from workbench.report.text import MISSING, csv_text, latex_text, number
 Mark = Literal["", "best", "tied", "muted", "good", "bad", "open", "code"]
 LATEX_MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
 LAST_PDFLATEX_CHARACTER = "\u017e"
-FAILED, UNCONVERGED = "†", "‡"
+FAILED, UNCONVERGED, ERRATIC = "†", "‡", "§"
 LEGEND = {
     "*": "best",
     "~": "cannot be told from the best",
     FAILED: "missed some fits",
     UNCONVERGED: "some did not converge",
+    ERRATIC: "too erratic to compare",
 }
 GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
 

@@ -14,6 +14,7 @@ MOST_SCENARIOS_NAMED = 3
 MOST_OTHER_METRICS = 3
 MOST_SOURCES_NAMED = 2
 AT_THE_TOP = pl.col("standing").is_in(["best", "tied"])
+UNBEATEN = pl.col("standing").ne_missing("behind")
 
 
 def verdict(context: Context) -> list[str]:
@@ -107,12 +108,15 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
         sentence = f"{listing(best)} {_be(best)} best, at {number(value, text.decimals_for([se]))}"
     else:
         sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
-    if len(tied) > 2 and not behind:
+    erratic = ordered.filter(standing="erratic")["method"].to_list()
+    if len(tied) > 2 and not behind and not erratic:
         sentence += ", but no method is clearly worse"
     elif tied:
         sentence += f", but {listing(tied)} cannot be told from {'them' if several else 'it'}"
     elif behind:
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
+    if erratic:
+        sentence += f"; {listing(erratic)} did worse, but too erratically to compare"
     pairs = context.analysis.against_best(scenario, metric, context.stat(metric))
     tested = [] if pairs is None else pairs.drop_nulls("p")["method"].to_list()
     if ahead := ordered.filter(pl.col("method").is_in(tested), pl.col("standing").is_null())[
@@ -150,7 +154,7 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
 def _across(context: Context, metric: str) -> str:
     """A method that is not shown to be worse may only be erratic, so the wording claims no more than that."""
     ranked = _ranked(context, metric)
-    if ranked.filter(standing="behind").is_empty():
+    if ranked.filter(~AT_THE_TOP).is_empty():
         return f"On {metric}, no method can be told from the best in any scenario."
     total = ranked["scenario"].n_unique()
     everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
@@ -158,7 +162,7 @@ def _across(context: Context, metric: str) -> str:
     record = by_method.agg(top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum(), rank=pl.col("rank").mean())
     leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
     if always := leaders.filter(best=total)["method"].to_list():
-        contested = ranked.filter(AT_THE_TOP, ~pl.col("method").is_in(always))["scenario"].n_unique()
+        contested = ranked.filter(UNBEATEN, ~pl.col("method").is_in(always))["scenario"].n_unique()
         shared = ranked.filter(~pl.col("method").is_in(always), rank=1).height
         finding = f"best{' or equal best' * bool(shared)} in {everywhere}"
         if not contested:
@@ -170,6 +174,8 @@ def _across(context: Context, metric: str) -> str:
         return f"On {metric}, {listing(always)} {_be(always)} {finding}."
     names, top = leaders["method"].to_list(), leaders["top"][0]
     beaten = ranked.filter(standing="behind")["method"].unique(maintain_order=True).to_list()
+    if top == total and "erratic" in ranked["standing"]:
+        return f"On {metric}, {listing(names)} {_be(names)} best or not clearly behind in {everywhere}."
     if top == total and len(names) > max(2, len(beaten)):
         return (
             f"On {metric}, most methods are close: only {listing(beaten)} {_be(beaten)} ever clearly beaten."

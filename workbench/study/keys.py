@@ -72,7 +72,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             if now.version != then.version:
                 return f"{now.package} changed from version {then.version} to {now.version}"
             if now != then:
-                return f"the code of {now.name} changed"
+                captures = self.spec != self.identity
+                return f"the code {'or values ' * captures}of {now.name} changed"
         if self.identity != earlier.identity:
             return "the code changed"
         return (

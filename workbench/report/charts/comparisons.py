@@ -11,8 +11,17 @@ from workbench.report.charts.parts import category, field, layer, panels, toolti
 from workbench.report.context import Context
 from workbench.report.palette import ACCENT, GREY, INK
 
-STANDINGS = {"best": "Best", "tied": "Cannot be told from the best", "behind": "Clearly behind"}
-FILLS = dict(zip([*STANDINGS.values(), "Not ranked"], [ACCENT, "#9cc4e4", "#eceef1", "#fbe5d8"], strict=True))
+STANDINGS = {
+    "best": "Best",
+    "tied": "Cannot be told from the best",
+    "erratic": "Too erratic to compare",
+    "behind": "Clearly behind",
+}
+FILLS = dict(
+    zip(
+        [*STANDINGS.values(), "Not ranked"], [ACCENT, "#9cc4e4", "#e6dcf2", "#eceef1", "#fbe5d8"], strict=True
+    )
+)
 STANDING = pl.col("standing").replace_strict(STANDINGS, default="Not ranked")
 
 

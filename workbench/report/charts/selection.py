@@ -120,7 +120,7 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         titled=True,
     )
     note = "Dashed: the true value. Boxes hold the middle 50% of estimates and whiskers 90%; "
-    note += "not selected counts as 0."
+    note += "not selected counts as zero."
     note += f" {len(titles)} of {scenario.p:,} variables are shown." * (len(titles) < scenario.p)
     return Chart("Estimates against the truth", spec, note)
 

@@ -1,6 +1,7 @@
 """The first replicate's coefficient paths and tuning curves."""
 
 import math
+from dataclasses import replace
 
 from workbench.analysis.traces import chosen_branches
 from workbench.records import ScenarioInfo
@@ -28,7 +29,10 @@ def sections(context: Context) -> list[Section]:
             return []
         true, most = supports.get(scenario.label, []), max(4, int(detail * MOST_VARIABLES))
         tuning = tuning_chart(branches, context.palette)
-        return [path_chart(branches, context.palette, scenario.names, true, most), *filter(None, [tuning])]
+        drawn = [path_chart(branches, context.palette, scenario.names, true, most), *filter(None, [tuning])]
+        # A lone panel has no title of its own to name its method.
+        whose = f" of {branches['method'][0]}" if branches["method"].n_unique() == 1 else ""
+        return [replace(chart, title=chart.title + whose) for chart in drawn]
 
     blocks = context.by_scenario(charts)
     caution = Text(f"From the first {context.replication} alone: an illustration, not evidence.", "note")
