@@ -67,14 +67,13 @@ def make_case(shape: str, job: str) -> Case:
     X, y = draw(*SHAPES[shape])
     penalty, family, cross_validated = JOBS[job]
     if family == "binomial":
-        y = 1.0 * (y > 0)
+        y = (y > 0).astype(float)
     n, p = X.shape
     ratio = 0.001 if p < n else 0.05 if penalty == "scad" else 0.01
     # Ridge has no largest lambda, so everyone gets glmnet's: a thousand times the lasso's.
     factor = {"elastic_net": 2, "ridge": 1000}.get(penalty, 1)
     problem = wb.prepare(wb.Data(X, y))
-    lambdas = (
-        factor * problem.gradient_scale * problem.y_scale * np.geomspace(1, ratio, 100, dtype=np.float64)
-    )
+    lambdas = np.geomspace(1, ratio, 100, dtype=np.float64)
+    lambdas *= factor * problem.gradient_scale * problem.y_scale
     folds = np.random.default_rng(2).permutation(n) % FOLDS
     return Case(X, y, lambdas, folds, penalty, family, cross_validated)

@@ -29,7 +29,7 @@ class OpenPage:
     """Console errors and warnings, uncaught exceptions, and attempts to use the network."""
 
     def check(self) -> int:
-        """Draw every chart, in every panel, and require marks in each and no problem. Returns their number."""
+        """Draw every chart, in every panel, and require marks in each and no problem. Returns how many."""
         self.page.evaluate(
             """() => {
                 document.querySelectorAll(".away").forEach((panel) => panel.classList.remove("away"));

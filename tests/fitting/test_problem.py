@@ -96,3 +96,17 @@ def test_data_are_freed_without_waiting_for_the_collector():
         assert problem() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("method", ["scad", "mcp"])
+@pytest.mark.parametrize("seed", range(4))
+def test_other_folds_do_not_steer_a_fold_to_another_local_minimum(method, seed):
+    X, y = draw(seed, 40, 600, rho=0.8)
+    X[0, 0] = np.nan
+    resolved, rng = registry.one("method", method), np.random.default_rng(0)
+    grid, found = {"lam": y.std() * np.geomspace(0.5, 0.01, 60)}, []
+    for factor in (1, 50):
+        held_out_scaled = np.where(np.arange(40) % 4 == 3, factor * y, y)
+        data = wb.Data(X, held_out_scaled, folds=np.arange(40) % 4, missing=True)
+        found.append(list(resolved.paths([fold.train for fold in data.folds(4)], rng, grid))[3].coefs)
+    np.testing.assert_array_equal(*found)

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from bridge import Bridge
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from optimality import FORMULAS, draw, largest_violation
@@ -109,18 +110,6 @@ def test_degrees_of_freedom_are_the_trace_of_the_smoother(penalty, share, n, p):
         gram = Z[:, active].T @ Z[:, active] / n
         ridge = np.diag(share * path.lambdas[row] / y.std() * weights[active])
         assert path.df[row] == pytest.approx(1 + np.trace(np.linalg.solve(gram + ridge, gram)), rel=1e-6)
-
-
-@dataclass(frozen=True)
-class Bridge(wb.Penalty):
-    name = "bridge"
-    q: float = 0.5
-
-    def value(self, t, lam):
-        return lam * t**self.q
-
-    def derivative(self, t, lam):
-        return lam * self.q * t ** (self.q - 1)
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,14 @@
 """A penalty gets a correct path from its formula alone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
+from bridge import Bridge
 from numpy.testing import assert_allclose
 
 import workbench as wb
 from workbench import registry
 from workbench.testing import check
 from workbench.testing.samples import WIDE, Sample, require_stationary, scales_of
-
-
-@dataclass(frozen=True)
-class Bridge(wb.Penalty):
-    name = "bridge"
-    q: float = 0.5
-
-    def value(self, t, lam):
-        return lam * t**self.q
-
-    def derivative(self, t, lam):
-        return lam * self.q * t ** (self.q - 1)
 
 
 class L0(wb.Penalty):

@@ -1,25 +1,12 @@
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
+from bridge import Bridge
+from browser import open_page  # noqa: F401
 
 import workbench as wb
-from browser import open_page  # noqa: F401
 from workbench import registry
 from workbench.gallery import geometry, rules
 from workbench.gallery.page import gallery_page
-
-
-@dataclass(frozen=True)
-class Bridge(wb.Penalty):
-    name = "bridge"
-    q: float = 0.5
-
-    def value(self, t, lam):
-        return lam * t**self.q
-
-    def derivative(self, t, lam):
-        return lam * self.q * t ** (self.q - 1)
 
 
 @pytest.mark.parametrize("lam", [0.25, 1, 2])
@@ -73,12 +60,13 @@ def test_a_method_without_a_rule_is_refused():
 
 
 def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, tmp_path):  # noqa: F811
-    label = "</script><b>it's"
+    label = "</script><marquee>it's"
     page, table = gallery_page(["elastic_net", "adaptive_lasso", f"hard_threshold(label={label!r})"])
     assert table.frame["method"][2] == label
     opened = open_page(page.write(tmp_path / "gallery.html"))
     assert opened.check() == 4
-    assert opened.page.locator("b").count() == 0
+    assert opened.page.locator("marquee").count() == 0
+    assert opened.page.locator("h2").last.text_content() == label
     elastic_net = opened.page.locator("figure.chart").nth(1)
     assert "sparse: yes" in elastic_net.text_content()
     elastic_net.locator("input[name=shape]").fill("0")

@@ -31,6 +31,7 @@ CLAIM = '[[claims]]\ntext = "t"\nmetric = "rpe"\nbetter = "scad"\n'
         (HEAD + 'timeout = "soon"', "such as 30s"),
         (HEAD + "target_se = { rpee = 0.1 }", "Did you mean 'rpe'"),
         (HEAD + "target_se = { rpe = 0 }", "> 0"),
+        (HEAD + "max_reps = 500", "target_se"),
         (HEAD + 'plugins = ["absent.py"]', "absent.py"),
         (HEAD.replace("scad", "lasso"), "2 methods are labelled 'lasso'"),
         (HEAD.replace("scad", "scad(a=2)"), "> 2"),

@@ -35,7 +35,9 @@ def _setting(parameter: dict[str, Any]) -> str:
 
 
 def _rows(console: Console, rows: Iterable[tuple[Any, Any]], width: int | None = None) -> None:
-    table = Table.grid(Column(style="bold", min_width=width, overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    table = Table.grid(
+        Column(style="bold", min_width=width, overflow="fold"), Column(overflow="fold"), padding=(0, 2)
+    )
     for row in rows:
         table.add_row(*row)
     console.print(Padding(table, (0, 0, 0, 2), expand=False))
@@ -44,8 +46,12 @@ def _rows(console: Console, rows: Iterable[tuple[Any, Any]], width: int | None =
 def show_all(found: Listing) -> None:
     console = _console()
     width = max((len(entry["name"]) for entry in found["components"]), default=0)
-    for (kind, package), entries in groupby(found["components"], lambda entry: (entry["kind"], _package(entry))):
-        console.print(Text.assemble((HEADINGS.get(kind, f"{kind.title()}s"), "bold underline"), f" from {package}"))
+    for (kind, package), entries in groupby(
+        found["components"], lambda entry: (entry["kind"], _package(entry))
+    ):
+        console.print(
+            Text.assemble((HEADINGS.get(kind, f"{kind.title()}s"), "bold underline"), f" from {package}")
+        )
         _rows(console, ((entry["name"], _brief(entry)) for entry in entries), width)
         console.print()
     _show_faults(console, found, in_full=False)

@@ -130,18 +130,21 @@ class Penalized(LambdaMethod):
         if (lambdas[1:] >= lambdas[:-1]).any():
             negated, back = np.unique(-lambdas, return_inverse=True)
             falling = -negated
-        steps: IntArray | slice = slice(None)
-        if not self.penalty.shape.convex:
-            falling, steps = grids.small_steps(falling, max(self._top(*each) for each in prepared))
-        if back is not None:
-            steps = np.arange(len(falling))[steps][back]
+        tasks, wanted = [], []
+        for problem, weights in prepared:
+            steps: IntArray | slice = slice(None)
+            rungs = falling
+            if not self.penalty.shape.convex:
+                # Each fold has its own ladder, or the other folds could steer it to another local minimum.
+                rungs, steps = grids.small_steps(falling, self._top(problem, weights))
+            tasks.append(Task(problem, rungs / problem.y_scale, weights))
+            wanted.append(steps if back is None else np.arange(len(rungs))[steps][back])
 
-        tasks = [Task(problem, falling / problem.y_scale, weights) for problem, weights in prepared]
         solutions = self.solver.solve_all(
             self.penalty, [task for task in tasks if task.problem.gradient_scale]
         )
-        for task in tasks:
-            solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(falling))
+        for task, steps in zip(tasks, wanted, strict=True):
+            solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(task.lambdas))
             solution = _checked(solution, task, self.solver)
             if isinstance(steps, slice):
                 yield task, solution

@@ -76,6 +76,8 @@ class Problem:
         """The standard deviation of each column of Z."""
         self.correlations: FloatArray = scales[3]
         """Z'W(y - mean): minus the gradient of the loss at the empty model."""
+        self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
+        """Whether the Gram matrix of all columns is worth computing and keeping."""
         self._gram: FloatArray | None = None
         self._standardized = standardize
         self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
@@ -140,11 +142,6 @@ class Problem:
     def null_intercept(self) -> float:
         """The intercept of the empty model, on this problem's scale."""
         return 0.0 if self.family.is_least_squares else float(self.family.link(np.array(self.y_mean)))
-
-    @property
-    def has_full_gram(self) -> bool:
-        """Whether the Gram matrix of all columns is worth computing and keeping."""
-        return self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
 
     def columns(self, columns: IntArray) -> FloatArray:
         """Z[:, columns]."""

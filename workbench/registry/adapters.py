@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -61,13 +62,16 @@ class FunctionAdapter(Adapter):
 
 @contextlib.contextmanager
 def seeded_globally(rng: np.random.Generator) -> Iterator[None]:
-    """Make code that draws from ``np.random`` itself repeatable, and leave the caller's stream as it was."""
-    state = np.random.get_state()
-    np.random.seed(rng.spawn(1)[0].integers(2**32, size=4))
+    """Make code that draws from the global generators repeatable, and leave the caller's as they were."""
+    before = np.random.get_state(), random.getstate()
+    seed = int(rng.spawn(1)[0].integers(2**32))
+    np.random.seed(seed)
+    random.seed(seed)
     try:
         yield
     finally:
-        np.random.set_state(state)
+        np.random.set_state(before[0])
+        random.setstate(before[1])
 
 
 def innermost(function: Any) -> Any:

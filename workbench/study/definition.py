@@ -18,6 +18,7 @@ LARGEST_STUDY_FILE = 10_000_000
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 Reps = Annotated[int, msgspec.Meta(ge=1, le=MOST_REPS)]
+USUAL_CAP = 10_000
 
 
 class Study(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -34,7 +35,7 @@ class Study(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 1
     timeout: str | float | None = None
     target_se: dict[str, Annotated[float, msgspec.Meta(gt=0)]] = {}
-    max_reps: Reps = 10_000
+    max_reps: Reps = USUAL_CAP
     claims: list[Claim] = []
     published: list[Published] = []
 
@@ -69,6 +70,10 @@ def define(keys: Mapping[str, Any]) -> Study:
                 _check_keys(table, form, f" in [[{key}]] number {number}")
     if not given.get("data"):
         raise UsageError("a study needs data, such as linear(n=60, p=8, beta=[3, 1.5])")
+    if given.get("max_reps", USUAL_CAP) != USUAL_CAP and not given.get("target_se"):
+        raise UsageError(
+            "max_reps caps the replications added to reach target_se; give that too, or use reps"
+        )
     for key in ("methods", "metrics"):
         if given.get(key) == []:
             raise UsageError(f"{key} is empty; name some, or leave it out for the defaults")

@@ -1,10 +1,9 @@
 """Drawing, fitting and scoring. The same code runs in every kind of worker, and in a replay."""
 
 import math
-import random
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby
 from numbers import Real
@@ -17,6 +16,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.registry.adapters import seeded_globally
 from workbench.study.job import (
     ALL_ROWS,
     DRAWING,
@@ -43,7 +43,7 @@ encode = msgspec.json.Encoder(enc_hook=str).encode
 
 def draw(generator: Generator, streams: Streams, *, whole: bool = False, built_in: bool = False) -> Replicate:
     """A replicate, or all the rows of a table, with an error that names the generator if it is unusable."""
-    with nullcontext() if built_in else _global_streams(streams.rng("globals")):
+    with nullcontext() if built_in else seeded_globally(streams.rng("globals")):
         rows = generator.whole(streams) if whole else None
         replicate = generator.replicate(streams) if rows is None else Replicate(rows)
     if not isinstance(replicate, Replicate) or not isinstance(replicate.train, Data):
@@ -56,7 +56,7 @@ def draw(generator: Generator, streams: Streams, *, whole: bool = False, built_i
         return replicate
 
     def seeded(later: Callable[[], Data] | None, purpose: str) -> Callable[[], Data] | None:
-        return later and _global_streams(streams.rng(f"globals {purpose}"))(later)
+        return later and seeded_globally(streams.rng(f"globals {purpose}"))(later)
 
     return replace(
         replicate,
@@ -71,7 +71,7 @@ def fit(
     """One timed fit. Its seconds leave out the preparation that methods share."""
     component, built_in = method.component, method.built_in
     data, rng = replicate.data_for(component), rng or streams.rng(method.stream)
-    with nullcontext() if built_in else _global_streams(streams.rng(f"globals {method.stream}")):
+    with nullcontext() if built_in else seeded_globally(streams.rng(f"globals {method.stream}")):
         shared, start = data.shared_seconds, perf_counter()
         result = component.fit(data, rng)
         seconds = perf_counter() - start - (data.shared_seconds - shared)
@@ -84,7 +84,7 @@ def fit(
 
 
 def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
-    with nullcontext() if metric.built_in else _global_streams(streams.rng("globals metric")):
+    with nullcontext() if metric.built_in else seeded_globally(streams.rng("globals metric")):
         value: object = metric.component.score(result, replicate)
     if value is None:
         return None
@@ -244,20 +244,6 @@ class _Bench:
             seconds=row.seconds,
             fill=train.rows.fill_values() if train.rows.incomplete else None,
         )
-
-
-@contextmanager
-def _global_streams(rng: np.random.Generator) -> Iterator[None]:
-    """Seed the global generators for a while: other people's code often draws from them."""
-    before = np.random.get_state(), random.getstate()
-    seed = int(rng.integers(2**32))
-    np.random.seed(seed)
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(before[0])
-        random.setstate(before[1])
 
 
 def _coefficient_fault(coef: object, intercept: float, p: int) -> str | None:

@@ -1,9 +1,28 @@
 """A least-squares path on a Gram matrix."""
 
+import math
+
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import descend, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.pieces import urge_at
+
+
+@wb.subroutine
+def _line_holds(
+    b: wb.FloatArray, guess: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, tolerance: float
+) -> bool:
+    """Whether the extrapolated coefficients and gradient, ``guess``, are stationary with b's signs."""
+    for j in range(len(b)):
+        if b[j] == 0:
+            if guess[0, j] != 0 or abs(guess[1, j]) > lam * w[j] * P[1, 0, 1] + tolerance:
+                return False
+        elif (
+            not guess[0, j] * b[j] > 0 or abs(urge_at(P, lam * w[j], guess[0, j], guess[1, j])[1]) > tolerance
+        ):
+            return False
+    return True
 
 
 @wb.kernel
@@ -22,19 +41,31 @@ def gram_path(
     integers: wb.IntArray,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Solve each lambda from the one before, starting at b, which is left at the last solution."""
-    state = unpack(R, reals, integers)
-    values, converged = np.empty((len(lambdas), len(b))), np.empty(len(lambdas), np.bool_)
-    g, earlier = np.empty(len(b)), np.empty(len(b))
-    for j in range(len(b)):
-        state.strictness[j] = strictness[j]
+    m, state = len(b), unpack(R, reals, integers)
+    values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
+    work = np.empty((4, m))
+    guess, g, earlier = work[:2], work[2], work[3]
+    # Exact solves cost no more for aiming well inside the tolerance.
+    aim = tolerance / 1000
+    strictest = 1.0
+    for j in range(m):
+        state.strictness[j], strictest = strictness[j], max(strictest, strictness[j])
     refresh_gradient(G, c, b, g, state)
     for row in range(len(lambdas)):
-        for j in range(len(b)):
-            state.forecast[j] = g[j] + (g[j] - earlier[j]) * lambdas[row] / lambdas[row - 1] if row else 0.0
+        lam, onward = lambdas[row], math.nan
+        if row > 1:
+            onward = (lam - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
+        for j in range(m):
+            guess[0, j] = b[j] + onward * (b[j] - values[max(row - 2, 0), j])
+            guess[1, j] = state.forecast[j] = g[j] + onward * (g[j] - earlier[j])
             earlier[j] = g[j]
-        # Exact solves cost no more for aiming well inside the tolerance.
-        worst = descend(G, c, b, g, weights, lambdas[row], pieces, jumps, tolerance / 1000, state)
-        converged[row] = worst <= tolerance
-        for j in range(len(b)):
+        # Between events the path is often a straight line, along which g = c - Gb holds by itself.
+        if onward < 2 and not jumps and _line_holds(b, guess, weights, lam, pieces, aim / strictest):
+            converged[row] = True
+            for j in range(m):
+                b[j], g[j] = guess[0, j], guess[1, j]
+        else:
+            converged[row] = descend(G, c, b, g, weights, lam, pieces, jumps, aim, state) <= tolerance
+        for j in range(m):
             values[row, j] = b[j]
     return values, converged
