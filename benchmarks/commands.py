@@ -43,8 +43,8 @@ def main() -> None:
     for family in ("gaussian", "binomial"):
         print(f"first compile, {family}: {compile_time(family):.0f} s", flush=True)
     print(f"workbench run tour: {wall([*WORKBENCH, 'run', 'tour']):.0f} s")
-    one, two = wall(study(20_000, 1)), wall(study(20_000, 2))
-    print(f"20,000 replications: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f}x", flush=True)
+    one, two = wall(study(10_000, 1)), wall(study(10_000, 2))
+    print(f"10,000 replications: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f}x", flush=True)
 
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})

@@ -34,6 +34,7 @@ from .experiment import compare as compare
 from .experiment import load as load
 from .experiment import replay as replay
 from .experiment import run as run
+from .fitting.compiled import inlined as inlined
 from .fitting.compiled import kernel as kernel
 from .fitting.compiled import subroutine as subroutine
 from .fitting.penalized import LambdaMethod as LambdaMethod

@@ -52,7 +52,7 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
 def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Fit:
     """The candidate that the method's tuner picks: by default, 10-fold cross-validation. See ``path``."""
     resolved, data, rng, grid = set_up(X, y, method, options)
-    if grid is not None:
+    if grid is not None and (grid["lam"][1:] >= grid["lam"][:-1]).any():
         # Tuners expect candidates from simplest to richest.
         grid = {"lam": np.unique(grid["lam"])[::-1]}
     if reason := resolved.why_not(data):

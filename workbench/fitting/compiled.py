@@ -1,5 +1,6 @@
 """Compiling numerical kernels once, and keeping them on disk."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -39,7 +40,7 @@ event.register("numba:compile", _notice)
 @cache
 def _stamp(folder: Path) -> str:
     sources = (file.read_bytes() for file in [Path(__file__), *sorted(folder.glob("*.py"))])
-    compiled = b"".join(source for source in sources if b"subroutine" in source or b"numba" in source)
+    compiled = b"".join(source for source in sources if re.search(rb"subroutine|inlined|numba", source))
     return f"{zlib.crc32(compiled):08x}"
 
 
@@ -64,3 +65,8 @@ def subroutine(function: Function) -> Function:
     """
     lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(**OPTIONS, **lean)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine with one caller, pasted into it. Every level of calls compiles all below it again."""
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))

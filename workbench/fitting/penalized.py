@@ -189,6 +189,7 @@ def _checked(solution: object, task: Task, solver: Solver) -> Solution:
     expected = (len(task.lambdas), len(solution.columns))
     if solution.values.shape != expected or solution.converged.shape != expected[:1]:
         raise ContractError(f"solver {solver.name!r} returned shape {solution.values.shape}, not {expected}")
-    if not np.vdot(solution.values, solution.values) < np.inf:
+    flat = solution.values.ravel()
+    if not flat.dot(flat) < np.inf:
         raise ContractError(f"solver {solver.name!r} returned NaN or infinite coefficients")
     return solution

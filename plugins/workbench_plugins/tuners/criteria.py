@@ -7,14 +7,14 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
-from workbench_plugins.tuners.scoring import lowest, mean_deviance
+from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
 
 LOSS_FLOOR = 1e-12
 """As a share of the mean-only model's loss. Below it, fits differ by rounding alone."""
 
 
 @dataclass(frozen=True)
-class Criterion(wb.Tuner):
+class Criterion(Scoring):
     """Implement ``score``. Candidates that are not eligible get a score of infinity."""
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.tuners.scoring import lowest, total_deviance, total_weight
+from workbench_plugins.tuners.scoring import Scoring, lowest, total_deviance, total_weight
 
 
 @dataclass(frozen=True)
-class CV(wb.Tuner):
+class CV(Scoring):
     """Cross-validation: the lowest held-out deviance, the whole method being refitted in each fold.
 
     ``rule=one_se`` takes the simplest candidate within one standard error of the lowest.

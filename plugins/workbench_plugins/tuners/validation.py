@@ -3,11 +3,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.tuners.scoring import lowest, mean_deviance
+from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
 
 
 @dataclass(frozen=True)
-class Validation(wb.Tuner):
+class Validation(Scoring):
     """The lowest deviance on a validation set, which a simulation draws as large as the training set."""
 
     name = "validation"

@@ -159,7 +159,7 @@ def _advance(
     return blocker, length
 
 
-@wb.subroutine
+@wb.inlined
 def _minimise_over_factor(
     G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State
 ) -> bool:
@@ -188,7 +188,7 @@ def _minimise_over_factor(
     return False
 
 
-@wb.subroutine
+@wb.inlined
 def _slide(
     G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, j: int
 ) -> bool:
@@ -212,7 +212,7 @@ def _slide(
     return length < math.inf
 
 
-@wb.subroutine
+@wb.inlined
 def _jump(
     G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray
 ) -> bool:
@@ -287,7 +287,7 @@ def descend(
     return worst
 
 
-@wb.subroutine
+@wb.inlined
 def _admit(
     G: wb.FloatArray,
     b: wb.FloatArray,

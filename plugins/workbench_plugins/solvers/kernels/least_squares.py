@@ -9,7 +9,7 @@ from workbench_plugins.solvers.kernels.descent import descend, refresh_gradient,
 from workbench_plugins.solvers.kernels.pieces import urge_at
 
 
-@wb.subroutine
+@wb.inlined
 def _line_holds(
     b: wb.FloatArray, guess: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, tolerance: float
 ) -> bool:

@@ -39,7 +39,7 @@ def add_products(
         out[at] += dot(v, Z[chosen[at], start:])
 
 
-@wb.subroutine
+@wb.inlined
 def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray, out: wb.FloatArray) -> None:
     for i in range(len(out)):
         out[i] = 0.0

@@ -73,7 +73,7 @@ def _recruit(
             model.counts[0] += 1
 
 
-@wb.subroutine
+@wb.inlined
 def _model_step(
     Z: wb.FloatArray,
     b: wb.FloatArray,
@@ -115,7 +115,7 @@ def _model_step(
     descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
 
-@wb.subroutine
+@wb.inlined
 def _extrapolate(
     lambdas: wb.FloatArray, row: int, known: int, past: wb.FloatArray, out: wb.FloatArray
 ) -> None:
