@@ -85,6 +85,7 @@ class MetricInfo(msgspec.Struct, frozen=True, kw_only=True):
     label: str
     summary: str = ""
     better: Literal["lower", "higher"] | None = None
+    bounds: tuple[float | None, float | None] = (None, None)
 
 
 class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):

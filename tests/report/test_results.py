@@ -186,3 +186,10 @@ def test_a_study_from_python_is_not_offered_as_a_file(tmp_path):
     page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
     assert "passed from Python" in page
     assert "study.toml" not in page
+
+
+def test_an_interval_stops_at_the_bounds_of_its_metric():
+    results = wb.compare(["lasso"], ["linear(n=20, p=8, beta=[3, 1.5])"], ["rpe"], reps=2, progress=False)
+    [row] = Analysis(results.records).estimates("rpe").to_dicts()
+    assert row["value"] < 12 * row["se"]
+    assert row["low"] == 0

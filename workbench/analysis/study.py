@@ -64,7 +64,9 @@ class Analysis:
         """A row per scenario and method: value, se, low, high, reps, failed, skipped, unconverged."""
         rows = self.summary.filter(metric=metric).rename({stat: "value", f"{stat}_se": "se"})
         counts = ("reps", "failed", "skipped", "unconverged")
-        return with_interval(rows.select("scenario", "method", "value", "se", *counts))
+        least, most = next(info.bounds for info in self.study.metrics if info.label == metric)
+        found = with_interval(rows.select("scenario", "method", "value", "se", *counts))
+        return found.with_columns(pl.col("low", "high").clip(least, most))
 
     def figures(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, erratic or behind.

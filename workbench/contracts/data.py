@@ -24,12 +24,19 @@ GAUSSIAN = Gaussian()
 
 
 class Fold(NamedTuple):
-    """One split, ready to use. ``X`` holds the test rows, filled from the training rows alone."""
+    """One split, ready to use: the training data, and the test rows' place in the matrix they share."""
 
     train: Data
-    X: FloatArray
+    test: IntArray
     y: FloatArray
     weights: FloatArray | None
+
+    @property
+    def X(self) -> FloatArray:
+        """The test rows, filled from the training rows alone. Copied on each use, not kept for all folds."""
+        rows = self.train.rows
+        cells = rows.source.take(self.test, axis=0)
+        return rows.fill(cells) if rows.incomplete else cells
 
 
 class Data:
@@ -169,7 +176,7 @@ class Data:
     def folds(self, count: int) -> list[Fold]:
         """``splits`` as data. The training sets share this X and keep their prepared problems."""
         parts = self.shared(("folds", count), lambda: self._cut_folds(count))
-        return [Fold(self._replace(rows=train), X, y, weights) for train, X, y, weights in parts]
+        return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
 
     def _given_folds(self) -> NDArray[Any] | None:
         numbers = self.rows.fold_numbers
@@ -189,7 +196,7 @@ class Data:
             return splits.group_folds(rows.groups, count, rng, strata)
         return splits.random_folds(self.n, count, rng, strata)
 
-    def _cut_folds(self, count: int) -> list[tuple[Rows, FloatArray, FloatArray, FloatArray | None]]:
+    def _cut_folds(self, count: int) -> list[tuple[Rows, IntArray, FloatArray, FloatArray | None]]:
         rows = self.rows
         parts = []
         for number, (train, test) in enumerate(self.splits(count)):
@@ -197,8 +204,7 @@ class Data:
             if rows.weights is not None and not (rows.weights[test].any() and rows.weights[train].any()):
                 continue
             training = rows.subset(train, rows.seed * 1009 + number + 1)
-            X = read_only(rows.source.take(test if rows.index is None else rows.index[test], axis=0))
-            parts.append((training, training.fill(X) if rows.incomplete else X, rows.y[test], weights))
+            parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
         return parts
 
     def _replace(self, **changes: Any) -> Data:

@@ -19,6 +19,8 @@ class Metric(Component):
     kind = "metric"
     better: ClassVar[Literal["lower", "higher"] | None] = None
     """None for a number that describes and does not rank, such as the model's size."""
+    bounds: ClassVar[tuple[float | None, float | None]] = (None, None)
+    """The least and the most that it can be. Intervals in reports stop there."""
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
 

@@ -67,7 +67,10 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         methods=[_method_info(entry.label, entry.component) for entry in methods],
         metrics=[
             MetricInfo(
-                label=entry.label, summary=registry.summary(entry.component), better=entry.component.better
+                label=entry.label,
+                summary=registry.summary(entry.component),
+                better=entry.component.better,
+                bounds=entry.component.bounds,
             )
             for entry in metrics
         ],

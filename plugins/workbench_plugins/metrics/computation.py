@@ -10,6 +10,7 @@ class Seconds(wb.Metric):
     """Seconds to fit and tune, without compiling or the preparation that all methods share."""
 
     name = "seconds"
+    bounds = (0, None)
     better = "lower"
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:

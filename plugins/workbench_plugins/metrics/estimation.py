@@ -21,6 +21,7 @@ class ModelError(wb.Metric):
     """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
 
     name = "model_error"
+    bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
 
@@ -33,6 +34,7 @@ class RPE(wb.Metric):
     """Relative prediction error: the model error over the noise variance."""
 
     name = "rpe"
+    bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
     families = frozenset({"gaussian"})
@@ -48,6 +50,7 @@ class RelativeModelError(wb.Metric):
     """The model error over that of least squares on the same rows; undefined where that has no fit."""
 
     name = "relative_model_error"
+    bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
     families = frozenset({"gaussian"})
@@ -72,6 +75,7 @@ class L2Error(wb.Metric):
     """The Euclidean distance between the estimated and the true slopes."""
 
     name = "l2_error"
+    bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
 

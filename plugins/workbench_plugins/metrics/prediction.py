@@ -51,6 +51,7 @@ class TestMSE(MeanLoss):
     """Mean squared error on new rows: exact for a simulated linear model, and otherwise on the test rows."""
 
     name = "test_mse"
+    bounds = (0, None)
     families = frozenset({"gaussian", "poisson"})
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
@@ -62,6 +63,7 @@ class Deviance(MeanLoss):
     """Mean deviance on new rows: twice the log loss for a yes/no outcome, squared error for a numeric one."""
 
     name = "deviance"
+    bounds = (0, None)
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return _mean(test.family.deviance(test.y, eta), test)
@@ -72,6 +74,7 @@ class Misclassification(HeldOutMetric):
     """The share of test rows put in the wrong class, the event being predicted above probability 1/2."""
 
     name = "misclassification"
+    bounds = (0, 1)
     better = "lower"
     families = frozenset({"binomial"})
 
@@ -84,6 +87,7 @@ class Brier(HeldOutMetric):
     """The Brier score: mean squared difference between predicted probability and outcome on test rows."""
 
     name = "brier"
+    bounds = (0, 1)
     better = "lower"
     families = frozenset({"binomial"})
 
@@ -96,6 +100,7 @@ class AUC(HeldOutMetric):
     """Area under the ROC curve: the chance that a test event is ranked above a non-event, ties being half."""
 
     name = "auc"
+    bounds = (0, 1)
     better = "higher"
     families = frozenset({"binomial"})
 

@@ -45,6 +45,7 @@ class Sensitivity(SelectionMetric):
     """The share of true variables that are selected."""
 
     name = "sensitivity"
+    bounds = (0, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float | None:
@@ -56,6 +57,7 @@ class Specificity(SelectionMetric):
     """The share of noise variables that are left out."""
 
     name = "specificity"
+    bounds = (0, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float | None:
@@ -67,6 +69,7 @@ class FDR(SelectionMetric):
     """The share of selected variables that are noise; 0 if none is selected."""
 
     name = "fdr"
+    bounds = (0, 1)
     better = "lower"
 
     def of(self, tally: Tally) -> float:
@@ -78,6 +81,7 @@ class F1(SelectionMetric):
     """The harmonic mean of sensitivity and the share of selected variables that are true."""
 
     name = "f1"
+    bounds = (0, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float | None:
@@ -89,6 +93,7 @@ class MCC(SelectionMetric):
     """Matthews' correlation between being selected and being true; 0 if either is the same for all."""
 
     name = "mcc"
+    bounds = (-1, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float:
@@ -102,6 +107,7 @@ class ExactSupport(SelectionMetric):
     """Whether exactly the true variables are selected."""
 
     name = "exact_support"
+    bounds = (0, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float:
@@ -113,6 +119,7 @@ class CoversSupport(SelectionMetric):
     """Whether every true variable is selected, whatever else is."""
 
     name = "covers_support"
+    bounds = (0, 1)
     better = "higher"
 
     def of(self, tally: Tally) -> float:
@@ -124,6 +131,7 @@ class CorrectZeros(SelectionMetric):
     """The number of noise variables that are left out."""
 
     name = "correct_zeros"
+    bounds = (0, None)
     better = "higher"
 
     def of(self, tally: Tally) -> float:
@@ -135,6 +143,7 @@ class IncorrectZeros(SelectionMetric):
     """The number of true variables that are left out."""
 
     name = "incorrect_zeros"
+    bounds = (0, None)
     better = "lower"
 
     def of(self, tally: Tally) -> float:
@@ -146,6 +155,7 @@ class ModelSize(wb.Metric):
     """The number of selected variables."""
 
     name = "model_size"
+    bounds = (0, None)
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
         return float(np.count_nonzero(fit.coef))
@@ -156,6 +166,7 @@ class PathHasSupport(wb.Metric):
     """Whether some candidate on the path selects exactly the true variables, whichever the tuner chose."""
 
     name = "path_has_support"
+    bounds = (0, 1)
     better = "higher"
     needs = frozenset({"truth", "path"})
 
