@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import ContractError
-from workbench.contracts.penalty import Penalty
+from workbench.contracts.penalty import TABLE_POINTS, Penalty
 from workbench.fitting.problem import Problem
 from workbench.fitting.refit import refit
 
@@ -77,7 +77,7 @@ def shrinking_range(penalty: Penalty, problem: Problem, weights: FloatArray) -> 
         top, bottom = (needed / slopes[0]).tolist()
         return top, bottom
 
-    lambdas = np.geomspace(1e-15, 1e15, 601)
+    lambdas = TABLE_POINTS
     with np.errstate(all="ignore"):
         reached = penalty.derivative(t + 0 * lambdas[:, None], lambdas[:, None]) >= needed
     if not reached.any(axis=0).all():

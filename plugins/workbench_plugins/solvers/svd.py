@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.active_set import ActiveSet
-from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
+from workbench_plugins.solvers.dual import has_ridge_term
 from workbench_plugins.solvers.working_set import NewtonSet, is_compiled
 
 RANK_CUTOFF = 1e-13
@@ -18,13 +18,7 @@ class Svd(wb.Solver):
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         pieces = penalty.affine_pieces if isinstance(penalty, wb.PiecewisePenalty) else None
-        if (
-            pieces is None
-            or pieces.shape[1] > 1
-            or pieces[0].any()
-            or pieces[1, 0, 1]
-            or pieces[1, 0, 2] <= 0
-        ):
+        if pieces is None or not has_ridge_term(pieces) or pieces[1, 0, 1]:
             return "it takes only a pure ridge penalty"
         return None
 
@@ -36,7 +30,7 @@ class Svd(wb.Solver):
         pieces, problem = penalty.affine_pieces, task.problem
         assert pieces is not None
         if not is_compiled(problem.family):
-            return CoordinateDescent().solve(penalty, task)
+            return ActiveSet().solve(penalty, task)
         columns = (task.weights < np.inf).nonzero()[0]
         weights = task.weights[columns]
         if problem.family.is_least_squares:
