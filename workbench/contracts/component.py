@@ -23,6 +23,11 @@ class Component:
     """Which hook offers it. A "value" is not registered: it is built where a field's type names it."""
     needs: ClassVar[frozenset[str]] = frozenset()
     """What it must be given beyond training rows: "truth", "validation", "test", "path"."""
+    stream_parameters: ClassVar[frozenset[str] | None] = None
+    """Those of this class's own parameters that always take part in seeding; None for all of them.
+
+    Any other takes part only when it is not at its default, so adding it changes no earlier study's draws.
+    """
 
     def warm_up(self) -> None:
         """Compile or load whatever the first use would. Called before anything is timed."""

@@ -60,6 +60,7 @@ class Gaussian(Family):
     """A numeric outcome, fitted by least squares."""
 
     name = "gaussian"
+    stream_parameters = frozenset()
     link_name = "identity"
 
     def mean(self, eta: FloatArray) -> FloatArray:

@@ -67,6 +67,7 @@ class LambdaMethod(Method):
 class Penalized(LambdaMethod):
     """Minimise the loss plus a penalty on each standardised coefficient."""
 
+    stream_parameters = frozenset({"penalty", "solver"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
 

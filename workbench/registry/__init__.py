@@ -1,7 +1,16 @@
 """Finding plugins, and going between specs such as ``scad(a=3)`` and configured components."""
 
 from workbench.registry.catalog import available, study_file, study_files
-from workbench.registry.describing import Origin, identity, origin, parameters, summary
+from workbench.registry.describing import (
+    Origin,
+    identity,
+    origin,
+    parameters,
+    stream_spec,
+    summary,
+    without_code,
+    without_files,
+)
 from workbench.registry.files import load_plugin_file, load_plugin_sources, plugin_files, plugin_sources
 from workbench.registry.resolving import Entry, one, resolve
 
@@ -18,7 +27,10 @@ __all__ = [
     "plugin_files",
     "plugin_sources",
     "resolve",
+    "stream_spec",
     "study_file",
     "study_files",
     "summary",
+    "without_code",
+    "without_files",
 ]

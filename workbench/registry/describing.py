@@ -4,14 +4,16 @@ import inspect
 import itertools
 import keyword
 import os
+import re
 import sys
 from functools import cache
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from workbench.contracts.component import Component, Named
+from workbench.contracts.generator import Generator
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.adapters import Adapter
@@ -25,6 +27,8 @@ from workbench.registry.notation import Call, render
 SHORTEST_REPEAT = 5
 PASSED_DIRECTLY = "your script"
 
+Form = Literal["identity", "label", "stream"]
+
 
 class Origin(NamedTuple):
     package: str
@@ -37,27 +41,49 @@ def identity(component: Component) -> str:
     """A spec with every parameter written out. Equal for components that compute the same."""
     # Kept on the component, so that it is the same on a worker and quick to ask for again.
     if "_identity" not in vars(component):
-        vars(component)["_identity"] = render(_call(component, brief=False))
+        vars(component)["_identity"] = render(_call(component, "identity"))
     text: str = vars(component)["_identity"]
     return text
 
 
+def without_code(identity: str) -> str:
+    """An identity less its digests of code."""
+    return re.sub(rf"""(, )?{CODE}=["']\w+["']""", "", identity)
+
+
+def stream_spec(component: Component) -> str:
+    """The text that names a component's random streams. Users' seeds rest on it, so it must never change.
+
+    It leaves out code, the places of files, and parameters that were added later and are at their defaults.
+    """
+    if isinstance(component, Generator) and component.files:
+        return without_code(without_files(component, "stream"))
+    return without_code(render(_call(component, "stream")))
+
+
+def without_files(generator: Generator, form: Form = "identity") -> str:
+    """A generator's spec, less the parameters that say where its files lie."""
+    stated = parameters(generator, form).items()
+    arguments = ", ".join(f"{name}={value!r}" for name, value in stated if name not in generator.files)
+    return f"{generator.name}({arguments})"
+
+
 def label(component: Component) -> str:
     """A spec with only the parameters that differ from their defaults."""
-    return component.label if isinstance(component, Adapter) else render(_call(component, brief=True))
+    return component.label if isinstance(component, Adapter) else render(_call(component, "label"))
 
 
-def parameters(component: Component) -> dict[str, bool | int | float | str]:
+def parameters(component: Component, form: Form = "identity") -> dict[str, bool | int | float | str]:
     """Every parameter; those that are not numbers, truth values or text are given as spec text."""
     found = {}
-    for parameter, value in _arguments(component):
+    for name, value in _written(component, form):
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        found[parameter.name] = value if isinstance(value, int | float | str) else spec_text(value)
+        found[name] = value if isinstance(value, int | float | str) else render(_node(value, form))
     return found
 
 
 def spec_text(value: object) -> str:
-    return render(_node(value, brief=False))
+    return render(_node(value, "identity"))
 
 
 def summary(component: Component | type[Component]) -> str:
@@ -155,23 +181,37 @@ def _arguments(component: Component) -> list[tuple[Parameter, Any]]:
     ]
 
 
-def _call(component: Component, brief: bool) -> Call:
-    keywords = [
-        (parameter.name, _node(value, brief))
+def _written(component: Component, form: Form) -> list[tuple[str, Any]]:
+    """The parameters that this form writes out."""
+    return [
+        (parameter.name, value)
         for parameter, value in _arguments(component)
-        if not (brief and spec_text(value) == spec_text(parameter.default))
+        if not _is_left_out(parameter, value, form)
     ]
+
+
+def _is_left_out(parameter: Parameter, value: Any, form: Form) -> bool:
+    if form == "identity" or (form == "stream" and parameter.always_seeds):
+        return False
+    if form == "stream" and isinstance(parameter.default, Named):
+        # By now the default has been built, and given a tuner and a solver.
+        return getattr(value, "name", None) == parameter.default.spec.partition("(")[0]
+    return spec_text(value) == spec_text(parameter.default)
+
+
+def _call(component: Component, form: Form) -> Call:
+    keywords = [(name, _node(value, form)) for name, value in _written(component, form)]
     subject = _subject(component)
-    if not brief and isinstance(subject, Adapter):
+    if form != "label" and isinstance(subject, Adapter):
         keywords.append((CODE, subject.code))
-    elif not brief and not _plugin_of(type(subject)):
+    elif form != "label" and not _plugin_of(type(subject)):
         keywords.append((CODE, _own_code(subject)))
     return Call(getattr(component, "name", type(component).__name__), (), tuple(keywords))
 
 
-def _node(value: Any, brief: bool) -> Any:
+def _node(value: Any, form: Form) -> Any:
     if isinstance(value, Component):
-        return _call(value, brief)
+        return _call(value, form)
     if isinstance(value, Named):
         return Call(value.spec)
     if isinstance(value, np.generic):
@@ -183,17 +223,17 @@ def _node(value: Any, brief: bool) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, frozenset):
-        return tuple(sorted((_node(item, brief) for item in value), key=render))
+        return tuple(sorted((_node(item, form) for item in value), key=render))
     if isinstance(value, np.ndarray) and value.size <= 1000 and value.dtype.kind == "f":
-        return _node(value.tolist(), brief)
+        return _node(value.tolist(), form)
     if isinstance(value, tuple | list):
-        return _with_repeats([_node(item, brief) for item in value])
+        return _with_repeats([_node(item, form) for item in value])
     if top_package(type(value)) == "workbench" and "__repr__" in vars(type(value)):
         # Such as a wrapped data frame, which states a digest of its cells.
         return Call(repr(value))
     name = getattr(value, "__name__", type(value).__name__)
     name = name if name.isidentifier() and not keyword.iskeyword(name) else "function"
-    return Call(name) if brief else Call(name, (), ((CODE, fingerprint(value)),))
+    return Call(name) if form == "label" else Call(name, (), ((CODE, fingerprint(value)),))
 
 
 def _with_repeats(items: list[Any]) -> tuple[Any, ...]:

@@ -46,6 +46,8 @@ class Parameter(NamedTuple):
     annotation: Any
     default: Any
     positional: bool
+    always_seeds: bool = True
+    """Whether it takes part in naming a random stream even at its default."""
 
 
 def parameters_of(cls: type) -> dict[str, Parameter]:
@@ -67,9 +69,18 @@ def _parameters_of(cls: type) -> dict[str, Parameter]:
             _evaluated(field.type, owners[field.name]),
             field.default if field.default_factory is dataclasses.MISSING else field.default_factory(),
             not field.kw_only,
+            _always_seeds(cls, field.name),
         )
         for field in fields
     }
+
+
+def _always_seeds(cls: type, name: str) -> bool:
+    """Each class speaks only for the parameters that it declares, so a base class can gain one too."""
+    listed = (
+        vars(base).get("stream_parameters") for base in cls.__mro__ if name in inspect.get_annotations(base)
+    )
+    return any(names is None or name in names for names in listed)
 
 
 def fitting_parameters() -> dict[str, Parameter]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,21 +9,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+import workbench
 from workbench import registry
 from workbench.contracts.component import Component
 from workbench.contracts.generator import Generator, Replicate
 
 HOST = "varsel-workbench"
 CELLS_HASHED = 100_000
-NUMERICAL = (
-    "contracts/*.py",
-    "fitting/*.py",
-    "study/work.py",
-    "registry/adapters.py",
-    "registry/estimators.py",
-    "registry/functions.py",
-)
-"""The host's code that stands between a component and its stored numbers."""
+PRESENTATION = ("analysis", "cli", "gallery", "report", "scaffold", "testing")
+"""The host's packages that cannot affect a stored number. All other code counts, wherever it moves."""
 
 
 class Code(msgspec.Struct, frozen=True):
@@ -53,8 +46,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def spec(self) -> str:
-        """The identity without digests of code, so that editing a function keeps its random streams."""
-        return re.sub(r"""(, )?_code=["']\w+["']""", "", self.identity)
+        """The identity without digests of code, by which an edited function is still recognised."""
+        return registry.without_code(self.identity)
 
     @property
     def built_in(self) -> bool:
@@ -88,17 +81,16 @@ def digest(*values: object) -> str:
 @cache
 def host_version() -> str:
     """With a digest of the host's own numerical code, as two commits may share a version number."""
-    root = Path(__file__).parents[1]
-    sources = [path.read_text(encoding="utf-8") for pattern in NUMERICAL for path in root.glob(pattern)]
+    root = Path(workbench.__file__).parent
+    files = (path for path in root.rglob("*.py") if path.relative_to(root).parts[0] not in PRESENTATION)
+    sources = [path.read_text(encoding="utf-8") for path in files]
     return f"{version(HOST)}+{digest(sorted(sources))[:8]}"
 
 
 def provenance(label: str, component: Component) -> Provenance:
     """For a generator, this leaves out where its files lie."""
     if isinstance(component, Generator) and component.files:
-        stated = registry.parameters(component).items()
-        arguments = ", ".join(f"{name}={value!r}" for name, value in stated if name not in component.files)
-        identity = f"{component.name}({arguments})"
+        identity = registry.without_files(component)
     else:
         identity = registry.identity(component)
     return Provenance(
@@ -106,12 +98,12 @@ def provenance(label: str, component: Component) -> Provenance:
     )
 
 
-def entropy(seed: int, scenario: Provenance) -> int:
-    return int(digest(seed, scenario.spec), 16)
+def entropy(seed: int, generator: Generator) -> int:
+    return int(digest(seed, registry.stream_spec(generator)), 16)
 
 
-def stream(method: Provenance) -> str:
-    return digest(method.spec)
+def stream(method: Component) -> str:
+    return digest(registry.stream_spec(method))
 
 
 def sample_digest(first: Replicate) -> str:

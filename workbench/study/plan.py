@@ -83,7 +83,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     info = replace(info, study_file=rerun.study_file(study, info, added))
 
     job_methods = {
-        own.key: JobMethod(own.key, entry.component, keys.stream(own), own.built_in)
+        own.key: JobMethod(own.key, entry.component, keys.stream(entry.component), own.built_in)
         for entry, own in zip(methods, of_methods, strict=True)
     }
     job_metrics = {

@@ -69,7 +69,7 @@ def prospects(entries: Sequence[registry.Entry], source: Source) -> list[Prospec
 
 def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
     provenance = keys.provenance(label, stated)
-    entropy = keys.entropy(seed, provenance)
+    entropy = keys.entropy(seed, stated)
     try:
         generator = _anchored(stated, base).load()
         files = generator.fingerprint() if generator.files else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pathlib
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from workbench.contracts.component import Range
 from workbench.contracts.errors import UsageError, suggest
@@ -45,6 +45,12 @@ def source_name(source: Source) -> str:
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
     """How to read a table. A generator that reads one inherits these as its parameters."""
+
+    stream_parameters: ClassVar[frozenset[str] | None] = frozenset({
+        "target", "family", "event", "drop", "keep", "missing", "groups", "time", "weights", "test", "sheet",
+        "transpose", "join", "on", "categorical", "numeric", "na", "header", "separator",
+        "decimal", "encoding", "time_format",
+    })  # fmt: skip
 
     target: str | None = None
     family: Family | None = None

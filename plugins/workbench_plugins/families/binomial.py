@@ -15,6 +15,7 @@ class Binomial(wb.Family):
     """A yes/no outcome coded 0 and 1, fitted by logistic regression."""
 
     name = "binomial"
+    stream_parameters = frozenset()
     link_name = "logit"
     stratify = True
 

@@ -17,6 +17,7 @@ class Poisson(wb.Family):
     """A count outcome, fitted by log-linear regression."""
 
     name = "poisson"
+    stream_parameters = frozenset()
     link_name = "log"
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:

@@ -16,6 +16,7 @@ class Random(wb.Component):
     """
 
     name = "random"
+    stream_parameters = frozenset({"count", "floor", "negative", "spread", "at"})
     count: Annotated[int, wb.Range(ge=0)]
     floor: Annotated[float, wb.Range(ge=0)] = 0.0
     negative: Annotated[float, wb.Range(ge=0, le=1)] = 0.5

@@ -17,6 +17,7 @@ class Grouped(Simulation):
     """
 
     name = "grouped"
+    stream_parameters = frozenset({"groups", "group_size", "jitter"})
     n: Rows = 50
     p: Columns = 40
     _: KW_ONLY

@@ -38,6 +38,7 @@ class HiddenVariable(Simulation):
     """
 
     name = "hidden_variable"
+    stream_parameters = frozenset({"rho"})
     p: Columns = 1000
     _: KW_ONLY
     beta: Coefficients = (5.0, 5.0, 5.0)

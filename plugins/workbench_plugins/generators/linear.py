@@ -19,6 +19,7 @@ class Linear(Simulation):
     """
 
     name = "linear"
+    stream_parameters = frozenset({"rho", "correlation", "block_size"})
     _: KW_ONLY
     rho: Annotated[float, wb.Range(gt=-1, lt=1)] = 0.0
     correlation: Literal["ar", "equal", "block"] | tuple[tuple[float, ...], ...] = "ar"

@@ -12,6 +12,7 @@ class Orthonormal(Simulation):
     """Centred columns with X'X / n exactly the identity, where each penalty acts as its thresholding rule."""
 
     name = "orthonormal"
+    stream_parameters = frozenset()
 
     def __post_init__(self) -> None:
         super().__post_init__()

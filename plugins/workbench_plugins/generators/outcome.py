@@ -13,6 +13,9 @@ from workbench_plugins.generators.coefficients import Coefficients, draw_coeffic
 class KnownOutcome(wb.Generator):
     """The parameters that every simulated outcome has. A subclass supplies X and its covariance."""
 
+    stream_parameters = frozenset(
+        {"beta", "sigma", "snr", "intercept", "family", "noise", "noise_df", "outliers", "outlier_scale"}
+    )
     _: KW_ONLY
     beta: Coefficients = (3.0, 1.5, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0)
     sigma: Annotated[float, wb.Range(ge=0)] | None = None

@@ -44,6 +44,7 @@ class Planted(FromFile, KnownOutcome):
     """
 
     name = "planted"
+    stream_parameters = frozenset({"variables"})
     _: KW_ONLY
     beta: Coefficients = (1.0, -1.0, 1.0)
     variables: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ MOST_CELLS = 2**31
 class Simulation(KnownOutcome):
     """``n`` independent rows of ``p`` normal predictors. Implement ``build_design``."""
 
+    stream_parameters = frozenset({"n", "p"})
     n: Rows = 100
     p: Columns | None = None
 

@@ -12,6 +12,7 @@ class FromFile(wb.TableOptions, wb.Generator):
     """A generator that starts from a user's table, read once."""
 
     files = frozenset({"path", "test", "join"})
+    stream_parameters = frozenset({"path"})
     path: wb.Source
 
     @cached_property
@@ -43,6 +44,7 @@ class TableSplits(FromFile):
     """
 
     name = "table"
+    stream_parameters = frozenset({"folds"})
     _: KW_ONLY
     folds: Annotated[int, wb.Range(ge=2)] = 5
 
