@@ -25,9 +25,17 @@ FORMULAS = {
     ),
 }
 MEANS = {"gaussian": lambda eta: eta, "binomial": lambda eta: (1 + np.tanh(eta / 2)) / 2, "poisson": np.exp}
+VARIANCES = {
+    "gaussian": np.ones_like,
+    "binomial": lambda mean: mean * (1 - mean),
+    "poisson": lambda mean: mean,
+}
+CONVEX = ("lasso", "ridge", "elastic_net")
 
 
-def largest_violation(X, y, path, penalty, family="gaussian", sample_weights=None, penalty_weights=None):
+def largest_violation(
+    X, y, path, penalty, family="gaussian", sample_weights=None, penalty_weights=None, by_curvature=True
+):
     """Over the whole path, relative to the largest gradient at the empty model."""
     derivative = FORMULAS[penalty][1] if isinstance(penalty, str) else penalty
     w = np.full(len(y), 1 / len(y)) if sample_weights is None else sample_weights / sample_weights.sum()
@@ -35,10 +43,12 @@ def largest_violation(X, y, path, penalty, family="gaussian", sample_weights=Non
     x_scale = np.sqrt(w @ (X - w @ X) ** 2)
     y_scale = np.sqrt(w @ (y - w @ y) ** 2) if family == "gaussian" else 1.0
     Z = (X - w @ X) / x_scale
-    residuals = w * (y - MEANS[family](path.coefs @ X.T + path.intercepts[:, None])) / y_scale
+    mean = MEANS[family](path.coefs @ X.T + path.intercepts[:, None])
+    residuals = w * (y - mean) / y_scale
+    v = (w * VARIANCES[family](mean)) @ Z**2 if by_curvature and penalty not in CONVEX else 1.0
     usable = np.isfinite(factors)
     assert not path.coefs[:, ~usable].any()
-    pull, b = (residuals @ Z)[:, usable], (path.coefs * x_scale / y_scale)[:, usable]
+    pull, b = (residuals @ Z)[:, usable], (v * path.coefs * x_scale / y_scale)[:, usable]
     with np.errstate(all="ignore"):
         slope = derivative(np.abs(b), path.lambdas[:, None] / y_scale * factors[usable])
         violation = np.where(b == 0, np.abs(pull) - slope, np.abs(pull - np.sign(b) * slope))

@@ -43,6 +43,7 @@ from .fitting.problem import Problem as Problem
 from .fitting.problem import prepare as prepare
 from .fitting.refit import refit as refit
 from .fitting.stationarity import TOLERANCE as TOLERANCE
+from .fitting.stationarity import curvatures as curvatures
 from .fitting.stationarity import stationarity as stationarity
 from .fitting.stationarity import violation as violation
 from .hookspecs import hookimpl as hookimpl

@@ -12,8 +12,9 @@ import workbench as wb
 REFERENCE = Path(__file__).parents[1] / "data" / "reference"
 
 
-def cases(name):
+def cases(name, source=""):
     loaded = json.loads((REFERENCE / f"{name}.json").read_text())
+    loaded = [case for case in loaded if case.get("source", "").startswith(source)]
     return pytest.mark.parametrize("case", loaded, ids=[case["id"] for case in loaded])
 
 
@@ -22,14 +23,14 @@ def read(case):
     return table[:, :-1], table[:, -1]
 
 
-def assert_same_path(case, method):
+def assert_same_path(case, method, within=1e-5):
     X, y = read(case)
     options = {key: case[key] for key in ("penalty_weights", "sample_weights", "family") if key in case}
     path = wb.path(X, y, method, lambdas=case["lambdas"], **options)
     y_scale = 1.0 if "family" in case else y.std()
     difference = path.coefs - case["coefs"]
-    assert np.abs(difference * X.std(axis=0) / y_scale).max() < 1e-5
-    assert np.abs(path.intercepts - case["intercepts"] + difference @ X.mean(axis=0)).max() < 1e-5 * y_scale
+    assert np.abs(difference * X.std(axis=0) / y_scale).max() < within
+    assert np.abs(path.intercepts - case["intercepts"] + difference @ X.mean(axis=0)).max() < within * y_scale
     assert path.converged.all()
 
 
@@ -49,6 +50,13 @@ def test_paths_by_the_other_solvers(case):
         assert_same_path(case, method.replace("gamma=1", "gamma=1, solver=lla"))
     for solver in [] if solvers is None else [*solvers, "coordinate_descent"]:
         assert_same_path(case, f"{name}(solver={solver})")
+
+
+@cases("models", source="ncvreg")
+@pytest.mark.parametrize("solver", ["active_set", "coordinate_descent"])
+def test_rescaled_paths(case, solver):
+    # ncvreg's own values are good to this much.
+    assert_same_path(case, f"{case['method']}(solver={solver})", within=1e-4)
 
 
 @cases("cross_validation")

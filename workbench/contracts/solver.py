@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.component import Component
@@ -27,6 +27,19 @@ class Task(NamedTuple):
     lambdas: FloatArray
     weights: FloatArray
 
+    @property
+    def by_curvature(self) -> bool:
+        """Whether each penalty's derivative is taken at ``v_j |b_j|``, with v from ``wb.curvatures``."""
+        return False
+
+
+class RescaledTask(Task):
+    """A task for a non-convex penalty beyond least squares. Only a solver that supports it is given one."""
+
+    @property
+    def by_curvature(self) -> bool:
+        return True
+
 
 class Solution(NamedTuple):
     """A row of ``values`` per lambda, over ``columns``, on the standardised scale."""
@@ -48,6 +61,8 @@ class Solver(Component):
     """Solves the path of a penalty."""
 
     kind = "solver"
+    supports: ClassVar[frozenset[str]] = frozenset()
+    """The optional features of a task that it honours: "by_curvature". It is skipped where another is on."""
 
     def refuses(self, penalty: Penalty) -> str | None:
         """Why it cannot take this penalty, if so."""

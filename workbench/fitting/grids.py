@@ -7,6 +7,7 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
+from workbench.contracts.solver import Task
 from workbench.fitting.problem import Problem
 from workbench.fitting.refit import refit
 
@@ -39,13 +40,21 @@ def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
     return np.where((weights > 0) & (weights < np.inf) & above_rounding, pull, 0.0)
 
 
-def emptying_lambda(penalty: Penalty, problem: Problem, weights: FloatArray, share: float = 1.0) -> float:
+def _null_curvature(task: Task) -> FloatArray:
+    """Of the loss at the empty model, along each column, in the penalty's own argument."""
+    problem = task.problem
+    variance = 1.0 if task.by_curvature else problem.family.variance(np.array(problem.y_mean))
+    return problem.spread**2 * variance
+
+
+def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's pull."""
+    problem, _, weights = task
     pull = pull_at_start(problem, weights)
     if penalty.entry_rate is not None:
         return share * float((pull / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
     live = pull.nonzero()[0]
-    curvature = problem.spread[live] ** 2 * problem.family.variance(np.array(problem.y_mean))
+    curvature = _null_curvature(task)[live]
     octaves = np.floor(np.log2(curvature) + 1e-6)
     top = 0.0
     for octave in np.unique(octaves):
@@ -58,13 +67,14 @@ def emptying_lambda(penalty: Penalty, problem: Problem, weights: FloatArray, sha
     return top
 
 
-def shrinking_range(penalty: Penalty, problem: Problem, weights: FloatArray) -> tuple[float, float]:
+def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     """For a penalty that never selects: the lambdas that leave nearly nothing, and nearly everything."""
+    problem, _, weights = task
     pull = pull_at_start(problem, weights)
     live = pull > 0
     if not live.any():
         return 0.0, 0.0
-    curvature = problem.spread[live] ** 2 * problem.family.variance(np.array(problem.y_mean))
+    curvature = _null_curvature(task)[live]
     size = float((pull[live] / curvature).max())
     # The trace bounds every eigenvalue, and with p > n the non-zero ones average about p / n.
     relative = curvature / weights[live]

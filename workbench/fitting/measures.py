@@ -7,6 +7,7 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import Solution, Task
+from workbench.fitting.stationarity import curvatures
 
 
 def _linear_predictor(task: Task, solution: Solution) -> FloatArray:
@@ -14,39 +15,40 @@ def _linear_predictor(task: Task, solution: Solution) -> FloatArray:
     return eta if solution.intercepts is None else eta + solution.intercepts[:, None]
 
 
-def _where_selected(task: Task, solution: Solution) -> tuple[FloatArray, FloatArray]:
-    """Each coefficient's size and lambda; (1, 0) where it is zero, so that formulas stay finite."""
+def _where_selected(task: Task, solution: Solution) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each coefficient's rescaled size, lambda and curvature; (1, 0, 1) where it is zero, to stay finite."""
     selected = solution.values != 0
     weights = np.where(selected, task.weights[solution.columns], 0.0)
-    return np.where(selected, np.abs(solution.values), 1.0), task.lambdas[:, None] * weights
+    v = np.where(selected, curvatures(task, solution), 1.0)
+    return np.where(selected, v * np.abs(solution.values), 1.0), task.lambdas[:, None] * weights, v
 
 
 def objective(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
-    """Loss plus penalty, in squared units of y."""
+    """Loss plus penalty, in squared units of y. A rescaled penalty counts as p(v |b|) / v."""
     problem = task.problem
     loss = problem.family.deviance(problem.y, _linear_predictor(task, solution)) @ problem.weights / 2
-    size, lam = _where_selected(task, solution)
+    size, lam, v = _where_selected(task, solution)
     with np.errstate(all="ignore"):
-        cost = np.where(lam > 0, penalty.value(size, lam), 0.0)
+        cost = np.where(lam > 0, penalty.value(size, lam) / v, 0.0)
     return np.asarray((loss + cost.sum(axis=1)) * problem.y_scale**2)
 
 
 def smoother_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
     """One plus the trace of the smoother, whose ridge term is the penalty's second derivative."""
-    size, lam = _where_selected(task, solution)
+    size, lam, v = _where_selected(task, solution)
     # A wide difference: exact for a quadratic, and safe from rounding beside a tiny coefficient.
     with np.errstate(all="ignore"):
         curvature = (penalty.derivative(size + 1e-3, lam) - penalty.derivative(size, lam)) / 1e-3
-    trace = _trace(task, solution, np.where(lam > 0, curvature, 0.0))
+    trace = _trace(task, solution, np.where(lam > 0, v * curvature, 0.0))
     inflation = penalty.inflation(task.lambdas)
     return 1 + (trace if inflation is None else trace * inflation)
 
 
 def effective_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
     """One plus Fan and Li's effective number of parameters, whose ridge term is p'(|b|) / |b|."""
-    size, lam = _where_selected(task, solution)
+    size, lam, v = _where_selected(task, solution)
     with np.errstate(all="ignore"):
-        return 1 + _trace(task, solution, np.where(lam > 0, penalty.derivative(size, lam) / size, 0.0))
+        return 1 + _trace(task, solution, np.where(lam > 0, v * penalty.derivative(size, lam) / size, 0.0))
 
 
 def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:

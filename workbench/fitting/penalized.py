@@ -14,11 +14,12 @@ from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
-from workbench.contracts.solver import Solution, Solver, Task
+from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
 from workbench.fitting import grids, measures
-from workbench.fitting.problem import Problem, prepare
+from workbench.fitting.problem import prepare
 
 Lambda = Annotated[float, Range(ge=0, le=1e150)]
+NO_LAMBDAS = np.zeros(0)
 
 
 def default_solvers(penalty: Penalty) -> Iterator[str]:
@@ -70,6 +71,7 @@ class Penalized(LambdaMethod):
     stream_parameters = frozenset({"penalty", "solver"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
+    by_curvature: bool = field(default=True, kw_only=True)
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -78,50 +80,59 @@ class Penalized(LambdaMethod):
     def refuses(self, data: Data) -> str | None:
         if self.solver is not None and not self.solver.takes_family(data.family):
             return f"solver {self.solver.name!r} does not take the {data.family.name} family"
+        if self.solver is not None and self.rescales(data) and "by_curvature" not in self.solver.supports:
+            return (
+                f"solver {self.solver.name!r} does not rescale a penalty by the loss's curvature; "
+                "by_curvature=False gives it the formula as written"
+            )
         return None
+
+    def rescales(self, data: Data) -> bool:
+        """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
+        return self.by_curvature and not data.family.is_least_squares and not self.penalty.shape.convex
 
     def threshold(self, z: FloatArray, lam: float) -> FloatArray:
         inflation = self.penalty.inflation(np.array(lam))
         return self.penalty.threshold(z, lam) * (1.0 if inflation is None else inflation)
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        problem, weights = self._prepare(data)
-        lambdas = self.supplied_lambdas(grid)
+        blank, lambdas = self._task(data), self.supplied_lambdas(grid)
         if lambdas is None:
-            lambdas = self._default_lambdas(data, problem, weights)
-        ((task, solution),) = self._solve([(problem, weights)], lambdas)
+            lambdas = self._default_lambdas(data, blank)
+        ((task, solution),) = self._solve([blank], lambdas)
         lazy: dict[str, Measure] = {
             "effective_df": partial(measures.effective_df, self.penalty, task, solution),
             "objective": partial(measures.objective, self.penalty, task, solution),
         }
         if self.penalty.shape.strictly_convex or not self.penalty.shape.sparse:
             lazy["df"] = partial(measures.smoother_df, self.penalty, task, solution)
-        return self._to_path(task, solution, lambdas, lazy, problem.notices(data))
+        return self._to_path(task, solution, lambdas, lazy, task.problem.notices(data))
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)
-        for task, solution in self._solve([self._prepare(data) for data in datasets], lambdas):
+        for task, solution in self._solve([self._task(data) for data in datasets], lambdas):
             yield self._to_path(task, solution, lambdas)
 
-    def _prepare(self, data: Data) -> tuple[Problem, FloatArray]:
+    def _task(self, data: Data) -> Task:
+        """With no lambdas yet."""
         problem = prepare(data, self.standardize)
-        return problem, problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
+        weights = problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
+        return (RescaledTask if self.rescales(data) else Task)(problem, NO_LAMBDAS, weights)
 
-    def _default_lambdas(self, data: Data, problem: Problem, weights: FloatArray) -> FloatArray:
+    def _default_lambdas(self, data: Data, task: Task) -> FloatArray:
+        problem = task.problem
         if self.penalty.shape.sparse:
-            top = grids.emptying_lambda(self.penalty, problem, weights)
+            top = grids.emptying_lambda(self.penalty, task)
             if self.penalty.entry_rate is not None:
                 return self.lambdas(None, top * problem.y_scale, data)
-            bottom = grids.emptying_lambda(self.penalty, problem, weights, self.usual_ratio(data))
+            bottom = grids.emptying_lambda(self.penalty, task, self.usual_ratio(data))
         else:
-            top, bottom = grids.shrinking_range(self.penalty, problem, weights)
+            top, bottom = grids.shrinking_range(self.penalty, task)
         if not 0 < bottom < top:
             return self.lambdas(None, top * problem.y_scale, data)
         return grids.log_spaced(top * problem.y_scale, self.lambda_ratio or bottom / top, self.n_lambdas)
 
-    def _solve(
-        self, prepared: list[tuple[Problem, FloatArray]], lambdas: FloatArray
-    ) -> Iterator[tuple[Task, Solution]]:
+    def _solve(self, blanks: list[Task], lambdas: FloatArray) -> Iterator[tuple[Task, Solution]]:
         """Each problem's task and solution, with a row for each lambda in the order given."""
         if self.solver is None:
             raise ContractError(f"{self.name} has no solver: build it from a spec, or pass solver=")
@@ -132,13 +143,13 @@ class Penalized(LambdaMethod):
             negated, back = np.unique(-lambdas, return_inverse=True)
             falling = -negated
         tasks, wanted = [], []
-        for problem, weights in prepared:
+        for blank in blanks:
             steps: IntArray | slice = slice(None)
             rungs = falling
             if not self.penalty.shape.convex:
                 # Each fold has its own ladder, or the other folds could steer it to another local minimum.
-                rungs, steps = grids.small_steps(falling, self._top(problem, weights))
-            tasks.append(Task(problem, rungs / problem.y_scale, weights))
+                rungs, steps = grids.small_steps(falling, self._top(blank))
+            tasks.append(type(blank)(blank.problem, rungs / blank.problem.y_scale, blank.weights))
             wanted.append(steps if back is None else np.arange(len(rungs))[steps][back])
 
         solutions = self.solver.solve_all(
@@ -150,12 +161,13 @@ class Penalized(LambdaMethod):
             if isinstance(steps, slice):
                 yield task, solution
             else:
-                yield Task(task.problem, task.lambdas[steps], task.weights), solution.rows(steps)
+                yield task._replace(lambdas=task.lambdas[steps]), solution.rows(steps)
 
-    def _top(self, problem: Problem, weights: FloatArray) -> float:
+    def _top(self, task: Task) -> float:
+        problem = task.problem
         if self.penalty.shape.sparse:
-            return grids.emptying_lambda(self.penalty, problem, weights) * problem.y_scale
-        return grids.shrinking_range(self.penalty, problem, weights)[0] * problem.y_scale
+            return grids.emptying_lambda(self.penalty, task) * problem.y_scale
+        return grids.shrinking_range(self.penalty, task)[0] * problem.y_scale
 
     def _to_path(
         self,

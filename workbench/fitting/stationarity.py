@@ -10,6 +10,7 @@ TOLERANCE = 1e-7
 """A fit has converged when ``stationarity`` is at most this."""
 
 EITHER_SIDE = 1e-12
+SMALLEST_VARIANCE = 1e-14
 
 
 def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatArray) -> FloatArray:
@@ -25,6 +26,21 @@ def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatA
     return np.maximum(np.where(at_zero, np.abs(pull) - penalty.slope_at_zero(lam), moving), 0.0)
 
 
+def curvatures(task: Task, solution: Solution) -> FloatArray:
+    """The factor v on each of ``solution.values`` in the penalty's derivative; 1 unless ``by_curvature``.
+
+    It is the loss's second derivative along that column at that fit, per unit of the column's variance.
+    """
+    if not task.by_curvature:
+        return np.ones(solution.values.shape)
+    problem, family = task.problem, task.problem.family
+    design = problem.columns(solution.columns)
+    eta = solution.values @ design.T + (0 if solution.intercepts is None else solution.intercepts[:, None])
+    variance = np.maximum(family.variance(family.mean(eta)), SMALLEST_VARIANCE)
+    spread = np.where(problem.varies, problem.spread, 1.0)[solution.columns]
+    return np.asarray((variance * problem.weights) @ np.square(design / spread))
+
+
 def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
     """For each lambda the largest violation, relative to the largest gradient at the empty model.
 
@@ -36,13 +52,13 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
         eta += solution.intercepts
     residuals = problem.y[:, None] - problem.family.mean(eta)
     pulls = problem.cross(residuals).T
-    usable = np.isfinite(task.weights)
+    usable, rescaled = np.isfinite(task.weights), solution.values * curvatures(task, solution)
     worst = np.abs(problem.weights @ residuals) * problem.intercept_strictness
     step = max(200_000 // max(problem.p, 1), 1)
     for start in range(0, len(task.lambdas), step):
         rows = slice(start, start + step)
         coefs = np.zeros((len(task.lambdas[rows]), problem.p))
-        coefs[:, solution.columns] = solution.values[rows]
+        coefs[:, solution.columns] = rescaled[rows]
         lam = task.lambdas[rows, None] * task.weights[usable]
         each = violation(penalty, coefs[:, usable], pulls[rows, usable], lam)
         found = (each * problem.strictness[usable]).max(axis=1, initial=0)

@@ -86,12 +86,16 @@ def scales_of(data: Data) -> tuple[FloatArray, FloatArray, float]:
     return centred / x_scale, x_scale, float(np.sqrt(y_variance)) if data.family.is_least_squares else 1.0
 
 
-def require_stationary(penalty: Penalty, data: Data, path: Path, where: object) -> None:
+def require_stationary(
+    penalty: Penalty, data: Data, path: Path, where: object, by_curvature: bool = True
+) -> None:
     """Of the candidates that claim to have converged."""
     assert path.lambdas is not None
     Z, x_scale, y_scale = scales_of(data)
     shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()
-    residuals = (data.y[:, None] - data.family.mean(path.linear_predictor(data.X))) / y_scale
+    mean = data.family.mean(path.linear_predictor(data.X))
+    residuals = (data.y[:, None] - mean) / y_scale
+    v = (shares * data.family.variance(mean).T) @ Z**2 if by_curvature and not penalty.shape.convex else 1.0
     largest = np.abs((shares * data.y) @ Z).max() / y_scale
     weights = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
     removed = np.isinf(weights)
@@ -99,7 +103,7 @@ def require_stationary(penalty: Penalty, data: Data, path: Path, where: object) 
         raise Failure(f"{where}: column {removed.argmax()} has infinite weight, but is not left at zero")
     errors = violation(
         penalty,
-        path.coefs * x_scale / y_scale,
+        v * path.coefs * x_scale / y_scale,
         (shares * residuals.T) @ Z,
         path.lambdas[:, None] / y_scale * np.where(removed, 1.0, weights),
     )

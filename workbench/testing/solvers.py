@@ -61,9 +61,11 @@ def agreement(solver: Solver) -> None:
 
 def honesty(solver: Solver) -> None:
     """on non-convex problems it is stationary where it claims to be"""
-    method = replace(_methods(solver, NOT_CONVEX)[0], solver=solver)
+    rescales = "by_curvature" in solver.supports
+    method = replace(_methods(solver, NOT_CONVEX)[0], solver=solver, by_curvature=rescales)
     for sample in _samples(solver):
-        require_stationary(method.penalty, sample.data(), _path(method, sample), f"{method.name} {sample}")
+        where = f"{method.name} {sample}"
+        require_stationary(method.penalty, sample.data(), _path(method, sample), where, rescales)
 
 
 def leaves_no_trace(solver: Solver) -> None:

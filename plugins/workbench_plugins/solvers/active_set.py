@@ -23,6 +23,7 @@ class ActiveSet(wb.Solver):
     """Compiled and exact, for every piecewise-quadratic penalty: Cholesky solves on the active variables."""
 
     name = "active_set"
+    supports = frozenset({"by_curvature"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         if not isinstance(penalty, wb.PiecewisePenalty):
@@ -46,7 +47,9 @@ class ActiveSet(wb.Solver):
         waiting: list[Screened] = []
         for task in tasks:
             problem = task.problem
-            screen = _needs_screening(task)
+            # Rescaled steps are weighted lassos, which a penalty that never selects would leave singular.
+            compiled = is_compiled(problem.family) and (penalty.shape.sparse or not task.by_curvature)
+            screen = compiled and _needs_screening(task)
             if waiting and (
                 not screen
                 or len(waiting) == FOLDS_TOGETHER
@@ -54,8 +57,12 @@ class ActiveSet(wb.Solver):
             ):
                 yield from _finish(waiting)
             if screen:
-                waiting.append(Screened(working_set(problem, pieces, penalty.shape.jumps), task, penalty))
-            elif is_compiled(problem.family):
+                waiting.append(
+                    Screened(
+                        working_set(problem, pieces, penalty.shape.jumps, task.by_curvature), task, penalty
+                    )
+                )
+            elif compiled:
                 yield _solve_directly(task, pieces, penalty.shape.jumps)
             else:
                 yield CoordinateDescent().solve(penalty, task)
@@ -77,10 +84,9 @@ def _refusal(penalty: wb.PiecewisePenalty) -> str | None:
 
 
 def _needs_screening(task: wb.Task) -> bool:
-    problem = task.problem
-    if problem.has_full_gram or not is_compiled(problem.family):
-        return False
-    return int(np.count_nonzero(task.weights < np.inf)) > NO_SCREENING_UP_TO
+    return (
+        not task.problem.has_full_gram and int(np.count_nonzero(task.weights < np.inf)) > NO_SCREENING_UP_TO
+    )
 
 
 def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:
@@ -100,7 +106,7 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
             *new_state(p),
         )
         return wb.Solution(np.arange(p), values, converged)
-    working = working_set(problem, pieces, jumps)
+    working = working_set(problem, pieces, jumps, task.by_curvature)
     working.admit((weights < np.inf).nonzero()[0])
     return working.solve(lambdas, weights[working.columns])
 

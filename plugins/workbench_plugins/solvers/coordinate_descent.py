@@ -1,8 +1,10 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.rescaled import REACH
 from workbench_plugins.solvers.stacking import stack
 
 MOST_SWEEPS = 100
@@ -16,12 +18,13 @@ class CoordinateDescent(wb.Solver):
     """Any penalty and family. Thresholding decides which coefficients are non-zero; Newton steps finish."""
 
     name = "coordinate_descent"
+    supports = frozenset({"by_curvature"})
 
     def takes_family(self, family: wb.Family) -> bool:
         return True
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        descent = _Descent(penalty, task)
+        descent = (_RescaledDescent if task.by_curvature else _Descent)(penalty, task)
         # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
         with np.errstate(all="ignore"):
             solution = stack([descent.solve(lam) for lam in task.lambdas])
@@ -66,8 +69,14 @@ class _Descent:
         mean = self.family.mean(self.eta)
         return self.problem.y - mean, self.problem.weights * np.maximum(self.family.variance(mean), 1e-14)
 
-    def _threshold(self, z: wb.FloatArray, lam: wb.FloatArray, curvature: wb.FloatArray) -> wb.FloatArray:
-        return np.where(lam > 0, self.penalty.threshold(z, lam, 1 / curvature), z)
+    def _rescaling(self, Z: wb.FloatArray, row_curvature: wb.FloatArray) -> wb.FloatArray:
+        """For each of these columns, the factor on its coefficient in the penalty's derivative."""
+        return np.ones(Z.shape[1])
+
+    def _threshold(
+        self, z: wb.FloatArray, lam: wb.FloatArray, curvature: wb.FloatArray, v: wb.FloatArray
+    ) -> wb.FloatArray:
+        return np.where(lam > 0, self.penalty.threshold(v * z, lam, v / curvature) / v, z)
 
     def _look_outside(self, lam: float) -> bool:
         """Admit the columns that would leave zero."""
@@ -83,7 +92,8 @@ class _Descent:
             alike = np.ptp(lams) == 0 and np.ptp(self.problem.spread[candidates]) < 1e-9
             tried = order[:64] if alike else order
             curvature = self.problem.spread[candidates[tried]] ** 2 * row_curvature.sum()
-            eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature) != 0
+            v = self._rescaling(self.Z[:, :1], row_curvature)
+            eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature, v) != 0
         chosen = order[eager[order]]
         self._admit(candidates[chosen[: 2 * MOST_UPDATES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
         return bool(len(chosen))
@@ -92,10 +102,12 @@ class _Descent:
         """Update, one at a time, the coordinates that are not at their own minimum."""
         residual, row_curvature = self._local_model()
         pull, curvature = (self.problem.weights * residual) @ self.Z, row_curvature @ np.square(self.Z)
-        lams = lam * self.weights
-        urge = wb.violation(self.penalty, self.b, pull, lams)
+        lams, v = lam * self.weights, self._rescaling(self.Z, row_curvature)
+        urge = wb.violation(self.penalty, v * self.b, pull, lams)
         if self.penalty.shape.jumps:
-            move = self._threshold(self.b + pull / curvature, lams, curvature) - self.b
+            move = (
+                self._threshold(self.b + pull / curvature, lams, curvature, v) - self.b
+            ) * self._may_jump()
             urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
         urge *= self.strictness
         movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
@@ -103,25 +115,30 @@ class _Descent:
         moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
         return any(moved)
 
+    def _may_jump(self) -> wb.BoolArray:
+        """Which coefficients may leave a stationary point for a better one."""
+        return np.ones(len(self.b), dtype=bool)
+
     def _update(self, j: wb.IntArray, lam: float) -> bool:
         residual, row_curvature = self._local_model()
         column = self.Z[:, j]
         pull, curvature = (self.problem.weights * residual) @ column, row_curvature @ np.square(column)
+        v = self._rescaling(column, row_curvature)
         for fraction in HALVINGS[:1] if self.family.is_least_squares else HALVINGS:
             new = self._threshold(
-                self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction
+                self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction, v
             )
             if np.abs(new - self.b[j]) <= 1e-9 * np.abs(new):
                 return False
-            if self._accept(j, new, lam):
+            if self._descend(j, new, lam, v):
                 return True
         return False
 
-    def _accept(self, chosen: wb.IntArray, new: wb.FloatArray, lam: float) -> bool:
+    def _descend(self, chosen: wb.IntArray, new: wb.FloatArray, lam: float, v: wb.FloatArray) -> bool:
         """Move there unless the objective rises."""
         lams, old = lam * self.weights[chosen], self.b[chosen]
         eta = self.eta + self.Z[:, chosen] @ (new - old)
-        cost = np.where(lams > 0, self.penalty.value(np.abs([old, new]), lams), 0.0).sum(axis=1)
+        cost = np.where(lams > 0, self.penalty.value(v * np.abs([old, new]), lams) / v, 0.0).sum(axis=1)
         before, after = (
             cost + self.family.deviance(self.problem.y, np.array([self.eta, eta])) @ self.problem.weights / 2
         )
@@ -136,15 +153,16 @@ class _Descent:
         for _ in range(MOST_NEWTON_STEPS):
             active = ((self.b != 0) | (self.weights == 0) | (not sparse)).nonzero()[0]
             Z, b, lams = self.Z[:, active], self.b[active], lam * self.weights[active]
-            size, penalised = np.maximum(np.abs(b), 1e-150), lams > 0
+            residual, row_curvature = self._local_model()
+            v = self._rescaling(Z, row_curvature)
+            size, penalised = np.maximum(v * np.abs(b), 1e-150), lams > 0
             slopes = self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams)
             slope, ahead = np.where(penalised, slopes, 0.0)
-            residual, row_curvature = self._local_model()
             pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
             if np.abs(pull * self.strictness[active]).max() <= self.tolerance / 4:
                 return
-            bend = (ahead - slope) / (1e-6 * size)
-            step = _descent_direction(Z, row_curvature, bend, pull)
+            bend = v * (ahead - slope) / (1e-6 * size)
+            step = self._direction(Z, row_curvature, bend, pull, b / v)
             if sparse:
                 # A coefficient that reaches zero stops there.
                 reach = np.where(penalised & (step * b < 0), -b / step, np.inf)
@@ -154,9 +172,77 @@ class _Descent:
                 # Curvature can be unbounded near zero, so step in the argument of the threshold instead.
                 curvature = row_curvature @ np.square(Z)
                 z, change = b + np.sign(b) * slope / curvature, step * (1 + bend / curvature)
-                trials = (self._threshold(z + length * change, lams, curvature) for length in HALVINGS[:12])
-            if not any(self._accept(active, trial, lam) for trial in trials):
+                trials = (
+                    self._threshold(z + length * change, lams, curvature, v) for length in HALVINGS[:12]
+                )
+            if not any(self._take(active, trial, lam, pull) for trial in trials):
                 return
+
+    def _direction(
+        self,
+        Z: wb.FloatArray,
+        row_curvature: wb.FloatArray,
+        bend: wb.FloatArray,
+        pull: wb.FloatArray,
+        b_over_v: wb.FloatArray,
+    ) -> wb.FloatArray:
+        return _descent_direction(Z, row_curvature, bend, pull)
+
+    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
+        """Move there if that is progress."""
+        return self._descend(active, new, lam, np.ones(len(active)))
+
+
+class _RescaledDescent(_Descent):
+    """The curvature moves with the coefficients, so there is no objective for the Newton steps to lower."""
+
+    def solve(self, lam: float) -> wb.Solution:
+        self._visited: set[bytes] = set()
+        return super().solve(lam)
+
+    def _rescaling(self, Z: wb.FloatArray, row_curvature: wb.FloatArray) -> wb.FloatArray:
+        squares = np.square(Z)
+        return row_curvature @ squares / (self.problem.weights @ squares)
+
+    def _may_jump(self) -> wb.BoolArray:
+        # A jump changes the curvature that called for it, so jumps back and forth would never end.
+        signs = np.sign(self.b).tobytes()
+        new = signs not in self._visited
+        self._visited.add(signs)
+        return np.asarray((self.b == 0) & new)
+
+    def _direction(
+        self,
+        Z: wb.FloatArray,
+        row_curvature: wb.FloatArray,
+        bend: wb.FloatArray,
+        pull: wb.FloatArray,
+        b_over_v: wb.FloatArray,
+    ) -> wb.FloatArray:
+        """Newton's step with the curvature's own derivative, unless that leads back to an unstable fit."""
+        above, below = self.family.variance(self.family.mean(self.eta + np.array([[1e-5], [-1e-5]])))
+        squares, weights = np.square(Z), self.problem.weights
+        change = (squares / (weights @ squares)).T @ (Z * (weights * (above - below) / 2e-5)[:, None])
+        jacobian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend) + (bend * b_over_v)[:, None] * change
+        with suppress(np.linalg.LinAlgError):
+            if (step := np.linalg.solve(jacobian, pull)) @ pull > 0:
+                return step
+        return _descent_direction(Z, row_curvature, bend, pull)
+
+    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
+        """Move there unless the unbalanced gradient then points well back."""
+        Z, lams, old, before = self.Z[:, active], lam * self.weights[active], self.b[active], self.eta
+        self.eta = before + Z @ (new - old)
+        residual, row_curvature = self._local_model()
+        size = np.maximum(self._rescaling(Z, row_curvature) * np.abs(new), 1e-150)
+        slope = np.where(lams > 0, self.penalty.derivative(size, lams), 0.0)
+        left = (self.problem.weights * residual) @ Z - np.sign(np.where(new == 0, old, new)) * slope
+        near = (np.abs(self.eta - before) <= REACH * (1 + np.abs(before) / 30)).all()
+        if near and left @ (new - old) >= -abs(pull @ (new - old)) / 2:
+            self.b[active] = new
+            return True
+        self.eta = before
+        return False
 
 
 def _descent_direction(

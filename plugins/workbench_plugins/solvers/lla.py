@@ -19,6 +19,7 @@ class Lla(wb.Solver):
     """Local linear approximation (Zou and Li 2008): repeated weighted lassos, on the compiled kernel."""
 
     name = "lla"
+    supports = frozenset({"by_curvature"})
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
@@ -35,7 +36,7 @@ class Lla(wb.Solver):
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         problem, pieces = task.problem, Lasso().affine_pieces
         assert pieces is not None
-        if not is_compiled(problem.family):
+        if task.by_curvature or not is_compiled(problem.family):
             return CoordinateDescent().solve(penalty, task)
         working = working_set(problem, pieces)
         # The lassos and the tangents each get half of the tolerance.

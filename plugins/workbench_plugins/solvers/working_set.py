@@ -9,6 +9,7 @@ from workbench_plugins.solvers.dual import dual_path, has_ridge_term
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.newton import newton_path
+from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
 CROWDED = 1.25
@@ -19,8 +20,12 @@ def is_compiled(family: wb.Family) -> bool:
     return family.link_name != "other"
 
 
-def working_set(problem: wb.Problem, pieces: wb.FloatArray, jumps: bool = False) -> "WorkingSet":
-    return GramSet(problem, pieces, jumps) if problem.family.is_least_squares else NewtonSet(problem, pieces)
+def working_set(
+    problem: wb.Problem, pieces: wb.FloatArray, jumps: bool = False, by_curvature: bool = False
+) -> "WorkingSet":
+    if problem.family.is_least_squares:
+        return GramSet(problem, pieces, jumps)
+    return NewtonSet(problem, pieces, by_curvature)
 
 
 def _enlarged(array: wb.FloatArray, shape: tuple[int, ...], used: tuple[int, ...]) -> wb.FloatArray:
@@ -150,9 +155,13 @@ class GramSet(WorkingSet):
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
+    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False) -> None:
+        super().__init__(problem, pieces)
+        self._by_curvature = by_curvature
+
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem = self.problem
-        values, converged = newton_path(
+        arguments = (
             self.rows,
             problem.y,
             problem.weights,
@@ -166,5 +175,9 @@ class NewtonSet(WorkingSet):
             self.strictness,
             *new_state(len(self.columns) + 1),
         )
+        if self._by_curvature:
+            values, converged = rescaled_path(*arguments, np.r_[1.0, problem.spread[self.columns]])
+        else:
+            values, converged = newton_path(*arguments)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

@@ -7,6 +7,7 @@ from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 
 LARGEST_ETA = 300.0
+SMALLEST_VARIANCE = 1e-14
 # Observations taken at a time, so that a block of Z is still in the cache when it is needed again.
 CHUNK = 256
 

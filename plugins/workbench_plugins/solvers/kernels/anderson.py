@@ -1,0 +1,41 @@
+"""Anderson's acceleration of a fixed-point iteration."""
+
+import math
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.linear_algebra import dot, subtract_row
+
+DEPTH = 5
+"""How many earlier steps are remembered before it starts again."""
+
+
+@wb.inlined
+def accelerate(
+    target: wb.FloatArray, step: wb.FloatArray, scale: wb.FloatArray, memory: wb.FloatArray, known: int
+) -> int:
+    """Move ``target`` to where the remembered steps say that the next one would vanish.
+
+    ``memory`` has the last step and target, then their changes, with the steps' made orthonormal.
+    ``known`` is how many of its rows are in use, and the new count is returned.
+    """
+    count, known = len(target), known if known <= DEPTH else 1
+    last, new = memory[0], memory[known]
+    for at in range(count):
+        scaled = step[at] * math.sqrt(scale[at])
+        new[0, at], new[1, at] = scaled - last[0, at], target[at] - last[1, at]
+        last[0, at], last[1, at] = scaled, target[at]
+    if known:
+        before = dot(new[0, :count], new[0])
+        for row in range(1, known):
+            overlap = dot(new[0, :count], memory[row, 0])
+            subtract_row(new[0, :count], overlap, memory[row, 0])
+            subtract_row(new[1, :count], overlap, memory[row, 1])
+        after = dot(new[0, :count], new[0])
+        if not after > 1e-10 * before:
+            return 1
+        for at in range(count):
+            new[0, at] /= math.sqrt(after)
+            new[1, at] /= math.sqrt(after)
+    for row in range(1, known + 1):
+        subtract_row(target, dot(last[0, :count], memory[row, 0]), memory[row, 1])
+    return known + 1

@@ -1,0 +1,161 @@
+"""The quadratic model of a likelihood, which the least-squares kernel minimises.
+
+Its Hessian covers only the "members": variables that are active or about to be.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.descent import State, descend, refresh_gradient
+from workbench_plugins.solvers.kernels.likelihood import (
+    CHUNK,
+    SMALLEST_VARIANCE,
+    add_products,
+    extend_hessian,
+    variance_at,
+)
+from workbench_plugins.solvers.kernels.linear_algebra import dot
+from workbench_plugins.solvers.kernels.pieces import urge_at
+
+SMOOTH_STEPS = 8
+HISTORY = 3
+
+
+class Model(NamedTuple):
+    """The quadratic model. Its arrays are indexed by position among the members."""
+
+    H: wb.FloatArray
+    members: wb.IntArray  # the members, then all other variables
+    counts: wb.IntArray  # how many members there are, and how many of them H covers
+    curvature: wb.FloatArray  # the row weights behind H
+    diagonal: wb.FloatArray  # of H, before damping
+    w: wb.FloatArray
+    c: wb.FloatArray
+    b: wb.FloatArray
+    g: wb.FloatArray
+    spare: wb.FloatArray
+    strictness: wb.FloatArray  # by variable, not by position
+
+
+@wb.subroutine
+def worst_violation(
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    strictness: wb.FloatArray,
+    chosen: wb.IntArray,
+) -> float:
+    worst = 0.0
+    for j in chosen:
+        if w[j] < math.inf:
+            worst = max(worst, abs(urge_at(P, lam * w[j], b[j], g[j])[1]) * strictness[j])
+    return worst
+
+
+@wb.subroutine
+def recruit(
+    b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, model: Model
+) -> None:
+    members = model.members
+    for at in range(model.counts[0], len(b)):
+        j = members[at]
+        if j == 0 or b[j] != 0 or (w[j] < math.inf and urge_at(P, lam * w[j], 0.0, g[j])[1] > 0):
+            members[at], members[model.counts[0]] = members[model.counts[0]], j
+            model.counts[0] += 1
+
+
+@wb.subroutine
+def model_step(
+    Z: wb.FloatArray,
+    b: wb.FloatArray,
+    around: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    damping: float,
+    tolerance: float,
+    model: Model,
+    state: State,
+) -> None:
+    """Minimise, from b, the model that has gradient ``around[1]`` at ``around[0]``. Leaves it in model.b."""
+    H, count, covered = model.H, model.counts[0], model.counts[1]
+    extend_hessian(Z, model.members[:count], covered, model.curvature, H, model.spare)
+    model.counts[1] = count
+    for at in range(count):
+        j = model.members[at]
+        if at >= covered:
+            model.diagonal[at] = H[at, at]
+        elif H[at, at] != model.diagonal[at] * (1 + damping):
+            state.size[0] = 0
+        H[at, at] = model.diagonal[at] * (1 + damping)
+        model.w[at], model.b[at], model.c[at] = w[j], b[j], around[0, j]
+        state.strictness[at] = model.strictness[j]
+    moved = False
+    for at in range(count):
+        model.c[at] -= model.b[at]
+        moved |= model.c[at] != 0
+    for at in range(count):
+        state.forecast[at] = around[1, model.members[at]]
+        model.g[at] = state.forecast[at] + (dot(model.c[:count], H[at]) if moved else 0.0)
+    # The kernel's own product gives -Hb, from which the linear term follows.
+    for at in range(count):
+        model.c[at] = 0.0
+    refresh_gradient(H, model.c, model.b[:count], model.c[:count], state)
+    for at in range(count):
+        model.c[at] = model.g[at] - model.c[at]
+    descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
+
+
+@wb.inlined
+def extrapolate(
+    lambdas: wb.FloatArray, row: int, known: int, past: wb.FloatArray, out: wb.FloatArray
+) -> None:
+    """Each row of a point at this row's lambda, by a polynomial through the last ``known``."""
+    for side in range(len(out)):
+        for j in range(out.shape[1]):
+            out[side, j] = 0.0
+    for one in range(row - known, row):
+        factor = 1.0
+        for other in range(row - known, row):
+            if other != one:
+                factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
+        for side in range(len(out)):
+            source = past[one % HISTORY, side]
+            for j in range(out.shape[1]):
+                out[side, j] += factor * source[j]
+
+
+@wb.kernel
+def new_model(m: int, n: int, strictness: wb.FloatArray) -> Model:
+    """With no members yet."""
+    work, members = np.empty((5, m)), np.empty(m, np.intp)
+    for j in range(m):
+        members[j] = j
+    H, counts, curvature, spare = np.empty((m, m)), np.zeros(2, np.intp), np.empty(n), np.empty(CHUNK)
+    return Model(
+        H, members, counts, curvature, work[0], work[1], work[2], work[3], work[4], spare, strictness
+    )
+
+
+@wb.subroutine
+def renew(weights: wb.FloatArray, logit: bool, mean: wb.FloatArray, model: Model, state: State) -> None:
+    """Take the Hessian at these means. Variables at zero drop out until their gradient calls for them."""
+    model.counts[0] = model.counts[1] = state.size[0] = 0
+    for i in range(len(mean)):
+        model.curvature[i] = weights[i] * max(variance_at(logit, mean[i]), SMALLEST_VARIANCE)
+
+
+@wb.subroutine
+def complete_gradient(Z: wb.FloatArray, residuals: wb.FloatArray, g: wb.FloatArray, model: Model) -> None:
+    """Bring g up to date for the variables that are not members."""
+    count = model.counts[0]
+    for at in range(count, len(g)):
+        model.g[at] = 0.0
+    add_products(Z, model.members[count:], count - count, residuals, model.g[count:])
+    for at in range(count, len(g)):
+        g[model.members[at]] = model.g[at]
