@@ -119,6 +119,8 @@ def split_and_refit(
             "or a combination of others."
         )
     variable = pl.Series(columns) if data.names is None else pl.Series(names, dtype=pl.String)
+    if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
+        variable = pl.Series(data.column_labels).gather(columns)
     frame = pl.DataFrame({"variable": variable, **figures}).fill_nan(None)
     return Inference(frame, level, selection, first, second[usable], tuple(notices))
 

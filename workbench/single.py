@@ -20,7 +20,7 @@ class Options(TypedDict, total=False):
     """The keywords of ``path`` and ``fit``."""
 
     lambdas: ArrayLike | None
-    penalty_weights: ArrayLike | Mapping[str, float] | None
+    penalty_weights: ArrayLike | Mapping[Any, float] | None
     sample_weights: ArrayLike | None
     family: str | Family
     folds: ArrayLike | None
@@ -36,12 +36,14 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
 
     - ``lambdas``: solve at exactly these values, and return them in this order.
     - ``penalty_weights``: a factor on lambda for each column; 0 always keeps it, infinity removes it.
-      A dict or a labelled series is matched to the columns by name.
+      A dict or a Series is matched to the columns by label.
     - ``sample_weights``: a weight for each row.
     - ``family``: ``"gaussian"`` (the default), ``"binomial"`` or ``"poisson"``.
     - ``folds``: a fold number for each row, for all cross-validation, first stages included.
     - ``groups``, ``time``: otherwise, draw folds that keep groups whole, or that train on the past.
     - ``seed``: for those folds and for the method's own randomness; 1 by default.
+
+    A pandas y, and any keyword with a value for each row, is matched to the rows of X by label.
     """
     resolved, data, rng, grid = set_up(X, y, method, options)
     if reason := resolved.refuses(data) or (resolved.all_needs() and resolved.why_not(data)):

@@ -1,12 +1,13 @@
 """Any method as a scikit-learn regressor and feature selector."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench import single
-from workbench.contracts import checks
+from workbench.contracts import checks, labels
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
 
@@ -66,24 +67,26 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         penalty_weights: ArrayLike | None = None,
     ) -> Self:
         """``groups`` are kept whole in the folds. A penalty weight of 0 always keeps its column."""
+        # Validation drops the labels, so everything is matched first.
+        columns = labels.of_columns(X)
+        y, sample_weight, groups = labels.by_row(X, y, sample_weight=sample_weight, groups=groups)
         matrix, outcome = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, dtype=np.float64)
         if sample_weight is not None and not checks.numbers(sample_weight, "sample_weight").any():
             raise UsageError("sample_weight must not be zero for every row")
         seed = self.random_state
-        self.fit_ = single.fit(
+        fit = single.fit(
             matrix,
             outcome,
             self.method,
             lambdas=self.lam,
             family=self.family,
             sample_weights=sample_weight,
-            penalty_weights=penalty_weights,
+            penalty_weights=checks.penalty_weights(penalty_weights, matrix.shape[1], columns),
             groups=groups,
             folds=None if self.cv is None else self._fold_numbers(matrix, outcome, groups),
             seed=int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
         )
-        if hasattr(self, "feature_names_in_"):
-            self.fit_.names = tuple(self.feature_names_in_)
+        self.fit_ = replace(fit, names=labels.as_names(columns), column_labels=columns)
         self.coef_, self.intercept_, self.lam_ = self.fit_.coef, self.fit_.intercept, self.fit_.lam
         return self
 
@@ -101,8 +104,22 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         return numbers
 
     def predict(self, X: ArrayLike) -> FloatArray:
+        matrix = validate_data(self, self._in_training_order(X), reset=False, dtype=np.float64)
+        return self.fit_.predict(matrix)
+
+    def transform(self, X: ArrayLike) -> Any:
+        return super().transform(self._in_training_order(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        y, sample_weight = labels.by_row(X, y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    def _in_training_order(self, X: ArrayLike) -> Any:
+        """scikit-learn refuses text labels in another order, but does not look at any other kind."""
         check_is_fitted(self)
-        return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+        if hasattr(self, "feature_names_in_") and any(isinstance(c, str) for c in labels.of_columns(X) or ()):
+            return X
+        return labels.in_column_order(X, self.fit_.column_labels)
 
     def _get_support_mask(self) -> BoolArray:
         check_is_fitted(self)

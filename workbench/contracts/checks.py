@@ -8,15 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts.arrays import FloatArray, read_only
-from workbench.contracts.errors import UsageError, suggest
-
-
-def column_names(X: object) -> tuple[str, ...] | None:
-    """The names of a data frame's columns. A frame with only numbered columns has none."""
-    columns = getattr(X, "columns", None)
-    if columns is None or not any(isinstance(name, str) for name in columns):
-        return None
-    return tuple(str(name) for name in columns)
+from workbench.contracts.errors import UsageError
+from workbench.contracts.labels import Labels, as_names, by_column, of_columns
 
 
 def numbers(values: ArrayLike, what: str) -> FloatArray:
@@ -35,7 +28,7 @@ def predictors(
     X: ArrayLike, names: Sequence[str] | None, missing: bool
 ) -> tuple[FloatArray, tuple[str, ...] | None, bool]:
     """The matrix, its column names, and whether it has missing cells."""
-    names = column_names(X) if names is None else tuple(names)
+    names = as_names(of_columns(X)) if names is None else tuple(names)
     matrix = numbers(X, "X")
     if matrix.ndim == 1:
         matrix = matrix[:, None]
@@ -88,21 +81,11 @@ def sample_weights(values: ArrayLike | None, n: int) -> FloatArray | None:
     return weights
 
 
-def penalty_weights(values: Any, p: int, names: Sequence[str] | None) -> FloatArray | None:
-    """A weight for each column. A mapping or a series that is labelled with text is matched by name."""
+def penalty_weights(values: Any, p: int, columns: Labels | None) -> FloatArray | None:
+    """A weight for each column. A dict or a Series is matched to the labels of the ``columns``."""
     if values is None:
         return None
-    if (
-        names is not None
-        and hasattr(values, "items")
-        and any(isinstance(key, str) for key, _ in values.items())
-    ):
-        by_name = {str(key): value for key, value in values.items()}
-        for name in sorted(by_name.keys() - names):
-            raise UsageError(f"penalty_weights names {name!r}, which X does not have. {suggest(name, names)}")
-        for name in sorted(names - by_name.keys()):
-            raise UsageError(f"penalty_weights has no value for column {name!r}")
-        values = [by_name[name] for name in names]
+    values = by_column(values, columns, "penalty_weights")
     weights = vector(values, p, "penalty_weights", per="column")
     valid = weights >= 0
     if not valid.all():
@@ -116,6 +99,8 @@ def labels(values: ArrayLike | None, n: int, what: str) -> NDArray[Any] | None:
         return None
     try:
         array = np.asarray(values)
+        if array.shape == (n, 1):
+            array = array[:, 0]
         if array.shape == (n,) and array.dtype == object:
             np.sort(array)
     except (TypeError, ValueError) as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts import checks, splits
+from workbench.contracts import checks, labels, splits
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Family, Gaussian
@@ -45,6 +45,7 @@ class Data:
     ``missing=True`` lets X hold NaN; every subset then fills it with its own column means.
     ``folds`` gives each row's fold for cross-validation; without it, folds are drawn from ``seed``.
     ``penalty_weights`` scales lambda for each column: 0 always keeps it and infinity removes it.
+    pandas objects are matched to the rows and columns of X by label; arrays and lists follow X's order.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class Data:
         names: Sequence[str] | None = None,
         family: Family = GAUSSIAN,
         weights: ArrayLike | None = None,
-        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
+        penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         folds: ArrayLike | None = None,
@@ -64,6 +65,11 @@ class Data:
     ) -> None:
         matrix, self.names, incomplete = checks.predictors(X, names, missing)
         n, p = matrix.shape
+        self.column_labels = labels.of_columns(X) if names is None else self.names
+        """The columns' labels as they were given, of any type. ``names`` has them as text."""
+        y, weights, groups, time, folds = labels.by_row(
+            X, y, sample_weights=weights, groups=groups, time=time, folds=folds
+        )
         outcome = checks.finite_vector(y, n, "y")
         if reason := family.refuses(outcome):
             raise UsageError(reason)
@@ -79,7 +85,7 @@ class Data:
             checks.seed(seed),
             incomplete,
         )
-        self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.names)
+        self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None
@@ -142,7 +148,7 @@ class Data:
 
     def with_penalty_weights(self, weights: ArrayLike | None) -> Data:
         """The same rows and prepared problem, under other penalty weights."""
-        return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.names))
+        return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.column_labels))
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these."""
@@ -161,7 +167,8 @@ class Data:
         rows.fold_numbers = self._given_folds()
         return self._replace(
             rows=rows,
-            names=None if self.names is None else tuple(self.names[j] for j in columns),
+            names=_picked(self.names, columns),
+            column_labels=_picked(self.column_labels, columns),
             penalty_weights=None
             if self.penalty_weights is None
             else read_only(self.penalty_weights[columns]),
@@ -214,3 +221,7 @@ class Data:
 
     def __repr__(self) -> str:
         return f"Data(n={self.n}, p={self.p}, family={self.family.name})"
+
+
+def _picked(items: tuple[T, ...] | None, columns: IntArray) -> tuple[T, ...] | None:
+    return None if items is None else tuple(items[j] for j in columns)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts import checks
+from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Family, Gaussian
 from workbench.contracts.path import Path
 
@@ -49,6 +50,8 @@ class Fit:
     seconds: float | None = None
     fill: FloatArray | None = None
     """What stood in for missing cells in training, and does so again in prediction."""
+    column_labels: tuple[Hashable, ...] | None = None
+    """The columns' labels as they were given, of any type. ``names`` has them as text."""
 
     @property
     def lam(self) -> float | None:
@@ -60,10 +63,10 @@ class Fit:
         return self.coef.nonzero()[0]
 
     @property
-    def selected(self) -> list[str] | list[int]:
-        """The selected columns: their names, or their indices if X had none."""
+    def selected(self) -> list[Any]:
+        """The selected columns: their labels, or their indices if X had no names."""
         indices: list[int] = self.support.tolist()
-        return indices if self.names is None else [self.names[j] for j in indices]
+        return indices if self.names is None else [(self.column_labels or self.names)[j] for j in indices]
 
     @property
     def tuning(self) -> pl.DataFrame | None:
@@ -76,8 +79,9 @@ class Fit:
         return pl.DataFrame({**self.path.params, "score": self.choice.score}).with_columns(se=se)
 
     def linear_predictor(self, X: ArrayLike) -> FloatArray:
-        """Intercept plus slopes times X. Named columns are matched by name, and others are ignored."""
-        matrix, _, incomplete = checks.predictors(self._in_training_order(X), None, self.fill is not None)
+        """Intercept plus slopes times X. A frame's columns are matched by label; extra ones are ignored."""
+        ordered = labels.in_column_order(X, self.column_labels or self.names)
+        matrix, _, incomplete = checks.predictors(ordered, None, self.fill is not None)
         if matrix.shape[1] != len(self.coef):
             raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
         if incomplete and self.fill is not None:
@@ -87,16 +91,6 @@ class Fit:
     def predict(self, X: ArrayLike) -> FloatArray:
         """The expected outcome: a probability for the binomial family."""
         return self.family.mean(self.linear_predictor(X))
-
-    def _in_training_order(self, X: Any) -> Any:
-        offered = checks.column_names(X)
-        if self.names is None or offered is None:
-            return X
-        by_name = dict(zip(offered, X.columns, strict=True))
-        for name in self.names:
-            if name not in by_name:
-                raise UsageError(f"X has no column {name!r}. {suggest(name, offered)}")
-        return X[[by_name[name] for name in self.names]]
 
     def _repr_html_(self) -> str:
         from workbench.report.fit_page import fit_html

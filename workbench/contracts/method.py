@@ -117,6 +117,7 @@ class Method(Component):
             at_edge=_at_small_end(path, index),
             notices=notices,
             fill=data.rows.fill_values() if data.rows.incomplete else None,
+            column_labels=data.column_labels,
         )
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts import checks
+from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
@@ -75,6 +75,8 @@ class FunctionMethod(FunctionAdapter, Method):
         intercept = None
         if isinstance(result, tuple | list) and len(result) == 2 and (data.p == 1 or np.ndim(result[1])):
             intercept, result = self._numbers(result[0], 1, "an intercept")[0], result[1]
+        if labels.is_pandas(result):
+            result = self._by_label(result, data)
         slopes = self._numbers(result, data.p, f"{data.p} slopes, or (intercept, slopes)")
         if intercept is None:
             if not data.family.is_least_squares:
@@ -83,6 +85,19 @@ class FunctionMethod(FunctionAdapter, Method):
                 )
             intercept = np.average(data.y - X @ slopes, weights=data.weights)
         return Path(slopes, intercept)
+
+    def _by_label(self, slopes: Any, data: Data) -> Any:
+        """The function was given an array, so its labels are names, positions, or its own invention."""
+        offered = {label for axis in slopes.axes for label in axis}
+        named = data.names is not None and (
+            offered.issuperset(data.names) or (self.takes("names") and not offered.isdisjoint(data.names))
+        )
+        if not named and not offered.issuperset(range(data.p)):
+            return slopes
+        try:
+            return labels.by_column(slopes, data.names if named else range(data.p), "slopes")
+        except UsageError as error:
+            raise ContractError(f"function {self.label!r} returned unusable slopes: {error}") from None
 
     def _numbers(self, result: Any, count: int, wanted: str) -> FloatArray:
         try:
@@ -121,6 +136,8 @@ class FunctionGenerator(FunctionAdapter, Generator):
 
         def more(purpose: str) -> Data:
             data, again = self._draw(streams, purpose)
+            if (order := _reordering(train, data)) is not None:
+                data, again = data.select(order), again and again.select(order)
             if truth is not None and (again is None or not np.array_equal(truth.beta, again.beta)):
                 raise ContractError(
                     f"function {self.label!r} drew other coefficients for its {purpose} rows; "
@@ -142,12 +159,23 @@ class FunctionGenerator(FunctionAdapter, Generator):
                 data, known = Data(parts[0], parts[1]), parts[2:]
             else:
                 raise UsageError("it must return X and y, and may add beta, sigma and the covariance of X")
-            return data, _truth(data.p, *known) if known else None
+            return data, _truth(data, *known) if known else None
         except UsageError as error:
             raise ContractError(f"function {self.label!r} returned unusable data: {error}") from None
 
 
-def _truth(p: int, beta: Any, sigma: float | None = None, covariance: Any = None) -> Truth:
+def _reordering(train: Data, other: Data) -> IntArray | None:
+    """Where the training columns lie in another draw, if that has the same labels in another order."""
+    wanted, offered = train.column_labels, other.column_labels
+    if wanted is None or offered is None or set(wanted) != set(offered):
+        return None
+    order = labels.column_order(wanted, offered, "X")
+    return None if order is None else np.array(order)
+
+
+def _truth(data: Data, beta: Any, sigma: float | None = None, covariance: Any = None) -> Truth:
+    p, columns = data.p, data.column_labels
+    beta = labels.by_column(beta, columns, "beta")
     truth = beta if isinstance(beta, Truth) else Truth(checks.numbers(beta, "beta"), None, sigma)
     if truth.beta.shape != (p,) or not np.isfinite(truth.beta).all():
         raise UsageError(f"beta must be {p} finite numbers, one for each column of X")
@@ -157,6 +185,10 @@ def _truth(p: int, beta: Any, sigma: float | None = None, covariance: Any = None
         return truth
     if np.shape(covariance) != (p, p):
         raise UsageError(f"the covariance must have shape {(p, p)}, not {np.shape(covariance)}")
+    if labels.is_pandas(covariance):
+        down, across = (labels.column_order(columns, list(axis), "covariance") for axis in covariance.axes)
+        # A frame that labels only its columns has its rows in the same order.
+        covariance = covariance.iloc[down or across or slice(None), across or down or slice(None)]
     return replace(truth, covariance=MatrixCovariance(checks.numbers(covariance, "the covariance")))
 
 
