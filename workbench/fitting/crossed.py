@@ -14,12 +14,16 @@ from workbench.contracts.errors import ContractError, UsageError
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 
+DIGITS = 9
+"""Fits that agree to this many digits are equally simple: rounding must not order them."""
+
 
 @dataclass(frozen=True)
 class Crossed(Method):
     """The paths of one method at every combination of ``lists``, one after another.
 
-    ``variants`` holds the method at each combination, the last list varying fastest.
+    ``variants`` holds the method at each combination, the last list varying fastest. Where each makes a
+    single fit, the lists are the path, and they are put in order from simplest to richest.
     """
 
     variants: tuple[Method, ...]
@@ -42,6 +46,9 @@ class Crossed(Method):
             self.variants[index].checked_path(data, own_rng, share or None)
             for (index, share), own_rng in zip(shares.items(), rng.spawn(len(shares)), strict=True)
         ]
+        if not grid and all(len(path) == 1 for path in paths):
+            indices = self._simplest_first(paths, data)
+            return self._join(indices, [paths[index] for index in indices], None)
         return self._join(list(shares), paths, order)
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
@@ -55,6 +62,22 @@ class Crossed(Method):
         ]
         for paths in zip(*streams, strict=True):
             yield self._join(list(shares), paths, order)
+
+    def _simplest_first(self, fits: Sequence[Path], data: Data) -> list[int]:
+        """The variants in order. Only the fits can tell whether a larger value gives a simpler model."""
+        shape = [len(values) for _, values in self.lists]
+        joined = Path.join(fits)
+        complexity = np.array([joined.df, _explained(joined, data)]).reshape(2, *shape)
+        orders = []
+        for axis, (_, values) in enumerate(self.lists):
+            means = np.moveaxis(complexity, axis + 1, 1).reshape(2, len(values), -1).mean(axis=2)
+            df, explained = means.round(DIGITS)
+            order = np.lexsort((explained, df)).tolist()
+            if all(isinstance(value, int | float) for value in values):
+                # Numbers only rise or fall, as lambda does, even where a variable leaves on the way.
+                order = sorted(order, reverse=order.index(0) > order.index(len(values) - 1))
+            orders.append(order)
+        return np.arange(len(fits)).reshape(shape)[np.ix_(*orders)].ravel().tolist()
 
     @cached_property
     def _columns(self) -> Grid:
@@ -111,6 +134,14 @@ class Crossed(Method):
             converged=joined.converged[order],
             measures={name: partial(_reordered, joined, name, order) for name in joined.measures},
         )
+
+
+def _explained(path: Path, data: Data) -> FloatArray:
+    """How much less training deviance each candidate has than the worst, as a share of that."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        losses = data.family.deviance(data.y[:, None], path.linear_predictor(data.X))
+        deviance = np.average(losses, axis=0, weights=data.weights)
+        return np.asarray(1 - deviance / (deviance.max() or 1.0))
 
 
 def _reordered(path: Path, measure: str, order: IntArray) -> FloatArray:

@@ -84,7 +84,9 @@ class Builder:
     def _list(self, owner: str, parameter: Parameter, items: tuple[Any, ...]) -> tuple[Any, ...]:
         if not 0 < len(items) <= MOST_VARIANTS:
             raise UsageError(f"{owner}: a list for {parameter.name} needs 1 to {MOST_VARIANTS:,} values")
-        return tuple(dict.fromkeys(self._value(owner, parameter, item) for item in items))
+        # Sorted, so that the order of writing decides no tie and no random stream.
+        distinct = dict.fromkeys(self._value(owner, parameter, item) for item in items)
+        return tuple(sorted(distinct, key=_numbers_then_text))
 
     def _cross(
         self, owner: str, make: Callable[..., Any], arguments: dict[str, Any], lists: dict[str, Any]
@@ -153,6 +155,10 @@ def _single(text: str) -> Any:
     if others or not isinstance(first, Call):
         raise UsageError(f"{notation.shorten(text)!r} must name one component")
     return first
+
+
+def _numbers_then_text(value: object) -> tuple[float, str]:
+    return (value, "") if isinstance(value, int | float) else (math.inf, repr(value))
 
 
 def _bind(call: Call, parameters: Mapping[str, Parameter]) -> dict[str, Any]:

@@ -34,7 +34,8 @@ class RelaxedLasso(LassoBased):
             lasso = self.lasso().path(data, rng, {"lam": -negated})
         else:
             lasso = self.lasso().path(data, rng, grid)
-            gamma = np.repeat(np.asarray(self.gamma, dtype=float), len(lasso))
+            # The most shrunken fits are the simplest, and come first.
+            gamma = np.repeat(np.unique(np.asarray(self.gamma, dtype=float))[::-1], len(lasso))
             rows = np.arange(len(gamma)) % len(lasso)
         free = _unpenalised(lasso, wb.prepare(data))
         return wb.Path(
