@@ -104,7 +104,8 @@ class Penalized(LambdaMethod):
 
     def _prepare(self, data: Data) -> tuple[Problem, FloatArray]:
         problem = prepare(data, self.standardize)
-        return problem, problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
+        weights = problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
+        return problem, problem.after_kept(weights)
 
     def _default_lambdas(self, data: Data, problem: Problem, weights: FloatArray) -> FloatArray:
         if self.penalty.shape.sparse:

@@ -13,6 +13,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.rows import Rows
 from workbench.fitting import column_kernels as kernels
+from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices
 
 # A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
@@ -22,6 +23,7 @@ SAFE_SHARE = 1e-4
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
 SMALL_GRAM_WORK = 20_000
 BLOCK_CELLS = 100_000
+NOTHING_KEPT = KeptFit(complete=False)
 
 
 def prepare(data: Data, standardize: bool = True) -> Problem:
@@ -79,6 +81,7 @@ class Problem:
         self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
         """Whether the Gram matrix of all columns is worth computing and keeping."""
         self._gram: FloatArray | None = None
+        self._kept_fits: dict[bytes, KeptFit] = {}
         self._standardized = standardize
         self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
         """A factor on each column's violation, so that a column in small units is solved as well as any."""
@@ -223,6 +226,23 @@ class Problem:
         weights[~self.varies] = np.inf
         return weights
 
+    def after_kept(self, weights: FloatArray) -> FloatArray:
+        """Usable weights, with infinity for all but the kept columns if those leave nothing to explain.
+
+        What enters after that would be chosen by rounding errors.
+        """
+        return np.where(weights == 0, 0.0, np.inf) if self._kept_fit(weights).complete else weights
+
+    def _kept_fit(self, weights: FloatArray | None) -> KeptFit:
+        if weights is None or weights.all():
+            return NOTHING_KEPT
+        if not self.gradient_scale:
+            return KeptFit(complete=True)
+        kept = (self.usable_weights(weights) == 0).nonzero()[0]
+        if (key := kept.tobytes()) not in self._kept_fits:
+            self._kept_fits[key] = fit_kept(self, kept)
+        return self._kept_fits[key]
+
     def _costs(self, weights: FloatArray) -> FloatArray:
         """Unless standardised, the wider of two equal columns does the same at less cost."""
         if self._standardized:
@@ -233,8 +253,9 @@ class Problem:
         return weights / relative
 
     def notices(self, data: Data) -> tuple[str, ...]:
-        """What a user should be told of constant columns, equal columns and a constant outcome."""
+        """What a user should be told of constant, equal and kept columns, and of a constant outcome."""
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
+        found += self._kept_fit(data.penalty_weights).notices
         return (
             found if self._y_spread else (*found, "The outcome is constant, so only the intercept is fitted.")
         )

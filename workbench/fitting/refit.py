@@ -1,11 +1,17 @@
 """Unpenalised fits on chosen columns."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.solver import Solution
-from workbench.fitting.problem import Problem
 from workbench.fitting.stationarity import TOLERANCE
+
+if TYPE_CHECKING:
+    from workbench.fitting.problem import Problem
 
 # The normal equations square the condition number, so they are used only while pivots stay above this.
 SAFE_PIVOT = 1e-6

@@ -14,7 +14,7 @@ EXACT_FIT = 1e-12
 
 def kept_and_free(problem: wb.Problem, data: wb.Data) -> tuple[wb.IntArray, wb.IntArray]:
     """The columns that are always in, and those to choose from. Constants and duplicates are in neither."""
-    weights = problem.usable_weights(data.penalty_weights)
+    weights = problem.after_kept(problem.usable_weights(data.penalty_weights))
     return (weights == 0).nonzero()[0], ((weights > 0) & (weights < np.inf)).nonzero()[0]
 
 

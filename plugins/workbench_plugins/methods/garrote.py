@@ -27,6 +27,7 @@ class Garrote(wb.LambdaMethod):
         problem = wb.prepare(data, self.standardize)
         first, converged = first_estimate(self.init, data, problem, rng)
         weights = problem.usable_weights(adaptive_weights(first, 1.0, data.penalty_weights))
+        weights = problem.after_kept(weights)
         kept, free = (weights == 0).nonzero()[0], ((weights > 0) & (weights < np.inf)).nonzero()[0]
         if len(free) > MOST_COLUMNS:
             raise wb.NotApplicable(

@@ -32,6 +32,7 @@ class Thresholding(wb.LambdaMethod):
         else:
             kind = "ols" if 2 * np.isfinite(weights).sum() <= rows_in_use(data) else "wide_init"
         z, converged = first_estimate(OLS() if kind == "ols" else self.wide_init, data, problem, rng)
+        weights = problem.after_kept(weights)
 
         with np.errstate(divide="ignore", invalid="ignore"):
             leaves_at = np.abs(z) / weights * problem.y_scale
