@@ -117,7 +117,9 @@ class Penalized(LambdaMethod):
         """With no lambdas yet."""
         problem = prepare(data, self.standardize)
         weights = problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
-        return (RescaledTask if self.rescales(data) else Task)(problem, NO_LAMBDAS, weights)
+        return (RescaledTask if self.rescales(data) else Task)(
+            problem, NO_LAMBDAS, problem.after_kept(weights)
+        )
 
     def _default_lambdas(self, data: Data, task: Task) -> FloatArray:
         problem = task.problem
