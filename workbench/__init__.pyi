@@ -37,7 +37,7 @@ from .experiment import run as run
 from .fitting.compiled import inlined as inlined
 from .fitting.compiled import kernel as kernel
 from .fitting.compiled import subroutine as subroutine
-from .fitting.penalized import LambdaMethod as LambdaMethod
+from .fitting.lambda_method import LambdaMethod as LambdaMethod
 from .fitting.penalized import Penalized as Penalized
 from .fitting.problem import Problem as Problem
 from .fitting.problem import prepare as prepare

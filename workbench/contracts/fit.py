@@ -45,7 +45,7 @@ class Fit:
     choice: Choice | None = None
     converged: bool = True
     at_edge: bool = False
-    """The best lambda was the smallest of the grid."""
+    """The best lambda was the smallest of the grid, and a smaller one could matter."""
     notices: tuple[str, ...] = ()
     seconds: float | None = None
     fill: FloatArray | None = None

@@ -135,4 +135,7 @@ def _at_small_end(path: Path, index: int) -> bool:
     if path.lambdas is None or not path.values[index].any():
         return False
     lambdas = path.lambdas[path.branch(index)]
-    return bool(0 < path.lambdas[index] == lambdas.min() < lambdas.max())
+    if not 0 < path.lambdas[index] == lambdas.min() < lambdas.max():
+        return False
+    shortfall = path.measure("shortfall")
+    return shortfall is None or bool(shortfall[index] > 1)

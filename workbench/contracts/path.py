@@ -23,7 +23,8 @@ class Path:
     ``coefs`` has a row per candidate. To spare memory it may cover only ``columns``, out of ``p``.
     ``params`` names the candidates, such as ``{"lam": lambdas}``; a tuner hands it back as the grid.
     ``measures`` holds a number per candidate, or a function that computes them if anyone asks:
-    "df" (degrees of freedom, intercept included), "effective_df" (Fan and Li's), "objective".
+    "df" (degrees of freedom, intercept included), "effective_df" (Fan and Li's), "objective", and
+    "shortfall" (the factor by which lambda could usefully fall further).
     """
 
     def __init__(
@@ -103,6 +104,16 @@ class Path:
         arguments: dict[str, Any] = {"coefs": self.values, **{name: getattr(self, name) for name in kept}}
         return Path(**(arguments | changes))
 
+    def take(self, rows: IntArray) -> Path:
+        """Some candidates, in the order given."""
+        return self.replace(
+            coefs=self.values[rows],
+            intercepts=self.intercepts[rows],
+            params={name: column[rows] for name, column in self.params.items()},
+            converged=self.converged[rows],
+            measures={name: partial(_taken_measure, self, name, rows) for name in self.measures},
+        )
+
     def widen(self, columns: IntArray, p: int) -> Path:
         """Undo ``Data.select(columns)``."""
         return self.replace(columns=columns[self.columns], p=p)
@@ -151,6 +162,10 @@ class Path:
 
     def __repr__(self) -> str:
         return f"Path({len(self)} candidates over {', '.join(self.params) or 'no parameter'}; p={self.p})"
+
+
+def _taken_measure(path: Path, name: str, rows: IntArray) -> FloatArray:
+    return np.asarray(path.measure(name))[rows]
 
 
 def _joined_measure(paths: Sequence[Path], name: str) -> FloatArray:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -127,13 +127,7 @@ class Crossed(Method):
         joined = Path.join(marked)
         if order is None or len(order) != len(joined) or np.all(np.diff(order) > 0):
             return joined
-        return joined.replace(
-            coefs=joined.values[order],
-            intercepts=joined.intercepts[order],
-            params={name: column[order] for name, column in joined.params.items()},
-            converged=joined.converged[order],
-            measures={name: partial(_reordered, joined, name, order) for name in joined.measures},
-        )
+        return joined.take(order)
 
 
 def _explained(path: Path, data: Data) -> FloatArray:
@@ -142,7 +136,3 @@ def _explained(path: Path, data: Data) -> FloatArray:
         losses = data.family.deviance(data.y[:, None], path.linear_predictor(data.X))
         deviance = np.average(losses, axis=0, weights=data.weights)
         return np.asarray(1 - deviance / (deviance.max() or 1.0))
-
-
-def _reordered(path: Path, measure: str, order: IntArray) -> FloatArray:
-    return np.asarray(path.measure(measure))[order]

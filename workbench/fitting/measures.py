@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import Solution, Task
 from workbench.fitting.stationarity import curvatures
@@ -31,6 +31,16 @@ def objective(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
     with np.errstate(all="ignore"):
         cost = np.where(lam > 0, penalty.value(size, lam) / v, 0.0)
     return np.asarray((loss + cost.sum(axis=1)) * problem.y_scale**2)
+
+
+def unshrunk(penalty: Penalty, task: Task, solution: Solution) -> IntArray:
+    """How many penalised coefficients have less than half of the penalty's slope at zero left on them."""
+    size, lam, _ = _where_selected(task, solution)
+    rows, columns = lam.nonzero()
+    size, lam = size[rows, columns], lam[rows, columns]
+    return np.bincount(
+        rows[penalty.derivative(size, lam) < penalty.slope_at_zero(lam) / 2], minlength=len(task.lambdas)
+    )
 
 
 def smoother_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:

@@ -3,22 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated
 
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.component import Range
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
-from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
-from workbench.fitting import grids, measures
+from workbench.fitting import grid_end, grids, measures
+from workbench.fitting.lambda_method import LambdaMethod
 from workbench.fitting.problem import prepare
 
-Lambda = Annotated[float, Range(ge=0, le=1e150)]
 NO_LAMBDAS = np.zeros(0)
 
 
@@ -29,39 +26,6 @@ def default_solvers(penalty: Penalty) -> Iterator[str]:
     if not penalty.shape.jumps:
         yield "lla"
     yield "coordinate_descent"
-
-
-@dataclass(frozen=True, kw_only=True)
-class LambdaMethod(Method):
-    """A method whose candidates are values of lambda, in the units of y."""
-
-    lam: Lambda | tuple[Lambda, ...] | None = None
-    n_lambdas: Annotated[int, Range(ge=2, le=10_000)] = 100
-    lambda_ratio: Annotated[float, Range(gt=0, lt=1)] | None = None
-    standardize: bool = True
-
-    @property
-    def tunable(self) -> bool:
-        return self.lam is None or (isinstance(self.lam, tuple) and len(self.lam) > 1)
-
-    def usual_ratio(self, data: Data) -> float:
-        removed = 0 if data.penalty_weights is None else np.count_nonzero(data.penalty_weights == np.inf)
-        return 0.01 if data.p - removed >= data.n else 0.001
-
-    def supplied_lambdas(self, grid: Grid | None) -> FloatArray | None:
-        if grid is not None:
-            return np.asarray(grid["lam"], dtype=float)
-        return None if self.lam is None else -np.sort(-np.atleast_1d(np.asarray(self.lam, dtype=float)))
-
-    def lambdas(self, grid: Grid | None, top: float, data: Data, depth: float = 1.0) -> FloatArray:
-        """The grid's lambdas, else ``lam``, else log-spaced from ``top`` down to the usual ratio ** depth."""
-        supplied = self.supplied_lambdas(grid)
-        if supplied is not None:
-            return supplied
-        if not top > 0:
-            # Nothing can enter, so any one lambda stands for all.
-            return np.array([float(data.y.std()) or 1.0])
-        return grids.log_spaced(top, self.lambda_ratio or self.usual_ratio(data) ** depth, self.n_lambdas)
 
 
 @dataclass(frozen=True)
@@ -106,7 +70,12 @@ class Penalized(LambdaMethod):
         }
         if self.penalty.shape.strictly_convex or not self.penalty.shape.sparse:
             lazy["df"] = partial(measures.smoother_df, self.penalty, task, solution)
-        return self._to_path(task, solution, lambdas, lazy, task.problem.notices(data))
+        path = self._to_path(task, solution, lambdas, lazy, task.problem.notices(data))
+        unshrunk = (
+            None if self.penalty.shape.convex else partial(measures.unshrunk, self.penalty, task, solution)
+        )
+        path.measures["shortfall"] = grid_end.shortfall(task.problem, path, task.weights, unshrunk=unshrunk)
+        return path
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)

@@ -10,7 +10,8 @@ from workbench import registry
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.errors import ContractError
 from workbench.contracts.method import Method
-from workbench.fitting.penalized import LambdaMethod, Penalized
+from workbench.fitting.lambda_method import LambdaMethod
+from workbench.fitting.penalized import Penalized
 
 FINE = np.linspace(0, 12, 2401)
 SMALLEST_JUMP = 1e-4

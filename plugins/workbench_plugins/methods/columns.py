@@ -61,3 +61,27 @@ def inverse_root(gram: wb.FloatArray) -> wb.FloatArray:
     values, vectors = np.linalg.eigh(gram / np.outer(scales, scales))
     spanned = values > DEPENDENT
     return np.asarray(vectors[:, spanned] / np.sqrt(values[spanned]) / scales[:, None])
+
+
+def growing_fits(factor: wb.FloatArray, along_y: wb.FloatArray) -> wb.FloatArray:
+    """Least squares on the first 0, 1, 2, ... columns, a row each, from their QR decomposition: R and Q'y."""
+    inverse = np.triu(np.linalg.inv(factor))
+    return np.vstack([np.zeros(len(factor)), np.cumsum((inverse * along_y).T, axis=0)])
+
+
+def nested_fits(problem: wb.Problem, columns: wb.IntArray) -> tuple[wb.IntArray, wb.FloatArray]:
+    """The positions of the columns that add something to those before them, and their ``growing_fits``."""
+    from scipy.linalg import solve_triangular
+    from scipy.linalg.lapack import dpotrf
+
+    gram, used = problem.gram(columns), np.arange(len(columns))
+    while len(used):
+        factor, failed_at = dpotrf(gram[used][:, used])
+        dependent = factor.diagonal() ** 2 <= DEPENDENT * gram.diagonal()[used]
+        if failed_at:
+            dependent[failed_at - 1 :] = True
+        if not dependent.any():
+            along_y = solve_triangular(factor, problem.correlations[columns[used]], trans="T")
+            return used, growing_fits(factor, along_y)
+        used = np.delete(used, dependent.argmax())
+    return used, np.zeros((1, 0))

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT
+from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, growing_fits
 from workbench_plugins.methods.subsets import SubsetSearch
 
 
@@ -65,5 +65,4 @@ class _Model:
     def coefficients(self) -> wb.FloatArray:
         """A row for the empty model and one after each step."""
         count = len(self.columns)
-        inverse = np.triu(np.linalg.inv(np.triu(self.along[:count, self.columns])))
-        return np.vstack([np.zeros(count), np.cumsum((inverse * self.along_y).T, axis=0)])
+        return growing_fits(np.triu(self.along[:count, self.columns]), np.array(self.along_y))

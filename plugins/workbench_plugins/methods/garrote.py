@@ -47,6 +47,7 @@ class Garrote(wb.LambdaMethod):
             {"lam": lambdas},
             notices=problem.notices(data),
         )
+        path.measures["shortfall"] = self.shortfall(data, path, weights)
         return resting_on(path, converged)
 
     def threshold(self, z: wb.FloatArray, lam: float) -> wb.FloatArray:

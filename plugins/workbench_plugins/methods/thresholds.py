@@ -6,7 +6,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
-from workbench_plugins.methods.columns import needs_least_squares
+from workbench_plugins.methods.columns import needs_least_squares, nested_fits
 from workbench_plugins.methods.first_stage import first_estimate, resting_on
 from workbench_plugins.methods.ols import OLS
 
@@ -15,7 +15,13 @@ from workbench_plugins.methods.ols import OLS
 class Thresholding(wb.LambdaMethod):
     """Implement ``threshold``, which must give 0 wherever ``|z| <= lam``."""
 
+    stream_parameters = frozenset({"wide_init"})
     wide_init: wb.Method = field(default=wb.named("ridge(tune=gcv)"), kw_only=True)
+    refit: bool = field(default=True, kw_only=True)
+
+    def shrink(self, survivors: wb.FloatArray, lam: wb.FloatArray) -> wb.FloatArray:
+        """What becomes of the estimates that have passed the threshold."""
+        return self.threshold(survivors, lam)
 
     def threshold(self, z: wb.FloatArray, lam: float | wb.FloatArray) -> wb.FloatArray:
         raise NotImplementedError
@@ -39,9 +45,25 @@ class Thresholding(wb.LambdaMethod):
         # Slightly above, so that the first candidate is empty whichever way the division was rounded.
         lambdas = self.lambdas(grid, leaves_at[weights > 0].max(initial=0) * (1 + 1e-12), data)
         columns = ((leaves_at > lambdas.min()) | (weights == 0)).nonzero()[0]
-        values = self.threshold(z[columns], np.outer(lambdas / problem.y_scale, weights[columns]))
+        if self.refit:
+            columns, estimates = _refitted(problem, np.where(weights == 0, np.inf, leaves_at), lambdas)
+        else:
+            estimates = np.where(
+                (leaves_at[columns] > lambdas[:, None]) | (weights[columns] == 0), z[columns], 0.0
+            )
+        values = self.shrink(estimates, np.outer(lambdas / problem.y_scale, weights[columns]))
         params = {"lam": lambdas, "first": np.full(len(lambdas), kind)}
         return resting_on(problem.to_path(columns, values, params, notices=problem.notices(data)), converged)
+
+
+def _refitted(
+    problem: wb.Problem, leaves_at: wb.FloatArray, lambdas: wb.FloatArray
+) -> tuple[wb.IntArray, wb.FloatArray]:
+    """Least squares on the columns that survive each lambda, as many of them as the rows can bear."""
+    most = min(np.count_nonzero(leaves_at > lambdas.min()), np.count_nonzero(problem.weights) - 1)
+    ranked = np.argsort(-leaves_at, kind="stable")[:most]
+    used, fits = nested_fits(problem, ranked)
+    return ranked[used], fits[np.searchsorted(-leaves_at[ranked[used]], -lambdas)]
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,9 @@ class HardThreshold(Thresholding):
 
     def threshold(self, z: wb.FloatArray, lam: float | wb.FloatArray) -> wb.FloatArray:
         return np.where(np.abs(z) > lam, z, 0.0)
+
+    def shrink(self, survivors: wb.FloatArray, lam: wb.FloatArray) -> wb.FloatArray:
+        return survivors
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""Whether a path has gone far enough.
+
+A penalty holds back part of each column's gradient. Once no gradient is left that would stand out from the
+noise in the residuals, a smaller lambda has nothing more to offer. With enough columns to fit y exactly the
+residuals vanish too, so there a path also ends where it is plainly fitting noise.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.path import Measure, Path
+from workbench.fitting.problem import Problem
+from workbench.fitting.stationarity import TOLERANCE
+
+NEGLIGIBLE = 0.5
+"""A gradient of less than this many standard errors."""
+CROWDED, FULL = 0.75, 0.93
+"""Selected columns per row."""
+CLOSING = 0.7
+"""While noise is fitted, halving lambda about halves the rows to spare. While bias is removed they stay."""
+MOSTLY_EXPLAINED = 0.05
+
+
+def shortfall(
+    problem: Problem,
+    path: Path,
+    weights: FloatArray,
+    *,
+    at_most_lambda: bool = False,
+    unshrunk: Callable[[], IntArray] | None = None,
+) -> Measure:
+    """For each candidate, the factor by which its lambda should still fall; 0 where it fits noise.
+
+    With ``at_most_lambda``, no more of a gradient counts as held back than lambda times the column's weight.
+    ``unshrunk`` counts each candidate's coefficients that a non-convex penalty has let go.
+    """
+    # A copy without measures, or the path would refer to itself and keep its data from being freed.
+    return partial(_shortfall, problem, path.replace(measures=None), weights, at_most_lambda, unshrunk)
+
+
+def _shortfall(
+    problem: Problem,
+    path: Path,
+    weights: FloatArray,
+    at_most_lambda: bool,
+    unshrunk: Callable[[], IntArray] | None,
+) -> FloatArray:
+    lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
+    smallest, usable = float(lambdas.min()), weights < np.inf
+    if not (smallest and problem.gradient_scale):
+        return np.zeros(len(path))
+    p = int(np.count_nonzero(usable))
+    useful = np.ones(len(path), dtype=bool) if p < n - 1 else ~_fits_noise(path, n, p, unshrunk)
+    limits = np.where(usable, weights * (smallest / problem.y_scale) if at_most_lambda else np.inf, 0.0)
+    last = lambdas == smallest
+    rows = (last & useful).nonzero()[0].tolist()
+    factor = max((_standing_out(problem, path, row, limits, n) for row in rows), default=0.0)
+    return np.where(useful, np.where(last, factor, max(factor, 1.0) / smallest * lambdas), 0.0)
+
+
+def _fits_noise(path: Path, n: int, p: int, unshrunk: Callable[[], IntArray] | None) -> BoolArray:
+    lambdas, spare = path.params["lam"], n - path.sizes
+    order = lambdas.argsort()
+    spare_before = np.interp(2 * lambdas, lambdas[order], spare[order])
+    noise = (spare < (1 - FULL) * n) | ((spare < (1 - CROWDED) * n) & (spare < CLOSING * spare_before))
+    if unshrunk is not None:
+        # Among more than e^n subsets of one size, some fit any n values closely.
+        sizes = np.arange(1, p // 2 + 1)[:n]
+        plentiful = sizes[np.log((p - sizes + 1) / sizes).cumsum() > n]
+        noise |= unshrunk() >= plentiful.min(initial=n)
+    return np.asarray(noise)
+
+
+def _standing_out(problem: Problem, path: Path, row: int, limits: FloatArray, n: int) -> float:
+    """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
+    family, selected = problem.family, path.values[row].nonzero()[0]
+    columns, coefs = path.columns[selected], path.values[row, selected]
+    b = coefs * problem.x_scale[columns] / problem.y_scale
+    total = problem.weights @ np.square(problem.y)
+    if family.is_least_squares and problem.has_full_gram:
+        gradient = problem.correlations - b @ problem.full_gram[columns]
+        # Rounding can cancel the residuals of a nearly exact fit.
+        variance = max(total - b @ (problem.correlations + gradient)[columns], 1e-16 * total)
+    else:
+        eta = problem.columns(columns) @ b
+        if not family.is_least_squares:
+            eta += path.intercepts[row] + problem.x_mean[columns] @ coefs
+            if _nothing_left(problem, eta, n, len(columns)):
+                return 0.0
+        residuals = problem.y - family.mean(eta)
+        gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
+    held_back = np.minimum(np.abs(gradient), limits)
+    if not (held_back * problem.strictness).max() > 2 * TOLERANCE * problem.gradient_scale:
+        return 0.0
+    # With few rows to spare, a given gradient moves the coefficients further.
+    room = min(max(1 - len(columns) / n, 1 - FULL) / (1 - CROWDED), 1.0)
+    error = math.sqrt(variance * room / n)
+    return float((held_back / np.where(problem.varies, problem.spread, 1.0)).max()) / (NEGLIGIBLE * error)
+
+
+def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: int) -> bool:
+    """Whether less deviance is left than the selected columns take out of pure noise, as near separation."""
+    both = np.array([eta, np.full(len(eta), problem.null_intercept)])
+    left, null = problem.family.deviance(problem.y, both) @ problem.weights
+    return bool(n * left < size and left < MOSTLY_EXPLAINED * null)
