@@ -1,20 +1,21 @@
 """Compiling numerical kernels once, and keeping them on disk."""
 
-import re
 import sys
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from workbench.fitting.frozen import frozen_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it would let a kernel's last bits depend on whether it was compiled or loaded from the cache.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True}
+BUILT_IN = ("workbench", "workbench_plugins")
 
 
 class _CompileNotice(event.Listener):
@@ -37,25 +38,39 @@ _notice = _CompileNotice()
 event.register("numba:compile", _notice)
 
 
-@cache
-def _stamp(folder: Path) -> str:
-    sources = (file.read_bytes() for file in [Path(__file__), *sorted(folder.glob("*.py"))])
-    compiled = b"".join(source for source in sources if re.search(rb"subroutine|inlined|numba", source))
-    return f"{zlib.crc32(compiled):08x}"
-
-
 def kernel(function: Function) -> Function:
     """Compile a function with numba on first use, and cache it on disk."""
-    # numba watches only the kernel's own file. Its cache is filed by name, so the name also covers the
-    # subroutines beside it.
-    function.__qualname__ += "_" + _stamp(Path(function.__code__.co_filename).parent)
-    try:
-        compiled = numba.njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:
-        # Neither the installation nor the user's cache folder can be written to.
-        compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
+    if compiled is function:
+        # NUMBA_DISABLE_JIT is set.
+        return function
+    name, compile_or_load = function.__qualname__, compiled.compile
+
+    def compile_under_digest(signature: Any) -> Any:
+        # numba watches only the kernel's own file, but files its cache by name. The digest is taken now,
+        # because constants and subroutines may be defined or changed after the kernel.
+        with global_compiler_lock:
+            function.__qualname__ = f"{name}_{frozen_digest(compiled)}"
+            try:
+                # It fails if neither the installation nor the user's cache folder can be written to.
+                with suppress(RuntimeError):
+                    compiled.enable_caching()
+                return compile_or_load(signature)
+            finally:
+                function.__qualname__ = name
+
+    compiled.compile = compile_under_digest
     _notice.kernels.add(compiled)
     return cast(Function, compiled)
+
+
+def refresh_kernels() -> None:
+    """Compile again those of a user's kernels whose constants or subroutines changed in this process."""
+    kernels: list[Any] = list(_notice.kernels)
+    for compiled in kernels:
+        if compiled.signatures and compiled.__module__.partition(".")[0] not in BUILT_IN:
+            with global_compiler_lock:
+                frozen_digest(compiled)
 
 
 def subroutine(function: Function) -> Function:
