@@ -61,10 +61,9 @@ def test_a_kernel_follows_the_constants_and_subroutines_of_other_files(tmp_path,
             f"import workbench as wb\nFACTOR = {factor}\n@wb.subroutine\ndef step(x): return FACTOR * x"
         )
         importlib.invalidate_caches()
-        module = importlib.import_module("own_kernel")
         for name in ("own_kernel", "own_constants", "own_routines", "own_routines.steps"):
-            del sys.modules[name]
-        return module
+            sys.modules.pop(name, None)
+        return importlib.import_module("own_kernel")
 
     for constant, factor, loaded in ((10, 1, 0), (20, 1, 0), (20, 2, 0), (20, 2, 1)):
         total = imported(constant, factor).total

@@ -165,8 +165,8 @@ def test_all_of_them_give_the_same_numbers_on_workers(site):
         X = rng.standard_normal((30, 4))
         return X, X[:, 0] + rng.standard_normal(30), [1, 0, 0, 0]
 
-    def process(X, y):
-        return [os.getpid(), 0, 0, 0]
+    def process(X, y, script=os.getpid()):  # noqa: B008
+        return [os.getpid() == script, 0, 0, 0]
 
     def noise(X, y, rng):
         return rng.random(4) + np.random.rand(4)

@@ -24,8 +24,9 @@ def run(folder=None, *, workers=0, scheduler=None, retry_failed=False, base=Path
     options = Options(workers, scheduler, retry_failed)
     if folder is None:
         return Run(plan, None, options).complete()
-    with RunFolder(folder).locked():
-        return Run(plan, RunFolder(folder), options).complete()
+    folder = RunFolder(folder)
+    with folder.locked():
+        return Run(plan, folder, options).complete()
 
 
 def assert_same_numbers(first, second):

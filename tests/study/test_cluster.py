@@ -11,7 +11,7 @@ import pytest
 from study.helpers import FAULTY, SMALL, assert_same_numbers, failures, run, wait_until
 
 import workbench as wb
-from workbench.study import cluster, parcels
+from workbench.study import cluster, modules, parcels
 from workbench.study.definition import Source, define
 from workbench.study.plan import make_plan
 
@@ -70,6 +70,7 @@ def test_a_worker_that_lacks_a_plugin_is_reported_before_the_run(client, tmp_pat
     monkeypatch.syspath_prepend(tmp_path)
     import only_here
 
+    monkeypatch.setattr(modules, "is_library", lambda package: True)
     with pytest.raises(wb.UsageError, match=r"127\.0\.0\.1.*No module named 'only_here'"):
         run(tmp_path / "out", methods=[lambda X, y: only_here.slopes(X)], workers=None, scheduler=client)
     assert not list(tmp_path.glob("out/pieces/*"))

@@ -101,7 +101,8 @@ def test_a_request_to_terminate_stores_what_is_finished(tmp_path):
     def terminating(X, y):
         with calls.open("a") as file:
             file.write(".")
-        if calls.stat().st_size == 3:
+        # The first two replicates are fitted twice.
+        if calls.stat().st_size == 5:
             signal.raise_signal(signal.SIGTERM)
         return X[0]
 

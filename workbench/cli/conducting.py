@@ -74,6 +74,11 @@ def _present_plan(run: Run) -> None:
         ]
         _print_table([["method", "stored", "failed", "to score", "to run", ""], *rows], notes=True)
     print(f"\n{describe(stock)}")
+    if unconfirmed := preview.unconfirmed(run.plan, stock):
+        print(
+            f"Of the stored fits, {unconfirmed:,} rest on code that is not built in. A run first repeats "
+            "some of them, and recomputes them if the results differ."
+        )
     if run.plan.study.target_se and any(info.reps < run.plan.study.max_reps for info in study.scenarios):
         print(
             f"To reach the standard error, a scenario may grow to {run.plan.study.max_reps:,} replications."

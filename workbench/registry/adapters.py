@@ -78,6 +78,13 @@ def innermost(function: Any) -> Any:
     return innermost(function.func) if isinstance(function, functools.partial) else function
 
 
+def _unmarked(function: Any) -> Any:
+    """A partial without the marks of ``update_wrapper``, which give it the signature of what it wraps."""
+    if not isinstance(function, functools.partial):
+        return function
+    return functools.partial(_unmarked(function.func), *function.args, **function.keywords)
+
+
 def function_label(function: Any) -> str:
     if isinstance(function, functools.partial):
         given = [*map(repr, function.args), *(f"{key}={value!r}" for key, value in function.keywords.items())]
@@ -92,6 +99,7 @@ def wanted_arguments(
     function: Any, label: str, by_position: Sequence[str], by_name: Sequence[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What to pass by position, and what by name."""
+    function = _unmarked(function)
     fixed = function.keywords if isinstance(function, functools.partial) else {}
     positional: list[str] = []
     named: list[str] = []

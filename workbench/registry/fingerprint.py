@@ -10,12 +10,13 @@ import dis
 import hashlib
 import importlib
 import importlib.util
+import random
 import re
 import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -29,6 +30,11 @@ LOADS_CONSTANT = frozenset(dis.hasconst)
 PLAIN = {type(None), bool, int, float, complex, str, type(...)}
 NOT_BEHAVIOUR = {"_abc_impl", "__annotate__", "__annotate_func__"}
 WRITTEN_BY_DATACLASS = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
+GLOBAL_GENERATORS: dict[str, object] = {
+    "numpy": np.random.normal.__self__,  # type: ignore[attr-defined]
+    "random": random.random.__self__,  # type: ignore[attr-defined]
+}
+"""What ``np.random.normal`` and ``random.gauss`` are methods of. They are seeded for each call."""
 
 
 def fingerprint(value: object, home: str | None = None) -> str:
@@ -41,6 +47,19 @@ def words_in(value: object, home: str | None = None) -> set[str]:
     reader = _Reader(home)
     reader.digest(value)
     return {word for text in reader.texts for word in re.findall(r"\w+", text)}
+
+
+def generators_in(value: object, home: str | None = None) -> list[Any]:
+    """The random generators among all that ``fingerprint`` reads, other than the global ones."""
+    reader = _Reader(home)
+    reader.digest(value)
+    kinds = np.random.BitGenerator | np.random.RandomState | random.Random
+    found = (item for item, _ in reader.seen.values() if isinstance(item, kinds))
+    return [item for item in found if not global_name(item) and not isinstance(item, random.SystemRandom)]
+
+
+def global_name(value: object) -> str | None:
+    return next((name for name, generator in GLOBAL_GENERATORS.items() if value is generator), None)
 
 
 @cache
@@ -64,7 +83,9 @@ def is_library(package: str) -> bool:
         return False
     places = [] if spec is None else [spec.origin, *(spec.submodule_search_locations or ())]
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib")]
-    return any(Path(place).is_relative_to(folder) for place in places if place for folder in folders)
+    # A cluster's environment modules install libraries in folders of their own.
+    paths = [Path(place) for place in places if place]
+    return any("site-packages" in path.parts or any(map(path.is_relative_to, folders)) for path in paths)
 
 
 class _Reader:
@@ -181,8 +202,12 @@ class _Reader:
         if isinstance(value, Component):
             # Its fields alone: it may also hold what it has cached.
             return [type(value), {name: getattr(value, name, None) for name in _field_names(value)}]
-        if callable(value) or isinstance(value, classmethod):
-            # Compiled, cached and static functions.
+        if name := global_name(value):
+            return ["global generator", name]
+        if isinstance(value, partial):
+            return [type(value), value.func, value.args, value.keywords, vars(value)]
+        if (callable(value) or isinstance(value, classmethod)) and not self._is_read(type(value).__module__):
+            # Compiled, cached and static functions. A user's own wrapper may hold more than it wraps.
             inner = getattr(value, "__wrapped__", None) or getattr(value, "py_func", None)
             if inner is not None:
                 return [type(value).__name__, inner, getattr(value, "__self__", None)]

@@ -2,21 +2,24 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from workbench.contracts.errors import UsageError
 from workbench.fitting import warm_up
 from workbench.study import limits, parcels
 from workbench.study.backlog import Backlog
-from workbench.study.job import Delivery, Task
+from workbench.study.job import Delivery, Row, Task
 from workbench.study.plan import Plan
 from workbench.study.progress import Progress
 from workbench.study.shelf import Shelf
+from workbench.study.threads import PROCESS_STATE
 from workbench.study.workers import SECONDS_TO_START, InProcess, Pool, Workers
 
 if TYPE_CHECKING:
@@ -73,6 +76,23 @@ class Coordinator:
                         shelf.add(delivery.lines)
             shelf.store()
 
+    def compute(self, tasks: Sequence[Task]) -> list[Row]:
+        """The rows of some tasks, in any order. They are not stored."""
+        if not tasks:
+            return []
+        workers = self._workers = self._workers or self._start()
+        waiting, running, lines = list(reversed(tasks)), 0, b""
+        with self._deferred_signals():
+            while waiting or running:
+                while waiting and running < workers.capacity(None) and self._signal is None:
+                    self._submit(workers, waiting.pop())
+                    running += 1
+                if delivery := self._receive():
+                    lines += delivery.lines
+                    running -= delivery.seconds is not None
+                self._stop_if_asked()
+        return msgspec.json.Decoder(Row).decode_lines(lines)
+
     def close(self) -> None:
         if self._workers:
             self._workers.close()
@@ -80,7 +100,8 @@ class Coordinator:
 
     def _work(self, workers: Workers, backlog: Backlog, shelf: Shelf) -> None:
         running, finished, start = 0, 0, perf_counter()
-        while self._signal is None:
+        while True:
+            self._stop_if_asked()
             seconds_left = backlog.seconds_left()
             # The first replicate also pays for imports, so it alone does not call for a pool.
             tried = finished > len(self._plan.job.scenarios) or perf_counter() - start > SECONDS_TO_START
@@ -96,12 +117,7 @@ class Coordinator:
                 running += 1
             if not running:
                 return
-            with suppress(Empty):
-                delivery = self._inbox.get(timeout=0.2)
-                if isinstance(delivery, OSError):
-                    raise UsageError(f"a worker cannot go on: {delivery}") from delivery
-                if isinstance(delivery, BaseException):
-                    raise delivery
+            if delivery := self._receive():
                 shelf.add(delivery.lines)
                 backlog.delivered(delivery.task, delivery.fits)
                 if delivery.seconds is not None:
@@ -111,7 +127,21 @@ class Coordinator:
             if shelf.is_due:
                 shelf.store()
                 self._check_storage(backlog, shelf)
-        raise KeyboardInterrupt if self._signal == signal.SIGINT else SystemExit(128 + self._signal)
+
+    def _receive(self) -> Delivery | None:
+        try:
+            delivery = self._inbox.get(timeout=0.2)
+        except Empty:
+            return None
+        if isinstance(delivery, OSError):
+            raise UsageError(f"a worker cannot go on: {delivery}") from delivery
+        if isinstance(delivery, BaseException):
+            raise delivery
+        return delivery
+
+    def _stop_if_asked(self) -> None:
+        if self._signal is not None:
+            raise KeyboardInterrupt if self._signal == signal.SIGINT else SystemExit(128 + self._signal)
 
     def _submit(self, workers: Workers, task: Task) -> None:
         self._fitting_here = isinstance(workers, InProcess)
@@ -142,7 +172,8 @@ class Coordinator:
             self._progress.say(f"Running in this one process, because {error}.")
             return self._in_process()
         # Compiled here once, and not by every worker.
-        warm_up(job.components())
+        with PROCESS_STATE:
+            warm_up(job.components())
         return self._pool(parcel)
 
     def _in_process(self) -> InProcess:

@@ -11,12 +11,15 @@ from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator
 from workbench.contracts.method import Method
 from workbench.contracts.metric import Metric
+from workbench.study.seeding import Seeder
 
 ALL_ROWS = -1
 """In place of a replicate's number: the fit to the whole of a table."""
 TRUTH = -1
 """In place of a method's number: the replicate's true coefficients, which are stored like a fit."""
 TRUTH_KEY = "truth"
+DRAW = -2
+"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``Draw``."""
 
 # The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
 IDLE, DRAWING, FITTING = -3, -2, -1
@@ -38,6 +41,10 @@ class Scenario:
     described_rep: int | None
     """The first replicate that could be drawn, if any."""
 
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.generator, self.built_in)
+
 
 @dataclass(frozen=True)
 class JobMethod:
@@ -47,12 +54,20 @@ class JobMethod:
     """Names its random stream within a replicate."""
     built_in: bool
 
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.component, self.built_in)
+
 
 @dataclass(frozen=True)
 class JobMetric:
     key: str
     component: Metric
     built_in: bool
+
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.component, self.built_in)
 
     @cached_property
     def needs_path(self) -> bool:
@@ -103,6 +118,16 @@ class Row(msgspec.Struct, omit_defaults=True):
     predicted: list[float] | None = None
 
 
+class Draw(msgspec.Struct):
+    """Digests of a replicate, by which it is compared with another."""
+
+    sample: list[str]
+    """Of the training rows and any test rows that are in use; the same on any machine."""
+    rows: str
+    """Of all that a method is given, but for the folds."""
+    tests_on_training_rows: bool
+
+
 class Stopped(NamedTuple):
     """How a stage ended its process, so that it is recorded and not tried again."""
 
@@ -117,6 +142,8 @@ class Item(NamedTuple):
     method: int
     stored: Row | None = None
     stopped: dict[int, Stopped] | None = None
+    seconds: float | None = None
+    """The time to record in place of the fit's own, so that its scores can be compared with earlier ones."""
 
 
 @dataclass(frozen=True)

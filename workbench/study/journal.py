@@ -23,13 +23,16 @@ BEACON = struct.Struct("qq")
 
 class _Worker:
     def __init__(self, parcel: bytes, journal: Path) -> None:
+        # Only libraries that are loaded can be limited, and scipy brings a BLAS of its own.
+        import scipy.linalg  # noqa: F401
+        from threadpoolctl import threadpool_limits
+
         from workbench.fitting import warm_up
         from workbench.study import parcels
-        from workbench.study.threads import one_thread
 
         self.job = parcels.unpack(parcel)
         warm_up(self.job.components())
-        one_thread()
+        threadpool_limits(1)
         self.file = journal.open("a+b")
         self.beacon = mmap.mmap(self.file.fileno(), BEACON.size)
         self.ticks = count(1)

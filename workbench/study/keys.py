@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -38,11 +40,20 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     seed: int | None = None
     files: str | None = None
     first_draw: str | None = None
+    twin: int = 0
+    """Numbers a study's outside components that look alike: they may differ in what no hash sees."""
+    revision: int = 0
+    """How often it was found to give other results than those stored, with all else unchanged."""
 
     @property
     def key(self) -> str:
         code = [msgspec.structs.astuple(part) for part in self.code]
-        return digest(self.kind, self.identity, code, self.host, self.seed, self.files, self.first_draw)
+        scenario = (self.seed, self.files, self.first_draw)
+        return digest(self.kind, self.identity, code, self.host, *scenario, self.twin, self.revision)
+
+    @property
+    def noun(self) -> str:
+        return "scenario" if self.kind == "generator" else self.kind
 
     @property
     def spec(self) -> str:
@@ -51,7 +62,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def built_in(self) -> bool:
-        return all(part.package == HOST for part in self.code)
+        # What was passed from Python may hold outside code, even inside an estimator of ours.
+        return all(part.package == HOST for part in self.code) and self.spec == self.identity
 
     def change_since(self, earlier: "Provenance") -> str:
         """Why results stored under the earlier one do not serve."""
@@ -69,8 +81,12 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
                 return f"the code {'or values ' * captures}of {now.name} changed"
         if self.identity != earlier.identity:
             return "the code changed"
+        if self.files != earlier.files:
+            return "the input changed"
+        if self.first_draw != earlier.first_draw:
+            return "the generator draws different data now"
         return (
-            "the input changed" if self.files != earlier.files else "the generator draws different data now"
+            "running it again gave other results, so a file, program, setting or library that it uses changed"
         )
 
 
@@ -96,6 +112,16 @@ def provenance(label: str, component: Component) -> Provenance:
     return Provenance(
         kind=component.kind, label=label, identity=identity, code=code_of(component), host=host_version()
     )
+
+
+def told_apart(provenances: Iterable[Provenance]) -> list[Provenance]:
+    """Built-in specs that mean the same share their results. Outside code is run under each of its labels."""
+    counts: Counter[str] = Counter()
+    found = []
+    for own in provenances:
+        found.append(own if own.built_in else msgspec.structs.replace(own, twin=counts[own.key]))
+        counts[own.key] += 1
+    return found
 
 
 def entropy(seed: int, generator: Generator) -> int:

@@ -1,6 +1,6 @@
 """manifest.json: the study that was last asked of a run folder. docs/run-folder.md describes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +10,6 @@ from workbench.study.keys import HOST, Provenance
 
 FORMAT = 1
 MOST_NAMED = 4
-NOUNS = {"generator": "scenario"}
 
 
 class Heading(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,6 +57,34 @@ class Manifest(Heading, frozen=True, kw_only=True):
         scenarios = [replace(info, reps=reps[stored.key]) for stored, info in pairs]
         return replace(self, study=replace(self.study, scenarios=scenarios))
 
+    def with_notice(self, scenario: str, notice: str) -> "Manifest":
+        scenarios = [
+            replace(info, notices=[*dict.fromkeys([*info.notices, notice])])
+            if stored.key == scenario
+            else info
+            for stored, info in zip(self.scenarios, self.study.scenarios, strict=True)
+        ]
+        return replace(self, study=replace(self.study, scenarios=scenarios))
+
+    def with_keys(self, new: Mapping[str, str], components: Iterable[Provenance]) -> "Manifest":
+        return replace(
+            self,
+            scenarios=[
+                replace(stored, key=new[stored.key], metrics=[new[key] for key in stored.metrics])
+                for stored in self.scenarios
+            ],
+            methods=[new[key] for key in self.methods],
+            metrics=[new[key] for key in self.metrics],
+            components={own.key: own for own in components},
+        )
+
+    def revisions(self) -> dict[str, int]:
+        """The latest of each component that has had any, by its first key."""
+        revised = sorted(
+            (own for own in self.components.values() if own.revision), key=lambda own: own.revision
+        )
+        return {replace(own, revision=0).key: own.revision for own in revised}
+
     def after(self, earlier: "Manifest") -> "Manifest":
         kept = {key: own for key, own in earlier.components.items() if key not in self.components}
         return replace(self, components=kept | self.components)
@@ -75,7 +102,7 @@ class Manifest(Heading, frozen=True, kw_only=True):
         by_label = {(own.kind, own.label): own for own in earlier.components.values()}
         for key, own in self.components.items():
             before = by_spec.get((own.kind, own.spec)) or by_label.get((own.kind, own.label))
-            if before and key not in earlier.components:
+            if before and key not in earlier.components and own.twin <= before.twin:
                 yield own, before
 
     def changes_since(self, earlier: "Manifest") -> list[str]:
@@ -84,9 +111,7 @@ class Manifest(Heading, frozen=True, kw_only=True):
         for own, before in self.replacements(earlier):
             if own.host != before.host:
                 return [f"Recomputing everything: {own.change_since(before)}."]
-            reasons.setdefault((NOUNS.get(own.kind, own.kind), own.change_since(before)), []).append(
-                own.label
-            )
+            reasons.setdefault((own.noun, own.change_since(before)), []).append(own.label)
         return [f"Recomputing {_some(noun, labels)}: {reason}." for (noun, reason), labels in reasons.items()]
 
 

@@ -1,8 +1,9 @@
 """From a study's definition to exactly what will be run. Mistakes that show by then are refused here."""
 
+import dataclasses
 import platform
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ from workbench import registry
 from workbench.analysis import check_claims
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Method
+from workbench.fitting.compiled import refresh_kernels
 from workbench.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.registry import Entry
 from workbench.study import defaults, keys, limits, rerun, scenarios
@@ -35,17 +37,33 @@ class Plan:
     worker_bytes: dict[str, float]
     """The memory that each scenario takes to work on."""
 
+    def revised(self, revisions: Mapping[str, int]) -> "Plan":
+        """With some components, given by key, at other revisions. Their results then have other keys."""
+        components = {
+            key: replace(own, revision=revisions.get(key, own.revision))
+            for key, own in self.manifest.components.items()
+        }
+        new = {key: own.key for key, own in components.items()}
+        job = Job(
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.scenarios],
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.methods],
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.metrics],
+            self.job.built_in,
+        )
+        return dataclasses.replace(self, job=job, manifest=self.manifest.with_keys(new, components.values()))
 
+
+@one_thread()
 def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     study = source.study
     for plugin in study.plugins:
         registry.load_plugin_file(Path(plugin))
+    refresh_kernels()
     tune = None if study.tune is None else registry.one("tuner", study.tune)
     methods = _resolve("method", study.methods or (), tune)
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
-    with one_thread():
-        prospects = scenarios.prospects(generators, source)
+    prospects = scenarios.prospects(generators, source)
     methods = methods or _resolve("method", defaults.methods(prospects), tune)
     taken = {name for entry in methods for name in (entry.label, entry.component.name)}
     added = [name for name in defaults.baselines(prospects) if baselines and name not in taken]
@@ -55,8 +73,8 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         if name not in (labels := [entry.label for entry in metrics]):
             raise UsageError(f"target_se names {name!r}, which is not a metric here. {suggest(name, labels)}")
 
-    of_methods = [keys.provenance(entry.label, entry.component) for entry in methods]
-    of_metrics = [keys.provenance(entry.label, entry.component) for entry in metrics]
+    of_methods = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in methods)
+    of_metrics = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in metrics)
     provenances = [*(prospect.provenance for prospect in prospects), *of_methods, *of_metrics]
     info = StudyInfo(
         title=study.title or "Comparison of variable-selection methods",

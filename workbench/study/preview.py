@@ -8,6 +8,7 @@ from workbench.contracts.generator import Streams
 from workbench.study import work
 from workbench.study.job import Job, Scenario
 from workbench.study.plan import Plan
+from workbench.study.rechecking import has_outside_code
 from workbench.study.stock import FAILED, MISSING, STORED, UNSCORED, Stock
 
 
@@ -36,12 +37,25 @@ def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
     }
 
 
+def unconfirmed(plan: Plan, stock: Stock) -> int:
+    """How many stored fits rest on outside code, and so serve only if the run finds that it is unchanged."""
+    job = plan.job
+    return sum(
+        int(np.isin(states, (STORED, UNSCORED)).sum())
+        for scenario, block in zip(job.scenarios, stock.states, strict=True)
+        for method, states in enumerate(block.T[1:])
+        if has_outside_code(job, scenario, method)
+    )
+
+
 def _notes(job: Job, scenario: Scenario) -> list[str]:
     """Judged on the first replicate."""
     if scenario.described_rep is None:
         return ["the first replicates cannot be drawn"] * len(job.methods)
     try:
-        first = work.draw(scenario.generator, Streams(scenario.entropy, scenario.described_rep))
+        first = work.draw(
+            scenario.generator, Streams(scenario.entropy, scenario.described_rep), scenario.seeder
+        )
         reasons = [method.component.why_not(first.data_for(method.component)) for method in job.methods]
     except work.PLUGIN_ERRORS as error:
         return [f"the first replicate fails: {error}"] * len(job.methods)

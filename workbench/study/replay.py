@@ -70,9 +70,9 @@ def replay(plan: Plan, rep: int | None) -> Replayed:
     """No ``rep`` means the fit to all the rows of a table, which has no scores."""
     job, [scenario], [method] = plan.job, plan.job.scenarios, plan.job.methods
     streams = Streams(scenario.entropy, int(rep or 0))
-    warm_up(job.components())
     with one_thread():
-        replicate = work.draw(scenario.generator, streams, whole=rep is None, built_in=scenario.built_in)
+        warm_up(job.components())
+        replicate = work.draw(scenario.generator, streams, scenario.seeder, whole=rep is None)
         fit = work.fit(method, replicate, streams)
         by_key = {metric.key: metric for metric in job.metrics}
         labelled = () if rep is None else zip(plan.manifest.study.metrics, plan.manifest.metrics, strict=True)

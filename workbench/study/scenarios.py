@@ -19,6 +19,7 @@ from workbench.records import ScenarioInfo
 from workbench.study import keys, limits, work
 from workbench.study.definition import Source
 from workbench.study.scout import Scout
+from workbench.study.seeding import Seeder
 
 DRAWS_TRIED = 3
 MOST_PREDICTED_REPS = 200
@@ -62,6 +63,8 @@ class Prospect:
 def prospects(entries: Sequence[registry.Entry], source: Source) -> list[Prospect]:
     study = source.study
     blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
+    distinct = keys.told_apart(blank.provenance for blank in blanks)
+    blanks = [dataclasses.replace(blank, provenance=own) for blank, own in zip(blanks, distinct, strict=True)]
     foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
     with closing(Scout(foreign, study.timeout_seconds)) as scout:
         return [_from_first_draw(blank, scout) for blank in blanks]
@@ -91,13 +94,13 @@ def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | Non
 
 
 def _from_first_draw(blank: Prospect, scout: Scout) -> Prospect:
-    label = blank.info.label
+    label, seeder = blank.info.label, Seeder(blank.generator, blank.provenance.built_in)
     for rep in range(min(DRAWS_TRIED, blank.info.reps)):
         if not scout.clears(label, rep):
             continue
         first = None
         try:
-            first = work.draw(blank.generator, Streams(blank.entropy, rep))
+            first = work.draw(blank.generator, Streams(blank.entropy, rep), seeder)
             return dataclasses.replace(_described(blank, first), described_rep=rep)
         except MemoryError:
             raise UsageError(f"{label}: one replicate does not fit in memory") from None

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from workbench.contracts.arrays import IntArray
+from workbench.study.job import ALL_ROWS, Row
 from workbench.study.manifest import Manifest
 from workbench.study.pieces import Layout, Piece, live_rows
 
@@ -36,6 +37,10 @@ class Stock:
     def count(self, *states: int) -> int:
         """Fits, without the truths."""
         return sum(int(np.count_nonzero(block[:, 1:] == state)) for block in self.states for state in states)
+
+    def mark_stored(self, row: Row) -> None:
+        block = self.states[list(self.layout.reps).index(row.scenario)]
+        block[row.rep - ALL_ROWS, self.layout.methods.index(row.method)] = STORED
 
     @property
     def is_complete(self) -> bool:

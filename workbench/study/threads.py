@@ -1,13 +1,23 @@
-"""One thread per fit: a sum split over threads rounds differently, and the cores are in use already."""
+"""The state that the threads of a process share, and that a fit must have to itself."""
 
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Only libraries that are loaded can be limited, and scipy brings a BLAS of its own.
 import scipy.linalg  # noqa: F401
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+PROCESS_STATE = threading.RLock()
+"""Held while a study sets or reads the random generators, the warning filters or the BLAS threads."""
 
 
-def one_thread() -> AbstractContextManager[object]:
-    """Takes effect at once, and as a context manager ends with its block."""
-    limits: AbstractContextManager[object] = threadpool_limits(1)
-    return limits
+@contextmanager
+def one_thread(libraries: ThreadpoolController | None = None) -> Iterator[None]:
+    """Keep out the studies of other threads, and give BLAS one thread.
+
+    A sum split over threads rounds differently, and the cores are in use already. Finding the ``libraries``
+    takes milliseconds, so a caller that comes often brings them.
+    """
+    with PROCESS_STATE, (libraries or ThreadpoolController()).limit(limits=1):
+        yield

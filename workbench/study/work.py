@@ -2,9 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections import abc
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from numbers import Real
 from time import perf_counter
@@ -16,13 +18,15 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.registry.adapters import seeded_globally
+from workbench.registry.fingerprint import fingerprint
 from workbench.study.job import (
     ALL_ROWS,
+    DRAW,
     DRAWING,
     FITTING,
     TRUTH,
     TRUTH_KEY,
+    Draw,
     Item,
     Job,
     JobMethod,
@@ -30,6 +34,8 @@ from workbench.study.job import (
     Row,
     Task,
 )
+from workbench.study.keys import sample_digest
+from workbench.study.seeding import Seeder
 from workbench.study.traces import trace
 
 PLUGIN_ERRORS = (Exception, SystemExit)
@@ -41,22 +47,28 @@ MOST_NOTICES = 20
 encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
-def draw(generator: Generator, streams: Streams, *, whole: bool = False, built_in: bool = False) -> Replicate:
+def draw(
+    generator: Generator, streams: Streams, seeder: Seeder | None = None, *, whole: bool = False
+) -> Replicate:
     """A replicate, or all the rows of a table, with an error that names the generator if it is unusable."""
-    with nullcontext() if built_in else seeded_globally(streams.rng("globals")):
+
+    def drawn() -> Replicate:
         rows = generator.whole(streams) if whole else None
-        replicate = generator.replicate(streams) if rows is None else Replicate(rows)
+        return generator.replicate(streams) if rows is None else Replicate(rows)
+
+    seeder = seeder or Seeder(generator, built_in=False)
+    replicate = seeder.call(drawn, streams, "globals")
     if not isinstance(replicate, Replicate) or not isinstance(replicate.train, Data):
         raise ContractError(f"generator {generator.name!r} did not return a Replicate that holds Data")
     if replicate.truth is not None:
         beta, p = replicate.truth.beta, replicate.train.p
         if fault := _coefficient_fault(beta, replicate.truth.intercept, p):
             raise ContractError(f"generator {generator.name!r} returned a truth with {fault}")
-    if built_in:
+    if seeder.built_in:
         return replicate
 
     def seeded(later: Callable[[], Data] | None, purpose: str) -> Callable[[], Data] | None:
-        return later and seeded_globally(streams.rng(f"globals {purpose}"))(later)
+        return later and partial(seeder.call, later, streams, f"globals {purpose}")
 
     return replace(
         replicate,
@@ -70,11 +82,15 @@ def fit(
 ) -> Fit:
     """One timed fit. Its seconds leave out the preparation that methods share."""
     component, built_in = method.component, method.built_in
-    data, rng = replicate.data_for(component), rng or streams.rng(method.stream)
-    with nullcontext() if built_in else seeded_globally(streams.rng(f"globals {method.stream}")):
+    data = replicate.data_for(component)
+
+    def timed() -> tuple[Fit, float]:
+        stream = rng or streams.rng(method.stream)
         shared, start = data.shared_seconds, perf_counter()
-        result = component.fit(data, rng)
-        seconds = perf_counter() - start - (data.shared_seconds - shared)
+        result = component.fit(data, stream)
+        return result, perf_counter() - start - (data.shared_seconds - shared)
+
+    result, seconds = method.seeder.call(timed, streams, f"globals {method.stream}")
     if not isinstance(result, Fit):
         raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
     if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
@@ -84,8 +100,13 @@ def fit(
 
 
 def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
-    with nullcontext() if metric.built_in else seeded_globally(streams.rng("globals metric")):
-        value: object = metric.component.score(result, replicate)
+    value: object
+    if metric.built_in:
+        value = metric.component.score(result, replicate)
+    else:
+        value = metric.seeder.call(
+            partial(metric.component.score, result, replicate), streams, "globals metric"
+        )
     if value is None:
         return None
     if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):
@@ -94,7 +115,9 @@ def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams
     return float(value)
 
 
-def perform(job: Job, task: Task, enter: Callable[[int], None] = lambda stage: None) -> Iterator[bytes]:
+def perform(
+    job: Job, task: Task, enter: Callable[[int], None] = lambda stage: None
+) -> abc.Generator[bytes, None, None]:
     """A line of JSON for each item. ``enter`` hears of each stage, so that a crash can be pinned on it."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -127,21 +150,21 @@ class _Bench:
         self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
         self.enter, self.caught = enter, caught
         self.streams = Streams(self.scenario.entropy, max(self.rep, 0))
-        # Made together, they cost a third of what they do between fits.
-        fitted = (item.method for item in items if item.method != TRUTH and not item.stored)
-        self.rngs = {number: self.streams.rng(job.methods[number].stream) for number in fitted}
+        # Made together, they cost a third of what they do between fits. Outside code may be called twice.
+        fitted = {
+            item.method: job.methods[item.method] for item in items if item.method >= 0 and not item.stored
+        }
+        self.rngs = {i: self.streams.rng(method.stream) for i, method in fitted.items() if method.built_in}
         self.failure: str | None = None
         generator = self.scenario.generator
         try:
             self._begin(DRAWING, items[0])
-            self.replicate = draw(
-                generator, self.streams, whole=self.rep == ALL_ROWS, built_in=self.scenario.built_in
-            )
+            self.replicate = draw(generator, self.streams, self.scenario.seeder, whole=self.rep == ALL_ROWS)
         except PLUGIN_ERRORS as error:
             self.failure = _blame(f"generator {generator.name!r}", error)
 
     def row(self, item: Item) -> Row:
-        key = TRUTH_KEY if item.method == TRUTH else self.job.methods[item.method].key
+        key = TRUTH_KEY if item.method in (TRUTH, DRAW) else self.job.methods[item.method].key
         row = item.stored or Row(self.scenario.key, key, self.rep, "ok")
         for stopped in (item.stopped or {}).values():
             row.timeout = row.timeout or stopped.timeout
@@ -149,6 +172,8 @@ class _Bench:
             self._add_scores(row, item, None)
         elif self.failure:
             row.status, row.message = "failed", self.failure
+        elif item.method == DRAW:
+            row.params = encode(self._digests()).decode()
         elif item.method != TRUTH:
             result = self._fill(row, item)
             if result is not None and self.rep != ALL_ROWS:
@@ -166,9 +191,30 @@ class _Bench:
     def _fit(self, item: Item) -> Fit:
         self._begin(FITTING, item)
         self.caught.clear()
-        return fit(
-            self.job.methods[item.method], self.replicate, self.streams, self.rngs.pop(item.method, None)
-        )
+        method = self.job.methods[item.method]
+        result = fit(method, self.replicate, self.streams, self.rngs.pop(item.method, None))
+        if item.seconds is not None:
+            result.seconds = item.seconds
+        return result
+
+    def _digests(self) -> Draw:
+        train, truth, test = self.replicate.train, self.replicate.truth, None
+        # Where the truth gives the test error, there may be no room for test rows.
+        is_exact = truth is not None and truth.covariance is not None and truth.sigma
+        if not is_exact and any(
+            "test" in self.job.metrics[i].component.all_needs() for i in self.scenario.metrics
+        ):
+            # A failure is recorded by the metrics that need them.
+            with suppress(*PLUGIN_ERRORS):
+                test = self.replicate.test
+        sample = [sample_digest(self.replicate)]
+        rows = [train.rows.cells(), train.y]
+        is_training = False
+        if isinstance(test, Data):
+            sample.append(sample_digest(Replicate(test)))
+            is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
+        given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
+        return Draw(sample, fingerprint(given), is_training)
 
     def _fill(self, row: Row, item: Item) -> Fit | None:
         try:

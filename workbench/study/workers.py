@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import closing
 from time import perf_counter
 from typing import ClassVar
 
+from threadpoolctl import ThreadpoolController
+
 from workbench.fitting import warm_up
 from workbench.study.job import Delivery, Job, Task
-from workbench.study.threads import one_thread
+from workbench.study.threads import PROCESS_STATE, one_thread
 from workbench.study.work import perform
 
 Deliver = Callable[[Delivery | BaseException], None]
@@ -43,23 +45,21 @@ class InProcess(Workers):
 
     def __init__(self, job: Job, deliver: Deliver, stopping: Callable[[], bool]) -> None:
         self._job, self._deliver, self._stopping = job, deliver, stopping
-        warm_up(job.components())
-        self._limits = ExitStack()
-        self._limits.enter_context(one_thread())
+        with PROCESS_STATE:
+            warm_up(job.components())
+        self._libraries = ThreadpoolController()
 
     def submit(self, task: Task) -> None:
         lines, start = [], perf_counter()
         try:
-            for line in perform(self._job, task):
-                # Compiled code may turn a Ctrl-C into an error, which is no failure of the fit.
-                if self._stopping():
-                    break
-                lines.append(line)
+            with one_thread(self._libraries), closing(perform(self._job, task)) as performed:
+                for line in performed:
+                    # Compiled code may turn a Ctrl-C into an error, which is no failure of the fit.
+                    if self._stopping():
+                        break
+                    lines.append(line)
         finally:
             self._deliver(Delivery(task, b"".join(lines), perf_counter() - start))
-
-    def close(self) -> None:
-        self._limits.close()
 
 
 class Pool(Workers):
