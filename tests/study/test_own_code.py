@@ -190,7 +190,7 @@ def reading_study(kind, setting):
     return {
         "method": lambda: {"methods": [("own", opening(setting)), "ols"]},
         "tuner": lambda: {"methods": [("own", "lasso"), "ols"], "tune": Tuner()},
-        "penalty": lambda: {"methods": [("own", Penalty()), "ols"]},
+        "penalty": lambda: {"methods": [("own", Penalty()), "ols"], "tune": "bic"},
         "metric": lambda: {"metrics": [("own", lambda coef: coef[0] * read()), "l2_error"]},
         "scenario": lambda: {"data": [("own", noisy)], "metrics": "rpe"},
     }[kind]()
