@@ -10,6 +10,13 @@ from workbench import records as r
 
 BETTER = {"rpe": "lower", "seconds": "lower", "objective": "lower", "model_size": None}
 ROLES = {"oracle": "reference", "mean": "baseline"}
+MEASURES = {"seconds": "time", "objective": "objective"}
+
+
+def metric_info(label: str) -> r.MetricInfo:
+    return r.MetricInfo(
+        label=label, better=BETTER.get(label, "higher"), measures=MEASURES.get(label, "other")
+    )
 
 
 def scenario(label: str = "", *, overlap: float = 0.0, swept=(), **parameters) -> r.ScenarioInfo:
@@ -21,6 +28,7 @@ def scenario(label: str = "", *, overlap: float = 0.0, swept=(), **parameters) -
         generator="linear",
         parameters=parameters,
         swept=list(swept or parameters),
+        link="identity",
         reps=0,
         overlap=overlap,
         **sizes,
@@ -48,7 +56,7 @@ def records(
         **{"title": "Made up", "seed": 1} | study,
         scenarios=[info for info, _ in values],
         methods=[r.MethodInfo(label=m, spec=m, role=ROLES.get(m, "contestant")) for m in methods],
-        metrics=[r.MetricInfo(label=metric, better=BETTER.get(metric, "higher"))],
+        metrics=[metric_info(metric)],
     )
     empty = (pl.LazyFrame(schema=schema) for schema in (r.TRUTHS, r.TRACES, r.PREDICTIONS, r.FINALS))
     return r.Records(info, pl.LazyFrame(scores, r.SCORES), pl.LazyFrame(fits, r.FITS), *empty)
@@ -64,7 +72,10 @@ def full_study(methods: list[str], scenarios: int, reps: int, p: int = 30, names
     grid = [
         scenario(n=50 * 2 ** (i % 5), sigma=1 + i // 5, p=p, swept=["n", "sigma"]) for i in range(scenarios)
     ]
-    infos = [msgspec.structs.replace(info, reps=reps, names=names, family="binomial") for info in grid]
+    infos = [
+        msgspec.structs.replace(info, reps=reps, names=names, family="binomial", link="logit")
+        for info in grid
+    ]
     metrics = ["rpe", "sensitivity", "specificity", "model_size", "seconds"]
     true, width = min(5, p // 2), min(p, 40)
     beta = np.append(np.linspace(3, 1, true), np.zeros(width - true))
@@ -129,7 +140,7 @@ def full_study(methods: list[str], scenarios: int, reps: int, p: int = 30, names
         seed=2**63 + 1,
         scenarios=infos,
         methods=[r.MethodInfo(label=m, spec=m, role=ROLES.get(m, "contestant")) for m in methods],
-        metrics=[r.MetricInfo(label=metric, better=BETTER.get(metric, "higher")) for metric in metrics],
+        metrics=[metric_info(metric) for metric in metrics],
         folder="my run",
     )
     return r.Records(

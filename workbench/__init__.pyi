@@ -1,3 +1,4 @@
+from .analysis.uncertainty import margin_of_error as margin_of_error
 from .contracts.arrays import BoolArray as BoolArray
 from .contracts.arrays import FloatArray as FloatArray
 from .contracts.arrays import IntArray as IntArray
@@ -27,6 +28,7 @@ from .contracts.path import Path as Path
 from .contracts.penalty import Penalty as Penalty
 from .contracts.piecewise import Piece as Piece
 from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
+from .contracts.section import Section as Section
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
 from .contracts.solver import Task as Task
@@ -52,6 +54,10 @@ from .own_data import TableFit as TableFit
 from .own_data import fit_table as fit_table
 from .own_data import read_table as read_table
 from .own_data import table as table
+from .records import ScenarioInfo as ScenarioInfo
+from .report.figure import Figure as Figure
+from .report.page import SideBySide as SideBySide
+from .report.palette import Palette as Palette
 from .results import Results as Results
 from .single import fit as fit
 from .single import path as path

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from workbench.contracts.method import Method, Tuner
     from workbench.contracts.metric import Metric
     from workbench.contracts.penalty import Penalty
+    from workbench.contracts.section import Section
     from workbench.contracts.solver import Solver
 
 ENTRY_POINT_GROUP = "varsel_workbench"
@@ -65,6 +66,12 @@ def workbench_metrics() -> list[type[Metric]]:
 @hookspec
 def workbench_families() -> list[type[Family]]:
     """Offer kinds of outcome, for ``family=``."""
+    return []
+
+
+@hookspec
+def workbench_sections() -> list[type[Section]]:
+    """Offer sections of a report. Each is asked for its blocks whenever a study's report is written."""
     return []
 
 

@@ -92,9 +92,7 @@ class TableFit:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        from workbench.report.fit_page import cautions
-
-        return (*self.table.notices, *cautions(self.fit))
+        return (*self.table.notices, *self.fit.cautions)
 
     def predict(self, source: object) -> pl.DataFrame:
         """A prediction for every row of a file or frame. It needs the selected columns, in any order."""

@@ -1,16 +1,21 @@
-"""What a run leaves behind, as the analysis and the report read it. They never fit anything."""
+"""A run's description and results, in the form that the analysis and the report read."""
 
+import ast
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
 import polars as pl
 
+from workbench.contracts.family import Gaussian
+from workbench.contracts.metric import Measures
+
 Scalar = bool | int | float | str
 FROM_PYTHON = re.compile(r"_code=|=frame\(")
-"""Found in the spec of what no text can rebuild: a function, a class that no plugin offers, a data frame."""
+"""Matches a spec that cannot be rebuilt from text: of a function, an unregistered class or a data frame."""
 Stat = Literal["mean", "median"]
 Where = dict[str, Scalar | list[Scalar]]
 """Scenario parameters and the values to match. The key "scenario" matches the label."""
@@ -52,9 +57,11 @@ class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
 
 
 class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """One scenario of a study. Fields that default to None are absent from the earliest run folders."""
+
     label: str
     spec: str
-    """Reruns it."""
+    """With every default written out."""
     generator: str
     parameters: dict[str, Scalar]
     """Every resolved parameter; those that are not scalars as spec text."""
@@ -62,14 +69,27 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     """The parameters that differ between this study's scenarios of the same generator."""
     n: int
     p: int
-    family: str = "gaussian"
+    family: str = Gaussian.name
+    link: str | None = None
+    """The family's ``link_name``."""
     names: list[str] | None = None
     has_truth: bool = True
     reps: int
-    """How many were asked for."""
+    """How many replications were asked for."""
     facts: dict[str, float | str] = {}
     notices: list[str] = []
     overlap: float = 0.0
+    """0 for independent replications. For splits of one table, the term in Nadeau and Bengio's correction."""
+    note: str | None = None
+    """Explains ``facts``."""
+    kept: list[int] | None = None
+    """The columns that every model keeps."""
+    trains_on_all_rows: bool | None = None
+    """Every replication trains on the whole table, because the test rows were given separately."""
+
+    def variable_names(self, columns: Iterable[int]) -> dict[int, str]:
+        """By column number: the table's own names, or else x1, x2 and so on."""
+        return {j: self.names[j] if self.names else f"x{j + 1}" for j in columns}
 
 
 class MethodInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,12 +100,27 @@ class MethodInfo(msgspec.Struct, frozen=True, kw_only=True):
     role: Literal["contestant", "reference", "baseline"] = "contestant"
     solver: str | None = None
 
+    @property
+    def problem(self) -> str:
+        """The spec without its solvers: the same for methods that differ only in those."""
+        try:
+            tree = ast.parse(self.spec, mode="eval")
+        except SyntaxError:
+            # The description of a user's function or estimator need not be a valid spec.
+            return self.spec
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call):
+                node.keywords = [keyword for keyword in node.keywords if keyword.arg != "solver"]
+        return ast.unparse(tree)
+
 
 class MetricInfo(msgspec.Struct, frozen=True, kw_only=True):
     label: str
     summary: str = ""
     better: Literal["lower", "higher"] | None = None
     bounds: tuple[float | None, float | None] = (None, None)
+    measures: Measures | None = None
+    """None in the earliest run folders."""
 
 
 class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -112,7 +147,7 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     def replay_command(self, scenario: str, method: str, rep: int | None) -> str:
         """The shell command that reruns one fit, given by labels. No ``rep`` means the fit to all rows.
 
-        What was passed from Python is unknown to a shell, so for that it is a Python call.
+        If the method or the data were passed from Python, it is a Python call instead.
         """
         specs = (
             next(info.spec for info in self.methods if info.label == method),
@@ -183,6 +218,6 @@ class Records:
     traces: pl.LazyFrame
     """TRACES: the first replicate's paths and tuning curves."""
     predictions: pl.LazyFrame
-    """PREDICTIONS: held-out probabilities of binomial scenarios, from a bounded number of rows."""
+    """PREDICTIONS: held-out probabilities of yes/no outcomes, from a bounded number of rows."""
     finals: pl.LazyFrame
     """FINALS: for a user's table, each method fitted to all its rows."""

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from workbench import UsageError
 from workbench.analysis import check_claims
-from workbench.analysis.scenarios import lines, short_names
+from workbench.analysis.scenarios import short_names, sweeps
 from workbench.records import Claim, Published
 from workbench.results import Results
 
@@ -131,7 +131,7 @@ def test_a_share_of_one_does_not_make_any_other_share_impossible():
 
 def test_lines_join_only_scenarios_that_differ_in_one_parameter():
     grid = [made_up.scenario(n=n, rho=rho) for n, rho in [(100, 0.5), (50, 0.5), (50, 0.9), (70, 0.1)]]
-    (line,) = lines([*grid, replace(made_up.scenario(n=20, rho=0.5), generator="other")], "n")
+    (line,) = sweeps([*grid, replace(made_up.scenario(n=20, rho=0.5), generator="other")], "n")
     assert (line.scenarios, line.positions) == ([grid[1], grid[0]], [50, 100])
 
 

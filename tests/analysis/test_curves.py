@@ -88,7 +88,7 @@ def test_objectives_are_compared_only_between_solvers_of_one_problem():
     records = wb.compare(methods, data, ["objective"], tune="bic", reps=3, workers=0, progress=False).records
     (group,) = crossed_solvers(records.study)
     analysis = Analysis(records)
-    excess = excess_objective(records.study, analysis.samples)
+    excess = excess_objective(records.study, analysis.matrices)
     assert excess["method"].to_list() == group == [method.label for method in records.study.methods[:2]]
     assert excess["value"][0] == 0
-    assert analysis.figures("objective")["standing"].is_null().all()
+    assert analysis.ranked("objective")["standing"].is_null().all()

@@ -6,7 +6,7 @@ from scipy import stats
 
 from workbench.analysis import uncertainty
 from workbench.analysis.paired import against, differences
-from workbench.analysis.scores import Sample
+from workbench.analysis.scores import ScoreMatrix
 from workbench.analysis.uncertainty import estimate, holm, margin, resampled_medians, share_interval
 
 
@@ -16,7 +16,7 @@ def paired_draws(rng, methods, reps):
 
 
 def sample(values, overlap=0.0):
-    return Sample([f"m{i}" for i in range(len(values))], np.asarray(values, dtype=float), overlap)
+    return ScoreMatrix([f"m{i}" for i in range(len(values))], np.asarray(values, dtype=float), overlap)
 
 
 @pytest.mark.parametrize(("stat", "truth"), [("mean", np.exp(0.125)), ("median", 1.0)])

@@ -17,9 +17,9 @@ from workbench.analysis import Analysis
 from workbench.cli import app
 from workbench.records import Claim
 from workbench.report import templates
-from workbench.report.chart import Chart
 from workbench.report.context import Context
-from workbench.report.export import named_exhibits
+from workbench.report.export import file_names
+from workbench.report.figure import Figure
 from workbench.report.study_page import study_page
 from workbench.results import Results
 
@@ -119,11 +119,11 @@ def test_the_page_is_reproducible_and_holds_the_bundle_once():
 
 def test_every_kind_of_chart_is_valid_vega_lite():
     page = study_page(Context(Analysis(RECORDS)))
-    charts = {exhibit.title[:14]: exhibit for _, exhibit in page.exhibits() if isinstance(exhibit, Chart)}
+    charts = {item.title[:14]: item for _, item in page.tables_and_figures() if isinstance(item, Figure)}
     assert len(charts) > 10
     for chart in charts.values():
         alt.Root.validate(chart.to_dict())
-    names = [(name, type(exhibit)) for name, exhibit in named_exhibits(page)]
+    names = [(name, type(item)) for name, item in file_names(page)]
     assert len(set(names)) == len(names)
 
 
@@ -157,9 +157,9 @@ def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric,
         page = study_page(Context(Analysis(records)))
         page.html()
     assert not re.search(r"\b(nan|inf|None)\b", said)
-    for _, exhibit in page.exhibits():
-        if isinstance(exhibit, Chart):
-            assert exhibit.to_dict()["data"]["values"], exhibit.title
+    for _, item in page.tables_and_figures():
+        if isinstance(item, Figure):
+            assert item.to_dict()["data"]["values"], item.title
 
 
 def test_a_printed_table_fits_the_terminal_and_explains_its_signs(monkeypatch):

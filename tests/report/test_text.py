@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workbench.report import text
-from workbench.report.table import Table
+from workbench.report.table import FormattedTable
 from workbench.results import Results
 
 AWKWARD = [
@@ -67,7 +67,9 @@ def test_latex_compiles_and_keeps_the_text(tmp_path):
     }
     records = made_up.records([(made_up.scenario(label, n=i), values) for i, label in enumerate(AWKWARD[:2])])
     Results(records).table("rpe").to_latex(tmp_path / "marked.tex")
-    Table.from_frame(pl.DataFrame({"[h]": AWKWARD}), "\n\\bye", "\r\\bye").to_latex(tmp_path / "plain.tex")
+    FormattedTable.from_frame(pl.DataFrame({"[h]": AWKWARD}), "\n\\bye", "\r\\bye").to_latex(
+        tmp_path / "plain.tex"
+    )
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "paper.tex").write_text(preamble + r"\input{marked}\par\input{plain}\end{document}")
     command = [tool("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
@@ -80,4 +82,4 @@ def test_latex_compiles_and_keeps_the_text(tmp_path):
 
 
 def test_latex_says_when_it_needs_another_engine():
-    assert "XeLaTeX" in Table.from_frame(pl.DataFrame({"血压": [1]}), "Title").to_latex()
+    assert "XeLaTeX" in FormattedTable.from_frame(pl.DataFrame({"血压": [1]}), "Title").to_latex()

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from workbench.analysis.scenarios import lines, matching, settings
+from workbench.analysis.scenarios import matching, settings, sweeps
 from workbench.contracts.errors import UsageError, suggest
 from workbench.records import Claim, Published, ScenarioInfo, StudyInfo, Where
 
 
 def check_claims(study: StudyInfo) -> None:
-    """Raise ``UsageError`` for the first claim or published block that is malformed or names nothing."""
+    """Raise ``UsageError`` for the first claim or published block that cannot be tested."""
     for claim in study.claims:
         try:
             _check_claim(study, claim)
@@ -65,7 +65,7 @@ def _check_claim(study: StudyInfo, claim: Claim) -> None:
         if claim.trend is None or claim.over is None:
             raise UsageError("`trend` and `over` go together")
         require("scenario parameter", [claim.over], {key: 0 for s in matched for key in s.parameters})
-        if not lines(matched, claim.over):
+        if not sweeps(matched, claim.over):
             raise UsageError(f"no two of its scenarios differ only in the number {claim.over}")
     if claim.equals is not None and not math.isfinite(claim.equals):
         raise UsageError("`equals` must be finite")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from workbench.analysis.paired import differences, gap
-from workbench.analysis.scenarios import lines, matching
-from workbench.analysis.scores import Samples
+from workbench.analysis.paired import difference_or_tie, differences
+from workbench.analysis.scenarios import matching, sweeps
+from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, estimate, holm, t_test
 from workbench.records import Claim, ScenarioInfo, StudyInfo
 
@@ -24,7 +24,7 @@ CHECKS = {
 
 
 class Check(NamedTuple):
-    """One difference that a claim speaks about."""
+    """One difference that a claim makes a statement about."""
 
     scenario: str
     method: str
@@ -36,19 +36,19 @@ class Check(NamedTuple):
     other: str | None = None
     from_scenario: str | None = None
     step: bool = False
-    """Part of a longer trend. It counts only if it clearly goes the wrong way."""
+    """Between neighbours in a longer trend. It counts only if it is significant in the wrong direction."""
 
 
-def claim_checks(study: StudyInfo, found: Samples) -> pl.DataFrame:
+def claim_checks(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
     """A row for each check of each claim, numbered from 1. Holm's adjustment is over one claim's checks."""
     overlaps = {scenario.label: scenario.overlap for scenario in study.scenarios}
     rows = []
     for place, claim in enumerate(study.claims, 1):
         form = _comparisons if claim.better is not None else _trends if claim.trend else _equalities
-        checks = list(form(study, claim, found))
+        checks = list(form(study, claim, matrices))
         tests = [t_test(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks]
         adjusted, steps = np.array([test["p"] for test in tests]), np.array([c.step for c in checks])
-        # Steps can only contradict, so they form a family of their own and cost the ends no power.
+        # Steps can only contradict a claim. Adjusting them separately leaves the main tests their power.
         for family in (steps, ~steps):
             adjusted[family] = holm(adjusted[family])
         for check, test, p in zip(checks, tests, adjusted, strict=True):
@@ -90,11 +90,11 @@ def _methods(study: StudyInfo, claim: Claim) -> list[str]:
     return claim.methods or contestants or [method.label for method in study.methods]
 
 
-def _comparisons(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+def _comparisons(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     better = next(metric.better for metric in study.metrics if metric.label == claim.metric)
     pairs = [(str(claim.better), other) for other in claim.than]
     for scenario in matching(study.scenarios, claim.where):
-        compared = differences(found[scenario.label, claim.metric], pairs, claim.stat).fill_null(np.nan)
+        compared = differences(matrices[scenario.label, claim.metric], pairs, claim.stat).fill_null(np.nan)
         for method, other, difference, se, reps in compared[
             "method", "other", "difference", "se", "reps"
         ].rows():
@@ -103,32 +103,36 @@ def _comparisons(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Che
             )
 
 
-def _trends(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     expected = 1 if claim.trend == "rises" else -1
 
     def change(method: str, start: ScenarioInfo, end: ScenarioInfo) -> Check:
         """Scenarios draw from separate streams, so this is Welch's test."""
-        (before, se1, df1), (after, se2, df2) = (_figure(found, claim, s, method) for s in (start, end))
+        (before, se1, df1), (after, se2, df2) = (_estimate(matrices, claim, s, method) for s in (start, end))
         variance = se1**2 + se2**2
         df = variance**2 / (se1**4 / df1 + se2**4 / df2) if variance > 0 else min(df1, df2)
-        difference = float(gap(np.array(after), np.array(before)))
+        difference = float(difference_or_tie(np.array(after), np.array(before)))
         return Check(end.label, method, difference, variance**0.5, df, expected, from_scenario=start.label)
 
-    for line in lines(matching(study.scenarios, claim.where), str(claim.over)):
-        steps = list(pairwise(line.scenarios)) if len(line.scenarios) > 2 else []
+    for sweep in sweeps(matching(study.scenarios, claim.where), str(claim.over)):
+        steps = list(pairwise(sweep.scenarios)) if len(sweep.scenarios) > 2 else []
         for method in _methods(study, claim):
-            yield change(method, line.scenarios[0], line.scenarios[-1])
+            yield change(method, sweep.scenarios[0], sweep.scenarios[-1])
             yield from (change(method, *step)._replace(step=True) for step in steps)
 
 
-def _equalities(study: StudyInfo, claim: Claim, found: Samples) -> Iterator[Check]:
+def _equalities(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     for scenario in matching(study.scenarios, claim.where):
         for method in _methods(study, claim):
-            values = found[scenario.label, claim.metric].defined(method)
-            difference, se = estimate(gap(values, np.array(claim.equals)), claim.stat, scenario.overlap)
+            values = matrices[scenario.label, claim.metric].defined(method)
+            difference, se = estimate(
+                difference_or_tie(values, np.array(claim.equals)), claim.stat, scenario.overlap
+            )
             yield Check(scenario.label, method, difference, se, len(values) - 1, 0)
 
 
-def _figure(found: Samples, claim: Claim, scenario: ScenarioInfo, method: str) -> tuple[float, float, int]:
-    values = found[scenario.label, claim.metric].defined(method)
+def _estimate(
+    matrices: ScoreMatrices, claim: Claim, scenario: ScenarioInfo, method: str
+) -> tuple[float, float, int]:
+    values = matrices[scenario.label, claim.metric].defined(method)
     return *estimate(values, claim.stat, scenario.overlap), len(values) - 1

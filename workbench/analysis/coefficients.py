@@ -21,7 +21,7 @@ def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
 
 
 def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
-    """To small codes and back. A label repeated beside every coefficient would outweigh them."""
+    """Expressions from labels to enum codes, and back. A label per coefficient takes too much memory."""
     study = records.study
     labels = {"scenario": [s.label for s in study.scenarios], "method": [m.label for m in study.methods]}
     coded = [pl.col(key).cast(pl.Enum(names)) for key, names in labels.items()]
@@ -62,8 +62,10 @@ def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int)
     kept = [true[i] for i in np.linspace(0, len(true) - 1, room).round().astype(int)]
     others = frequency.filter(~pl.col("column").is_in(true)).group_by("column")
     # Rounding keeps the order of summation from breaking ties.
-    popular = others.agg(pl.col("share").sum().round(9)).sort("share", "column", descending=[True, False])
-    return sorted(kept + popular["column"].head(most - room).to_list())
+    most_selected = others.agg(pl.col("share").sum().round(9)).sort(
+        "share", "column", descending=[True, False]
+    )
+    return sorted(kept + most_selected["column"].head(most - room).to_list())
 
 
 def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFrame:

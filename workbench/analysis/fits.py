@@ -1,21 +1,8 @@
-"""What the fits cost, and what went wrong or was noticed in them."""
+"""Failed and skipped fits, and the notices that fits gave."""
 
 import polars as pl
 
-from workbench.analysis.scores import FINISHED
-from workbench.analysis.uncertainty import with_interval
 from workbench.records import CELL, Records
-
-
-def timings(records: Records) -> pl.DataFrame:
-    """Mean seconds per fit, by scenario and method, as value, se, low, high and reps."""
-    seconds = pl.col("seconds")
-    timed = records.fits.filter(pl.col("status").is_in(FINISHED), seconds.is_not_null()).group_by(*CELL)
-    overlap = pl.col("scenario").replace_strict(
-        {s.label: s.overlap for s in records.study.scenarios}, default=0
-    )
-    figures = timed.agg(value=seconds.mean(), se=seconds.std(), reps=pl.len()).collect(engine="streaming")
-    return with_interval(figures.with_columns(pl.col("se") * (1 / pl.col("reps") + overlap).sqrt()))
 
 
 def _with_finals(records: Records, *columns: str) -> pl.LazyFrame:

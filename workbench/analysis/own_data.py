@@ -1,4 +1,4 @@
-"""What can be said of selections without knowing the truth: their sizes, stability and agreement."""
+"""Sizes, stability and agreement of the selected models, for data whose truth is unknown."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from workbench.analysis.scores import FINISHED
-from workbench.analysis.uncertainty import inflation
+from workbench.analysis.uncertainty import overlap_factor
 from workbench.contracts.arrays import FloatArray
 from workbench.records import SPARSE, Records, ScenarioInfo
 
@@ -34,14 +34,16 @@ def stability_index(chosen: sparse.csr_array, overlap: float = 0.0) -> tuple[flo
         return np.nan, np.nan
     others = index(reps - 1, total - sizes, squares - 2 * (chosen @ times) + sizes)
     se = (
-        np.sqrt((reps - 1) * others.var()) * inflation(reps, overlap) if np.isfinite(others).all() else np.nan
+        np.sqrt((reps - 1) * others.var()) * overlap_factor(reps, overlap)
+        if np.isfinite(others).all()
+        else np.nan
     )
     return float(index(reps, total, squares)), float(se)
 
 
 @dataclass(frozen=True)
 class Selections:
-    """One scenario's selections. Columns that the user always keeps are no evidence, and do not count."""
+    """One scenario's selections. Columns that are always kept are left out of every statistic."""
 
     records: Records
     scenario: ScenarioInfo
@@ -51,13 +53,9 @@ class Selections:
         finished = self.records.fits.filter(pl.col("status").is_in(FINISHED), scenario=self.scenario.label)
         return finished.select("method", "rep", "columns").sort("rep").collect()
 
-    @cached_property
+    @property
     def kept(self) -> list[int]:
-        baselines = [
-            method.label for method in self.records.study.methods if method.spec.startswith("kept_only")
-        ]
-        columns = self._fits.filter(pl.col("method").is_in(baselines))["columns"]
-        return columns.explode().drop_nulls().unique().sort().to_list()
+        return self.scenario.kept or []
 
     @cached_property
     def _matrices(self) -> dict[str, tuple[list[int], sparse.csr_array]]:
@@ -113,7 +111,7 @@ class Selections:
             rows, {"method": pl.String, "other": pl.String, "value": pl.Float64}, orient="row"
         )
 
-    def popularity(self) -> pl.DataFrame:
+    def mean_shares(self) -> pl.DataFrame:
         """Free columns, most selected first, with their ``mean`` share over the selecting methods."""
         free = np.delete(np.arange(self.scenario.p), self.kept)
         matrices = [self._matrices[method][1] for method in self.selecting]

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from workbench.analysis.scores import Sample
-from workbench.analysis.uncertainty import MOST_RESAMPLED, holm, inflation, resampled_medians, t_test
+from workbench.analysis.scores import ScoreMatrix
+from workbench.analysis.uncertainty import MOST_RESAMPLED, holm, overlap_factor, resampled_medians, t_test
 from workbench.contracts.arrays import FloatArray
 from workbench.records import Stat
 
@@ -15,24 +15,24 @@ TIE = 1e-6
 """Values this close, relative to their size, differ only by a solver's tolerance."""
 
 
-def gap(first: FloatArray, second: FloatArray) -> FloatArray:
+def difference_or_tie(first: FloatArray, second: FloatArray) -> FloatArray:
     """``first - second``, with ties as exactly 0."""
     difference = first - second
     return np.where(np.abs(difference) <= TIE * np.maximum(np.abs(first), np.abs(second)), 0.0, difference)
 
 
-def differences(sample: Sample, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:
+def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:
     """A row per pair: ``method`` minus ``other``, tested as one family.
 
     ``above``, ``ties`` and ``below`` count replications. Intervals are 95% for each pair on its own.
     """
-    first, second = (sample.values[[sample.methods.index(pair[k]) for pair in pairs]] for k in (0, 1))
-    gaps = gap(first, second)
-    reps = (~np.isnan(gaps)).sum(axis=1)
+    first, second = (matrix.values[[matrix.methods.index(pair[k]) for pair in pairs]] for k in (0, 1))
+    paired = difference_or_tie(first, second)
+    reps = (~np.isnan(paired)).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        difference, se = _of_means(gaps) if stat == "mean" else _of_medians(sample, pairs)
-    se = np.where(reps > 1, se * inflation(reps, sample.overlap), np.nan)
-    test = t_test(difference, se, reps - 1, sample.overlap)
+        difference, se = _of_means(paired) if stat == "mean" else _of_medians(matrix, pairs)
+    se = np.where(reps > 1, se * overlap_factor(reps, matrix.overlap), np.nan)
+    test = t_test(difference, se, reps - 1, matrix.overlap)
     columns = {
         "method": pl.Series([pair[0] for pair in pairs], dtype=pl.String),
         "other": pl.Series([pair[1] for pair in pairs], dtype=pl.String),
@@ -40,34 +40,34 @@ def differences(sample: Sample, pairs: Sequence[tuple[str, str]], stat: Stat = "
         "se": se,
         **test,
         "p_adjusted": holm(test["p"]),
-        "above": (gaps > 0).sum(axis=1),
-        "ties": (gaps == 0).sum(axis=1),
-        "below": (gaps < 0).sum(axis=1),
+        "above": (paired > 0).sum(axis=1),
+        "ties": (paired == 0).sum(axis=1),
+        "below": (paired < 0).sum(axis=1),
         "reps": reps,
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _of_means(gaps: FloatArray) -> tuple[FloatArray, FloatArray]:
-    reps = (~np.isnan(gaps)).sum(axis=1)
-    mean = np.nansum(gaps, axis=1) / reps
-    spread = np.sqrt(np.nansum((gaps - mean[:, None]) ** 2, axis=1) / (reps - 1))
+def _of_means(paired: FloatArray) -> tuple[FloatArray, FloatArray]:
+    reps = (~np.isnan(paired)).sum(axis=1)
+    mean = np.nansum(paired, axis=1) / reps
+    spread = np.sqrt(np.nansum((paired - mean[:, None]) ** 2, axis=1) / (reps - 1))
     return mean, np.where(spread <= 1e-12 * np.abs(mean), 0.0, spread) / np.sqrt(reps)
 
 
-def _of_medians(sample: Sample, pairs: Sequence[tuple[str, str]]) -> tuple[FloatArray, FloatArray]:
+def _of_medians(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]]) -> tuple[FloatArray, FloatArray]:
     @cache
     def medians(method: str, shared: bytes) -> FloatArray:
-        values = sample.row(method)[np.frombuffer(shared, dtype=bool)]
+        values = matrix.row(method)[np.frombuffer(shared, dtype=bool)]
         return np.append(np.median(values), resampled_medians(values))
 
     difference, se = np.full((2, len(pairs)), np.nan)
     for i, (method, other) in enumerate(pairs):
-        shared = ~np.isnan(sample.row(method) + sample.row(other))
+        shared = ~np.isnan(matrix.row(method) + matrix.row(other))
         if shared.any():
-            gaps = gap(medians(method, shared.tobytes()), medians(other, shared.tobytes()))
-            spread = (gaps[1:] - gaps[1]).std(ddof=1)
-            difference[i], se[i] = gaps[0], spread * np.sqrt(min(1, MOST_RESAMPLED / shared.sum()))
+            paired = difference_or_tie(medians(method, shared.tobytes()), medians(other, shared.tobytes()))
+            spread = (paired[1:] - paired[1]).std(ddof=1)
+            difference[i], se[i] = paired[0], spread * np.sqrt(min(1, MOST_RESAMPLED / shared.sum()))
     return difference, se
 
 

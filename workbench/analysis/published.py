@@ -5,7 +5,7 @@ import polars as pl
 from scipy import special
 
 from workbench.analysis.scenarios import matching
-from workbench.analysis.scores import Samples
+from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, estimate
 from workbench.contracts.arrays import FloatArray
 from workbench.records import Published, StudyInfo
@@ -20,13 +20,13 @@ COMPARED = {
 }
 
 
-def against_published(study: StudyInfo, found: Samples) -> pl.DataFrame:
+def against_published(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
     """A row per published figure. ``z`` is ours minus theirs, over the error of both and of rounding."""
     rows = []
     for block in study.published:
         (scenario,) = matching(study.scenarios, block.where)
         for method, theirs in block.values.items():
-            values = found[scenario.label, block.metric].defined(method)
+            values = matrices[scenario.label, block.metric].defined(method)
             ours, se = estimate(values, block.stat, scenario.overlap)
             ours_se, their_se = _errors(block, method, values, se)
             rounding = 0.0 if block.decimals is None else 10.0**-block.decimals / np.sqrt(12)
@@ -52,12 +52,12 @@ def agreement(compared: pl.DataFrame, *by: str) -> pl.DataFrame:
 
 
 def _errors(block: Published, method: str, values: FloatArray, se: float) -> tuple[float, float]:
-    """The standard errors to use for our figure and for theirs; theirs is NaN if nothing tells it."""
+    """The standard errors to use for our figure and for theirs; theirs is NaN if it is unknown."""
     if method in block.se or block.reps is None or len(values) < 2:
         return se, block.se.get(method, np.nan)
     theirs = block.values[method]
     if block.stat == "mean" and 0 <= theirs <= 1 and np.isin(values, (0, 1)).all():
-        # A share of 0 or 1 has no spread of its own to lend, so the two shares are pooled.
+        # A proportion of 0 or 1 has a standard error of 0, so the two proportions are pooled.
         pooled = (values.sum() + theirs * block.reps) / (len(values) + block.reps)
         spread = np.sqrt(pooled * (1 - pooled))
         return spread / np.sqrt(len(values)), spread / np.sqrt(block.reps)

@@ -1,4 +1,4 @@
-"""How a study's scenarios relate: which match a filter, which lie on one line, what to call them."""
+"""How a study's scenarios relate: which match a filter, which form a sweep, what to call them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,20 +31,20 @@ def matching(scenarios: Sequence[ScenarioInfo], where: Where) -> list[ScenarioIn
 
 
 @dataclass(frozen=True)
-class Line:
+class Sweep:
     """Scenarios that differ only in one parameter, in its rising order."""
 
     scenarios: list[ScenarioInfo]
     positions: list[float]
 
 
-def lines(scenarios: Sequence[ScenarioInfo], parameter: str) -> list[Line]:
+def sweeps(scenarios: Sequence[ScenarioInfo], parameter: str) -> list[Sweep]:
     groups: dict[object, dict[float, ScenarioInfo]] = defaultdict(dict)
     for scenario in scenarios:
         if is_number(position := scenario.parameters.get(parameter)):
             others = frozenset(item for item in scenario.parameters.items() if item[0] != parameter)
             groups[scenario.generator, others].setdefault(float(position or 0), scenario)
-    return [Line([on[x] for x in sorted(on)], sorted(on)) for on in groups.values() if len(on) > 1]
+    return [Sweep([on[x] for x in sorted(on)], sorted(on)) for on in groups.values() if len(on) > 1]
 
 
 def swept(scenarios: Sequence[ScenarioInfo]) -> list[str]:
@@ -69,10 +69,14 @@ def short_names(scenarios: Sequence[ScenarioInfo], without: str | None = None) -
         if without is None and (len(scenarios) == 1 or not _is_spec(scenario)):
             names.append(scenario.label)
             continue
-        kin = [other for other in scenarios if other.generator == scenario.generator]
-        shown = [name for name in _telling(kin, without) if scenario.parameters.get(name, "None") != "None"]
+        siblings = [other for other in scenarios if other.generator == scenario.generator]
+        shown = [
+            name
+            for name in _distinguishing(siblings, without)
+            if scenario.parameters.get(name, "None") != "None"
+        ]
         parts = [f"{name}={_short(scenario.parameters[name])}" for name in shown]
-        names.append(", ".join([scenario.generator] * several_generators + parts))
+        names.append(", ".join([scenario.generator, *parts] if several_generators else parts))
     distinct = len(set(names)) == len(names) and (without is not None or all(names))
     return names if distinct else [scenario.label for scenario in scenarios]
 
@@ -81,16 +85,18 @@ def _is_spec(scenario: ScenarioInfo) -> bool:
     return scenario.label == scenario.generator or scenario.label.startswith(f"{scenario.generator}(")
 
 
-def _telling(kin: Sequence[ScenarioInfo], without: str | None) -> list[str]:
-    """The parameters that differ. Long ones, such as a coefficient vector, only if they are needed."""
+def _distinguishing(siblings: Sequence[ScenarioInfo], without: str | None) -> list[str]:
+    """The parameters that differ, without long ones (such as coefficients) if the rest are enough."""
 
-    def kinds(names: Sequence[str]) -> int:
-        return len({tuple(scenario.parameters.get(name) for name in names) for scenario in kin})
+    def count_distinct(names: Sequence[str]) -> int:
+        return len({tuple(scenario.parameters.get(name) for name in names) for scenario in siblings})
 
-    differing = [name for name in swept(kin) if name != without and kinds([name]) > 1]
+    differing = [name for name in swept(siblings) if name != without and count_distinct([name]) > 1]
     for name in list(differing):
-        long = any(len(_short(s.parameters.get(name, ""))) > LONGEST_SHOWN_VALUE for s in kin)
-        if long and kinds([other for other in differing if other != name]) == kinds(differing):
+        long = any(len(_short(s.parameters.get(name, ""))) > LONGEST_SHOWN_VALUE for s in siblings)
+        if long and count_distinct([other for other in differing if other != name]) == count_distinct(
+            differing
+        ):
             differing.remove(name)
     return differing
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from workbench.analysis.uncertainty import estimate
+from workbench.analysis.uncertainty import estimate, with_interval
 from workbench.contracts.arrays import FloatArray
-from workbench.records import CELL, Records, StudyInfo
+from workbench.records import CELL, Records, Stat, StudyInfo
 
 KEYS = {**CELL, "metric": pl.String()}
 FINISHED = ("ok", "unconverged")
@@ -17,8 +17,8 @@ SUMMARY = (
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """One metric in one scenario."""
+class ScoreMatrix:
+    """The scores of one metric in one scenario."""
 
     methods: list[str]
     values: FloatArray
@@ -34,11 +34,11 @@ class Sample:
         return row[~np.isnan(row)]
 
 
-Samples = dict[tuple[str, str], Sample]
+ScoreMatrices = dict[tuple[str, str], ScoreMatrix]
 """By scenario and metric, for every pair of them in the study."""
 
 
-def samples(study: StudyInfo, scores: pl.LazyFrame) -> Samples:
+def score_matrices(study: StudyInfo, scores: pl.LazyFrame) -> ScoreMatrices:
     labels = {
         "scenario": [scenario.label for scenario in study.scenarios],
         "method": [method.label for method in study.methods],
@@ -55,7 +55,7 @@ def samples(study: StudyInfo, scores: pl.LazyFrame) -> Samples:
                 reps = part["rep"].to_numpy()
                 values = np.full((len(study.methods), reps.max() + 1), np.nan)
                 values[part["method"].to_numpy(), reps] = part["value"].to_numpy()
-            found[scenario.label, metric] = Sample(labels["method"], values, scenario.overlap)
+            found[scenario.label, metric] = ScoreMatrix(labels["method"], values, scenario.overlap)
     return found
 
 
@@ -76,15 +76,29 @@ def fit_counts(records: Records) -> pl.DataFrame:
     return joined.with_columns(pl.exclude(*CELL).fill_null(0).cast(pl.Int64))
 
 
-def summarise(study: StudyInfo, found: Samples, counts: pl.DataFrame) -> pl.DataFrame:
+def summarise(study: StudyInfo, matrices: ScoreMatrices, counts: pl.DataFrame) -> pl.DataFrame:
     """A row for every scenario, method and metric. ``reps`` counts the values behind its figures."""
     rows = []
     for scenario in study.scenarios:
         for method in study.methods:
             for metric in study.metrics:
-                values = found[scenario.label, metric.label].defined(method.label)
+                values = matrices[scenario.label, metric.label].defined(method.label)
                 mean, median = (estimate(values, stat, scenario.overlap) for stat in ("mean", "median"))
                 rows.append((scenario.label, method.label, metric.label, *mean, *median, len(values)))
-    trouble = counts.select(*CELL, "failed", "skipped", "unconverged")
+    problems = counts.select(*CELL, "failed", "skipped", "unconverged")
     figures = pl.DataFrame(rows, SUMMARY, orient="row").fill_nan(None)
-    return figures.join(trouble, list(CELL), "left", maintain_order="left")
+    return figures.join(problems, list(CELL), "left", maintain_order="left")
+
+
+def summarise_values(study: StudyInfo, values: pl.DataFrame, stat: Stat) -> pl.DataFrame:
+    """From a ``value`` per fit to a row per scenario and method: value, se, reps, low and high."""
+    finite = values.select(*CELL, pl.col("value").cast(pl.Float64)).filter(pl.col("value").is_finite())
+    cells = finite.partition_by(*CELL, as_dict=True)
+    rows = [
+        (scenario.label, method.label, *estimate(cell["value"].to_numpy(), stat, scenario.overlap), len(cell))
+        for scenario in study.scenarios
+        for method in study.methods
+        if (cell := cells.get((scenario.label, method.label))) is not None
+    ]
+    schema = {**CELL, "value": pl.Float64(), "se": pl.Float64(), "reps": pl.Int64()}
+    return with_interval(pl.DataFrame(rows, schema, orient="row").fill_nan(None))

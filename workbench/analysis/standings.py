@@ -1,4 +1,4 @@
-"""Which method is best, and which cannot be told from it."""
+"""Which method is best, and which are not significantly worse."""
 
 from collections.abc import Collection, Mapping
 from typing import Literal
@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from workbench.analysis.paired import gap
+from workbench.analysis.paired import difference_or_tie
 from workbench.analysis.uncertainty import ALPHA
 
 Standing = Literal["best", "tied", "erratic", "behind"]
 ERRATIC = 10
-"""A standard error this many times the leader's hides any difference, so its test says nothing."""
+"""A method whose standard error is this many times the best's is too variable to test."""
 
 
 def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -> dict[str, int]:
@@ -20,21 +20,21 @@ def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -
     A method that missed some replications gets none: it may have missed just the hard ones.
     """
     ranked = {method: value for method, value in values.items() if method not in incomplete}
-    merit = sign * np.array(list(ranked.values()))
-    ahead = (gap(merit[None, :], merit[:, None]) > 0).sum(axis=1)
+    signed = sign * np.array(list(ranked.values()))
+    ahead = (difference_or_tie(signed[None, :], signed[:, None]) > 0).sum(axis=1)
     return dict(zip(ranked, (ahead + 1).tolist(), strict=True))
 
 
 def standings(
-    rank: Mapping[str, int], errors: Mapping[str, float], against_leader: pl.DataFrame, sign: int
+    rank: Mapping[str, int], errors: Mapping[str, float], against_best: pl.DataFrame, sign: int
 ) -> dict[str, Standing]:
-    """From paired tests against the leader. No standing without a test, or for an unranked method ahead."""
+    """From paired tests against the best. An untested method has none, nor has an unranked one that wins."""
     found: dict[str, Standing] = {}
-    for method, leader, difference, p in against_leader["method", "other", "difference", "p_adjusted"].rows():
+    for method, best, difference, p in against_best["method", "other", "difference", "p_adjusted"].rows():
         if p is None:
             continue
         if p >= ALPHA:
-            found[method] = "erratic" if errors[method] > ERRATIC * errors[leader] > 0 else "tied"
+            found[method] = "erratic" if errors[method] > ERRATIC * errors[best] > 0 else "tied"
         elif sign * difference < 0:
             found[method] = "behind"
     return found | {method: "best" for method, place in rank.items() if place == 1}

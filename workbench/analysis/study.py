@@ -5,7 +5,7 @@ from itertools import combinations
 
 import polars as pl
 
-from workbench.analysis import claims, fits, paired, published, scores, solvers, standings
+from workbench.analysis import claims, fits, paired, published, scores, standings
 from workbench.analysis.uncertainty import with_interval
 from workbench.records import Records, Stat
 
@@ -21,16 +21,15 @@ class Analysis:
         self.baselines = [label for label, role in self.roles.items() if role == "baseline"]
         self.signs = {m.label: {"higher": 1, "lower": -1, None: 0}[m.better] for m in self.study.metrics}
         """By metric: 1 where higher is better, -1 where lower is, and 0 where it does not rank."""
-        problems = {solvers.problem_of(m) for m in self.study.methods if m.role == "contestant"}
-        if solvers.OBJECTIVE in self.signs and len(problems) > 1:
-            # Different penalties minimise different things.
-            self.signs[solvers.OBJECTIVE] = 0
-        self._figures: dict[tuple[str, Stat], pl.DataFrame] = {}
+        if len({method.problem for method in self.study.methods if method.role == "contestant"}) > 1:
+            # The objectives of different problems cannot be compared.
+            self.signs |= {m.label: 0 for m in self.study.metrics if m.measures == "objective"}
+        self._ranked: dict[tuple[str, Stat], pl.DataFrame] = {}
         self._against_best: dict[tuple[str, str, Stat], pl.DataFrame] = {}
 
     @cached_property
-    def samples(self) -> scores.Samples:
-        return scores.samples(self.study, self.records.scores)
+    def matrices(self) -> scores.ScoreMatrices:
+        return scores.score_matrices(self.study, self.records.scores)
 
     @cached_property
     def counts(self) -> pl.DataFrame:
@@ -38,11 +37,7 @@ class Analysis:
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        return scores.summarise(self.study, self.samples, self.counts)
-
-    @cached_property
-    def timings(self) -> pl.DataFrame:
-        return fits.timings(self.records)
+        return scores.summarise(self.study, self.matrices, self.counts)
 
     @cached_property
     def failures(self) -> pl.DataFrame:
@@ -50,7 +45,7 @@ class Analysis:
 
     @cached_property
     def claim_checks(self) -> pl.DataFrame:
-        return claims.claim_checks(self.study, self.samples)
+        return claims.claim_checks(self.study, self.matrices)
 
     @cached_property
     def claims(self) -> pl.DataFrame:
@@ -58,7 +53,7 @@ class Analysis:
 
     @cached_property
     def published(self) -> pl.DataFrame:
-        return published.against_published(self.study, self.samples)
+        return published.against_published(self.study, self.matrices)
 
     def estimates(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """A row per scenario and method: value, se, low, high, reps, failed, skipped, unconverged."""
@@ -68,32 +63,32 @@ class Analysis:
         found = with_interval(rows.select("scenario", "method", "value", "se", *counts))
         return found.with_columns(pl.col("low", "high").clip(least, most))
 
-    def figures(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
+    def ranked(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, erratic or behind.
 
-        A figure from one replication has no error, and so has neither.
+        An estimate from one replication has no standard error, so it gets no rank or standing.
         """
-        if (metric, stat) not in self._figures:
+        if (metric, stat) not in self._ranked:
             estimates = self.estimates(metric, stat)
-            rivals = estimates.filter(pl.col("method").is_in(self.contestants), pl.col("reps") > 1)
+            compared = estimates.filter(pl.col("method").is_in(self.contestants), pl.col("reps") > 1)
             rows = []
-            for (scenario,), cells in rivals.partition_by("scenario", as_dict=True).items():
+            for (scenario,), cells in compared.partition_by("scenario", as_dict=True).items():
                 if self.signs[metric] and cells.height > 1:
                     rows += self._rank(str(scenario), metric, stat, cells)
             ranked = pl.DataFrame(rows, RANKED, orient="row")
             joined = estimates.join(ranked, ["scenario", "method"], "left", maintain_order="left")
-            self._figures[metric, stat] = joined
-        return self._figures[metric, stat]
+            self._ranked[metric, stat] = joined
+        return self._ranked[metric, stat]
 
     def against_best(self, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame | None:
-        """Each other contestant minus the best. None where there is no contest."""
-        self.figures(metric, stat)
+        """Each other contestant minus the best. None if no method is ranked."""
+        self.ranked(metric, stat)
         return self._against_best.get((scenario, metric, stat))
 
     def against(self, other: str, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """Each contestant minus a method that was named in advance, such as a baseline."""
         pairs = [(method, other) for method in self.contestants if method != other]
-        return paired.differences(self.samples[scenario, metric], pairs, stat)
+        return paired.differences(self.matrices[scenario, metric], pairs, stat)
 
     def _rank(
         self, scenario: str, metric: str, stat: Stat, cells: pl.DataFrame
@@ -104,7 +99,7 @@ class Analysis:
         if not (rank := standings.ranks(values, sign, incomplete)):
             return []
         # The data choose the best, so the family to adjust over is every pair, not just the pairs with it.
-        pairs = paired.differences(self.samples[scenario, metric], list(combinations(values, 2)), stat)
+        pairs = paired.differences(self.matrices[scenario, metric], list(combinations(values, 2)), stat)
         behind = paired.against(pairs, min(rank, key=rank.__getitem__))
         self._against_best[scenario, metric, stat] = behind
         standing = standings.standings(rank, dict(cells["method", "se"].rows()), behind, sign)

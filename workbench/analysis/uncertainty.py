@@ -19,7 +19,7 @@ MOST_RESAMPLED = 5000
 """The paired bootstrap uses at most this many replications, and scales its error to their full number."""
 
 
-def inflation(reps: ArrayLike, overlap: float) -> FloatArray:
+def overlap_factor(reps: ArrayLike, overlap: float) -> FloatArray:
     """Nadeau and Bengio's factor on a standard error: the variance is s^2 (1 / reps + overlap)."""
     return np.asarray(np.sqrt(1 + np.asarray(reps) * overlap))
 
@@ -36,18 +36,18 @@ def estimate(values: FloatArray, stat: Stat, overlap: float = 0.0) -> tuple[floa
         centre, se = values.mean(), values.std(ddof=1) / np.sqrt(n)
     else:
         centre = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
-        chances, offsets = _median_chances(n), ordered - centre
-        se = np.sqrt(chances @ (offsets - chances @ offsets) ** 2)
-    return float(centre), float(se * inflation(n, overlap))
+        probabilities, offsets = _median_probabilities(n), ordered - centre
+        se = np.sqrt(probabilities @ (offsets - probabilities @ offsets) ** 2)
+    return float(centre), float(se * overlap_factor(n, overlap))
 
 
 @lru_cache(maxsize=16)
-def _median_chances(n: int) -> FloatArray:
-    """The chance that each order statistic is a resample's median, so the bootstrap needs no draws."""
+def _median_probabilities(n: int) -> FloatArray:
+    """The probability that each order statistic is a resample's median: an exact bootstrap."""
     half = (n + 1) / 2
-    chances = np.diff(special.betainc(half, half, np.arange(n + 1) / n))
-    # Without this a median that no resample would ever move has an error such as 1e-12, not 0.
-    return np.where(chances < 1e-9, 0.0, chances)
+    probabilities = np.diff(special.betainc(half, half, np.arange(n + 1) / n))
+    # Otherwise a median that is the same in nearly every resample gets an error such as 1e-12, not 0.
+    return np.where(probabilities < 1e-9, 0.0, probabilities)
 
 
 def resampled_medians(values: FloatArray) -> FloatArray:
@@ -73,6 +73,20 @@ def margin(se: ArrayLike, df: ArrayLike) -> FloatArray:
     return np.asarray(special.stdtrit(np.asarray(df, dtype=float), 1 - ALPHA / 2) * np.asarray(se))
 
 
+def margin_of_error(se: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> FloatArray:
+    """Half the width of the 95% t interval of a mean over replications, as reports compute it.
+
+    Args:
+        se: the standard error, computed as if the replications were independent.
+        reps: how many replications there are. Fewer than two give NaN.
+        overlap: the scenario's ``overlap``, which widens the interval for splits of one table.
+
+    Example:
+        >>> wb.margin_of_error(values.std(ddof=1) / len(values) ** 0.5, len(values), scenario.overlap)
+    """
+    return margin(np.asarray(se) * overlap_factor(reps, overlap), np.asarray(reps) - 1.0)
+
+
 def t_test(
     difference: ArrayLike, se: ArrayLike, df: ArrayLike, overlap: float = 0.0
 ) -> dict[str, FloatArray]:
@@ -84,10 +98,10 @@ def t_test(
     difference, se, df = (np.asarray(array, dtype=float) for array in (difference, se, df))
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * special.stdtr(df, -np.abs(difference / se))
-    independent = (df + 1) / inflation(df + 1, overlap) ** 2
+    independent = (df + 1) / overlap_factor(df + 1, overlap) ** 2
     p = np.where(se == 0, np.where(difference == 0, 1.0, np.minimum(1, 0.5 ** (independent - 1))), p)
-    reach = margin(se, df)
-    return {"low": difference - reach, "high": difference + reach, "p": p}
+    half_width = margin(se, df)
+    return {"low": difference - half_width, "high": difference + half_width, "p": p}
 
 
 def holm(p: ArrayLike) -> FloatArray:
@@ -97,13 +111,13 @@ def holm(p: ArrayLike) -> FloatArray:
     if tested.sum() > 1:
         from statsmodels.stats.multitest import multipletests
 
-        with _cheap_collections():
+        with _frozen_heap():
             adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
     return adjusted
 
 
 @contextmanager
-def _cheap_collections() -> Iterator[None]:
+def _frozen_heap() -> Iterator[None]:
     """statsmodels collects garbage in every call, which walks the whole heap unless that is frozen."""
     gc.freeze()
     try:
@@ -116,12 +130,12 @@ def share_interval(share: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> t
     """Wilson's 95% interval for a share of replications."""
     from statsmodels.stats.proportion import proportion_confint
 
-    independent = np.asarray(reps) / inflation(reps, overlap) ** 2
+    independent = np.asarray(reps) / overlap_factor(reps, overlap) ** 2
     low, high = proportion_confint(np.asarray(share) * independent, independent, ALPHA, method="wilson")
     return np.asarray(low), np.asarray(high)
 
 
 def with_interval(frame: pl.DataFrame) -> pl.DataFrame:
     """Add ``low`` and ``high`` to a frame of ``value``, ``se`` and ``reps``."""
-    reach = pl.Series(margin(frame["se"].to_numpy(), frame["reps"].to_numpy() - 1.0)).fill_nan(None)
-    return frame.with_columns(low=pl.col("value") - reach, high=pl.col("value") + reach)
+    half_width = pl.Series(margin(frame["se"].to_numpy(), frame["reps"].to_numpy() - 1.0)).fill_nan(None)
+    return frame.with_columns(low=pl.col("value") - half_width, high=pl.col("value") + half_width)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from workbench.cli.plugins import PluginFiles
+
 app = typer.Typer()
 
 EXAMPLES = """Examples:
@@ -28,6 +30,7 @@ def export(
     ] = None,
     match: Annotated[str, typer.Option(help="Only files whose names contain this.", show_default=False)] = "",
     out: Annotated[Path | None, typer.Option(help="Where to write.", show_default="DIR/export")] = None,
+    plugin: PluginFiles = None,
 ) -> None:
     """Write a run's charts and tables as files for a paper."""
     from workbench.experiment import load

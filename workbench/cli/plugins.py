@@ -63,9 +63,10 @@ def new_plugin(
         Path, typer.Argument(metavar="NAME", help="The component's name, and the folder to write.")
     ],
     kind: Annotated[
-        Literal["penalty", "method", "solver", "tuner", "generator", "metric", "family", "study"],
+        Literal["penalty", "method", "solver", "tuner", "generator", "metric", "family", "section", "study"],
         typer.Option(
-            metavar="KIND", help="penalty, method, solver, tuner, generator, metric, family or study."
+            metavar="KIND",
+            help="penalty, method, solver, tuner, generator, metric, family, section or study.",
         ),
     ] = "penalty",
 ) -> None:

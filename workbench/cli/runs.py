@@ -165,7 +165,9 @@ def compare(
 
 
 @app.command(epilog=_examples("workbench report reports/tour"))
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")], plugin: PluginFiles = None
+) -> None:
     """Write a run's report again from its stored results, even while it is unfinished."""
     from workbench.cli.conducting import present
     from workbench.experiment import load, publish

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from workbench.contracts.path import Path
 
 if TYPE_CHECKING:
     import polars as pl
+
+MOST_SHOWN = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,20 @@ class Fit:
         return indices if self.names is None else [self.names[j] for j in indices]
 
     @property
+    def cautions(self) -> list[str]:
+        """The notices, and a sentence for each flag that is raised."""
+        found = list(self.notices)
+        if not self.converged:
+            found.append("The fit did not converge, so its coefficients are approximate.")
+        if self.at_edge:
+            found.append(
+                "The best lambda is the smallest that was tried; a lower lambda_ratio may fit better."
+            )
+        if self.choice is not None and self.choice.at_cap:
+            found.append("The tuner chose the largest model that it may; try tune=ebic or tune=cv.")
+        return found
+
+    @property
     def tuning(self) -> pl.DataFrame | None:
         """The tuning curve: a column per parameter, then ``score`` and ``se``. None if nothing was tuned."""
         import polars as pl
@@ -99,9 +116,19 @@ class Fit:
         return X[[by_name[name] for name in self.names]]
 
     def _repr_html_(self) -> str:
-        from workbench.report.fit_page import fit_html
-
-        return fit_html(self)
+        names = (f"column {j}" if self.names is None else self.names[j] for j in self.support)
+        listed = [("(intercept)", self.intercept), *zip(names, self.coef[self.support], strict=True)]
+        rows = "".join(
+            f"<tr><td>{escape(name)}</td><td>{value:z.5g}</td></tr>"
+            for name, value in listed[: MOST_SHOWN + 1]
+        )
+        notes = list(self.cautions)
+        if self.family.link_name in ("logit", "log"):
+            notes.insert(0, f"Coefficients are on the {self.family.link_name} scale.")
+        if len(self.support) > MOST_SHOWN:
+            notes.insert(0, f"The first {MOST_SHOWN} selected variables are shown.")
+        table = f"<table><thead><tr><th>Variable</th><th>Coefficient</th></tr></thead>{rows}</table>"
+        return f"<p><b>{escape(repr(self))}</b></p>{table}" + "".join(f"<p>{escape(n)}</p>" for n in notes)
 
     def __repr__(self) -> str:
         tuned = "".join(

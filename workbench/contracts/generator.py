@@ -107,6 +107,8 @@ class Description:
     notices: tuple[str, ...] = ()
     overlap: float = 0.0
     """Test rows over training rows where replicates resplit one table; 0 where they are independent."""
+    note: str = ""
+    """Explains the facts, under their table."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from workbench.contracts.component import Component
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 
+Measures = Literal["selection", "estimation", "prediction", "time", "objective", "other"]
+
 
 @dataclass(frozen=True)
 class Metric(Component):
@@ -21,6 +23,9 @@ class Metric(Component):
     """None for a number that describes and does not rank, such as the model's size."""
     bounds: ClassVar[tuple[float | None, float | None]] = (None, None)
     """The least and the most that it can be. Intervals in reports stop there."""
+    measures: ClassVar[Measures] = "other"
+    """What kind of thing it measures. A "time" stays out of the verdict unless it is the headline metric,
+    and an "objective" ranks only methods that differ in nothing but their solver."""
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
 

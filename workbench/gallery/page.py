@@ -1,6 +1,6 @@
 """The gallery page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -9,11 +9,10 @@ from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method
 from workbench.fitting.penalized import Penalized
 from workbench.gallery import charts, rules
-from workbench.report.page import Block, Bullets, Page, Section, Text
+from workbench.report.page import Block, Bullets, Page, PageSection, Text
 from workbench.report.palette import Palette
-from workbench.report.table import Table
+from workbench.report.table import FormattedTable
 
-CLASSIC = ("hard_threshold", "soft_threshold", "scad")
 MEANINGS = [
     "Unbiased: a large effect is not shrunk. “In the limit”: the shrinkage fades, but never ends.",
     "Sparse: a small effect is set to exactly zero.",
@@ -25,11 +24,11 @@ HOW_TO_READ = (
 )
 
 
-def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, Table]:
+def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
     """The page for these methods, or for all that are installed, and its table of properties."""
     methods, problems = (_chosen(specs), []) if specs else _installed()
-    palette = Palette(sorted(methods, key=lambda label: label not in CLASSIC))
-    entries, found = [], []
+    palette = Palette(list(methods))
+    entries, found = [], {}
     for label, method in list(methods.items()):
         try:
             chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
@@ -39,18 +38,28 @@ def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, Table]:
             problems.append(f"{label} cannot be drawn: {error}")
             del methods[label]
             continue
-        entries.append(Section(label, [Text(registry.summary(method)), chart]))
-        found.append({"method": label, **rules.properties(method, charts.FIRST_LAMBDA)._asdict()})
-    table = Table.from_frame(
-        pl.DataFrame(found), "Properties of each solution", "Computed from each rule, at lambda 1."
+        entries.append(PageSection(label, [Text(registry.summary(method)), chart]))
+        found[label] = rules.properties(method, charts.FIRST_LAMBDA)
+    rows = [{"method": label, **properties._asdict()} for label, properties in found.items()]
+    table = FormattedTable.from_frame(
+        pl.DataFrame(rows), "Properties of each solution", "Computed from each rule, at lambda 1."
     )
     overview: list[Block] = [*(Text(problem, "warning") for problem in problems), table, Bullets(MEANINGS)]
-    overlay = charts.overlay_chart(methods, list(methods) if specs else CLASSIC, palette)
-    sections = [Section("Three properties", overview), Section("Side by side", [overlay]), *entries]
+    overlay = charts.overlay_chart(methods, list(methods) if specs else _contrasting(found), palette)
+    sections = [PageSection("Three properties", overview), PageSection("Side by side", [overlay]), *entries]
     description = (
         "What each penalty does to one coefficient, and to two. Fan and Li (2001) ask three things of it."
     )
     return Page("Penalty gallery", sections, description=description), table
+
+
+def _contrasting(found: Mapping[str, rules.Properties]) -> list[str]:
+    """Of the sparse rules, the first with each combination of being unbiased and being continuous."""
+    first: dict[tuple[bool, str], str] = {}
+    for label, properties in found.items():
+        if properties.sparse == "yes":
+            first.setdefault((properties.unbiased == "yes", properties.continuous), label)
+    return list(first.values())
 
 
 def _chosen(specs: Sequence[str]) -> dict[str, Method]:

@@ -38,7 +38,7 @@ def solution(method: Method, z: FloatArray, lam: float) -> FloatArray:
 
 
 def penalty_curves(method: Method, t: FloatArray, lam: float) -> tuple[FloatArray, FloatArray]:
-    """The penalty and its derivative. A bare rule implies a derivative: z - t, at the z that gives t."""
+    """The penalty and its derivative. That of a thresholding rule is z - t, at the z that gives t."""
     if isinstance(method, Penalized):
         with np.errstate(all="ignore"):
             value = method.penalty.value(t, lam) - method.penalty.value(np.zeros(1), lam)
@@ -59,7 +59,7 @@ def properties(method: Method, lam: float) -> Properties:
 def _unbiased(method: Method, lam: float) -> str:
     z = max(lam, 1) * np.array([1e2, 1e4, 1e6])
     if isinstance(method, Penalized) and method.penalty.inflation(z) is None:
-        # The bias is the derivative at the solution, which has digits that a difference would lose.
+        # The bias equals the derivative at the solution, which avoids the rounding error of z - solution.
         bias = np.abs(method.penalty.derivative(np.abs(solution(method, z, lam)), lam))
     else:
         bias = np.abs(z - solution(method, z, lam))
@@ -69,7 +69,7 @@ def _unbiased(method: Method, lam: float) -> str:
 
 
 def _jumps(method: Method, lam: float) -> bool:
-    """Zoom in on the steepest stretches: a slope flattens out, and a jump does not."""
+    """Refine the grid where the solution is steepest: steps shrink on a slope, but not at a jump."""
     z = np.concatenate([[0], np.geomspace(1e-3, 1e3, 600) * lam])
     steepest = np.argsort(np.abs(np.diff(solution(method, z, lam))) / np.diff(z))[-3:]
     low, high, rows = z[steepest], z[steepest + 1], np.arange(3)

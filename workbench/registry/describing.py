@@ -92,7 +92,9 @@ def origin(component: Component | type[Component]) -> Origin:
 def _with_plugins_named(code: str, value: object, home: str | None = None) -> str:
     """Code that calls ``wb.fit(X, y, "mine")`` changes when the plugin that offers ``mine`` does."""
     others = [
-        offer for offer in catalog().by_class.values() if not offer.plugin.built_in and offer.kind != "study"
+        offer
+        for offer in catalog().by_class.values()
+        if not offer.plugin.built_in and offer.kind not in ("study", "section")
     ]
     words = words_in(value, home) if others else set()
     named = [

@@ -15,6 +15,7 @@ from workbench.contracts.method import Method, Tuner
 from workbench.contracts.metric import Metric
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.piecewise import PiecewisePenalty
+from workbench.contracts.section import Section
 from workbench.contracts.solver import Solver
 from workbench.fitting.penalized import Penalized
 from workbench.registry.notation import RESERVED, shorten
@@ -37,6 +38,7 @@ KINDS = {
     "generator": Kind(Generator, "workbench_generators", (("truth", "sample"), ("replicate",))),
     "metric": Kind(Metric, "workbench_metrics", (("score",),)),
     "family": Kind(Family, "workbench_families", (("mean", "link", "variance", "deviance"),)),
+    "section": Kind(Section, "workbench_sections", (("title", "blocks"),)),
 }
 ABSTRACT = {Component, PiecewisePenalty, *(kind.base for kind in KINDS.values())}
 

@@ -1,4 +1,4 @@
-"""What every section of a study's report is given."""
+"""What the report's own sections share: the analysis, names, the palette and switches."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -11,7 +11,8 @@ from workbench.analysis.scenarios import short_names
 from workbench.records import Claim, Published, ScenarioInfo, Stat
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
-from workbench.report.table import Cell
+from workbench.report.table import TableCell
+from workbench.report.text import count
 
 
 class Context:
@@ -35,12 +36,27 @@ class Context:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """Those of them that say which method is better."""
+        """The measured metrics that rank the methods."""
         return [metric for metric in self.measured if self.analysis.signs[metric]]
 
     @property
     def headline(self) -> str | None:
         return next(iter(self.ranking or self.measured), None)
+
+    @property
+    def facts(self) -> list[str]:
+        """Short phrases for under the title."""
+        study = self.study
+        fewest, most = (extreme(scenario.reps for scenario in study.scenarios) for extreme in (min, max))
+        reps = count(most, self.replication)
+        if fewest < most:
+            reps = f"{fewest:,} to {reps}"
+        return [
+            count(len(study.methods), "method"),
+            count(len(study.scenarios), "scenario") if len(study.scenarios) > 1 else study.scenarios[0].label,
+            f"{reps} planned" if study.partial else reps,
+            f"seed {study.seed}",
+        ]
 
     @cached_property
     def true_variables(self) -> pl.DataFrame:
@@ -69,12 +85,12 @@ class Context:
         """Blocks for each scenario, behind the page's scenario switch if there are several."""
         return switch("Scenario", {self.names[s.label]: blocks(s) for s in self.study.scenarios})
 
-    def method_cell(self, method: str) -> Cell:
+    def method_cell(self, method: str) -> TableCell:
         contestant = self.analysis.roles[method] == "contestant"
-        return Cell(method, mark="" if contestant else "muted", colour=self.palette.colours[method])
+        return TableCell(method, mark="" if contestant else "muted", colour=self.palette.colours[method])
 
-    def scenario_cell(self, scenario: str) -> Cell:
-        return Cell(self.names[scenario], hint=scenario if self.names[scenario] != scenario else "")
+    def scenario_cell(self, scenario: str) -> TableCell:
+        return TableCell(self.names[scenario], hint=scenario if self.names[scenario] != scenario else "")
 
     def quantity(self, metric: str, stat: Stat) -> str:
         """An axis title, such as "Mean rpe (lower is better)"."""

@@ -2,30 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from workbench.contracts.errors import UsageError, suggest
-from workbench.report.chart import FORMATS as CHART_FORMATS
-from workbench.report.chart import Chart
+from workbench.report.figure import FORMATS as CHART_FORMATS
+from workbench.report.figure import Figure, save
 from workbench.report.files import write_text
 from workbench.report.page import Page
-from workbench.report.table import Table
+from workbench.report.table import FormattedTable
 from workbench.report.text import slug
 
 FORMATS = (*CHART_FORMATS, "csv", "tex")
 
 
-def named_exhibits(page: Page) -> Iterator[tuple[str, Table | Chart]]:
+def file_names(page: Page) -> Iterator[tuple[str, FormattedTable | Figure]]:
     """File names without endings: the title, then any panels that the title does not already name."""
     seen: Counter[tuple[str, type]] = Counter()
-    for within, exhibit in page.exhibits():
-        title = slug(exhibit.title)
+    for within, item in chain.from_iterable(section.tables_and_figures() for section in page.sections):
+        title = slug(item.title)
         name = "--".join(
             [title, *(slug(panel) for panel in within if f"-{slug(panel)}-" not in f"-{title}-")]
         )
-        seen[name, type(exhibit)] += 1
-        times = seen[name, type(exhibit)]
-        yield name if times == 1 else f"{name}--{times}", exhibit
+        seen[name, type(item)] += 1
+        times = seen[name, type(item)]
+        yield name if times == 1 else f"{name}--{times}", item
 
 
 def export(page: Page, folder: str | Path, formats: Sequence[str], match: str = "") -> Iterator[Path]:
@@ -34,17 +35,26 @@ def export(page: Page, folder: str | Path, formats: Sequence[str], match: str = 
         if ending not in FORMATS:
             raise UsageError(f"unknown format {ending!r}. {suggest(ending, FORMATS)}")
     files = [
-        (Path(folder) / f"{name}.{ending}", exhibit)
-        for name, exhibit in named_exhibits(page)
+        (Path(folder) / f"{name}.{ending}", item)
+        for name, item in file_names(page)
         for ending in dict.fromkeys(formats)
-        if (ending in CHART_FORMATS) == isinstance(exhibit, Chart)
+        if (ending in CHART_FORMATS) == isinstance(item, Figure)
     ]
-    wanted = [(path, exhibit) for path, exhibit in files if not match or slug(match) in slug(path.stem, None)]
+    wanted = [(path, item) for path, item in files if not match or slug(match) in slug(path.stem, None)]
     if not wanted:
-        titles = dict.fromkeys(slug(exhibit.title) for _, exhibit in files)
+        titles = dict.fromkeys(slug(item.title) for _, item in files)
         raise UsageError(f"no table or chart matches {match!r}. {suggest(match, titles)}")
-    for path, exhibit in wanted:
-        if isinstance(exhibit, Chart):
-            yield exhibit.save(path)
-        else:
-            yield write_text(path, exhibit.to_csv() if path.suffix == ".csv" else exhibit.to_latex())
+    undrawn = []
+    for path, item in wanted:
+        if isinstance(item, FormattedTable):
+            yield write_text(path, item.to_csv() if path.suffix == ".csv" else item.to_latex())
+            continue
+        try:
+            yield save(item, path)
+        except UsageError:
+            raise
+        except ValueError as error:
+            # A plugin's chart that Vega rejects must not cost the user the other files.
+            undrawn.append(f"{path.name} ({' '.join(str(error).splitlines()[:2])})")
+    if undrawn:
+        raise UsageError(f"the other files were written, but these could not be drawn: {'; '.join(undrawn)}")

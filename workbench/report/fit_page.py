@@ -1,4 +1,4 @@
-"""One fit: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
+"""A fit to a table: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,13 +10,12 @@ import polars as pl
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
 from workbench.inference import Inference
-from workbench.report.charts.paths import path_chart, tuning_chart
-from workbench.report.page import Block, Bullets, Code, Page, Section, Text
+from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
-from workbench.report.table import Cell, Table
+from workbench.report.table import FormattedTable, TableCell
 from workbench.report.templates import fragment
 from workbench.report.text import MINUS, count, interval, number, p_value
-from workbench.tables.table import Table as ReadTable
+from workbench.tables.table import Table
 
 MOST_LISTED = 50
 MOST_CANDIDATES = 100
@@ -26,34 +25,18 @@ def coefficient(value: float, digits: int = 5) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:z.{digits}g}").replace("-", MINUS)
 
 
-def cautions(fit: Fit) -> list[str]:
-    """A fit's notices, and what its flags mean."""
-    flags = {
-        "The fit did not converge, so its coefficients are approximate.": not fit.converged,
-        "The best lambda is the smallest that was tried; a lower lambda_ratio may fit better.": fit.at_edge,
-        "The tuner chose the largest model that it may; try tune=ebic or tune=cv.": fit.choice
-        and fit.choice.at_cap,
-    }
-    return [*fit.notices, *(text for text, raised in flags.items() if raised)]
-
-
-def understanding(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
+def reading_blocks(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
     """How a table was read."""
     lines = [f"{name}: {fact if isinstance(fact, str) else number(fact)}" for name, fact in facts.items()]
     blocks: list[Block] = [Bullets(lines)] if lines else []
     return [*blocks, Text("Notes", "heading"), Bullets(notices)] if notices else blocks
 
 
-def fit_html(fit: Fit) -> str:
-    """For a notebook."""
-    return FitView(fit).html()
-
-
 @dataclass(frozen=True)
 class FitView:
     fit: Fit
-    label: str = "The fit"
-    table: ReadTable | None = None
+    label: str
+    table: Table
     test_scores: Mapping[str, float | None] = field(default_factory=dict)
     inference: Inference | None = None
 
@@ -63,55 +46,52 @@ class FitView:
             f"{'lambda' if name == 'lam' else name} = {f'{value:.4g}' if isinstance(value, float) else value}"
             for name, value in fit.params.items()
         )
-        rows = (
-            ""
-            if self.table is None
-            else f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
-        )
+        rows = f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
         return (
             f"{self.label} selects {len(fit.support):,} of "
             f"{count(len(fit.coef), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
         )
 
-    def coefficients(self) -> Table:
+    def coefficients(self) -> FormattedTable:
         fit, columns = self.fit, self.fit.support
-        figures = {"coefficient": fit.coef[columns]}
-        note = "Penalised coefficients are shrunk towards 0, and have no standard errors."
-        if self.table is not None:
-            figures["per_sd"] = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
-            order = np.argsort(-np.abs(figures["per_sd"]), kind="stable")
-            columns, figures = columns[order], {name: values[order] for name, values in figures.items()}
-            note = f"Per SD is the effect of one standard deviation of the variable. {note}"
+        per_sd = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
+        order = np.argsort(-np.abs(per_sd), kind="stable")
+        columns = columns[order]
+        note = (
+            "Per SD is the effect of one standard deviation of the variable. "
+            "Penalised coefficients are shrunk towards 0, and have no standard errors."
+        )
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
-        frame = pl.DataFrame({"variable": pl.Series(names, dtype=pl.String), **figures})
+        frame = pl.DataFrame(
+            {
+                "variable": pl.Series(names, dtype=pl.String),
+                "coefficient": fit.coef[columns],
+                "per_sd": per_sd[order],
+            }
+        )
         frame = pl.concat(
             [pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept}), frame], how="diagonal"
         )
         rows = [
             [
-                Cell(name),
-                Cell(coefficient(value)),
-                *(Cell("" if effect is None else number(effect)) for effect in rest),
+                TableCell(name),
+                TableCell(coefficient(value)),
+                TableCell("" if effect is None else number(effect)),
             ]
-            for name, value, *rest in frame.head(MOST_LISTED + 1).iter_rows()
+            for name, value, effect in frame.head(MOST_LISTED + 1).iter_rows()
         ]
         title = "Coefficients"
         if fit.family.link_name == "logit":
-            title += (
-                ", in log odds of "
-                f"{self.table.classes[1] if self.table and self.table.classes else 'the event'}"
-            )
+            title += f", in log odds of {self.table.classes[1] if self.table.classes else 'the event'}"
         elif fit.family.link_name == "log":
             title += ", on the log scale"
         if len(columns) > MOST_LISTED:
-            title += (
-                f" (the {'first' if self.table is None else 'largest'} {MOST_LISTED} of {len(columns):,})"
-            )
-        header = [Cell(name) for name in ("Variable", "Coefficient", "Per SD")[: frame.width]]
-        return Table(title, header, rows, frame, "lrr"[: frame.width], note)
+            title += f" (the largest {MOST_LISTED} of {len(columns):,})"
+        header = [TableCell(name) for name in ("Variable", "Coefficient", "Per SD")]
+        return FormattedTable(title, header, rows, frame, "lrr", note)
 
     def _scores(self) -> list[Block]:
-        if not self.test_scores or self.table is None or self.table.test is None:
+        if not self.test_scores or self.table.test is None:
             return []
         scores = ", ".join(f"{name} {number(score)}" for name, score in self.test_scores.items())
         return [Text(f"On the {count(self.table.test.n, 'test row')}: {scores}.")]
@@ -123,42 +103,45 @@ class FitView:
             return [Text("On half of the rows nothing is selected, so there are no intervals.")]
         rows = [
             [
-                Cell(str(name)),
-                Cell(number(estimate)),
-                Cell(interval(low, high)),
-                Cell(p_value(p)),
-                Cell(p_value(adjusted)),
+                TableCell(str(name)),
+                TableCell(number(estimate)),
+                TableCell(interval(low, high)),
+                TableCell(p_value(p)),
+                TableCell(p_value(adjusted)),
             ]
             for name, estimate, _, low, high, p, adjusted in inference.frame.iter_rows()
         ]
         header = [
-            Cell(name)
+            TableCell(name)
             for name in ("Variable", "Estimate", f"{100 * inference.level:g}% interval", "p", "Holm p")
         ]
         note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
         return [
             Text(inference.procedure),
-            Table("Intervals by sample splitting", header, rows, inference.frame, "lrrrr", note),
+            FormattedTable("Intervals by sample splitting", header, rows, inference.frame, "lrrrr", note),
         ]
 
     def _blocks(self) -> list[Block]:
         return [Text(self.headline(), "lead"), self.coefficients(), *self._scores(), *self._intervals()]
 
     def text(self) -> str:
-        # A minus that is pasted elsewhere should still be one.
+        # ASCII minus signs, so that pasted numbers can be parsed.
         blocks = (block.text if isinstance(block, Text) else repr(block) for block in self._blocks())
         return "\n\n".join(blocks).replace(MINUS, "-")
 
     def html(self) -> str:
-        notices = [*(self.table.notices if self.table else ()), *cautions(self.fit)]
+        notices = [*self.table.notices, *self.fit.cautions]
         return fragment([*self._blocks(), *(Text(notice, "note") for notice in notices)])
 
-    def _charts(self, traces: pl.DataFrame, table: ReadTable) -> list[Block]:
+    def _charts(self, traces: pl.DataFrame) -> list[Block]:
+        # Imported here, because printing a fit does not need Altair.
+        from workbench.report.charts.paths import path_chart, tuning_chart
+
         branches, palette = chosen_branches(traces, MOST_CANDIDATES), Palette([self.label])
         charts: list[Block] = []
         if len(branches) and branches["size"].max():
             # In their own units, variables with large values would all lie along zero.
-            spread = table.data.X.std(axis=0)
+            spread = self.table.data.X.std(axis=0)
             scaled = [
                 (spread[columns] * values).tolist()
                 for columns, values in branches["columns", "values"].rows()
@@ -174,28 +157,29 @@ class FitView:
             )
             charts.append(replace(chart, note=note))
         if len(branches) and (chart_of_scores := tuning_chart(branches, palette)):
-            note = "This score chose the fit and so flatters it; workbench compare gives the honest error."
+            note = (
+                "This score chose the fit, so it is optimistic; workbench compare gives the held-out error."
+            )
             charts.append(replace(chart_of_scores, note=f"{chart_of_scores.note} {note}"))
         return charts
 
     def page(self, traces: pl.DataFrame | None, settings: str) -> Page:
         """``traces`` is the fit's path as in ``Records``, and ``settings`` reruns it."""
-        assert self.table is not None
-        warnings = [Text(text, "warning") for text in cautions(self.fit)]
+        warnings = [Text(text, "warning") for text in self.fit.cautions]
         about_intervals = (
             [Text(notice, "note") for notice in self.inference.notices] if self.inference else []
         )
         return Page(
             f"{self.table.source}: {self.table.target}",
             [
-                Section(
+                PageSection(
                     "The model",
                     [Text(self.headline(), "lead"), *warnings, self.coefficients(), *self._scores()],
                 ),
-                Section("Intervals", [*self._intervals(), *about_intervals]),
-                Section("Path and tuning", [] if traces is None else self._charts(traces, self.table)),
-                Section("How the data were read", understanding(self.table.facts, self.table.notices)),
-                Section("Settings", [Code(settings)]),
+                PageSection("Intervals", [*self._intervals(), *about_intervals]),
+                PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
+                PageSection("How the data were read", reading_blocks(self.table.facts, self.table.notices)),
+                PageSection("Settings", [CodeBlock(settings)]),
             ],
             [
                 self.label,

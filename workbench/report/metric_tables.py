@@ -8,12 +8,10 @@ import polars as pl
 from workbench.records import Stat
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.table import ERRATIC, FAILED, UNCONVERGED, Cell, Mark, Table
+from workbench.report.table import ERRATIC, FAILED, UNCONVERGED, FormattedTable, Mark, TableCell
 
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
 MOST_SCENARIO_COLUMNS = 6
-
-Row = dict[str, Any]
 
 
 def metric_table(
@@ -22,15 +20,15 @@ def metric_table(
     stat: Stat = "mean",
     scenarios: Sequence[str] | None = None,
     methods: Sequence[str] | None = None,
-) -> Table:
+) -> FormattedTable:
     """One metric as methods by scenarios, or several as a column each. Marks refer to all the methods."""
     scenarios = list(scenarios or context.scenarios)
     methods = list(methods or context.analysis.roles)
     frame = pl.concat(
-        context.analysis.figures(metric, stat).clone().insert_column(2, pl.lit(metric).alias("metric"))
+        context.analysis.ranked(metric, stat).clone().insert_column(2, pl.lit(metric).alias("metric"))
         for metric in metrics
     ).filter(pl.col("scenario").is_in(scenarios), pl.col("method").is_in(methods))
-    cells: dict[tuple[str, str, str], Cell] = {}
+    cells: dict[tuple[str, str, str], TableCell] = {}
     for (scenario, metric), group in frame.partition_by("scenario", "metric", as_dict=True).items():
         decimals = text.decimals_for(group["se"])
         for row in group.iter_rows(named=True):
@@ -38,22 +36,26 @@ def metric_table(
 
     title = f"{stat.capitalize()} of each metric"
     if len(metrics) > 1 or len(scenarios) == 1:
-        several = len(scenarios) > 1
-        labels = [Cell("Scenario")] * several + [Cell("Method")]
-        header = [Cell(metric, hint=context.metrics[metric].summary) for metric in metrics]
+        labels = [TableCell("Scenario"), TableCell("Method")]
+        header = [TableCell(metric, hint=context.metrics[metric].summary) for metric in metrics]
         rows = [
-            [context.scenario_cell(scenario) if method == methods[0] else Cell("")] * several
-            + [context.method_cell(method), *(cells[scenario, method, metric] for metric in metrics)]
+            [
+                context.scenario_cell(scenario) if method == methods[0] else TableCell(""),
+                context.method_cell(method),
+                *(cells[scenario, method, metric] for metric in metrics),
+            ]
             for scenario in scenarios
             for method in methods
         ]
+        if len(scenarios) == 1:
+            labels, rows = labels[1:], [row[1:] for row in rows]
     elif len(scenarios) <= min(MOST_SCENARIO_COLUMNS, len(methods)):
-        labels, header = [Cell("Method")], [context.scenario_cell(scenario) for scenario in scenarios]
+        labels, header = [TableCell("Method")], [context.scenario_cell(scenario) for scenario in scenarios]
         rows = [[context.method_cell(m), *(cells[s, m, metrics[0]] for s in scenarios)] for m in methods]
     else:
-        labels, header = [Cell("Scenario")], [context.method_cell(method) for method in methods]
+        labels, header = [TableCell("Scenario")], [context.method_cell(method) for method in methods]
         rows = [[context.scenario_cell(s), *(cells[s, m, metrics[0]] for m in methods)] for s in scenarios]
-    return Table(
+    return FormattedTable(
         context.quantity(metrics[0], stat) if len(metrics) == 1 else title,
         labels + header,
         rows,
@@ -63,34 +65,37 @@ def metric_table(
     )
 
 
-def _cell(context: Context, row: Row, decimals: int | None) -> Cell:
+def _cell(context: Context, row: dict[str, Any], decimals: int | None) -> TableCell:
     if not row["reps"]:
         reason = "failed" if row["failed"] else "skipped" if row["skipped"] else text.MISSING
-        return Cell(reason, mark="muted")
-    trouble = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
+        return TableCell(reason, mark="muted")
+    problems = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
     own = text.decimals_for([row["se"]])
     if own is not None and decimals is not None and own + 1 < decimals:
         # Far noisier than its neighbours, so their decimals would be false precision.
         decimals = own
     contestant = context.analysis.roles[row["method"]] == "contestant"
-    return Cell(
+    flags = {
+        FAILED: row["failed"] + row["skipped"],
+        UNCONVERGED: row["unconverged"],
+        ERRATIC: row["standing"] == "erratic",
+    }
+    return TableCell(
         text.number(row["value"], decimals),
         error=text.error(row["se"], decimals),
         mark=MARKS.get(row["standing"], "") if contestant else "muted",
-        flag=FAILED * bool(row["failed"] + row["skipped"])
-        + UNCONVERGED * bool(row["unconverged"])
-        + ERRATIC * (row["standing"] == "erratic"),
-        hint=", ".join([text.count(row["reps"], context.replication), *trouble]) if trouble else "",
+        flag="".join(flag for flag, applies in flags.items() if applies),
+        hint=", ".join([text.count(row["reps"], context.replication), *problems]) if problems else "",
     )
 
 
-def _note(context: Context, stat: Stat, cells: Sequence[Cell]) -> str:
+def _note(context: Context, stat: Stat, cells: Sequence[TableCell]) -> str:
     flags, marks = "".join(cell.flag for cell in cells), {cell.mark for cell in cells}
     kind = "Bootstrap standard errors" if stat == "median" else "Standard errors"
-    corrected = ", corrected for the overlap between splits" * context.resplit
+    corrected = ", corrected for the overlap between splits" if context.resplit else ""
     sentences = {
         f"{kind} in brackets{corrected}.": any(cell.error for cell in cells),
-        "Bold: the best. Underlined: cannot be told from it.": bool(marks & {"best", "tied"}),
+        "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
         f"{FAILED} Some fits failed or were skipped, so it is not ranked.": FAILED in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
         f"{ERRATIC} Too erratic to compare with the best.": ERRATIC in flags,

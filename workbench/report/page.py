@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from workbench.report.chart import Chart
+from workbench.report.figure import Figure
 from workbench.report.files import write_text
-from workbench.report.table import Table
-from workbench.report.templates import environment, vega_bundle
+from workbench.report.table import FormattedTable
+from workbench.report.templates import environment, section_html, vega_bundle
+from workbench.report.text import slug
 
 Tone = Literal["good", "bad", "open"]
 
@@ -25,7 +27,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeBlock:
     """Preformatted text with a button that copies it."""
 
     text: str
@@ -54,17 +56,24 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class Row:
-    """Narrow charts side by side, where there is room."""
+class SideBySide:
+    """Narrow blocks of a section next to one another, where the window is wide enough.
 
-    blocks: Sequence["Block"]
+    Args:
+        blocks: anything that a section may return.
+
+    Example:
+        >>> [wb.SideBySide([roc_chart, calibration_chart])]
+    """
+
+    blocks: Sequence[Any]
 
 
-Block = Row | Text | Bullets | Code | Details | Switch | Table | Chart
+Block = SideBySide | Text | Bullets | CodeBlock | Details | Switch | FormattedTable | Figure
 
 
 def switch(label: str, panels: Mapping[str, Sequence[Block]], *, print_all: bool = False) -> list[Block]:
-    """A switch between the panels that are not empty, or just the blocks if there was never a choice."""
+    """A switch between the panels that are not empty, or just the blocks if there is only one panel."""
     filled = {name: blocks for name, blocks in panels.items() if blocks}
     if len(panels) > 1 and filled:
         return [Switch(label, filled, print_all)]
@@ -72,43 +81,50 @@ def switch(label: str, panels: Mapping[str, Sequence[Block]], *, print_all: bool
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """An entry in the contents list. One without blocks is left out."""
 
     title: str
     blocks: Sequence[Block]
 
+    @cached_property
+    def html(self) -> str:
+        return section_html(self.blocks)
+
+    def tables_and_figures(self) -> Iterator[tuple[tuple[str, ...], FormattedTable | Figure]]:
+        """Each with the names of the switch panels that it is in."""
+        return _tables_and_figures(self.blocks, ())
+
 
 @dataclass(frozen=True)
 class Page:
     title: str
-    sections: Sequence[Section]
+    sections: Sequence[PageSection]
     facts: Sequence[str] = ()
     """Short phrases under the title."""
     description: str = ""
 
     def html(self) -> str:
-        sections = [section for section in self.sections if section.blocks]
+        by_anchor: dict[str, PageSection] = {}
+        for section in self.sections:
+            if section.blocks:
+                anchor = slug(section.title)
+                by_anchor[f"{anchor}--{len(by_anchor)}" if anchor in by_anchor else anchor] = section
         template = environment().get_template("page.html")
-        return template.render(page=self, sections=sections, vega=vega_bundle())
+        return template.render(page=self, sections=by_anchor, vega=vega_bundle())
 
     def write(self, path: str | Path) -> Path:
         return write_text(path, self.html())
 
-    def exhibits(self) -> Iterator[tuple[tuple[str, ...], Table | Chart]]:
-        """Every table and chart, with the names of the panels that it sits in."""
-        for section in self.sections:
-            yield from _exhibits(section.blocks, ())
 
-
-def _exhibits(
+def _tables_and_figures(
     blocks: Sequence[Block], within: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], Table | Chart]]:
+) -> Iterator[tuple[tuple[str, ...], FormattedTable | Figure]]:
     for block in blocks:
-        if isinstance(block, Table | Chart):
+        if isinstance(block, FormattedTable | Figure):
             yield within, block
-        elif isinstance(block, Details | Row):
-            yield from _exhibits(block.blocks, within)
+        elif isinstance(block, Details | SideBySide):
+            yield from _tables_and_figures(block.blocks, within)
         elif isinstance(block, Switch):
             for name, panel in block.panels.items():
-                yield from _exhibits(panel, (*within, name))
+                yield from _tables_and_figures(panel, (*within, name))

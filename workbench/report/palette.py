@@ -1,7 +1,12 @@
-"""One look per method, the same in every chart."""
+"""A colour, shape and dash for each method, the same in every chart."""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import altair as alt
 
 INK = "#1d2430"
 GREY = "#69727f"
@@ -19,13 +24,22 @@ SHAPES = [
     *("circle", "square", "triangle-up", "diamond", "triangle-down", "cross"),
     *("triangle-right", "triangle-left"),
 ]
-DASHES = [[1, 0], [7, 2], [7, 2, 2, 2]]
+SOLID = [1, 0]
+DASHES = [SOLID, [7, 2], [7, 2, 2, 2]]
 SOLID_LINES = 7
 NEUTRAL_DASH = [3, 3]
 
 
 class Palette:
-    """Colours, shapes and dashes by label. ``neutral`` labels, such as the oracle, are grey and dotted."""
+    """Colours, shapes and dashes by label, as Altair encodings. ``results.palette`` is a report's own.
+
+    Args:
+        labels: in the order of the legend.
+        neutral: those of them to draw grey and dotted, as references and baselines are.
+
+    Example:
+        >>> alt.Chart(frame).mark_point().encode(results.palette.color(frame["method"]), x="value:Q")
+    """
 
     def __init__(self, labels: Sequence[str], neutral: Collection[str] = ()) -> None:
         self.labels = list(labels)
@@ -46,21 +60,39 @@ class Palette:
         wanted = set(present)
         return [label for label in self.labels if label in wanted]
 
-    def channels(
-        self, present: Iterable[str], *names: str, field: str = "method", legend: bool = True
+    def color(self, present: Iterable[str], *, field: str = "method", legend: bool = True) -> alt.Color:
+        """The colour encoding of ``field``, for the labels that are ``present``, with or without a legend."""
+        import altair as alt
+
+        return alt.Color(f"{field}:N", **self._scale_and_legend(present, self.colours, legend))
+
+    def shape(self, present: Iterable[str], *, field: str = "method", legend: bool = True) -> alt.Shape:
+        """The shape encoding for points. The arguments are those of ``color``."""
+        import altair as alt
+
+        return alt.Shape(f"{field}:N", **self._scale_and_legend(present, self.shapes, legend))
+
+    def dash(self, present: Iterable[str], *, field: str = "method") -> Any:
+        """A value for the ``strokeDash`` of lines. The arguments are those of ``color``."""
+        import altair as alt
+
+        # Conditions, because a scale would add the dashes to the outlines of the legend's symbols.
+        cases: Any = alt
+        for label in self.among(present):
+            if self.dashes[label] != SOLID:
+                matches = alt.FieldEqualPredicate(field=field, equal=label)
+                cases = cases.when(matches).then(alt.value(self.dashes[label]))
+        return alt.value(SOLID) if cases is alt else cases.otherwise(alt.value(SOLID))
+
+    def band_opacity(self, present: Iterable[str]) -> float:
+        """For interval bands: lower the more labels are ``present`` to overlap."""
+        return round(min(0.18, 0.5 / max(1, len(self.among(present)))), 3)
+
+    def _scale_and_legend(
+        self, present: Iterable[str], styles: dict[str, str], legend: bool
     ) -> dict[str, Any]:
-        """Vega-Lite encodings of ``field``: colour, and any of "shape" and "strokeDash" that are named."""
+        import altair as alt
+
         domain = self.among(present)
-        encodings: dict[str, dict[str, Any]] = {}
-        for name, looks in (("color", self.colours), ("shape", self.shapes)):
-            scale = {"domain": domain, "range": [looks[label] for label in domain]}
-            key = {"title": None} if legend else None
-            encodings[name] = {"field": field, "type": "nominal", "scale": scale, "legend": key}
-        # Dashes have no scale, or they would join the legend and fray the outlines of its symbols.
-        dashed = [
-            {"test": {"field": field, "equal": label}, "value": self.dashes[label]}
-            for label in domain
-            if self.dashes[label] != DASHES[0]
-        ]
-        encodings["strokeDash"] = {"value": DASHES[0]} | ({"condition": dashed} if dashed else {})
-        return {name: encodings[name] for name in ("color", *names)}
+        scale = alt.Scale(domain=domain, range=[styles[label] for label in domain])
+        return {"scale": scale, "legend": alt.Legend(title=None) if legend else None}

@@ -2,48 +2,38 @@
 
 from workbench.report.context import Context
 from workbench.report.page import Page
+from workbench.report.plugin_sections import plugin_sections
 from workbench.report.sections import (
     claims,
-    classification,
     coefficients,
     design,
-    fits,
+    diagnostics,
     metrics,
     overview,
     own_data,
     paired,
     paths,
-    tradeoffs,
 )
-from workbench.report.text import count
 
-MODULES = [
-    overview,
-    claims,
-    metrics,
-    paired,
-    classification,
-    own_data,
-    tradeoffs,
-    coefficients,
-    paths,
-    fits,
-    design,
-]
+POSITIONS = {
+    0: overview,
+    10: claims,
+    20: metrics,
+    30: paired,
+    40: own_data,
+    60: coefficients,
+    70: paths,
+    80: diagnostics,
+    90: design,
+}
 
 
-def study_page(context: Context) -> Page:
-    sections = [section for module in MODULES for section in module.sections(context)]
-    return Page(context.study.title, sections, facts(context), context.study.description)
-
-
-def facts(context: Context) -> list[str]:
-    study = context.study
-    reps = [scenario.reps for scenario in study.scenarios]
-    fewest = f"{min(reps):,} to " if min(reps) < max(reps) else ""
-    return [
-        count(len(study.methods), "method"),
-        count(len(study.scenarios), "scenario") if len(study.scenarios) > 1 else study.scenarios[0].label,
-        fewest + count(max(reps), context.replication) + " planned" * study.partial,
-        f"seed {study.seed}",
+def study_page(context: Context, results: object) -> Page:
+    """``results`` is the ``wb.Results`` of the same records, for the plugins' sections."""
+    own = [
+        (position, section) for position, module in POSITIONS.items() for section in module.sections(context)
     ]
+    placed = sorted([*own, *plugin_sections(results)], key=lambda pair: pair[0])
+    return Page(
+        context.study.title, [section for _, section in placed], context.facts, context.study.description
+    )

@@ -1,4 +1,4 @@
-"""A table that shows itself in a page, a notebook, a terminal, CSV and LaTeX."""
+"""A table formatted for a page, a notebook, a terminal, CSV and LaTeX."""
 
 import shutil
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ LAST_PDFLATEX_CHARACTER = "\u017e"
 FAILED, UNCONVERGED, ERRATIC = "†", "‡", "§"
 LEGEND = {
     "*": "best",
-    "~": "cannot be told from the best",
+    "~": "not significantly worse",
     FAILED: "missed some fits",
     UNCONVERGED: "some did not converge",
     ERRATIC: "too erratic to compare",
@@ -27,17 +27,17 @@ GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     text: str
     error: str = ""
-    """Follows in brackets."""
+    """Shown after the text, in brackets."""
     mark: Mark = ""
     flag: str = ""
     """A footnote sign."""
     hint: str = ""
-    """Appears under the pointer."""
+    """A tooltip."""
     colour: str = ""
-    """Of a dot in front."""
+    """The colour of a dot in front of the text."""
 
     def __str__(self) -> str:
         return self.text + self.flag + (f" ({self.error})" if self.error else "")
@@ -50,23 +50,23 @@ class Cell:
 
 
 @dataclass(frozen=True, repr=False)
-class Table:
+class FormattedTable:
     """Cells as they are shown, with the unrounded figures behind them in ``frame``."""
 
     title: str
-    header: Sequence[Cell]
-    rows: Sequence[Sequence[Cell]]
+    header: Sequence[TableCell]
+    rows: Sequence[Sequence[TableCell]]
     frame: pl.DataFrame
     align: str
     """An "l" or "r" for each column."""
     note: str = ""
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "Table":
+    def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "FormattedTable":
         """Show a frame as it is, with floats to three significant digits."""
         rows = [[_plain(value) for value in row] for row in frame.iter_rows()]
         align = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-        return cls(title, [Cell(name) for name in frame.columns], rows, frame, align, note)
+        return cls(title, [TableCell(name) for name in frame.columns], rows, frame, align, note)
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The unrounded figures. They are also written to ``path``, if given."""
@@ -119,12 +119,12 @@ def _blocks(widths: Sequence[int], labels: int) -> list[list[int]]:
     return blocks
 
 
-def _plain(value: object) -> Cell:
+def _plain(value: object) -> TableCell:
     if isinstance(value, float):
-        return Cell(number(value))
+        return TableCell(number(value))
     if isinstance(value, bool):
-        return Cell("yes" if value else "no")
-    return Cell(MISSING if value is None else str(value))
+        return TableCell("yes" if value else "no")
+    return TableCell(MISSING if value is None else str(value))
 
 
 def _written(text: str, path: str | Path | None) -> str:

@@ -37,6 +37,10 @@ def pack(payload: object) -> str:
     return base64.b64encode(zlib.compress(msgspec.json.encode(payload))).decode()
 
 
+def section_html(blocks: Sequence[object]) -> str:
+    return environment().get_template("section.html").render(blocks=blocks, specs={})
+
+
 def fragment(blocks: Sequence[object]) -> str:
     """Text and tables as HTML for a notebook, which runs no script."""
     return environment().get_template("fragment.html").render(blocks=blocks)

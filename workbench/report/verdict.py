@@ -23,12 +23,14 @@ def verdict(context: Context) -> list[str]:
     if metric is None:
         finished = context.analysis.counts["finished"].sum()
         return ["No metric is defined for these fits." if finished else "No fit has finished."]
-    contest = _contest(context, metric)
+    comparison = _comparison(context, metric)
     beaten, baselines = _baselines(context, metric)
-    sentences = contest[:1] + baselines + contest[1:] if beaten else baselines + contest
-    others = [other for other in context.ranking if other != metric and other != "seconds"]
-    sentences += filter(None, (_briefly(context, other) for other in others[:MOST_OTHER_METRICS]))
-    return sentences + _statements(context)
+    sentences = comparison[:1] + baselines + comparison[1:] if beaten else baselines + comparison
+    others = [
+        other for other in context.ranking if other != metric and context.metrics[other].measures != "time"
+    ]
+    sentences += filter(None, (_other_metric(context, other) for other in others[:MOST_OTHER_METRICS]))
+    return sentences + _claims_and_published(context)
 
 
 def warnings(context: Context) -> list[str]:
@@ -49,8 +51,8 @@ def warnings(context: Context) -> list[str]:
 
 
 def _ranked(context: Context, metric: str) -> pl.DataFrame:
-    figures = context.analysis.figures(metric, context.stat(metric))
-    return figures.filter(pl.col("rank").is_not_null())
+    estimates = context.analysis.ranked(metric, context.stat(metric))
+    return estimates.filter(pl.col("rank").is_not_null())
 
 
 def _extreme(context: Context, metric: str) -> str:
@@ -59,48 +61,48 @@ def _extreme(context: Context, metric: str) -> str:
     )
 
 
-def _contest(context: Context, metric: str) -> list[str]:
+def _comparison(context: Context, metric: str) -> list[str]:
     ranked = _ranked(context, metric)
     if ranked.is_empty():
-        return [_no_contest(context, metric)]
+        return [_without_ranking(context, metric)]
     scenarios = ranked["scenario"].unique(maintain_order=True).to_list()
     if len(context.scenarios) == 1:
-        return [f"{_leaders(context, scenarios[0], metric)}.", *_margins(context, scenarios[0], metric)]
-    answer = _across(context, metric)
+        return [f"{_best_in(context, scenarios[0], metric)}.", *_margins(context, scenarios[0], metric)]
+    answer = _over_scenarios(context, metric)
     if len(scenarios) > MOST_SCENARIOS_NAMED:
         wins = (
             ranked.filter(rank=1)["method"].value_counts().sort("count", "method", descending=[True, False])
         )
-        tally = listing([f"{method} in {times}" for method, times in wins.rows()], most=6)
-        return [answer, f"Scenarios in which a method has {_extreme(context, metric)}: {tally}."]
-    return [answer, *(f"{context.names[s]}: {_leaders(context, s, metric, brief=True)}." for s in scenarios)]
+        wins_text = listing([f"{method} in {times}" for method, times in wins.rows()], most=6)
+        return [answer, f"Scenarios in which a method has {_extreme(context, metric)}: {wins_text}."]
+    return [answer, *(f"{context.names[s]}: {_best_in(context, s, metric, brief=True)}." for s in scenarios)]
 
 
-def _no_contest(context: Context, metric: str) -> str:
+def _without_ranking(context: Context, metric: str) -> str:
     stat = context.stat(metric)
-    figures = context.analysis.estimates(metric, stat).drop_nulls("value")
-    if (rivals := figures.filter(pl.col("method").is_in(context.analysis.contestants))).height:
-        figures = rivals
-    if figures.height == 1:
-        return f"{figures['method'][0]} has a {stat} {metric} of {_figure(figures)}."
-    values = figures["value"].to_numpy()
+    estimates = context.analysis.estimates(metric, stat).drop_nulls("value")
+    if (contestants := estimates.filter(pl.col("method").is_in(context.analysis.contestants))).height:
+        estimates = contestants
+    if estimates.height == 1:
+        return f"{estimates['method'][0]} has a {stat} {metric} of {_with_interval(estimates)}."
+    values = estimates["value"].to_numpy()
     span = f"{stat} {metric} runs from {text.interval(values.min(), values.max())}"
-    if figures["reps"].max() == 1:
+    if estimates["reps"].max() == 1:
         return f"One {context.replication} supports no comparison. The {span}."
-    if figures["method"].n_unique() == 1:
-        return f"For {figures['method'][0]}, the {span}."
+    if estimates["method"].n_unique() == 1:
+        return f"For {estimates['method'][0]}, the {span}."
     return f"No method is ranked. The {span}."
 
 
-def _figure(row: pl.DataFrame) -> str:
+def _with_interval(row: pl.DataFrame) -> str:
     value, se, low, high = row["value", "se", "low", "high"].row(0)
     decimals = text.decimals_for([se])
     return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
 
 
-def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = False) -> str:
-    figures = context.analysis.figures(metric, context.stat(metric)).filter(scenario=scenario)
-    ordered = figures.sort("rank", nulls_last=True, maintain_order=True)
+def _best_in(context: Context, scenario: str, metric: str, *, brief: bool = False) -> str:
+    estimates = context.analysis.ranked(metric, context.stat(metric)).filter(scenario=scenario)
+    ordered = estimates.sort("rank", nulls_last=True, maintain_order=True)
     best, tied, behind = (ordered.filter(standing=s)["method"].to_list() for s in ("best", "tied", "behind"))
     several = len(best) > 1
     if brief:
@@ -112,7 +114,7 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
     if len(tied) > 2 and not behind and not erratic:
         sentence += ", but no method is clearly worse"
     elif tied:
-        sentence += f", but {listing(tied)} cannot be told from {'them' if several else 'it'}"
+        sentence += f", but {listing(tied)} {_be(tied)} not significantly worse"
     elif behind:
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
     if erratic:
@@ -128,17 +130,17 @@ def _leaders(context: Context, scenario: str, metric: str, *, brief: bool = Fals
 
 def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     stat, sign = context.stat(metric), context.analysis.signs[metric]
-    figures = context.analysis.figures(metric, stat)
-    leader = figures.filter(rank=1).head(1)
-    sentence = f"The {stat} {metric} of {leader['method'][0]} is {_figure(leader)}"
-    references = figures.filter(~pl.col("method").is_in(context.analysis.contestants)).drop_nulls("value")
+    estimates = context.analysis.ranked(metric, stat)
+    leader = estimates.filter(rank=1).head(1)
+    sentence = f"The {stat} {metric} of {leader['method'][0]} is {_with_interval(leader)}"
+    references = estimates.filter(~pl.col("method").is_in(context.analysis.contestants)).drop_nulls("value")
     decimals = text.decimals_for(leader["se"])
     if beside := [
         f"{number(value, decimals)} for {name}" for name, value in references["method", "value"].rows()
     ]:
         sentence += f", against {listing(beside)}"
     pairs = context.analysis.against_best(scenario, metric, stat)
-    following = figures.filter(pl.col("rank") > 1).sort("rank")["method"]
+    following = estimates.filter(pl.col("rank") > 1).sort("rank")["method"]
     if pairs is None or following.is_empty():
         return [f"{sentence}."]
     pair = pairs.filter(method=following[0]).row(0, named=True)
@@ -151,24 +153,24 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     return [f"{sentence}.", f"It leads the next method, {following[0]}, by {lead}, and beats it in {wins}."]
 
 
-def _across(context: Context, metric: str) -> str:
-    """A method that is not shown to be worse may only be erratic, so the wording claims no more than that."""
+def _over_scenarios(context: Context, metric: str) -> str:
+    """One sentence over all scenarios. An erratic method is not shown to be worse, nor called as good."""
     ranked = _ranked(context, metric)
     if ranked.filter(~AT_THE_TOP).is_empty():
-        return f"On {metric}, no method can be told from the best in any scenario."
+        return f"On {metric}, no method is significantly worse than the best in any scenario."
     total = ranked["scenario"].n_unique()
     everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
     by_method = ranked.group_by("method", maintain_order=True)
     record = by_method.agg(top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum(), rank=pl.col("rank").mean())
     leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
     if always := leaders.filter(best=total)["method"].to_list():
-        contested = ranked.filter(UNBEATEN, ~pl.col("method").is_in(always))["scenario"].n_unique()
+        not_clear = ranked.filter(UNBEATEN, ~pl.col("method").is_in(always))["scenario"].n_unique()
         shared = ranked.filter(~pl.col("method").is_in(always), rank=1).height
-        finding = f"best{' or equal best' * bool(shared)} in {everywhere}"
-        if not contested:
+        finding = f"{'best or equal best' if shared else 'best'} in {everywhere}"
+        if not not_clear:
             finding = f"clearly {finding}"
-        elif contested < total:
-            finding += f", clearly so in {total - contested}"
+        elif not_clear < total:
+            finding += f", clearly so in {total - not_clear}"
         else:
             finding += ", but nowhere clearly ahead of all the rest"
         return f"On {metric}, {listing(always)} {_be(always)} {finding}."
@@ -192,12 +194,12 @@ def _be(names: Sequence[str]) -> str:
     return "is" if len(names) == 1 else "are"
 
 
-def _briefly(context: Context, metric: str) -> str | None:
+def _other_metric(context: Context, metric: str) -> str | None:
     if _ranked(context, metric).is_empty():
         return None
     if len(context.scenarios) > 1:
-        return _across(context, metric)
-    return f"On {metric}, {_leaders(context, context.study.scenarios[0].label, metric, brief=True)}."
+        return _over_scenarios(context, metric)
+    return f"On {metric}, {_best_in(context, context.study.scenarios[0].label, metric, brief=True)}."
 
 
 def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
@@ -233,15 +235,15 @@ def _who_beats(winners: Sequence[str], methods: Sequence[str], subject: str) -> 
     return f"Only {listing(winners)} {_be(winners)} shown to beat {subject}."
 
 
-def _statements(context: Context) -> list[str]:
+def _claims_and_published(context: Context) -> list[str]:
     found = []
     if context.study.claims:
         verdicts = context.analysis.claims["verdict"].to_list()
         kinds = [kind for kind in ("supported", "contradicted", "undecided") if kind in verdicts]
         found.append(f"Claims: {listing([f'{verdicts.count(kind)} {kind}' for kind in kinds])}.")
-    tallies = agreement(context.analysis.published.drop_nulls("agrees"), "source")
-    if tallies.height > MOST_SOURCES_NAMED:
-        tallies = tallies.select(pl.lit("Published").alias("source"), pl.col("agree", "figures").sum())
-    for source, agree, figures in tallies["source", "agree", "figures"].rows():
+    by_source = agreement(context.analysis.published.drop_nulls("agrees"), "source")
+    if by_source.height > MOST_SOURCES_NAMED:
+        by_source = by_source.select(pl.lit("Published").alias("source"), pl.col("agree", "figures").sum())
+    for source, agree, figures in by_source["source", "agree", "figures"].rows():
         found.append(f"{source}: {agree} of {count(figures, 'figure')} within two standard errors of ours.")
     return found

@@ -21,6 +21,7 @@ FIRST_USE = {
     "generator": 'compare -m lasso -m scad -d "{name}(n=each(50, 100))"',
     "metric": f"compare -m lasso -m scad {DATA} --metric {{name}}",
     "family": 'compare -m lasso -m scad -d "linear(n=200, beta=[1, 0.5, 0, 0, 0], family={name})" --reps 10',
+    "section": f"compare -m lasso -m scad {DATA}",
     "study": "run {name}",
 }
 

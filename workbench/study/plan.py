@@ -71,6 +71,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
                 summary=registry.summary(entry.component),
                 better=entry.component.better,
                 bounds=entry.component.bounds,
+                measures=entry.component.measures,
             )
             for entry in metrics
         ],

@@ -6,7 +6,7 @@ Each step depends only on the results so far, so a resumed run takes the same st
 import math
 from dataclasses import dataclass
 
-from workbench.analysis.scores import samples
+from workbench.analysis.scores import score_matrices
 from workbench.analysis.uncertainty import estimate
 from workbench.records import Records
 
@@ -24,7 +24,7 @@ class Verdict:
 
 def review(records: Records, targets: dict[str, float], caps: list[int]) -> list[Verdict]:
     """For each scenario. A target is met when the mean of every method has that standard error or less."""
-    found = samples(records.study, records.scores)
+    found = score_matrices(records.study, records.scores)
     verdicts = []
     for scenario, cap in zip(records.study.scenarios, caps, strict=True):
         needed, shortfall, worst = scenario.reps, None, 1.0

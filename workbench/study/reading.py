@@ -11,6 +11,7 @@ from workbench.records import Records
 from workbench.study import pieces as stored
 from workbench.study.job import ALL_ROWS, TRUTH_KEY
 from workbench.study.manifest import Manifest
+from workbench.study.migration import migrated
 from workbench.study.pieces import Piece
 from workbench.study.stock import Stock, has_fault, take_stock
 
@@ -40,7 +41,7 @@ def read_records(manifest: Manifest, pieces: Sequence[Piece], folder: Path | Non
         chosen = frame.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
         return chosen.collect().lazy() if held else chosen
 
-    return Records(
+    found = Records(
         study,
         scores=finish(_scores(fits, manifest, stock.metric_lists), records.SCORES),
         fits=finish(fits.sort(ORDER) if held else fits, records.FITS),
@@ -49,6 +50,7 @@ def read_records(manifest: Manifest, pieces: Sequence[Piece], folder: Path | Non
         predictions=finish(fits.filter(pl.col("predicted").is_not_null()).sort(ORDER), records.PREDICTIONS),
         finals=finish(rows.filter(pl.col("rep") == ALL_ROWS).sort(ORDER), records.FINALS),
     )
+    return migrated(found)
 
 
 def _live(stock: Stock) -> pl.LazyFrame:

@@ -129,16 +129,21 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
 def _described(blank: Prospect, first: Replicate) -> Prospect:
     generator, train, truth = blank.generator, first.train, first.truth
     description = generator.describe(first)
+    whole = generator.whole(Streams(blank.entropy, 0))
     info = replace(
         blank.info,
         n=train.n,
         p=train.p,
         family=train.family.name,
+        link=train.family.link_name,
         names=None if train.names is None else list(train.names),
         has_truth=truth is not None,
         facts={name: _storable(fact) for name, fact in description.facts.items()},
         notices=list(description.notices),
         overlap=float(description.overlap),
+        note=description.note,
+        kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),
+        trains_on_all_rows=whole is not None and whole.n == train.n,
     )
     knows_error = truth is not None and truth.covariance is not None and bool(truth.sigma)
     if knows_error or not first.has("test"):
@@ -155,7 +160,7 @@ def _described(blank: Prospect, first: Replicate) -> Prospect:
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
         knows_error=knows_error,
         keeps_columns=train.penalty_weights is not None and not train.penalty_weights.all(),
-        has_whole=generator.whole(Streams(blank.entropy, 0)) is not None,
+        has_whole=whole is not None,
         test_rows=test_rows,
     )
 

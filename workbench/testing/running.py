@@ -15,7 +15,17 @@ from workbench.registry import notation
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
 from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
-from workbench.testing import families, generators, methods, metrics, penalties, solvers, studies, tuners
+from workbench.testing import (
+    families,
+    generators,
+    methods,
+    metrics,
+    penalties,
+    sections,
+    solvers,
+    studies,
+    tuners,
+)
 from workbench.testing.outcomes import Failure, Outcome, Skip
 from workbench.testing.samples import TALL
 
@@ -27,6 +37,7 @@ SUITES: dict[str, Any] = {
     "generator": generators,
     "metric": metrics,
     "family": families,
+    "section": sections,
     "study": studies,
 }
 """Each has FOUNDATIONS, without which its other CHECKS would only fail confusingly."""

@@ -1,9 +1,10 @@
-"""A method, a metric and a study, offered as any third party would offer them."""
+"""A method, a metric, a section and a study, offered as any third party would offer them."""
 
 from pathlib import Path
 
 import workbench as wb
 from workbench_example.omp import MatchingPursuit
+from workbench_example.right_signs import RightSigns
 from workbench_example.sign_errors import SignErrors
 
 
@@ -15,6 +16,11 @@ def workbench_methods() -> list[type[wb.Method]]:
 @wb.hookimpl
 def workbench_metrics() -> list[type[wb.Metric]]:
     return [SignErrors]
+
+
+@wb.hookimpl
+def workbench_sections() -> list[type[wb.Section]]:
+    return [RightSigns]
 
 
 @wb.hookimpl

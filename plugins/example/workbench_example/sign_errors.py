@@ -10,6 +10,7 @@ class SignErrors(wb.Metric):
     """How many coefficients have the wrong sign, zero counting as a sign."""
 
     name = "sign_errors"
+    measures = "selection"
     better = "lower"
     needs = frozenset({"truth"})
 

@@ -6,6 +6,7 @@ import workbench as wb
 
 # An index of exactly 1, as where a column is the average of others, must not pass by rounding.
 MARGIN = 1e-8
+NOTE = "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
 
 
 def describe_truth(truth: wb.Truth, scales: wb.FloatArray | float = 1.0, *, random: bool) -> wb.Description:
@@ -23,7 +24,7 @@ def describe_truth(truth: wb.Truth, scales: wb.FloatArray | float = 1.0, *, rand
         facts["Irrepresentable index"] = index
         facts["Irrepresentable condition"] = "holds" if index < 1 - MARGIN else "fails"
     drawn = "The coefficients are drawn afresh in each replicate; these figures describe the first."
-    return wb.Description(facts, (drawn,) if random else ())
+    return wb.Description(facts, (drawn,) if random else (), note="" if index is None else NOTE)
 
 
 def irrepresentable_index(truth: wb.Truth, scales: wb.FloatArray | float = 1.0) -> float | None:

@@ -118,4 +118,5 @@ class Planted(FromFile, KnownOutcome):
         assert first.truth is not None
         random = isinstance(self.beta, Random) or not self.variables
         planted = describe_truth(first.truth, self.design.spread, random=random)
-        return wb.Description({**self.table.facts, **planted.facts}, (*self.table.notices, *planted.notices))
+        facts, notices = {**self.table.facts, **planted.facts}, (*self.table.notices, *planted.notices)
+        return wb.Description(facts, notices, note=planted.note)

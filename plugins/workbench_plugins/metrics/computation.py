@@ -10,6 +10,7 @@ class Seconds(wb.Metric):
     """Seconds to fit and tune, without compiling or the preparation that all methods share."""
 
     name = "seconds"
+    measures = "time"
     bounds = (0, None)
     better = "lower"
 
@@ -22,6 +23,7 @@ class Objective(wb.Metric):
     """The penalised objective, averaged over the path. It compares solvers of one penalty, not penalties."""
 
     name = "objective"
+    measures = "objective"
     better = "lower"
     needs = frozenset({"path"})
 

@@ -21,6 +21,7 @@ class ModelError(wb.Metric):
     """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
 
     name = "model_error"
+    measures = "estimation"
     bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
@@ -34,6 +35,7 @@ class RPE(wb.Metric):
     """Relative prediction error: the model error over the noise variance."""
 
     name = "rpe"
+    measures = "estimation"
     bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
@@ -50,6 +52,7 @@ class RelativeModelError(wb.Metric):
     """The model error over that of least squares on the same rows; undefined where that has no fit."""
 
     name = "relative_model_error"
+    measures = "estimation"
     bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
@@ -75,6 +78,7 @@ class L2Error(wb.Metric):
     """The Euclidean distance between the estimated and the true slopes."""
 
     name = "l2_error"
+    measures = "estimation"
     bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
@@ -93,6 +97,7 @@ class Shrinkage(wb.Metric):
     """
 
     name = "shrinkage"
+    measures = "estimation"
     better = "lower"
     needs = frozenset({"truth"})
     large: Annotated[float, wb.Range(ge=0, le=1)] = 0.5

@@ -12,6 +12,7 @@ from workbench_plugins.metrics.estimation import model_error
 class HeldOutMetric(wb.Metric):
     """Implement ``of``, which is given the linear predictor of the test rows."""
 
+    measures = "prediction"
     needs = frozenset({"test"})
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float | None:

@@ -23,6 +23,7 @@ class Tally(NamedTuple):
 class SelectionMetric(wb.Metric):
     """Implement ``of``."""
 
+    measures = "selection"
     needs = frozenset({"truth"})
 
     def of(self, tally: Tally) -> float | None:
@@ -166,6 +167,7 @@ class PathHasSupport(wb.Metric):
     """Whether some candidate on the path selects exactly the true variables, whichever the tuner chose."""
 
     name = "path_has_support"
+    measures = "selection"
     bounds = (0, 1)
     better = "higher"
     needs = frozenset({"truth", "path"})

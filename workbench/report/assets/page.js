@@ -1,6 +1,8 @@
 const PAPER_WIDTH = 700;
 const FULL_WIDTH = 960;
 const NARROWEST_PLOT = 170;
+const CHARACTER_WIDTH = 6.4;
+const LONGEST_LABEL = 260;
 const texts = new Map();
 const drawings = new Map();
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -10,7 +12,7 @@ function unpack(key, node) {
   const columns = Object.entries(node.$columns);
   const cell = (column, i) => (column.levels ? column.levels[column.codes[i]] : column[i]);
   const row = (_, i) => Object.fromEntries(columns.map(([name, column]) => [name, cell(column, i)]));
-  return { values: Array.from({ length: node.$rows }, row) };
+  return Array.from({ length: node.$rows }, row);
 }
 
 function inflated(figure) {
@@ -29,8 +31,16 @@ const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, de
 const prepareForPrint = () => all("figure.chart").filter(printed).forEach(inflated);
 prepareForPrint();
 
+function legendLabels(node) {
+  if (typeof node !== "object" || !node) return [];
+  if (node.legend && Array.isArray(node.scale?.domain)) return node.scale.domain;
+  return Object.entries(node).flatMap(([key, inner]) => (key === "datasets" ? [] : legendLabels(inner)));
+}
+
+// Fits a chart to the window. Its usermeta may give these sizes in pixels: margin (for axis labels),
+// gap (between panels), narrowest (panel, before one wraps) and least (plot, before it scrolls).
 function fitted(spec, width) {
-  const { margin = 70, gap = 22, narrowest, least = NARROWEST_PLOT, legendEntry = 150 } = spec.usermeta ?? {};
+  const { margin = 70, gap = 22, narrowest, least = NARROWEST_PLOT } = spec.usermeta ?? {};
   let room = Math.max(least, width - margin);
   const panels = spec.concat ?? [spec.spec ?? spec];
   if (spec.columns && typeof panels[0].width === "number") {
@@ -39,6 +49,8 @@ function fitted(spec, width) {
     room = Math.floor((room + gap) / spec.columns) - gap;
   }
   for (const panel of panels) if (typeof panel.width === "number") panel.width = Math.min(panel.width, room);
+  const longest = Math.max(0, ...legendLabels(spec).map((label) => String(label).length));
+  const legendEntry = longest ? Math.min(LONGEST_LABEL, CHARACTER_WIDTH * longest) + 36 : 150;
   spec.config.legend.columns = Math.max(1, Math.floor((width - margin + 16) / legendEntry));
   return spec;
 }
@@ -55,6 +67,10 @@ function draw(figure, width = figure.clientWidth) {
   done.then(() => {
     plot.style.setProperty("--natural", `${plot.querySelector("svg").getAttribute("width")}px`);
     plot.classList.add("drawn");
+  }, (error) => {
+    console.error(error);
+    plot.textContent = `This chart could not be drawn: ${error.message}`;
+    plot.classList.add("drawn", "warning");
   });
   return done;
 }

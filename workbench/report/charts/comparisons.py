@@ -1,158 +1,199 @@
 """Ranks across scenarios, paired differences, and distances from published values."""
 
+import altair as alt
 import polars as pl
 
 from workbench.analysis.published import AGREEMENT
 from workbench.records import Stat
-from workbench.report.chart import Chart, Spec
-from workbench.report.charts import parts
-from workbench.report.charts.estimates import ROW_HEIGHT
-from workbench.report.charts.parts import category, field, layer, panels, tooltip
+from workbench.report.charts.common import (
+    PAGE_WIDTH,
+    ROW_HEIGHT,
+    SHADE,
+    TICKS,
+    Panels,
+    category,
+    drawable,
+    interval_tips,
+    lay_out,
+    method_tip,
+    number_tip,
+    reused,
+    text_width,
+)
 from workbench.report.context import Context
-from workbench.report.palette import ACCENT, GREY, INK
+from workbench.report.figure import Figure
+from workbench.report.palette import ACCENT, GREY, INK, Palette
 
+UNRANKED = "Not ranked"
 STANDINGS = {
     "best": "Best",
-    "tied": "Cannot be told from the best",
+    "tied": "Not significantly worse",
     "erratic": "Too erratic to compare",
     "behind": "Clearly behind",
 }
 FILLS = dict(
-    zip(
-        [*STANDINGS.values(), "Not ranked"], [ACCENT, "#9cc4e4", "#e6dcf2", "#eceef1", "#fbe5d8"], strict=True
-    )
+    zip([*STANDINGS.values(), UNRANKED], [ACCENT, "#9cc4e4", "#e6dcf2", "#eceef1", "#fbe5d8"], strict=True)
 )
-STANDING = pl.col("standing").replace_strict(STANDINGS, default="Not ranked")
+STANDING = pl.col("standing").replace_strict(STANDINGS, default=UNRANKED)
 
 
-def _fill(present: pl.Series) -> Spec:
-    domain = [name for name in FILLS if name in set(present)]
-    scale = {"domain": domain, "range": [FILLS[name] for name in domain]}
-    return {"field": "standing", "type": "nominal", "scale": scale, "legend": {"title": None}}
+def _fill(present: frozenset[str]) -> alt.Fill:
+    domain = [name for name in FILLS if name in present]
+    colours = alt.Scale(domain=domain, range=[FILLS[name] for name in domain])
+    return alt.Fill("standing:N", scale=colours, legend=alt.Legend(title=None))
 
 
-def _contestants(context: Context, metric: str, stat: Stat) -> tuple[pl.DataFrame, list[str]]:
-    """Their figures, and their labels from most to least often at the top."""
-    figures = context.analysis.figures(metric, stat).filter(
+def _contestants(context: Context, metric: str, stat: Stat) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Their estimates, and their labels from most to least often best or not significantly worse."""
+    ranked = context.analysis.ranked(metric, stat).filter(
         pl.col("method").is_in(context.analysis.contestants)
     )
-    record = figures.group_by("method", maintain_order=True).agg(
+    record = ranked.group_by("method", maintain_order=True).agg(
         top=pl.col("standing").is_in(["best", "tied"]).sum(), rank=pl.col("rank").mean()
     )
     ordered = record.sort("top", "rank", descending=[True, False], nulls_last=True, maintain_order=True)
-    return figures, ordered["method"].to_list()
+    return ranked, tuple(ordered["method"])
 
 
-def rank_chart(context: Context, metric: str, stat: Stat) -> Chart:
-    figures, methods = _contestants(context, metric, stat)
-    place = pl.when(pl.col("reps") > 1).then(pl.lit("†")).otherwise(pl.lit("–"))
-    data = figures.select(
+def rank_chart(context: Context, metric: str, stat: Stat) -> Figure:
+    ranked, methods = _contestants(context, metric, stat)
+    sign = pl.when(pl.col("reps") > 1).then(pl.lit("†")).otherwise(pl.lit("–"))
+    data = ranked.select(
         "method",
         "value",
         "se",
-        standing=pl.when(pl.col("rank").is_null()).then(pl.lit("Not ranked")).otherwise(STANDING),
+        standing=pl.when(pl.col("rank").is_null()).then(pl.lit(UNRANKED)).otherwise(STANDING),
         scenario=pl.col("scenario").replace(context.names),
-        place=pl.col("rank").cast(pl.String).fill_null(place),
+        place=pl.col("rank").cast(pl.String).fill_null(sign),
     )
-    margin = parts.text_width(context.names.values()) + 20
-    step = min(100, (parts.PAGE_WIDTH - margin - 60) // len(methods))
-    slanted = parts.text_width(methods) + 6 > step
-    top = {"orient": "top", "labelAngle": -35 if slanted else 0} | ({"labelAlign": "left"} if slanted else {})
-    cell = {
-        "x": category("method", methods, axis=top),
-        "y": category("scenario", list(context.names.values())),
-    }
-    ink = {"condition": {"test": parts.where("standing", "Best"), "value": "white"}, "value": INK}
-    tips = tooltip({"Method": "method", "Scenario": "scenario"}, {"Value": "value", "Standard error": "se"})
-    spec = {
-        "data": data,
-        "width": min(step, 56) * len(methods) if slanted else step * len(methods),
-        "height": {"step": 28 if len(context.names) < 10 else ROW_HEIGHT},
-        "layer": [
-            layer(
-                "rect",
-                cell | {"fill": _fill(data["standing"]), "tooltip": tips},
-                stroke="white",
-                strokeWidth=2,
-            ),
-            layer("text", cell | {"text": {"field": "place"}, "color": ink, "tooltip": tips}, fontSize=12),
-        ],
-        "usermeta": {"margin": margin + 50 * slanted, "least": (24 if slanted else step) * len(methods)},
-    }
     note = "Methods are ordered by how often they are at the top."
-    note += " † Some fits failed or were skipped." * ("†" in data["place"])
-    return Chart(f"Ranks by {stat} {metric}", spec, note + " – Too few results." * ("–" in data["place"]))
+    if "†" in data["place"]:
+        note += " † Some fits failed or were skipped."
+    if "–" in data["place"]:
+        note += " – Too few results."
+    chart = _ranks(methods, tuple(context.names.values()), frozenset(data["standing"]))
+    return Figure(f"Ranks by {stat} {metric}", chart, note, data)
 
 
-def tally_chart(context: Context, metric: str, stat: Stat) -> Chart:
-    figures, methods = _contestants(context, metric, stat)
-    data = figures.group_by("method", standing=STANDING, maintain_order=True).len("scenarios")
+@reused
+def _ranks(methods: tuple[str, ...], scenarios: tuple[str, ...], standings: frozenset[str]) -> alt.LayerChart:
+    margin = text_width(scenarios) + 20
+    step = narrowest_step = min(100, (PAGE_WIDTH - margin - 60) // len(methods))
+    top = alt.Axis(orient="top", labelAngle=0)
+    if text_width(methods) + 6 > step:
+        top = alt.Axis(orient="top", labelAngle=-35, labelAlign="left")
+        step, narrowest_step, margin = min(step, 56), 24, margin + 50
+    cells = alt.Chart().encode(
+        alt.X("method:N", title=None, scale=category(methods), axis=top),
+        alt.Y("scenario:N", title=None, scale=category(scenarios)),
+        tooltip=[
+            method_tip(),
+            alt.Tooltip("scenario:N", title="Scenario"),
+            number_tip("value", "Value"),
+            number_tip("se", "Standard error"),
+        ],
+    )
+    ink = alt.when(alt.datum.standing == "Best").then(alt.value("white")).otherwise(alt.value(INK))
+    return alt.LayerChart(
+        layer=[
+            cells.mark_rect(stroke="white", strokeWidth=2).encode(_fill(standings)),
+            cells.mark_text(fontSize=12).encode(text="place:N", color=ink),
+        ],
+        width=step * len(methods),
+        height=alt.Step(28 if len(scenarios) < 10 else ROW_HEIGHT),
+        usermeta={"margin": margin, "least": narrowest_step * len(methods)},
+    )
+
+
+def standings_chart(context: Context, metric: str, stat: Stat) -> Figure:
+    ranked, methods = _contestants(context, metric, stat)
+    data = ranked.group_by("method", standing=STANDING, maintain_order=True).len("scenarios")
     data = data.with_columns(order=pl.col("standing").cast(pl.Enum(list(FILLS))).to_physical())
-    encoding = {
-        "x": field("scenarios", "Scenarios", axis={"tickMinStep": 1, "grid": False}, scale={"nice": False}),
-        "y": category("method", methods),
-        "fill": _fill(data["standing"]),
-        "order": field("order"),
-        "tooltip": tooltip({"Method": "method", "Standing": "standing"}, {"Scenarios": "scenarios"}),
-    }
-    spec = {"data": data, "width": 560, "height": {"step": ROW_HEIGHT}, **layer("bar", encoding)}
-    spec["usermeta"] = {"margin": parts.text_width(methods) + 24}
-    return Chart(f"Standing by {stat} {metric}, over all scenarios", spec)
+    chart = _standings(methods, frozenset(data["standing"]))
+    return Figure(f"Standing by {stat} {metric}, over all scenarios", chart, data=data)
 
 
-def difference_chart(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat) -> Chart:
-    """``pairs`` are rows of paired differences from one ``other`` method."""
+@reused
+def _standings(methods: tuple[str, ...], standings: frozenset[str]) -> alt.Chart:
+    bars: alt.Chart = (
+        alt.Chart(width=560, height=alt.Step(ROW_HEIGHT), usermeta={"margin": text_width(methods) + 24})
+        .mark_bar()
+        .encode(
+            alt.X("scenarios:Q", title="Scenarios").axis(tickMinStep=1, grid=False).scale(nice=False),
+            alt.Y("method:N", title=None, scale=category(methods)),
+            _fill(standings),
+            alt.Order("order:Q"),
+            tooltip=[
+                method_tip(),
+                alt.Tooltip("standing:N", title="Standing"),
+                number_tip("scenarios", "Scenarios"),
+            ],
+        )
+    )
+    return bars
+
+
+def difference_chart(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat) -> Figure:
+    """``pairs`` are paired differences from one ``other`` method, in the order to draw them."""
     other = pairs["other"][0]
-    data = parts.drawable(pairs.select("method", "low", "high", value="difference", panel=pl.lit("")))
-    y = category("method", data["method"].to_list())
-    x: Spec = {
-        "title": f"{stat.capitalize()} {metric} minus that of {other}",
-        "axis": {"format": parts.TICKS},
-    }
-    x["scale"] = {"zero": True, "nice": False, "padding": 12}
-    looks = context.palette.channels(data["method"], "shape", legend=False)
-    tips = tooltip({"Method": "method"}, parts.INTERVAL)
-    layers = [
-        layer("rule", {"x": {"datum": 0}}, color=GREY),
-        layer(
-            "rule",
-            {"x": field("low", **x), "x2": {"field": "high"}, "y": y, "color": looks["color"]},
-            strokeWidth=1.8,
-        ),
-        layer("point", {"x": field("value", **x), "y": y, **looks, "tooltip": tips}),
-    ]
-    margin = parts.text_width(data["method"]) + 24
-    spec = panels(data, layers, [""], height={"step": ROW_HEIGHT}, margin=margin)
-    return Chart(f"Paired differences from {other}", spec, "Bars are 95% intervals.")
+    data = drawable(pairs.select("method", "low", "high", value="difference", panel=pl.lit("")))
+    data, panels = lay_out(data, [""], margin=text_width(data["method"]) + 24)
+    chart = _differences(context.palette, f"{stat.capitalize()} {metric} minus that of {other}", panels)
+    return Figure(f"Paired differences from {other}", chart, "Bars are 95% intervals.", data)
 
 
-def z_chart(context: Context, compared: pl.DataFrame) -> Chart:
+@reused
+def _differences(palette: Palette, title: str, panels: Panels) -> alt.typing.ChartType:
+    rows = alt.Chart().encode(
+        alt.X("value:Q", title=title).scale(zero=True, nice=False, padding=12).axis(format=TICKS),
+        alt.Y("method:N", title=None, sort=None),
+        palette.color(palette.labels, legend=False),
+    )
+    zero = alt.Chart().mark_rule(color=GREY).encode(x=alt.datum(0))
+    bars = rows.mark_rule(strokeWidth=1.8).encode(x=alt.X("low:Q", title=title), x2="high")
+    points = rows.mark_point().encode(
+        palette.shape(palette.labels, legend=False), tooltip=[method_tip(), *interval_tips()]
+    )
+    return panels.draw(zero, bars, points, height=alt.Step(ROW_HEIGHT))
+
+
+def z_chart(context: Context, compared: pl.DataFrame) -> Figure:
     data = compared.filter(pl.col("z").is_finite()).select(
-        "method",
-        "z",
-        "published",
-        "ours",
-        "metric",
+        *("method", "z", "published", "ours", "metric"),
         pl.col("scenario").replace(context.names),
         panel=pl.lit(""),
     )
-    methods = context.palette.among(data["method"])
-    tips = tooltip(
-        {"Method": "method", "Scenario": "scenario", "Metric": "metric"},
-        {"Published": "published", "Ours": "ours", "z": "z"},
+    methods = tuple(context.palette.among(data["method"]))
+    data, panels = lay_out(data, [""], margin=text_width(methods) + 24)
+    note = "By chance alone, about one figure in twenty falls outside the band."
+    return Figure(
+        "Distance from the published figures", _z_scores(context.palette, methods, panels), note, data
     )
-    x = field("z", "z: ours minus published, in standard errors", scale={"nice": False, "padding": 12})
-    points = {"x": x, "y": category("method", methods), "tooltip": tips}
-    layers = [
-        {"data": {"values": [{}]}}
-        | layer(
-            "rect", {"x": {"datum": -AGREEMENT}, "x2": {"datum": AGREEMENT}}, color="#2c7fb8", opacity=0.1
-        ),
-        layer("point", points | context.palette.channels(methods, "shape", legend=False), opacity=0.7),
-    ]
-    spec = panels(data, layers, [""], height={"step": 24}, margin=parts.text_width(methods) + 24)
-    return Chart(
-        "Distance from the published figures",
-        spec,
-        "By chance alone, about one figure in twenty falls outside the band.",
+
+
+@reused
+def _z_scores(palette: Palette, methods: tuple[str, ...], panels: Panels) -> alt.typing.ChartType:
+    band = (
+        alt.Chart(alt.InlineData([{}]))
+        .mark_rect(color=SHADE, opacity=0.1)
+        .encode(x=alt.datum(-AGREEMENT), x2=alt.datum(AGREEMENT))
     )
+    points = (
+        alt.Chart()
+        .mark_point(opacity=0.7)
+        .encode(
+            alt.X("z:Q", title="z: ours minus published, in standard errors").scale(nice=False, padding=12),
+            alt.Y("method:N", title=None, scale=category(methods)),
+            palette.color(methods, legend=False),
+            palette.shape(methods, legend=False),
+            tooltip=[
+                method_tip(),
+                alt.Tooltip("scenario:N", title="Scenario"),
+                alt.Tooltip("metric:N", title="Metric"),
+                number_tip("published", "Published"),
+                number_tip("ours", "Ours"),
+                number_tip("z", "z"),
+            ],
+        )
+    )
+    return panels.draw(band, points, height=alt.Step(24))

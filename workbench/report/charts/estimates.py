@@ -1,155 +1,205 @@
 """A metric with its interval: by method, against a parameter, and against another metric."""
 
-from collections.abc import Sequence
-
+import altair as alt
 import polars as pl
 
-from workbench.analysis.scenarios import lines, short_names
+from workbench.analysis.scenarios import short_names, sweeps
 from workbench.records import Stat
-from workbench.report.chart import Chart
-from workbench.report.charts import parts
-from workbench.report.charts.parts import category, field, focused, layer, only, panels, tooltip, where
+from workbench.report.charts.common import (
+    ROW_HEIGHT,
+    SHADE,
+    Panels,
+    Spacing,
+    axis,
+    bar_start,
+    category,
+    drawable,
+    highlighted,
+    interval_tips,
+    lay_out,
+    legend_selection,
+    method_tip,
+    number_tip,
+    reused,
+    scale,
+    spacing_for,
+    text_width,
+)
 from workbench.report.context import Context
-from workbench.report.palette import GREY
+from workbench.report.figure import Figure
+from workbench.report.palette import GREY, Palette
 
-ROW_HEIGHT = 21
 MOST_TICKS = 7
 LOG_SWEEP = 12
 
 
-def interval_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat) -> Chart:
-    """A row per method and a panel per scenario. ``figures`` are rows of ``Analysis.figures``."""
-    data = _named(context, figures)
+def interval_chart(context: Context, ranked: pl.DataFrame, metric: str, stat: Stat) -> Figure:
+    """A row per method and a panel per scenario, from rows of ``Analysis.ranked``."""
+    data = _with_panels(context, ranked)
     present = context.palette.among(data["method"])
     contestants = [method for method in present if method in context.analysis.contestants]
     references = [method for method in present if method not in contestants]
     if data["panel"].n_unique() == 1 and (sign := context.analysis.signs[metric]):
         values = dict(data["method", "value"].rows())
         contestants.sort(key=lambda method: -sign * values[method])
-    scale, start = parts.interval_axis(data, "value", "low")
-    data = data.with_columns(start=start, reference=pl.col("method").is_in(references))
-    x = {"title": f"{stat.capitalize()} {metric}", **scale}
-    y = category("method", contestants + references)
-    looks = context.palette.channels(present, "shape", legend=False)
-    tips = tooltip({"Method": "method"}, parts.INTERVAL)
-    reference = {"condition": {"test": "datum.reference", "value": 1}, "value": 0}
-    layers = [
-        only(where("standing", "best"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.22)),
-        only(where("standing", "tied"), layer("rect", {"y": y}, color="#2c7fb8", opacity=0.09)),
-        layer("rule", {"x": field("value", **x), "opacity": reference}, color=GREY, strokeDash=[3, 3]),
-        layer(
-            "rule",
-            {"x": field("start", **x), "x2": {"field": "high"}, "y": y, "color": looks["color"]},
-            strokeWidth=1.8,
-        ),
-        layer("point", {"x": field("value", **x), "y": y, **looks, "tooltip": tips}),
-    ]
-    spec = panels(
-        data.select("panel", "method", "value", "low", "high", "start", "standing", "reference"),
-        layers,
-        list(context.names.values()),
-        height={"step": ROW_HEIGHT},
-        narrowest=190,
-        margin=parts.text_width(present) + 24,
-        independent=["x"],
+    spacing = spacing_for(data, "value", "panel")
+    data = data.select(
+        *("panel", "method", "value", "low", "high", "standing"),
+        start=bar_start("value", "low", spacing),
+        reference=pl.col("method").is_in(references),
+    )
+    data, panels = lay_out(
+        data, context.names.values(), narrowest=190, margin=text_width(present) + 24, independent=("x",)
+    )
+    chart = _intervals(
+        context.palette, (*contestants, *references), f"{stat.capitalize()} {metric}", spacing, panels
     )
     note = "Bars are 95% intervals."
     if data["standing"].is_not_null().any():
         note += (
-            " Shaded rows: the best, and more lightly those that paired tests cannot tell from it."
+            " Shaded rows: the best, and more lightly those that are not significantly worse in paired tests."
             " Methods share their data, so bars can overlap where the difference is clear."
         )
-    note += " The scale is logarithmic." * ("type" in scale["scale"])
-    return Chart(context.quantity(metric, stat), spec, note)
+    if spacing != "linear":
+        note += " The scale is logarithmic."
+    return Figure(context.quantity(metric, stat), chart, note, data)
 
 
-def sweep_chart(context: Context, figures: pl.DataFrame, metric: str, stat: Stat, parameter: str) -> Chart:
+@reused
+def _intervals(
+    palette: Palette, methods: tuple[str, ...], title: str, spacing: Spacing, panels: Panels
+) -> alt.typing.ChartType:
+    x = alt.X("value:Q", title=title, scale=scale(spacing), axis=axis(spacing))
+    rows = alt.Chart().encode(alt.Y("method:N", title=None, scale=category(methods)))
+    coloured = rows.encode(x, palette.color(methods, legend=False))
+    best = rows.mark_rect(color=SHADE, opacity=0.22).transform_filter(alt.datum.standing == "best")
+    tied = rows.mark_rect(color=SHADE, opacity=0.09).transform_filter(alt.datum.standing == "tied")
+    references = (
+        alt.Chart()
+        .mark_rule(color=GREY, strokeDash=[3, 3])
+        .encode(x, opacity=alt.when(alt.datum.reference).then(alt.value(1)).otherwise(alt.value(0)))
+    )
+    bars = coloured.mark_rule(strokeWidth=1.8).encode(x=alt.X("start:Q", title=title), x2="high")
+    points = coloured.mark_point().encode(
+        palette.shape(methods, legend=False), tooltip=[method_tip(), *interval_tips()]
+    )
+    return panels.draw(best, tied, references, bars, points, height=alt.Step(ROW_HEIGHT))
+
+
+def sweep_chart(context: Context, ranked: pl.DataFrame, metric: str, stat: Stat, parameter: str) -> Figure:
     """A panel for each set of scenarios that differ only in ``parameter``."""
-    present = set(figures["scenario"])
-    found = lines([info for label, info in context.scenarios.items() if label in present], parameter)
-    titles = short_names([line.scenarios[0] for line in found], without=parameter)
+    present = set(ranked["scenario"])
+    found = sweeps([info for label, info in context.scenarios.items() if label in present], parameter)
+    titles = short_names([sweep.scenarios[0] for sweep in found], without=parameter)
     places = [
         (scenario.label, title, x)
-        for line, title in zip(found, titles, strict=True)
-        for scenario, x in zip(line.scenarios, line.positions, strict=True)
+        for sweep, title in zip(found, titles, strict=True)
+        for scenario, x in zip(sweep.scenarios, sweep.positions, strict=True)
     ]
     placed = pl.DataFrame(places, {"scenario": pl.String, "panel": pl.String, "x": pl.Float64}, orient="row")
-    data = parts.drawable(figures).join(placed, "scenario", maintain_order="left")
-    scale, start = parts.interval_axis(data, "value", "low")
-    data = data.with_columns(start=start)
-    x = field("x", parameter, **parts.axis_scale(parts.spread(placed, "x"), log_from=LOG_SWEEP))
-    if placed["x"].n_unique() <= MOST_TICKS:
-        x["axis"] = {"values": placed["x"].unique().sort().to_list(), "format": ".5~g", "labelOverlap": True}
-    y = {"title": f"{stat.capitalize()} {metric}", **scale}
-    looks = context.palette.channels(data["method"], "shape", "strokeDash")
-    colour = {"x": x, "color": looks["color"]}
-    tips = tooltip({"Method": "method"}, {"At": "x", **parts.INTERVAL})
-    band = {
-        **colour,
-        "y": field("start", **y),
-        "y2": {"field": "high"},
-        "opacity": focused(parts.band_opacity(data)),
-    }
-    trace = {**colour, "y": field("value", **y), "opacity": focused()}
-    layers = [
-        layer("area", band),
-        layer("line", {**trace, "strokeDash": looks["strokeDash"]}),
-        layer("point", {**trace, "shape": looks["shape"], "tooltip": tips}, size=42),
-    ]
-    shares = data.select(pl.col("value").is_between(0, 1).all() & (context.analysis.signs[metric] > 0)).item()
-    spec = panels(
-        data.select("panel", "method", "x", "value", "low", "high", "start"),
-        layers,
-        titles,
-        height=300 if len(titles) == 1 else 210,
-        independent=["x"] if shares else ["x", "y"],
-        legend=data["method"].unique(),
-        highlight=True,
+    data = drawable(ranked).join(placed, "scenario", maintain_order="left")
+    spacing = spacing_for(data, "value", "panel")
+    data = data.select(
+        "panel", "method", "x", "value", "low", "high", start=bar_start("value", "low", spacing)
+    )
+    shares = data["value"].is_between(0, 1).all() and context.analysis.signs[metric] > 0
+    data, panels = lay_out(data, titles, independent=("x",) if shares else ("x", "y"))
+    chart = _sweep(
+        context.palette,
+        tuple(context.palette.among(data["method"])),
+        (parameter, f"{stat.capitalize()} {metric}"),
+        (spacing_for(placed, "x", log_from=LOG_SWEEP), spacing),
+        tuple(placed["x"].unique().sort()),
+        panels,
     )
     note = f"Bands are 95% intervals. Within a panel only {parameter} changes. Click the legend to highlight."
-    return Chart(f"{context.quantity(metric, stat)} against {parameter}", spec, note)
+    return Figure(f"{context.quantity(metric, stat)} against {parameter}", chart, note, data)
+
+
+@reused
+def _sweep(
+    palette: Palette,
+    methods: tuple[str, ...],
+    titles: tuple[str, str],
+    spacings: tuple[Spacing, Spacing],
+    positions: tuple[float, ...],
+    panels: Panels,
+) -> alt.typing.ChartType:
+    (x_title, y_title), (x_spacing, y_spacing) = titles, spacings
+    x_axis = axis(x_spacing)
+    if len(positions) <= MOST_TICKS:
+        x_axis = alt.Axis(values=list(positions), format=".5~g", labelOverlap=True)
+    focus = legend_selection()
+    base = alt.Chart().encode(
+        alt.X("x:Q", title=x_title, scale=scale(x_spacing), axis=x_axis),
+        alt.Y("value:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
+        palette.color(methods),
+        opacity=highlighted(focus),
+    )
+    bands = base.mark_area().encode(
+        y=alt.Y("start:Q", title=y_title),
+        y2="high",
+        opacity=highlighted(focus, palette.band_opacity(methods)),
+    )
+    lines = base.mark_line().encode(strokeDash=palette.dash(methods))
+    points = base.mark_point(size=42).encode(
+        palette.shape(methods), tooltip=[method_tip(), number_tip("x", "At"), *interval_tips()]
+    )
+    return panels.draw(bands.add_params(focus), lines, points, height=210 if panels.faceted else 300)
 
 
 def scatter_chart(
     context: Context,
-    across: pl.DataFrame,
-    up: pl.DataFrame,
-    axes: Sequence[str],
+    x: pl.DataFrame,
+    y: pl.DataFrame,
+    axes: tuple[str, str],
     title: str,
-    note: str = "",
-    *,
-    linear: bool = False,
-) -> Chart:
-    """Two estimates per method, a panel per scenario. ``linear`` rules out a vertical log scale."""
-    sideways = parts.drawable(across).select("scenario", "method", x="value", x_low="low", x_high="high")
-    data = _named(context, up).join(sideways, ["scenario", "method"], maintain_order="left")
-    x, x_start = parts.interval_axis(data, "x", "x_low")
-    y, start = parts.interval_axis(data, "value", "low", linear=linear)
-    x["title"], y["title"] = axes
-    data = data.with_columns(x_start=x_start, start=start)
-    looks = context.palette.channels(data["method"], "shape")
-    centre = {"x": field("x", **x), "y": field("value", **y), "color": looks["color"]}
-    bars = {**centre, "opacity": focused(0.6)}
-    tips = tooltip({"Method": "method"}, {"Across": "x", "Up": "value"})
-    layers = [
-        layer("rule", bars | {"x": field("x_start", **x), "x2": {"field": "x_high"}}),
-        layer("rule", bars | {"y": field("start", **y), "y2": {"field": "high"}}),
-        layer("point", centre | {"shape": looks["shape"], "opacity": focused(), "tooltip": tips}, size=75),
-    ]
-    alone = data["panel"].n_unique() == 1
-    spec = panels(
-        data.select("panel", "method", "x", "x_start", "x_high", "value", "start", "high"),
-        layers,
-        list(context.names.values()),
-        height=300 if alone else 210,
-        widest=480,
-        narrowest=170,
-        independent=["x", "y"],
-        legend=data["method"].unique(),
-        highlight=True,
+    note: str,
+    log_y: bool,
+) -> Figure | None:
+    """Two estimates per method, and a panel per scenario. None if no method has both."""
+    across = drawable(x).select("scenario", "method", x="value", x_low="low", x_high="high")
+    data = _with_panels(context, y).join(across, ["scenario", "method"], maintain_order="left")
+    if data.is_empty():
+        return None
+    x_spacing = spacing_for(data, "x", "panel")
+    y_spacing = spacing_for(data, "value", "panel") if log_y else "linear"
+    data = data.select(
+        *("panel", "method", "x", "x_high", "value", "high"),
+        x_start=bar_start("x", "x_low", x_spacing),
+        start=bar_start("value", "low", y_spacing),
     )
-    return Chart(title, spec, f"{note} Bars are 95% intervals.".strip())
+    data, panels = lay_out(data, context.names.values(), widest=480, narrowest=170, independent=("x", "y"))
+    methods = tuple(context.palette.among(data["method"]))
+    chart = _scatter(context.palette, methods, axes, (x_spacing, y_spacing), panels)
+    return Figure(title, chart, f"{note} Bars are 95% intervals.".strip(), data)
 
 
-def _named(context: Context, figures: pl.DataFrame) -> pl.DataFrame:
-    return parts.drawable(figures).with_columns(panel=pl.col("scenario").replace(context.names))
+@reused
+def _scatter(
+    palette: Palette,
+    methods: tuple[str, ...],
+    titles: tuple[str, str],
+    spacings: tuple[Spacing, Spacing],
+    panels: Panels,
+) -> alt.typing.ChartType:
+    (x_title, y_title), (x_spacing, y_spacing) = titles, spacings
+    focus = legend_selection()
+    base = alt.Chart().encode(
+        alt.X("x:Q", title=x_title, scale=scale(x_spacing), axis=axis(x_spacing)),
+        alt.Y("value:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
+        palette.color(methods),
+    )
+    bars = base.mark_rule().encode(opacity=highlighted(focus, 0.6))
+    horizontal = bars.encode(x=alt.X("x_start:Q", title=x_title), x2="x_high")
+    vertical = bars.encode(y=alt.Y("start:Q", title=y_title), y2="high")
+    points = base.mark_point(size=75).encode(
+        palette.shape(methods),
+        opacity=highlighted(focus),
+        tooltip=[method_tip(), number_tip("x", "Across"), number_tip("value", "Up")],
+    )
+    return panels.draw(horizontal.add_params(focus), vertical, points, height=210 if panels.faceted else 300)
+
+
+def _with_panels(context: Context, estimates: pl.DataFrame) -> pl.DataFrame:
+    return drawable(estimates).with_columns(panel=pl.col("scenario").replace(context.names))

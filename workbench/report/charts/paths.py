@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
+import altair as alt
 import polars as pl
 
 from workbench.analysis.traces import coefficient_paths
-from workbench.report.chart import Chart, Spec
-from workbench.report.charts import parts
-from workbench.report.charts.parts import field, layer, only, panels, tooltip, where
+from workbench.report.charts.common import TICKS, Panels, axis, lay_out, number_tip, reused, scale
+from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
 
-AXES = {"lam": "−log₁₀\xa0λ"}
+AXIS_TITLES = {"lam": "−log₁₀\xa0λ"}
 GREYED, COLOURED, CHOSEN = range(3)
 
 
@@ -20,8 +20,8 @@ def path_chart(
     names: Sequence[str] | None = None,
     true: Collection[int] = (),
     most: int = 30,
-) -> Chart:
-    """True variables are coloured, or else selected ones. A lone panel names them in a legend."""
+) -> Figure:
+    """True variables are coloured, or else selected ones. A single panel names them in a legend."""
     paths = coefficient_paths(branches, true, most)
     named = {j: names[j] if names else f"x{j + 1}" for j in paths["column"].unique().sort()}
     data = paths.select(
@@ -31,35 +31,45 @@ def path_chart(
         kind=(pl.col("column").is_in(list(true)) if true else pl.col("selected")).cast(pl.Int8),
     ).sort("kind", maintain_order=True)
     chosen = branches.filter("chosen").select("method", "x", kind=pl.lit(CHOSEN, pl.Int8))
-    x = _x(branches)
-    line: Spec = {
-        "x": x,
-        "y": field("value", "Coefficient", axis={"format": parts.TICKS}),
-        "detail": {"field": "variable"},
-    }
-    line["tooltip"] = tooltip({"Variable": "variable"}, {})
-    coloured = data.filter(kind=COLOURED)["variable"].unique(maintain_order=True).to_list()
-    if branches["method"].n_unique() == 1 and 0 < len(coloured) <= len(COLOURS):
-        colour = Palette(coloured).channels(coloured, field="variable")["color"]
-    else:
-        colour = palette.channels(branches["method"], legend=False)["color"]
-    line["color"] = {"condition": {"test": "datum.kind", **colour}, "value": PALE}
-    line["strokeWidth"] = {"condition": {"test": "datum.kind", "value": 1.5}, "value": 1}
-    layers = [
-        only(where("kind", GREYED, COLOURED), layer("line", line)),
-        only(where("kind", CHOSEN), layer("rule", {"x": x}, color=INK, strokeDash=[4, 2])),
-    ]
-    spec = _panels(pl.concat([data, chosen], how="diagonal"), layers, branches, palette, ["x"], coloured)
+    coloured = tuple(data.filter(kind=COLOURED)["variable"].unique(maintain_order=True))
+    if branches["method"].n_unique() > 1 or len(coloured) > len(COLOURS):
+        coloured = ()
+    data, panels, x_title = _lay_out(pl.concat([data, chosen], how="diagonal"), branches, palette, ("x",))
     note = (
         f"{'True' if true else 'Selected'} variables are in colour, and the dashed line is the chosen fit. "
+        "Coefficients are in the units of the data."
     )
-    note += "Coefficients are in the units of the data."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
-    return Chart("Coefficient paths", spec, note)
+    return Figure("Coefficient paths", _paths(palette, coloured, x_title, panels), note, data)
 
 
-def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Chart | None:
+@reused
+def _paths(
+    palette: Palette, variables: tuple[str, ...], x_title: str | None, panels: Panels
+) -> alt.typing.ChartType:
+    """Lines are coloured by variable if ``variables`` are given, and otherwise by method."""
+    colour = palette.color(palette.labels, legend=False)
+    if variables:
+        colour = Palette(variables).color(variables, field="variable")
+    base = alt.Chart().encode(_x(x_title))
+    in_colour = alt.when(alt.datum.kind == COLOURED)
+    lines = (
+        base.transform_filter(alt.datum.kind != CHOSEN)
+        .mark_line()
+        .encode(
+            alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
+            alt.Detail("variable:N"),
+            color=in_colour.then(colour).otherwise(alt.value(PALE)),
+            strokeWidth=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
+            tooltip=[alt.Tooltip("variable:N", title="Variable")],
+        )
+    )
+    chosen = base.transform_filter(alt.datum.kind == CHOSEN).mark_rule(color=INK, strokeDash=[4, 2])
+    return panels.draw(lines, chosen, height=140 if panels.faceted else 280)
+
+
+def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
     """None if nothing was tuned."""
     scored = branches.filter(pl.col("score").is_finite())
     if scored.is_empty():
@@ -68,55 +78,51 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Chart | None:
     data = scored.select(
         "method", "x", "score", "chosen", "size", "position", low=score - se, high=score + se
     )
-    colour = {"x": _x(scored), **palette.channels(scored["method"], legend=False)}
-    y = {"title": "Tuning score", **parts.axis_scale()}
-    curve = colour | {"y": field("score", **y)}
-    tips = {"tooltip": tooltip({}, {"Parameter": "position", "Score": "score", "Variables": "size"})}
-    layers = [
-        layer("line", curve),
-        layer("point", curve | tips, opacity=0),
-        only(where("chosen", True), layer("point", curve | tips, stroke=INK, strokeWidth=1.2)),
-    ]
+    data, panels, x_title = _lay_out(data, scored, palette, ("x", "y"))
+    note = "Lower is better, and the dot is the chosen fit."
     if banded := (data["low"] < data["high"]).any():
+        note += " Bands are one standard error."
+    return Figure("Tuning curves", _tuning(palette, banded, x_title, panels), note, data)
+
+
+@reused
+def _tuning(palette: Palette, banded: bool, x_title: str | None, panels: Panels) -> alt.typing.ChartType:
+    curve = alt.Chart().encode(
+        _x(x_title),
+        alt.Y("score:Q", title="Tuning score", scale=scale(), axis=axis()),
+        palette.color(palette.labels, legend=False),
+    )
+    points = curve.encode(
+        tooltip=[
+            number_tip("position", "Parameter"),
+            number_tip("score", "Score"),
+            number_tip("size", "Variables"),
+        ]
+    )
+    layers = [
+        curve.mark_line(),
+        points.mark_point(opacity=0),
+        points.mark_point(stroke=INK, strokeWidth=1.2).transform_filter(alt.datum.chosen),
+    ]
+    if banded:
         layers.insert(
-            0, layer("area", colour | {"y": field("low", **y), "y2": {"field": "high"}}, opacity=0.16)
+            0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title="Tuning score"), y2="high")
         )
-    note = "Lower is better, and the dot is the chosen fit." + " Bands are one standard error." * banded
-    return Chart("Tuning curves", _panels(data, layers, scored, palette, ["x", "y"]), note)
+    return panels.draw(*layers, height=140 if panels.faceted else 280)
 
 
-def _axis_titles(branches: pl.DataFrame) -> dict[str, str]:
-    return {method: AXES.get(name, name) for method, name in branches["method", "parameter"].unique().rows()}
+def _x(title: str | None) -> alt.X:
+    return alt.X("x:Q", title=title).scale(zero=False, nice=False).axis(format=TICKS, tickCount=4)
 
 
-def _x(branches: pl.DataFrame) -> Spec:
-    titles = set(_axis_titles(branches).values())
-    title = titles.pop() if len(titles) == 1 else None
-    return field(
-        "x", title, scale={"zero": False, "nice": False}, axis={"format": parts.TICKS, "tickCount": 4}
-    )
-
-
-def _panels(
-    data: pl.DataFrame,
-    layers: list[Spec],
-    branches: pl.DataFrame,
-    palette: Palette,
-    independent: list[str],
-    legend: Sequence[str] = (),
-) -> Spec:
-    """Where the methods' parameters differ, each panel's title names its own."""
-    axes = _axis_titles(branches)
-    mixed = len(set(axes.values())) > 1
-    titles = {
-        method: f"{method}, by\xa0{axes[method]}" if mixed else method for method in palette.among(axes)
-    }
-    return panels(
-        data.with_columns(panel=pl.col("method").replace(titles)),
-        layers,
-        list(titles.values()),
-        height=280 if len(titles) == 1 else 140,
-        narrowest=165,
-        independent=independent,
-        legend=legend,
-    )
+def _lay_out(
+    data: pl.DataFrame, branches: pl.DataFrame, palette: Palette, independent: tuple[str, ...]
+) -> tuple[pl.DataFrame, Panels, str | None]:
+    """Also the title of the x axis. Where the methods' parameters differ, each panel names its own."""
+    axes = {method: AXIS_TITLES.get(name, name) for method, name in branches["method", "parameter"].rows()}
+    distinct = set(axes.values())
+    shared = distinct.pop() if len(distinct) == 1 else None
+    titles = {m: f"{m}, by\xa0{axes[m]}" if shared is None else m for m in palette.among(axes)}
+    data = data.with_columns(panel=pl.col("method").replace(titles))
+    data, panels = lay_out(data, titles.values(), narrowest=165, independent=independent)
+    return data.drop("panel"), panels, shared

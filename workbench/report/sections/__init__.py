@@ -1,1 +1,1 @@
-"""The sections of a study's report. Each module has ``sections(context) -> list[Section]``."""
+"""The host's own sections. Each module has ``sections(context) -> list[PageSection]``."""

@@ -7,8 +7,8 @@ from workbench.records import Claim
 from workbench.report import text
 from workbench.report.charts.comparisons import z_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, Details, Section, Text, Tone
-from workbench.report.table import Cell, Table
+from workbench.report.page import Block, Details, PageSection, Text, Tone
+from workbench.report.table import FormattedTable, TableCell
 
 TONES: dict[str, Tone] = {"supported": "good", "contradicted": "bad", "undecided": "open"}
 RULE = (
@@ -17,8 +17,8 @@ RULE = (
 )
 
 
-def sections(context: Context) -> list[Section]:
-    return [Section("Claims", _claims(context)), Section("Published figures", _published(context))]
+def sections(context: Context) -> list[PageSection]:
+    return [PageSection("Claims", _claims(context)), PageSection("Published figures", _published(context))]
 
 
 def _claims(context: Context) -> list[Block]:
@@ -52,7 +52,7 @@ def _decimals(low: float | None, high: float | None) -> int | None:
     return None if low is None or high is None else text.decimals_for([(high - low) / 4])
 
 
-def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> Table:
+def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> FormattedTable:
     quantity = f"{claim.stat.capitalize()} {claim.metric}"
     if claim.better is not None:
         title, labels = f"{quantity} of {claim.better} minus the other method's", ["Other method", "Scenario"]
@@ -68,15 +68,15 @@ def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> Table:
             [
                 context.method_cell(check["other"] or check["method"]),
                 *map(context.scenario_cell, scenarios),
-                Cell(text.number(check["difference"], decimals)),
-                Cell(text.interval(check["low"], check["high"], decimals)),
-                Cell(text.p_value(check["p_adjusted"])),
-                Cell(check["verdict"], mark=TONES[check["verdict"]]),
+                TableCell(text.number(check["difference"], decimals)),
+                TableCell(text.interval(check["low"], check["high"], decimals)),
+                TableCell(text.p_value(check["p_adjusted"])),
+                TableCell(check["verdict"], mark=TONES[check["verdict"]]),
             ]
         )
-    header = [Cell(name) for name in (*labels, "Difference", "95% interval", "Adjusted p", "Verdict")]
+    header = [TableCell(name) for name in (*labels, "Difference", "95% interval", "Adjusted p", "Verdict")]
     note = "Each interval stands alone; the verdicts use Holm's adjustment over this claim's checks."
-    return Table(title, header, rows, checks, "l" * len(labels) + "rrrl", note)
+    return FormattedTable(title, header, rows, checks, "l" * len(labels) + "rrrl", note)
 
 
 def _published(context: Context) -> list[Block]:
@@ -95,16 +95,16 @@ def _published(context: Context) -> list[Block]:
     for source, metric, stat, figures, agree, beyond_chance in agreement(compared, *keys).rows():
         title = f"{source}: {stat} {metric}"
         tone: Tone = "bad" if beyond_chance else "good" if agree == figures > 0 else "open"
-        table = _figures(context, title, compared.filter(source=source, metric=metric, stat=stat))
+        table = _published_table(context, title, compared.filter(source=source, metric=metric, stat=stat))
         blocks.append(Details(title, [table], f"{agree} of {figures} agree", tone))
     return blocks
 
 
-def _figures(context: Context, title: str, compared: pl.DataFrame) -> Table:
+def _published_table(context: Context, title: str, compared: pl.DataFrame) -> FormattedTable:
     findings = {
-        True: Cell("agrees", mark="good"),
-        False: Cell("differs", mark="bad"),
-        None: Cell(text.MISSING),
+        True: TableCell("agrees", mark="good"),
+        False: TableCell("differs", mark="bad"),
+        None: TableCell(text.MISSING),
     }
     printed = max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in compared["published"])
     rows = []
@@ -112,16 +112,16 @@ def _figures(context: Context, title: str, compared: pl.DataFrame) -> Table:
         decimals = text.decimals_for(group["ours_se"])
         for place, row in enumerate(group.iter_rows(named=True)):
             theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
-            borrowed = "*" * bool(theirs and not row["se_printed"])
+            borrowed = "*" if theirs and not row["se_printed"] else ""
             rows.append(
                 [
-                    Cell("") if place else context.scenario_cell(str(scenario)),
+                    TableCell("") if place else context.scenario_cell(str(scenario)),
                     context.method_cell(row["method"]),
-                    Cell(text.number(row["published"], printed), theirs, flag=borrowed),
-                    Cell(text.number(row["ours"], decimals), ours),
-                    Cell(text.number(row["z"], 1)),
+                    TableCell(text.number(row["published"], printed), theirs, flag=borrowed),
+                    TableCell(text.number(row["ours"], decimals), ours),
+                    TableCell(text.number(row["z"], 1)),
                     findings[row["agrees"]],
                 ]
             )
-    header = [Cell(name) for name in ("Scenario", "Method", "Published", "Ours", "z", "Finding")]
-    return Table(title, header, rows, compared, "llrrrl", "Standard errors in brackets.")
+    header = [TableCell(name) for name in ("Scenario", "Method", "Published", "Ours", "z", "Finding")]
+    return FormattedTable(title, header, rows, compared, "llrrrl", "Standard errors in brackets.")

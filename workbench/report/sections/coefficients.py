@@ -6,7 +6,7 @@ from workbench.analysis.coefficients import VARIABLE, estimate_quantiles, estima
 from workbench.records import ScenarioInfo
 from workbench.report.charts.selection import box_chart, frequency_chart, recovery_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, Section
+from workbench.report.page import Block, PageSection
 
 MOST_COUNTED = 28
 MOST_BOXED = 8
@@ -14,7 +14,7 @@ MOST_POINTS = 150
 POINT_BUDGET = 40_000
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     fitted = set(context.analysis.counts.filter(pl.col("finished") > 0)["scenario"])
     simulated = [info for info in context.study.scenarios if info.has_truth and info.label in fitted]
     if not simulated:
@@ -38,7 +38,7 @@ def sections(context: Context) -> list[Section]:
     recovered = estimates_of_true(context.records, sorted(varying), points) if varying else None
 
     def frequencies(scenario: ScenarioInfo) -> list[Block]:
-        # Where other columns are true in each replicate, a column's frequency says nothing.
+        # If the true columns change between replicates, a column's frequency is meaningless.
         columns = (
             notable(scenario, MOST_COUNTED) if scenario in simulated and scenario.label not in moving else []
         )
@@ -51,6 +51,6 @@ def sections(context: Context) -> list[Section]:
         return [box_chart(context, scenario, rows)] if rows.height else []
 
     return [
-        Section("Selection", context.by_scenario(frequencies)),
-        Section("Estimates", context.by_scenario(estimates)),
+        PageSection("Selection", context.by_scenario(frequencies)),
+        PageSection("Estimates", context.by_scenario(estimates)),
     ]

@@ -7,16 +7,16 @@ import polars as pl
 from workbench.records import FROM_PYTHON
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.page import Block, Bullets, Code, Details, Section, Text
-from workbench.report.table import Cell, Table
+from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text
+from workbench.report.table import FormattedTable, TableCell
 
 MOST_SPECS_UNFOLDED = 6
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     return [
-        Section("Design", [*_scenarios(context), *_components(context)]),
-        Section("Rerun", _rerun(context)),
+        PageSection("Design", [*_scenarios(context), *_components(context)]),
+        PageSection("Rerun", _rerun(context)),
     ]
 
 
@@ -32,41 +32,37 @@ def _scenarios(context: Context) -> list[Block]:
         f"{context.replication.capitalize()}s": [scenario.reps for scenario in scenarios],
         **{name: [scenario.facts.get(name) for scenario in scenarios] for name in facts},
     }
-    if set(columns["Family"]) == {"gaussian"}:
+    if all(scenario.link == "identity" for scenario in scenarios):
         del columns["Family"]
     frame = pl.DataFrame(
         {"Scenario": list(context.scenarios)} | columns | {"Spec": [s.spec for s in scenarios]}, strict=False
     )
     if len(scenarios) == 1:
-        header = [Cell("Scenario"), Cell(scenarios[0].label)]
-        rows, align = [[Cell(name), _fact(values[0])] for name, values in columns.items()], "ll"
+        header = [TableCell("Scenario"), TableCell(scenarios[0].label)]
+        rows, align = [[TableCell(name), _fact(values[0])] for name, values in columns.items()], "ll"
     else:
-        header = [Cell("Scenario"), *map(Cell, columns)]
+        header = [TableCell("Scenario"), *map(TableCell, columns)]
         rows = [
             [
-                Cell(context.names[scenario.label], hint=scenario.spec),
+                TableCell(context.names[scenario.label], hint=scenario.spec),
                 *(_fact(values[i]) for values in columns.values()),
             ]
             for i, scenario in enumerate(scenarios)
         ]
         align = "l" + "".join("r" if frame.schema[name].is_numeric() else "l" for name in columns)
-    note = ""
-    if "Irrepresentable condition" in facts:
-        note = (
-            "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
-        )
+    note = " ".join(dict.fromkeys(scenario.note for scenario in simulated if scenario.note))
     notices = []
     for notice in dict.fromkeys(notice for scenario in simulated for notice in scenario.notices):
         given = [context.names[scenario.label] for scenario in scenarios if notice in scenario.notices]
         notices.append(notice if len(given) == len(scenarios) else f"{notice} ({text.listing(given)})")
-    blocks: list[Block] = [Table("Scenarios", header, rows, frame, align, note)]
+    blocks: list[Block] = [FormattedTable("Scenarios", header, rows, frame, align, note)]
     blocks += [Bullets(notices)] if notices else []
-    specs = Code("\n".join(scenario.spec for scenario in scenarios))
+    specs = CodeBlock("\n".join(scenario.spec for scenario in scenarios))
     return [*blocks, Details("With every setting", [specs], unfolded=len(scenarios) <= MOST_SPECS_UNFOLDED)]
 
 
-def _fact(value: float | str | None) -> Cell:
-    return Cell(value if isinstance(value, str) else text.number(value))
+def _fact(value: float | str | None) -> TableCell:
+    return TableCell(value if isinstance(value, str) else text.number(value))
 
 
 def _components(context: Context) -> list[Block]:
@@ -75,21 +71,22 @@ def _components(context: Context) -> list[Block]:
     ]
     header = ["Method", "What it is", "With every setting"]
     rows = [
-        [context.method_cell(label), Cell(what), Cell(spec, mark="code")] for label, what, spec in methods
+        [context.method_cell(label), TableCell(what), TableCell(spec, mark="code")]
+        for label, what, spec in methods
     ]
     metrics = [
         (metric.label, metric.summary.replace("``", ""), metric.better) for metric in context.study.metrics
     ]
     schema = dict.fromkeys(["Metric", "What it is", "Better"], pl.String)
     return [
-        Table(
+        FormattedTable(
             "Methods",
-            [Cell(name) for name in header],
+            [TableCell(name) for name in header],
             rows,
             pl.DataFrame(methods, header, orient="row"),
             "lll",
         ),
-        Table.from_frame(pl.DataFrame(metrics, schema, orient="row"), "Metrics"),
+        FormattedTable.from_frame(pl.DataFrame(metrics, schema, orient="row"), "Metrics"),
     ]
 
 
@@ -103,6 +100,7 @@ def _rerun(context: Context) -> list[Block]:
         how = f"Save this as study.toml, then: {command}"
         if FROM_PYTHON.search(study.study_file.replace('\\"', '"')):
             how = "Parts of this study were passed from Python, so run that code again. Its settings were:"
-        blocks += [Text(how), Code(study.study_file.strip())]
+        blocks += [Text(how), CodeBlock(study.study_file.strip())]
     versions = ", ".join(f"{package} {version}" for package, version in study.versions.items())
-    return [*blocks, Text(f"Seed {study.seed}." + f" Versions: {versions}." * bool(versions), "note")]
+    seed = f"Seed {study.seed}."
+    return [*blocks, Text(f"{seed} Versions: {versions}." if versions else seed, "note")]

@@ -3,21 +3,21 @@
 import numpy as np
 import polars as pl
 
-from workbench.analysis.scenarios import lines, swept
+from workbench.analysis.scenarios import sweeps, swept
 from workbench.records import Stat
 from workbench.report.charts.estimates import interval_chart, sweep_chart
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
-from workbench.report.page import Block, Section, Switch, Text, switch
+from workbench.report.page import Block, PageSection, Switch, Text, switch
 from workbench.report.sections.overview import MOST_PANELS_ON_FIRST_SCREEN
 
 MOST_PANELS = 12
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     if not context.measured:
         return []
-    return [Section("Metrics", _metrics(context)), Section("Trends", _trends(context))]
+    return [PageSection("Metrics", _metrics(context)), PageSection("Trends", _trends(context))]
 
 
 def _metrics(context: Context) -> list[Block]:
@@ -48,15 +48,15 @@ def _one(context: Context, metric: str) -> list[Block]:
 
 def _chart(context: Context, metric: str) -> list[Block]:
     stat = context.stat(metric)
-    return [interval_chart(context, context.analysis.figures(metric, stat), metric, stat)]
+    return [interval_chart(context, context.analysis.ranked(metric, stat), metric, stat)]
 
 
 def _stats(context: Context, metric: str) -> list[Stat]:
-    """The median of a count or a share moves in jumps and says little, so it is shown only on request."""
+    """The median of a count or a share takes few values, so it is shown only if a claim uses it."""
     if context.stat(metric) == "median":
         return ["median", "mean"]
     for scenario in context.scenarios:
-        values = context.analysis.samples[scenario, metric].values[:, :100]
+        values = context.analysis.matrices[scenario, metric].values[:, :100]
         defined = values[~np.isnan(values)]
         if values.shape[1] > 2 and len(np.unique(defined)) > len(defined) / 2:
             return ["mean", "median"]
@@ -66,13 +66,13 @@ def _stats(context: Context, metric: str) -> list[Stat]:
 def _trends(context: Context) -> list[Block]:
     def chart(parameter: str, metric: str) -> list[Block]:
         stat = context.stat(metric)
-        figures = context.analysis.figures(metric, stat)
-        known = set(figures.filter(pl.col("reps") > 0)["scenario"])
-        if not lines([info for info in context.study.scenarios if info.label in known], parameter):
+        ranked = context.analysis.ranked(metric, stat)
+        known = set(ranked.filter(pl.col("reps") > 0)["scenario"])
+        if not sweeps([info for info in context.study.scenarios if info.label in known], parameter):
             return []
-        return [sweep_chart(context, figures, metric, stat, parameter)]
+        return [sweep_chart(context, ranked, metric, stat, parameter)]
 
-    parameters = [name for name in swept(context.study.scenarios) if lines(context.study.scenarios, name)]
+    parameters = [name for name in swept(context.study.scenarios) if sweeps(context.study.scenarios, name)]
     return context.by_metric(
         context.measured,
         lambda metric: switch("Against", {name: chart(name, metric) for name in parameters}, print_all=True),

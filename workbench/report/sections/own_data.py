@@ -10,32 +10,29 @@ from workbench.analysis.own_data import Selections
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
 from workbench.records import ScenarioInfo
-from workbench.report.chart import Chart
-from workbench.report.charts import parts
-from workbench.report.charts.selection import frequency_chart
+from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.context import Context
-from workbench.report.fit_page import coefficient, understanding
-from workbench.report.page import Block, Section, Text
-from workbench.report.palette import ACCENT, INK
-from workbench.report.table import Cell, Table
+from workbench.report.fit_page import coefficient, reading_blocks
+from workbench.report.page import Block, PageSection, Text
+from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import MISSING, count, listing, number
 
 OFTEN = 0.8
 MOST_CHARTED = 25
 MOST_LISTED = 30
 MOST_EXPORTED = 25_000
-"""Over all the scenarios of a page."""
+"""Rows of final coefficients in CSV, over all the scenarios of a page."""
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     tables = {
         s.label: Selections(context.records, s) for s in context.study.scenarios if s.n and not s.has_truth
     }
     if not tables:
         return []
 
-    def section(title: str, blocks: Callable[[Context, Selections], list[Block]]) -> Section:
-        return Section(
+    def section(title: str, blocks: Callable[[Context, Selections], list[Block]]) -> PageSection:
+        return PageSection(
             title,
             context.by_scenario(lambda s: blocks(context, tables[s.label]) if s.label in tables else []),
         )
@@ -50,17 +47,17 @@ def sections(context: Context) -> list[Section]:
 
 def _reading(context: Context, selections: Selections) -> list[Block]:
     from_fits = selections.finals()["notices"].explode().drop_nulls().unique(maintain_order=True)
-    return understanding(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+    return reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
 
 
 def _variables(context: Context, selections: Selections) -> list[Block]:
-    scenario, popularity = selections.scenario, selections.popularity()
+    scenario, mean_shares = selections.scenario, selections.mean_shares()
     if not selections.selecting:
         return []
-    ranked = popularity if scenario.p <= MOST_CHARTED else popularity.filter(pl.col("mean") > 0)
-    if not popularity["mean"].max():
+    ranked = mean_shares if scenario.p <= MOST_CHARTED else mean_shares.filter(pl.col("mean") > 0)
+    if not mean_shares["mean"].max():
         return [Text("No method selected any variable in any split.", "lead")]
-    names = parts.variable_names(scenario, popularity.filter(pl.col("mean") >= OFTEN)["column"])
+    names = scenario.variable_names(mean_shares.filter(pl.col("mean") >= OFTEN)["column"])
     among = (
         ""
         if len(selections.selecting) == 1
@@ -79,15 +76,15 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
     )
     return [
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
-        *_unbeaten(context, scenario),
+        *_baseline_warning(context, scenario),
         replace(chart, note=f"{chart.note} {caution}"),
     ]
 
 
-def _unbeaten(context: Context, scenario: ScenarioInfo) -> list[Block]:
+def _baseline_warning(context: Context, scenario: ScenarioInfo) -> list[Block]:
     analysis = context.analysis
-    scored = set(analysis.summary.filter(pl.col("reps") > 0, scenario=scenario.label)["metric"]) - {"seconds"}
-    metric = next((metric for metric in context.ranking if metric in scored), None)
+    scored = set(analysis.summary.filter(pl.col("reps") > 0, scenario=scenario.label)["metric"])
+    metric = next((m for m in context.ranking if m in scored and context.metrics[m].measures != "time"), None)
     if metric is None:
         return []
     for baseline in analysis.baselines:
@@ -111,10 +108,10 @@ def _stability(context: Context, selections: Selections) -> list[Block]:
     rows = [
         [
             context.method_cell(method),
-            Cell(f"{median:,g}"),
-            Cell(f"{fewest:,.0f} to {most:,.0f}" if fewest < most else f"{most:,.0f}"),
-            Cell(f"{empty:.0%}"),
-            Cell(number(stability, 2), "" if se is None else number(se, 2)),
+            TableCell(f"{median:,g}"),
+            TableCell(f"{fewest:,.0f} to {most:,.0f}" if fewest < most else f"{most:,.0f}"),
+            TableCell(f"{empty:.0%}"),
+            TableCell(number(stability, 2), "" if se is None else number(se, 2)),
         ]
         for method, fewest, median, most, empty, stability, se in sizes.iter_rows()
     ]
@@ -124,43 +121,14 @@ def _stability(context: Context, selections: Selections) -> list[Block]:
         "0 if they agree no more than by chance. A new sample would agree less than these overlapping "
         "splits do."
     )
-    note += " Here the training rows never change, so it shows only the luck of tuning." * (
-        "Test rows" in selections.scenario.facts
-    )
-    note += " Variables that are always kept do not count." * bool(selections.kept)
-    header = [Cell(title) for title in ("Method", "Median size", "Range", "Empty models", "Stability")]
-    blocks: list[Block] = [Table("Model sizes and stability", header, rows, sizes, "lrrrr", note)]
+    if selections.scenario.trains_on_all_rows:
+        note += " Here the training rows never change, so it shows only the randomness of tuning."
+    if selections.kept:
+        note += " Variables that are always kept do not count."
+    header = [TableCell(title) for title in ("Method", "Median size", "Range", "Empty models", "Stability")]
+    blocks: list[Block] = [FormattedTable("Model sizes and stability", header, rows, sizes, "lrrrr", note)]
     agreement = selections.agreement().drop_nulls().filter(pl.col("method") != pl.col("other"))
-    return blocks if agreement.is_empty() else [*blocks, _agreement_chart(agreement, selections.selecting)]
-
-
-def _agreement_chart(agreement: pl.DataFrame, methods: list[str]) -> Chart:
-    cell = {
-        "x": parts.category(
-            "other", methods, axis={"orient": "top", "labelAngle": -35, "labelAlign": "left"}
-        ),
-        "y": parts.category("method", methods),
-        "tooltip": parts.tooltip({"Method": "method", "Other": "other"}, {"Agreement": "value"}),
-    }
-    depth = parts.field("value", scale={"domain": [0, 1], "range": [0.03, 1]}, legend=None)
-    ink = {"condition": {"test": "datum.value > 0.62", "value": "white"}, "value": INK}
-    spec = {
-        "data": agreement,
-        "width": 52 * len(methods),
-        "height": {"step": 28},
-        "layer": [
-            parts.layer("rect", cell | {"fillOpacity": depth}, fill=ACCENT, stroke="white", strokeWidth=1.5),
-            parts.layer(
-                "text", cell | {"text": parts.field("value", format=".2f"), "color": ink}, fontSize=11
-            ),
-        ],
-        "usermeta": {"margin": 2 * parts.text_width(methods), "least": 32 * len(methods)},
-    }
-    note = (
-        "Of the variables that either method selects in a split, the share that both do; "
-        "averaged over splits."
-    )
-    return Chart("Agreement between methods", spec, note)
+    return blocks if agreement.is_empty() else [*blocks, agreement_chart(agreement, selections.selecting)]
 
 
 def _finals(context: Context, selections: Selections) -> list[Block]:
@@ -181,23 +149,25 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     by_method = {row["method"]: row for row in finished.iter_rows(named=True)}
     for place, method in enumerate(methods):
         coefs[by_method[method]["columns"], place] = by_method[method]["values"]
-    order = np.array([*selections.kept, *selections.popularity()["column"]], dtype=np.intp)
-    # Ridge alone would put every variable on the list.
-    votes = np.count_nonzero(coefs[:, [method in selections.selecting for method in methods]], axis=1)
-    order = order[np.argsort(-votes[order], kind="stable")]
+    order = np.array([*selections.kept, *selections.mean_shares()["column"]], dtype=np.intp)
+    # A method that keeps every variable would put them all on the list.
+    selected_by = np.count_nonzero(coefs[:, [method in selections.selecting for method in methods]], axis=1)
+    order = order[np.argsort(-selected_by[order], kind="stable")]
     order = order[coefs[order].any(axis=1)]
     crowded = len(order) > MOST_LISTED and selections.selecting
-    listed = order[: min(MOST_LISTED, int(np.count_nonzero(votes))) if crowded else MOST_LISTED]
-    names = parts.variable_names(
-        scenario, order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
+    listed = order[: min(MOST_LISTED, int(np.count_nonzero(selected_by))) if crowded else MOST_LISTED]
+    names = scenario.variable_names(
+        order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
     )
     intercepts = [by_method[method]["intercept"] for method in methods]
-    rows = [[Cell("(intercept)", mark="muted"), *(Cell(coefficient(value, 3)) for value in intercepts)]]
+    rows = [
+        [TableCell("(intercept)", mark="muted"), *(TableCell(coefficient(value, 3)) for value in intercepts)]
+    ]
     rows += [
         [
-            Cell(names[column]),
+            TableCell(names[column]),
             *(
-                Cell(coefficient(value, 3)) if value else Cell(MISSING, mark="muted")
+                TableCell(coefficient(value, 3)) if value else TableCell(MISSING, mark="muted")
                 for value in coefs[column]
             ),
         ]
@@ -205,8 +175,8 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     ]
     rows.append(
         [
-            Cell("Variables selected", mark="muted"),
-            *(Cell(f"{size:,}", mark="muted") for size in np.count_nonzero(coefs, axis=0)),
+            TableCell("Variables selected", mark="muted"),
+            *(TableCell(f"{size:,}", mark="muted") for size in np.count_nonzero(coefs, axis=0)),
         ]
     )
     values = np.vstack([intercepts, coefs[list(names)]])
@@ -223,13 +193,13 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
             f" The table lists {count(len(listed), 'variable')}, the most selected first; "
             f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
-    header = [Cell("Variable"), *map(context.method_cell, methods)]
-    return [*blocks, Table("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)]
+    header = [TableCell("Variable"), *map(context.method_cell, methods)]
+    return [*blocks, FormattedTable("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)]
 
 
 def _units(scenario: ScenarioInfo) -> str:
-    scale = {"binomial": "the log odds of the event", "poisson": "the log of the expected count"}
+    scale = {"logit": "the log odds of the event", "log": "the log of the expected outcome"}
     return (
-        f"A coefficient is the change in {scale.get(scenario.family, 'the prediction')} per unit of the "
+        f"A coefficient is the change in {scale.get(str(scenario.link), 'the prediction')} per unit of the "
         "variable."
     )

@@ -7,14 +7,14 @@ from workbench.analysis.traces import chosen_branches
 from workbench.records import ScenarioInfo
 from workbench.report.charts.paths import path_chart, tuning_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, Section, Text
+from workbench.report.page import Block, PageSection, Text
 
 POINT_BUDGET = 110_000
 MOST_VARIABLES = 30
 MOST_CANDIDATES = 60
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     traces = context.records.traces.collect()
     truths = context.records.truths.filter(rep=0).select("scenario", "columns").collect()
     supports = dict(truths.rows())
@@ -30,10 +30,10 @@ def sections(context: Context) -> list[Section]:
         true, most = supports.get(scenario.label, []), max(4, int(detail * MOST_VARIABLES))
         tuning = tuning_chart(branches, context.palette)
         drawn = [path_chart(branches, context.palette, scenario.names, true, most), *filter(None, [tuning])]
-        # A lone panel has no title of its own to name its method.
+        # A single panel has no heading, so the caption names its method.
         whose = f" of {branches['method'][0]}" if branches["method"].n_unique() == 1 else ""
         return [replace(chart, title=chart.title + whose) for chart in drawn]
 
     blocks = context.by_scenario(charts)
     caution = Text(f"From the first {context.replication} alone: an illustration, not evidence.", "note")
-    return [Section("Paths and tuning", [caution, *blocks] if blocks else [])]
+    return [PageSection("Paths and tuning", [caution, *blocks] if blocks else [])]

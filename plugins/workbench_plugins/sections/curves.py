@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from workbench.analysis.uncertainty import inflation, margin
-from workbench.contracts.arrays import FloatArray
+import workbench as wb
 
 FALSE_POSITIVE_RATES = np.array([0, 0.01, 0.025, *np.linspace(0.05, 1, 20)])
 BINS = 8
@@ -19,17 +18,19 @@ def roc_curves(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
         curves = np.array([_roc(y > 0, predicted) for y, predicted in held_out if 0 < y.mean() < 1])
         if reps := len(curves):
             se = curves.std(axis=0, ddof=1) / np.sqrt(reps) if reps > 1 else np.full(curves.shape[1], np.nan)
-            band = _band(curves.mean(axis=0), margin(se * inflation(reps, overlap), reps - 1))
+            band = _band(curves.mean(axis=0), wb.margin_of_error(se, reps, overlap))
             parts.append(pl.DataFrame({"method": method, "rate": FALSE_POSITIVE_RATES, **band}))
     return pl.concat(parts).fill_nan(None)
 
 
-def _roc(event: np.ndarray, predicted: FloatArray) -> FloatArray:
+def _roc(event: np.ndarray, predicted: wb.FloatArray) -> wb.FloatArray:
     """Rows with equal predictions enter together, so a constant prediction gives the diagonal."""
     _, level = np.unique(-predicted, return_inverse=True)
-    hits, alarms = (np.append(0, np.bincount(level, rows).cumsum()) / rows.sum() for rows in (event, ~event))
-    # The nudge takes the top of a vertical step that lies exactly on a rate.
-    return np.asarray(np.interp(FALSE_POSITIVE_RATES + 1e-12, alarms, hits))
+    true_positives, false_positives = (
+        np.append(0, np.bincount(level, rows).cumsum()) / rows.sum() for rows in (event, ~event)
+    )
+    # Adding 1e-12 takes the top of a vertical step that lies exactly on a rate.
+    return np.asarray(np.interp(FALSE_POSITIVE_RATES + 1e-12, false_positives, true_positives))
 
 
 def calibration(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
@@ -44,18 +45,17 @@ def calibration(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
         rows=pl.len(), events=y.sum(), expected=predicted.sum()
     )
     total, share = pl.col("rows").sum(), pl.col("events").sum() / pl.col("rows").sum()
-    scatter = ((pl.col("events") - share * pl.col("rows")) ** 2).sum() * pl.len() / (pl.len() - 1)
+    squares = ((pl.col("events") - share * pl.col("rows")) ** 2).sum() * pl.len() / (pl.len() - 1)
     bins = (
         by_rep.group_by("method", "bin")
         .agg(
-            predicted=pl.col("expected").sum() / total, value=share, se=scatter.sqrt() / total, reps=pl.len()
+            predicted=pl.col("expected").sum() / total, value=share, se=squares.sqrt() / total, reps=pl.len()
         )
         .sort("method", "bin")
     )
-    reps = bins["reps"].to_numpy()
-    reach = margin(bins["se"].to_numpy() * inflation(reps, overlap), reps - 1.0)
-    return bins.select("method", "predicted", **_band(bins["value"].to_numpy(), reach)).fill_nan(None)
+    margin = wb.margin_of_error(bins["se"].to_numpy(), bins["reps"].to_numpy(), overlap)
+    return bins.select("method", "predicted", **_band(bins["value"].to_numpy(), margin)).fill_nan(None)
 
 
-def _band(share: FloatArray, reach: FloatArray) -> dict[str, FloatArray]:
-    return {"value": share, "low": np.clip(share - reach, 0, 1), "high": np.clip(share + reach, 0, 1)}
+def _band(share: wb.FloatArray, margin: wb.FloatArray) -> dict[str, wb.FloatArray]:
+    return {"value": share, "low": np.clip(share - margin, 0, 1), "high": np.clip(share + margin, 0, 1)}

@@ -6,27 +6,27 @@ import polars as pl
 
 from workbench.analysis.fits import notices, skips
 from workbench.report.context import Context
-from workbench.report.page import Block, Code, Details, Section, Text
-from workbench.report.table import Cell, Table
+from workbench.report.page import Block, CodeBlock, Details, PageSection, Text
+from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import count, listing
 
 
-class Kind(NamedTuple):
+class Wording(NamedTuple):
     heading: str
     phrase: str
     advice: str = ""
 
 
 COUNTS = {
-    "failed": Kind("Failed", "failed"),
-    "skipped": Kind("Skipped", "could not apply"),
-    "unconverged": Kind("Unconverged", "did not converge", "Unconverged fits stay in every figure."),
-    "at_edge": Kind(
+    "failed": Wording("Failed", "failed"),
+    "skipped": Wording("Skipped", "could not apply"),
+    "unconverged": Wording("Unconverged", "did not converge", "Unconverged fits stay in every figure."),
+    "at_edge": Wording(
         "At the grid's edge",
         "chose the smallest lambda of the grid",
         "At the edge a smaller lambda might have done better: lower lambda_ratio to find out.",
     ),
-    "at_cap": Kind(
+    "at_cap": Wording(
         "At the cap",
         "chose the largest model that was eligible",
         "At the cap the size limit chose the model, not the criterion: prefer cv or ebic there.",
@@ -38,9 +38,11 @@ MOST_NOTICES = 40
 LONGEST_MESSAGE = 600
 
 
-def sections(context: Context) -> list[Section]:
+def sections(context: Context) -> list[PageSection]:
     return [
-        Section("Diagnostics", [*_counts(context), *_failures(context), *_skips(context), *_notices(context)])
+        PageSection(
+            "Diagnostics", [*_counts(context), *_failures(context), *_skips(context), *_notices(context)]
+        )
     ]
 
 
@@ -76,12 +78,15 @@ def _failures(context: Context) -> list[Block]:
         inside: list[Block] = []
         for (message,), alike in failed.head(most).partition_by("message", as_dict=True).items():
             commands = (context.study.replay_command(str(scenario), str(method), rep) for rep in alike["rep"])
-            inside += [Text(_cut(str(message))), Code("\n".join(commands))]
+            inside += [Text(_shortened(str(message))), CodeBlock("\n".join(commands))]
         if failed.height > most:
             inside.append(
                 Text(f"And {failed.height - most:,} more: results.failures() lists them all.", "note")
             )
-        title, first = f"{method} on {context.names[str(scenario)]}", _cut(failed["message"][0] or "", 160)
+        title, first = (
+            f"{method} on {context.names[str(scenario)]}",
+            _shortened(failed["message"][0] or "", 160),
+        )
         blocks.append(
             Details(title, inside, f"{failed.height:,} failed", "bad", first, unfolded=len(cells) == 1)
         )
@@ -98,40 +103,50 @@ def _notices(context: Context) -> list[Block]:
     found = notices(context.records)
     if found.is_empty():
         return []
-    shown, several = found.head(MOST_NOTICES), len(context.scenarios) > 1
+    shown = found.head(MOST_NOTICES)
     rows = [
-        [Cell(_cut(notice)), Cell(listing(methods))]
-        + [Cell(context.names[scenarios[0]] if len(scenarios) == 1 else count(len(scenarios), "scenario"))]
-        * several
-        + [Cell(f"{fits:,}")]
+        [
+            TableCell(_shortened(notice)),
+            TableCell(listing(methods)),
+            TableCell(
+                context.names[scenarios[0]] if len(scenarios) == 1 else count(len(scenarios), "scenario")
+            ),
+            TableCell(f"{fits:,}"),
+        ]
         for notice, fits, methods, scenarios in shown.rows()
     ]
-    header = [Cell(name) for name in ["Notice", "Methods"] + ["Where"] * several + ["Fits"]]
+    header = [TableCell(name) for name in ("Notice", "Methods", "Where", "Fits")]
+    if len(context.scenarios) == 1:
+        for row in (header, *rows):
+            del row[2]
     frame = shown.with_columns(pl.col("methods", "scenarios").list.join("; "))
     note = f"The commonest {MOST_NOTICES} of {found.height:,}." if found.height > MOST_NOTICES else ""
-    return [_folded(Table("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note))]
+    return [_folded(FormattedTable("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note))]
 
 
 def _by_cell(
     context: Context, title: str, frame: pl.DataFrame, columns: dict[str, str], note: str = ""
-) -> Table:
-    several = len(context.scenarios) > 1
+) -> FormattedTable:
     rows = [
-        [context.scenario_cell(row["scenario"])] * several
-        + [context.method_cell(row["method"])]
-        + [Cell(f"{row[key]:,}" if isinstance(row[key], int) else _cut(row[key] or "")) for key in columns]
+        [context.scenario_cell(row["scenario"]), context.method_cell(row["method"])]
+        + [
+            TableCell(f"{row[key]:,}" if isinstance(row[key], int) else _shortened(row[key] or ""))
+            for key in columns
+        ]
         for row in frame.iter_rows(named=True)
     ]
-    header = [Cell(name) for name in ["Scenario"] * several + ["Method", *columns.values()]]
-    align = "l" * (1 + several) + "".join("r" if frame.schema[key].is_numeric() else "l" for key in columns)
-    return Table(title, header, rows, frame, align, note)
+    header = [TableCell(name) for name in ("Scenario", "Method", *columns.values())]
+    align = "ll" + "".join("r" if frame.schema[key].is_numeric() else "l" for key in columns)
+    if len(context.scenarios) == 1:
+        header, rows, align = header[1:], [row[1:] for row in rows], align[1:]
+    return FormattedTable(title, header, rows, frame, align, note)
 
 
-def _folded(table: Table) -> Block:
+def _folded(table: FormattedTable) -> Block:
     if len(table.rows) <= MOST_ROWS_UNFOLDED:
         return table
     return Details(table.title, [table], count(len(table.rows), "row"))
 
 
-def _cut(message: str, most: int = LONGEST_MESSAGE) -> str:
+def _shortened(message: str, most: int = LONGEST_MESSAGE) -> str:
     return message if len(message) <= most else message[:most] + "…"

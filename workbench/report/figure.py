@@ -1,0 +1,186 @@
+"""An Altair chart with its caption and data, and how it gets into a page or a file.
+
+Altair is imported when it is used, because printing results does not need it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+import vl_convert
+
+from workbench.contracts.errors import ContractError
+from workbench.report.files import write_bytes
+from workbench.report.palette import GREY, INK, PALE
+
+if TYPE_CHECKING:
+    import altair as alt
+
+Spec = dict[str, Any]
+
+FORMATS = ("svg", "pdf", "png")
+PNG_SCALE = 3
+DIGITS = 6
+DATASET = "rows"
+ALTAIR_MAX_ROWS = 5000
+
+
+@contextmanager
+def unvalidated() -> Iterator[None]:
+    """Altair checks each object as it is made, which costs more than the rest of a report. Tests do it."""
+    from altair.utils.schemapi import debug_mode
+
+    with debug_mode(False):
+        yield
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """An Altair chart in a report, with a caption.
+
+    Args:
+        title: the caption, from which exported files get their names.
+        chart: any Altair chart.
+        note: small print under it.
+        data: a polars frame that replaces the chart's own data. Figures that share one chart and differ only
+            in this are much faster to write. The page keeps six significant digits of it.
+
+    Example:
+        >>> chart = alt.Chart().mark_bar().encode(x="value:Q", y="method:N")
+        >>> wb.Figure("Model size", chart, data=results.estimates("model_size"))
+    """
+
+    title: str
+    chart: alt.typing.ChartType
+    note: str = ""
+    data: pl.DataFrame | None = None
+
+    def to_altair(self) -> alt.typing.ChartType:
+        """The chart with its data and the report's style, to change or save."""
+        import altair as alt
+
+        with unvalidated():
+            chart = self.chart.copy()
+            if chart.config is alt.Undefined:
+                chart.config = _style().copy()
+            if self.data is not None:
+                rows = _finite(self.data)
+                chart.data = rows if len(rows) <= ALTAIR_MAX_ROWS else alt.InlineData(rows.to_dicts())
+        return chart
+
+    def to_dict(self) -> Spec:
+        """Vega-Lite with the data inline."""
+        import altair as alt
+
+        spec = self._spec()
+        return spec if self.data is None else _with_rows(spec, alt.to_values(_finite(self.data))["values"])
+
+    def for_page(self, specs: dict[tuple[int, bool], Spec]) -> Spec:
+        """Vega-Lite with ``data`` by column, which is smaller. ``specs`` keeps each chart's conversion."""
+        key = id(self.chart), self.data is None
+        if key not in specs:
+            specs[key] = self._spec()
+        return specs[key] if self.data is None else _with_rows(specs[key], _by_column(self.data))
+
+    def _spec(self) -> Spec:
+        import altair as alt
+
+        # The user's own theme and data transformer must not restyle a report, or move its data to files.
+        with unvalidated(), alt.theme.enable("none"), alt.data_transformers.enable("default", max_rows=None):
+            chart = self.chart if self.data is None else self.chart.properties(data=alt.NamedData(DATASET))
+            spec = chart.to_dict(validate=False)
+            style = _style().to_dict(validate=False)
+        if _loads_url(spec):
+            raise ContractError(f"the chart {self.title!r} loads data from a URL, but a report works offline")
+        return spec | {"config": alt.utils.update_nested(style, spec.get("config", {}))}
+
+
+def save(figure: Figure, path: Path) -> Path:
+    """Write one of FORMATS, as the name's ending says."""
+    spec = figure.to_dict()
+    if path.suffix == ".svg":
+        return write_bytes(path, vl_convert.vegalite_to_svg(spec).encode())
+    if path.suffix == ".pdf":
+        return write_bytes(path, vl_convert.vegalite_to_pdf(spec))
+    return write_bytes(path, vl_convert.vegalite_to_png(spec, scale=PNG_SCALE))
+
+
+@cache
+def _style() -> alt.Config:
+    import altair as alt
+
+    return alt.Config(
+        font="Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif",
+        background="white",
+        # Vega-Lite would build each mark's description by pasting axis titles into an expression.
+        aria=False,
+        view=alt.ViewConfig(stroke=None),
+        axis=alt.AxisConfig(
+            labelColor="#4a5360",
+            labelFontSize=11,
+            labelLimit=260,
+            titleColor=INK,
+            titleFontSize=12,
+            titleFontWeight="normal",
+            titlePadding=8,
+            domainColor=PALE,
+            tickColor=PALE,
+            gridColor="#eceef1",
+        ),
+        axisQuantitative=alt.AxisConfig(tickCount=5, labelSeparation=8),
+        axisDiscrete=alt.AxisConfig(ticks=False, domain=False, labelPadding=8, labelFontSize=12),
+        header=alt.HeaderConfig(labelColor=INK, labelFontSize=12, labelFontWeight="bold", labelPadding=6),
+        legend=alt.LegendConfig(
+            orient="top",
+            direction="horizontal",
+            columns=5,
+            columnPadding=16,
+            labelColor=INK,
+            labelFontSize=12,
+            labelLimit=260,
+            symbolOpacity=1,
+            symbolLimit=0,
+            titleColor=GREY,
+            titleFontWeight="normal",
+        ),
+        facet=alt.CompositionConfig(spacing=22),
+        point=alt.MarkConfig(filled=True, size=60, opacity=1),
+        line=alt.LineConfig(strokeWidth=1.8),
+    )
+
+
+def _loads_url(node: object) -> bool:
+    if isinstance(node, list):
+        return any(map(_loads_url, node))
+    if not isinstance(node, dict):
+        return False
+    inner = (value for key, value in node.items() if key not in ("datasets", "values"))
+    return (isinstance(data := node.get("data"), dict) and "url" in data) or any(map(_loads_url, inner))
+
+
+def _with_rows(spec: Spec, rows: object) -> Spec:
+    return spec | {"datasets": spec.get("datasets", {}) | {DATASET: rows}}
+
+
+def _finite(frame: pl.DataFrame) -> pl.DataFrame:
+    floats = pl.col(pl.Float32, pl.Float64)
+    return frame.with_columns(pl.when(floats.is_finite()).then(floats.cast(pl.Float64)))
+
+
+def _by_column(frame: pl.DataFrame) -> Spec:
+    rounded = _finite(frame).with_columns(pl.col(pl.Float64).round_sig_figs(DIGITS))
+    columns: Spec = {}
+    for column in rounded:
+        values = column.to_list()
+        if column.dtype == pl.String:
+            codes = {level: code for code, level in enumerate(dict.fromkeys(values))}
+            columns[column.name] = {"levels": list(codes), "codes": [codes[value] for value in values]}
+        else:
+            columns[column.name] = values
+    return {"$rows": frame.height, "$columns": columns}

@@ -1,0 +1,89 @@
+"""The sections that plugins offer. One that fails is replaced by a warning, and harms nothing else."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import replace
+
+import altair as alt
+import polars as pl
+
+from workbench import registry
+from workbench.contracts.errors import ContractError
+from workbench.contracts.section import Section
+from workbench.report.figure import Figure, unvalidated
+from workbench.report.page import Block, PageSection, SideBySide, Switch, Text
+from workbench.report.table import FormattedTable
+
+MOST_ROWS = 200
+
+
+def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
+    """Each installed section with its position, in order of name."""
+    for name, offered in sorted(registry.available("section").items()):
+        try:
+            # Standard output is for results.
+            with redirect_stdout(sys.stderr), unvalidated():
+                section = page_section(registry.one("section", name), results)
+        except (Exception, SystemExit) as error:
+            message = (
+                f"The section {name!r} of {registry.origin(offered).package} failed, and is left out: "
+                f"{type(error).__name__}: {error}"
+            )
+            print(f"notice: {message}", file=sys.stderr)
+            title = offered.title if isinstance(offered.title, str) and offered.title else name
+            section = PageSection(title, [Text(message, "warning")])
+        yield offered.position if isinstance(offered.position, int) else Section.position, section
+
+
+def page_section(section: Section, results: object) -> PageSection:
+    """Raises whatever would go wrong in writing it."""
+    if not isinstance(section.title, str) or not section.title:
+        raise ContractError(f"its title must be text, not {section.title!r}")
+    if not isinstance(section.position, int):
+        raise ContractError(f"its position must be a whole number, not {section.position!r}")
+    built = PageSection(section.title, _blocks(section.blocks(results), section.title))
+    _ = built.html
+    return built
+
+
+def _blocks(given: object, title: str) -> list[Block]:
+    if not isinstance(given, list | tuple):
+        raise ContractError(f"blocks must be in a list, but it gave {type(given).__name__}")
+    return [_block(block, title) for block in given]
+
+
+def _block(block: object, title: str) -> Block:
+    match block:
+        case str():
+            return Text(block)
+        case pl.DataFrame():
+            return _table(block, title)
+        case FormattedTable() | Figure(chart=alt.TopLevelMixin(), data=pl.DataFrame() | None):
+            return block
+        case SideBySide():
+            return SideBySide(_blocks(block.blocks, title))
+        case Switch():
+            return replace(
+                block, panels={name: _blocks(panel, title) for name, panel in block.panels.items()}
+            )
+        case Figure():
+            raise ContractError(
+                "wb.Figure takes a title, an Altair chart, a note, and a polars frame as data"
+            )
+    if alt.typing.is_chart_type(block):
+        return Figure(title, block)
+    raise ContractError(f"a block is text, a polars frame or an Altair chart, not {type(block).__name__}")
+
+
+def _table(frame: pl.DataFrame, title: str) -> FormattedTable:
+    # CSV has no lists.
+    frame = frame.with_columns(
+        pl.Series(
+            column.name, [None if value is None else str(value) for value in column.to_list()], pl.String
+        )
+        for column in frame
+        if column.dtype.is_nested()
+    )
+    note = f"The first {MOST_ROWS} of {len(frame):,} rows; the CSV has all." if len(frame) > MOST_ROWS else ""
+    return replace(FormattedTable.from_frame(frame.head(MOST_ROWS), title, note), frame=frame)
