@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 import workbench as wb
 from workbench.analysis import Analysis, coefficients
-from workbench.analysis.classification import calibration, roc_curves
-from workbench.analysis.solvers import crossed_solvers, excess_objective
 from workbench.analysis.traces import chosen_branches, coefficient_paths
+from workbench_plugins.sections.curves import calibration, roc_curves
+from workbench_plugins.sections.solvers import excess_objective
 
 RECORDS = made_up.full_study(["a", "b", "c"], scenarios=1, reps=41, p=8)
 
@@ -85,10 +85,9 @@ def test_calibration_intervals_cover_right_probabilities_and_miss_wrong_ones():
 def test_objectives_are_compared_only_between_solvers_of_one_problem():
     methods = ["lasso(solver=each(active_set, lqa), n_lambdas=8)", "scad(n_lambdas=8)"]
     data = ["linear(n=40, p=5, beta=[2, 1])"]
-    records = wb.compare(methods, data, ["objective"], tune="bic", reps=3, workers=0, progress=False).records
-    (group,) = crossed_solvers(records.study)
-    analysis = Analysis(records)
-    excess = excess_objective(records.study, analysis.matrices)
-    assert excess["method"].to_list() == group == [method.label for method in records.study.methods[:2]]
+    metrics = ['objective(label="reached")']
+    results = wb.compare(methods, data, metrics, tune="bic", reps=3, workers=0, progress=False)
+    excess = excess_objective(results, "reached")
+    assert excess["method"].to_list() == [method.label for method in results.records.study.methods[:2]]
     assert excess["value"][0] == 0
-    assert analysis.ranked("objective")["standing"].is_null().all()
+    assert Analysis(results.records).ranked("reached")["standing"].is_null().all()

@@ -21,7 +21,7 @@ def test_pairing_tells_apart_what_the_separate_errors_could_not():
     found = results(a=SHARED, b=SHARED + NOISE + 0.001, c=SHARED - NOISE + 0.05)
     assert found.summary()["mean_se"].min() > 0.1
     assert standings(found) == {"a": "best", "b": "tied", "c": "behind"}
-    assert found.verdict()[0] == "a has the lowest mean rpe, but b cannot be told from it."
+    assert found.verdict()[0] == "a has the lowest mean rpe, but b is not significantly worse."
     assert found.paired("rpe")["method", "other"].rows() == [("b", "a"), ("c", "a")]
     assert found.paired("rpe", against="c")["difference"].to_list() == pytest.approx([-0.05, -0.049])
 
@@ -60,7 +60,7 @@ def test_one_replication_claims_nothing():
     assert standings(found) == {"a": None, "b": None}
     assert found.verdict() == ["One replication supports no comparison. The mean rpe runs from 1 to 2."]
     sweep = made_up.records([(made_up.scenario(n=n), {"a": [1.0], "b": [200.0]}) for n in (1, 2)])
-    assert "cannot be told" not in repr(Results(sweep))
+    assert "not significantly worse" not in repr(Results(sweep))
 
 
 def test_a_method_with_one_value_has_no_standing():
@@ -87,7 +87,7 @@ def test_the_verdict_opens_with_an_unbeaten_baseline():
         ((1, 1, 0.001), "a is best in all 3 scenarios, clearly so in 2"),
         ((1, 1, -0.001), "a is the only method that is never clearly beaten"),
         ((1, 1, -1), "no method wins everywhere: a is best or not clearly behind in 2 of 3 scenarios"),
-        ((0.001, 0.001, -0.001), "no method can be told from the best in any scenario"),
+        ((0.001, 0.001, -0.001), "no method is significantly worse than the best in any scenario"),
     ],
 )
 def test_the_verdict_across_scenarios_says_how_sure_it_is(leads, answer):

@@ -76,7 +76,7 @@ def test_the_page_on_specs():
 
 
 def test_the_tutorial(site, cli, run_block, monkeypatch):
-    source, script, _ = blocks("plugin-tutorial", "python")
+    source, script, *_ = blocks("plugin-tutorial", "python")
     Path("atan.py").write_text(source)
     for line in "".join(blocks("plugin-tutorial", "sh")).splitlines():
         program, *arguments = shlex.split(line)
@@ -98,6 +98,12 @@ def test_the_failure_that_the_tutorial_shows(site, cli):
     done = cli("check", "--plugin", "atan.py")
     assert done.status == 1
     assert blocks("plugin-tutorial", "text")[0] in done.out
+
+
+def test_the_section_that_the_tutorial_shows(site, cli):
+    Path("worst.py").write_text(blocks("plugin-tutorial", "python")[3])
+    done = cli("check", "--plugin", "worst.py")
+    assert (done.status, done.out.splitlines()[-1]) == (0, "4 passed")
 
 
 def test_the_wrapper_of_glmnet(run_block, xy):

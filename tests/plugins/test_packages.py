@@ -64,6 +64,7 @@ def test_the_example_package_reaches_a_report(site, cli):
     for text in (
         "Orthogonal matching pursuit: add",
         "sign_errors",
+        "Fits with no sign error",
         "fewer signs wrong",
         "varsel-workbench-example",
     ):

@@ -1,3 +1,4 @@
+import altair as alt
 import numpy as np
 import pytest
 from bridge import Bridge
@@ -7,6 +8,7 @@ import workbench as wb
 from workbench import registry
 from workbench.gallery import geometry, rules
 from workbench.gallery.page import gallery_page
+from workbench.report.figure import Figure
 
 
 @pytest.mark.parametrize("lam", [0.25, 1, 2])
@@ -45,8 +47,8 @@ def test_a_rule_implies_its_known_penalty(rule, penalty):
 
 def test_a_corner_selects_and_a_circle_does_not():
     lasso, ridge = 1.5 * geometry.SIZES, 1.5 * geometry.SIZES**2 / 2
-    assert geometry.meeting(lasso, lasso).solution[0] == 0
-    assert geometry.meeting(ridge, ridge).solution.all()
+    assert geometry.tangency(lasso, lasso).solution[0] == 0
+    assert geometry.tangency(ridge, ridge).solution.all()
 
 
 def test_the_shape_slider_stays_in_the_valid_range():
@@ -57,6 +59,15 @@ def test_the_shape_slider_stays_in_the_valid_range():
 def test_a_method_without_a_rule_is_refused():
     with pytest.raises(wb.UsageError, match="sis has no single penalty"):
         gallery_page(["sis"])
+
+
+def test_the_charts_are_valid_and_the_overlay_starts_with_contrasting_rules():
+    page, _ = gallery_page()
+    overlay, entry, *_ = (b for section in page.sections for b in section.blocks if isinstance(b, Figure))
+    for figure in (overlay, entry):
+        alt.Root.validate(figure.to_dict() | {"datasets": {}})
+    ticked = [box["bind"]["name"] for box in overlay.to_dict()["params"] if box["value"] is True]
+    assert ticked == ["lasso", "scad", "hard_penalty"]
 
 
 def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, tmp_path):  # noqa: F811

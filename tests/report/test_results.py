@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
 
@@ -7,6 +9,7 @@ import altair as alt
 import made_up
 import msgspec
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,17 +18,20 @@ from typer.testing import CliRunner
 import workbench as wb
 from workbench.analysis import Analysis
 from workbench.cli import app
-from workbench.records import Claim
+from workbench.records import Claim, Published
 from workbench.report import templates
-from workbench.report.context import Context
 from workbench.report.export import file_names
 from workbench.report.figure import Figure
-from workbench.report.study_page import study_page
 from workbench.results import Results
 
 METHODS = ["lasso", "<b>it's</b>", "a; rm x", "oracle"]
 RECORDS = made_up.full_study(METHODS, scenarios=7, reps=12, p=8)
 RESULTS = Results(RECORDS)
+
+
+def figures(page):
+    items = (item for section in page.sections for _, item in section.tables_and_figures())
+    return [item for item in items if isinstance(item, Figure)]
 
 
 def test_a_table_of_the_authors_choice():
@@ -63,6 +69,8 @@ def test_a_chart_of_the_authors_choice_is_altair_and_saves(x, sigma, tmp_path):
         (lambda: RESULTS.table(methods=["laso"]), "Did you mean 'lasso'"),
         (lambda: RESULTS.chart("rpe", "sigmaa"), "Did you mean 'sigma'"),
         (lambda: RESULTS.chart("rpe", "n", where={"n": 50}), "no line"),
+        (lambda: RESULTS.estimates(RESULTS.frame), "several metrics"),
+        (lambda: RESULTS.estimates(RESULTS.summary()), "scenario, method and value"),
         (lambda: RESULTS.paired("model_size"), "against="),
         (lambda: RESULTS.export("unused", "pfd"), "Did you mean 'pdf'"),
     ],
@@ -111,20 +119,76 @@ def test_a_run_with_nothing_done_yet_is_reported_as_partial(tmp_path):
 
 def test_the_page_is_reproducible_and_holds_the_bundle_once():
     small = made_up.full_study(METHODS, scenarios=2, reps=12, p=50)
-    first, second = (study_page(Context(Analysis(small))).html() for _ in range(2))
+    first, second = (Results(small)._page().html() for _ in range(2))
     assert hash(first) == hash(second)
     assert first.count(templates.vega_bundle()) == 1
     assert str(2**63 + 1) in first
 
 
 def test_every_kind_of_chart_is_valid_vega_lite():
-    page = study_page(Context(Analysis(RECORDS)))
-    charts = {item.title[:14]: item for _, item in page.tables_and_figures() if isinstance(item, Figure)}
-    assert len(charts) > 10
-    for chart in charts.values():
-        alt.Root.validate(chart.to_dict())
+    published = [Published(source="A", metric="rpe", where={"n": 50, "sigma": 1}, values={"lasso": 0.1})]
+    page = Results(
+        replace(RECORDS, study=msgspec.structs.replace(RECORDS.study, published=published))
+    )._page()
+    rng = np.random.default_rng(0)
+    table = wb.table(pl.DataFrame(rng.normal(size=(30, 4)), list("abcy")), "y")
+    data = [table, "linear(n=30, p=5, beta=random(2))"]
+    real = wb.compare(["forward", "lasso"], data, ["deviance"], reps=3, workers=0, progress=False)._page()
+    kinds = {
+        (figure.title[:14], *figure.data.columns[:3]): figure for figure in figures(page) + figures(real)
+    }
+    assert len(kinds) > 15
+    for figure in kinds.values():
+        alt.Root.validate(replace(figure, data=figure.data.head(2)).to_dict())
     names = [(name, type(item)) for name, item in file_names(page)]
     assert len(set(names)) == len(names)
+
+
+def test_scenarios_share_their_charts():
+    per_scenario = [
+        figure for figure in figures(RESULTS._page()) if figure.title in ("ROC curves", "Tuning curves")
+    ]
+    assert len(per_scenario) == 14
+    # One scenario lacks a method, and so has a layout of its own.
+    assert len({id(figure.chart) for figure in per_scenario}) == 4
+
+
+def test_a_chart_is_the_authors_to_change():
+    chart = RESULTS.chart("rpe", "n", where={"sigma": 1})
+    assert {"method", "x", "value"} <= set(chart.data.columns)
+    before = chart.to_dict()
+    chart.layer[2].mark.color = chart.config.background = "red"
+    assert RESULTS.chart("rpe", "n", where={"sigma": 1}).to_dict() == before
+
+
+def test_a_report_neither_changes_nor_follows_altairs_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = Results(made_up.one_scenario(a=[1, 2], b=[2, 4]))
+    usual = small._page().html()
+    with alt.theme.enable("dark"), alt.data_transformers.enable("json"):
+        assert hash(small._page().html()) == hash(usual)
+        assert (alt.theme.active, alt.data_transformers.active) == ("dark", "json")
+    with pytest.raises(alt.utils.schemapi.SchemaValidationError):
+        alt.Scale(type="no such type")
+
+
+def test_only_drawing_imports_altair():
+    script = """
+import sys, numpy as np, workbench as wb
+X = np.random.default_rng(0).normal(size=(30, 3))
+wb.fit(X, X[:, 0], "ols")._repr_html_()
+assert "polars" not in sys.modules
+print(wb.compare("ols", "linear(n=20, p=3, beta=[1])", "rpe", reps=2, workers=0))
+assert "altair" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("stat", ["mean", "median"])
+def test_estimates_of_your_own_values_get_the_reports_errors(stat):
+    results = Results(made_up.one_scenario(overlap=0.25, a=[1, 2, 7, np.nan], b=[2, 4, 3, 9]))
+    assert results.estimates(results.frame, stat=stat).equals(results.estimates("rpe", stat=stat))
 
 
 def test_the_export_command(tmp_path):
@@ -154,12 +218,12 @@ def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric,
     records = made_up.records(list(zip(scenarios, cells, strict=True)), metric, claims=claims)
     with warnings.catch_warnings(action="error"):
         said = repr(Results(records))
-        page = study_page(Context(Analysis(records)))
+        page = Results(records)._page()
         page.html()
     assert not re.search(r"\b(nan|inf|None)\b", said)
-    for _, item in page.tables_and_figures():
-        if isinstance(item, Figure):
-            assert item.to_dict()["data"]["values"], item.title
+    assert "failed, and is left out" not in page.html()
+    for figure in figures(page):
+        assert figure.to_dict()["datasets"]["rows"], figure.title
 
 
 def test_a_printed_table_fits_the_terminal_and_explains_its_signs(monkeypatch):
@@ -175,7 +239,7 @@ def test_a_claim_says_how_many_fits_it_leaves_out():
     values = {"a": [np.nan, np.nan, 1, 1.1, 1.2], "b": [0, 0, 5, 5.2, 5.1]}
     claims = [Claim(text="a wins", metric="rpe", better="a", than=["b"])]
     records = made_up.records([(made_up.scenario(n=50), values)], claims=claims)
-    assert "leaves out 2 failed or skipped fits" in study_page(Context(Analysis(records))).html()
+    assert "leaves out 2 failed or skipped fits" in Results(records)._page().html()
 
 
 def test_a_study_from_python_is_not_offered_as_a_file(tmp_path):

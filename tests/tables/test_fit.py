@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 import workbench as wb
 from workbench import registry
 from workbench.cli import app, file_options
-from workbench.report.fit_page import fit_html
 
 AWKWARD = INPUTS / "other" / "awkward_names.csv"
 
@@ -148,6 +147,6 @@ def test_the_page_draws_its_charts_and_keeps_names_as_text(tmp_path, open_page):
 def test_any_fit_shows_itself(method, tmp_path):
     fitted = wb.fit_table(AWKWARD, TARGET, method)
     page = fitted.report(tmp_path / "fit.html").read_text(encoding="utf-8")
-    for html in (page, fitted._repr_html_(), fit_html(fitted.fit)):
+    for html in (page, fitted._repr_html_(), fitted.fit._repr_html_()):
         assert "(intercept)" in html
         assert ("&lt;/script&gt;&lt;b&gt;x" in html) == (method != "lasso(lam=99)")

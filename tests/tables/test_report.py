@@ -54,7 +54,7 @@ def test_sizes_and_agreement_leave_kept_columns_out():
         ("everything", 5, None),
     ]
     assert selections.agreement()["value"].to_list() == pytest.approx([1, 0.2, 0.2, 1])
-    assert selections.popularity().row(0) == (3, 1)
+    assert selections.mean_shares().row(0) == (3, 1)
 
 
 def test_final_models_are_fitted_to_all_rows_and_exported_by_name(tmp_path):

@@ -1,6 +1,7 @@
 """The gallery page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -27,25 +28,35 @@ HOW_TO_READ = (
 def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
     """The page for these methods, or for all that are installed, and its table of properties."""
     methods, problems = (_chosen(specs), []) if specs else _installed()
-    palette = Palette(list(methods))
-    entries, found = [], {}
-    for label, method in list(methods.items()):
+
+    @contextmanager
+    def left_out_if_it_fails(label: str) -> Iterator[None]:
         try:
-            chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
+            yield
         except Exception as error:
             if specs:
                 raise UsageError(f"{label} cannot be drawn: {error}") from error
             problems.append(f"{label} cannot be drawn: {error}")
             del methods[label]
-            continue
-        entries.append(PageSection(label, [Text(registry.summary(method)), chart]))
-        found[label] = rules.properties(method, charts.FIRST_LAMBDA)
-    rows = [{"method": label, **properties._asdict()} for label, properties in found.items()]
+
+    found = {}
+    for label, method in list(methods.items()):
+        with left_out_if_it_fails(label):
+            found[label] = rules.properties(method, charts.FIRST_LAMBDA)
+    ticked = list(methods) if specs else _contrasting(found)
+    # The first colours are the easiest to tell apart.
+    palette = Palette(sorted(methods, key=lambda label: label not in ticked))
+    entries = []
+    for label, method in list(methods.items()):
+        with left_out_if_it_fails(label):
+            chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
+            entries.append(PageSection(label, [Text(registry.summary(method)), chart]))
+    rows = [{"method": label, **found[label]._asdict()} for label in methods]
     table = FormattedTable.from_frame(
         pl.DataFrame(rows), "Properties of each solution", "Computed from each rule, at lambda 1."
     )
     overview: list[Block] = [*(Text(problem, "warning") for problem in problems), table, Bullets(MEANINGS)]
-    overlay = charts.overlay_chart(methods, list(methods) if specs else _contrasting(found), palette)
+    overlay = charts.overlay_chart(methods, ticked, palette)
     sections = [PageSection("Three properties", overview), PageSection("Side by side", [overlay]), *entries]
     description = (
         "What each penalty does to one coefficient, and to two. Fan and Li (2001) ask three things of it."

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import polars as pl
 import vl_convert
 
@@ -70,16 +71,14 @@ class Figure:
             if chart.config is alt.Undefined:
                 chart.config = _style().copy()
             if self.data is not None:
-                rows = _finite(self.data)
-                chart.data = rows if len(rows) <= ALTAIR_MAX_ROWS else alt.InlineData(rows.to_dicts())
+                small = len(self.data) <= ALTAIR_MAX_ROWS
+                chart.data = _finite(self.data) if small else alt.InlineData(_by_row(self.data))
         return chart
 
     def to_dict(self) -> Spec:
         """Vega-Lite with the data inline."""
-        import altair as alt
-
         spec = self._spec()
-        return spec if self.data is None else _with_rows(spec, alt.to_values(_finite(self.data))["values"])
+        return spec if self.data is None else _with_rows(spec, _by_row(self.data))
 
     def for_page(self, specs: dict[tuple[int, bool], Spec]) -> Spec:
         """Vega-Lite with ``data`` by column, which is smaller. ``specs`` keeps each chart's conversion."""
@@ -171,6 +170,10 @@ def _with_rows(spec: Spec, rows: object) -> Spec:
 def _finite(frame: pl.DataFrame) -> pl.DataFrame:
     floats = pl.col(pl.Float32, pl.Float64)
     return frame.with_columns(pl.when(floats.is_finite()).then(floats.cast(pl.Float64)))
+
+
+def _by_row(frame: pl.DataFrame) -> Any:
+    return msgspec.to_builtins(_finite(frame).to_dicts())
 
 
 def _by_column(frame: pl.DataFrame) -> Spec:

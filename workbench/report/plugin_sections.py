@@ -11,6 +11,7 @@ import polars as pl
 from workbench import registry
 from workbench.contracts.errors import ContractError
 from workbench.contracts.section import Section
+from workbench.registry.catalog import catalog
 from workbench.report.figure import Figure, unvalidated
 from workbench.report.page import Block, PageSection, SideBySide, Switch, Text
 from workbench.report.table import FormattedTable
@@ -20,14 +21,15 @@ MOST_ROWS = 200
 
 def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
     """Each installed section with its position, in order of name."""
-    for name, offered in sorted(registry.available("section").items()):
+    for name, offer in sorted(catalog().of_kind("section").items()):
+        offered = offer.item
         try:
             # Standard output is for results.
             with redirect_stdout(sys.stderr), unvalidated():
                 section = page_section(registry.one("section", name), results)
         except (Exception, SystemExit) as error:
             message = (
-                f"The section {name!r} of {registry.origin(offered).package} failed, and is left out: "
+                f"The section {name!r} of {offer.plugin.title} failed, and is left out: "
                 f"{type(error).__name__}: {error}"
             )
             print(f"notice: {message}", file=sys.stderr)

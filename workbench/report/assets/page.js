@@ -50,7 +50,7 @@ function fitted(spec, width) {
   }
   for (const panel of panels) if (typeof panel.width === "number") panel.width = Math.min(panel.width, room);
   const longest = Math.max(0, ...legendLabels(spec).map((label) => String(label).length));
-  const legendEntry = longest ? Math.min(LONGEST_LABEL, CHARACTER_WIDTH * longest) + 36 : 150;
+  const legendEntry = longest ? Math.min(LONGEST_LABEL, Math.floor(CHARACTER_WIDTH * longest)) + 36 : 150;
   spec.config.legend.columns = Math.max(1, Math.floor((width - margin + 16) / legendEntry));
   return spec;
 }
