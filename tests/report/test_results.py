@@ -161,6 +161,16 @@ def test_a_chart_is_the_authors_to_change():
     assert RESULTS.chart("rpe", "n", where={"sigma": 1}).to_dict() == before
 
 
+def test_charts_can_be_put_side_by_side(tmp_path):
+    charts = [
+        RESULTS.chart("rpe", x, where={"sigma": sigma}) for x, sigma in [(None, 1), ("n", 1), (None, 2)]
+    ]
+    for chart in charts:
+        chart.config = alt.Undefined
+    alt.hconcat(*charts).save(tmp_path / "row.svg")
+    assert (tmp_path / "row.svg").read_text(encoding="utf-8").count(">Mean rpe<") == 5 + 1 + 2
+
+
 def test_a_report_neither_changes_nor_follows_altairs_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = Results(made_up.one_scenario(a=[1, 2], b=[2, 4]))

@@ -30,7 +30,7 @@ def require(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
 
 
 def scenarios_where(study: StudyInfo, where: Where) -> list[ScenarioInfo]:
-    """The scenarios that match. Each key and value must match something: a misspelling would hide some."""
+    """The scenarios that match. A key or value that matches nothing is refused, as a likely misspelling."""
     known = [settings(scenario) for scenario in study.scenarios]
     require("scenario parameter", where, dict.fromkeys(key for own in known for key in own))
     for key, wanted in where.items():

@@ -55,7 +55,7 @@ def true_variables(records: Records) -> pl.DataFrame:
 
 
 def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int) -> list[int]:
-    """Of one scenario: all if they fit; else true ones, evenly spaced, and the most selected others."""
+    """At most ``most`` columns to show: evenly spaced true ones, then the most often selected others."""
     if p <= most:
         return list(range(p))
     room = min(len(true), max(most * 3 // 4, most - (p - len(true))))

@@ -28,7 +28,7 @@ def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -
 def standings(
     rank: Mapping[str, int], errors: Mapping[str, float], against_best: pl.DataFrame, sign: int
 ) -> dict[str, Standing]:
-    """From paired tests against the best. An untested method has none, nor has an unranked one that wins."""
+    """From paired tests against the best. Untested methods get none, nor do unranked ones that beat it."""
     found: dict[str, Standing] = {}
     for method, best, difference, p in against_best["method", "other", "difference", "p_adjusted"].rows():
         if p is None:

@@ -34,7 +34,7 @@ ALTAIR_MAX_ROWS = 5000
 
 @contextmanager
 def unvalidated() -> Iterator[None]:
-    """Altair checks each object as it is made, which costs more than the rest of a report. Tests do it."""
+    """Suspend Altair's slow validation of each object that is made. The tests validate the charts."""
     from altair.utils.schemapi import debug_mode
 
     with debug_mode(False):
@@ -68,6 +68,8 @@ class Figure:
 
         with unvalidated():
             chart = self.chart.copy()
+            # Only the page reads it, and Altair would refuse it inside a larger chart.
+            chart.usermeta = alt.Undefined
             if chart.config is alt.Undefined:
                 chart.config = _style().copy()
             if self.data is not None:

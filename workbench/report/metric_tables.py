@@ -72,7 +72,7 @@ def _cell(context: Context, row: dict[str, Any], decimals: int | None) -> TableC
     problems = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
     own = text.decimals_for([row["se"]])
     if own is not None and decimals is not None and own + 1 < decimals:
-        # Far noisier than its neighbours, so their decimals would be false precision.
+        # Its error is far larger than the others', so it is shown with fewer decimals.
         decimals = own
     contestant = context.analysis.roles[row["method"]] == "contestant"
     flags = {

@@ -34,7 +34,7 @@ def decimals_for(errors: Iterable[float | None]) -> int | None:
 
 
 def error(se: float | None, decimals: int | None) -> str:
-    """A standard error. One too small for these decimals still shows a digit, or it would pass for none."""
+    """A standard error. One that would round to 0 gets enough decimals to show a digit."""
     if not se:
         return "" if se is None else "0"
     if decimals is not None and round(se, decimals) == 0:

@@ -154,7 +154,7 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
 
 
 def _over_scenarios(context: Context, metric: str) -> str:
-    """One sentence over all scenarios. An erratic method is not shown to be worse, nor called as good."""
+    """One sentence over all scenarios. An erratic method counts neither as beaten nor as tied."""
     ranked = _ranked(context, metric)
     if ranked.filter(~AT_THE_TOP).is_empty():
         return f"On {metric}, no method is significantly worse than the best in any scenario."

@@ -118,7 +118,7 @@ def _x(title: str | None) -> alt.X:
 def _lay_out(
     data: pl.DataFrame, branches: pl.DataFrame, palette: Palette, independent: tuple[str, ...]
 ) -> tuple[pl.DataFrame, Panels, str | None]:
-    """Also the title of the x axis. Where the methods' parameters differ, each panel names its own."""
+    """Data, layout and x-axis title. Where the methods' parameters differ, each panel names its own."""
     axes = {method: AXIS_TITLES.get(name, name) for method, name in branches["method", "parameter"].rows()}
     distinct = set(axes.values())
     shared = distinct.pop() if len(distinct) == 1 else None
