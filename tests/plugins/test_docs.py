@@ -102,8 +102,8 @@ def test_the_failure_that_the_tutorial_shows(site, cli):
 
 def test_the_section_that_the_tutorial_shows(site, cli):
     Path("worst.py").write_text(blocks("plugin-tutorial", "python")[3])
-    done = cli("check", "--plugin", "worst.py")
-    assert (done.status, done.out.splitlines()[-1]) == (0, "4 passed")
+    done = cli("check", "worst", "--plugin", "worst.py")
+    assert (done.status, done.out.splitlines()[-1]) == (0, "3 passed")
 
 
 def test_the_wrapper_of_glmnet(run_block, xy):
