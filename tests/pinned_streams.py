@@ -33,8 +33,9 @@ SCENARIOS = [
 ]
 METHODS = [
     *["lasso", "ridge", "elastic_net", "scad", "mcp", "hard_penalty", "adaptive_lasso", "relaxed_lasso"],
-    *["garrote", "hard_threshold", "soft_threshold", "sis", "isis", "forward", "best_subset", "stability"],
+    *["garrote", "sis", "isis", "forward", "best_subset", "stability"],
     *["ols", "oracle", "mean_only", "kept_only", "scad(a=[3, 4])", "stability(then=mcp)"],
+    *(f"{name}_threshold(wide_init=ridge(tune=gcv))" for name in ["hard", "soft"]),
     *(f"lasso(tune={name})" for name in ["gcv", "aic", "bic", "ebic", "validation", "oracle_tuned"]),
     *(f"lasso(solver={name})" for name in ["coordinate_descent", "lla", "lqa"]),
 ]

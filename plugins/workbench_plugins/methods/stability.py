@@ -15,18 +15,21 @@ FEWEST_UNITS = 4
 class Stability(wb.Method):
     """Stability selection: the variables that ``then`` picks on most random halves of the rows.
 
-    On each half it counts the first ``size`` variables of the path, sqrt(0.8 p) by default, or with
-    ``size=tuned`` those of the tuned fit. Variables picked on a share ``cutoff`` of the halves get their
-    coefficients from ``refit``. Meinshausen and Bühlmann bound the expected number of false selections by
-    ``size^2 / ((2 cutoff - 1) p)`` if the noise variables are exchangeable: about 4 at the defaults.
+    On each half it counts the first ``size`` variables of the path, or with ``size=tuned`` those of the
+    tuned fit. By default that is sqrt(0.8 p), or as many as ``pilot`` selects on all rows if those are more.
+    Variables picked on a share ``cutoff`` of the halves get their coefficients from ``refit``. Meinshausen
+    and Bühlmann bound the expected number of false selections by ``size^2 / ((2 cutoff - 1) p)`` if the
+    noise variables are exchangeable: about 4 at sqrt(0.8 p).
     """
 
     name = "stability"
+    stream_parameters = frozenset({"then", "cutoff", "size", "pairs", "refit"})
     then: wb.Method = field(default=wb.named("lasso"))
     cutoff: Annotated[float, wb.Range(gt=0, le=1)] = 0.6
     size: Annotated[int, wb.Range(ge=1)] | Literal["tuned"] | None = None
     pairs: Annotated[int, wb.Range(ge=1, le=10_000)] = 25
     refit: wb.Method = field(default=wb.named("ridge"))
+    pilot: wb.Method = field(default=wb.named("mcp(tune=cv(rule=one_se))"), kw_only=True)
 
     @property
     def tunable(self) -> bool:
@@ -40,8 +43,7 @@ class Stability(wb.Method):
     def shares(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.FloatArray, bool]:
         """The share of halves that pick each column, and whether all their fits converged."""
         _, free = kept_and_free(wb.prepare(data), data)
-        # Picking most of the columns, or nearly as many as a half has rows, would make noise look stable.
-        size = self.size or max(1, min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4))
+        size = self.size or self._default_size(data, free, rng)
         counts, converged = np.zeros(data.p), True
         for half in self._halves(data, rng):
             if size == "tuned":
@@ -52,6 +54,13 @@ class Stability(wb.Method):
             counts[picked] += 1
             converged &= done
         return counts / (2 * self.pairs), converged
+
+    def _default_size(self, data: wb.Data, free: wb.IntArray, rng: np.random.Generator) -> int:
+        # Picking most of the columns, or nearly as many as a half has rows, would make noise look stable.
+        usual = min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4)
+        # But with fewer places than there are clear effects, those would crowd one another out.
+        clear = np.isin(self.pilot.fit(data, rng.spawn(1)[0]).support, free).sum()
+        return max(1, usual, int(clear))
 
     def _halves(self, data: wb.Data, rng: np.random.Generator) -> Iterator[wb.Data]:
         """Complementary pairs that keep groups whole and classes in proportion."""

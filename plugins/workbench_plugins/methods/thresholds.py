@@ -15,13 +15,7 @@ from workbench_plugins.methods.ols import OLS
 class Thresholding(wb.LambdaMethod):
     """Implement ``threshold``, which must give 0 wherever ``|z| <= lam``."""
 
-    stream_parameters = frozenset({"wide_init"})
-    wide_init: wb.Method = field(default=wb.named("ridge(tune=gcv)"), kw_only=True)
-    refit: bool = field(default=True, kw_only=True)
-
-    def shrink(self, survivors: wb.FloatArray, lam: wb.FloatArray) -> wb.FloatArray:
-        """What becomes of the estimates that have passed the threshold."""
-        return self.threshold(survivors, lam)
+    wide_init: wb.Method = field(default=wb.named("lasso"), kw_only=True)
 
     def threshold(self, z: wb.FloatArray, lam: float | wb.FloatArray) -> wb.FloatArray:
         raise NotImplementedError
@@ -38,48 +32,50 @@ class Thresholding(wb.LambdaMethod):
         else:
             kind = "ols" if 2 * np.isfinite(weights).sum() <= rows_in_use(data) else "wide_init"
         z, converged = first_estimate(OLS() if kind == "ols" else self.wide_init, data, problem, rng)
-        weights = problem.after_kept(weights)
+        weights = np.where((z == 0) & (weights > 0), np.inf, problem.after_kept(weights))
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            leaves_at = np.abs(z) / weights * problem.y_scale
+            leaves_at = np.where(weights == 0, np.inf, np.abs(z) / weights * problem.y_scale)
         # Slightly above, so that the first candidate is empty whichever way the division was rounded.
-        lambdas = self.lambdas(grid, leaves_at[weights > 0].max(initial=0) * (1 + 1e-12), data)
-        columns = ((leaves_at > lambdas.min()) | (weights == 0)).nonzero()[0]
-        if self.refit:
-            columns, estimates = _refitted(problem, np.where(weights == 0, np.inf, leaves_at), lambdas)
-        else:
-            estimates = np.where(
-                (leaves_at[columns] > lambdas[:, None]) | (weights[columns] == 0), z[columns], 0.0
-            )
-        values = self.shrink(estimates, np.outer(lambdas / problem.y_scale, weights[columns]))
+        top = leaves_at[weights > 0].max(initial=0) * (1 + 1e-12)
+        # After an empty first stage, the lasso's top still gives the folds a curve to report.
+        lambdas = self.lambdas(grid, top or problem.gradient_scale * problem.y_scale, data)
+        ranked = np.argsort(-leaves_at, kind="stable")[: np.count_nonzero(leaves_at > lambdas.min())]
+        values = self.threshold(z[ranked], np.outer(lambdas / problem.y_scale, weights[ranked]))
         params = {"lam": lambdas, "first": np.full(len(lambdas), kind)}
-        return resting_on(problem.to_path(columns, values, params, notices=problem.notices(data)), converged)
+        path = problem.to_path(*self.finish(problem, ranked, values), params, notices=problem.notices(data))
+        path.measures["shortfall"] = self.shortfall(data, path, weights)
+        return resting_on(path, converged)
 
-
-def _refitted(
-    problem: wb.Problem, leaves_at: wb.FloatArray, lambdas: wb.FloatArray
-) -> tuple[wb.IntArray, wb.FloatArray]:
-    """Least squares on the columns that survive each lambda, as many of them as the rows can bear."""
-    most = min(np.count_nonzero(leaves_at > lambdas.min()), np.count_nonzero(problem.weights) - 1)
-    ranked = np.argsort(-leaves_at, kind="stable")[:most]
-    used, fits = nested_fits(problem, ranked)
-    return ranked[used], fits[np.searchsorted(-leaves_at[ranked[used]], -lambdas)]
+    def finish(
+        self, problem: wb.Problem, ranked: wb.IntArray, values: wb.FloatArray
+    ) -> tuple[wb.IntArray, wb.FloatArray]:
+        """The final columns and coefficients. ``ranked`` is in the order of passing the threshold."""
+        return ranked, values
 
 
 @dataclass(frozen=True)
 class HardThreshold(Thresholding):
-    """Keep the coefficients of a first estimate that exceed lambda, unchanged.
+    """Keep the columns whose first estimate exceeds lambda, and refit them by least squares.
 
     The first estimate is least squares when p <= n/2, and otherwise ``wide_init``.
+    ``refit=False`` keeps its values unchanged.
     """
 
     name = "hard_threshold"
+    stream_parameters = frozenset()
+    refit: bool = field(default=True, kw_only=True)
 
     def threshold(self, z: wb.FloatArray, lam: float | wb.FloatArray) -> wb.FloatArray:
         return np.where(np.abs(z) > lam, z, 0.0)
 
-    def shrink(self, survivors: wb.FloatArray, lam: wb.FloatArray) -> wb.FloatArray:
-        return survivors
+    def finish(
+        self, problem: wb.Problem, ranked: wb.IntArray, values: wb.FloatArray
+    ) -> tuple[wb.IntArray, wb.FloatArray]:
+        if not self.refit:
+            return ranked, values
+        used, fits = nested_fits(problem, ranked[: np.count_nonzero(problem.weights) - 1])
+        return ranked[used], fits[np.count_nonzero(values[:, used], axis=1)]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
 
 LOSS_FLOOR = 1e-12
 """As a share of the mean-only model's loss. Below it, fits differ by rounding alone."""
+NEARLY_SEPARATED = 0.25
+"""As a share of the same loss."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ class Criterion(Scoring):
         return lowest(score, n)
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
-        loss = np.maximum(mean_deviance(path, data, data.X), _floor(data))
-        eligible = _eligible(path, data)
+        null = _null_deviance(data)
+        loss = np.maximum(mean_deviance(path, data, data.X), max(LOSS_FLOOR * null, np.finfo(float).tiny))
+        eligible = _within_cap(path, data) & _has_maximum(path, data, loss, null)
         score = np.where(eligible, self.score(loss, path, data), np.inf)
         index = self.lowest(score, rows_in_use(data))
         branch = path.branch(index)
@@ -35,11 +38,19 @@ class Criterion(Scoring):
         return wb.Choice(index, score, at_cap=not eligible[following].all())
 
 
-def _floor(data: wb.Data) -> float:
+def _null_deviance(data: wb.Data) -> float:
     family = data.family
     eta = family.link(np.full(1, np.average(data.y, weights=data.weights)))
-    null = np.average(family.deviance(data.y, eta), weights=data.weights)
-    return max(LOSS_FLOOR * float(null), float(np.finfo(float).tiny))
+    return float(np.average(family.deviance(data.y, eta), weights=data.weights))
+
+
+def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:
+    """Far fewer columns than rows can separate two classes. The deviance then vanishes, whatever they are."""
+    sizes = path.sizes
+    if data.family.is_least_squares or sizes.min() == sizes.max():
+        return np.ones(len(path), dtype=bool)
+    vanished = (loss < NEARLY_SEPARATED * null) & (rows_in_use(data) * loss < 2 * path.df)
+    return np.asarray(~vanished | (sizes == sizes.min()))
 
 
 def _candidate_columns(data: wb.Data) -> int:
@@ -48,7 +59,7 @@ def _candidate_columns(data: wb.Data) -> int:
     return data.original_p - int(set_aside.sum())
 
 
-def _eligible(path: wb.Path, data: wb.Data) -> wb.BoolArray:
+def _within_cap(path: wb.Path, data: wb.Data) -> wb.BoolArray:
     """With enough columns to fit y exactly, every criterion falls again towards the saturated model."""
     n, sizes = rows_in_use(data), path.sizes
     selects = sizes.min() < sizes.max()
