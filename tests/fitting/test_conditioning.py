@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from optimality import FORMULAS, MEANS, draw, largest_violation
+from optimality import CONVEX, FORMULAS, MEANS, VARIANCES, draw, largest_violation
 
 import workbench as wb
 
@@ -11,8 +11,10 @@ FAMILIES = ["gaussian", "binomial", "poisson"]
 
 def violation_in_own_units(X, y, fit, penalty, family):
     """The largest violation, each column's over its spread, relative to the largest such gradient."""
-    pull = (y - MEANS[family](X @ fit.coef + fit.intercept)) @ (X - X.mean(axis=0)) / len(y)
-    slope = FORMULAS[penalty][1](np.abs(fit.coef), fit.lam)
+    mean, centred = MEANS[family](X @ fit.coef + fit.intercept), X - X.mean(axis=0)
+    pull = (y - mean) @ centred / len(y)
+    v = 1.0 if penalty in CONVEX else VARIANCES[family](mean) @ centred**2 / (centred**2).sum(axis=0)
+    slope = FORMULAS[penalty][1](v * np.abs(fit.coef), fit.lam)
     left = np.where(fit.coef == 0, np.abs(pull) - slope, np.abs(pull - np.sign(fit.coef) * slope))
     return (left / X.std(axis=0)).max() / np.abs((y - y.mean()) @ X / X.std(axis=0) / len(y)).max()
 

@@ -129,7 +129,8 @@ def test_other_peoples_penalties_are_solved_too(penalty, family, p):
     path = wb.path(X, y, method, family=family)
     assert path.converged.all()
     assert path.sizes[-1] > 0
-    assert largest_violation(X, y, path, penalty.derivative, family) <= 1e-7
+    convex = getattr(penalty, "q", 0) > 1
+    assert largest_violation(X, y, path, penalty.derivative, family, by_curvature=not convex) <= 1e-7
 
 
 @pytest.mark.parametrize("penalty", [Bridge(0.5), Capped()], ids=repr)
@@ -172,4 +173,9 @@ def test_an_elastic_net_with_far_more_active_columns_than_rows(family, weighted)
     weights = weights if weighted else {}
     path = wb.path(X, y, "elastic_net(l1_ratio=0.02)", family=family, **weights)
     assert path.sizes.max() > 200
-    assert largest_violation(X, y, path, lambda t, lam: lam * (0.02 + 0.98 * t), family, **weights) <= 1e-7
+    assert (
+        largest_violation(
+            X, y, path, lambda t, lam: lam * (0.02 + 0.98 * t), family, by_curvature=False, **weights
+        )
+        <= 1e-7
+    )

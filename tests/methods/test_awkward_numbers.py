@@ -263,7 +263,9 @@ def test_keep_above_p_is_clamped(screen):
 @pytest.mark.parametrize("method", [m for m in WITH_LAMBDA if m not in ("scad", "mcp", "hard_penalty")])
 def test_a_choice_at_the_small_end_is_flagged(method):
     X, y = base()
-    assert wb.fit(X, y, method, lambdas=[50, 0.1]).at_edge
+    assert wb.fit(X, 100 * y + 1e4 * X[:, 0], method, lambdas=[1e8, 1000]).at_edge
+    # Going on from here could not matter.
+    assert not wb.fit(X, y, method, lambdas=[50, 1e-4]).at_edge
     assert not wb.fit(X, np.resize([1.0, -1.0], 30), tuned(method, "bic"), lambdas=[50, 1e-6]).at_edge
 
 

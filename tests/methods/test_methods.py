@@ -138,7 +138,7 @@ def test_an_empty_first_stage_gives_the_intercept():
 def test_thresholds_choose_their_first_estimate_once():
     X, y = correlated(20, 10, 0)
     folds = np.arange(20) % 4
-    fit = wb.fit(X, y, "hard_threshold", folds=folds)
+    fit = wb.fit(X, y, "hard_threshold(refit=False)", folds=folds)
     # Each training set has p > n/2, and still uses least squares.
     errors = np.empty((20, len(fit.path)))
     for test in folds == np.arange(4)[:, None]:
@@ -146,8 +146,8 @@ def test_thresholds_choose_their_first_estimate_once():
         coefs = slopes * (np.abs(slopes) * X[~test].std(axis=0) > fit.path.lambdas[:, None])
         errors[test] = (y[test] - y[~test].mean())[:, None] - (X[test] - X[~test].mean(axis=0)) @ coefs.T
     assert_allclose(fit.choice.score, np.mean(errors**2, axis=0))
-    wide = wb.path(X[:19], y[:19], "hard_threshold", lambdas=[0])
-    assert_allclose(wide.coefs[0], wb.fit(X[:19], y[:19], "ridge(tune=gcv)").coef)
+    wide = wb.path(X[:19], y[:19], "hard_threshold(refit=False)", lambdas=[0])
+    assert_allclose(wide.coefs[0], wb.fit(X[:19], y[:19], "lasso").coef)
 
 
 def test_sis_keeps_the_most_correlated():

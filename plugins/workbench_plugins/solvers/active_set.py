@@ -7,7 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.penalties.lasso import Lasso
-from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
+from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.screening import Screened, solve_together
@@ -41,14 +41,20 @@ class ActiveSet(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
+        for task, solution in zip(tasks, self._solve_all(penalty, tasks), strict=True):
+            stalled = task.by_curvature and not penalty.shape.jumps and not solution.converged.all()
+            yield finish(penalty, task, solution) if stalled else solution
+
+    def _solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
         assert isinstance(penalty, wb.PiecewisePenalty)
         pieces = penalty.affine_pieces
         assert pieces is not None
         waiting: list[Screened] = []
         for task in tasks:
             problem = task.problem
-            # Rescaled steps are weighted lassos, which a penalty that never selects would leave singular.
-            compiled = is_compiled(problem.family) and (penalty.shape.sparse or not task.by_curvature)
+            # Rescaled steps are weighted lassos, which neither jump nor serve a penalty that never selects.
+            lasso_like = penalty.shape.sparse and not penalty.shape.jumps
+            compiled = is_compiled(problem.family) and (lasso_like or not task.by_curvature)
             screen = compiled and _needs_screening(task)
             if waiting and (
                 not screen

@@ -1,16 +1,13 @@
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.rescaled import REACH
+from workbench_plugins.solvers.rescaled_sweeps import RescaledSweeps
 from workbench_plugins.solvers.stacking import stack
+from workbench_plugins.solvers.sweeps import Sweeps
 
-MOST_SWEEPS = 100
-MOST_NEWTON_STEPS = 30
-MOST_UPDATES_PER_SWEEP = 32
-HALVINGS = 0.5 ** np.arange(30)
+FINISHING_SWEEPS = 4
 
 
 @dataclass(frozen=True)
@@ -24,237 +21,22 @@ class CoordinateDescent(wb.Solver):
         return True
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        descent = (_RescaledDescent if task.by_curvature else _Descent)(penalty, task)
+        descent = (RescaledSweeps if task.by_curvature else Sweeps)(penalty, task)
         # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
         with np.errstate(all="ignore"):
             solution = stack([descent.solve(lam) for lam in task.lambdas])
         return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
 
 
-class _Descent:
-    """The state along a path. Variable 0 is the intercept; the others are the columns met so far."""
-
-    def __init__(self, penalty: wb.Penalty, task: wb.Task) -> None:
-        self.penalty, self.problem = penalty, task.problem
-        self.family = task.problem.family
-        self.tolerance = wb.TOLERANCE * task.problem.gradient_scale / 4
-        self.outside = task.weights.copy()
-        self.columns = np.zeros(0, dtype=np.intp)
-        self.Z, self.weights = np.ones((self.problem.n, 1)), np.zeros(1)
-        self.b = np.array([self.problem.null_intercept])
-        self.strictness = np.array([self.problem.intercept_strictness])
-        self.eta = self.Z @ self.b
-        self._admit(
-            (task.weights < np.inf).nonzero()[0] if self.problem.p <= 32 else (task.weights == 0).nonzero()[0]
-        )
-
-    def solve(self, lam: float) -> wb.Solution:
-        for _ in range(MOST_SWEEPS):
-            self._polish(lam)
-            if not self._sweep(lam) and not (self._look_outside(lam) and self._sweep(lam)):
-                break
-        intercepts = None if self.family.is_least_squares else self.b[:1].copy()
-        return wb.Solution(self.columns, self.b[None, 1:].copy(), np.ones(1, dtype=bool), intercepts)
-
-    def _admit(self, columns: wb.IntArray) -> None:
-        self.columns = np.concatenate([self.columns, columns])
-        self.Z = np.hstack([self.Z, self.problem.columns(columns)])
-        self.weights = np.concatenate([self.weights, self.outside[columns]])
-        self.b = np.concatenate([self.b, np.zeros(len(columns))])
-        self.strictness = np.concatenate([self.strictness, self.problem.strictness[columns]])
-        self.outside[columns] = np.inf
-
-    def _local_model(self) -> tuple[wb.FloatArray, wb.FloatArray]:
-        """The residual and the curvature of each row."""
-        mean = self.family.mean(self.eta)
-        return self.problem.y - mean, self.problem.weights * np.maximum(self.family.variance(mean), 1e-14)
-
-    def _rescaling(self, Z: wb.FloatArray, row_curvature: wb.FloatArray) -> wb.FloatArray:
-        """For each of these columns, the factor on its coefficient in the penalty's derivative."""
-        return np.ones(Z.shape[1])
-
-    def _threshold(
-        self, z: wb.FloatArray, lam: wb.FloatArray, curvature: wb.FloatArray, v: wb.FloatArray
-    ) -> wb.FloatArray:
-        return np.where(lam > 0, self.penalty.threshold(v * z, lam, v / curvature) / v, z)
-
-    def _look_outside(self, lam: float) -> bool:
-        """Admit the columns that would leave zero."""
-        candidates = (self.outside < np.inf).nonzero()[0]
-        if not len(candidates):
-            return False
-        residual, row_curvature = self._local_model()
-        pull, lams = np.abs(self.problem.cross(residual)[candidates]), lam * self.outside[candidates]
-        eager = pull > self.penalty.slope_at_zero(lams) + self.tolerance / self.problem.strictness[candidates]
-        order = np.argsort(-pull / self.outside[candidates])
-        if self.penalty.shape.jumps:
-            # With equal weights and scales, a column cannot jump unless every stronger one does.
-            alike = np.ptp(lams) == 0 and np.ptp(self.problem.spread[candidates]) < 1e-9
-            tried = order[:64] if alike else order
-            curvature = self.problem.spread[candidates[tried]] ** 2 * row_curvature.sum()
-            v = self._rescaling(self.Z[:, :1], row_curvature)
-            eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature, v) != 0
-        chosen = order[eager[order]]
-        self._admit(candidates[chosen[: 2 * MOST_UPDATES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
-        return bool(len(chosen))
-
-    def _sweep(self, lam: float) -> bool:
-        """Update, one at a time, the coordinates that are not at their own minimum."""
-        residual, row_curvature = self._local_model()
-        pull, curvature = (self.problem.weights * residual) @ self.Z, row_curvature @ np.square(self.Z)
-        lams, v = lam * self.weights, self._rescaling(self.Z, row_curvature)
-        urge = wb.violation(self.penalty, v * self.b, pull, lams)
-        if self.penalty.shape.jumps:
-            move = (
-                self._threshold(self.b + pull / curvature, lams, curvature, v) - self.b
-            ) * self._may_jump()
-            urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
-        urge *= self.strictness
-        movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
-        movers = movers[:MOST_UPDATES_PER_SWEEP]
-        moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
-        return any(moved)
-
-    def _may_jump(self) -> wb.BoolArray:
-        """Which coefficients may leave a stationary point for a better one."""
-        return np.ones(len(self.b), dtype=bool)
-
-    def _update(self, j: wb.IntArray, lam: float) -> bool:
-        residual, row_curvature = self._local_model()
-        column = self.Z[:, j]
-        pull, curvature = (self.problem.weights * residual) @ column, row_curvature @ np.square(column)
-        v = self._rescaling(column, row_curvature)
-        for fraction in HALVINGS[:1] if self.family.is_least_squares else HALVINGS:
-            new = self._threshold(
-                self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction, v
+def finish(penalty: wb.Penalty, task: wb.Task, solution: wb.Solution) -> wb.Solution:
+    """Go on with the unconverged fits of a rescaled path. These Newton steps cost more, and stall less."""
+    assert solution.intercepts is not None
+    sweeps, parts = RescaledSweeps(penalty, task), []
+    for row, lam in enumerate(task.lambdas):
+        sweeps.start_from(solution.columns, solution.values[row], solution.intercepts[row])
+        with np.errstate(all="ignore"):
+            parts.append(
+                sweeps.solution() if solution.converged[row] else sweeps.solve(lam, FINISHING_SWEEPS)
             )
-            if np.abs(new - self.b[j]) <= 1e-9 * np.abs(new):
-                return False
-            if self._descend(j, new, lam, v):
-                return True
-        return False
-
-    def _descend(self, chosen: wb.IntArray, new: wb.FloatArray, lam: float, v: wb.FloatArray) -> bool:
-        """Move there unless the objective rises."""
-        lams, old = lam * self.weights[chosen], self.b[chosen]
-        eta = self.eta + self.Z[:, chosen] @ (new - old)
-        cost = np.where(lams > 0, self.penalty.value(v * np.abs([old, new]), lams) / v, 0.0).sum(axis=1)
-        before, after = (
-            cost + self.family.deviance(self.problem.y, np.array([self.eta, eta])) @ self.problem.weights / 2
-        )
-        if not after <= before + 1e-13 * abs(before):
-            return False
-        self.b[chosen], self.eta = new, eta
-        return True
-
-    def _polish(self, lam: float) -> None:
-        """Newton steps on the coefficients that are not held at zero."""
-        sparse = self.penalty.shape.sparse
-        for _ in range(MOST_NEWTON_STEPS):
-            active = ((self.b != 0) | (self.weights == 0) | (not sparse)).nonzero()[0]
-            Z, b, lams = self.Z[:, active], self.b[active], lam * self.weights[active]
-            residual, row_curvature = self._local_model()
-            v = self._rescaling(Z, row_curvature)
-            size, penalised = np.maximum(v * np.abs(b), 1e-150), lams > 0
-            slopes = self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams)
-            slope, ahead = np.where(penalised, slopes, 0.0)
-            pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
-            if np.abs(pull * self.strictness[active]).max() <= self.tolerance / 4:
-                return
-            bend = v * (ahead - slope) / (1e-6 * size)
-            step = self._direction(Z, row_curvature, bend, pull, b / v)
-            if sparse:
-                # A coefficient that reaches zero stops there.
-                reach = np.where(penalised & (step * b < 0), -b / step, np.inf)
-                lengths = min(reach.min(), 1.0) * HALVINGS[:12]
-                trials = (np.where(reach <= length, 0.0, b + length * step) for length in lengths)
-            else:
-                # Curvature can be unbounded near zero, so step in the argument of the threshold instead.
-                curvature = row_curvature @ np.square(Z)
-                z, change = b + np.sign(b) * slope / curvature, step * (1 + bend / curvature)
-                trials = (
-                    self._threshold(z + length * change, lams, curvature, v) for length in HALVINGS[:12]
-                )
-            if not any(self._take(active, trial, lam, pull) for trial in trials):
-                return
-
-    def _direction(
-        self,
-        Z: wb.FloatArray,
-        row_curvature: wb.FloatArray,
-        bend: wb.FloatArray,
-        pull: wb.FloatArray,
-        b_over_v: wb.FloatArray,
-    ) -> wb.FloatArray:
-        return _descent_direction(Z, row_curvature, bend, pull)
-
-    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
-        """Move there if that is progress."""
-        return self._descend(active, new, lam, np.ones(len(active)))
-
-
-class _RescaledDescent(_Descent):
-    """The curvature moves with the coefficients, so there is no objective for the Newton steps to lower."""
-
-    def solve(self, lam: float) -> wb.Solution:
-        self._visited: set[bytes] = set()
-        return super().solve(lam)
-
-    def _rescaling(self, Z: wb.FloatArray, row_curvature: wb.FloatArray) -> wb.FloatArray:
-        squares = np.square(Z)
-        return row_curvature @ squares / (self.problem.weights @ squares)
-
-    def _may_jump(self) -> wb.BoolArray:
-        # A jump changes the curvature that called for it, so jumps back and forth would never end.
-        signs = np.sign(self.b).tobytes()
-        new = signs not in self._visited
-        self._visited.add(signs)
-        return np.asarray((self.b == 0) & new)
-
-    def _direction(
-        self,
-        Z: wb.FloatArray,
-        row_curvature: wb.FloatArray,
-        bend: wb.FloatArray,
-        pull: wb.FloatArray,
-        b_over_v: wb.FloatArray,
-    ) -> wb.FloatArray:
-        """Newton's step with the curvature's own derivative, unless that leads back to an unstable fit."""
-        above, below = self.family.variance(self.family.mean(self.eta + np.array([[1e-5], [-1e-5]])))
-        squares, weights = np.square(Z), self.problem.weights
-        change = (squares / (weights @ squares)).T @ (Z * (weights * (above - below) / 2e-5)[:, None])
-        jacobian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend) + (bend * b_over_v)[:, None] * change
-        with suppress(np.linalg.LinAlgError):
-            if (step := np.linalg.solve(jacobian, pull)) @ pull > 0:
-                return step
-        return _descent_direction(Z, row_curvature, bend, pull)
-
-    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
-        """Move there unless the unbalanced gradient then points well back."""
-        Z, lams, old, before = self.Z[:, active], lam * self.weights[active], self.b[active], self.eta
-        self.eta = before + Z @ (new - old)
-        residual, row_curvature = self._local_model()
-        size = np.maximum(self._rescaling(Z, row_curvature) * np.abs(new), 1e-150)
-        slope = np.where(lams > 0, self.penalty.derivative(size, lams), 0.0)
-        left = (self.problem.weights * residual) @ Z - np.sign(np.where(new == 0, old, new)) * slope
-        near = (np.abs(self.eta - before) <= REACH * (1 + np.abs(before) / 30)).all()
-        if near and left @ (new - old) >= -abs(pull @ (new - old)) / 2:
-            self.b[active] = new
-            return True
-        self.eta = before
-        return False
-
-
-def _descent_direction(
-    Z: wb.FloatArray, row_curvature: wb.FloatArray, bend: wb.FloatArray, pull: wb.FloatArray
-) -> wb.FloatArray:
-    """Newton's step; where the Hessian is not positive definite, with its eigenvalues made so."""
-    from scipy.linalg.lapack import dposv
-
-    hessian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend)
-    _, step, failed = dposv(hessian, pull)
-    if not failed:
-        return np.asarray(step)
-    eigenvalues, vectors = np.linalg.eigh(hessian)
-    sizes = np.maximum(np.abs(eigenvalues), 1e-10 * np.abs(eigenvalues).max())
-    return np.asarray(vectors @ (pull @ vectors / sizes))
+    finished = stack(parts)
+    return finished._replace(converged=wb.stationarity(penalty, task, finished) <= wb.TOLERANCE)
