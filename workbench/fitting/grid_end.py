@@ -18,7 +18,7 @@ from workbench.fitting.stationarity import TOLERANCE
 
 NEGLIGIBLE = 0.5
 """A gradient of less than this many standard errors."""
-CROWDED, FULL = 0.75, 0.93
+CROWDED, FULL = 0.75, 0.96
 """Selected columns per row."""
 CLOSING = 0.7
 """While noise is fitted, halving lambda about halves the rows to spare. While bias is removed they stay."""
@@ -65,8 +65,9 @@ def _shortfall(
 def _fits_noise(path: Path, n: int, p: int, unshrunk: Callable[[], IntArray] | None) -> BoolArray:
     lambdas, spare = path.params["lam"], n - path.sizes
     order = lambdas.argsort()
-    spare_before = np.interp(2 * lambdas, lambdas[order], spare[order])
-    noise = (spare < (1 - FULL) * n) | ((spare < (1 - CROWDED) * n) & (spare < CLOSING * spare_before))
+    before, earlier = np.interp(np.outer([2, 4], lambdas), lambdas[order], spare[order])
+    closing = (spare < CLOSING * before) & (before < CLOSING * earlier)
+    noise = (spare < (1 - FULL) * n) | ((spare < (1 - CROWDED) * n) & closing)
     if unshrunk is not None:
         # Among more than e^n subsets of one size, some fit any n values closely.
         sizes = np.arange(1, p // 2 + 1)[:n]
