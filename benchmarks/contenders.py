@@ -8,7 +8,7 @@ import numpy as np
 import workbench as wb
 from benchmarks.cases import Case
 from benchmarks.timing import timed
-from workbench import registry
+from workbench import specs
 
 HERE = Path(__file__).parent
 LASSO_JOBS = ("lasso_path", "lasso_cv")
@@ -66,7 +66,7 @@ class Peer:
 
 def stationarity_error(case: Case, path: wb.Path) -> float:
     """The worst along the path on all rows, as far as the contender took it."""
-    problem = wb.prepare(wb.Data(case.X, case.y, family=registry.one("family", case.family)))
+    problem = wb.prepare(wb.Data(case.X, case.y, family=specs.one("family", case.family)))
     columns = np.flatnonzero(path.coefs.any(axis=0))
     solution = wb.Solution(
         columns,
@@ -75,4 +75,4 @@ def stationarity_error(case: Case, path: wb.Path) -> float:
         None if problem.family.is_least_squares else path.intercepts + path.coefs @ problem.x_mean,
     )
     task = wb.Task(problem, case.lambdas[: len(path)] / problem.y_scale, np.ones(problem.p))
-    return float(wb.stationarity(registry.one("penalty", case.penalty), task, solution).max())
+    return float(wb.stationarity(specs.one("penalty", case.penalty), task, solution).max())

@@ -17,14 +17,14 @@ import numpy as np
 import psutil
 
 import workbench as wb
-from workbench.experiment import publish
+from workbench.api.studies import publish
 from workbench.fitting import warm_up
-from workbench.study.coordinator import Options
-from workbench.study.definition import Source, define
-from workbench.study.execute import Run
-from workbench.study.folder import RunFolder
-from workbench.study.plan import Plan, make_plan
-from workbench.study.threads import one_thread
+from workbench.study.plan.definition import Source, define
+from workbench.study.plan.planning import Plan, make_plan
+from workbench.study.run.coordinator import Options
+from workbench.study.run.execute import Run
+from workbench.study.store.folder import RunFolder
+from workbench.study.workers.threads import one_thread
 
 METHODS = ["lasso", "ridge", "elastic_net", "scad", "mcp"]
 DATA = "linear(n=60, p=8, beta=[3, 1.5, 0, 0, 2], sigma=3, rho=0.5)"

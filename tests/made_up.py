@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from workbench import records as r
+from workbench.analysis import records as r
 
 BETTER = {"rpe": "lower", "seconds": "lower", "objective": "lower", "model_size": None}
 ROLES = {"oracle": "reference", "mean": "baseline"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import workbench as wb
-from workbench.study.replay import plan_from_specs
-from workbench.study.work import draw
+from workbench.study.run.replay import plan_from_specs
+from workbench.study.workers.work import draw
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
 TABLE = "'clean.csv', target='血压'"

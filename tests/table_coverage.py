@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.analysis.uncertainty import estimate, margin
 
 BETA = np.array([1.0, -0.5, 0.5, *np.zeros(7)])
@@ -43,8 +43,8 @@ class Coverage(NamedTuple):
 
 
 def held_out_coverage(draws, dependence=None, test=False, method="lasso"):
-    methods = [registry.one("method", spec) for spec in (method, "mean_only")]
-    metric = registry.one("metric", "test_mse")
+    methods = [specs.one("method", spec) for spec in (method, "mean_only")]
+    metric = specs.one("metric", "test_mse")
     found = []
     for seed in range(draws):
         rng = np.random.default_rng(seed)

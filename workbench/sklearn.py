@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench import single
+from workbench.api import single
 from workbench.contracts import checks, labels
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from workbench import UsageError
-from workbench.analysis import check_claims
+from workbench.analysis.checks import check_claims
+from workbench.analysis.records import Claim, Published
 from workbench.analysis.scenarios import short_names, sweeps
-from workbench.records import Claim, Published
-from workbench.results import Results
+from workbench.api.results import Results
 
 NOISE = np.tile([0.1, -0.1], 25)
 LEVELS = {

@@ -7,7 +7,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import workbench as wb
-from workbench.analysis import Analysis, coefficients
+from workbench.analysis import coefficients
+from workbench.analysis.study import Analysis
 from workbench.analysis.traces import chosen_branches, coefficient_paths
 from workbench_plugins.sections.curves import calibration, roc_curves
 from workbench_plugins.sections.solvers import excess_objective

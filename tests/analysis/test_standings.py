@@ -2,7 +2,7 @@ import made_up
 import numpy as np
 import pytest
 
-from workbench.results import Results
+from workbench.api.results import Results
 
 RNG = np.random.default_rng(0)
 SHARED = 5 + RNG.normal(size=60)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from optimality import FORMULAS, draw, largest_violation
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.testing import check
 from workbench_plugins.families.binomial import Binomial
 from workbench_plugins.solvers.active_set import ActiveSet
@@ -94,7 +94,7 @@ class Unaware(wb.Solver):
 
 def test_a_solver_that_does_not_rescale_is_never_compared_as_if_it_did():
     X, y = draw(3, 60, 5, family="binomial")
-    scad = registry.one("penalty", "scad")
+    scad = specs.one("penalty", "scad")
     with pytest.raises(wb.NotApplicable, match="by_curvature=False"):
         wb.path(X, y, wb.Penalized(scad, solver=Unaware()), family="binomial")
     path = wb.path(X, y, wb.Penalized(scad, solver=Unaware(), by_curvature=False), family="binomial")

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from optimality import FORMULAS, draw, largest_violation
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 PEERS = {"binomial": sm.families.Binomial, "poisson": sm.families.Poisson}
 
@@ -56,7 +56,7 @@ def test_huge_counts(method):
 
 def test_folds_keep_the_share_of_each_class():
     y = np.arange(100) < 20
-    data = wb.Data(np.zeros((100, 1)), y, family=registry.one("family", "binomial"))
+    data = wb.Data(np.zeros((100, 1)), y, family=specs.one("family", "binomial"))
     assert [(len(test), y[test].sum()) for _, test in data.splits(10)] == [(10, 2)] * 10
 
 

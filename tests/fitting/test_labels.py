@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.contracts.errors import ContractError
 from workbench.sklearn import Selector
 
@@ -217,7 +217,7 @@ def test_all_that_a_generator_returns_is_matched_by_label(columns):
         return frame.iloc[:, one], shuffled(y), pd.Series(beta, frame.columns).iloc[two], 1.0, labelled
 
     for rep in range(3):
-        replicate = registry.one("generator", generator).replicate(wb.Streams(1, rep))
+        replicate = specs.one("generator", generator).replicate(wb.Streams(1, rep))
         order = [columns.index(label) for label in replicate.train.column_labels]
         for data in (replicate.train, replicate.test):
             assert_array_equal(data.X, X[:, order])

@@ -9,7 +9,7 @@ import pytest
 from optimality import draw
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 SHARED_SHAPES = [(40, 400), (900, 40), (30, 5)]
 
@@ -50,7 +50,7 @@ def test_a_fold_is_solved_as_if_its_rows_stood_alone(how, n, p, weighted):
     spoil(X, y, how)
     weights = np.random.default_rng(1).uniform(0.5, 2, n) if weighted else None
     data = wb.Data(X, y, weights=weights)
-    method, rng = registry.one("method", "lasso"), np.random.default_rng(0)
+    method, rng = specs.one("method", "lasso"), np.random.default_rng(0)
     grid = {"lam": np.median(np.abs(y - np.median(y))) * np.geomspace(1, 0.05, 12)}
     shared = method.paths([fold.train for fold in data.folds(5)], rng, grid)
     for (train, _), together in zip(data.splits(5), shared, strict=True):
@@ -88,7 +88,7 @@ def test_wide_cross_validation_makes_no_copy_of_x_per_fold():
 
 def test_data_are_freed_without_waiting_for_the_collector():
     data = wb.Data(*draw(5, 30, 300))
-    registry.one("method", "lasso").fit(data, np.random.default_rng(0))
+    specs.one("method", "lasso").fit(data, np.random.default_rng(0))
     problem = weakref.ref(wb.prepare(data))
     gc.disable()
     try:
@@ -103,7 +103,7 @@ def test_data_are_freed_without_waiting_for_the_collector():
 def test_other_folds_do_not_steer_a_fold_to_another_local_minimum(method, seed):
     X, y = draw(seed, 40, 600, rho=0.8)
     X[0, 0] = np.nan
-    resolved, rng = registry.one("method", method), np.random.default_rng(0)
+    resolved, rng = specs.one("method", method), np.random.default_rng(0)
     grid, found = {"lam": y.std() * np.geomspace(0.5, 0.01, 60)}, []
     for factor in (1, 50):
         held_out_scaled = np.where(np.arange(40) % 4 == 3, factor * y, y)

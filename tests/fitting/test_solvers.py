@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from optimality import FORMULAS, draw, largest_violation
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 seeds = st.integers(0, 2**31)
@@ -125,7 +125,7 @@ class Capped(wb.PiecewisePenalty):
 @pytest.mark.parametrize("p", [6, 140])
 def test_other_peoples_penalties_are_solved_too(penalty, family, p):
     X, y = draw(8, 30, p, family=family)
-    method = registry.one("method", wb.Penalized(penalty, n_lambdas=12, lambda_ratio=0.1 if p > 30 else None))
+    method = specs.one("method", wb.Penalized(penalty, n_lambdas=12, lambda_ratio=0.1 if p > 30 else None))
     path = wb.path(X, y, method, family=family)
     assert path.converged.all()
     assert path.sizes[-1] > 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 RIDGE_LIKE = ["ridge", "elastic_net"]
 WITH_LAMBDA = [
@@ -51,11 +51,11 @@ def least_squares(X, y, weights=None):
 
 
 def draw(spec, rep=0):
-    return registry.one("generator", spec).replicate(wb.Streams(1, rep))
+    return specs.one("generator", spec).replicate(wb.Streams(1, rep))
 
 
 def fit_on(replicate, spec):
-    method = registry.one("method", spec)
+    method = specs.one("method", spec)
     return method.fit(replicate.data_for(method), np.random.default_rng(0))
 
 

@@ -9,7 +9,7 @@ from methods.cases import EVERY, RIDGE_LIKE, TUNED, WIDE, WITH_LAMBDA, base, lea
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench_plugins.methods.sis import SIS
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -216,13 +216,13 @@ def noise_error(method_for):
     "method", ["adaptive_lasso(init=lasso(n_lambdas=15, lambda_ratio=0.2))", "sis", "hard_threshold"]
 )
 def test_pure_noise_cannot_be_predicted(method):
-    resolved = registry.one("method", method, tune=registry.one("tuner", "cv(folds=5)"))
+    resolved = specs.one("method", method, tune=specs.one("tuner", "cv(folds=5)"))
     assert noise_error(lambda data: resolved) > 0.9
 
 
 def test_a_leak_would_be_noticed():
     def leaking(data):
-        method = registry.one("method", Leaking())
+        method = specs.one("method", Leaking())
         object.__setattr__(method, "everything", data)
         return method
 
@@ -287,7 +287,7 @@ def test_a_choice_at_the_small_end_is_flagged(method):
 )
 def test_mistakes_are_refused_with_the_remedy(kind, spec, message):
     with pytest.raises(wb.UsageError, match=message):
-        registry.one(kind, spec)
+        specs.one(kind, spec)
 
 
 @every_method

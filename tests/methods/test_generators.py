@@ -6,7 +6,7 @@ from methods.cases import draw
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 pytestmark = pytest.mark.filterwarnings("error")
 J = np.arange(7)
@@ -35,7 +35,7 @@ COVARIANCES = {
 
 
 def facts(spec):
-    return registry.one("generator", spec).describe(draw(spec)).facts
+    return specs.one("generator", spec).describe(draw(spec)).facts
 
 
 @pytest.mark.parametrize("start", COVARIANCES)
@@ -53,7 +53,7 @@ def test_rows_have_the_declared_covariance_and_signal(start):
     true, scales = truth.beta != 0, np.sqrt(sigma.diagonal())
     C = sigma / np.outer(scales, scales)
     index = np.abs(C[~true][:, true] @ np.linalg.solve(C[true][:, true], np.sign(truth.beta[true]))).max()
-    described = registry.one("generator", spec).describe(replicate).facts
+    described = specs.one("generator", spec).describe(replicate).facts
     assert described["Irrepresentable index"] == pytest.approx(index, abs=1e-9)
     assert described["Signal-to-noise ratio"] == pytest.approx(3)
 
@@ -143,7 +143,7 @@ def test_a_hundred_thousand_columns_take_little_memory(start):
 
 def test_writing_out_a_default_names_the_same_scenario():
     specs = ["linear(p=4, beta=[1, 2])", "linear(beta=[1, 2, 0, 0], sigma=1)"]
-    assert len({registry.identity(registry.one("generator", spec)) for spec in specs}) == 1
+    assert len({specs.identity(specs.one("generator", spec)) for spec in specs}) == 1
 
 
 @pytest.mark.parametrize(
@@ -171,4 +171,4 @@ def test_writing_out_a_default_names_the_same_scenario():
 )
 def test_impossible_designs_are_refused(spec, message):
     with pytest.raises(wb.UsageError, match=message):
-        registry.one("generator", spec)
+        specs.one("generator", spec)

@@ -8,7 +8,7 @@ from methods.cases import EVERY, WIDE, base, correlated, draw, fit_on, least_squ
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench_plugins.methods.screening import deviance_gains
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,7 +41,7 @@ def test_closed_forms_on_an_orthonormal_design(spec):
     path = wb.path(data.X, data.y, spec)
     assert not path.coefs[0].any()
     assert path.coefs[1].any()
-    rule = registry.one("method", spec).threshold
+    rule = specs.one("method", spec).threshold
     for lam, coef in zip(path.lambdas[1:] / scale, path.coefs[1:] / scale, strict=True):
         assert_allclose(coef, CLOSED_FORMS[spec](z / scale, lam), atol=1e-7)
         if (drawn := rule(np.append(z / scale, 0), lam)) is not None:
@@ -157,7 +157,7 @@ def test_sis_keeps_the_most_correlated():
 
 
 def outcome(family, eta, rng):
-    return registry.one("family", family).sample(eta, rng)
+    return specs.one("family", family).sample(eta, rng)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
@@ -168,7 +168,7 @@ def test_screening_gains_are_falls_in_deviance(family, given):
     X[:, 20:] = np.exp(X[:, 20:])
     y = outcome(family, X[:, 0] - 0.7 * X[:, 1] - 1, rng)
     weights = rng.uniform(0.5, 2, 120)
-    data = wb.Data(X, y, family=registry.one("family", family), weights=weights)
+    data = wb.Data(X, y, family=specs.one("family", family), weights=weights)
 
     def deviance(columns):
         fit = wb.fit(X[:, columns], y, "ols", family=family, sample_weights=weights)
@@ -257,7 +257,7 @@ def test_whole_sample_weights_are_repeated_rows(method):
 @pytest.mark.parametrize("method", WIDE)
 def test_held_out_outcomes_reach_no_fold_fit(method):
     X, y = correlated(24, 40, 2)
-    resolved = registry.one("method", method, tune=registry.one("tuner", "cv(folds=3)"))
+    resolved = specs.one("method", method, tune=specs.one("tuner", "cv(folds=3)"))
     data = wb.Data(X, y)
     grid, held_out = resolved.path(data, np.random.default_rng(0)).params, data.splits(3)[0].test
     other_X, other_y = X.copy(), y.copy()

@@ -3,7 +3,7 @@ import pytest
 from methods.cases import draw, fit_on
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def score(metric, fit, replicate):
     if not isinstance(fit, wb.Fit):
         fit = wb.Fit(np.array(fit, dtype=float), 0.0)
-    return registry.one("metric", metric).score(fit, replicate)
+    return specs.one("metric", metric).score(fit, replicate)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def held_out(x, y, **options):
 
 
 def test_classification_metrics_count_weights_and_ties():
-    binomial = registry.one("family", "binomial")
+    binomial = specs.one("family", "binomial")
     chances = np.array([0.2, 0.6, 0.6, 0.9])
     replicate = held_out(np.log(chances / (1 - chances)), [0, 1, 0, 1], weights=[1, 2, 3, 4], family=binomial)
     assert score("misclassification", [1], replicate) == pytest.approx(0.3)
@@ -113,4 +113,4 @@ def test_missing_test_cells_are_filled_from_the_training_rows():
 
 @pytest.mark.parametrize("name", ["rpe", "test_mse", "relative_model_error"])
 def test_least_squares_metrics_are_not_offered_for_classes(name):
-    assert "binomial" not in registry.one("metric", name).families
+    assert "binomial" not in specs.one("metric", name).families

@@ -2,8 +2,8 @@ import pytest
 
 import workbench as wb
 from workbench import registry
-from workbench.study import definition
-from workbench.study.plan import make_plan
+from workbench.study.plan import definition
+from workbench.study.plan.planning import make_plan
 from workbench_plugins.studies import workbench_studies
 
 

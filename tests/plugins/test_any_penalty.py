@@ -6,7 +6,7 @@ from bridge import Bridge
 from numpy.testing import assert_allclose
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.testing import check
 from workbench.testing.samples import WIDE, Sample, require_stationary, scales_of
 
@@ -72,7 +72,7 @@ DENSE = [Bridge(1.5), Huber()]
 @pytest.mark.parametrize("penalty", SPARSE + DENSE, ids=repr)
 def test_it_passes_the_checks_and_takes_other_families(penalty):
     check(penalty)
-    sample = Sample(family=registry.one("family", "binomial"))
+    sample = Sample(family=specs.one("family", "binomial"))
     data = sample.data()
     path = wb.path(data.X, data.y, wb.Penalized(penalty, n_lambdas=8, lambda_ratio=0.1), family="binomial")
     assert path.converged.all()
@@ -109,7 +109,7 @@ def test_the_lasso_by_its_formula_is_the_lasso(xy):
 
 
 def test_a_piecewise_penalty_runs_on_the_kernel_that_scad_uses():
-    assert registry.one("method", CappedInPieces()).solver == registry.one("method", "scad").solver
+    assert specs.one("method", CappedInPieces()).solver == specs.one("method", "scad").solver
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import registry
+from workbench import registry, specs
 from workbench.registry.kinds import KINDS
 from workbench.testing import check, run_checks
 
@@ -42,7 +42,7 @@ def soft(z, cut):
 
 def solver(change):
     def solve(self, penalty, task):
-        return change(task, lambda task: registry.one("solver", "active_set").solve(penalty, task))
+        return change(task, lambda task: specs.one("solver", "active_set").solve(penalty, task))
 
     return component(wb.Solver, solve=solve)
 
@@ -59,7 +59,7 @@ def overwriting(task, solve):
 
 def method(change, **members):
     def path(self, data, rng, grid=None):
-        lasso = registry.one("method", "lasso(n_lambdas=5)")
+        lasso = specs.one("method", "lasso(n_lambdas=5)")
         return change(data, grid, lambda data, grid: lasso.path(data, rng, grid))
 
     return component(wb.Method, path=path, **members)
@@ -99,7 +99,7 @@ def generator(scale=1.0, shared=0.0, sigma=1.0, slope=1.0, source=lambda rng: rn
         X[:, 2] = shared * X[:, 1] + np.sqrt(1 - shared**2) * X[:, 2]
         return X, slope * X[:, 0] + sigma * rng.standard_normal(500), [1, 0, 0], 1.0, np.eye(3)
 
-    return registry.one("generator", draw)
+    return specs.one("generator", draw)
 
 
 def metric(score, needs=("truth",)):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 FOLDS = np.arange(50) % 5
 
@@ -49,7 +49,7 @@ def test_a_grid_of_lambdas_alone_serves_every_variant(xy):
 
 
 def test_any_part_of_a_grid_comes_back_in_its_own_order(xy):
-    method = registry.one("method", "sis(keep=[2, 4], then=elastic_net(l1_ratio=[0.3, 1], n_lambdas=5))")
+    method = specs.one("method", "sis(keep=[2, 4], then=elastic_net(l1_ratio=[0.3, 1], n_lambdas=5))")
     data, rng = wb.Data(*xy), np.random.default_rng(0)
     whole = method.path(data, rng)
     rows = rng.permutation(len(whole))[:11]

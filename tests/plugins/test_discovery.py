@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import workbench as wb
-from workbench import registry
+from workbench import registry, specs
 
 PENALTY = '''
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ def test_a_broken_plugin_harms_only_itself(site, cli, source, cause):
     assert registry.available("method").keys() == {*before, "sound"}
     for name in ("mine", "broken"):
         with pytest.raises(wb.UsageError) as refusal:
-            registry.one("method", name)
+            specs.one("method", name)
         # A fault about some other name is no reason for this one's absence.
         assert cause in str(refusal.value) or (name == "mine" and fault["name"] not in (None, name))
 
@@ -77,7 +77,7 @@ def test_a_study_that_names_a_broken_plugin_stops_with_the_cause(site, cli):
 def test_a_built_in_is_never_shadowed(site, cli, capsys):
     lasso = registry.available("method")["lasso"]
     site.install("aaa", offering("lasso"))
-    assert type(registry.one("penalty", "lasso")) is lasso
+    assert type(specs.one("penalty", "lasso")) is lasso
     assert "means the built-in, not the one in aaa-package" in capsys.readouterr().err
     assert "a built-in has that name" in cli("plugins").out
 
@@ -87,13 +87,13 @@ def test_a_name_that_two_plugins_want_goes_to_neither(site):
     method = "class M(wb.Method):\n    name = 'mine'\n    path = None\nclass N(M):\n    name = 'other'"
     site.install("second", method + HOOK.format("[M, N]").replace("penalties", "methods"))
     with pytest.raises(wb.UsageError, match=r"first-package 1\.2 and by second-package 1\.2"):
-        registry.one("method", "mine")
-    assert registry.one("method", "other").name == "other"
+        specs.one("method", "mine")
+    assert specs.one("method", "other").name == "other"
 
 
 def test_a_plugin_may_use_the_built_ins_as_it_loads(site):
     site.install("eager", "wb.path(np.eye(3), [1, 2, 4], 'lasso')" + offering("mine"))
-    assert registry.origin(registry.one("method", "mine"))[:2] == ("eager-package", "1.2")
+    assert specs.origin(specs.one("method", "mine"))[:2] == ("eager-package", "1.2")
 
 
 def test_help_and_imports_load_no_plugin(site):
@@ -125,14 +125,14 @@ def test_the_listing_comes_from_the_components(site, cli):
 def test_a_file_is_loaded_again_only_when_it_changes(site):
     path = site.write("own.py", offering("mine"))
     registry.load_plugin_file(path)
-    first = registry.one("method", "mine")
+    first = specs.one("method", "mine")
     registry.load_plugin_file(path)
-    assert registry.one("method", "mine") is first
-    identity, code = registry.identity(first), registry.origin(first).source_hash
+    assert specs.one("method", "mine") is first
+    identity, code = specs.identity(first), specs.origin(first).source_hash
     registry.load_plugin_file(site.write("own.py", offering("mine").replace("* lam", "* lam * 2")))
-    second = registry.one("method", "mine")
-    assert registry.identity(second) == identity
-    assert registry.origin(second).source_hash != code
+    second = specs.one("method", "mine")
+    assert specs.identity(second) == identity
+    assert specs.origin(second).source_hash != code
     assert registry.plugin_files() == [path]
 
 
@@ -150,12 +150,12 @@ def test_a_faulty_file_stops_the_command(site, cli, source, cause):
 def test_a_component_carries_its_file_to_a_process_that_has_none(site):
     path = site.write("own.py", "import threading\nLOCK = threading.Lock()" + offering("mine"))
     registry.load_plugin_file(path)
-    method = registry.one("method", "sis(then=mine(factor=[1, 3]))")
+    method = specs.one("method", "sis(then=mine(factor=[1, 3]))")
     parcel = pickle.dumps(method)
     path.unlink()
     script = (
         "import pickle, sys; from workbench import registry; method = pickle.load(sys.stdin.buffer);"
-        "print(registry.identity(method), registry.origin(method.then))"
+        "print(specs.identity(method), specs.origin(method.then))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=parcel, check=True, capture_output=True)
-    assert done.stdout.decode().strip() == f"{registry.identity(method)} {registry.origin(method.then)}"
+    assert done.stdout.decode().strip() == f"{specs.identity(method)} {specs.origin(method.then)}"

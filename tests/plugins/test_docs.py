@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench import hookspecs, registry
-from workbench.registry import building, notation
+from workbench import hookspecs, specs
+from workbench.adapters.functions import ADAPTERS
 from workbench.registry.discovery import HOOKS
-from workbench.registry.functions import ADAPTERS
 from workbench.registry.kinds import ABSTRACT, fitting_parameters
+from workbench.specs import building, notation
 from workbench.testing.running import SUITES
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -67,7 +67,7 @@ def test_the_reference_has_every_hook_member_argument_and_check():
 def test_the_page_on_specs():
     for kind in ("method", "generator"):
         for spec in "".join(blocks("specs", f"spec {kind}")).splitlines():
-            assert registry.resolve(kind, spec)
+            assert specs.resolve(kind, spec)
     assert all(f"| `{name}` |" in page("specs") for name in fitting_parameters())
     limits = [
         getattr(module, name) for module in (notation, building) for name in vars(module) if "MOST_" in name

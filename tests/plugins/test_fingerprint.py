@@ -5,7 +5,7 @@ from importlib import import_module, invalidate_caches
 
 import pytest
 
-from workbench import registry
+from workbench import registry, specs
 from workbench.registry.fingerprint import fingerprint
 
 SCRIPT = '''
@@ -63,8 +63,8 @@ def described(site):
         invalidate_caches()
         scope = {"__name__": "__main__"}
         exec(SCRIPT.replace(old, new), scope)
-        method = registry.one("method", scope[name])
-        return registry.identity(method), registry.origin(method).source_hash
+        method = specs.one("method", scope[name])
+        return specs.identity(method), specs.origin(method).source_hash
 
     return describe
 
@@ -113,9 +113,10 @@ def test_another_process_agrees(described):
     report = """
 from sklearn.linear_model import LassoCV
 from workbench import registry
+from workbench import specs
 specs = [method, Own, LassoCV(cv=3), "adaptive_lasso", "scad(solver=lla)"]
-parts = [part for spec in specs for part in registry.one("method", spec).parts()]
-lines = [f"{registry.identity(part)} {registry.origin(part)}" for part in parts]
+parts = [part for spec in specs for part in specs.one("method", spec).parts()]
+lines = [f"{specs.identity(part)} {specs.origin(part)}" for part in parts]
 """
     described()
     scope = {"__name__": "__main__"}
@@ -167,19 +168,19 @@ def test_a_cache_that_a_plugin_fills_is_not_its_code(site):
     site.install("cached", PLUGIN)
     cls = import_module("cached_module").Mine
     pristine = fingerprint(cls, home="cached_module")
-    metric = registry.one("metric", "mine")
+    metric = specs.one("metric", "mine")
     metric.score(None, None)
-    assert registry.origin(metric).source_hash == pristine
+    assert specs.origin(metric).source_hash == pristine
 
 
 def test_a_function_changes_with_the_plugin_that_it_names(site):
     def calls_it(fit, replicate):
-        return registry.one("metric", "mine()").score(fit, replicate)
+        return specs.one("metric", "mine()").score(fit, replicate)
 
     hashes = set()
     for source in (PLUGIN, PLUGIN.replace("1)", "2)")):
         registry.load_plugin_file(site.write("own.py", source))
-        hashes.add(registry.origin(registry.one("metric", calls_it)).source_hash)
+        hashes.add(specs.origin(specs.one("metric", calls_it)).source_hash)
     assert len(hashes) == 2
 
 
@@ -199,5 +200,5 @@ def workbench_penalties():
     return [Mine]
 """
         registry.load_plugin_file(site.write("own.py", "\n" * len(prose) + source))
-        hashes.add(registry.origin(registry.one("penalty", "mine")).source_hash)
+        hashes.add(specs.origin(specs.one("penalty", "mine")).source_hash)
     assert len(hashes) == 1

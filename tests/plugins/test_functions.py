@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import workbench as wb
-from workbench import registry
+from workbench import registry, specs
 from workbench.contracts.errors import ContractError
 
 
@@ -60,7 +60,7 @@ def test_a_function_gets_what_it_names(xy):
         return np.zeros(6)
 
     data = wb.Data(*xy, weights=np.arange(50), penalty_weights=[0, 1, 1, 1, 1, 1])
-    method = registry.one("method", greedy, tune=registry.one("tuner", "cv(folds=4)"))
+    method = specs.one("method", greedy, tune=specs.one("tuner", "cv(folds=4)"))
     fit = method.fit(data, rng := np.random.default_rng(0))
     assert fit.intercept == pytest.approx(np.average(xy[1], weights=data.weights))
     assert (seen["k"], seen["family"], seen["rng"]) == (3, "gaussian", rng)
@@ -73,7 +73,7 @@ def test_a_function_gets_what_it_names(xy):
     for number, (_, test) in enumerate(data.splits(4)):
         assert_array_equal(np.flatnonzero(seen["folds"] == number), test)
         assert_array_equal(seen["splits"][number][1], test)
-    assert registry.identity(method) != registry.identity(registry.one("method", greedy))
+    assert specs.identity(method) != specs.identity(specs.one("method", greedy))
 
 
 def test_a_default_of_its_own_is_left_alone(xy):
@@ -99,12 +99,12 @@ def test_a_function_is_skipped_where_it_would_be_wrong(xy, options, reason):
 )
 def test_a_wrong_signature_is_refused_before_any_work(function, message):
     with pytest.raises(wb.UsageError, match=message):
-        registry.resolve("method", function)
+        specs.resolve("method", function)
 
 
 def test_labels():
     specs = [scribbling_ols, lambda X, y: 0, partial(lambda X, y, k: 0, k=3), ("mine", scribbling_ols)]
-    labels = [registry.resolve("method", spec)[0].label for spec in specs]
+    labels = [specs.resolve("method", spec)[0].label for spec in specs]
     assert labels == ["scribbling_ols", "function", "function(k=3)", "mine"]
 
 
@@ -121,19 +121,19 @@ def test_a_generator_function_keeps_one_truth_for_all_its_rows():
         X, beta = rng.standard_normal((20, 3)), truth_rng.standard_normal(3)
         return X, X @ beta, beta, 2.0, 4 * np.eye(3)
 
-    replicate = registry.one("generator", drawn).replicate(wb.Streams(1, 0))
+    replicate = specs.one("generator", drawn).replicate(wb.Streams(1, 0))
     assert_allclose(replicate.test.y, replicate.test.X @ replicate.truth.beta)
     assert not np.isin(replicate.test.X, replicate.train.X).any()
     assert (replicate.truth.sigma, replicate.truth.covariance.quadratic(np.ones(3))) == (2, 12)
     with pytest.raises(ContractError, match="truth_rng"):
-        _ = registry.one("generator", lambda rng: drawn(rng, rng)).replicate(wb.Streams(1, 0)).test
+        _ = specs.one("generator", lambda rng: drawn(rng, rng)).replicate(wb.Streams(1, 0)).test
     with pytest.raises(ContractError, match="beta must be 3 finite numbers"):
-        registry.one("generator", lambda: (np.eye(3), [1, 2, 3], [1])).replicate(wb.Streams(1, 0))
+        specs.one("generator", lambda: (np.eye(3), [1, 2, 3], [1])).replicate(wb.Streams(1, 0))
 
 
 def test_a_metric_function_needs_what_it_reads():
     functions = [lambda coef: 0, lambda coef, beta, y_test: 0, lambda f, r: r.truth.beta[len(f.path)]]
-    needs = [registry.one("metric", function).all_needs() for function in functions]
+    needs = [specs.one("metric", function).all_needs() for function in functions]
     assert needs == [set(), {"truth", "test"}, {"truth", "path"}]
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from optimality import draw
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 
 ONE_SE = "tune=cv(folds=5, rule=one_se)"
 LISTS = {
@@ -54,8 +54,8 @@ def test_a_tie_goes_to_the_smallest_size():
 
 
 def test_order_changes_no_identity_and_so_no_random_stream():
-    rising, falling = (registry.one("method", f"sis(keep={keep})") for keep in ([2, 4], [4, 2]))
-    assert registry.identity(rising) == registry.identity(falling)
+    rising, falling = (specs.one("method", f"sis(keep={keep})") for keep in ([2, 4], [4, 2]))
+    assert specs.identity(rising) == specs.identity(falling)
 
 
 PLUGIN = """

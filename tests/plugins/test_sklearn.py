@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.contracts.errors import ContractError
 from workbench.sklearn import Selector
 
@@ -114,7 +114,7 @@ def test_inner_folds_keep_groups_whole(xy):
 
 def test_identity_is_the_settings_and_not_an_earlier_fit(xy):
     def identity(estimator):
-        return registry.identity(registry.one("method", estimator))
+        return specs.identity(specs.one("method", estimator))
 
     assert identity(lm.Lasso().fit(*xy)) == identity(lm.Lasso(alpha=1.0)) == identity(lm.Lasso)
     assert identity(make_pipeline(lm.Lasso())) != identity(make_pipeline(lm.Lasso(0.5)))

@@ -8,17 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
-from workbench import registry
-from workbench.registry import notation
+from workbench import registry, specs
 from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
+from workbench.specs import notation
 
 
 def identity(spec, kind="method", **options):
-    return registry.identity(registry.one(kind, spec, **options))
+    return specs.identity(specs.one(kind, spec, **options))
 
 
 def labels(spec, kind="method"):
-    return [entry.label for entry in registry.resolve(kind, spec)]
+    return [entry.label for entry in specs.resolve(kind, spec)]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_labels(spec, expected):
 )
 def test_identity_is_the_resolved_parameters(kind, spec, same):
     assert identity(spec, kind) == identity(same, kind)
-    assert registry.one(kind, spec) == registry.one(kind, same)
+    assert specs.one(kind, spec) == specs.one(kind, same)
 
 
 def test_every_difference_shows_in_the_identity():
@@ -76,28 +76,28 @@ def test_an_identity_is_a_spec_for_the_same_component():
     ]
     specs += [("generator", "linear(p=99, beta=[repeat(0, 50), 1e-9, -2e20])")]
     for kind, spec in specs:
-        component = registry.one(kind, spec)
-        assert registry.one(kind, registry.identity(component)) == component
+        component = specs.one(kind, spec)
+        assert specs.one(kind, specs.identity(component)) == component
         assert pickle.loads(pickle.dumps(component)) == component
 
 
 def test_a_built_in_object_is_the_same_as_its_spec():
     scad = registry.available("penalty")["scad"]
     assert identity(scad(a=3)) == identity("scad(a=3)")
-    assert identity(scad) == identity(registry.one("method", "scad")) == identity("scad")
+    assert identity(scad) == identity(specs.one("method", "scad")) == identity("scad")
     assert labels(scad(a=3)) == ["scad(a=3)"]
     assert labels(scad) == labels(scad()) == ["scad"]
     assert identity(registry.available("method")["sis"](then=scad(a=3))) == identity("sis(scad(3))")
     with pytest.raises(wb.UsageError, match="a must be a number > 2"):
-        registry.one("method", scad(a=2))
+        specs.one("method", scad(a=2))
 
 
 def test_the_default_tuner_goes_only_where_there_is_something_to_tune():
     def built(spec):
-        return registry.one("method", spec, tune=five)
+        return specs.one("method", spec, tune=five)
 
-    five, bic = registry.one("tuner", "cv(folds=5)"), registry.one("tuner", "bic")
-    assert registry.one("method", "lasso").tune == registry.one("tuner", "cv")
+    five, bic = specs.one("tuner", "cv(folds=5)"), specs.one("tuner", "bic")
+    assert specs.one("method", "lasso").tune == specs.one("tuner", "cv")
     assert built("lasso").tune == five
     assert built("ols").tune is built("lasso(lam=0.1)").tune is built("sis(then=ols)").tune is None
     assert built("scad(lam=0.1, a=[3, 4])").tune == five
@@ -165,20 +165,20 @@ def test_the_default_tuner_goes_only_where_there_is_something_to_tune():
 )
 def test_mistakes_are_refused_briefly(kind, spec, message):
     with pytest.raises(wb.UsageError, match=message) as refusal:
-        registry.resolve(kind, spec)
+        specs.resolve(kind, spec)
     assert len(str(refusal.value)) < 500
 
 
 def test_one_refuses_each():
     with pytest.raises(wb.UsageError, match="makes 2"):
-        registry.one("method", "scad(a=each(3, 4))")
+        specs.one("method", "scad(a=each(3, 4))")
 
 
 def test_nothing_is_evaluated(tmp_path):
     marker = tmp_path / "marker"
     for spec in (f"scad(a=open({str(marker)!r}, 'w'))", f"open({str(marker)!r}, 'w').close()", "scad(a=1+2)"):
         with pytest.raises(wb.UsageError):
-            registry.resolve("method", spec)
+            specs.resolve("method", spec)
     assert not marker.exists()
 
 
@@ -208,7 +208,7 @@ class Everything(wb.Metric):
     ],
 )
 def test_values_take_their_annotated_types(given, expected):
-    component = registry.one("metric", Everything(**given))
+    component = specs.one("metric", Everything(**given))
     assert repr({name: getattr(component, name) for name in expected}) == repr(expected)
     assert component.inner.a == 3
 
@@ -218,7 +218,7 @@ def test_values_take_their_annotated_types(given, expected):
 )
 def test_values_of_other_types_are_refused(given):
     with pytest.raises(wb.UsageError, match=f"{next(iter(given))} must be"):
-        registry.one("metric", Everything(**given))
+        specs.one("metric", Everything(**given))
 
 
 def test_a_bare_word_keeps_its_letters():
@@ -249,7 +249,7 @@ def test_any_tree_reads_back_and_is_built_or_refused(tree):
     text = notation.render(tree)
     assert notation.parse(text) == tree
     try:
-        entries = registry.resolve("method", text)
+        entries = specs.resolve("method", text)
     except wb.UsageError:
         return
     assert all(isinstance(entry.component, wb.Method) for entry in entries)

@@ -9,8 +9,8 @@ import pytest
 from browser import open_page as open_page
 
 import workbench as wb
-from workbench.records import Claim, MetricInfo, Published
-from workbench.results import Results
+from workbench.analysis.records import Claim, MetricInfo, Published
+from workbench.api.results import Results
 
 METHODS = ["</script><b>x", "a.b[0]", 'it\'s \\ "=1+1"', "<img src=x onerror=alert(1)>", "oracle"]
 METRIC = "e'r\"r\\ <!--<script>"

@@ -5,7 +5,7 @@ from bridge import Bridge
 from browser import open_page  # noqa: F401
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.gallery import geometry, rules
 from workbench.gallery.page import gallery_page
 from workbench.report.figure import Figure
@@ -32,7 +32,7 @@ from workbench.report.figure import Figure
     ids=str,
 )
 def test_properties(method, expected, lam):
-    assert rules.properties(registry.one("method", method), lam) == expected
+    assert rules.properties(specs.one("method", method), lam) == expected
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_properties(method, expected, lam):
 )
 def test_a_rule_implies_its_known_penalty(rule, penalty):
     implied, known = (
-        rules.penalty_curves(registry.one("method", m), geometry.SIZES, 1.5) for m in (rule, penalty)
+        rules.penalty_curves(specs.one("method", m), geometry.SIZES, 1.5) for m in (rule, penalty)
     )
     np.testing.assert_allclose(implied, known, atol=0.01)
 
@@ -52,8 +52,8 @@ def test_a_corner_selects_and_a_circle_does_not():
 
 
 def test_the_shape_slider_stays_in_the_valid_range():
-    assert min(rules.shapes(registry.one("method", "scad")).methods) == 2.2
-    assert list(rules.shapes(registry.one("method", "elastic_net")).methods)[::5] == [0, 0.5, 1]
+    assert min(rules.shapes(specs.one("method", "scad")).methods) == 2.2
+    assert list(rules.shapes(specs.one("method", "elastic_net")).methods)[::5] == [0, 0.5, 1]
 
 
 def test_a_method_without_a_rule_is_refused():

@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import workbench as wb
-from workbench.analysis import Analysis
+from workbench.analysis.records import Claim, Published
+from workbench.analysis.study import Analysis
+from workbench.api.results import Results
 from workbench.cli import app
-from workbench.records import Claim, Published
 from workbench.report import templates
 from workbench.report.export import file_names
 from workbench.report.figure import Figure
-from workbench.results import Results
 
 METHODS = ["lasso", "<b>it's</b>", "a; rm x", "oracle"]
 RECORDS = made_up.full_study(METHODS, scenarios=7, reps=12, p=8)

@@ -11,9 +11,9 @@ from browser import tool
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from workbench.api.results import Results
 from workbench.report import text
 from workbench.report.table import FormattedTable
-from workbench.results import Results
 
 AWKWARD = [
     *("</script><b>x", "a.b[0]", "it's", "=1+1", "[1pt]", "*star", '"quoted"', "a--b", "two\n\nlines"),

@@ -6,11 +6,11 @@ import polars as pl
 import psutil
 from polars.testing import assert_frame_equal
 
-from workbench.study.coordinator import Options
-from workbench.study.definition import Source, define
-from workbench.study.execute import Run
-from workbench.study.folder import RunFolder
-from workbench.study.plan import make_plan
+from workbench.study.plan.definition import Source, define
+from workbench.study.plan.planning import make_plan
+from workbench.study.run.coordinator import Options
+from workbench.study.run.execute import Run
+from workbench.study.store.folder import RunFolder
 
 FAULTY = str(Path(__file__).with_name("faulty.py"))
 SMALL = "linear(n=30, p=5, beta=[3, 1.5])"

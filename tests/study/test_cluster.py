@@ -11,9 +11,9 @@ import pytest
 from study.helpers import FAULTY, SMALL, assert_same_numbers, failures, run, wait_until
 
 import workbench as wb
-from workbench.study import cluster, modules, parcels
-from workbench.study.definition import Source, define
-from workbench.study.plan import make_plan
+from workbench.study.plan.definition import Source, define
+from workbench.study.plan.planning import make_plan
+from workbench.study.workers import cluster, modules, payloads
 
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"
 
@@ -118,11 +118,11 @@ def test_workers_are_cleared_when_the_coordinator_vanishes(client):
 
 
 def test_a_worker_with_other_code_refuses_the_job(monkeypatch):
-    parcel = parcels.pack(make_plan(Source(define({"data": SMALL, "methods": "scad"}), "")).job, remote=True)
-    installed = parcels._installed
+    parcel = payloads.pack(make_plan(Source(define({"data": SMALL, "methods": "scad"}), "")).job, remote=True)
+    installed = payloads._installed
     monkeypatch.setattr(parcels, "_installed", lambda job: {c for c in installed(job) if c.name != "scad"})
     with pytest.raises(wb.UsageError, match="differs from the coordinator's for scad"):
-        parcels.unpack(parcel)
+        payloads.unpack(parcel)
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):

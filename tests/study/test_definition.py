@@ -8,9 +8,9 @@ import pytest
 from study.helpers import SMALL, assert_same_numbers, run
 
 import workbench as wb
-from workbench.study import limits
-from workbench.study.definition import Source, define, read
-from workbench.study.plan import make_plan
+from workbench.study.plan import limits
+from workbench.study.plan.definition import Source, define, read
+from workbench.study.plan.planning import make_plan
 
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"
 HEAD = f'data = ["{SMALL}"]\nmethods = ["lasso", "scad"]\nmetrics = ["rpe"]\n'
@@ -123,6 +123,6 @@ def test_a_study_too_large_for_memory_is_refused(monkeypatch, keys, message):
 def test_dense_fits_that_would_fill_the_disk_stop_the_run_early(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=10**7)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    monkeypatch.setattr("workbench.study.shelf.SOONEST", 0)
+    monkeypatch.setattr("workbench.study.store.row_writer.SOONEST", 0)
     with pytest.raises(wb.UsageError, match=r"needs about 800\.\d MB, but the disk of .* has 10.0 MB free"):
         run(tmp_path, methods=["ridge"], data=["linear(n=20, p=5000, beta=[1])"], reps=20_000)

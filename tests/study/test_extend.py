@@ -10,7 +10,8 @@ from polars.testing import assert_frame_equal
 from study.helpers import SMALL, assert_same_numbers, refitted, run, timings
 
 import workbench as wb
-from workbench.study import keys, work
+from workbench.study import keys
+from workbench.study.workers import work
 
 OTHER = "linear(n=25, p=5, beta=random(2))"
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"

@@ -8,7 +8,7 @@ import pytest
 from study.helpers import assert_same_numbers, refitted, run
 
 import workbench as wb
-from workbench.study.folder import RunFolder
+from workbench.study.store.folder import RunFolder
 
 
 def truncate(path):
@@ -59,7 +59,7 @@ def test_a_full_disk_leaves_a_folder_that_resumes(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        patch.setattr("workbench.study.shelf.LARGEST_BUFFER", 0)
+        patch.setattr("workbench.study.store.row_writer.LARGEST_BUFFER", 0)
         with pytest.raises(wb.UsageError, match="No space left"):
             run(tmp_path, reps=40)
     partial = wb.load(tmp_path).records
@@ -114,7 +114,7 @@ def test_a_newer_format_is_refused(tmp_path):
 
 
 def test_a_folder_may_have_any_name_and_be_moved(tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.study.reading.LARGEST_HELD", 0)
+    monkeypatch.setattr("workbench.study.store.reading.LARGEST_HELD", 0)
     run(tmp_path / "a[1]*" / "rep=9")
     (tmp_path / "a[1]*").rename(tmp_path / "b{?}")
     assert wb.load(tmp_path / "b{?}" / "rep=9").frame["rep"].to_list() == [0, 1, 2]

@@ -49,7 +49,7 @@ def started(command, tmp_path):
 
 LONG_RUN = """
 import sys
-from workbench.study import shelf
+from workbench.study.store import row_writer as shelf
 sys.path.insert(0, sys.argv[2])
 from study.helpers import run
 

@@ -13,10 +13,12 @@ from polars.testing import assert_frame_equal
 from study.helpers import SMALL, assert_same_numbers, run
 
 import workbench as wb
-from workbench import records as schemas
-from workbench.study import coordinator, pieces, workers
-from workbench.study.job import Row
-from workbench.study.work import encode
+from workbench.analysis import records as schemas
+from workbench.study.run import coordinator
+from workbench.study.store import pieces
+from workbench.study.workers import executors as workers
+from workbench.study.workers.job import Row
+from workbench.study.workers.work import encode
 
 WIDE = "linear(n=25, p=60, beta=random(3), rho=0.5)"
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"
@@ -118,7 +120,7 @@ def test_every_frame_is_filled():
 
 def test_a_large_run_is_read_lazily_to_the_same_effect(monkeypatch):
     held = run(methods=["lasso", "ridge"], data=[SMALL, WIDE])
-    monkeypatch.setattr("workbench.study.reading.LARGEST_HELD", 0)
+    monkeypatch.setattr("workbench.study.store.reading.LARGEST_HELD", 0)
     lazy = run(methods=["lasso", "ridge"], data=[SMALL, WIDE])
     assert_frame_equal(held.scores.collect(), lazy.scores.collect(), check_exact=True)
     assert_frame_equal(*(r.fits.drop("seconds").collect() for r in (held, lazy)), check_row_order=False)

@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import workbench as wb
 from workbench.cli.conducting import conduct
-from workbench.study import work
-from workbench.study.coordinator import Coordinator, Options
-from workbench.study.definition import Source, define
+from workbench.study.plan.definition import Source, define
+from workbench.study.run.coordinator import Coordinator, Options
+from workbench.study.workers import work
 
 BETA = np.array([2.0, 0, 0])
 DESIGN = np.random.default_rng(0).normal(size=(20, 3))

@@ -10,7 +10,7 @@ import pinned_streams as pins
 import pytest
 
 import workbench as wb
-from workbench import registry
+from workbench import registry, specs
 from workbench.study import keys
 from workbench_plugins.generators.linear import Linear
 
@@ -46,7 +46,7 @@ def test_a_later_parameter_counts_only_away_from_its_default():
         pilot: wb.Method = field(default=wb.named("lasso"))
 
     def entropy(generator):
-        return keys.entropy(1, registry.one("generator", generator))
+        return keys.entropy(1, specs.one("generator", generator))
 
     assert entropy(Later(n=30)) == entropy("linear(n=30)")
     assert len({entropy(each) for each in (Later(), Later(censoring=0.3), Later(pilot="scad"))}) == 3
@@ -57,7 +57,7 @@ def test_a_class_that_lists_nothing_is_seeded_by_all_its_parameters():
     class Mine(Linear):
         extra: float = 0.0
 
-    assert "extra=0" in registry.stream_spec(Mine())
+    assert "extra=0" in specs.stream_spec(Mine())
 
 
 def test_host_code_counts_wherever_it_lies(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from table_files import CLEAN, INPUTS, TARGET, simulated, written
 from typer.testing import CliRunner
 
 import workbench as wb
-from workbench import registry
+from workbench import specs
 from workbench.cli import app, file_options
 
 AWKWARD = INPUTS / "other" / "awkward_names.csv"
@@ -70,7 +70,7 @@ def test_every_file_option_is_a_flag_and_survives_the_spec():
         "sheet": "2",
         "na": ["-9"],
     }
-    table = registry.one("generator", file_options.spec("C:\\new (1).csv", settings))
+    table = specs.one("generator", file_options.spec("C:\\new (1).csv", settings))
     assert (table.path, table.target, table.drop, table.family.name) == (
         "C:\\new (1).csv",
         "lasso",

@@ -4,11 +4,11 @@ import pytest
 from table_files import CLEAN, TARGET
 
 import workbench as wb
-from workbench import registry
+from workbench import registry, specs
 
 
 def planted(arguments="", path=CLEAN):
-    return registry.one("generator", f"planted({str(path)!r}, target={TARGET!r}, {arguments})")
+    return specs.one("generator", f"planted({str(path)!r}, target={TARGET!r}, {arguments})")
 
 
 def test_planted_keeps_x_and_meets_its_signal_to_noise_ratio():
@@ -97,7 +97,7 @@ def test_stability_halves_by_group():
         return np.zeros(X.shape[1])
 
     groups = np.arange(40) // 4
-    method = registry.available("method")["stability"](registry.one("method", spy), pairs=3)
+    method = registry.available("method")["stability"](specs.one("method", spy), pairs=3)
     assert (
         wb.fit(np.column_stack([groups, np.arange(40) % 3]), np.arange(40), method, groups=groups).selected
         == []

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from workbench.analysis.records import Claim, Published, ScenarioInfo, StudyInfo, Where
 from workbench.analysis.scenarios import matching, settings, sweeps
 from workbench.contracts.errors import UsageError, suggest
-from workbench.records import Claim, Published, ScenarioInfo, StudyInfo, Where
 
 
 def check_claims(study: StudyInfo) -> None:

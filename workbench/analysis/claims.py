@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis.paired import difference_or_tie, differences
+from workbench.analysis.records import Claim, ScenarioInfo, StudyInfo
 from workbench.analysis.scenarios import matching, sweeps
 from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, estimate, holm, t_test
-from workbench.records import Claim, ScenarioInfo, StudyInfo
 
 TEXTS = ("scenario", "method", "other", "from_scenario")
 NUMBERS = ("difference", "low", "high", "p_adjusted")

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from workbench.analysis.records import CELL, SPARSE, Records
 from workbench.analysis.scores import FINISHED
-from workbench.records import CELL, SPARSE, Records
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 MOST_BOXED_REPS = 1000

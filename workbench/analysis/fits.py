@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workbench.records import CELL, Records
+from workbench.analysis.records import CELL, Records
 
 
 def _with_finals(records: Records, *columns: str) -> pl.LazyFrame:

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from workbench.analysis.records import SPARSE, Records, ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import overlap_factor
 from workbench.contracts.arrays import FloatArray
-from workbench.records import SPARSE, Records, ScenarioInfo
 
 DENSE = 0.95
 """A method that always keeps this share of the variables, as ridge does, is not selecting."""

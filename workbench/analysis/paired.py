@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from workbench.analysis.records import Stat
 from workbench.analysis.scores import ScoreMatrix
 from workbench.analysis.uncertainty import MOST_RESAMPLED, holm, overlap_factor, resampled_medians, t_test
 from workbench.contracts.arrays import FloatArray
-from workbench.records import Stat
 
 TIE = 1e-6
 """Values this close, relative to their size, differ only by a solver's tolerance."""

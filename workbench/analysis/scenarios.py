@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from workbench.records import SCORES, Scalar, ScenarioInfo, Where
+from workbench.analysis.records import SCORES, Scalar, ScenarioInfo, Where
 
 LONGEST_SHOWN_VALUE = 14
 

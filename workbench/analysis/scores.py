@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from workbench.analysis.records import CELL, Records, Stat, StudyInfo
 from workbench.analysis.uncertainty import estimate, with_interval
 from workbench.contracts.arrays import FloatArray
-from workbench.records import CELL, Records, Stat, StudyInfo
 
 KEYS = {**CELL, "metric": pl.String()}
 FINISHED = ("ok", "unconverged")

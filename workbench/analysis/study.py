@@ -6,8 +6,8 @@ from itertools import combinations
 import polars as pl
 
 from workbench.analysis import claims, fits, paired, published, scores, standings
+from workbench.analysis.records import Records, Stat
 from workbench.analysis.uncertainty import with_interval
-from workbench.records import Records, Stat
 
 RANKED = {"scenario": pl.String(), "method": pl.String(), "rank": pl.Int64(), "standing": pl.String()}
 

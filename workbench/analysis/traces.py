@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from workbench.records import SPARSE
+from workbench.analysis.records import SPARSE
 
 
 def chosen_branches(traces: pl.DataFrame, points: int) -> pl.DataFrame:

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from workbench.analysis.records import Stat
 from workbench.contracts.arrays import FloatArray
-from workbench.records import Stat
 
 ALPHA = 0.05
 RESAMPLES = 400

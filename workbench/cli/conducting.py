@@ -7,16 +7,16 @@ from pathlib import Path
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from workbench import experiment
-from workbench.results import Results
-from workbench.study import preview
-from workbench.study.coordinator import Options
-from workbench.study.definition import Source
-from workbench.study.execute import Run, describe
-from workbench.study.folder import REPORT, RunFolder
-from workbench.study.plan import make_plan
-from workbench.study.replay import Replayed
-from workbench.study.troubles import tell_troubles
+from workbench.api import studies
+from workbench.api.results import Results
+from workbench.study.plan.definition import Source
+from workbench.study.plan.planning import make_plan
+from workbench.study.run import preview
+from workbench.study.run.coordinator import Options
+from workbench.study.run.execute import Run, describe
+from workbench.study.run.failures import tell_troubles
+from workbench.study.run.replay import Replayed
+from workbench.study.store.folder import REPORT, RunFolder
 
 DEFAULT_FOLDER = Path("reports")
 MOST_COEFFICIENTS = 30
@@ -29,7 +29,7 @@ def conduct(source: Source, out: Path | None, options: Options, dry_run: bool) -
         _present_plan(Run(make_plan(source), RunFolder(folder), options))
         return
     try:
-        results = experiment.conduct(source, folder, options)
+        results = studies.conduct(source, folder, options)
     except KeyboardInterrupt:
         report = shlex.join(["workbench", "report", str(folder)])
         print(f"Interrupted. The same command continues; to see what is stored: {report}", file=sys.stderr)

@@ -33,7 +33,7 @@ def export(
     plugin: PluginFiles = None,
 ) -> None:
     """Write a run's charts and tables as files for a paper."""
-    from workbench.experiment import load
+    from workbench.api.studies import load
 
     for path in load(folder).export(out or folder / "export", formats or ("pdf", "tex"), match):
         print(path)

@@ -114,7 +114,7 @@ def flags(file_settings: dict[str, Any]) -> list[str]:
 
 def spec(path: str | Path, file_settings: dict[str, Any]) -> str:
     """The ``table`` generator for a file and its options."""
-    from workbench.registry.notation import Call, parse, render
+    from workbench.specs.notation import Call, parse, render
 
     def node(name: str, value: Any) -> Any:
         if name == "family":

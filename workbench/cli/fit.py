@@ -14,7 +14,7 @@ from workbench.cli.plugins import PluginFiles
 from workbench.contracts.errors import UsageError
 
 if TYPE_CHECKING:
-    from workbench.own_data import TableFit
+    from workbench.api.table_fits import TableFit
 
 app = typer.Typer()
 
@@ -69,13 +69,13 @@ def fit(
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
 
-    from workbench import registry
+    from workbench import specs
+    from workbench.api.table_fits import fit_table
     from workbench.fitting import warm_up
-    from workbench.own_data import fit_table
     from workbench.report.text import csv_text
 
     method = methods[0] if methods else "lasso"
-    warm_up([registry.one("method", method)])
+    warm_up([specs.one("method", method)])
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)
     inference = fitted.intervals() if intervals else None

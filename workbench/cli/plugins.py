@@ -44,7 +44,7 @@ def plugins(
     plugin: PluginFiles = None,
 ) -> None:
     """List every method, generator, metric and other component, and any plugin that is broken."""
-    from workbench.registry.listing import listing
+    from workbench.specs.listing import listing
 
     found = listing(name)
     if as_json:

@@ -86,8 +86,8 @@ def run(
 ) -> None:
     """Run a study and write its report. The same command resumes it."""
     from workbench.cli.conducting import conduct
-    from workbench.study.coordinator import Options
-    from workbench.study.definition import read
+    from workbench.study.plan.definition import read
+    from workbench.study.run.coordinator import Options
 
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     source = read(study, changes | {"target_se": _targets(target_se)})
@@ -148,8 +148,8 @@ def compare(
         raise UsageError('give a FILE with --target, or a scenario: -d "linear(n=60, p=8, beta=[3, 1.5])"')
 
     from workbench.cli.conducting import conduct
-    from workbench.study.coordinator import Options
-    from workbench.study.definition import Source, define
+    from workbench.study.plan.definition import Source, define
+    from workbench.study.run.coordinator import Options
 
     keys = {
         "title": title,
@@ -169,8 +169,8 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")], plugin: PluginFiles = None
 ) -> None:
     """Write a run's report again from its stored results, even while it is unfinished."""
+    from workbench.api.studies import load, publish
     from workbench.cli.conducting import present
-    from workbench.experiment import load, publish
 
     results = load(folder)
     publish(results, folder.expanduser())
@@ -233,8 +233,8 @@ def replay(
     import traceback
 
     from workbench.cli.conducting import present_fit
-    from workbench.study import replay as replaying
-    from workbench.study.folder import RunFolder
+    from workbench.study.run import replay as replaying
+    from workbench.study.store.folder import RunFolder
 
     # Before planning, which draws the first replicate.
     faulthandler.enable(2)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 MOST_CHOICES_LISTED = 30
+LONGEST_QUOTE = 80
 
 
 class UsageError(ValueError):
@@ -16,6 +17,10 @@ class NotApplicable(UsageError):
 
 class ContractError(RuntimeError):
     """A plugin returned something that its contract rules out. The message names the plugin."""
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 3] + "..."
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

@@ -25,16 +25,16 @@ HOW_TO_READ = (
 )
 
 
-def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
+def gallery_page(named: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
     """The page for these methods, or for all that are installed, and its table of properties."""
-    methods, problems = (_chosen(specs), []) if specs else _installed()
+    methods, problems = (_chosen(named), []) if named else _installed()
 
     @contextmanager
     def left_out_if_it_fails(label: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if specs:
+            if named:
                 raise UsageError(f"{label} cannot be drawn: {error}") from error
             problems.append(f"{label} cannot be drawn: {error}")
             del methods[label]
@@ -43,14 +43,14 @@ def gallery_page(specs: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
     for label, method in list(methods.items()):
         with left_out_if_it_fails(label):
             found[label] = rules.properties(method, charts.FIRST_LAMBDA)
-    ticked = list(methods) if specs else _contrasting(found)
+    ticked = list(methods) if named else _contrasting(found)
     # The first colours are the easiest to tell apart.
     palette = Palette(sorted(methods, key=lambda label: label not in ticked))
     entries = []
     for label, method in list(methods.items()):
         with left_out_if_it_fails(label):
             chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
-            entries.append(PageSection(label, [Text(registry.summary(method)), chart]))
+            entries.append(PageSection(label, [Text(specs.summary(method)), chart]))
     rows = [{"method": label, **found[label]._asdict()} for label in methods]
     table = FormattedTable.from_frame(
         pl.DataFrame(rows), "Properties of each solution", "Computed from each rule, at lambda 1."
@@ -73,8 +73,8 @@ def _contrasting(found: Mapping[str, rules.Properties]) -> list[str]:
     return list(first.values())
 
 
-def _chosen(specs: Sequence[str]) -> dict[str, Method]:
-    methods = {entry.label: entry.component for spec in specs for entry in registry.resolve("method", spec)}
+def _chosen(named: Sequence[str]) -> dict[str, Method]:
+    methods = {entry.label: entry.component for spec in named for entry in specs.resolve("method", spec)}
     for label, method in methods.items():
         if not rules.has_rule(method):
             raise UsageError(f"{label} has no single penalty or thresholding rule to draw")
@@ -90,7 +90,7 @@ def _installed() -> tuple[dict[str, Method], list[str]]:
     )
     for name in dict.fromkeys([*registry.available("penalty"), *with_rule]):
         try:
-            methods[name] = registry.one("method", name)
+            methods[name] = specs.one("method", name)
         except UsageError as error:
             problems.append(f"{name} cannot be drawn: {error}")
     return methods, problems

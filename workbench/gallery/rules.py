@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.errors import ContractError
 from workbench.contracts.method import Method
@@ -108,7 +108,7 @@ def shapes(method: Method) -> Shapes:
             try:
                 changed = dataclasses.replace(owner, **{name: value})  # type: ignore[arg-type]
                 varied = dataclasses.replace(method, penalty=changed) if owner is not method else changed  # type: ignore[call-arg]
-                varied = registry.one("method", varied)
+                varied = specs.one("method", varied)
                 if not (penalty_curves(varied, FINE[1::100], 1.0)[0] > 0).all():
                     break
             except (ValueError, ArithmeticError, ContractError):

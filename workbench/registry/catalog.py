@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.errors import UsageError, shorten, suggest
 from workbench.registry import discovery
 from workbench.registry.discovery import Fault, Offer, Plugin
-from workbench.registry.notation import shorten
 
 
 def _namespace(kind: str) -> str:

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import pluggy
 
 from workbench import hookspecs
-from workbench.contracts.errors import suggest
+from workbench.contracts.errors import shorten, suggest
 from workbench.registry.kinds import KINDS, unfit
-from workbench.registry.notation import shorten
 
 HOST_PACKAGE = "varsel-workbench"
 HOOKS = {kind.hook: name for name, kind in KINDS.items()} | {"workbench_studies": "study"}

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from workbench.contracts.component import Component
+from workbench.contracts.errors import shorten
 from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator
 from workbench.contracts.method import Method, Tuner
@@ -18,9 +19,10 @@ from workbench.contracts.piecewise import PiecewisePenalty
 from workbench.contracts.section import Section
 from workbench.contracts.solver import Solver
 from workbench.fitting.penalized import Penalized
-from workbench.registry.notation import RESERVED, shorten
 
 REQUIRED = dataclasses.MISSING
+RESERVED = ("each", "repeat", "inf", "true", "false", "none", "null")
+"""Words that specs use, so that no component can have them as its name."""
 
 
 class Kind(NamedTuple):

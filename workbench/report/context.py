@@ -5,10 +5,10 @@ from functools import cached_property
 
 import polars as pl
 
-from workbench.analysis import Analysis
 from workbench.analysis.coefficients import selection_frequency, true_variables
+from workbench.analysis.records import Claim, Published, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
-from workbench.records import Claim, Published, ScenarioInfo, Stat
+from workbench.analysis.study import Analysis
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import TableCell

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from workbench.analysis.inference import Inference
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
-from workbench.inference import Inference
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
 from workbench.report.table import FormattedTable, TableCell

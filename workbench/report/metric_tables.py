@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from workbench.records import Stat
+from workbench.analysis.records import Stat
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.table import ERRATIC, FAILED, UNCONVERGED, FormattedTable, Mark, TableCell

@@ -8,7 +8,7 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.errors import ContractError
 from workbench.contracts.section import Section
 from workbench.registry.catalog import catalog
@@ -26,7 +26,7 @@ def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
         try:
             # Standard output is for results.
             with redirect_stdout(sys.stderr), unvalidated():
-                section = page_section(registry.one("section", name), results)
+                section = page_section(specs.one("section", name), results)
         except (Exception, SystemExit) as error:
             message = (
                 f"The section {name!r} of {offer.plugin.title} failed, and is left out: "

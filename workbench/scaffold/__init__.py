@@ -7,9 +7,9 @@ from pathlib import Path
 
 import jinja2
 
-from workbench.contracts.errors import UsageError
+from workbench.contracts.errors import UsageError, shorten
 from workbench.registry.catalog import catalog
-from workbench.registry.notation import RESERVED, shorten
+from workbench.registry.kinds import RESERVED
 
 LONGEST_NAME = 40
 DATA = '-d "linear(n=60, beta=[3, 1.5, 0, 0, 2, 0, 0, 0], sigma=3, rho=0.5)"'

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 import workbench
-from workbench import registry
+from workbench import specs
 from workbench.contracts.component import Component
 from workbench.contracts.generator import Generator, Replicate
 
@@ -58,7 +58,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def spec(self) -> str:
         """The identity without digests of code, by which an edited function is still recognised."""
-        return registry.without_code(self.identity)
+        return specs.without_code(self.identity)
 
     @property
     def built_in(self) -> bool:
@@ -106,9 +106,9 @@ def host_version() -> str:
 def provenance(label: str, component: Component) -> Provenance:
     """For a generator, this leaves out where its files lie."""
     if isinstance(component, Generator) and component.files:
-        identity = registry.without_files(component)
+        identity = specs.without_files(component)
     else:
-        identity = registry.identity(component)
+        identity = specs.identity(component)
     return Provenance(
         kind=component.kind, label=label, identity=identity, code=code_of(component), host=host_version()
     )
@@ -125,11 +125,11 @@ def told_apart(provenances: Iterable[Provenance]) -> list[Provenance]:
 
 
 def entropy(seed: int, generator: Generator) -> int:
-    return int(digest(seed, registry.stream_spec(generator)), 16)
+    return int(digest(seed, specs.stream_spec(generator)), 16)
 
 
 def stream(method: Component) -> str:
-    return digest(registry.stream_spec(method))
+    return digest(specs.stream_spec(method))
 
 
 def sample_digest(first: Replicate) -> str:
@@ -146,5 +146,5 @@ def sample_digest(first: Replicate) -> str:
 
 
 def code_of(component: Component) -> list[Code]:
-    origins = ((getattr(part, "name", part.kind), registry.origin(part)) for part in component.parts())
+    origins = ((getattr(part, "name", part.kind), specs.origin(part)) for part in component.parts())
     return [Code(name, origin.package, origin.version, origin.source_hash) for name, origin in origins]

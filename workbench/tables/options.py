@@ -33,7 +33,7 @@ def as_source(given: object) -> Source:
         return given
     if isinstance(given, os.PathLike):
         return pathlib.Path(given)
-    from workbench.tables.frames import wrap
+    from workbench.tables.io.frames import wrap
 
     return wrap(given)
 

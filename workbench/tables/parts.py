@@ -10,8 +10,9 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray
 from workbench.contracts.errors import UsageError
-from workbench.tables import columns, numerals, sources, wording
+from workbench.tables import columns, numerals, wording
 from workbench.tables.cells import Sheet
+from workbench.tables.io import sources
 from workbench.tables.numerals import Numerals
 from workbench.tables.options import Source, TableOptions
 from workbench.tables.table import Variable

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
@@ -36,7 +36,7 @@ def _usual(method: Method) -> Sample:
 
 
 def _other_families() -> list[Sample]:
-    return [Sample(n=120, family=registry.one("family", name)) for name in ("binomial", "poisson")]
+    return [Sample(n=120, family=specs.one("family", name)) for name in ("binomial", "poisson")]
 
 
 def _fit(method: Method, data: Data, where: object) -> tuple[Fit, Path]:

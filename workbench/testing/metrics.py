@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench import registry
+from workbench import registry, specs
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.metric import Metric
@@ -23,7 +23,7 @@ def _cases(metric: Metric) -> Iterator[tuple[str, Fit, Replicate]]:
     if not names:
         raise Skip("none of its families is installed")
     for name in names:
-        sample = Sample(family=registry.one("family", name))
+        sample = Sample(family=specs.one("family", name))
         usual = sample.replicate()
         assert usual.truth is not None
         beta = usual.truth.beta

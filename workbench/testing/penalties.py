@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.path import Path
@@ -126,7 +126,7 @@ def _compare_with_search(penalty: Penalty, z: FloatArray, lam: float, step: floa
 
 
 def _path(penalty: Penalty, data: Data, where: object) -> Path:
-    solve = partial(registry.one("method", penalty).checked_path, data, np.random.default_rng(0))
+    solve = partial(specs.one("method", penalty).checked_path, data, np.random.default_rng(0))
     path: Path = attempt(str(where), solve)
     return path
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench import registry
+from workbench import registry, specs
 from workbench.contracts.component import Component
 from workbench.contracts.errors import UsageError
-from workbench.registry import notation
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
 from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
+from workbench.specs import notation
 from workbench.testing import (
     families,
     generators,
@@ -106,12 +106,12 @@ def _run(kind: str, spec: Any) -> Iterator[Outcome]:
         raise UsageError(f"{spec!r} is no penalty, method or other kind that has checks")
     if kind == "penalty" and isinstance(spec, str):
         # As a method, so that a spec copied from a study may name a tuner or a solver.
-        for label, method in registry.resolve("method", spec):
+        for label, method in specs.resolve("method", spec):
             for variant in getattr(method, "variants", [method]):
                 yield from _outcomes(kind, label, variant.penalty)
         return
     with _with_sample_file(kind, spec) as complete:
-        for label, component in registry.resolve(kind, complete):
+        for label, component in specs.resolve(kind, complete):
             yield from _outcomes(kind, label, component.load() if kind == "generator" else component)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.adapters.functions import MatrixCovariance
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import GAUSSIAN, Data
 from workbench.contracts.family import Family
@@ -11,7 +12,6 @@ from workbench.contracts.generator import Replicate, Truth
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.stationarity import TOLERANCE, violation
-from workbench.registry.functions import MatrixCovariance
 from workbench.testing.outcomes import Failure
 
 SIGNAL = (1.5, -1.0, 0.0, 0.0, 0.7)

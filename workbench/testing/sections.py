@@ -9,8 +9,8 @@ from workbench.contracts.section import Section
 from workbench.testing.outcomes import Failure, Skip, attempt
 
 if TYPE_CHECKING:
+    from workbench.api.results import Results
     from workbench.report.page import PageSection
-    from workbench.results import Results
 
 METHODS = ["lasso(n_lambdas=8, solver=each(active_set, lla))", "oracle"]
 STUDIES = {
@@ -28,11 +28,11 @@ STUDIES = {
 def _cases() -> dict[str, "Results"]:
     from msgspec import structs
 
-    from workbench.results import Results
-    from workbench.study.coordinator import Options
-    from workbench.study.definition import Source, define
-    from workbench.study.execute import Run
-    from workbench.study.plan import make_plan
+    from workbench.api.results import Results
+    from workbench.study.plan.definition import Source, define
+    from workbench.study.plan.planning import make_plan
+    from workbench.study.run.coordinator import Options
+    from workbench.study.run.execute import Run
 
     cases = {}
     for name, keys in STUDIES.items():

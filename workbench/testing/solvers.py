@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.path import Path
 from workbench.contracts.solver import Solver, Task
 from workbench.fitting.penalized import Penalized
@@ -22,7 +22,7 @@ AGREEMENT = 1e-4
 
 def _methods(solver: Solver, names: tuple[str, ...]) -> list[Penalized]:
     """Each of these penalties that it takes, with the default solver."""
-    methods = [registry.one("method", f"{name}({GRID})") for name in names]
+    methods = [specs.one("method", f"{name}({GRID})") for name in names]
     taken = [method for method in methods if solver.refuses(method.penalty) is None]
     if not taken:
         raise Skip(f"it takes none of {', '.join(names)}")
@@ -30,7 +30,7 @@ def _methods(solver: Solver, names: tuple[str, ...]) -> list[Penalized]:
 
 
 def _samples(solver: Solver) -> Iterator[Sample]:
-    for family in (registry.one("family", name) for name in ("gaussian", "binomial", "poisson")):
+    for family in (specs.one("family", name) for name in ("gaussian", "binomial", "poisson")):
         if solver.takes_family(family):
             yield Sample(family=family)
             if family.is_least_squares:

@@ -9,8 +9,8 @@ from workbench.testing.outcomes import Failure
 def plans(path: Path) -> None:
     """its keys, specs and claims are valid, and each scenario can be drawn"""
     # Here, because planning brings in the table libraries, which no other check needs.
-    from workbench.study.definition import read
-    from workbench.study.plan import make_plan
+    from workbench.study.plan.definition import read
+    from workbench.study.plan.planning import make_plan
 
     try:
         make_plan(read(path, {}))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench import registry
+from workbench import specs
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Tuner
 from workbench.testing.outcomes import Failure, Skip, attempt
@@ -12,7 +12,7 @@ from workbench.testing.samples import TALL, WIDE, Sample
 
 
 def _fit(tuner: Tuner, sample: Sample) -> Fit | None:
-    method = replace(registry.one("method", "lasso(n_lambdas=30)"), tune=tuner)
+    method = replace(specs.one("method", "lasso(n_lambdas=30)"), tune=tuner)
     data = sample.replicate().data_for(method)
     if method.why_not(data):
         return None
@@ -22,7 +22,7 @@ def _fit(tuner: Tuner, sample: Sample) -> Fit | None:
 
 def chooses(tuner: Tuner) -> None:
     """it chooses a candidate, with a score for each"""
-    samples = (TALL, WIDE, Sample(family=registry.one("family", "binomial")))
+    samples = (TALL, WIDE, Sample(family=specs.one("family", "binomial")))
     fits = {sample: fit for sample in samples if (fit := _fit(tuner, sample))}
     if not fits:
         raise Skip("it refuses all the sample data")

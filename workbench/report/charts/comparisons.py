@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.published import AGREEMENT
-from workbench.records import Stat
+from workbench.analysis.records import Stat
 from workbench.report.charts.common import (
     PAGE_WIDTH,
     ROW_HEIGHT,

@@ -3,8 +3,8 @@
 import altair as alt
 import polars as pl
 
+from workbench.analysis.records import Stat
 from workbench.analysis.scenarios import short_names, sweeps
-from workbench.records import Stat
 from workbench.report.charts.common import (
     ROW_HEIGHT,
     SHADE,

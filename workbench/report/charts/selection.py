@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import altair as alt
 import polars as pl
 
+from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.uncertainty import share_interval
-from workbench.records import ScenarioInfo
 from workbench.report.charts.common import (
     PAGE_WIDTH,
     Panels,

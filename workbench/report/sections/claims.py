@@ -3,7 +3,7 @@
 import polars as pl
 
 from workbench.analysis.published import agreement
-from workbench.records import Claim
+from workbench.analysis.records import Claim
 from workbench.report import text
 from workbench.report.charts.comparisons import z_chart
 from workbench.report.context import Context

@@ -3,7 +3,7 @@
 import polars as pl
 
 from workbench.analysis.coefficients import VARIABLE, estimate_quantiles, estimates_of_true, notable_columns
-from workbench.records import ScenarioInfo
+from workbench.analysis.records import ScenarioInfo
 from workbench.report.charts.selection import box_chart, frequency_chart, recovery_chart
 from workbench.report.context import Context
 from workbench.report.page import Block, PageSection

@@ -4,7 +4,7 @@ import shlex
 
 import polars as pl
 
-from workbench.records import FROM_PYTHON
+from workbench.analysis.records import FROM_PYTHON
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from workbench.analysis.records import Stat
 from workbench.analysis.scenarios import sweeps, swept
-from workbench.records import Stat
 from workbench.report.charts.estimates import interval_chart, sweep_chart
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis.own_data import Selections
+from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
-from workbench.records import ScenarioInfo
 from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.context import Context
 from workbench.report.fit_page import coefficient, reading_blocks

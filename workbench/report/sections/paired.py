@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.uncertainty import ALPHA
-from workbench.records import ScenarioInfo
 from workbench.report import text
 from workbench.report.charts.comparisons import difference_chart
 from workbench.report.context import Context

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
+from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.traces import chosen_branches
-from workbench.records import ScenarioInfo
 from workbench.report.charts.paths import path_chart, tuning_chart
 from workbench.report.context import Context
 from workbench.report.page import Block, PageSection, Text

@@ -1,0 +1,1 @@
+"""Plain functions and scikit-learn estimators as components."""

@@ -1,0 +1,250 @@
+"""Plain functions as methods, generators and metrics. A function is given the arguments that it names."""
+
+import inspect
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from workbench.adapters.base import (
+    FunctionAdapter,
+    function_label,
+    innermost,
+    seeded_globally,
+    wanted_arguments,
+)
+from workbench.contracts import checks, labels
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.component import Component
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError, UsageError, shorten
+from workbench.contracts.fit import Fit
+from workbench.contracts.generator import Covariance, Generator, Replicate, Streams, Truth
+from workbench.contracts.method import Method
+from workbench.contracts.metric import Metric
+from workbench.contracts.path import Grid, Path
+from workbench.registry.fingerprint import fingerprint, top_package
+
+DEFAULT_FOLDS = 10
+
+
+def _copy(array: Any) -> Any:
+    return None if array is None else np.array(array)
+
+
+@dataclass(frozen=True)
+class FunctionMethod(FunctionAdapter, Method):
+    by_position = ("X", "y")
+    by_name = ("X", "y", "rng", "folds", "splits", "sample_weights", "penalty_weights", "family", "names")
+    settings = ("folds",)
+
+    folds: int | None = None
+
+    @property
+    def tunable(self) -> bool:
+        return False
+
+    def refuses(self, data: Data) -> str | None:
+        unusual = {
+            "sample_weights": data.weights is not None and "weighted rows",
+            "penalty_weights": data.penalty_weights is not None and "kept or weighted columns",
+            "family": not data.family.is_least_squares and f"a {data.family.name} outcome",
+        }
+        for argument, what in unusual.items():
+            if what and not self.takes(argument):
+                return f"the function has no argument {argument!r}, so it cannot honour {what}"
+        if self.takes("folds") and data.time is not None:
+            return "fold numbers cannot keep training rows before test rows; take 'splits' and not 'folds'"
+        return None
+
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        X, count = data.X, self.folds or DEFAULT_FOLDS
+        with seeded_globally(rng):
+            result = self.call(
+                X=lambda: np.array(X),
+                y=lambda: np.array(data.y),
+                rng=lambda: rng,
+                folds=lambda: _fold_numbers(data, count),
+                splits=lambda: [(train.copy(), test.copy()) for train, test in data.splits(count)],
+                sample_weights=lambda: _copy(data.weights),
+                penalty_weights=lambda: _copy(data.penalty_weights),
+                family=lambda: data.family.name,
+                names=lambda: data.names,
+            )
+        intercept = None
+        if isinstance(result, tuple | list) and len(result) == 2 and (data.p == 1 or np.ndim(result[1])):
+            intercept, result = self._numbers(result[0], 1, "an intercept")[0], result[1]
+        if labels.is_pandas(result):
+            result = self._by_label(result, data)
+        slopes = self._numbers(result, data.p, f"{data.p} slopes, or (intercept, slopes)")
+        if intercept is None:
+            if not data.family.is_least_squares:
+                raise ContractError(
+                    f"function {self.label!r} must return (intercept, slopes) for this family"
+                )
+            intercept = np.average(data.y - X @ slopes, weights=data.weights)
+        return Path(slopes, intercept)
+
+    def _by_label(self, slopes: Any, data: Data) -> Any:
+        """The function was given an array, so its labels are names, positions, or its own invention."""
+        offered = {label for axis in slopes.axes for label in axis}
+        named = data.names is not None and (
+            offered.issuperset(data.names) or (self.takes("names") and not offered.isdisjoint(data.names))
+        )
+        if not named and not offered.issuperset(range(data.p)):
+            return slopes
+        try:
+            return labels.by_column(slopes, data.names if named else range(data.p), "slopes")
+        except UsageError as error:
+            raise ContractError(f"function {self.label!r} returned unusable slopes: {error}") from None
+
+    def _numbers(self, result: Any, count: int, wanted: str) -> FloatArray:
+        try:
+            array = None if result is None else checks.numbers(result, "it")
+        except UsageError:
+            array = None
+        if array is None or array.size != count or count not in (1, *array.shape):
+            got = shorten(repr(result)) if array is None else f"shape {array.shape}"
+            raise ContractError(f"function {self.label!r} must return {wanted}, but returned {got}")
+        return array.flatten()
+
+
+def _fold_numbers(data: Data, count: int) -> IntArray:
+    numbers = np.empty(data.n, dtype=np.intp)
+    for number, (_, test) in enumerate(data.splits(count)):
+        numbers[test] = number
+    return numbers
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixCovariance(Covariance):
+    matrix: FloatArray
+
+    def times(self, vectors: FloatArray) -> FloatArray:
+        return vectors @ self.matrix
+
+
+@dataclass(frozen=True)
+class FunctionGenerator(FunctionAdapter, Generator):
+    by_position = ("rng",)
+    by_name = ("rng", "truth_rng")
+
+    def replicate(self, streams: Streams) -> Replicate:
+        train, truth = self._draw(streams, "train")
+        train.rows.seed = streams.fold_seed()
+
+        def more(purpose: str) -> Data:
+            data, again = self._draw(streams, purpose)
+            if (order := _reordering(train, data)) is not None:
+                data, again = data.select(order), again and again.select(order)
+            if truth is not None and (again is None or not np.array_equal(truth.beta, again.beta)):
+                raise ContractError(
+                    f"function {self.label!r} drew other coefficients for its {purpose} rows; "
+                    "draw them from an argument named truth_rng"
+                )
+            return data
+
+        return Replicate(train, truth, lambda: more("validation"), lambda: more("test"))
+
+    def _draw(self, streams: Streams, purpose: str) -> tuple[Data, Truth | None]:
+        rng = streams.rng(purpose)
+        with seeded_globally(rng):
+            result = self.call(rng=lambda: rng, truth_rng=lambda: streams.rng("truth"))
+        parts = list(result) if isinstance(result, tuple | list) else [result]
+        try:
+            if parts and isinstance(parts[0], Data):
+                data, known = parts[0], parts[1:]
+            elif 2 <= len(parts) <= 5:
+                data, known = Data(parts[0], parts[1]), parts[2:]
+            else:
+                raise UsageError("it must return X and y, and may add beta, sigma and the covariance of X")
+            return data, _truth(data, *known) if known else None
+        except UsageError as error:
+            raise ContractError(f"function {self.label!r} returned unusable data: {error}") from None
+
+
+def _reordering(train: Data, other: Data) -> IntArray | None:
+    """Where the training columns lie in another draw, if that has the same labels in another order."""
+    wanted, offered = train.column_labels, other.column_labels
+    if wanted is None or offered is None or set(wanted) != set(offered):
+        return None
+    order = labels.column_order(wanted, offered, "X")
+    return None if order is None else np.array(order)
+
+
+def _truth(data: Data, beta: Any, sigma: float | None = None, covariance: Any = None) -> Truth:
+    p, columns = data.p, data.column_labels
+    beta = labels.by_column(beta, columns, "beta")
+    truth = beta if isinstance(beta, Truth) else Truth(checks.numbers(beta, "beta"), None, sigma)
+    if truth.beta.shape != (p,) or not np.isfinite(truth.beta).all():
+        raise UsageError(f"beta must be {p} finite numbers, one for each column of X")
+    if truth.sigma is not None and (np.ndim(truth.sigma) or not truth.sigma >= 0):
+        raise UsageError("sigma, the fourth value, must be a number, 0 or more")
+    if covariance is None:
+        return truth
+    if np.shape(covariance) != (p, p):
+        raise UsageError(f"the covariance must have shape {(p, p)}, not {np.shape(covariance)}")
+    if labels.is_pandas(covariance):
+        down, across = (labels.column_order(columns, list(axis), "covariance") for axis in covariance.axes)
+        # A frame that labels only its columns has its rows in the same order.
+        covariance = covariance.iloc[down or across or slice(None), across or down or slice(None)]
+    return replace(truth, covariance=MatrixCovariance(checks.numbers(covariance, "the covariance")))
+
+
+@dataclass(frozen=True)
+class FunctionMetric(FunctionAdapter, Metric):
+    by_position = ("fit", "replicate")
+    by_name = ("fit", "replicate", "coef", "intercept", "path", "beta", "truth", "X_test", "y_test")
+
+    @property
+    def better(self) -> Any:  # type: ignore[override]
+        return getattr(self.function, "better", None)
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        # Besides its arguments, the attributes that it reads, as in ``replicate.truth``.
+        read = getattr(getattr(innermost(self.function), "__code__", None), "co_names", ())
+        words = {*self.positional, *self.named, *read}
+        signs = {"truth": {"truth", "beta"}, "test": {"test", "X_test", "y_test"}, "path": {"path", "tuning"}}
+        return frozenset(need for need, names in signs.items() if words & names)
+
+    def score(self, fit: Fit, replicate: Replicate) -> float | None:
+        source: Any = replicate
+        value = self.call(
+            fit=lambda: replace(fit, coef=fit.coef.copy()),
+            replicate=lambda: replicate,
+            coef=fit.coef.copy,
+            intercept=lambda: fit.intercept,
+            path=lambda: fit.path,
+            beta=lambda: np.array(source.truth.beta),
+            truth=lambda: replicate.truth,
+            X_test=lambda: np.array(replicate.train.filled(source.test)),
+            y_test=lambda: np.array(source.test.y),
+        )
+        if value is not None and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
+            raise ContractError(f"metric {self.label!r} must return one number, not {shorten(repr(value))}")
+        return None if value is None else float(value)
+
+
+ADAPTERS: dict[str, type[FunctionAdapter]] = {
+    "method": FunctionMethod,
+    "generator": FunctionGenerator,
+    "metric": FunctionMetric,
+}
+
+
+def adapt(kind: str, function: Any, folds: int | None) -> Component:
+    """``folds`` is how many folds a method that asks for them is given."""
+    if kind not in ADAPTERS or not callable(function) or isinstance(function, type):
+        also = {"method": ", a function or an estimator"}.get(kind, " or a function" * (kind in ADAPTERS))
+        raise UsageError(f"a {kind} is given as a spec or a component{also}, not {shorten(repr(function))}")
+    cls, inner = ADAPTERS[kind], innermost(function)
+    label = function_label(function)
+    if kind == "metric" and getattr(function, "better", None) not in ("lower", "higher", None):
+        raise UsageError(f'{label}.better must be "lower" or "higher"')
+    positional, named = wanted_arguments(function, label, cls.by_position, cls.by_name)
+    code, doc = fingerprint(function, home=top_package(inner)), inspect.getdoc(inner) or ""
+    adapter = cls(label, code, top_package(inner), doc, function, positional, named)
+    if isinstance(adapter, FunctionMethod) and (adapter.takes("folds") or adapter.takes("splits")):
+        return replace(adapter, folds=folds or DEFAULT_FOLDS)
+    return adapter

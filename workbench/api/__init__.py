@@ -1,0 +1,1 @@
+"""What users call from Python. ``workbench/__init__.pyi`` lists the public names."""

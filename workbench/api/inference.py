@@ -1,0 +1,219 @@
+"""Intervals and p-values after selection: select on one half of the rows, and estimate on the other.
+
+Refitting on the rows that did the selecting gives intervals that are far too short, so it is not offered.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.analysis.inference import Inference
+from workbench.api import single
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.data import Data
+from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.contracts.fit import Fit
+from workbench.contracts.method import Method
+from workbench.contracts.path import Grid
+from workbench.contracts.splits import Split
+from workbench.fitting.problem import prepare
+from workbench.tables.outer import deal
+from workbench.tables.wording import counted, listed
+
+if TYPE_CHECKING:
+    pass
+
+FEWEST_UNITS = 10
+ROWS_PER_VARIABLE = 3
+EVENTS_PER_VARIABLE = 5
+TIME_BLOCKS = 8
+DEPENDENT = 1e-7
+CERTAIN = 1e-10
+"""A fitted variance this small means that the likelihood has no maximum."""
+
+
+def infer(
+    X: ArrayLike,
+    y: ArrayLike,
+    method: Any = "lasso",
+    *,
+    level: float = 0.95,
+    **options: Unpack[single.Options],
+) -> Inference:
+    """Valid intervals and p-values after selection, by sample splitting. The keywords are ``fit``'s.
+
+    ``seed`` draws the split. Trying seeds until a result pleases makes it invalid.
+    """
+    resolved, data, rng, grid = single.set_up(X, y, method, options)
+    return split_and_refit(resolved, data, rng, level, grid and {"lam": np.unique(grid["lam"])[::-1]})
+
+
+def split_and_refit(
+    method: Method, data: Data, rng: np.random.Generator, level: float = 0.95, grid: Grid | None = None
+) -> Inference:
+    import polars as pl
+
+    from workbench.analysis.uncertainty import holm
+
+    if not 0 < level < 1:
+        raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
+    if data.family.link_name == "other":
+        raise NotApplicable(
+            f"intervals are for gaussian, binomial and poisson outcomes, not {data.family.name}"
+        )
+    first, second = _halves(data, rng)
+    selecting = data.subset(first)
+    if reason := method.why_not(selecting):
+        raise NotApplicable(f"{method.name}, on half of the rows: {reason}")
+    selection = method.fit(selecting, rng, grid)
+    columns, notices = _affordable(selection, selecting)
+
+    # Filled cells would pass for observations.
+    cells = data.rows.cells()[np.ix_(second, columns)]
+    usable = ~np.isnan(cells).any(axis=1)
+    if not usable.all():
+        notices.append(f"Left out {counted(int((~usable).sum()), 'estimating row')} with a missing cell.")
+    if data.weights is not None:
+        usable &= data.weights[second] > 0
+    figures, trouble = _estimate(cells[usable], data.subset(second[usable]), level)
+    p = figures["p"]
+    figures["p_holm"] = holm(p)
+    names = [data.column_name(column) for column in columns]
+    if trouble:
+        notices.append(f"There are no intervals: {trouble}.")
+    elif np.isnan(p).any():
+        lost = listed(name for name, value in zip(names, p, strict=True) if np.isnan(value))
+        notices.append(
+            f"The estimating rows cannot tell the effect of {lost}: too rare, constant, "
+            "or a combination of others."
+        )
+    variable = pl.Series(columns) if data.names is None else pl.Series(names, dtype=pl.String)
+    if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
+        variable = pl.Series(data.column_labels).gather(columns)
+    frame = pl.DataFrame({"variable": variable, **figures}).fill_nan(None)
+    return Inference(frame, level, selection, first, second[usable], tuple(notices))
+
+
+def _halves(data: Data, rng: np.random.Generator) -> Split:
+    """Groups stay whole. Without them, rows in time select on the past and estimate on what followed."""
+    labels, unit = (data.time, "times") if data.groups is None else (data.groups, "groups")
+    count, unit = (data.n, "rows") if labels is None else (len(np.unique(labels)), unit)
+    if count < FEWEST_UNITS:
+        raise NotApplicable(f"intervals need at least {FEWEST_UNITS} {unit} to split, not {count}")
+    if data.groups is None and data.time is not None:
+        later = np.unique(data.time, return_inverse=True)[1] >= count // 2
+        return Split((~later).nonzero()[0], later.nonzero()[0])
+    return deal(data, 2, rng)[0]
+
+
+def _affordable(selection: Fit, selecting: Data) -> tuple[IntArray, list[str]]:
+    """As many of the selected columns as half the rows can estimate. Only the selecting rows have a say."""
+    columns, room = selection.support, selecting.n // ROWS_PER_VARIABLE
+    if selecting.family.link_name == "logit":
+        room = int(min(selecting.y.sum(), (1 - selecting.y).sum())) // EVENTS_PER_VARIABLE
+    effects = np.abs(selection.coef[columns]) * prepare(selecting).x_scale[columns]
+    if selecting.penalty_weights is not None:
+        effects[selecting.penalty_weights[columns] == 0] = np.inf
+    room = max(room, 1, int(np.isinf(effects).sum()))
+    if len(columns) <= room:
+        return columns, []
+    notice = (
+        f"Of {len(columns):,} selected variables, half the rows can estimate only the {room:,} with the "
+        "largest effects."
+    )
+    return np.sort(columns[np.argsort(-effects, kind="stable")[:room]]), [notice]
+
+
+def _clusters(rows: Data) -> NDArray[Any]:
+    """Rows whose errors may be related: a group, or a run of neighbouring times."""
+    if rows.groups is not None:
+        return np.unique(rows.groups, return_inverse=True)[1]
+    if rows.time is not None:
+        moments, moment_of = np.unique(rows.time, return_inverse=True)
+        return moment_of * min(TIME_BLOCKS, len(moments)) // len(moments)
+    return np.arange(rows.n)
+
+
+def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, FloatArray], str | None]:
+    """Figures for each column, NaN where it has none, and the reason if none has any."""
+    from scipy import linalg, stats
+
+    figures = {name: np.full(cells.shape[1], np.nan) for name in ("estimate", "se", "low", "high", "p")}
+    if not cells.shape[1]:
+        return figures, None
+    clusters = _clusters(rows)
+    count = len(np.unique(clusters))
+    if rows.n < cells.shape[1] + 3 or count < 2:
+        return figures, "too few estimating rows are complete"
+    if np.ptp(rows.y) == 0:
+        return figures, "the outcome is the same in all estimating rows"
+    varies = np.ptp(cells, axis=0) > 1e-12 * np.abs(cells).max(axis=0)
+    spread = np.where(varies, cells.std(axis=0), np.inf)
+    design = np.column_stack([np.ones(rows.n), (cells - cells.mean(axis=0)) / spread])
+    # Dependent columns all stay in the model, through a basis of what they span, but have no figures.
+    basis, singular, directions = linalg.svd(design, full_matrices=False)
+    rank = int((singular > DEPENDENT * singular[0]).sum())
+    fitted = _jackknifed(basis[:, :rank], rows, clusters)
+    if fitted is None:
+        return figures, "the selected variables separate the outcomes of the estimating rows"
+    to_columns = (directions[:rank].T / singular[:rank])[1:] / spread[:, None]
+    estimate, changes, unmeasured = (to_columns @ array for array in fitted)
+    known = np.square(directions[:rank, 1:]).sum(axis=0) > 1 - DEPENDENT
+    known &= np.abs(unmeasured).sum(axis=1) <= 1e-6 * np.linalg.norm(to_columns, axis=1)
+    se = np.sqrt(np.square(changes).sum(axis=1) * (count - 1) / count)
+    df = min(count - 1, rows.n - rank)
+    reach = stats.t.ppf((1 + level) / 2, df) * se
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * stats.t.sf(np.abs(estimate / se), df)
+    found = {"estimate": estimate, "se": se, "low": estimate - reach, "high": estimate + reach, "p": p}
+    return {name: np.where(known, values, np.nan) for name, values in found.items()}, None
+
+
+def _jackknifed(
+    design: FloatArray, rows: Data, clusters: IntArray
+) -> tuple[FloatArray, FloatArray, FloatArray] | None:
+    """The coefficients, their change on leaving out each cluster, and what one cluster alone decides.
+
+    A selected model is seldom the true one, so the errors must not assume it. For single rows these are HC3
+    errors. The cluster errors that statsmodels offers are too short where clusters are few.
+    """
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    family = {"identity": families.Gaussian, "logit": families.Binomial, "log": families.Poisson}[
+        rows.family.link_name
+    ]()
+    weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        fit = GLM(rows.y, design, family, var_weights=weights).fit(tol_criterion="params", rtol=1e-9)
+        variance = family.variance(fit.mu)
+    if not rows.family.is_least_squares and (not fit.converged or (variance < CERTAIN).all()):
+        return None
+    root = np.sqrt(weights * np.maximum(variance, CERTAIN**2))
+    orthonormal, triangle = np.linalg.qr(design * root[:, None])
+    residuals = weights * (rows.y - fit.mu) / root
+    if len(np.unique(clusters)) == rows.n:
+        slack = 1 - np.square(orthonormal).sum(axis=1)
+        alone = slack < DEPENDENT
+        changes, unmeasured = (
+            orthonormal[~alone].T * (residuals / np.where(alone, 1, slack))[~alone],
+            orthonormal[alone].T,
+        )
+    else:
+        order = np.argsort(clusters, kind="stable")
+        steps, fixed = [], []
+        for members in np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1):
+            left, singular, right = np.linalg.svd(orthonormal[members], full_matrices=False)
+            alone = 1 - singular**2 < DEPENDENT
+            steps.append(
+                right[~alone].T
+                @ (singular / np.where(alone, 1, 1 - singular**2) * (left.T @ residuals[members]))[~alone]
+            )
+            fixed.append(right[alone].T)
+        changes, unmeasured = np.column_stack(steps), np.hstack(fixed)
+    return fit.params, np.linalg.solve(triangle, changes), np.linalg.solve(triangle, unmeasured)

@@ -1,0 +1,103 @@
+"""One method on one data set: ``wb.path`` and ``wb.fit``."""
+
+from collections.abc import Mapping
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench import specs
+from workbench.contracts import checks
+from workbench.contracts.data import Data
+from workbench.contracts.errors import NotApplicable, UsageError, suggest
+from workbench.contracts.family import Family
+from workbench.contracts.fit import Fit
+from workbench.contracts.method import Method
+from workbench.contracts.path import Grid, Path
+
+
+class Options(TypedDict, total=False):
+    """The keywords of ``path`` and ``fit``."""
+
+    lambdas: ArrayLike | None
+    penalty_weights: ArrayLike | Mapping[Any, float] | None
+    sample_weights: ArrayLike | None
+    family: str | Family
+    folds: ArrayLike | None
+    groups: ArrayLike | None
+    time: ArrayLike | None
+    seed: int
+
+
+def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Path:
+    """Every candidate fit of a method, in the units of X and y.
+
+    ``method`` is a spec such as ``"scad(a=3)"``, a component, or a function of X and y. The keywords are:
+
+    - ``lambdas``: solve at exactly these values, and return them in this order.
+    - ``penalty_weights``: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+      A dict or a Series is matched to the columns by label.
+    - ``sample_weights``: a weight for each row.
+    - ``family``: ``"gaussian"`` (the default), ``"binomial"`` or ``"poisson"``.
+    - ``folds``: a fold number for each row, for all cross-validation, first stages included.
+    - ``groups``, ``time``: otherwise, draw folds that keep groups whole, or that train on the past.
+    - ``seed``: for those folds and for the method's own randomness; 1 by default.
+
+    A pandas y, and any keyword with a value for each row, is matched to the rows of X by label.
+    """
+    resolved, data, rng, grid = set_up(X, y, method, options)
+    if reason := resolved.refuses(data) or (resolved.all_needs() and resolved.why_not(data)):
+        raise NotApplicable(f"{resolved.name}: {reason}")
+    return _on_grid(resolved.checked_path(data, rng, grid), grid, resolved)
+
+
+def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Fit:
+    """The candidate that the method's tuner picks: by default, 10-fold cross-validation. See ``path``."""
+    resolved, data, rng, grid = set_up(X, y, method, options)
+    if grid is not None and (grid["lam"][1:] >= grid["lam"][:-1]).any():
+        # Tuners expect candidates from simplest to richest.
+        grid = {"lam": np.unique(grid["lam"])[::-1]}
+    if reason := resolved.why_not(data):
+        raise NotApplicable(f"{resolved.name}: {reason}")
+    chosen = resolved.fit(data, rng, grid)
+    if chosen.path is not None:
+        _on_grid(chosen.path, grid, resolved)
+    return chosen
+
+
+def set_up(
+    X: ArrayLike, y: ArrayLike, method: Any, options: Options
+) -> tuple[Method, Data, np.random.Generator, Grid | None]:
+    for name in options.keys() - Options.__optional_keys__:
+        raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(Options.__optional_keys__))}")
+    resolved: Method = specs.one("method", method)
+    seed = options.get("seed", 1)
+    data = Data(
+        X,
+        y,
+        family=specs.one("family", options.get("family", "gaussian")),
+        weights=options.get("sample_weights"),
+        penalty_weights=options.get("penalty_weights"),
+        groups=options.get("groups"),
+        time=options.get("time"),
+        folds=options.get("folds"),
+        seed=seed,
+    )
+    return resolved, data, np.random.default_rng([seed, 1]), _grid(options.get("lambdas"), resolved)
+
+
+def _grid(lambdas: ArrayLike | None, method: Method) -> Grid | None:
+    if lambdas is None:
+        return None
+    values = np.array(checks.numbers(lambdas, "lambdas"), ndmin=1)
+    if values.ndim != 1 or not len(values) or not 0 <= values.min() <= values.max() < np.inf:
+        raise UsageError("lambdas must be a list of finite numbers, each 0 or more")
+    if not method.tunable:
+        raise UsageError(f"lambdas= contradicts {method.name}, which has a fixed lambda or none")
+    return {"lam": values}
+
+
+def _on_grid(found: Path, grid: Grid | None, method: Method) -> Path:
+    if grid is not None and found.lambdas is None:
+        raise UsageError(f"{method.name} has no lambda, so lambdas= does not apply")
+    return found

@@ -1,0 +1,27 @@
+"""Going between specs such as ``scad(a=3)`` and configured components."""
+
+from workbench.specs.describing import (
+    Origin,
+    identity,
+    origin,
+    parameters,
+    stream_spec,
+    summary,
+    without_code,
+    without_files,
+)
+from workbench.specs.resolving import Entry, one, resolve
+
+__all__ = [
+    "Entry",
+    "Origin",
+    "identity",
+    "one",
+    "origin",
+    "parameters",
+    "resolve",
+    "stream_spec",
+    "summary",
+    "without_code",
+    "without_files",
+]

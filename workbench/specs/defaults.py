@@ -1,0 +1,99 @@
+"""Filling in the solver and the tuner where a spec leaves them open."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from workbench.contracts.component import Component
+from workbench.contracts.errors import UsageError
+from workbench.contracts.method import Method, Tuner
+from workbench.contracts.solver import Solver
+from workbench.fitting.crossed import Crossed
+from workbench.fitting.penalized import Penalized, default_solvers
+from workbench.registry.kinds import parameters_of
+from workbench.specs.building import Builder
+from workbench.specs.describing import identity
+
+DEFAULT_TUNER = "cv"
+ANY_PENALTY_SOLVER = "coordinate_descent"
+C = TypeVar("C", bound=Component)
+
+
+def completed(component: C, default: Tuner | None, shared: Tuner | None = None) -> C:
+    """A first stage with no tuner gets ``default``. Methods that yield one path share one tuner."""
+    changes: dict[str, Any] = {}
+    continued: tuple[Method, ...] = ()
+    if isinstance(component, Method):
+        continued = _continued(component)
+        if shared is None:
+            shared = _named_tuner(component)
+            if shared is not None and not component.tunable:
+                raise UsageError(_nothing_to_tune(component))
+        if component.tunable:
+            shared = changes["tune"] = shared or default or _built(Tuner, DEFAULT_TUNER)
+        elif component.tune is not None:
+            raise UsageError(_nothing_to_tune(component))
+    if isinstance(component, Penalized) and component.solver is None:
+        changes["solver"] = _default_solver(component)
+
+    def complete(value: Any) -> Any:
+        if isinstance(value, Component):
+            return completed(value, default, shared if any(value is part for part in continued) else None)
+        if isinstance(value, tuple) and value and isinstance(value[0], Component):
+            return tuple(map(complete, value))
+        return value
+
+    for name in parameters_of(type(component)).keys() - changes.keys():
+        value = getattr(component, name)
+        if (filled := complete(value)) is not value:
+            changes[name] = filled
+    return dataclasses.replace(component, **changes) if changes else component
+
+
+def _continued(method: Method) -> tuple[Method, ...]:
+    if isinstance(method, Crossed):
+        return method.variants
+    return () if method.continues_with is None else (method.continues_with,)
+
+
+def _tuners(method: Method) -> Iterator[Tuner]:
+    if method.tune is not None:
+        yield method.tune
+    for part in _continued(method):
+        yield from _tuners(part)
+
+
+def _named_tuner(method: Method) -> Tuner | None:
+    named = {identity(tuner): tuner for tuner in _tuners(method)}
+    if len(named) > 1:
+        raise UsageError(
+            f"{method.name} is tuned as a whole, so it takes one tuner, not {' and '.join(named)}"
+        )
+    return next(iter(named.values()), None)
+
+
+def _nothing_to_tune(method: Method) -> str:
+    if any(isinstance(getattr(part, "lam", None), float) for part in (method, *_continued(method))):
+        return f"{method.name}: lam= fixes the value that tune= would choose; give only one of them"
+    return f"{method.name} makes a single fit, so tune= has nothing to choose"
+
+
+def _built(kind: type[C], name: str) -> C:
+    component = Builder().build(kind, name)
+    assert isinstance(component, kind)
+    return component
+
+
+def _default_solver(method: Penalized) -> Solver:
+    reasons = []
+    try:
+        for name in default_solvers(method.penalty):
+            solver = _built(Solver, name)
+            reason = solver.refuses(method.penalty)
+            if reason is None:
+                return solver
+            reasons.append(f"{name}: {reason}")
+    except Exception:
+        # The penalty's formula is at fault. Each fit will record that, and the rest of a study goes on.
+        return _built(Solver, ANY_PENALTY_SOLVER)
+    raise UsageError(f"no solver takes the penalty {method.name!r} ({'; '.join(reasons)})")

@@ -1,0 +1,221 @@
+"""Specs as text: Python call expressions that are read with ``ast`` and never evaluated."""
+
+import ast
+import itertools
+import json
+import math
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.contracts.errors import UsageError, shorten
+
+MOST_CHARACTERS = 200_000
+MOST_LEVELS = 20
+MOST_CROSSED = 10_000
+MOST_VALUES = 2_000_000
+"""In one spec, after ``each`` and ``repeat`` are expanded."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """``name(args, keywords)``. Values are calls, numbers, text, None, or tuples for lists."""
+
+    name: str
+    args: tuple[Any, ...] = ()
+    keywords: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def is_word(self) -> bool:
+        return not self.args and not self.keywords
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return (*self.args, *(value for _, value in self.keywords))
+
+    def with_values(self, values: tuple[Any, ...]) -> "Call":
+        count = len(self.args)
+        names = (name for name, _ in self.keywords)
+        return Call(self.name, values[:count], tuple(zip(names, values[count:], strict=True)))
+
+
+def parse(text: str) -> Any:
+    if len(text) > MOST_CHARACTERS:
+        raise UsageError(f"a spec may have at most {MOST_CHARACTERS:,} characters, not {len(text):,}")
+    text = text.strip()
+    if not text:
+        raise UsageError("a spec is empty; write a name such as lasso, or a call such as scad(a=3)")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text, mode="eval")
+        return _read(tree.body, text, 0)
+    except UsageError as error:
+        cause = str(error)
+    except SyntaxError as error:
+        cause = _explain(error, text)
+    except ValueError as error:
+        cause = str(error)
+    except (RecursionError, MemoryError):
+        cause = f"it is nested more than {MOST_LEVELS} levels deep"
+    raise UsageError(f"cannot read the spec {shorten(text)!r}: {cause}")
+
+
+def _explain(error: SyntaxError, text: str) -> str:
+    if re.search(r"\blambda\s*=", text):
+        return "write lam= for lambda"
+    if "unicodeescape" in error.msg:
+        return "in a path, write / or \\\\ for each backslash"
+    return error.msg
+
+
+def _read(node: ast.expr, text: str, level: int) -> Any:
+    if level > MOST_LEVELS:
+        raise UsageError(f"it is nested more than {MOST_LEVELS} levels deep")
+    match node:
+        case ast.Constant(value=int() as value) if value.bit_length() > 10_000:
+            raise UsageError("a number in it is too large")
+        case ast.Constant(value=None | bool() | int() | float() | str() as value):
+            return value
+        case ast.Name(id="inf"):
+            return math.inf
+        case ast.Name(id=name):
+            # Python folds look-alike letters in names, but a bare word may be a column's name.
+            return Call(name if text.isascii() else str(ast.get_source_segment(text, node)))
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            number = _read(operand, text, level + 1)
+            if type(number) in (int, float):
+                return -number if isinstance(sign, ast.USub) else number
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return tuple(_read(item, text, level + 1) for item in items)
+        case ast.Call(func=ast.Name(id=name), args=args, keywords=keywords) if all(k.arg for k in keywords):
+            call = Call(
+                name,
+                tuple(_read(arg, text, level + 1) for arg in args),
+                tuple((str(k.arg), _read(k.value, text, level + 1)) for k in keywords),
+            )
+            _check_call(call)
+            return call
+    part = shorten(str(ast.get_source_segment(text, node)))
+    raise UsageError(
+        f"{part!r} is not a name, a number, a list or a call. Nothing is computed; "
+        "names use _ and not -, and other text, such as a file's name, goes in quotes"
+    )
+
+
+def _check_call(call: Call) -> None:
+    seen = set()
+    for name, _ in call.keywords:
+        if name in seen:
+            raise UsageError(f"{call.name} is given {name} twice")
+        seen.add(name)
+    if call.name == "each" and (call.keywords or not call.args):
+        raise UsageError("each() needs one or more values and no keywords, as in each(50, 100)")
+    if call.name == "repeat" and (call.keywords or len(call.args) != 2):
+        raise UsageError("repeat() takes a value and a count, as in repeat(3, 20)")
+
+
+def _is(node: Any, name: str) -> bool:
+    return isinstance(node, Call) and node.name == name and bool(node.args)
+
+
+def _children(node: Any) -> tuple[Any, ...]:
+    return node.values if isinstance(node, Call) else node if isinstance(node, tuple) else ()
+
+
+def expand(node: Any) -> list[Any]:
+    """One tree for each combination of the ``each(...)`` in this one; the last varies fastest."""
+    count = _combinations(node)
+    if count > MOST_CROSSED:
+        raise UsageError(f"each(...) may make at most {MOST_CROSSED:,} combinations in one spec")
+    trees, values = [], 0
+    for tree in _alternatives(node):
+        values += _size(tree)
+        if values > MOST_VALUES:
+            raise UsageError(f"a spec may hold at most {MOST_VALUES:,} values, with each and repeat expanded")
+        trees.append(tree)
+    return trees
+
+
+def _combinations(node: Any) -> int:
+    counts = map(_combinations, _children(node))
+    return sum(counts) if _is(node, "each") else math.prod(counts)
+
+
+def _alternatives(node: Any) -> Any:
+    if _is(node, "each"):
+        return itertools.chain.from_iterable(map(_alternatives, node.args))
+    if not _children(node):
+        return [node]
+    combinations = itertools.product(*map(_alternatives, _children(node)))
+    return map(node.with_values, combinations) if isinstance(node, Call) else combinations
+
+
+def _size(node: Any) -> int:
+    if _is(node, "repeat"):
+        return _size(node.args[0]) * max(_count(node), 1)
+    return sum(map(_size, _children(node))) or 1
+
+
+def _count(repeat: Call) -> int:
+    count = repeat.args[1]
+    if type(count) not in (int, float) or not 0 <= count < math.inf or count != int(count):
+        raise UsageError(f"the count in {shorten(render(repeat))} must be a whole number, 0 or more")
+    return int(count)
+
+
+def spread(node: Any) -> Any:
+    """``repeat(...)`` as a list, and a list with any ``repeat(...)`` spliced in. Others stay as they are."""
+    if _is(node, "repeat"):
+        value = spread(node.args[0])
+        return (value if isinstance(value, tuple) else (value,)) * _count(node)
+    if isinstance(node, tuple):
+        parts = (spread(item) if _is(item, "repeat") else (item,) for item in node)
+        return tuple(itertools.chain.from_iterable(parts))
+    return node
+
+
+def render(node: Any) -> str:
+    """Tidy text that ``parse`` reads back as the same tree."""
+    if isinstance(node, Call):
+        parts = [*map(render, node.args), *(f"{name}={render(value)}" for name, value in node.keywords)]
+        return f"{node.name}({', '.join(parts)})" if parts else node.name
+    if isinstance(node, tuple):
+        return f"[{', '.join(map(render, node))}]"
+    if isinstance(node, str):
+        return json.dumps(node, ensure_ascii=False)
+    if isinstance(node, float):
+        return re.sub(r"e\+?(-?)0*", r"e\1", repr(float(node)))
+    return repr(node)
+
+
+def take_label(call: Call) -> tuple[str, Call]:
+    """What to display, and the call without its ``label=``. ``{n}`` in a label stands for the value of n."""
+    rest = Call(call.name, call.args, tuple(pair for pair in call.keywords if pair[0] != "label"))
+    if rest == call:
+        return render(call), call
+    label = dict(call.keywords)["label"]
+    if isinstance(label, Call) and label.is_word:
+        label = label.name
+    given = _keyword_values(rest)
+
+    def fill(match: re.Match[str]) -> str:
+        value = given.get(match[1], match[0])
+        return value if isinstance(value, str) else render(value)
+
+    return re.sub(r"\{(\w+)\}", fill, checked_label(label)), rest
+
+
+def checked_label(label: object) -> str:
+    if not isinstance(label, str) or not label.strip() or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", label):
+        raise UsageError(f"a label must be one line of text in quotes, not {shorten(ascii(label))}")
+    return label
+
+
+def _keyword_values(node: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if isinstance(node, Call):
+        for value in node.values:
+            found |= _keyword_values(value)
+        found |= dict(node.keywords)
+    return found

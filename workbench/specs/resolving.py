@@ -1,0 +1,75 @@
+"""From whatever a user wrote or passed, to components that are ready to run."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from workbench.contracts.errors import UsageError, shorten
+from workbench.contracts.method import Tuner
+from workbench.registry.catalog import catalog
+from workbench.registry.kinds import KINDS
+from workbench.specs import describing, notation
+from workbench.specs.building import Builder
+from workbench.specs.defaults import completed
+
+MOST_REMEMBERED = 1024
+
+
+class Entry(NamedTuple):
+    label: str
+    component: Any
+
+
+def resolve(kind: str, spec: object, *, tune: Tuner | None = None) -> list[Entry]:
+    """The components of a spec, one for each combination of its ``each(...)``.
+
+    ``spec`` is text, a component or its class, a function, an estimator, or a pair of a label and one of
+    those. ``tune`` is the default tuner.
+    """
+    if isinstance(spec, tuple) and len(spec) == 2 and isinstance(spec[0], str):
+        return [Entry(notation.checked_label(spec[0]), one(kind, spec[1], tune=tune))]
+    base, builder = KINDS[kind].base, Builder(tune)
+    if not isinstance(spec, str):
+        component = builder.build(base, spec)
+        as_given = spec if isinstance(spec, base) else component
+        return [Entry(describing.label(as_given), completed(component, tune))]
+    calls = [_labelled(kind, tree) for tree in notation.expand(notation.parse(spec))]
+    [(label, count)] = Counter(label for label, _ in calls).most_common(1)
+    if count > 1:
+        raise UsageError(
+            f"{count} {kind}s of one spec are labelled {label!r}. The values of each(...) must differ, "
+            'and a label must show them, as in label="large, n={n}"'
+        )
+    return [Entry(label, completed(builder.build(base, call), tune)) for label, call in calls]
+
+
+def _labelled(kind: str, tree: Any) -> tuple[str, notation.Call]:
+    if not isinstance(tree, notation.Call):
+        several = (
+            "; for several, give each its own spec or write each(...)" if isinstance(tree, tuple) else ""
+        )
+        raise UsageError(
+            f"a {kind} is written as a name or a call, not {shorten(notation.render(tree))}{several}"
+        )
+    return notation.take_label(tree)
+
+
+def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
+    """The single component of a spec."""
+    # A generator may hold on to a file that it has read, and the file may change.
+    if not isinstance(spec, str) or kind == "generator":
+        return _only(kind, resolve(kind, spec, tune=tune))
+    remembered = catalog().resolved
+    key = (kind, spec, tune and describing.identity(tune))
+    component = remembered.get(key)
+    if component is None:
+        if len(remembered) >= MOST_REMEMBERED:
+            remembered.clear()
+        component = remembered[key] = _only(kind, resolve(kind, spec, tune=tune))
+    return component
+
+
+def _only(kind: str, entries: list[Entry]) -> Any:
+    if len(entries) > 1:
+        tuning = " To tune over the values, write them as a list." if kind == "method" else ""
+        raise UsageError(f"one {kind} is needed here, but each(...) makes {len(entries)}.{tuning}")
+    return entries[0].component

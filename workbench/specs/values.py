@@ -1,0 +1,272 @@
+"""Checking a parameter's value against its annotation, and saying what the annotation allows."""
+
+import copyreg
+import math
+import numbers
+import operator
+import os
+import re
+import sys
+import types
+from collections import abc
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+
+import msgspec
+import numpy as np
+
+from workbench.contracts.component import Component, Named
+from workbench.contracts.errors import UsageError, shorten, suggest
+from workbench.specs.notation import Call, render, spread
+
+WORDS = {"true": True, "false": False, "none": None, "null": None}
+BOUNDS = {
+    "gt": (operator.gt, ">"),
+    "ge": (operator.ge, ">="),
+    "lt": (operator.lt, "<"),
+    "le": (operator.le, "<="),
+}
+NOUNS = {
+    type(None): "None",
+    bool: "True or False",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    Path: "a path in quotes",
+}
+LISTS = (tuple, list, abc.Sequence, frozenset)
+BuildComponent = Callable[[type[Component], Any], Component]
+
+
+def _reduce_range(limit: msgspec.Meta) -> Any:
+    return partial(msgspec.Meta, **dict(limit.__rich_repr__())), ()
+
+
+# A class from a script travels to workers by value, with its annotations.
+copyreg.pickle(msgspec.Meta, _reduce_range)
+
+
+class Mismatch(Exception):
+    """The value is not of the type, or not in the range. Carries a hint, if there is one."""
+
+
+class Option(NamedTuple):
+    """One member of a union."""
+
+    type: Any
+    limits: tuple[msgspec.Meta, ...]
+
+    @property
+    def origin(self) -> Any:
+        return get_origin(self.type) or self.type
+
+    @property
+    def is_component(self) -> bool:
+        return isinstance(self.origin, type) and issubclass(self.origin, Component)
+
+
+def options(annotation: Any, limits: tuple[msgspec.Meta, ...] = ()) -> Iterator[Option]:
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        yield from options(args[0], (*limits, *(arg for arg in args if isinstance(arg, msgspec.Meta))))
+    elif origin in (Union, types.UnionType):
+        for arg in args:
+            yield from options(arg, limits)
+    elif hasattr(annotation, "__value__") and origin is None:
+        yield from options(annotation.__value__, limits)
+    else:
+        yield Option(annotation, limits)
+
+
+def is_scalar(annotation: Any) -> bool:
+    """Whether it takes single plain values only, so that a list can only mean several of them."""
+    return all(option.origin is Literal or option.origin in NOUNS for option in options(annotation))
+
+
+def named_subclasses(cls: type[Component]) -> dict[str, type[Component]]:
+    """The unregistered components that a field of this type can build, by name."""
+    found: dict[str, type[Component]] = {}
+    # Of two with one name, the newer: a notebook or a reloaded file has redefined it.
+    for subclass in cls.__subclasses__():
+        found |= named_subclasses(subclass)
+    return found | ({cls.name: cls} if hasattr(cls, "name") else {})
+
+
+def describe(annotation: Any) -> str:
+    """Such as "a number > 2 or None"."""
+    phrases = [phrase for option in options(annotation) for phrase in _phrases(option)]
+    if len(phrases) <= 2 and not any(" and " in phrase for phrase in phrases):
+        return " or ".join(phrases)
+    return ", ".join([*phrases[:-1], f"or {phrases[-1]}"]) if len(phrases) > 1 else phrases[0]
+
+
+def _phrases(option: Option) -> list[str]:
+    origin, args = option.origin, get_args(option.type)
+    if origin is Literal:
+        return [arg if isinstance(arg, str) and arg.isidentifier() else render(arg) for arg in args]
+    if option.is_component:
+        built_in_place = origin.kind == "value"
+        return (
+            [f"{name}(...)" for name in named_subclasses(origin)] if built_in_place else [f"a {origin.kind}"]
+        )
+    if origin in LISTS:
+        lengths = [
+            f"{words} {length}"
+            for limit in option.limits
+            for words, length in (("at least", limit.min_length), ("at most", limit.max_length))
+            if length is not None
+        ]
+        if origin is tuple and args and args[-1] is not ...:
+            return [f"a list of {len(args)} ({'; '.join(map(describe, args))})"]
+        items = re.sub(r"\ba (whole number|number|list)\b", r"\1s", describe(args[0])) if args else "values"
+        return [" ".join(filter(None, ["a list of", " and ".join(lengths), items]))]
+    bounds = [
+        f"{words} {getattr(limit, key):,}"
+        for limit in option.limits
+        for key, (_, words) in BOUNDS.items()
+        if getattr(limit, key) is not None and origin in (int, float)
+    ]
+    noun = "any value" if origin is Any else NOUNS.get(origin) or f"a {getattr(origin, '__name__', origin)}"
+    return [f"{noun} {' and '.join(bounds)}".strip()]
+
+
+def shown(value: Any) -> str:
+    return shorten(render(value))
+
+
+class Converter(NamedTuple):
+    """Turns a parsed value, or one from Python, into exactly the annotated type."""
+
+    build: BuildComponent
+
+    def convert(self, value: Any, annotation: Any) -> Any:
+        value = spread(value)
+        choices = list(options(annotation))
+        hint = ""
+        # A single value stands for a list of one only where nothing else takes it.
+        for option in sorted(choices, key=lambda option: (option.is_component, option.origin in LISTS)):
+            try:
+                return self._as(option, value)
+            except Mismatch as mismatch:
+                hint = hint or str(mismatch)
+        if isinstance(value, Call) and value.is_word and value.name.lower() in WORDS:
+            return self.convert(WORDS[value.name.lower()], annotation)
+        raise Mismatch(hint)
+
+    def _as(self, option: Option, value: Any) -> Any:
+        origin = option.origin
+        word = value.name if isinstance(value, Call) and value.is_word else value
+        word = word.item() if isinstance(word, np.generic) else word
+        if option.is_component:
+            return self._component(origin, value)
+        if origin in LISTS:
+            return _within(self._list(option, value), option)
+        if origin is Literal:
+            return _literal(word, get_args(option.type))
+        if origin in (int, float):
+            return _within(_number(word, origin), option)
+        if origin is Path and isinstance(word, str | os.PathLike):
+            return Path(word)
+        if origin in NOUNS:
+            if isinstance(word, origin):
+                return _within(word, option)
+            raise Mismatch
+        return _unchecked(value, origin)
+
+    def _component(self, cls: type[Component], value: Any) -> Component:
+        if isinstance(value, Named | Component):
+            return self.build(cls, value)
+        if value is None or isinstance(value, numbers.Number | tuple | list | np.ndarray):
+            raise Mismatch
+        if isinstance(value, Call) and value.is_word and value.name.lower() in WORDS:
+            raise Mismatch
+        if cls.kind == "value":
+            known = named_subclasses(cls)
+            if not isinstance(value, Call) or value.name not in known:
+                raise Mismatch(_nearest(getattr(value, "name", ""), known))
+        return self.build(cls, value)
+
+    def _list(self, option: Option, value: Any) -> Any:
+        args = get_args(option.type)
+        if isinstance(value, np.ndarray):
+            value = value.tolist()
+        items = value if isinstance(value, tuple | list | range | set | frozenset) else (value,)
+        if option.origin is tuple and args and args[-1] is not ...:
+            if len(items) != len(args):
+                raise Mismatch
+            return tuple(map(self.convert, items, args))
+        # A long list is mostly one repeated object.
+        done: dict[int, Any] = {}
+        items = tuple(items)
+        for item in items:
+            if id(item) not in done:
+                done[id(item)] = self.convert(item, args[0] if args else Any)
+        container = option.origin if option.origin in (list, frozenset) else tuple
+        return container(done[id(item)] for item in items)
+
+
+def _number(value: Any, kind: type) -> Any:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise Mismatch
+    try:
+        if not math.isfinite(value) or (kind is int and value != math.floor(value)):
+            raise Mismatch
+    except OverflowError:
+        raise Mismatch from None
+    return kind(value)
+
+
+def _literal(value: Any, allowed: tuple[Any, ...]) -> Any:
+    for choice in allowed:
+        if np.ndim(value) == 0 and choice == value and isinstance(choice, bool) == isinstance(value, bool):
+            return choice
+    raise Mismatch(_nearest(value, [choice for choice in allowed if isinstance(choice, str)]))
+
+
+def _nearest(word: object, choices: abc.Iterable[str]) -> str:
+    hint = suggest(word, choices) if isinstance(word, str) else ""
+    return hint if hint.endswith("?") else ""
+
+
+def _within(value: Any, option: Option) -> Any:
+    for limit in option.limits:
+        if type(value) in (int, float):
+            bounds = ((holds, getattr(limit, key)) for key, (holds, _) in BOUNDS.items())
+            if not all(bound is None or holds(value, bound) for holds, bound in bounds):
+                raise Mismatch
+        lengths = range(limit.min_length or 0, (limit.max_length or sys.maxsize - 1) + 1)
+        if isinstance(value, abc.Sized) and len(value) not in lengths:
+            raise Mismatch
+        if (limit.pattern and isinstance(value, str)) or (limit.multiple_of and type(value) in (int, float)):
+            try:
+                msgspec.convert(value, Annotated[type(value), limit])
+            except msgspec.ValidationError as error:
+                raise Mismatch(f"{error}.") from None
+    return value
+
+
+def _unchecked(value: Any, origin: Any) -> Any:
+    """For an annotation that specs know nothing about. Python objects pass as they are."""
+    if origin is np.ndarray and isinstance(value, tuple):
+        try:
+            return np.array(_unchecked(value, Any), dtype=float)
+        except (TypeError, ValueError):
+            raise Mismatch from None
+    anything = origin in (Any, object)
+    if isinstance(value, Call):
+        if not (anything and value.is_word):
+            raise Mismatch
+        return value.name
+    if type(value) is tuple and anything:
+        return tuple(_unchecked(spread(item), Any) for item in value)
+    plain = value is None or isinstance(value, numbers.Number | str | tuple)
+    if plain and not anything and not (isinstance(origin, type) and isinstance(value, origin)):
+        raise Mismatch
+    return value
+
+
+def refusal(owner: str, name: str, value: Any, annotation: Any, hint: str) -> UsageError:
+    message = f"{owner}: {name} must be {describe(annotation)}, not {shown(value)}"
+    return UsageError(f"{message}. {hint}" if hint else message)

@@ -1,0 +1,1 @@
+"""From a study's definition to exactly what will be run."""

@@ -1,0 +1,191 @@
+"""From a study's definition to exactly what will be run. Mistakes that show by then are refused here."""
+
+import dataclasses
+import platform
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from workbench import registry, specs
+from workbench.analysis.checks import check_claims
+from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
+from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.method import Method
+from workbench.fitting.compiled import refresh_kernels
+from workbench.specs import Entry
+from workbench.study import keys
+from workbench.study.plan import defaults, limits, scenarios, study_file
+from workbench.study.plan.definition import Source, Study
+from workbench.study.plan.scenarios import Prospect
+from workbench.study.store.manifest import Manifest, StoredScenario
+from workbench.study.workers.job import Job, JobMethod, JobMetric, Scenario
+from workbench.study.workers.threads import one_thread
+
+LIBRARIES = (keys.HOST, "numpy", "scipy", "numba")
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    base: Path
+    job: Job
+    manifest: Manifest
+    worker_bytes: dict[str, float]
+    """The memory that each scenario takes to work on."""
+
+    def revised(self, revisions: Mapping[str, int]) -> "Plan":
+        """With some components, given by key, at other revisions. Their results then have other keys."""
+        components = {
+            key: replace(own, revision=revisions.get(key, own.revision))
+            for key, own in self.manifest.components.items()
+        }
+        new = {key: own.key for key, own in components.items()}
+        job = Job(
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.scenarios],
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.methods],
+            [dataclasses.replace(part, key=new[part.key]) for part in self.job.metrics],
+            self.job.built_in,
+        )
+        return dataclasses.replace(self, job=job, manifest=self.manifest.with_keys(new, components.values()))
+
+
+@one_thread()
+def make_plan(source: Source, *, baselines: bool = True) -> Plan:
+    study = source.study
+    for plugin in study.plugins:
+        registry.load_plugin_file(Path(plugin))
+    refresh_kernels()
+    tune = None if study.tune is None else specs.one("tuner", study.tune)
+    methods = _resolve("method", study.methods or (), tune)
+    metrics = _resolve("metric", study.metrics or (), tune)
+    generators = _resolve("generator", study.data, tune)
+    prospects = scenarios.prospects(generators, source)
+    methods = methods or _resolve("method", defaults.methods(prospects), tune)
+    taken = {name for entry in methods for name in (entry.label, entry.component.name)}
+    added = [name for name in defaults.baselines(prospects) if baselines and name not in taken]
+    methods += _resolve("method", added, tune)
+    metrics = _usable_metrics(metrics, prospects)
+    for name in study.target_se:
+        if name not in (labels := [entry.label for entry in metrics]):
+            raise UsageError(f"target_se names {name!r}, which is not a metric here. {suggest(name, labels)}")
+
+    of_methods = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in methods)
+    of_metrics = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in metrics)
+    provenances = [*(prospect.provenance for prospect in prospects), *of_methods, *of_metrics]
+    info = StudyInfo(
+        title=study.title or "Comparison of variable-selection methods",
+        description=study.description,
+        seed=study.seed,
+        tune=None if tune is None else specs.identity(tune),
+        scenarios=scenarios.with_sweeps([prospect.info for prospect in prospects]),
+        methods=[_method_info(entry.label, entry.component) for entry in methods],
+        metrics=[
+            MetricInfo(
+                label=entry.label,
+                summary=specs.summary(entry.component),
+                better=entry.component.better,
+                bounds=entry.component.bounds,
+                measures=entry.component.measures,
+            )
+            for entry in metrics
+        ],
+        claims=study.claims,
+        published=study.published,
+        versions=_versions(provenances),
+        plugins=_plugins(study, provenances),
+    )
+    check_claims(info)
+    info = replace(info, study_file=study_file.study_file(study, info, added))
+
+    job_methods = {
+        own.key: JobMethod(own.key, entry.component, keys.stream(entry.component), own.built_in)
+        for entry, own in zip(methods, of_methods, strict=True)
+    }
+    job_metrics = {
+        own.key: JobMetric(own.key, entry.component, own.built_in)
+        for entry, own in zip(metrics, of_metrics, strict=True)
+    }
+    scored = list(job_metrics.values())
+    job_scenarios = [_job_scenario(prospect, scored) for prospect in prospects]
+    job = Job(
+        list({scenario.key: scenario for scenario in job_scenarios}.values()),
+        list(job_methods.values()),
+        scored,
+        all(own.built_in for own in provenances),
+    )
+    manifest = Manifest(
+        study=info,
+        scenarios=[
+            StoredScenario(scenario.key, [scored[i].key for i in scenario.metrics], scenario.has_whole)
+            for scenario in job_scenarios
+        ],
+        methods=[own.key for own in of_methods],
+        metrics=[own.key for own in of_metrics],
+        components={own.key: own for own in provenances},
+    )
+    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows) for each in prospects}
+    return Plan(study, source.base, job, manifest, needs)
+
+
+def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
+    entries = [entry for spec in given for entry in specs.resolve(kind, spec, tune=tune)]
+    for label, count in Counter(entry.label for entry in entries).items():
+        if count > 1:
+            noun = "scenario" if kind == "generator" else kind
+            raise UsageError(f"{count} {noun}s are labelled {label!r}; drop one, or give it another label=")
+    return entries
+
+
+def _usable_metrics(named: list[Entry], prospects: Sequence[Prospect]) -> list[Entry]:
+    usable = []
+    for entry in named or _resolve("metric", defaults.metrics(prospects), None):
+        reasons = [prospect.why_not(entry.component) for prospect in prospects]
+        if not all(reasons):
+            usable.append(entry)
+        elif named:
+            raise UsageError(f"metric {entry.label!r} applies to no scenario: {reasons[0]}")
+    return usable
+
+
+def _job_scenario(prospect: Prospect, metrics: Sequence[JobMetric]) -> Scenario:
+    return Scenario(
+        prospect.provenance.key,
+        prospect.generator,
+        prospect.family,
+        prospect.entropy,
+        tuple(i for i, metric in enumerate(metrics) if not prospect.why_not(metric.component)),
+        prospect.has("truth"),
+        prospect.has_whole,
+        prospect.predicted_reps,
+        prospect.provenance.built_in,
+        prospect.described_rep,
+    )
+
+
+def _method_info(label: str, method: Method) -> MethodInfo:
+    return MethodInfo(
+        label=label,
+        spec=specs.identity(method),
+        summary=specs.summary(method),
+        role=method.role,
+        solver=getattr(getattr(method, "solver", None), "name", None),
+    )
+
+
+def _versions(provenances: Sequence[keys.Provenance]) -> dict[str, str]:
+    codes = (code for own in provenances for code in own.code)
+    plugins = {code.package: code.version for code in codes if code.package and code.version}
+    return {**{name: version(name) for name in LIBRARIES}, **plugins, "python": platform.python_version()}
+
+
+def _plugins(study: Study, provenances: Sequence[keys.Provenance]) -> list[str]:
+    """Those that the study names, and any that it uses because they were loaded before."""
+    named = {Path(plugin).expanduser().resolve() for plugin in study.plugins}
+    used = {code.package for own in provenances for code in own.code}
+    loaded = [str(path) for path in registry.plugin_files() if path.name in used and path not in named]
+    return [*study.plugins, *loaded]

@@ -1,0 +1,186 @@
+"""Learning what each scenario is like from its first replicate."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench import specs
+from workbench.analysis.records import ScenarioInfo
+from workbench.contracts.data import GAUSSIAN
+from workbench.contracts.errors import UsageError
+from workbench.contracts.family import Family
+from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.metric import Metric
+from workbench.study import keys
+from workbench.study.plan import limits
+from workbench.study.plan.definition import Source
+from workbench.study.plan.probe import Scout
+from workbench.study.workers import work
+from workbench.study.workers.seeding import Seeder
+
+DRAWS_TRIED = 3
+MOST_PREDICTED_REPS = 200
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """A scenario, before any fit. The defaults describe one that could not be drawn."""
+
+    generator: Generator
+    provenance: keys.Provenance
+    entropy: int
+    info: ScenarioInfo
+    family: Family = GAUSSIAN
+    lacks: frozenset[str] = frozenset()
+    knows_error: bool = True
+    keeps_columns: bool = False
+    has_whole: bool = False
+    test_rows: int = 0
+    """How many are drawn, if a metric cannot do without them."""
+    described_rep: int | None = None
+
+    @property
+    def predicted_reps(self) -> int:
+        if self.info.family != "binomial" or not self.test_rows:
+            return 0
+        return min(math.ceil(work.MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
+
+    def has(self, need: str) -> bool:
+        return need not in self.lacks
+
+    def why_not(self, metric: Metric) -> str | None:
+        if metric.families is not None and self.info.family not in metric.families and self.info.n:
+            return f"it is for {' or '.join(sorted(metric.families))} outcomes, not {self.info.family}"
+        if missing := sorted(metric.all_needs() & self.lacks):
+            what = "the true coefficients" if missing[0] == "truth" else f"{missing[0]} rows"
+            return f"it needs {what}, which these data do not have"
+        return None
+
+
+def prospects(entries: Sequence[specs.Entry], source: Source) -> list[Prospect]:
+    study = source.study
+    blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
+    distinct = keys.told_apart(blank.provenance for blank in blanks)
+    blanks = [dataclasses.replace(blank, provenance=own) for blank, own in zip(blanks, distinct, strict=True)]
+    foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
+    with closing(Scout(foreign, study.timeout_seconds)) as scout:
+        return [_from_first_draw(blank, scout) for blank in blanks]
+
+
+def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
+    provenance = keys.provenance(label, stated)
+    entropy = keys.entropy(seed, stated)
+    try:
+        generator = _anchored(stated, base).load()
+        files = generator.fingerprint() if generator.files else None
+    except OSError as error:
+        raise UsageError(f"{label}: {error}") from None
+    provenance = replace(provenance, seed=seed, files=files)
+    limits.check_before_drawing(label, generator)
+    info = ScenarioInfo(
+        label=label,
+        spec=specs.identity(stated),
+        generator=stated.name,
+        parameters=specs.parameters(stated),
+        swept=[],
+        n=0,
+        p=0,
+        reps=generator.replications(reps),
+    )
+    return Prospect(generator, provenance, entropy, info)
+
+
+def _from_first_draw(blank: Prospect, scout: Scout) -> Prospect:
+    label, seeder = blank.info.label, Seeder(blank.generator, blank.provenance.built_in)
+    for rep in range(min(DRAWS_TRIED, blank.info.reps)):
+        if not scout.clears(label, rep):
+            continue
+        first = None
+        try:
+            first = work.draw(blank.generator, Streams(blank.entropy, rep), seeder)
+            return dataclasses.replace(_described(blank, first), described_rep=rep)
+        except MemoryError:
+            raise UsageError(f"{label}: one replicate does not fit in memory") from None
+        except work.PLUGIN_ERRORS as error:
+            # Our own generators raise this for what the user gave them. The run records other failures.
+            if isinstance(error, UsageError) and blank.provenance.built_in:
+                raise
+            # The fits would succeed, and be reported under the wrong size, family and standard errors.
+            if first is not None:
+                raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
+    return blank
+
+
+def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
+    """Note which parameters differ between scenarios of one generator."""
+    first = {info.generator: info.parameters for info in reversed(infos)}
+    differing = {
+        (info.generator, name)
+        for info in infos
+        for name in info.parameters.keys() | first[info.generator].keys()
+        if info.parameters.get(name) != first[info.generator].get(name)
+    }
+    return [
+        replace(info, swept=[name for name in info.parameters if (info.generator, name) in differing])
+        for info in infos
+    ]
+
+
+def _described(blank: Prospect, first: Replicate) -> Prospect:
+    generator, train, truth = blank.generator, first.train, first.truth
+    description = generator.describe(first)
+    whole = generator.whole(Streams(blank.entropy, 0))
+    info = replace(
+        blank.info,
+        n=train.n,
+        p=train.p,
+        family=train.family.name,
+        link=train.family.link_name,
+        names=None if train.names is None else list(train.names),
+        has_truth=truth is not None,
+        facts={name: _storable(fact) for name, fact in description.facts.items()},
+        notices=list(description.notices),
+        overlap=float(description.overlap),
+        note=description.note,
+        kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),
+        trains_on_all_rows=whole is not None and whole.n == train.n,
+    )
+    knows_error = truth is not None and truth.covariance is not None and bool(truth.sigma)
+    if knows_error or not first.has("test"):
+        test_rows = 0
+    elif type(generator).replicate is Generator.replicate:
+        test_rows = generator.sizes()[2]
+    else:
+        test_rows = first.test.n if first.test and train.family.name == "binomial" else 0
+    return dataclasses.replace(
+        blank,
+        provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
+        info=info,
+        family=train.family,
+        lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
+        knows_error=knows_error,
+        keeps_columns=train.penalty_weights is not None and not train.penalty_weights.all(),
+        has_whole=whole is not None,
+        test_rows=test_rows,
+    )
+
+
+def _storable(fact: float | str) -> float | str:
+    """JSON has no infinity."""
+    return float(fact) if not isinstance(fact, str) and math.isfinite(fact) else str(fact)
+
+
+def _anchored(generator: Generator, base: Path) -> Generator:
+    """A copy, if it reads files, so that it has nothing left from an earlier reading."""
+    paths = {name: getattr(generator, name) for name in generator.files}
+    moved = {
+        name: type(path)(base / Path(path).expanduser())
+        for name, path in paths.items()
+        if isinstance(path, str | Path)
+    }
+    return dataclasses.replace(generator, **moved) if moved else generator

@@ -1,0 +1,1 @@
+"""Executing a plan: handing out work, checking it and storing it."""

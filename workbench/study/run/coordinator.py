@@ -1,0 +1,222 @@
+"""Keeping the workers busy and storing what they finish, until the backlog is empty or a signal comes."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from workbench.contracts.errors import UsageError
+from workbench.fitting import warm_up
+from workbench.study.plan import limits
+from workbench.study.plan.planning import Plan
+from workbench.study.progress import Progress
+from workbench.study.run.backlog import Backlog
+from workbench.study.store.row_writer import Shelf
+from workbench.study.workers import payloads
+from workbench.study.workers.executors import SECONDS_TO_START, InProcess, Pool, Workers
+from workbench.study.workers.job import Delivery, Row, Task
+from workbench.study.workers.threads import PROCESS_STATE
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MOST_WORKERS = 1024
+MOST_CELLS_IN_PROCESS = 200_000
+"""Fits to larger data go to a worker, where they can be stopped at once and may run out of memory."""
+SHORTEST_TASK = 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a study. None of it changes the numbers."""
+
+    workers: int | None = None
+    scheduler: "str | Client | None" = None
+    retry_failed: bool = False
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers not in range(MOST_WORKERS + 1):
+            raise UsageError(f"workers must be a whole number from 0 to {MOST_WORKERS}, not {self.workers!r}")
+        if self.workers is not None and self.scheduler is not None:
+            raise UsageError("give workers or a scheduler, not both: a cluster's size is set where it starts")
+
+
+class Coordinator:
+    def __init__(self, plan: Plan, options: Options, progress: Progress) -> None:
+        self._plan, self._options, self._progress = plan, options, progress
+        self._timeout = plan.study.timeout_seconds
+        if options.workers == 0 and self._timeout:
+            raise UsageError("a timeout needs a worker process to stop, so workers cannot be 0")
+        self._room = MOST_WORKERS if options.scheduler else limits.most_workers(plan.worker_bytes)
+        self._inbox: SimpleQueue[Delivery | BaseException] = SimpleQueue()
+        self._workers: Workers | None = None
+        self._may_grow = self._fitting_here = False
+        self._signal: int | None = None
+
+    def complete(self, backlog: Backlog, shelf: Shelf) -> None:
+        """Whatever ends this, the rows that have arrived are stored first."""
+        workers = self._workers = self._workers or self._start()
+        try:
+            with self._deferred_signals(), self._progress.bar(backlog.total):
+                try:
+                    self._work(workers, backlog, shelf)
+                except BaseException:
+                    self.close()
+                    raise
+        finally:
+            with suppress(Empty):
+                while True:
+                    if isinstance(delivery := self._inbox.get_nowait(), Delivery):
+                        shelf.add(delivery.lines)
+            shelf.store()
+
+    def compute(self, tasks: Sequence[Task]) -> list[Row]:
+        """The rows of some tasks, in any order. They are not stored."""
+        if not tasks:
+            return []
+        workers = self._workers = self._workers or self._start()
+        waiting, running, lines = list(reversed(tasks)), 0, b""
+        with self._deferred_signals():
+            while waiting or running:
+                while waiting and running < workers.capacity(None) and self._signal is None:
+                    self._submit(workers, waiting.pop())
+                    running += 1
+                if delivery := self._receive():
+                    lines += delivery.lines
+                    running -= delivery.seconds is not None
+                self._stop_if_asked()
+        return msgspec.json.Decoder(Row).decode_lines(lines)
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+            self._workers = None
+
+    def _work(self, workers: Workers, backlog: Backlog, shelf: Shelf) -> None:
+        running, finished, start = 0, 0, perf_counter()
+        while True:
+            self._stop_if_asked()
+            seconds_left = backlog.seconds_left()
+            # The first replicate also pays for imports, so it alone does not call for a pool.
+            tried = finished > len(self._plan.job.scenarios) or perf_counter() - start > SECONDS_TO_START
+            if self._may_grow and tried and (seconds_left or 0) > 3 * SECONDS_TO_START:
+                self.close()
+                self._may_grow = False
+                workers = self._workers = self._pool(payloads.pack(self._plan.job))
+            capacity = workers.capacity(seconds_left)
+            # Tasks shrink towards the end, so that the workers finish together.
+            seconds = min(workers.task_seconds, max((seconds_left or 0) / capacity / 2, SHORTEST_TASK))
+            while running < capacity and (task := backlog.take(seconds)):
+                self._submit(workers, task)
+                running += 1
+            if not running:
+                return
+            if delivery := self._receive():
+                shelf.add(delivery.lines)
+                backlog.delivered(delivery.task, delivery.fits)
+                if delivery.seconds is not None:
+                    backlog.timed(delivery.task, delivery.seconds)
+                    running, finished = running - 1, finished + 1
+            self._progress.update(backlog.left, seconds_left and seconds_left / workers.speed(capacity))
+            if shelf.is_due:
+                shelf.store()
+                self._check_storage(backlog, shelf)
+
+    def _receive(self) -> Delivery | None:
+        try:
+            delivery = self._inbox.get(timeout=0.2)
+        except Empty:
+            return None
+        if isinstance(delivery, OSError):
+            raise UsageError(f"a worker cannot go on: {delivery}") from delivery
+        if isinstance(delivery, BaseException):
+            raise delivery
+        return delivery
+
+    def _stop_if_asked(self) -> None:
+        if self._signal is not None:
+            raise KeyboardInterrupt if self._signal == signal.SIGINT else SystemExit(128 + self._signal)
+
+    def _submit(self, workers: Workers, task: Task) -> None:
+        self._fitting_here = isinstance(workers, InProcess)
+        try:
+            workers.submit(task)
+        except KeyboardInterrupt:
+            if self._signal is None:
+                raise
+        finally:
+            self._fitting_here = False
+
+    def _start(self) -> Workers:
+        job, asked = self._plan.job, self._options.workers
+        if self._options.scheduler is not None:
+            from workbench.study.workers.cluster import Cluster
+
+            parcel = payloads.pack(job, remote=True)
+            return Cluster(self._options.scheduler, parcel, self._timeout, self._inbox.put, self._progress)
+        small = all(info.n * info.p <= MOST_CELLS_IN_PROCESS for info in self._plan.manifest.study.scenarios)
+        if asked == 0 or (job.built_in and small and not self._timeout and asked in (None, 1)):
+            self._may_grow = asked is None and self._cores() > 1
+            return self._in_process()
+        try:
+            parcel = payloads.pack(job)
+        except UsageError as error:
+            if self._timeout:
+                raise
+            self._progress.say(f"Running in this one process, because {error}.")
+            return self._in_process()
+        # Compiled here once, and not by every worker.
+        with PROCESS_STATE:
+            warm_up(job.components())
+        return self._pool(parcel)
+
+    def _in_process(self) -> InProcess:
+        return InProcess(self._plan.job, self._inbox.put, lambda: self._signal is not None)
+
+    def _pool(self, parcel: bytes) -> Pool:
+        asked = self._options.workers
+        most = asked or self._cores()
+        if most > self._room:
+            self._progress.say(f"Memory has room for {self._room} of the {most} workers.")
+            most = self._room
+        return Pool(parcel, self._timeout, asked or 2, most, self._inbox.put)
+
+    @staticmethod
+    def _cores() -> int:
+        import loky
+
+        return int(loky.cpu_count())
+
+    def _check_storage(self, backlog: Backlog, shelf: Shelf) -> None:
+        left = {scenario.key: backlog.missing_in(i) for i, scenario in enumerate(self._plan.job.scenarios)}
+        coefficients = sum(fits * shelf.coefficients_per_fit.get(key, 0) for key, fits in left.items())
+        limits.check_storage(shelf.folder.path if shelf.folder else None, sum(left.values()), coefficients)
+
+    @contextmanager
+    def _deferred_signals(self) -> Iterator[None]:
+        """Ctrl-C, or a batch system's request to end, waits for a safe moment. A second one does not."""
+
+        def note(number: int, frame: object) -> None:
+            again, self._signal = self._signal is not None, number
+            if again or self._fitting_here:
+                raise KeyboardInterrupt
+
+        usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+        in_main = threading.current_thread() is threading.main_thread()
+        taken = [
+            number for number, handler in usual.items() if in_main and signal.getsignal(number) == handler
+        ]
+        for number in taken:
+            signal.signal(number, note)
+        try:
+            yield
+        finally:
+            for number in taken:
+                signal.signal(number, usual[number])

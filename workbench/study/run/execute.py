@@ -1,0 +1,222 @@
+"""Running a plan: resuming what is stored, computing the rest, and reading it all back."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from workbench.analysis.records import Records
+from workbench.study.plan import limits
+from workbench.study.plan.planning import Plan
+from workbench.study.progress import Progress
+from workbench.study.run import precision, rechecking, repeatability
+from workbench.study.run.backlog import Backlog
+from workbench.study.run.coordinator import Coordinator, Options
+from workbench.study.store.folder import RunFolder
+from workbench.study.store.manifest import Manifest
+from workbench.study.store.pieces import Layout, Piece
+from workbench.study.store.reading import read_records
+from workbench.study.store.row_writer import Shelf
+from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Retry, Stock, take_stock
+from workbench.study.workers.job import TRUTH_KEY, Row
+from workbench.study.workers.work import encode
+
+
+class Run:
+    """Making one refuses a study that cannot be run, and touches nothing."""
+
+    def __init__(self, plan: Plan, folder: RunFolder | None, options: Options) -> None:
+        self.plan, self._folder, self._options = plan, folder, options
+        self._path = folder.path if folder else None
+        self._progress = Progress(options.progress)
+        self._coordinator = Coordinator(plan, options, self._progress)
+        self._retry = Retry(options.retry_failed, plan.study.timeout_seconds or math.inf)
+        self._written: Manifest | None = None
+        """The manifest that is in the folder."""
+        _check_summary(plan.manifest)
+
+    def preview(self) -> Stock:
+        """What a run would find, and what it would say first. No stored result is checked."""
+        pieces = self._open(mend=False)
+        return take_stock(self.plan.manifest, pieces, self._retry)
+
+    def complete(self) -> Records:
+        """The caller holds the folder's lock."""
+        shelf = Shelf(self._folder, self._open(mend=True))
+        try:
+            manifest = self._fill(shelf, []) if self.plan.job.built_in else self._fill_and_check(shelf)
+        finally:
+            self._coordinator.close()
+        return read_records(manifest, shelf.pieces, self._path)
+
+    def _fill_and_check(self, shelf: Shelf) -> Manifest:
+        """Outside code is checked before the run, and after it in case it changed meanwhile."""
+        changed_meanwhile = False
+        while True:
+            self._check_draws()
+            confirmed = self._check_stored(shelf)
+            stock = take_stock(self.plan.manifest, shelf.pieces, self._retry)
+            rows = repeatability.check_fits(self.plan, stock, confirmed, self._coordinator.compute)
+            count = len(shelf.pieces)
+            manifest = self._fill(shelf, rows)
+            if len(shelf.pieces) == count:
+                return manifest
+            changed = self._recheck(manifest, shelf, rechecking.FEWEST_AFTER_A_RUN).changed
+            if not changed:
+                return manifest
+            culprit = self.plan.manifest.components[min(changed)]
+            self._revise(changed, quietly=changed_meanwhile)
+            self._write(self.plan.manifest)
+            if changed_meanwhile:
+                raise repeatability.unrepeatable(culprit)
+            changed_meanwhile = True
+
+    def _check_draws(self) -> None:
+        for number, scenario in enumerate(self.plan.job.scenarios):
+            if notice := repeatability.check_draws(self.plan, number, self._coordinator.compute):
+                self._progress.say(f"{self.plan.manifest.components[scenario.key].label}: {notice}")
+                manifest = self.plan.manifest.with_notice(scenario.key, notice)
+                self.plan = dataclasses.replace(self.plan, manifest=manifest)
+
+    def _check_stored(self, shelf: Shelf) -> set[str]:
+        """Revise whatever no longer gives its stored results. Returns the keys of what still does."""
+        while True:
+            # A target precision may bring in any replicate that is stored.
+            manifest = self.plan.manifest
+            if self.plan.study.target_se:
+                manifest = manifest.with_reps(dict.fromkeys(manifest.reps, self.plan.study.max_reps))
+            outcome = self._recheck(manifest, shelf, rechecking.FEWEST_BEFORE_REUSE)
+            if not outcome.changed:
+                return outcome.compared
+            # The next revision may have rows too, if a damaged manifest has lost count.
+            self._revise(outcome.changed)
+
+    def _recheck(self, manifest: Manifest, shelf: Shelf, fewest: int) -> rechecking.Outcome:
+        rows = rechecking.sample(self.plan.job, Layout(manifest), shelf.pieces, fewest)
+        if fits := sum(row.method != TRUTH_KEY for row in rows):
+            self._progress.tell(f"Checking code that is not built in: repeating {fits:,} of the stored fits.")
+        outcome = rechecking.recheck(self.plan.job, rows, self._coordinator.compute)
+        if outcome.timed_out:
+            self._progress.say(
+                f"{outcome.timed_out:,} of the stored fits timed out when repeated, so they are kept "
+                "unchecked. A longer timeout checks them."
+            )
+        return outcome
+
+    def _revise(self, changed: Collection[str], *, quietly: bool = False) -> None:
+        """Give these components new keys, so that their stored results are left behind whole."""
+        before = self.plan.manifest
+        self._adopt(self.plan.revised({key: before.components[key].revision + 1 for key in changed}))
+        for change in [] if quietly else self.plan.manifest.changes_since(before):
+            self._progress.say(change)
+
+    def _adopt(self, plan: Plan) -> None:
+        self._coordinator.close()
+        self.plan, self._coordinator = plan, Coordinator(plan, self._options, self._progress)
+
+    def _fill(self, shelf: Shelf, computed: list[Row]) -> Manifest:
+        """Compute what is missing. Returns the manifest, with the replications that were reached."""
+        manifest, retry, study = self.plan.manifest, self._retry, self.plan.study
+        generators = {scenario.key: scenario.generator for scenario in self.plan.job.scenarios}
+        caps = [generators[scenario.key].replications(study.max_reps) for scenario in manifest.scenarios]
+        while True:
+            stock = take_stock(manifest, shelf.pieces, retry)
+            limits.check_storage(self._path, stock.count(MISSING, UNSCORED))
+            self._write(manifest)
+            self._progress.tell(describe(stock))
+            for row in computed:
+                shelf.add(encode(row) + b"\n")
+                stock.mark_stored(row)
+            shelf.store()
+            computed = []
+            if not stock.is_complete:
+                self._coordinator.complete(Backlog(stock), shelf)
+            if not study.target_se:
+                return manifest
+            verdicts = precision.review(read_records(manifest, shelf.pieces, None), study.target_se, caps)
+            reps = {s.key: verdict.reps for s, verdict in zip(manifest.scenarios, verdicts, strict=True)}
+            if reps == manifest.reps:
+                self._tell_shortfalls(manifest, verdicts)
+                return manifest
+            manifest, retry = manifest.with_reps(reps), Retry(timeouts_below=retry.timeouts_below)
+            _check_summary(manifest)
+
+    def _open(self, mend: bool) -> list[Piece]:
+        folder = self._folder
+        for line in dict.fromkeys(self._how_files_were_read()):
+            self._progress.say(line)
+        if folder is None:
+            return []
+        if earlier := folder.earlier_manifest():
+            self._written = earlier
+            if revisions := earlier.revisions():
+                self._adopt(self.plan.revised(revisions))
+            for change in self.plan.manifest.changes_since(earlier):
+                self._progress.say(change)
+        sound, damaged = folder.pieces()
+        for path in damaged:
+            self._progress.say(f"{path.name} is damaged, so what it held is computed again.")
+            if mend:
+                path.unlink()
+        return list(sound)
+
+    def _write(self, manifest: Manifest) -> None:
+        if (folder := self._folder) is None:
+            return
+        if any(scenario.generator.files for scenario in self.plan.job.scenarios):
+            manifest = replace(manifest, base=_route(folder, self.plan))
+        if earlier := self._written:
+            covered = manifest.covers(earlier, may_grow=bool(self.plan.study.target_se))
+            if not covered and (kept := folder.set_outputs_aside()):
+                self._progress.say(f"The report and tables of the study that was here are now in {kept}")
+            manifest = manifest.after(earlier)
+        folder.write_manifest(manifest)
+        self._written = manifest
+
+    def _how_files_were_read(self) -> Iterator[str]:
+        manifest = self.plan.manifest
+        reading = {scenario.key for scenario in self.plan.job.scenarios if scenario.generator.files}
+        for stored, info in zip(manifest.scenarios, manifest.study.scenarios, strict=True):
+            if stored.key in reading:
+                for name, fact in info.facts.items():
+                    yield f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
+                yield from info.notices
+
+    def _tell_shortfalls(self, manifest: Manifest, verdicts: list[precision.Verdict]) -> None:
+        for info, verdict in zip(manifest.study.scenarios, verdicts, strict=True):
+            if verdict.shortfall:
+                at_cap = info.reps >= self.plan.study.max_reps
+                why = "the cap is reached" if at_cap else "more splits of these rows cannot reach it"
+                self._progress.say(
+                    f"{info.label}: after {info.reps:,} replications {verdict.shortfall}; {why}."
+                )
+
+
+def load_records(folder: RunFolder) -> Records:
+    manifest = folder.manifest()
+    sound, damaged = folder.pieces()
+    for path in damaged:
+        Progress(True).say(f"{path.name} is damaged and left out. Running the study again replaces it.")
+    return read_records(manifest, sound, folder.path)
+
+
+def describe(stock: Stock) -> str:
+    parts = {
+        "stored": stock.count(STORED),
+        "stored as failed (--retry-failed runs them again)": stock.count(FAILED),
+        "to score again": stock.count(UNSCORED),
+        "to run": stock.count(MISSING),
+    }
+    return f"Fits: {', '.join(f'{count:,} {what}' for what, count in parts.items() if count)}."
+
+
+def _check_summary(manifest: Manifest) -> None:
+    fits = sum(info.reps for info in manifest.study.scenarios) * len(manifest.methods)
+    limits.check_summary(fits, len(manifest.metrics))
+
+
+def _route(folder: RunFolder, plan: Plan) -> str:
+    base, start = plan.base.resolve(), folder.path.resolve()
+    return os.path.relpath(base, start).replace(os.sep, "/") if base.anchor == start.anchor else str(base)

@@ -1,0 +1,62 @@
+"""The dry run: each cell of a study, what is stored of it, and what will be skipped."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.contracts.generator import Streams
+from workbench.study.plan.planning import Plan
+from workbench.study.run.rechecking import has_outside_code
+from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Stock
+from workbench.study.workers import work
+from workbench.study.workers.job import Job, Scenario
+
+
+class Cell(NamedTuple):
+    stored: int
+    failed: int
+    to_score: int
+    to_run: int
+    note: str
+
+
+def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
+    """By the labels of scenario and method. The counts include a table's fit to all rows."""
+    manifest, job = plan.manifest, plan.job
+    found = {}
+    for scenario, block in zip(job.scenarios, stock.states, strict=True):
+        for method, states, note in zip(job.methods, block.T[1:], _notes(job, scenario), strict=True):
+            counts = np.bincount(states, minlength=FAILED + 1).tolist()
+            found[scenario.key, method.key] = Cell(
+                counts[STORED], counts[FAILED], counts[UNSCORED], counts[MISSING], note
+            )
+    methods = list(zip(manifest.study.methods, manifest.methods, strict=True))
+    return {
+        info.label: {method.label: found[stored.key, key] for method, key in methods}
+        for info, stored in zip(manifest.study.scenarios, manifest.scenarios, strict=True)
+    }
+
+
+def unconfirmed(plan: Plan, stock: Stock) -> int:
+    """How many stored fits rest on outside code, and so serve only if the run finds that it is unchanged."""
+    job = plan.job
+    return sum(
+        int(np.isin(states, (STORED, UNSCORED)).sum())
+        for scenario, block in zip(job.scenarios, stock.states, strict=True)
+        for method, states in enumerate(block.T[1:])
+        if has_outside_code(job, scenario, method)
+    )
+
+
+def _notes(job: Job, scenario: Scenario) -> list[str]:
+    """Judged on the first replicate."""
+    if scenario.described_rep is None:
+        return ["the first replicates cannot be drawn"] * len(job.methods)
+    try:
+        first = work.draw(
+            scenario.generator, Streams(scenario.entropy, scenario.described_rep), scenario.seeder
+        )
+        reasons = [method.component.why_not(first.data_for(method.component)) for method in job.methods]
+    except work.PLUGIN_ERRORS as error:
+        return [f"the first replicate fails: {error}"] * len(job.methods)
+    return [f"skipped: {reason}" if reason else "" for reason in reasons]

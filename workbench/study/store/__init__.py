@@ -1,0 +1,1 @@
+"""The run folder: its manifest, its pieces, and what they already hold."""

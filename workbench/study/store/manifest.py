@@ -1,0 +1,121 @@
+"""manifest.json: the study that was last asked of a run folder. docs/run-folder.md describes it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from workbench.analysis.records import StudyInfo
+from workbench.study.keys import HOST, Provenance
+
+FORMAT = 1
+MOST_NAMED = 4
+
+
+class Heading(msgspec.Struct, frozen=True, kw_only=True):
+    """What every format will start with."""
+
+    product: str = ""
+    format: int = 0
+
+
+class StoredScenario(msgspec.Struct, frozen=True):
+    key: str
+    metrics: list[str]
+    """The keys of the metrics that apply to it."""
+    has_finals: bool = False
+
+
+class Manifest(Heading, frozen=True, kw_only=True):
+    """The three lists of keys run parallel to those of ``study``."""
+
+    product: str = HOST
+    format: int = FORMAT
+    study: StudyInfo
+    scenarios: list[StoredScenario]
+    methods: list[str]
+    metrics: list[str]
+    components: dict[str, Provenance]
+    """What each key stands for, those of earlier studies in this folder included; the latest comes last."""
+    base: str | None = None
+    """From the run folder to where the scenarios' relative paths start, if any reads a file."""
+
+    def __post_init__(self) -> None:
+        for name in ("scenarios", "methods", "metrics"):
+            if len(getattr(self, name)) != len(getattr(self.study, name)):
+                raise ValueError(f"its {name} do not match those of its study")
+
+    @property
+    def reps(self) -> dict[str, int]:
+        """By scenario key."""
+        return {
+            stored.key: info.reps for stored, info in zip(self.scenarios, self.study.scenarios, strict=True)
+        }
+
+    def with_reps(self, reps: dict[str, int]) -> "Manifest":
+        pairs = zip(self.scenarios, self.study.scenarios, strict=True)
+        scenarios = [replace(info, reps=reps[stored.key]) for stored, info in pairs]
+        return replace(self, study=replace(self.study, scenarios=scenarios))
+
+    def with_notice(self, scenario: str, notice: str) -> "Manifest":
+        scenarios = [
+            replace(info, notices=[*dict.fromkeys([*info.notices, notice])])
+            if stored.key == scenario
+            else info
+            for stored, info in zip(self.scenarios, self.study.scenarios, strict=True)
+        ]
+        return replace(self, study=replace(self.study, scenarios=scenarios))
+
+    def with_keys(self, new: Mapping[str, str], components: Iterable[Provenance]) -> "Manifest":
+        return replace(
+            self,
+            scenarios=[
+                replace(stored, key=new[stored.key], metrics=[new[key] for key in stored.metrics])
+                for stored in self.scenarios
+            ],
+            methods=[new[key] for key in self.methods],
+            metrics=[new[key] for key in self.metrics],
+            components={own.key: own for own in components},
+        )
+
+    def revisions(self) -> dict[str, int]:
+        """The latest of each component that has had any, by its first key."""
+        revised = sorted(
+            (own for own in self.components.values() if own.revision), key=lambda own: own.revision
+        )
+        return {replace(own, revision=0).key: own.revision for own in revised}
+
+    def after(self, earlier: "Manifest") -> "Manifest":
+        kept = {key: own for key, own in earlier.components.items() if key not in self.components}
+        return replace(self, components=kept | self.components)
+
+    def covers(self, earlier: "Manifest", *, may_grow: bool) -> bool:
+        """Whether this study's results will include all of the earlier one's."""
+        own = self.reps
+        return {*earlier.methods, *earlier.metrics} <= {*self.methods, *self.metrics} and all(
+            key in own and (may_grow or own[key] >= reps) for key, reps in earlier.reps.items()
+        )
+
+    def replacements(self, earlier: "Manifest") -> Iterator[tuple[Provenance, Provenance]]:
+        """Each component that is new under a known spec or label, with the one that had it before."""
+        by_spec = {(own.kind, own.spec): own for own in earlier.components.values()}
+        by_label = {(own.kind, own.label): own for own in earlier.components.values()}
+        for key, own in self.components.items():
+            before = by_spec.get((own.kind, own.spec)) or by_label.get((own.kind, own.label))
+            if before and key not in earlier.components and own.twin <= before.twin:
+                yield own, before
+
+    def changes_since(self, earlier: "Manifest") -> list[str]:
+        """A sentence for each reason why stored results do not serve."""
+        reasons: dict[tuple[str, str], list[str]] = {}
+        for own, before in self.replacements(earlier):
+            if own.host != before.host:
+                return [f"Recomputing everything: {own.change_since(before)}."]
+            reasons.setdefault((own.noun, own.change_since(before)), []).append(own.label)
+        return [f"Recomputing {_some(noun, labels)}: {reason}." for (noun, reason), labels in reasons.items()]
+
+
+def _some(noun: str, labels: list[str]) -> str:
+    if len(labels) == 1:
+        return f"{noun} {labels[0]}"
+    return f"{len(labels)} {noun}s" if len(labels) > MOST_NAMED else f"{noun}s {', '.join(labels)}"

@@ -1,0 +1,34 @@
+"""Filling in the fields that the earliest run folders lack, from the names that they were written with."""
+
+import dataclasses
+
+import polars as pl
+from msgspec.structs import replace
+
+from workbench.analysis.records import Records, ScenarioInfo
+from workbench.contracts.metric import Measures
+
+MEASURES: dict[str, Measures] = {"seconds": "time", "objective": "objective"}
+LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
+NOTE = "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
+
+
+def migrated(records: Records) -> Records:
+    study = records.study
+    metrics = [replace(m, measures=m.measures or MEASURES.get(m.label, "other")) for m in study.metrics]
+    scenarios = [info if info.link else _scenario(info, records) for info in study.scenarios]
+    return dataclasses.replace(records, study=replace(study, metrics=metrics, scenarios=scenarios))
+
+
+def _scenario(info: ScenarioInfo, records: Records) -> ScenarioInfo:
+    kept = []
+    if baselines := [method.label for method in records.study.methods if method.spec.startswith("kept_only")]:
+        fits = records.fits.filter(pl.col("method").is_in(baselines), scenario=info.label)
+        kept = sorted(fits.select("columns").collect().to_series().explode().drop_nulls().unique())
+    return replace(
+        info,
+        link=LINKS.get(info.family, "other"),
+        note=NOTE if "Irrepresentable condition" in info.facts else "",
+        kept=kept,
+        trains_on_all_rows="Test rows" in info.facts,
+    )

@@ -1,0 +1,1 @@
+"""One task's work, and the places where it runs. Workers import these modules, so they avoid polars."""

@@ -1,0 +1,175 @@
+"""What the coordinator and its workers pass to one another."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from workbench.contracts.component import Component
+from workbench.contracts.family import Family
+from workbench.contracts.generator import Generator
+from workbench.contracts.method import Method
+from workbench.contracts.metric import Metric
+from workbench.study.workers.seeding import Seeder
+
+ALL_ROWS = -1
+"""In place of a replicate's number: the fit to the whole of a table."""
+TRUTH = -1
+"""In place of a method's number: the replicate's true coefficients, which are stored like a fit."""
+TRUTH_KEY = "truth"
+DRAW = -2
+"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``Draw``."""
+
+# The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
+IDLE, DRAWING, FITTING = -3, -2, -1
+
+
+@dataclass(frozen=True)
+class Scenario:
+    key: str
+    generator: Generator
+    family: Family
+    entropy: int
+    metrics: tuple[int, ...]
+    """Those of the job's metrics that apply to it."""
+    has_truth: bool
+    has_whole: bool
+    predicted_reps: int
+    """How many replicates keep their held-out predictions."""
+    built_in: bool
+    described_rep: int | None
+    """The first replicate that could be drawn, if any."""
+
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.generator, self.built_in)
+
+
+@dataclass(frozen=True)
+class JobMethod:
+    key: str
+    component: Method
+    stream: str
+    """Names its random stream within a replicate."""
+    built_in: bool
+
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.component, self.built_in)
+
+
+@dataclass(frozen=True)
+class JobMetric:
+    key: str
+    component: Metric
+    built_in: bool
+
+    @cached_property
+    def seeder(self) -> Seeder:
+        return Seeder(self.component, self.built_in)
+
+    @cached_property
+    def needs_path(self) -> bool:
+        return "path" in self.component.all_needs()
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs, sent to it once. Specs that mean the same appear once."""
+
+    scenarios: list[Scenario]
+    methods: list[JobMethod]
+    metrics: list[JobMetric]
+    built_in: bool
+    """Whether all of its code is the workbench's own, and so can be trusted not to crash or hang."""
+
+    def components(self) -> list[Component]:
+        return [
+            *(scenario.generator for scenario in self.scenarios),
+            *dict.fromkeys(scenario.family for scenario in self.scenarios),
+            *(method.component for method in self.methods),
+            *(metric.component for metric in self.metrics),
+        ]
+
+
+class Row(msgspec.Struct, omit_defaults=True):
+    """One stored fit. docs/run-folder.md describes the fields, which are the columns of a piece."""
+
+    scenario: str
+    method: str
+    rep: int
+    status: Literal["ok", "unconverged", "failed", "skipped"]
+    message: str | None = None
+    notices: list[str] | None = None
+    seconds: float | None = None
+    params: str | None = None
+    at_edge: bool | None = None
+    at_cap: bool | None = None
+    intercept: float | None = None
+    columns: list[int] | None = None
+    values: list[float] | None = None
+    metrics: str | None = None
+    scores: list[float | None] | None = None
+    faults: str | None = None
+    timeout: float | None = None
+    trace: str | None = None
+    y: list[float] | None = None
+    predicted: list[float] | None = None
+
+
+class Draw(msgspec.Struct):
+    """Digests of a replicate, by which it is compared with another."""
+
+    sample: list[str]
+    """Of the training rows and any test rows that are in use; the same on any machine."""
+    rows: str
+    """Of all that a method is given, but for the folds."""
+    tests_on_training_rows: bool
+
+
+class Stopped(NamedTuple):
+    """How a stage ended its process, so that it is recorded and not tried again."""
+
+    how: str
+    timeout: float | None = None
+
+
+class Item(NamedTuple):
+    """One row to compute. With ``stored``, only the scores that it lacks."""
+
+    rep: int
+    method: int
+    stored: Row | None = None
+    stopped: dict[int, Stopped] | None = None
+    seconds: float | None = None
+    """The time to record in place of the fit's own, so that its scores can be compared with earlier ones."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """Items of one scenario, those of a replicate together. Each gives one line of JSON, in order."""
+
+    scenario: int
+    items: list[Item] = field(repr=False)
+
+    @property
+    def rescores(self) -> bool:
+        return self.items[0].stored is not None
+
+    def after(self, done: int) -> "Task":
+        return Task(self.scenario, self.items[done:])
+
+
+class Delivery(NamedTuple):
+    """Finished rows on their way to the coordinator."""
+
+    task: Task
+    lines: bytes
+    seconds: float | None = None
+    """What the task took, on its last delivery."""
+
+    @property
+    def fits(self) -> int:
+        # Quotes inside a JSON string are escaped, so no message can be taken for this.
+        return self.lines.count(b"\n") - self.lines.count(f'"method":"{TRUTH_KEY}"'.encode())
