@@ -142,8 +142,8 @@ def test_a_hundred_thousand_columns_take_little_memory(start):
 
 
 def test_writing_out_a_default_names_the_same_scenario():
-    specs = ["linear(p=4, beta=[1, 2])", "linear(beta=[1, 2, 0, 0], sigma=1)"]
-    assert len({specs.identity(specs.one("generator", spec)) for spec in specs}) == 1
+    texts = ["linear(p=4, beta=[1, 2])", "linear(beta=[1, 2, 0, 0], sigma=1)"]
+    assert len({specs.identity(specs.one("generator", spec)) for spec in texts}) == 1
 
 
 @pytest.mark.parametrize(

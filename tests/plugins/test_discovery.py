@@ -154,7 +154,7 @@ def test_a_component_carries_its_file_to_a_process_that_has_none(site):
     parcel = pickle.dumps(method)
     path.unlink()
     script = (
-        "import pickle, sys; from workbench import registry; method = pickle.load(sys.stdin.buffer);"
+        "import pickle, sys; from workbench import specs; method = pickle.load(sys.stdin.buffer);"
         "print(specs.identity(method), specs.origin(method.then))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=parcel, check=True, capture_output=True)

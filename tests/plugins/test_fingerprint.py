@@ -112,10 +112,10 @@ def test_a_penalty_object_reflects_its_code_and_captured_values(described):
 def test_another_process_agrees(described):
     report = """
 from sklearn.linear_model import LassoCV
-from workbench import registry
 from workbench import specs
-specs = [method, Own, LassoCV(cv=3), "adaptive_lasso", "scad(solver=lla)"]
-parts = [part for spec in specs for part in specs.one("method", spec).parts()]
+from workbench import specs
+given = [method, Own, LassoCV(cv=3), "adaptive_lasso", "scad(solver=lla)"]
+parts = [part for spec in given for part in specs.one("method", spec).parts()]
 lines = [f"{specs.identity(part)} {specs.origin(part)}" for part in parts]
 """
     described()

@@ -103,8 +103,8 @@ def test_a_wrong_signature_is_refused_before_any_work(function, message):
 
 
 def test_labels():
-    specs = [scribbling_ols, lambda X, y: 0, partial(lambda X, y, k: 0, k=3), ("mine", scribbling_ols)]
-    labels = [specs.resolve("method", spec)[0].label for spec in specs]
+    given = [scribbling_ols, lambda X, y: 0, partial(lambda X, y, k: 0, k=3), ("mine", scribbling_ols)]
+    labels = [specs.resolve("method", spec)[0].label for spec in given]
     assert labels == ["scribbling_ols", "function", "function(k=3)", "mine"]
 
 

@@ -58,24 +58,24 @@ def test_identity_is_the_resolved_parameters(kind, spec, same):
 
 
 def test_every_difference_shows_in_the_identity():
-    specs = ["scad", "scad(a=3)", "scad(a=3.0000001)", "scad(a=[3, 4])", "scad(tune=bic)", "scad(solver=lla)"]
-    specs += ["scad(lam=0.1)", "scad(tune=cv(folds=5))", "sis", "sis(then=scad(a=3))", "mcp"]
-    assert len({identity(spec) for spec in specs}) == len(specs)
+    texts = ["scad", "scad(a=3)", "scad(a=3.0000001)", "scad(a=[3, 4])", "scad(tune=bic)", "scad(solver=lla)"]
+    texts += ["scad(lam=0.1)", "scad(tune=cv(folds=5))", "sis", "sis(then=scad(a=3))", "mcp"]
+    assert len({identity(spec) for spec in texts}) == len(texts)
 
 
 def test_an_identity_is_a_spec_for_the_same_component():
-    specs = [
+    texts = [
         (kind, name)
         for kind in KINDS
         for name, cls in registry.available(kind).items()
         if all(each.default is not REQUIRED for each in parameters_of(cls).values())
     ]
-    specs += [
+    texts += [
         ("method", "elastic_net(l1_ratio=[0, 0.5])"),
         ("method", "sis(keep=[None, 3], then=mcp([2, 3]))"),
     ]
-    specs += [("generator", "linear(p=99, beta=[repeat(0, 50), 1e-9, -2e20])")]
-    for kind, spec in specs:
+    texts += [("generator", "linear(p=99, beta=[repeat(0, 50), 1e-9, -2e20])")]
+    for kind, spec in texts:
         component = specs.one(kind, spec)
         assert specs.one(kind, specs.identity(component)) == component
         assert pickle.loads(pickle.dumps(component)) == component

@@ -120,7 +120,7 @@ def test_workers_are_cleared_when_the_coordinator_vanishes(client):
 def test_a_worker_with_other_code_refuses_the_job(monkeypatch):
     parcel = payloads.pack(make_plan(Source(define({"data": SMALL, "methods": "scad"}), "")).job, remote=True)
     installed = payloads._installed
-    monkeypatch.setattr(parcels, "_installed", lambda job: {c for c in installed(job) if c.name != "scad"})
+    monkeypatch.setattr(payloads, "_installed", lambda job: {c for c in installed(job) if c.name != "scad"})
     with pytest.raises(wb.UsageError, match="differs from the coordinator's for scad"):
         payloads.unpack(parcel)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from workbench import specs
 from workbench.contracts import checks
-from workbench.contracts.data import Data
+from workbench.contracts.data import GAUSSIAN, Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
@@ -75,7 +75,7 @@ def set_up(
     data = Data(
         X,
         y,
-        family=specs.one("family", options.get("family", "gaussian")),
+        family=specs.one("family", options.get("family", GAUSSIAN.name)),
         weights=options.get("sample_weights"),
         penalty_weights=options.get("penalty_weights"),
         groups=options.get("groups"),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import warnings
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from workbench import registry, specs
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate
 from workbench.contracts.method import Method
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from workbench.analysis.inference import Inference
     from workbench.report.fit_page import FitView
 
-TEST_METRICS = {"gaussian": ("test_mse",), "binomial": ("deviance", "misclassification", "auc", "brier")}
-
 
 def _options(given: dict[str, Any], *others: str) -> dict[str, Any]:
     check_option_names(given, *others)
@@ -36,10 +34,16 @@ def _options(given: dict[str, Any], *others: str) -> dict[str, Any]:
     return given if family is None else {**given, "family": specs.one("family", family)}
 
 
+def _default_family(binary: bool) -> Family:
+    suited = (cls for cls in registry.defaults("family") if cls.is_binary == binary)
+    family: Family = specs.one("family", next(suited).name)
+    return family
+
+
 def _read(source: object, options: TableOptions) -> Table:
     from workbench.tables.reading import read
 
-    return read(as_source(source), options, partial(specs.one, "family"))
+    return read(as_source(source), options, _default_family)
 
 
 def read_table(source: object, target: str | None = None, **options: Any) -> Table:
@@ -126,7 +130,7 @@ class TableFit:
         if test is None:
             return {}
         replicate = Replicate(self.table.data, draw_test=lambda: test)
-        names = TEST_METRICS.get(test.family.name, ("deviance",))
+        names = test.family.default_metrics(None)
         return {name: specs.one("metric", name).score(self.fit, replicate) for name in names}
 
     def intervals(self, level: float = 0.95) -> Inference:

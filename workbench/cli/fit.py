@@ -69,12 +69,12 @@ def fit(
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
 
-    from workbench import specs
+    from workbench import registry, specs
     from workbench.api.table_fits import fit_table
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
-    method = methods[0] if methods else "lasso"
+    method = methods[0] if methods else registry.defaults("method")[0].name
     warm_up([specs.one("method", method)])
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)

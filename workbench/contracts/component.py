@@ -23,6 +23,8 @@ class Component:
     """Which hook offers it. A "value" is not registered: it is built where a field's type names it."""
     needs: ClassVar[frozenset[str]] = frozenset()
     """What it must be given beyond training rows: "truth", "validation", "test", "path"."""
+    default_order: ClassVar[int | None] = None
+    """With a number, it is used where none of its kind is named, the lowest first. It is not inherited."""
     stream_parameters: ClassVar[frozenset[str] | None] = None
     """Those of this class's own parameters that always take part in seeding; None for all of them.
 

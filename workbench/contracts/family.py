@@ -1,12 +1,17 @@
 """Kinds of outcome."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.component import Component
+
+if TYPE_CHECKING:
+    from workbench.contracts.generator import Truth
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Family(Component):
     """The three named links run wholly in compiled code. "identity" means least squares."""
     stratify: ClassVar[bool] = False
     """Whether splits keep the share of each value of y."""
+    is_binary: ClassVar[bool] = False
+    """Whether y is 0 or 1 and ``mean`` its probability. Held-out predictions are then stored."""
 
     @property
     def is_least_squares(self) -> bool:
@@ -46,6 +53,10 @@ class Family(Component):
         """Draw outcomes."""
         raise NotImplementedError
 
+    def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
+        """Specs of the metrics of prediction for a study that names none, the headline first."""
+        return ("deviance",)
+
     def refuses(self, y: FloatArray) -> str | None:
         """Why these cannot be outcomes of this family, if so."""
         return None
@@ -62,6 +73,10 @@ class Gaussian(Family):
     name = "gaussian"
     stream_parameters = frozenset()
     link_name = "identity"
+    default_order = 10
+
+    def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
+        return ("rpe",) if truth is not None and truth.knows_error else ("test_mse",)
 
     def mean(self, eta: FloatArray) -> FloatArray:
         return eta

@@ -47,6 +47,11 @@ class Truth:
     def support(self) -> IntArray:
         return self.beta.nonzero()[0]
 
+    @property
+    def knows_error(self) -> bool:
+        """Whether a fit's prediction error follows from this, with no test rows."""
+        return self.covariance is not None and bool(self.sigma)
+
     def select(self, columns: IntArray) -> Truth:
         """What can be said of some columns alone. Errors are only defined over all of them."""
         return replace(self, beta=self.beta[columns], covariance=None, x_mean=None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.path import Grid, Path
+
+if TYPE_CHECKING:
+    from workbench.contracts.generator import Replicate
 
 WHERE_NEEDS_COME_FROM = {
     "truth": "the true coefficients, which only simulated data have",
@@ -46,6 +49,14 @@ class Method(Component):
     """For a weighted lasso: example weights of two coefficients, whose contours the gallery draws."""
 
     tune: Tuner | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def is_default_for(cls, replicate: Replicate) -> bool:
+        """With a ``default_order``: whether it joins a study of such data that names no methods.
+
+        A baseline joins whichever methods are named.
+        """
+        return all(map(replicate.has, cls.needs))
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries."""

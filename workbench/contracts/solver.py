@@ -68,6 +68,10 @@ class Solver(Component):
         """Why it cannot take this penalty, if so."""
         return None
 
+    def is_default_for(self, penalty: Penalty) -> bool:
+        """With a ``default_order``: whether it solves this penalty where no solver is named."""
+        return self.refuses(penalty) is None
+
     def takes_family(self, family: Family) -> bool:
         return family.is_least_squares
 

@@ -19,15 +19,6 @@ from workbench.fitting.problem import prepare
 NO_LAMBDAS = np.zeros(0)
 
 
-def default_solvers(penalty: Penalty) -> Iterator[str]:
-    """The first of these that takes the penalty solves it. Installing a plugin never changes that."""
-    yield from ("svd", "active_set")
-    # Tangents cannot cross to a better minimum, which a discontinuous threshold calls for.
-    if not penalty.shape.jumps:
-        yield "lla"
-    yield "coordinate_descent"
-
-
 @dataclass(frozen=True)
 class Penalized(LambdaMethod):
     """Minimise the loss plus a penalty on each standardised coefficient."""

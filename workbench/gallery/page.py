@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from workbench import registry
+from workbench import registry, specs
 from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method
 from workbench.fitting.penalized import Penalized

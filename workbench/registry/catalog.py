@@ -135,6 +135,12 @@ def available(kind: str) -> dict[str, Any]:
     return {name: offer.item for name, offer in catalog().of_kind(kind).items()}
 
 
+def defaults(kind: str) -> list[Any]:
+    """The classes of a kind that declare a ``default_order``, in that order."""
+    declared = [cls for cls in available(kind).values() if vars(cls).get("default_order") is not None]
+    return sorted(declared, key=lambda cls: (cls.default_order, cls.name))
+
+
 def study_files() -> dict[str, Path]:
     return available("study")
 

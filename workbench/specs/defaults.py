@@ -2,20 +2,20 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from workbench import registry
 from workbench.contracts.component import Component
 from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method, Tuner
 from workbench.contracts.solver import Solver
 from workbench.fitting.crossed import Crossed
-from workbench.fitting.penalized import Penalized, default_solvers
+from workbench.fitting.penalized import Penalized
 from workbench.registry.kinds import parameters_of
 from workbench.specs.building import Builder
 from workbench.specs.describing import identity
 
-DEFAULT_TUNER = "cv"
-ANY_PENALTY_SOLVER = "coordinate_descent"
 C = TypeVar("C", bound=Component)
 
 
@@ -30,7 +30,7 @@ def completed(component: C, default: Tuner | None, shared: Tuner | None = None) 
             if shared is not None and not component.tunable:
                 raise UsageError(_nothing_to_tune(component))
         if component.tunable:
-            shared = changes["tune"] = shared or default or _built(Tuner, DEFAULT_TUNER)
+            shared = changes["tune"] = shared or default or _built(Tuner, registry.defaults("tuner")[0].name)
         elif component.tune is not None:
             raise UsageError(_nothing_to_tune(component))
     if isinstance(component, Penalized) and component.solver is None:
@@ -85,15 +85,11 @@ def _built(kind: type[C], name: str) -> C:
 
 
 def _default_solver(method: Penalized) -> Solver:
-    reasons = []
-    try:
-        for name in default_solvers(method.penalty):
-            solver = _built(Solver, name)
-            reason = solver.refuses(method.penalty)
-            if reason is None:
+    """The last in order takes any penalty."""
+    *special, general = registry.defaults("solver")
+    # If the penalty's formula is at fault, each fit will record that, and the rest of a study goes on.
+    with suppress(Exception):
+        for cls in special:
+            if (solver := _built(Solver, cls.name)).is_default_for(method.penalty):
                 return solver
-            reasons.append(f"{name}: {reason}")
-    except Exception:
-        # The penalty's formula is at fault. Each fit will record that, and the rest of a study goes on.
-        return _built(Solver, ANY_PENALTY_SOLVER)
-    raise UsageError(f"no solver takes the penalty {method.name!r} ({'; '.join(reasons)})")
+    return _built(Solver, general.name)

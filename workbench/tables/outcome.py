@@ -29,7 +29,7 @@ def read(
     numerals: Numerals,
     column: int,
     options: TableOptions,
-    family_named: Callable[[str], Family],
+    default_family: Callable[[bool], Family],
 ) -> Outcome:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, stray = columns.unit_and_strays(numerals, column)
@@ -51,7 +51,7 @@ def read(
                 raise UsageError(
                     f"--event is for a binomial target with two values; {name} has {len(distinct)}"
                 )
-            family = family or family_named("gaussian")
+            family = family or default_family(False)
             if reason := family.refuses(y[~np.isnan(y)]):
                 raise UsageError(f"{sheet.source}: {name} does not suit --family {family.name}: {reason}")
             return Outcome(y, family)
@@ -60,9 +60,7 @@ def read(
     event = (
         (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
     )
-    return Outcome(
-        y if event else 1 - y, family or family_named("binomial"), (levels[1 - event], levels[event])
-    )
+    return Outcome(y if event else 1 - y, family or default_family(True), (levels[1 - event], levels[event]))
 
 
 def _chosen_event(levels: list[str], event: str | float, name: str) -> int:

@@ -23,8 +23,8 @@ MANY_COLUMNS = 50
 ROLES = ("target", "groups", "time", "weights")
 
 
-def read(source: Source, options: TableOptions, family_named: Callable[[str], Family]) -> Table:
-    """``family_named`` looks up the family that the target calls for."""
+def read(source: Source, options: TableOptions, default_family: Callable[[bool], Family]) -> Table:
+    """``default_family`` gives the family for a target that is binary, or for one that is not."""
     wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
     train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])])
     role_of = _roles(train.sheet, options)
@@ -35,9 +35,9 @@ def read(source: Source, options: TableOptions, family_named: Callable[[str], Fa
 
     target = None if options.target is None else train.sheet.find(options.target, "--target")
     if target is None:
-        found = outcome.Outcome(np.zeros(train.rows_read), family_named("gaussian"))
+        found = outcome.Outcome(np.zeros(train.rows_read), default_family(False))
     else:
-        found = outcome.read(train.sheet, train.numerals, target, options, family_named)
+        found = outcome.read(train.sheet, train.numerals, target, options, default_family)
     _read_roles(parts, options, found)
 
     declared = {

@@ -17,7 +17,14 @@ class Binomial(wb.Family):
     name = "binomial"
     stream_parameters = frozenset()
     link_name = "logit"
-    stratify = True
+    stratify = is_binary = True
+    default_order = 20
+
+    def default_metrics(self, truth: wb.Truth | None) -> tuple[str, ...]:
+        if truth is None:
+            # Among a table's few test rows, one confident mistake would dominate the deviance.
+            return ("brier", "misclassification", "auc", "deviance")
+        return ("deviance", "misclassification", "auc", "brier")
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:
         return np.asarray(1 / (1 + np.exp(np.minimum(-eta, 700))))

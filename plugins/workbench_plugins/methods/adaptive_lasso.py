@@ -18,6 +18,7 @@ class AdaptiveLasso(LassoBased):
     """
 
     name = "adaptive_lasso"
+    default_order = 20
     gallery_weights = (3.0, 1.0)
     init: wb.Method = field(default=wb.named("lasso"))
     gamma: Annotated[float, wb.Range(gt=0, le=10)] = 1.0

@@ -11,6 +11,7 @@ class Oracle(OLS):
     """Least squares (or maximum likelihood) on the true variables: what perfect selection would give."""
 
     name = "oracle"
+    default_order = 80
     role = "reference"
     needs = frozenset({"truth"})
 

@@ -20,8 +20,13 @@ class SIS(wb.Method):
     """
 
     name = "sis"
+    default_order = 70
     then: wb.Method = field(default=wb.named("scad"))
     keep: Annotated[int, wb.Range(ge=0)] | None = None
+
+    @classmethod
+    def is_default_for(cls, replicate: wb.Replicate) -> bool:
+        return replicate.train.p > replicate.train.n
 
     @property
     def tunable(self) -> bool:

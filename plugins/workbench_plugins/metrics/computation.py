@@ -10,6 +10,7 @@ class Seconds(wb.Metric):
     """Seconds to fit and tune, without compiling or the preparation that all methods share."""
 
     name = "seconds"
+    default_order = 60
     measures = "time"
     bounds = (0, None)
     better = "lower"

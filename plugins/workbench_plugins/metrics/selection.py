@@ -46,6 +46,7 @@ class Sensitivity(SelectionMetric):
     """The share of true variables that are selected."""
 
     name = "sensitivity"
+    default_order = 10
     bounds = (0, 1)
     better = "higher"
 
@@ -58,6 +59,7 @@ class Specificity(SelectionMetric):
     """The share of noise variables that are left out."""
 
     name = "specificity"
+    default_order = 20
     bounds = (0, 1)
     better = "higher"
 
@@ -70,6 +72,7 @@ class FDR(SelectionMetric):
     """The share of selected variables that are noise; 0 if none is selected."""
 
     name = "fdr"
+    default_order = 30
     bounds = (0, 1)
     better = "lower"
 
@@ -108,6 +111,7 @@ class ExactSupport(SelectionMetric):
     """Whether exactly the true variables are selected."""
 
     name = "exact_support"
+    default_order = 40
     bounds = (0, 1)
     better = "higher"
 
@@ -156,6 +160,7 @@ class ModelSize(wb.Metric):
     """The number of selected variables."""
 
     name = "model_size"
+    default_order = 50
     bounds = (0, None)
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:

@@ -12,6 +12,7 @@ class ElasticNet(wb.PiecewisePenalty):
     """
 
     name = "elastic_net"
+    default_order = 30
     l1_ratio: Annotated[float, wb.Range(ge=0, le=1)] = 0.5
     rescale: bool = False
 

@@ -9,6 +9,7 @@ class Mcp(wb.PiecewisePenalty):
     """The minimax concave penalty (Zhang 2010): shrinkage fades evenly, to none beyond gamma * lam."""
 
     name = "mcp"
+    default_order = 60
     gamma: Annotated[float, wb.Range(gt=1)] = 3.0
 
     def pieces(self, lam: float) -> list[wb.Piece]:

@@ -9,6 +9,7 @@ class Scad(wb.PiecewisePenalty):
     """SCAD (Fan and Li 2001): the lasso up to lam, fading to no shrinkage beyond a * lam."""
 
     name = "scad"
+    default_order = 50
     a: Annotated[float, wb.Range(gt=2)] = 3.7
 
     def pieces(self, lam: float) -> list[wb.Piece]:

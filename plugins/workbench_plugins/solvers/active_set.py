@@ -23,6 +23,7 @@ class ActiveSet(wb.Solver):
     """Compiled and exact, for every piecewise-quadratic penalty: Cholesky solves on the active variables."""
 
     name = "active_set"
+    default_order = 20
     supports = frozenset({"by_curvature"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:

@@ -15,6 +15,7 @@ class CoordinateDescent(wb.Solver):
     """Any penalty and family. Thresholding decides which coefficients are non-zero; Newton steps finish."""
 
     name = "coordinate_descent"
+    default_order = 40
     supports = frozenset({"by_curvature"})
 
     def takes_family(self, family: wb.Family) -> bool:

@@ -19,6 +19,7 @@ class Lla(wb.Solver):
     """Local linear approximation (Zou and Li 2008): repeated weighted lassos, on the compiled kernel."""
 
     name = "lla"
+    default_order = 30
     supports = frozenset({"by_curvature"})
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 
@@ -26,6 +27,10 @@ class Lla(wb.Solver):
         if not penalty.shape.finite_slope:
             return "its slope at zero is infinite, so the approximation would never leave zero"
         return None if penalty.shape.concave else "it is not concave, so a tangent does not lie above it"
+
+    def is_default_for(self, penalty: wb.Penalty) -> bool:
+        # Tangents cannot cross to a better minimum, which a discontinuous threshold calls for.
+        return not penalty.shape.jumps and super().is_default_for(penalty)
 
     def takes_family(self, family: wb.Family) -> bool:
         return True

@@ -15,6 +15,7 @@ class Svd(wb.Solver):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
+    default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         pieces = penalty.affine_pieces if isinstance(penalty, wb.PiecewisePenalty) else None

@@ -16,6 +16,7 @@ class CV(Scoring):
     """
 
     name = "cv"
+    default_order = 10
     folds: Annotated[int, wb.Range(ge=2)] = 10
     rule: Literal["min", "one_se"] = "min"
 

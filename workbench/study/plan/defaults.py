@@ -1,41 +1,47 @@
-"""The methods and metrics of a study that names none."""
+"""The methods and metrics of a study that names none. The components themselves say which those are."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from workbench.study.plan.scenarios import Prospect
+import numpy as np
 
-METHODS = ("lasso", "adaptive_lasso", "elastic_net", "ridge", "scad", "mcp")
-SELECTION = ("sensitivity", "specificity", "fdr", "exact_support")
-PREDICTION = {
-    "gaussian": ("test_mse",),
-    "binomial": ("deviance", "misclassification", "auc", "brier"),
-}
-
-
-def methods(prospects: Sequence[Prospect]) -> list[str]:
-    names = list(METHODS)
-    if any(prospect.info.p > prospect.info.n for prospect in prospects):
-        names.append("sis")
-    if any(prospect.has("truth") for prospect in prospects):
-        names.append("oracle")
-    return names
+from workbench import registry
+from workbench.contracts.data import Data
+from workbench.contracts.generator import Covariance, Replicate, Truth
+from workbench.contracts.method import Method
 
 
-def baselines(prospects: Sequence[Prospect]) -> list[str]:
-    """What the methods have to beat on real data. They are added to any choice of methods."""
-    real = [prospect for prospect in prospects if not prospect.has("truth")]
-    return [*(["mean_only"] if real else []), *(["kept_only"] if any(p.keeps_columns for p in real) else [])]
+class Defaults(NamedTuple):
+    """Those that one scenario calls for."""
+
+    methods: frozenset[str]
+    metrics: tuple[str, ...]
 
 
-def metrics(prospects: Sequence[Prospect]) -> list[str]:
+def for_replicate(first: Replicate) -> Defaults:
+    # A penalty suits any data.
+    suited = (
+        cls for cls in registry.defaults("method") if not issubclass(cls, Method) or cls.is_default_for(first)
+    )
+    return Defaults(frozenset(cls.name for cls in suited), first.train.family.default_metrics(first.truth))
+
+
+def for_undrawn() -> Defaults:
+    """A scenario that could not be drawn is taken for an ordinary simulation."""
+    return for_replicate(Replicate(Data(np.eye(2), np.arange(2)), Truth(np.zeros(2), Covariance(), 1.0)))
+
+
+def methods(wanted: Sequence[Defaults], *, baselines: bool) -> list[str]:
+    """Either the baselines, which are added to any choice of methods, or the others."""
+    names = frozenset().union(*(each.methods for each in wanted))
+    return [
+        cls.name
+        for cls in registry.defaults("method")
+        if cls.name in names and (getattr(cls, "role", None) == "baseline") == baselines
+    ]
+
+
+def metrics(wanted: Sequence[Defaults]) -> list[str]:
     """Candidates, the headline first. Those that apply to no scenario are dropped afterwards."""
-    names: list[str] = []
-    for prospect in prospects:
-        if prospect.info.family == "gaussian" and prospect.knows_error:
-            names.append("rpe")
-        elif prospect.info.family == "binomial" and not prospect.has("truth"):
-            # Among a table's few test rows, one confident mistake would dominate the deviance.
-            names.extend(("brier", "misclassification", "auc", "deviance"))
-        else:
-            names.extend(PREDICTION.get(prospect.info.family, ("deviance",)))
-    return list(dict.fromkeys([*names, *SELECTION, "model_size", "seconds"]))
+    names = [name for each in wanted for name in each.metrics]
+    return list(dict.fromkeys([*names, *(cls.name for cls in registry.defaults("metric"))]))

@@ -65,9 +65,10 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
     prospects = scenarios.prospects(generators, source)
-    methods = methods or _resolve("method", defaults.methods(prospects), tune)
+    wanted = [prospect.defaults for prospect in prospects]
+    methods = methods or _resolve("method", defaults.methods(wanted, baselines=False), tune)
     taken = {name for entry in methods for name in (entry.label, entry.component.name)}
-    added = [name for name in defaults.baselines(prospects) if baselines and name not in taken]
+    added = [name for name in defaults.methods(wanted, baselines=True) if baselines and name not in taken]
     methods += _resolve("method", added, tune)
     metrics = _usable_metrics(metrics, prospects)
     for name in study.target_se:
@@ -143,7 +144,7 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
 
 def _usable_metrics(named: list[Entry], prospects: Sequence[Prospect]) -> list[Entry]:
     usable = []
-    for entry in named or _resolve("metric", defaults.metrics(prospects), None):
+    for entry in named or _resolve("metric", defaults.metrics([each.defaults for each in prospects]), None):
         reasons = [prospect.why_not(entry.component) for prospect in prospects]
         if not all(reasons):
             usable.append(entry)

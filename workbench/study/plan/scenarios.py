@@ -18,6 +18,7 @@ from workbench.contracts.generator import Generator, Replicate, Streams
 from workbench.contracts.metric import Metric
 from workbench.study import keys
 from workbench.study.plan import limits
+from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
 from workbench.study.plan.definition import Source
 from workbench.study.plan.probe import Scout
 from workbench.study.workers import work
@@ -37,8 +38,7 @@ class Prospect:
     info: ScenarioInfo
     family: Family = GAUSSIAN
     lacks: frozenset[str] = frozenset()
-    knows_error: bool = True
-    keeps_columns: bool = False
+    defaults: Defaults = dataclasses.field(default_factory=for_undrawn)
     has_whole: bool = False
     test_rows: int = 0
     """How many are drawn, if a metric cannot do without them."""
@@ -46,7 +46,7 @@ class Prospect:
 
     @property
     def predicted_reps(self) -> int:
-        if self.info.family != "binomial" or not self.test_rows:
+        if not self.family.is_binary or not self.test_rows:
             return 0
         return min(math.ceil(work.MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
@@ -150,21 +150,19 @@ def _described(blank: Prospect, first: Replicate) -> Prospect:
         kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),
         trains_on_all_rows=whole is not None and whole.n == train.n,
     )
-    knows_error = truth is not None and truth.covariance is not None and bool(truth.sigma)
-    if knows_error or not first.has("test"):
+    if (truth is not None and truth.knows_error) or not first.has("test"):
         test_rows = 0
     elif type(generator).replicate is Generator.replicate:
         test_rows = generator.sizes()[2]
     else:
-        test_rows = first.test.n if first.test and train.family.name == "binomial" else 0
+        test_rows = first.test.n if first.test and train.family.is_binary else 0
     return dataclasses.replace(
         blank,
         provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
-        knows_error=knows_error,
-        keeps_columns=train.penalty_weights is not None and not train.penalty_weights.all(),
+        defaults=for_replicate(first),
         has_whole=whole is not None,
         test_rows=test_rows,
     )
