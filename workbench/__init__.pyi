@@ -34,6 +34,8 @@ from .contracts.generator import Generator as Generator
 from .contracts.generator import Replicate as Replicate
 from .contracts.generator import Streams as Streams
 from .contracts.generator import Truth as Truth
+from .contracts.loss import Loss as Loss
+from .contracts.loss import linear_predictor as linear_predictor
 from .contracts.method import Method as Method
 from .contracts.method import Tuner as Tuner
 from .contracts.metric import Metric as Metric
@@ -42,6 +44,7 @@ from .contracts.path import Path as Path
 from .contracts.penalty import Penalty as Penalty
 from .contracts.piecewise import Piece as Piece
 from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
+from .contracts.problem import Problem as Problem
 from .contracts.section import Section as Section
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
@@ -51,7 +54,6 @@ from .fitting.compiled import kernel as kernel
 from .fitting.compiled import subroutine as subroutine
 from .fitting.lambda_method import LambdaMethod as LambdaMethod
 from .fitting.penalized import Penalized as Penalized
-from .fitting.problem import Problem as Problem
 from .fitting.problem import prepare as prepare
 from .fitting.refit import refit as refit
 from .fitting.stationarity import TOLERANCE as TOLERANCE

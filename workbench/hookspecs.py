@@ -13,8 +13,8 @@ import pluggy
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from workbench.contracts.family import Family
     from workbench.contracts.generator import Generator
+    from workbench.contracts.loss import Loss
     from workbench.contracts.method import Method, Tuner
     from workbench.contracts.metric import Metric
     from workbench.contracts.penalty import Penalty
@@ -64,7 +64,7 @@ def workbench_metrics() -> list[type[Metric]]:
 
 
 @hookspec
-def workbench_families() -> list[type[Family]]:
+def workbench_families() -> list[type[Loss]]:
     """Offer kinds of outcome, for ``family=``."""
     return []
 

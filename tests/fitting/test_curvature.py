@@ -12,7 +12,6 @@ from optimality import FORMULAS, draw, largest_violation
 import workbench as wb
 from workbench import specs
 from workbench.testing import check
-from workbench_plugins.families.binomial import Binomial
 from workbench_plugins.solvers.active_set import ActiveSet
 
 
@@ -63,18 +62,6 @@ def test_the_formula_as_written_is_solved_too(penalty, family, seed, n, p):
     path = wb.path(X, y, f"{penalty}(by_curvature=False)", family=family)
     assert path.converged.all()
     assert largest_violation(X, y, path, penalty, family, by_curvature=False) <= 1e-7
-
-
-@dataclass(frozen=True)
-class Uncompiled(Binomial):
-    name = "uncompiled"
-    link_name = "other"
-
-
-def test_a_family_that_has_no_kernel_is_rescaled_alike():
-    X, y = draw(2, 150, 6, family="binomial")
-    theirs, ours = (wb.path(X, y, "mcp(gamma=5, n_lambdas=20)", family=f) for f in (Uncompiled(), "binomial"))
-    assert_allclose(theirs.coefs * X.std(axis=0), ours.coefs * X.std(axis=0), atol=1e-4)
 
 
 @dataclass(frozen=True)

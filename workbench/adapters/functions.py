@@ -131,7 +131,7 @@ class FunctionGenerator(FunctionAdapter, Generator):
 
     def replicate(self, streams: Streams) -> Replicate:
         train, truth = self._draw(streams, "train")
-        train.rows.seed = streams.fold_seed()
+        train = train.with_seed(streams.fold_seed())
 
         def more(purpose: str) -> Data:
             data, again = self._draw(streams, purpose)

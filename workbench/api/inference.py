@@ -61,7 +61,7 @@ def split_and_refit(
 
     if not 0 < level < 1:
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
-    if data.family.link_name == "other":
+    if data.family.link_name == "other" or not data.family.is_canonical:
         raise NotApplicable(
             f"intervals are for gaussian, binomial and poisson outcomes, not {data.family.name}"
         )

@@ -10,8 +10,8 @@ from workbench import specs
 from workbench.contracts import checks
 from workbench.contracts.data import GAUSSIAN, Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
-from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 
@@ -22,7 +22,7 @@ class Options(TypedDict, total=False):
     lambdas: ArrayLike | None
     penalty_weights: ArrayLike | Mapping[Any, float] | None
     sample_weights: ArrayLike | None
-    family: str | Family
+    family: str | Loss
     folds: ArrayLike | None
     groups: ArrayLike | None
     time: ArrayLike | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,9 +14,9 @@ import numpy as np
 from workbench import registry, specs
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
-from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.tables.options import TableOptions, as_source, check_option_names
 from workbench.tables.table import Table
@@ -34,9 +34,9 @@ def _options(given: dict[str, Any], *others: str) -> dict[str, Any]:
     return given if family is None else {**given, "family": specs.one("family", family)}
 
 
-def _default_family(binary: bool) -> Family:
+def _default_family(binary: bool) -> Loss:
     suited = (cls for cls in registry.defaults("family") if cls.is_binary == binary)
-    family: Family = specs.one("family", next(suited).name)
+    family: Loss = specs.one("family", next(suited).name)
     return family
 
 
@@ -70,7 +70,7 @@ def fit_table(
     (entry,) = specs.resolve("method", method)
     settings = TableOptions(target=target, **_options(options))
     read = _read(source, settings)
-    read.data.rows.seed = seed
+    read = replace(read, data=read.data.with_seed(seed))
     if reason := resolved.why_not(read.data):
         raise NotApplicable(f"{entry.label}: {reason}")
     return TableFit(

@@ -10,6 +10,12 @@ import msgspec
 Range = msgspec.Meta
 """Limits of a parameter, checked when a spec is read: ``a: Annotated[float, Range(gt=2)] = 3.7``."""
 
+FEATURES = {
+    "loss": "a loss whose residual is not y - mean",
+    "by_curvature": "rescaling by the loss's curvature; by_curvature=False gives it the formula as written",
+}
+"""What a fit may involve that code written earlier would ignore without a word."""
+
 
 @dataclass(frozen=True)
 class Component:
@@ -23,6 +29,8 @@ class Component:
     """Which hook offers it. A "value" is not registered: it is built where a field's type names it."""
     needs: ClassVar[frozenset[str]] = frozenset()
     """What it must be given beyond training rows: "truth", "validation", "test", "path"."""
+    supports: ClassVar[frozenset[str]] = frozenset()
+    """For a method or a solver: the ``FEATURES`` that it honours. It is skipped on data that have another."""
     default_order: ClassVar[int | None] = None
     """With a number, it is used where none of its kind is named, the lowest first. It is not inherited."""
     stream_parameters: ClassVar[frozenset[str] | None] = None
@@ -33,6 +41,12 @@ class Component:
 
     def warm_up(self) -> None:
         """Compile or load whatever the first use would. Called before anything is timed."""
+
+    def unsupported(self, features: frozenset[str]) -> str | None:
+        """The reason to skip it, if it does not support all of these features."""
+        if features <= self.supports:
+            return None
+        return f"{self.kind} {self.name!r} does not support {FEATURES[min(features - self.supports)]}"
 
     def parts(self) -> Iterator["Component"]:
         """This component and all that are nested in its parameters."""

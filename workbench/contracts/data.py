@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from workbench.contracts import checks, labels, splits
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
-from workbench.contracts.family import Family, Gaussian
+from workbench.contracts.family import Gaussian
+from workbench.contracts.loss import Loss
 from workbench.contracts.rows import Rows, SharedClock
 from workbench.contracts.splits import Split
 
@@ -54,7 +55,7 @@ class Data:
         y: ArrayLike,
         *,
         names: Sequence[str] | None = None,
-        family: Family = GAUSSIAN,
+        family: Loss = GAUSSIAN,
         weights: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
         groups: ArrayLike | None = None,
@@ -111,7 +112,7 @@ class Data:
         return int(self.rows.source.shape[1])
 
     @property
-    def family(self) -> Family:
+    def family(self) -> Loss:
         return self.rows.family
 
     @property
@@ -125,6 +126,11 @@ class Data:
     @property
     def time(self) -> NDArray[Any] | None:
         return self.rows.time
+
+    @property
+    def features(self) -> frozenset[str]:
+        """What a method must list in its ``supports`` to be run on these data."""
+        return frozenset() if self.family.is_canonical else frozenset({"loss"})
 
     @property
     def shared_seconds(self) -> float:
@@ -150,6 +156,10 @@ class Data:
         """The same rows and prepared problem, under other penalty weights."""
         return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.column_labels))
 
+    def with_seed(self, seed: int) -> Data:
+        """The same rows, with their folds drawn from another seed."""
+        return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), cache={}))
+
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these."""
         chosen = self.rows.subset(
@@ -164,7 +174,7 @@ class Data:
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
         rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={}, clock=SharedClock())
-        rows.fold_numbers = self._given_folds()
+        rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,
             names=_picked(self.names, columns),
@@ -178,41 +188,12 @@ class Data:
 
     def splits(self, count: int) -> list[Split]:
         """(train, test) row indices for cross-validation: the same for every method."""
-        return self.shared(("splits", count), lambda: self._draw_splits(count))
+        return self.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
 
     def folds(self, count: int) -> list[Fold]:
         """``splits`` as data. The training sets share this X and keep their prepared problems."""
-        parts = self.shared(("folds", count), lambda: self._cut_folds(count))
+        parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
         return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
-
-    def _given_folds(self) -> NDArray[Any] | None:
-        numbers = self.rows.fold_numbers
-        # A training split of two given folds has only one left, so a first stage draws its own.
-        spent = numbers is not None and self.rows.index is not None and (numbers == numbers[0]).all()
-        return None if spent else numbers
-
-    def _draw_splits(self, count: int) -> list[Split]:
-        rows = self.rows
-        if (numbers := self._given_folds()) is not None:
-            return splits.from_fold_numbers(numbers)
-        if rows.time is not None:
-            return splits.forward_folds(rows.time, count, rows.groups)
-        rng = np.random.default_rng(rows.seed)
-        strata = rows.y if rows.family.stratify else None
-        if rows.groups is not None:
-            return splits.group_folds(rows.groups, count, rng, strata)
-        return splits.random_folds(self.n, count, rng, strata)
-
-    def _cut_folds(self, count: int) -> list[tuple[Rows, IntArray, FloatArray, FloatArray | None]]:
-        rows = self.rows
-        parts = []
-        for number, (train, test) in enumerate(self.splits(count)):
-            weights = None if rows.weights is None else rows.weights[test]
-            if rows.weights is not None and not (rows.weights[test].any() and rows.weights[train].any()):
-                continue
-            training = rows.subset(train, rows.seed * 1009 + number + 1)
-            parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
-        return parts
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)

@@ -1,37 +1,31 @@
-"""Kinds of outcome."""
+"""Kinds of outcome whose loss is a sum of deviances over the rows."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray
-from workbench.contracts.component import Component
+from workbench.contracts.loss import Loss
 
 if TYPE_CHECKING:
     from workbench.contracts.generator import Truth
 
+# Where a family's formulas are probed: means inside nearly every family's range, and assorted outcomes.
+PROBE_MEANS = np.array([[0.2], [0.5], [0.8]])
+PROBE_OUTCOMES = (0.0, 0.3, 1.0, 7.0, 1000.0)
+
 
 @dataclass(frozen=True)
-class Family(Component):
-    """An exponential family with its canonical link. A fit minimises half the mean deviance plus the penalty.
+class Family(Loss):
+    """A distribution and its link. The loss is half the mean deviance.
 
-    ``eta`` is the linear predictor. All methods work elementwise and broadcast.
+    Implement ``mean``, ``link``, ``variance`` and ``deviance``, which work elementwise and broadcast. If the
+    link is not canonical, as with the negative binomial's log, the deviance is differentiated numerically.
     """
-
-    kind = "family"
-    link_name: ClassVar[Literal["identity", "logit", "log", "other"]] = "other"
-    """The three named links run wholly in compiled code. "identity" means least squares."""
-    stratify: ClassVar[bool] = False
-    """Whether splits keep the share of each value of y."""
-    is_binary: ClassVar[bool] = False
-    """Whether y is 0 or 1 and ``mean`` its probability. Held-out predictions are then stored."""
-
-    @property
-    def is_least_squares(self) -> bool:
-        return self.link_name == "identity"
 
     def mean(self, eta: FloatArray) -> FloatArray:
         """The expected outcome."""
@@ -49,21 +43,45 @@ class Family(Component):
         """Twice the negative log-likelihood of each row, less that of a perfect fit."""
         raise NotImplementedError
 
-    def sample(self, eta: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Draw outcomes."""
-        raise NotImplementedError
+    def value(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+        return self.held_out(y, eta, weights) / 2
 
-    def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
-        """Specs of the metrics of prediction for a study that names none, the headline first."""
-        return ("deviance",)
+    def held_out(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+        return self.deviance(y, eta) @ weights
 
-    def refuses(self, y: FloatArray) -> str | None:
-        """Why these cannot be outcomes of this family, if so."""
-        return None
+    def neg_gradient(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+        return y - self.mean(eta) if self.is_canonical else self._differenced(y, eta)
 
-    def notices(self, y: FloatArray, eta: FloatArray) -> list[str]:
-        """What a user should be told of a fit with this linear predictor on its training rows."""
-        return []
+    def curvature(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+        if self.is_canonical:
+            return self.variance(self.mean(eta))
+        step = 1e-3 * (1 + np.abs(eta))
+        return np.asarray((self._differenced(y, eta - step) - self._differenced(y, eta + step)) / (2 * step))
+
+    def null_intercept(self, y: FloatArray, weights: FloatArray) -> float:
+        return self._first_guess(y, weights) if self.is_canonical else super().null_intercept(y, weights)
+
+    def _first_guess(self, y: FloatArray, weights: FloatArray) -> float:
+        return float(self.link(np.asarray(weights @ y)))
+
+    def _differenced(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        """Minus half the slope of the deviance."""
+        step = 1e-5 * (1 + np.abs(eta))
+        return np.asarray((self.deviance(y, eta - step) - self.deviance(y, eta + step)) / (4 * step))
+
+    @cached_property
+    def is_canonical(self) -> bool:
+        # Found from the formulas: a subclass that changes the deviance would inherit any declaration.
+        y = np.array([value for value in PROBE_OUTCOMES if not self.refuses(np.array([value]))])
+        with np.errstate(all="ignore"):
+            eta = self.link(PROBE_MEANS)
+            slopes, residuals = self._differenced(y, eta), y - self.mean(eta)
+        defined = np.isfinite(slopes)
+        return bool(defined.any() and np.allclose(slopes[defined], residuals[defined], rtol=1e-6, atol=1e-8))
+
+    @cached_property
+    def is_least_squares(self) -> bool:
+        return self.link_name == "identity" and self.is_canonical
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.contracts.family import Family, Gaussian
+from workbench.contracts.family import Gaussian
+from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Fit:
     coef: FloatArray
     intercept: float
     names: tuple[str, ...] | None = None
-    family: Family = field(default_factory=Gaussian)
+    family: Loss = field(default_factory=Gaussian)
     params: dict[str, Any] = field(default_factory=dict)
     path: Path | None = None
     choice: Choice | None = None
@@ -103,7 +104,7 @@ class Fit:
             raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
         if incomplete and self.fill is not None:
             matrix = np.where(np.isnan(matrix), self.fill, matrix)
-        return matrix @ self.coef + self.intercept
+        return linear_predictor(matrix, self.coef, self.intercept)
 
     def predict(self, X: ArrayLike) -> FloatArray:
         """The expected outcome: a probability for the binomial family."""

@@ -143,9 +143,8 @@ class Generator(Component):
         n_train, n_validation, n_test = self.sizes()
         truth = self.truth(streams.rng("truth"))
         train = self.sample(truth, n_train, streams.rng("train"))
-        train.rows.seed = streams.fold_seed()
         return Replicate(
-            train,
+            train.with_seed(streams.fold_seed()),
             truth,
             lambda: self.sample(truth, n_validation, streams.rng("validation")),
             lambda: self.sample(truth, n_test, streams.rng("test")),

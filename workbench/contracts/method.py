@@ -13,6 +13,7 @@ from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Choice, Fit
+from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Grid, Path
 
 if TYPE_CHECKING:
@@ -85,16 +86,20 @@ class Method(Component):
         """Its solution against the least-squares value on an orthonormal design, to join the gallery."""
         return None
 
+    def obstacle(self, data: Data) -> str | None:
+        """``refuses``, or else a feature of the data that it does not support."""
+        return self.refuses(data) or self.unsupported(data.features)
+
     def why_not(self, data: Data) -> str | None:
-        """``refuses``, together with its tuner's refusal and any need that the data do not meet."""
+        """``obstacle``, together with its tuner's refusal and any need that the data do not meet."""
         for need in sorted(self.all_needs() & WHERE_NEEDS_COME_FROM.keys()):
             if getattr(data, need) is None:
                 return f"needs {WHERE_NEEDS_COME_FROM[need]}"
-        return self.refuses(data) or (self.tune.refuses(data) if self.tune and self.tunable else None)
+        return self.obstacle(data) or (self.tune.refuses(data) if self.tune and self.tunable else None)
 
     def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         """``path``, with an error that names the method if it returns something unusable."""
-        if reason := self.refuses(data):
+        if reason := self.obstacle(data):
             raise NotApplicable(reason)
         path = self.path(data, rng, grid)
         if not isinstance(path, Path):
@@ -114,7 +119,7 @@ class Method(Component):
         index = choice.index
         notices = path.notices
         if not data.family.is_least_squares:
-            eta = data.select(path.columns).X @ path.values[index] + path.intercepts[index]
+            eta = linear_predictor(data.select(path.columns).X, path.values[index], path.intercepts[index])
             notices += tuple(data.family.notices(data.y, eta))
         return Fit(
             path.coef(index),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.loss import linear_predictor
 
 Grid = Mapping[str, NDArray[Any]]
 """One array per parameter, one entry per candidate. The first parameter is the one that orders them."""
@@ -87,9 +88,7 @@ class Path:
 
     def linear_predictor(self, X: FloatArray) -> FloatArray:
         """Rows of X x candidates."""
-        eta: FloatArray = X.take(self.columns, axis=1).dot(self.values.T)
-        eta += self.intercepts
-        return eta
+        return linear_predictor(X.take(self.columns, axis=1), self.values, self.intercepts).T
 
     def branch(self, index: int) -> IntArray:
         """The candidates that differ from this one only in the first parameter, simplest first."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
-from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Rows:
     source: FloatArray
     index: IntArray | None
     y: FloatArray
-    family: Family
+    family: Loss
     weights: FloatArray | None
     groups: NDArray[Any] | None
     time: NDArray[Any] | None

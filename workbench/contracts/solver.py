@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import NamedTuple
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.component import Component
-from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.penalty import Penalty
-
-if TYPE_CHECKING:
-    from workbench.fitting.problem import Problem
+from workbench.contracts.problem import Problem
 
 
 class Task(NamedTuple):
@@ -51,6 +49,11 @@ class Solution(NamedTuple):
     intercepts: FloatArray | None = None
     """None for least squares, where centring makes them zero."""
 
+    def linear_predictor(self, problem: Problem) -> FloatArray:
+        """Lambdas x rows."""
+        intercepts = 0.0 if self.intercepts is None else self.intercepts
+        return linear_predictor(problem.columns(self.columns), self.values, intercepts)
+
     def rows(self, chosen: IntArray | slice) -> Solution:
         intercepts = None if self.intercepts is None else self.intercepts[chosen]
         return Solution(self.columns, self.values[chosen], self.converged[chosen], intercepts)
@@ -61,8 +64,6 @@ class Solver(Component):
     """Solves the path of a penalty."""
 
     kind = "solver"
-    supports: ClassVar[frozenset[str]] = frozenset()
-    """The optional features of a task that it honours: "by_curvature". It is skipped where another is on."""
 
     def refuses(self, penalty: Penalty) -> str | None:
         """Why it cannot take this penalty, if so."""
@@ -72,7 +73,7 @@ class Solver(Component):
         """With a ``default_order``: whether it solves this penalty where no solver is named."""
         return self.refuses(penalty) is None
 
-    def takes_family(self, family: Family) -> bool:
+    def takes_family(self, family: Loss) -> bool:
         return family.is_least_squares
 
     def solve(self, penalty: Penalty, task: Task) -> Solution:

@@ -5,13 +5,52 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import IntArray
+from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.errors import NotApplicable
+from workbench.contracts.rows import Rows
 
 
 class Split(NamedTuple):
     train: IntArray
     test: IntArray
+
+
+def cross_validation(rows: Rows, count: int) -> list[Split]:
+    """The given folds; or else folds that train on the past; or else random ones from the rows' seed."""
+    if (numbers := given_folds(rows)) is not None:
+        return from_fold_numbers(numbers)
+    if rows.time is not None:
+        return forward_folds(rows.time, count, rows.groups)
+    return at_random(rows, count, np.random.default_rng(rows.seed), rows.groups)
+
+
+def given_folds(rows: Rows) -> NDArray[Any] | None:
+    numbers = rows.fold_numbers
+    # A training split of two given folds has only one left, so a first stage draws its own.
+    spent = numbers is not None and rows.index is not None and (numbers == numbers[0]).all()
+    return None if spent else numbers
+
+
+def at_random(rows: Rows, count: int, rng: np.random.Generator, groups: NDArray[Any] | None) -> list[Split]:
+    """Random folds that keep groups whole and classes in proportion."""
+    strata = rows.y if rows.family.stratify else None
+    if groups is None:
+        return random_folds(len(rows.y), count, rng, strata)
+    return group_folds(groups, count, rng, strata)
+
+
+def training_rows(
+    rows: Rows, splits: list[Split]
+) -> list[tuple[Rows, IntArray, FloatArray, FloatArray | None]]:
+    """For each split with weight on both sides: the training rows, and the test rows' index, y, weights."""
+    parts = []
+    for number, (train, test) in enumerate(splits):
+        weights = None if rows.weights is None else rows.weights[test]
+        if rows.weights is not None and not (rows.weights[test].any() and rows.weights[train].any()):
+            continue
+        training = rows.subset(train, rows.seed * 1009 + number + 1)
+        parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
+    return parts
 
 
 def from_fold_numbers(numbers: NDArray[Any]) -> list[Split]:

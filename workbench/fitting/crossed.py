@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.arrays import FloatArray, IntArray, ones
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, UsageError
 from workbench.contracts.method import Method
@@ -37,8 +37,12 @@ class Crossed(Method):
     def role(self) -> Any:  # type: ignore[override]
         return self.variants[0].role
 
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        return self.variants[0].supports
+
     def refuses(self, data: Data) -> str | None:
-        return next(filter(None, (variant.refuses(data) for variant in self.variants)), None)
+        return next(filter(None, (variant.obstacle(data) for variant in self.variants)), None)
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         shares, order = self._divide(grid or {})
@@ -133,6 +137,6 @@ class Crossed(Method):
 def _explained(path: Path, data: Data) -> FloatArray:
     """How much less training deviance each candidate has than the worst, as a share of that."""
     with np.errstate(over="ignore", invalid="ignore"):
-        losses = data.family.deviance(data.y[:, None], path.linear_predictor(data.X))
-        deviance = np.average(losses, axis=0, weights=data.weights)
+        weights = ones(data.n) if data.weights is None else data.weights
+        deviance = data.family.held_out(data.y, path.linear_predictor(data.X).T, weights)
         return np.asarray(1 - deviance / (deviance.max() or 1.0))

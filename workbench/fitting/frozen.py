@@ -13,6 +13,8 @@ from weakref import WeakKeyDictionary
 
 from numba.extending import is_jitted
 
+from workbench.fitting.numba_internals import settings_of
+
 COMPILER = frozenset({"numba", "llvmlite", "numpy", "scipy", *sys.stdlib_module_names})
 """Packages whose functions numba implements itself. They count by name."""
 
@@ -48,7 +50,7 @@ class _Reader:
     def _parts(self, value: Any, names: tuple[str, ...]) -> Iterator[Any]:
         yield type(value).__name__
         if is_jitted(value):
-            yield from (value.targetoptions, value.locals, self._function(cast(FunctionType, value.py_func)))
+            yield from (*settings_of(value), self._function(cast(FunctionType, value.py_func)))
         elif isinstance(value, ModuleType):
             yield value.__name__
             if not _is_compilers(value.__name__):

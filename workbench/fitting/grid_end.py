@@ -12,8 +12,9 @@ from functools import partial
 import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Measure, Path
-from workbench.fitting.problem import Problem
+from workbench.contracts.problem import Problem
 from workbench.fitting.stationarity import TOLERANCE
 
 NEGLIGIBLE = 0.5
@@ -87,12 +88,11 @@ def _standing_out(problem: Problem, path: Path, row: int, limits: FloatArray, n:
         # Rounding can cancel the residuals of a nearly exact fit.
         variance = max(total - b @ (problem.correlations + gradient)[columns], 1e-16 * total)
     else:
-        eta = problem.columns(columns) @ b
-        if not family.is_least_squares:
-            eta += path.intercepts[row] + problem.x_mean[columns] @ coefs
-            if _nothing_left(problem, eta, n, len(columns)):
-                return 0.0
-        residuals = problem.y - family.mean(eta)
+        level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
+        eta = linear_predictor(problem.columns(columns), b, level)
+        if not family.is_least_squares and _nothing_left(problem, eta, n, len(columns)):
+            return 0.0
+        residuals = problem.neg_gradient(eta)
         gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
     held_back = np.minimum(np.abs(gradient), limits)
     if not (held_back * problem.strictness).max() > 2 * TOLERANCE * problem.gradient_scale:
@@ -105,6 +105,5 @@ def _standing_out(problem: Problem, path: Path, row: int, limits: FloatArray, n:
 
 def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: int) -> bool:
     """Whether less deviance is left than the selected columns take out of pure noise, as near separation."""
-    both = np.array([eta, np.full(len(eta), problem.null_intercept)])
-    left, null = problem.family.deviance(problem.y, both) @ problem.weights
+    left, null = 2 * problem.loss(np.array([eta, problem.null_eta]))
     return bool(n * left < size and left < MOSTLY_EXPLAINED * null)

@@ -7,8 +7,8 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
+from workbench.contracts.problem import Problem
 from workbench.contracts.solver import Task
-from workbench.fitting.problem import Problem
 from workbench.fitting.refit import refit
 
 LARGEST_STEP = 0.93
@@ -32,10 +32,7 @@ def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
     if weights.all():
         return np.abs(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
-    eta = problem.columns(start.columns) @ start.values[0] + (
-        0 if start.intercepts is None else start.intercepts
-    )
-    pull = np.abs(problem.cross(problem.y - problem.family.mean(eta)))
+    pull = np.abs(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
     above_rounding = pull * problem.strictness > 1e-12 * problem.gradient_scale
     return np.where((weights > 0) & (weights < np.inf) & above_rounding, pull, 0.0)
 
@@ -43,8 +40,9 @@ def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
 def _null_curvature(task: Task) -> FloatArray:
     """Of the loss at the empty model, along each column, in the penalty's own argument."""
     problem = task.problem
-    variance = 1.0 if task.by_curvature else problem.family.variance(np.array(problem.y_mean))
-    return problem.spread**2 * variance
+    if task.by_curvature or problem.family.is_least_squares:
+        return problem.spread**2
+    return problem.spread**2 * float(problem.weights @ problem.curvature(problem.null_eta))
 
 
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:

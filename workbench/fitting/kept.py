@@ -1,16 +1,12 @@
 """What the columns of penalty weight 0 do on their own: no penalty bounds their coefficients."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.problem import Problem
 from workbench.fitting.refit import refit
-
-if TYPE_CHECKING:
-    from workbench.fitting.problem import Problem
 
 # Residuals below this share of y's spread are rounding, or what Newton's stopping rule leaves.
 EXACT_LEAST_SQUARES, EXACT_LIKELIHOOD = 1e-10, 1e-6
@@ -34,8 +30,13 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
     used = problem.weights > 0
     y, weights = problem.y[used], problem.weights[used]
     design = problem.columns(kept)[used]
-    eta = design @ solution.values[0] + (0 if solution.intercepts is None else solution.intercepts)
-    mean = family.mean(eta)
+    # The empty model's values, then the kept columns'.
+    etas = np.array([problem.null_eta, solution.linear_predictor(problem)[0]])
+    eta, residuals, curvatures = (
+        etas[1, used],
+        problem.neg_gradient(etas)[:, used],
+        problem.curvature(etas)[:, used],
+    )
     unbounded = "The likelihood has no maximum, so the size of their coefficients means nothing."
     if family.link_name == "logit" and (np.sign(eta) == 2 * y - 1).all():
         notice = (
@@ -44,12 +45,13 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
         return KeptFit(True, (f"{notice} {unbounded}",))
     notices = []
     if not family.is_least_squares:
-        inside = family.variance(mean) > AT_LIMIT * family.variance(np.array(problem.y_mean))
+        inside = curvatures[1] > AT_LIMIT * (weights @ curvatures[0])
         # Strong effects also put rows at the limit, but the other rows then still determine them.
         if not inside.all() and _rank(design[inside]) < _rank(design):
             notices.append(f"The kept columns predict some outcomes with certainty. {unbounded}")
     limit = EXACT_LEAST_SQUARES if family.is_least_squares else EXACT_LIKELIHOOD
-    complete = bool(weights @ np.square(y - mean) <= limit**2 * (weights @ np.square(y - weights @ y)))
+    before, after = np.square(residuals) @ weights
+    complete = bool(after <= limit**2 * before)
     if complete:
         notices.insert(0, "The kept columns alone fit y exactly, which leaves nothing for others to explain.")
     return KeptFit(complete, tuple(notices))

@@ -10,11 +10,6 @@ from workbench.contracts.solver import Solution, Task
 from workbench.fitting.stationarity import curvatures
 
 
-def _linear_predictor(task: Task, solution: Solution) -> FloatArray:
-    eta = solution.values @ task.problem.columns(solution.columns).T
-    return eta if solution.intercepts is None else eta + solution.intercepts[:, None]
-
-
 def _where_selected(task: Task, solution: Solution) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each coefficient's rescaled size, lambda and curvature; (1, 0, 1) where it is zero, to stay finite."""
     selected = solution.values != 0
@@ -26,7 +21,7 @@ def _where_selected(task: Task, solution: Solution) -> tuple[FloatArray, FloatAr
 def objective(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
     """Loss plus penalty, in squared units of y. A rescaled penalty counts as p(v |b|) / v."""
     problem = task.problem
-    loss = problem.family.deviance(problem.y, _linear_predictor(task, solution)) @ problem.weights / 2
+    loss = problem.loss(solution.linear_predictor(problem))
     size, lam, v = _where_selected(task, solution)
     with np.errstate(all="ignore"):
         cost = np.where(lam > 0, penalty.value(size, lam) / v, 0.0)
@@ -69,7 +64,7 @@ def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
         root = design * np.sqrt(problem.weights)[:, None]
         root = np.asarray(np.linalg.qr(root, mode="r")) if root.shape[0] > root.shape[1] > 0 else root
     else:
-        variances = problem.family.variance(problem.family.mean(_linear_predictor(task, solution)))
+        variances = problem.curvature(solution.linear_predictor(problem))
     selected = solution.values != 0
     levels = ridge.max(axis=1, initial=0)
     levels[levels == 0] = 1.0

@@ -24,6 +24,7 @@ class Penalized(LambdaMethod):
     """Minimise the loss plus a penalty on each standardised coefficient."""
 
     stream_parameters = frozenset({"penalty", "solver"})
+    supports = frozenset({"loss"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
     by_curvature: bool = field(default=True, kw_only=True)
@@ -33,14 +34,13 @@ class Penalized(LambdaMethod):
         return self.penalty.name
 
     def refuses(self, data: Data) -> str | None:
-        if self.solver is not None and not self.solver.takes_family(data.family):
+        if self.solver is None:
+            return None
+        if not self.solver.takes_family(data.family):
             return f"solver {self.solver.name!r} does not take the {data.family.name} family"
-        if self.solver is not None and self.rescales(data) and "by_curvature" not in self.solver.supports:
-            return (
-                f"solver {self.solver.name!r} does not rescale a penalty by the loss's curvature; "
-                "by_curvature=False gives it the formula as written"
-            )
-        return None
+        return self.solver.unsupported(
+            data.features | {"by_curvature"} if self.rescales(data) else data.features
+        )
 
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Measure, Path
+from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -31,16 +32,12 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
     return _prepare(data.rows, standardize)
 
 
-def _prepare(rows: Rows, standardize: bool) -> Problem:
-    return rows.shared(("problem", standardize), lambda: Problem(rows, standardize))
+def _prepare(rows: Rows, standardize: bool) -> StandardizedProblem:
+    return rows.shared(("problem", standardize), lambda: StandardizedProblem(rows, standardize))
 
 
-class Problem:
-    """Centred, scaled columns Z and outcome y, with row weights W that sum to 1. Treat it as read-only.
-
-    Z is not stored: it is read from X on demand, so all folds share one matrix. Constant columns read as 0.
-    For least squares the loss is ``sum(W (y - Z b)^2) / 2``; other families keep y as it is.
-    """
+class StandardizedProblem(Problem):
+    """Z is not stored: it is read from X on demand, so all folds share one matrix."""
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
         self.family, self._clock = rows.family, rows.clock
@@ -49,10 +46,11 @@ class Problem:
         self.p: int = self._source.shape[1]
         own_matrix = rows.index is None or rows.incomplete
         self.index: IntArray = np.arange(self.n) if rows.index is None or own_matrix else rows.index
-        """Where these rows lie in ``whole``."""
         whole = None if own_matrix or rows.whole is None else rows.whole()
         large = self._source.size > SUBTRACT_ABOVE_CELLS or self.p > ALWAYS_FULL_GRAM
-        self._whole = _prepare(whole, standardize) if whole is not None and large else None
+        # Only under a canonical link do a fold's residuals differ from the whole's by a constant.
+        subtracts = large and self.family.is_canonical
+        self._whole = _prepare(whole, standardize) if whole is not None and subtracts else None
         self._subtracted = False
 
         self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
@@ -61,13 +59,18 @@ class Problem:
             rows.y, given, self._anchor
         )
         self._least_squares, self._outcome = self.family.is_least_squares, rows.y
-        self.y_scale = (standardize and self._least_squares and self._y_spread) or 1.0
+        self.y_scale = 1.0
+        if standardize and self._least_squares and self._y_spread:
+            self.y_scale = self._y_spread
+        if self._y_spread and not self.family.is_canonical:
+            # The sums below give the gradient at the empty model if they are taken with its residuals.
+            residuals = read_only(np.array(self.neg_gradient(self.null_eta), dtype=float))
+            _, self._y_centred, _, self._y_spread = kernels.centre(residuals, given, self._anchor)
 
         stats = self._column_statistics()
         self.twin: IntArray = kernels.first_twins(
             self._source, self.index, self.weights, stats, stats[3].argsort()
         )
-        """For each column, the first that equals it up to location, scale and sign."""
         scales, self.gradient_scale, self._all_distinct = kernels.scales(
             stats, self.twin, standardize, self._y_spread, self.y_scale
         )
@@ -75,16 +78,12 @@ class Problem:
         self.x_scale: FloatArray = scales[0]
         self.inverse_scale: FloatArray = scales[1]
         self.spread: FloatArray = scales[2]
-        """The standard deviation of each column of Z."""
         self.correlations: FloatArray = scales[3]
-        """Z'W(y - mean): minus the gradient of the loss at the empty model."""
         self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
-        """Whether the Gram matrix of all columns is worth computing and keeping."""
         self._gram: FloatArray | None = None
         self._kept_fits: dict[bytes, KeptFit] = {}
         self._standardized = standardize
         self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
-        """A factor on each column's violation, so that a column in small units is solved as well as any."""
         self.intercept_strictness = 1.0 if standardize else float(self._strictness_at(np.ones(1))[0])
 
     def _strictness_at(self, spread: FloatArray) -> FloatArray:
@@ -97,10 +96,6 @@ class Problem:
     @cached_property
     def y(self) -> FloatArray:
         return read_only(self._y_centred / self.y_scale) if self._least_squares else self._outcome
-
-    @cached_property
-    def varies(self) -> BoolArray:
-        return self.spread > 0
 
     def _column_statistics(self) -> FloatArray:
         whole = self._whole
@@ -125,7 +120,7 @@ class Problem:
         self._subtracted = not stats[1, shaky].any()
         return stats
 
-    def _keeps_most_of(self, whole: Problem) -> bool:
+    def _keeps_most_of(self, whole: StandardizedProblem) -> bool:
         return bool(
             whole.weights[self.index].sum() > 0.45 and self._y_spread**2 > SAFE_SHARE * whole._y_spread**2
         )
@@ -137,17 +132,10 @@ class Problem:
         return outside.nonzero()[0]
 
     @property
-    def whole(self) -> Problem:
-        """The problem on all rows of the shared matrix, if this is one of its folds; otherwise itself."""
+    def whole(self) -> StandardizedProblem:
         return self._whole or self
 
-    @property
-    def null_intercept(self) -> float:
-        """The intercept of the empty model, on this problem's scale."""
-        return 0.0 if self.family.is_least_squares else float(self.family.link(np.array(self.y_mean)))
-
     def columns(self, columns: IntArray) -> FloatArray:
-        """Z[:, columns]."""
         return self._read(self.index, columns)
 
     def _read(self, index: IntArray, columns: IntArray) -> FloatArray:
@@ -156,7 +144,6 @@ class Problem:
         )
 
     def gram(self, columns: IntArray) -> FloatArray:
-        """Z'WZ over some columns."""
         if self.has_full_gram:
             return self.full_gram.take(columns, axis=0).take(columns, axis=1)
         return self._gram_of(self.index, self.weights, columns)
@@ -192,7 +179,6 @@ class Problem:
         return gram * weights[0] if equal and len(weights) else gram
 
     def cross(self, residuals: FloatArray) -> FloatArray:
-        """Z'W times a vector, or times an n x k matrix."""
         if residuals.ndim == 1:
             product = kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals)
             return product * self.inverse_scale
@@ -205,7 +191,6 @@ class Problem:
 
     @cached_property
     def single_precision(self) -> NDArray[np.float32]:
-        """Every row of the shared matrix, standardised as here, in float32: a quick filter for solvers."""
 
         def convert() -> NDArray[np.float32]:
             out = np.empty(self._source.shape, dtype=np.float32)
@@ -215,7 +200,6 @@ class Problem:
         return self._clock.time(convert)
 
     def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
-        """Penalty weights, with infinity for constant columns and all but the cheapest of equal ones."""
         weights = (ones(self.p) if penalty_weights is None else penalty_weights).copy()
         if self._all_distinct:
             return weights
@@ -227,10 +211,6 @@ class Problem:
         return weights
 
     def after_kept(self, weights: FloatArray) -> FloatArray:
-        """Usable weights, with infinity for all but the kept columns if those leave nothing to explain.
-
-        What enters after that would be chosen by rounding errors.
-        """
         return np.where(weights == 0, 0.0, np.inf) if self._kept_fit(weights).complete else weights
 
     def _kept_fit(self, weights: FloatArray | None) -> KeptFit:
@@ -253,7 +233,6 @@ class Problem:
         return weights / relative
 
     def notices(self, data: Data) -> tuple[str, ...]:
-        """What a user should be told of constant, equal and kept columns, and of a constant outcome."""
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
         found += self._kept_fit(data.penalty_weights).notices
         return (
@@ -271,7 +250,6 @@ class Problem:
         measures: Mapping[str, Measure] | None = None,
         notices: Sequence[str] = (),
     ) -> Path:
-        """Coefficients on this scale, a row per candidate over ``columns``, as a path in original units."""
         values, columns = (
             np.ascontiguousarray(values, dtype=float),
             np.ascontiguousarray(columns, dtype=np.intp),
@@ -280,9 +258,13 @@ class Problem:
             raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
         level = self.y_mean if self._least_squares else self.null_intercept if intercepts is None else 0.0
         coefs, levels = kernels.unscale(values, columns, self.x_mean, self.inverse_scale, self.y_scale, level)
+        if not self.family.has_intercept:
+            levels[:] = 0
+        elif intercepts is not None and not self._least_squares:
+            levels += intercepts
         return Path(
             coefs,
-            levels if self._least_squares or intercepts is None else levels + intercepts,
+            levels,
             params,
             columns=columns,
             p=self.p,

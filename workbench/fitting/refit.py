@@ -1,17 +1,11 @@
 """Unpenalised fits on chosen columns."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.problem import Problem
 from workbench.contracts.solver import Solution
 from workbench.fitting.stationarity import TOLERANCE
-
-if TYPE_CHECKING:
-    from workbench.fitting.problem import Problem
 
 # The normal equations square the condition number, so they are used only while pivots stay above this.
 SAFE_PIVOT = 1e-6
@@ -53,29 +47,28 @@ def _least_squares(design: FloatArray, target: FloatArray) -> FloatArray:
 
 
 def _newton(problem: Problem, columns: IntArray) -> Solution:
-    family, y, weights = problem.family, problem.y, problem.weights
+    weights = problem.weights
     design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
     coefs = np.zeros(design.shape[1])
     coefs[0] = problem.null_intercept
-    eta = design @ coefs
-    loss = weights @ family.deviance(y, eta)
+    eta = problem.null_eta
+    loss = problem.loss(eta)
     worst = np.inf
     strictness = np.concatenate([[problem.intercept_strictness], problem.strictness[columns]])
     for _ in range(NEWTON_STEPS):
-        mean = family.mean(eta)
-        pull = (weights * (y - mean)) @ design
+        pull = (weights * problem.neg_gradient(eta)) @ design
         # Separable classes have no maximum, but the gradient vanishes at finite coefficients.
         worst = np.abs(pull * strictness).max() / problem.gradient_scale
         if worst <= TOLERANCE / 10:
             break
-        hessian = design.T @ (design * (weights * family.variance(mean))[:, None])
+        hessian = design.T @ (design * (weights * problem.curvature(eta))[:, None])
         step = _solve_if_well_posed(hessian, pull)
         if step is None:
             balanced = hessian * strictness * strictness[:, None]
             step = np.linalg.lstsq(balanced, pull * strictness, rcond=1e-14)[0] * strictness
         change = design @ step
         for fraction in 0.5 ** np.arange(40):
-            trial = weights @ family.deviance(y, eta + fraction * change)
+            trial = problem.loss(eta + fraction * change)
             if trial <= loss + 1e-12 * abs(loss):
                 coefs, eta, loss = coefs + fraction * step, eta + fraction * change, trial
                 break

@@ -10,7 +10,6 @@ TOLERANCE = 1e-7
 """A fit has converged when ``stationarity`` is at most this."""
 
 EITHER_SIDE = 1e-12
-SMALLEST_VARIANCE = 1e-14
 
 
 def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatArray) -> FloatArray:
@@ -33,12 +32,10 @@ def curvatures(task: Task, solution: Solution) -> FloatArray:
     """
     if not task.by_curvature:
         return np.ones(solution.values.shape)
-    problem, family = task.problem, task.problem.family
-    design = problem.columns(solution.columns)
-    eta = solution.values @ design.T + (0 if solution.intercepts is None else solution.intercepts[:, None])
-    variance = np.maximum(family.variance(family.mean(eta)), SMALLEST_VARIANCE)
+    problem = task.problem
+    design, rows = problem.columns(solution.columns), problem.curvature(solution.linear_predictor(problem))
     spread = np.where(problem.varies, problem.spread, 1.0)[solution.columns]
-    return np.asarray((variance * problem.weights) @ np.square(design / spread))
+    return np.asarray((rows * problem.weights) @ np.square(design / spread))
 
 
 def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
@@ -47,10 +44,7 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
     Each column's violation counts ``problem.strictness`` times, which is 1 if columns are standardised.
     """
     problem = task.problem
-    eta = problem.columns(solution.columns) @ solution.values.T
-    if solution.intercepts is not None:
-        eta += solution.intercepts
-    residuals = problem.y[:, None] - problem.family.mean(eta)
+    residuals = problem.neg_gradient(solution.linear_predictor(problem)).T
     pulls = problem.cross(residuals).T
     usable, rescaled = np.isfinite(task.weights), solution.values * curvatures(task, solution)
     worst = np.abs(problem.weights @ residuals) * problem.intercept_strictness

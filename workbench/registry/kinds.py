@@ -12,6 +12,7 @@ from workbench.contracts.component import Component
 from workbench.contracts.errors import shorten
 from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method, Tuner
 from workbench.contracts.metric import Metric
 from workbench.contracts.penalty import Penalty
@@ -39,10 +40,14 @@ KINDS = {
     "tuner": Kind(Tuner, "workbench_tuners", (("choose",),)),
     "generator": Kind(Generator, "workbench_generators", (("truth", "sample"), ("replicate",))),
     "metric": Kind(Metric, "workbench_metrics", (("score",),)),
-    "family": Kind(Family, "workbench_families", (("mean", "link", "variance", "deviance"),)),
+    "family": Kind(
+        Loss,
+        "workbench_families",
+        (("value", "neg_gradient", "curvature"), ("mean", "link", "variance", "deviance")),
+    ),
     "section": Kind(Section, "workbench_sections", (("title", "blocks"),)),
 }
-ABSTRACT = {Component, PiecewisePenalty, *(kind.base for kind in KINDS.values())}
+ABSTRACT = {Component, PiecewisePenalty, Family, *(kind.base for kind in KINDS.values())}
 
 
 class Parameter(NamedTuple):
@@ -118,7 +123,7 @@ def unfit(cls: object, kind: str) -> str | None:
     fault = _badly_declared(cls)
     implemented = {name for parent in cls.__mro__ if parent not in ABSTRACT for name in vars(parent)}
     if not fault and not any(implemented.issuperset(group) for group in groups):
-        group = groups[-1] if issubclass(cls, PiecewisePenalty) else groups[0]
+        group = groups[-1] if issubclass(cls, PiecewisePenalty | Family) else groups[0]
         fault = f"does not implement {' or '.join(name for name in group if name not in implemented)}"
     return fault and f"{cls.__name__} {fault}"
 

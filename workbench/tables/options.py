@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from workbench.contracts.component import Range
 from workbench.contracts.errors import UsageError, suggest
-from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +53,7 @@ class TableOptions:
     })  # fmt: skip
 
     target: str | None = None
-    family: Family | None = None
+    family: Loss | None = None
     event: str | int | float | None = None
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.errors import UsageError, suggest
-from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss
 from workbench.tables import categories, columns
 from workbench.tables.cells import Sheet
 from workbench.tables.numerals import Numerals
@@ -20,7 +20,7 @@ FEW_IN_CLASS = 10
 class Outcome(NamedTuple):
     y: FloatArray
     """NaN where a row has none."""
-    family: Family
+    family: Loss
     classes: tuple[str, str] | None = None
 
 
@@ -29,7 +29,7 @@ def read(
     numerals: Numerals,
     column: int,
     options: TableOptions,
-    default_family: Callable[[bool], Family],
+    default_family: Callable[[bool], Loss],
 ) -> Outcome:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, stray = columns.unit_and_strays(numerals, column)

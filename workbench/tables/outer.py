@@ -31,11 +31,7 @@ def deal(
     data: Data, count: int, rng: np.random.Generator, groups: IntArray | None = None
 ) -> list[splits.Split]:
     """Random folds that keep groups whole and classes in proportion."""
-    strata = data.y if data.family.stratify else None
-    together = data.groups if groups is None else groups
-    if together is None:
-        return splits.random_folds(data.n, count, rng, strata)
-    return splits.group_folds(together, count, rng, strata)
+    return splits.at_random(data.rows, count, rng, data.groups if groups is None else groups)
 
 
 def _units(data: Data) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError
-from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss
 from workbench.tables import categories, columns, outcome, times
 from workbench.tables.cells import Sheet
 from workbench.tables.options import Source, TableOptions
@@ -23,7 +23,7 @@ MANY_COLUMNS = 50
 ROLES = ("target", "groups", "time", "weights")
 
 
-def read(source: Source, options: TableOptions, default_family: Callable[[bool], Family]) -> Table:
+def read(source: Source, options: TableOptions, default_family: Callable[[bool], Loss]) -> Table:
     """``default_family`` gives the family for a target that is binary, or for one that is not."""
     wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
     train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])])

@@ -4,7 +4,8 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.family import Family
-from workbench.testing.outcomes import Failure
+from workbench.contracts.loss import Loss
+from workbench.testing.outcomes import Failure, Skip
 
 ETA = read_only(np.linspace(-3, 3, 25))
 STEP = 1e-5
@@ -18,26 +19,56 @@ def _require(given: FloatArray, what: str, expected: FloatArray, source: str) ->
         raise Failure(f"at eta={ETA[at]:g}: {what} is {given[at]:.6g}, but {source} is {expected[at]:.6g}")
 
 
-def inverse(family: Family) -> None:
+def _as_family(loss: Loss) -> Family:
+    if not isinstance(loss, Family):
+        raise Skip("it is a plain loss")
+    return loss
+
+
+def inverse(loss: Loss) -> None:
     """link is the inverse of mean"""
+    family = _as_family(loss)
     _require(family.link(family.mean(ETA)), "link(mean(eta))", ETA, "eta")
 
 
-def variance(family: Family) -> None:
+def variance(loss: Loss) -> None:
     """variance is the slope of the mean"""
+    family = _as_family(loss)
     slope = (family.mean(ETA + STEP) - family.mean(ETA - STEP)) / (2 * STEP)
     _require(family.variance(family.mean(ETA)), "variance", slope, "the slope of mean")
 
 
-def deviance(family: Family) -> None:
-    """the deviance belongs to the canonical link"""
-    y = family.sample(ETA, np.random.default_rng(0))
-    slope = (family.deviance(y, ETA + STEP) - family.deviance(y, ETA - STEP)) / (2 * STEP)
-    _require(slope, "the slope of deviance", 2 * (family.mean(ETA) - y), "2 (mean - y)")
+def derivatives(loss: Loss) -> None:
+    """neg_gradient and curvature are the derivatives of a value that is never negative"""
+    y, steps = loss.sample(ETA, np.random.default_rng(0)), STEP * np.eye(len(ETA))
+    weights = np.linspace(1, 2, len(ETA)) / (1.5 * len(ETA))
+    below, above = (loss.value(y, ETA + side * steps, weights) for side in (-1, 1))
+    if not below.min() >= 0:
+        raise Failure(f"its value is {below.min():.6g}: subtract that of a perfect fit")
+    fall = (below - above) / (2 * STEP * weights)
+    _require(loss.neg_gradient(y, ETA, weights), "neg_gradient", fall, "minus the slope of the value")
+    below, above = (loss.neg_gradient(y, ETA + 100 * side * steps, weights).diagonal() for side in (-1, 1))
+    _require(
+        loss.curvature(y, ETA, weights), "curvature", (below - above) / (200 * STEP), "the second derivative"
+    )
+    if not loss.has_intercept and not np.isclose(*loss.value(y, np.array([ETA, ETA + 1]), weights)):
+        raise Failure("it has no intercept, but adding a constant to eta changes its value")
 
 
-def sampling(family: Family) -> None:
+def deviance(loss: Loss) -> None:
+    """the deviance of its own samples is least at the true eta"""
+    family = _as_family(loss)
+    y = family.sample(np.tile(ETA, (DRAWS, 1)), np.random.default_rng(0))
+    slopes = (family.deviance(y, ETA + STEP) - family.deviance(y, ETA - STEP)) / (2 * STEP)
+    excess = np.abs(slopes.mean(axis=0)) - 6 * slopes.std(axis=0) / np.sqrt(DRAWS)
+    if not excess.max() <= 1e-7:
+        at = excess.argmax()
+        raise Failure(f"at eta={ETA[at]:g}: the slope of deviance averages {slopes[:, at].mean():.4g}, not 0")
+
+
+def sampling(loss: Loss) -> None:
     """its samples have the stated mean, and it accepts them"""
+    family = _as_family(loss)
     draws = family.sample(np.tile(ETA, (DRAWS, 1)), np.random.default_rng(0))
     excess = np.abs(draws.mean(axis=0) - family.mean(ETA)) - 6 * draws.std(axis=0) / np.sqrt(DRAWS)
     if not excess.max() <= 1e-9:
@@ -50,4 +81,4 @@ def sampling(family: Family) -> None:
 
 
 FOUNDATIONS = ()
-CHECKS = (inverse, variance, deviance, sampling)
+CHECKS = (inverse, variance, derivatives, deviance, sampling)

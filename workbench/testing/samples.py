@@ -7,8 +7,8 @@ import numpy as np
 from workbench.adapters.functions import MatrixCovariance
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import GAUSSIAN, Data
-from workbench.contracts.family import Family
 from workbench.contracts.generator import Replicate, Truth
+from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.stationarity import TOLERANCE, violation
@@ -24,7 +24,7 @@ class Sample:
 
     n: int = 60
     p: int = 8
-    family: Family = GAUSSIAN
+    family: Loss = GAUSSIAN
     odd_units: bool = False
     sample_weights: bool = False
     penalty_weights: bool = False
@@ -93,9 +93,9 @@ def require_stationary(
     assert path.lambdas is not None
     Z, x_scale, y_scale = scales_of(data)
     shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()
-    mean = data.family.mean(path.linear_predictor(data.X))
-    residuals = (data.y[:, None] - mean) / y_scale
-    v = (shares * data.family.variance(mean).T) @ Z**2 if by_curvature and not penalty.shape.convex else 1.0
+    eta, rescaled = path.linear_predictor(data.X).T, by_curvature and not penalty.shape.convex
+    residuals = data.family.neg_gradient(data.y, eta, shares) / y_scale
+    v = (shares * data.family.curvature(data.y, eta, shares)) @ Z**2 if rescaled else 1.0
     largest = np.abs((shares * data.y) @ Z).max() / y_scale
     weights = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
     removed = np.isinf(weights)
@@ -104,7 +104,7 @@ def require_stationary(
     errors = violation(
         penalty,
         v * path.coefs * x_scale / y_scale,
-        (shares * residuals.T) @ Z,
+        (shares * residuals) @ Z,
         path.lambdas[:, None] / y_scale * np.where(removed, 1.0, weights),
     )
     errors = np.where(path.converged[:, None] & ~removed, np.nan_to_num(errors, nan=np.inf), 0) / largest

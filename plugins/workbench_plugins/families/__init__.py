@@ -6,5 +6,5 @@ from workbench_plugins.families.poisson import Poisson
 
 
 @wb.hookimpl
-def workbench_families() -> list[type[wb.Family]]:
+def workbench_families() -> list[type[wb.Loss]]:
     return [wb.Gaussian, Binomial, Poisson]

@@ -27,11 +27,14 @@ class Binomial(wb.Family):
         return ("deviance", "misclassification", "auc", "brier")
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:
-        return np.asarray(1 / (1 + np.exp(np.minimum(-eta, 700))))
+        from scipy.special import expit
+
+        return np.asarray(expit(eta))
 
     def link(self, mean: wb.FloatArray) -> wb.FloatArray:
-        inside = np.clip(mean, EDGE, 1 - EDGE)
-        return np.asarray(np.log(inside / (1 - inside)))
+        from scipy.special import logit
+
+        return np.asarray(logit(np.clip(mean, EDGE, 1 - EDGE)))
 
     def variance(self, mean: wb.FloatArray) -> wb.FloatArray:
         return mean * (1 - mean)

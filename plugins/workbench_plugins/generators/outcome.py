@@ -21,7 +21,7 @@ class KnownOutcome(wb.Generator):
     sigma: Annotated[float, wb.Range(ge=0)] | None = None
     snr: Annotated[float, wb.Range(gt=0)] | None = None
     intercept: float = 0.0
-    family: wb.Family = wb.Gaussian()  # noqa: RUF009 (it is frozen)
+    family: wb.Loss = wb.Gaussian()  # noqa: RUF009 (it is frozen)
     noise: Literal["normal", "t", "contaminated"] = "normal"
     noise_df: Annotated[float, wb.Range(gt=2)] = 3.0
     outliers: Annotated[float, wb.Range(ge=0, le=1)] = 0.1
@@ -61,7 +61,7 @@ class KnownOutcome(wb.Generator):
         return wb.Truth(beta, covariance, sigma, self.intercept, x_mean)
 
     def outcome(self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator) -> wb.FloatArray:
-        eta = X.take(truth.support, axis=1) @ truth.beta[truth.support] + truth.intercept
+        eta = wb.linear_predictor(X.take(truth.support, axis=1), truth.beta[truth.support], truth.intercept)
         if truth.sigma is None:
             return self.family.sample(eta, rng)
         return eta + truth.sigma * self._unit_noise(len(eta), rng)

@@ -48,7 +48,7 @@ class Planted(FromFile, KnownOutcome):
     _: KW_ONLY
     beta: Coefficients = (1.0, -1.0, 1.0)
     variables: tuple[str, ...] = ()
-    family: wb.Family = wb.Gaussian()  # noqa: RUF009 (it is frozen)
+    family: wb.Loss = wb.Gaussian()  # noqa: RUF009 (it is frozen)
 
     def __post_init__(self) -> None:
         FromFile.__post_init__(self)

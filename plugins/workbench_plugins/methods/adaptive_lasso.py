@@ -18,13 +18,14 @@ class AdaptiveLasso(LassoBased):
     """
 
     name = "adaptive_lasso"
+    supports = frozenset({"loss"})
     default_order = 20
     gallery_weights = (3.0, 1.0)
     init: wb.Method = field(default=wb.named("lasso"))
     gamma: Annotated[float, wb.Range(gt=0, le=10)] = 1.0
 
     def refuses(self, data: wb.Data) -> str | None:
-        if reason := self.init.refuses(data):
+        if reason := self.init.obstacle(data):
             return f"its first stage cannot apply: {reason}"
         return super().refuses(data)
 

@@ -42,35 +42,28 @@ def deviance_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
 
 def _likelihood_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
     """Exact with nothing given. Otherwise the given slopes adjust to the new one to first order."""
-    family, y, weights = problem.family, problem.y, problem.weights
-    base = wb.refit(problem, given)
-    assert base.intercepts is not None
+    weights, eta = problem.weights, wb.refit(problem, given).linear_predictor(problem)[0]
     design = np.column_stack([np.ones(problem.n), problem.columns(given)])
-    eta = design @ np.append(base.intercepts, base.values)
     gains = np.zeros(problem.p)
-    null = weights @ family.deviance(y, np.full(problem.n, problem.null_intercept))
-    if weights @ family.deviance(y, eta) < SEPARATED * null:
+    if problem.loss(eta) < SEPARATED * problem.loss(problem.null_eta):
         return gains
-    curvature = weights * family.variance(family.mean(eta))
+    curvature = weights * problem.curvature(eta)
     basis = design @ inverse_root((design.T * curvature) @ design)
     for columns in np.array_split(np.arange(problem.p), 1 + problem.p // max(CELLS_AT_ONCE // problem.n, 1)):
         x = problem.columns(columns)
         x = x - basis @ ((basis.T * curvature) @ x)
         new = weights @ np.square(x) > DEPENDENT
         with np.errstate(all="ignore"):
-            gains[columns[new]] = _fit_each(family, y[:, None], weights, eta[:, None], x[:, new])
+            gains[columns[new]] = _fit_each(problem, eta[:, None], x[:, new])
     return gains
 
 
-def _fit_each(
-    family: wb.Family, y: wb.FloatArray, weights: wb.FloatArray, eta: wb.FloatArray, x: wb.FloatArray
-) -> wb.FloatArray:
+def _fit_each(problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray) -> wb.FloatArray:
     """Newton's method for an intercept and one slope on top of ``eta``, for all columns of ``x`` at once."""
-    start = float((weights @ family.deviance(y, eta))[0])
+    weights, start = problem.weights, 2 * float(problem.loss(eta[:, 0]))
     loss, trust, live = np.full(x.shape[1], start), np.ones(x.shape[1]), np.arange(x.shape[1])
     for _ in range(NEWTON_STEPS):
-        mean = family.mean(eta)
-        residuals, variance = y - mean, family.variance(mean)
+        residuals, variance = problem.neg_gradient(eta.T).T, problem.curvature(eta.T).T
         pull, slope_pull, total = weights @ residuals, weights @ (residuals * x), weights @ variance
         weighted = variance * x
         centre = weights @ weighted / total
@@ -83,7 +76,7 @@ def _fit_each(
             break
         eta, x, live, trust = np.broadcast_to(eta, x.shape)[:, going], x[:, going], live[going], trust[going]
         trial = eta + trust * level[going] + trust * slope[going] * x
-        trial_loss = weights @ family.deviance(y, trial)
+        trial_loss = 2 * problem.loss(trial.T)
         better = trial_loss < loss[live]
         loss[live[better]] = trial_loss[better]
         eta, trust = np.where(better, trial, eta), np.where(better, 1.0, trust / 4)

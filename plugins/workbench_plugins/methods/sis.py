@@ -20,6 +20,7 @@ class SIS(wb.Method):
     """
 
     name = "sis"
+    supports = frozenset({"loss"})
     default_order = 70
     then: wb.Method = field(default=wb.named("scad"))
     keep: Annotated[int, wb.Range(ge=0)] | None = None
@@ -38,7 +39,7 @@ class SIS(wb.Method):
 
     def refuses(self, data: wb.Data) -> str | None:
         # What `then` says of all the columns is beside the point, as it will see only a few.
-        return None if data.family.is_least_squares else self.then.refuses(data.select(np.arange(0)))
+        return None if data.family.is_least_squares else self.then.obstacle(data.select(np.arange(0)))
 
     def room(self, data: wb.Data) -> int:
         n = max(rows_in_use(data), 2)

@@ -23,7 +23,9 @@ class HeldOutMetric(wb.Metric):
         assert test is not None
         if test.weights is not None and not test.weights.any():
             return None
-        eta = replicate.train.filled(test).take(selected, axis=1) @ fit.coef[selected] + fit.intercept
+        eta = wb.linear_predictor(
+            replicate.train.filled(test).take(selected, axis=1), fit.coef[selected], fit.intercept
+        )
         return self.of(eta, test)
 
 
@@ -67,7 +69,8 @@ class Deviance(MeanLoss):
     bounds = (0, None)
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
-        return _mean(test.family.deviance(test.y, eta), test)
+        weights = np.ones(test.n) if test.weights is None else test.weights
+        return float(test.family.held_out(test.y, eta, weights) / weights.sum())
 
 
 @dataclass(frozen=True)

@@ -24,14 +24,14 @@ class ActiveSet(wb.Solver):
 
     name = "active_set"
     default_order = 20
-    supports = frozenset({"by_curvature"})
+    supports = frozenset({"by_curvature", "loss"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         if not isinstance(penalty, wb.PiecewisePenalty):
             return "it takes only a PiecewisePenalty"
         return _refusal(penalty)
 
-    def takes_family(self, family: wb.Family) -> bool:
+    def takes_family(self, family: wb.Loss) -> bool:
         return True
 
     def warm_up(self) -> None:

@@ -16,9 +16,9 @@ class CoordinateDescent(wb.Solver):
 
     name = "coordinate_descent"
     default_order = 40
-    supports = frozenset({"by_curvature"})
+    supports = frozenset({"by_curvature", "loss"})
 
-    def takes_family(self, family: wb.Family) -> bool:
+    def takes_family(self, family: wb.Loss) -> bool:
         return True
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:

@@ -27,25 +27,25 @@ def dual_path(
     """Coefficients of ``rows`` (the intercept's too) at each lambda; None if the steps do not settle."""
     from scipy.linalg.lapack import dposv
 
-    family, free = problem.family, weights == 0
+    free = weights == 0
     sparsity, ridge = pieces[1, 0, 1] * weights, np.where(free, np.inf, pieces[1, 0, 2] * weights)
     kernel, counted = np.zeros((problem.n, problem.n)), np.zeros(len(rows), dtype=bool)
     b, eta, path = start, start @ rows, []
     for lam in lambdas:
         settled = False
         for _ in range(MOST_STEPS):
-            mean = family.mean(eta)
+            residuals = problem.neg_gradient(eta)
             if settled:
-                pull = rows @ (problem.weights * (problem.y - mean)) - lam * pieces[1, 0, 2] * weights * b
+                pull = rows @ (problem.weights * residuals) - lam * pieces[1, 0, 2] * weights * b
                 left = np.abs(pull - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
                 if (left <= tolerances).all():
                     break
             changed = ((b != 0) != counted).nonzero()[0]
             kernel += rows[changed].T * (np.where(counted[changed], -1, 1) / ridge[changed]) @ rows[changed]
             counted = b != 0
-            variance = np.maximum(family.variance(mean), 1e-14)
+            variance = problem.curvature(eta)
             system = kernel / lam + np.diag(1 / np.maximum(problem.weights * variance, 1e-200))
-            target = eta + (problem.y - mean) / variance + (np.sign(b) * sparsity / ridge) @ rows
+            target = eta + residuals / variance + (np.sign(b) * sparsity / ridge) @ rows
             _, solved, failed = dposv(system, np.column_stack([target, rows[free].T]))
             if failed or not np.isfinite(solved).all():
                 return None

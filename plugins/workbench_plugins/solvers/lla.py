@@ -20,7 +20,7 @@ class Lla(wb.Solver):
 
     name = "lla"
     default_order = 30
-    supports = frozenset({"by_curvature"})
+    supports = frozenset({"by_curvature", "loss"})
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
@@ -32,7 +32,7 @@ class Lla(wb.Solver):
         # Tangents cannot cross to a better minimum, which a discontinuous threshold calls for.
         return not penalty.shape.jumps and super().is_default_for(penalty)
 
-    def takes_family(self, family: wb.Family) -> bool:
+    def takes_family(self, family: wb.Loss) -> bool:
         return True
 
     def warm_up(self) -> None:

@@ -24,9 +24,9 @@ class RescaledSweeps(Sweeps):
 
     def _rescaling_gradient(self, Z: wb.FloatArray) -> wb.FloatArray:
         """How each column's factor (a row) changes with each coefficient."""
-        above, below = self.family.variance(self.family.mean(self.eta + np.array([[1e-5], [-1e-5]])))
+        above, below = self.problem.curvature(self.eta + np.array([[1e-4], [-1e-4]]))
         squares, weights = np.square(Z), self.problem.weights
-        change = weights * (above - below) / 2e-5
+        change = weights * (above - below) / 2e-4
         return np.asarray((squares / (weights @ squares)).T @ (Z * change[:, None]))
 
     def _polish(self, lam: float) -> None:

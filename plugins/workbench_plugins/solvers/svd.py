@@ -15,6 +15,7 @@ class Svd(wb.Solver):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
+    supports = frozenset({"loss"})
     default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
@@ -23,7 +24,7 @@ class Svd(wb.Solver):
             return "it takes only a pure ridge penalty"
         return None
 
-    def takes_family(self, family: wb.Family) -> bool:
+    def takes_family(self, family: wb.Loss) -> bool:
         return True
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:

@@ -55,8 +55,7 @@ class Sweeps:
 
     def _local_model(self) -> tuple[wb.FloatArray, wb.FloatArray]:
         """The residual and the curvature of each row."""
-        mean = self.family.mean(self.eta)
-        return self.problem.y - mean, self.problem.weights * np.maximum(self.family.variance(mean), 1e-14)
+        return self.problem.neg_gradient(self.eta), self.problem.weights * self.problem.curvature(self.eta)
 
     def _rescaling(self, Z: wb.FloatArray, row_curvature: wb.FloatArray) -> wb.FloatArray:
         """For each of these columns, the factor on its coefficient in the penalty's derivative."""
@@ -128,9 +127,7 @@ class Sweeps:
         lams, old = lam * self.weights[chosen], self.b[chosen]
         eta = self.eta + self.Z[:, chosen] @ (new - old)
         cost = np.where(lams > 0, self.penalty.value(v * np.abs([old, new]), lams) / v, 0.0).sum(axis=1)
-        before, after = (
-            cost + self.family.deviance(self.problem.y, np.array([self.eta, eta])) @ self.problem.weights / 2
-        )
+        before, after = cost + self.problem.loss(np.array([self.eta, eta]))
         if not after <= before + 1e-13 * abs(before):
             return False
         self.b[chosen], self.eta = new, eta

@@ -1,6 +1,8 @@
 """The columns that the compiled kernels are looking at, and their state on them."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -16,8 +18,21 @@ CROWDED = 1.25
 FEWEST_FOR_DUAL = 100
 
 
-def is_compiled(family: wb.Family) -> bool:
-    return family.link_name != "other"
+def is_compiled(family: wb.Loss) -> bool:
+    return family.is_least_squares or _likelihood(family) is not None
+
+
+@lru_cache(maxsize=64)
+def _likelihood(family: wb.Loss) -> Literal["logistic", "poisson"] | None:
+    """Which of the kernels' two likelihoods this is. With a canonical link, the mean settles that."""
+    if not family.is_canonical:
+        return None
+    eta = np.array([-4.0, -0.7, 0.3, 2.5])
+    with np.errstate(all="ignore"):
+        mean = family.mean(eta)
+    if np.allclose(mean, np.exp(eta), rtol=1e-12, atol=0):
+        return "poisson"
+    return "logistic" if np.allclose(mean / (1 - mean), np.exp(eta), rtol=1e-12, atol=0) else None
 
 
 def working_set(
@@ -97,10 +112,9 @@ class WorkingSet(ABC):
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         """Lambdas x rows."""
         used = np.flatnonzero(solution.values.any(axis=0))
-        eta = solution.values.take(used, axis=1) @ self.rows[used + 1]
-        if solution.intercepts is not None:
-            eta += solution.intercepts[:, None]
-        return self.problem.y - self.problem.family.mean(eta)
+        intercepts = 0.0 if solution.intercepts is None else solution.intercepts
+        eta = wb.linear_predictor(self.rows[used + 1].T, solution.values.take(used, axis=1), intercepts)
+        return self.problem.neg_gradient(eta)
 
 
 class GramSet(WorkingSet):
@@ -165,7 +179,7 @@ class NewtonSet(WorkingSet):
             self.rows,
             problem.y,
             problem.weights,
-            problem.family.link_name == "logit",
+            _likelihood(problem.family) == "logistic",
             np.concatenate([[self.intercept], self.coefs]),
             np.concatenate([[0.0], weights]),
             lambdas,

@@ -39,9 +39,9 @@ class Criterion(Scoring):
 
 
 def _null_deviance(data: wb.Data) -> float:
-    family = data.family
-    eta = family.link(np.full(1, np.average(data.y, weights=data.weights)))
-    return float(np.average(family.deviance(data.y, eta), weights=data.weights))
+    shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()
+    eta = np.full(data.n, data.family.null_intercept(data.y, shares))
+    return float(data.family.held_out(data.y, eta, shares))
 
 
 def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:

@@ -36,22 +36,20 @@ class Scoring(wb.Tuner):
 
 
 def total_deviance(
-    path: wb.Path, family: wb.Family, X: wb.FloatArray, y: wb.FloatArray, weights: wb.FloatArray | None
+    path: wb.Path, family: wb.Loss, X: wb.FloatArray, y: wb.FloatArray, weights: wb.FloatArray | None
 ) -> wb.FloatArray:
     """The weighted sum of the rows' deviances, for each candidate. Squared error for least squares."""
     if len(y) * len(path.columns) <= FEW_CELLS and weights is None and family.is_least_squares:
         # On a fold this small, numpy's calls would cost more than the arithmetic.
         values, intercepts = np.ascontiguousarray(path.values), np.ascontiguousarray(path.intercepts)
         return _squared_errors(X.take(path.columns, axis=1), y.copy(), values, intercepts)
-    if len(y) > ROWS_AT_ONCE:
+    if len(y) > ROWS_AT_ONCE and isinstance(family, wb.Family):
         blocks = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(y), ROWS_AT_ONCE))
         parts = [
             total_deviance(path, family, X[b], y[b], None if weights is None else weights[b]) for b in blocks
         ]
         return np.asarray(np.sum(parts, axis=0))
-    losses = family.deviance(y[:, None], path.linear_predictor(X))
-    total: wb.FloatArray = np.add.reduce(losses) if weights is None else weights @ losses
-    return total
+    return family.held_out(y, path.linear_predictor(X).T, np.ones(len(y)) if weights is None else weights)
 
 
 def total_weight(y: wb.FloatArray, weights: wb.FloatArray | None) -> float:

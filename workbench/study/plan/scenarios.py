@@ -13,8 +13,8 @@ from workbench import specs
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.data import GAUSSIAN
 from workbench.contracts.errors import UsageError
-from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.loss import Loss
 from workbench.contracts.metric import Metric
 from workbench.study import keys
 from workbench.study.plan import limits
@@ -36,7 +36,7 @@ class Prospect:
     provenance: keys.Provenance
     entropy: int
     info: ScenarioInfo
-    family: Family = GAUSSIAN
+    family: Loss = GAUSSIAN
     lacks: frozenset[str] = frozenset()
     defaults: Defaults = dataclasses.field(default_factory=for_undrawn)
     has_whole: bool = False

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from workbench.contracts.component import Component
-from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.metric import Metric
 from workbench.study.workers.seeding import Seeder
@@ -29,7 +29,7 @@ IDLE, DRAWING, FITTING = -3, -2, -1
 class Scenario:
     key: str
     generator: Generator
-    family: Family
+    family: Loss
     entropy: int
     metrics: tuple[int, ...]
     """Those of the job's metrics that apply to it."""

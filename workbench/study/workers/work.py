@@ -18,6 +18,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.loss import linear_predictor
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
 from workbench.study.workers.job import (
@@ -246,7 +247,7 @@ class _Bench:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = self.replicate.train.filled(test)[::every] @ result.coef + result.intercept
+        eta = linear_predictor(self.replicate.train.filled(test)[::every], result.coef, result.intercept)
         return test.y[::every].tolist(), test.family.mean(eta).tolist()
 
     def _add_scores(self, row: Row, item: Item, result: Fit | None) -> None:

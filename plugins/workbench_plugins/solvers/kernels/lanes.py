@@ -2,6 +2,7 @@
 
 A compiler vectorises a sum only if it may reorder it, and then the last bits depend on how each copy of the
 loop happened to be optimised: on whether a kernel came from the cache, say. These are fast and always equal.
+This is the only plugin file that uses numba's internals.
 """
 
 from collections.abc import Callable

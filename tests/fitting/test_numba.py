@@ -1,0 +1,65 @@
+"""Each use of numba's internals still does what it is there for. A failure here means that numba changed."""
+
+import re
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import workbench as wb
+import workbench_plugins
+from workbench.fitting import numba_internals
+from workbench_plugins.solvers.kernels.lanes import dots
+
+
+def test_internals_are_used_in_two_files_only():
+    roots = [Path(package.__file__).parent for package in (wb, workbench_plugins)]
+    private = re.compile(r"numba\.core|llvmlite import|\.targetoptions|\.enable_caching|\b_nrt\b")
+    found = {f.name for root in roots for f in root.rglob("*.py") if private.search(f.read_text("utf-8"))}
+    assert found == {"numba_internals.py", "lanes.py"}
+
+
+@wb.kernel
+def products(rows, x):
+    return dots((rows[0],), x) + dots((rows[0], rows[1], rows[2], rows[3]), x)
+
+
+def test_dots_of_every_length():
+    rows = np.random.default_rng(0).normal(size=(5, 40))
+    for length in range(40):
+        expected = rows[[0, 0, 1, 2, 3], :length] @ rows[4, :length]
+        np.testing.assert_allclose(products(rows, rows[4, :length]), expected, atol=1e-13)
+
+
+def test_a_subroutine_has_neither_a_wrapper_nor_reference_counts():
+    first = wb.subroutine(lambda values: values[1:][0])
+    assert numba.njit(lambda values: first(values))(np.arange(3.0)) == 1
+    assert not re.search(r"NRT_(in|de)cref|cpython|cfunc", first.inspect_llvm(first.signatures[0]))
+    allocating = wb.subroutine(lambda count: np.zeros(count)[0])
+    with pytest.raises(numba.NumbaError, match="NRT"):
+        numba.njit(lambda: allocating(1))()
+
+
+def test_a_dispatchers_settings_can_be_read():
+    options, types = numba_internals.settings_of(
+        numba.njit(fastmath=True, locals={"a": numba.int8})(lambda: 0)
+    )
+    assert options["fastmath"] is True
+    assert types == {"a": numba.int8}
+
+
+def doubled(x):
+    return 2 * x
+
+
+def test_the_cache_is_filed_under_the_digest_and_only_compiling_is_announced(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    announced = []
+    numba_internals.on_compiling(announced.append)
+    first, again, changed = dispatchers = [numba.njit(doubled) for _ in range(3)]
+    for dispatcher, digest in zip(dispatchers, ["a", "a", "b"], strict=True):
+        numba_internals.cache_under(dispatcher, lambda _, digest=digest: digest)
+        assert dispatcher(2) == 4
+    assert announced == [first, changed]
+    assert again.stats.cache_hits

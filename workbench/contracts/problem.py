@@ -1,0 +1,138 @@
+"""The standardised problem that solvers and methods are given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.data import Data
+from workbench.contracts.loss import Loss
+from workbench.contracts.path import Grid, Measure, Path
+
+SMALLEST_CURVATURE = 1e-14
+
+
+class Problem:
+    """Centred, scaled columns Z and outcome y, with row weights W that sum to 1. Treat it as read-only.
+
+    ``wb.prepare`` makes one. Constant columns read as 0. For least squares the loss is
+    ``sum(W (y - Z b)^2) / 2``; other losses keep y as it is.
+    """
+
+    family: Loss
+    n: int
+    p: int
+    weights: FloatArray
+    y_mean: float
+    y_scale: float
+    x_mean: FloatArray
+    x_scale: FloatArray
+    inverse_scale: FloatArray
+    """One over ``x_scale``, or 0 for a constant column."""
+    spread: FloatArray
+    """The standard deviation of each column of Z."""
+    twin: IntArray
+    """For each column, the first that equals it up to location, scale and sign."""
+    correlations: FloatArray
+    """Minus the gradient of the loss at the empty model."""
+    gradient_scale: float
+    """The largest of those in size, to which tolerances are relative."""
+    strictness: FloatArray
+    """A factor on each column's violation, so that a column in small units is solved as well as any."""
+    intercept_strictness: float
+    has_full_gram: bool
+    """Whether the Gram matrix of all columns is worth computing and keeping."""
+    index: IntArray
+    """Where these rows lie in ``whole``."""
+
+    def loss(self, eta: FloatArray) -> FloatArray:
+        """The loss of each fit. ``eta`` has the rows along its last axis."""
+        return self.family.value(self.y, eta, self.weights)
+
+    def neg_gradient(self, eta: FloatArray) -> FloatArray:
+        """Each row's residual. ``cross`` turns these into minus the gradient in the coefficients."""
+        return self.family.neg_gradient(self.y, eta, self.weights)
+
+    def curvature(self, eta: FloatArray) -> FloatArray:
+        """Each row's curvature, kept above zero so that Newton steps stay finite."""
+        return np.maximum(self.family.curvature(self.y, eta, self.weights), SMALLEST_CURVATURE)
+
+    @cached_property
+    def null_intercept(self) -> float:
+        """The intercept of the empty model, on this problem's scale."""
+        return 0.0 if self.family.is_least_squares else self.family.null_intercept(self.y, self.weights)
+
+    @cached_property
+    def varies(self) -> BoolArray:
+        """Which columns are not constant."""
+        return self.spread > 0
+
+    @cached_property
+    def y(self) -> FloatArray:
+        """The outcome, on this problem's scale."""
+        raise NotImplementedError
+
+    @cached_property
+    def single_precision(self) -> NDArray[np.float32]:
+        """Every row of the shared matrix, standardised as here, in float32: a quick filter for solvers."""
+        raise NotImplementedError
+
+    @property
+    def null_eta(self) -> FloatArray:
+        """The linear predictor of the empty model."""
+        return np.full(self.n, self.null_intercept)
+
+    @property
+    def whole(self) -> Problem:
+        """The problem on all rows of the shared matrix, if this is one of its folds; otherwise itself."""
+        raise NotImplementedError
+
+    @property
+    def full_gram(self) -> FloatArray:
+        """Z'WZ."""
+        raise NotImplementedError
+
+    def columns(self, columns: IntArray) -> FloatArray:
+        """Z[:, columns]."""
+        raise NotImplementedError
+
+    def gram(self, columns: IntArray) -> FloatArray:
+        """Z'WZ over some columns."""
+        raise NotImplementedError
+
+    def cross(self, residuals: FloatArray) -> FloatArray:
+        """Z'W times a vector, or times an n x k matrix."""
+        raise NotImplementedError
+
+    def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
+        """Penalty weights, with infinity for constant columns and all but the cheapest of equal ones."""
+        raise NotImplementedError
+
+    def after_kept(self, weights: FloatArray) -> FloatArray:
+        """Usable weights, with infinity for all but the kept columns if those leave nothing to explain.
+
+        What enters after that would be chosen by rounding errors.
+        """
+        raise NotImplementedError
+
+    def notices(self, data: Data) -> tuple[str, ...]:
+        """What a user should be told of constant, equal and kept columns, and of a constant outcome."""
+        raise NotImplementedError
+
+    def to_path(
+        self,
+        columns: IntArray,
+        values: FloatArray,
+        params: Grid | None = None,
+        *,
+        intercepts: FloatArray | None = None,
+        converged: BoolArray | None = None,
+        measures: Mapping[str, Measure] | None = None,
+        notices: Sequence[str] = (),
+    ) -> Path:
+        """Coefficients on this scale, a row per candidate over ``columns``, as a path in original units."""
+        raise NotImplementedError

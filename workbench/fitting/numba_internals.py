@@ -1,0 +1,53 @@
+"""Every use that the host makes of numba beyond its public API. tests/fitting/test_numba.py guards each."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+"""Options for a function with no wrapper for Python and no reference counts."""
+
+compiler_lock: Any = global_compiler_lock
+
+
+def settings_of(dispatcher: Any) -> tuple[Any, Any]:
+    """The options and the types of locals that it was declared with."""
+    return dispatcher.targetoptions, dispatcher.locals
+
+
+def on_compiling(listen: Callable[[object], None]) -> None:
+    """Call ``listen`` with each dispatcher that starts to compile, as opposed to loading from its cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, started: event.Event) -> None:
+            listen(started.data["dispatcher"])
+
+        def on_end(self, ended: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
+
+
+def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
+    """Cache on disk, filed under a digest that is taken when the dispatcher is first called.
+
+    numba watches only the function's own file, but names its cache files after the function.
+    """
+    function, compile_or_load = dispatcher.py_func, dispatcher.compile
+    name = function.__qualname__
+
+    def compile_under_digest(signature: Any) -> Any:
+        with compiler_lock:
+            function.__qualname__ = f"{name}_{digest(dispatcher)}"
+            try:
+                # It fails if neither the installation nor the user's cache folder can be written to.
+                with suppress(RuntimeError):
+                    dispatcher.enable_caching()
+                return compile_or_load(signature)
+            finally:
+                function.__qualname__ = name
+
+    dispatcher.compile = compile_under_digest
