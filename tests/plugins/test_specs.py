@@ -191,6 +191,10 @@ class Everything(wb.Metric):
     pair: tuple[int, float] = (1, 2)
     few: Annotated[tuple[int, ...], wb.Range(min_length=1, max_length=2)] = (1,)
     size: int | Literal["auto"] = "auto"
+    count: Annotated[int, wb.Range(gt=0.5, le=1e6)] = 1
+    even: Annotated[int, wb.Range(multiple_of=2)] = 2
+    code: Annotated[str, wb.Range(pattern="^[A-Z]+$")] = "A"
+    either: Annotated[float | str | None, wb.Range(gt=0), wb.Range(max_length=2)] = 1.0
     sloppy: float = None
     cap: float = float("inf")
     inner: wb.Penalty = field(default=wb.named("scad(a=3)"))
@@ -203,6 +207,8 @@ class Everything(wb.Metric):
     ("given", "expected"),
     [
         ({"file": "a/b.csv"}, {"file": Path("a/b.csv")}),
+        ({"count": 1e6, "either": None}, {"count": 1_000_000, "either": None}),
+        ({"even": 4, "code": "AB", "either": "ab"}, {"even": 4, "code": "AB", "either": "ab"}),
         ({"word": "lasso", "words": "id"}, {"word": "lasso", "words": ("id",)}),
         ({"pair": [3.0, 4], "size": 2.0}, {"pair": (3, 4.0), "size": 2, "sloppy": None, "cap": float("inf")}),
     ],
@@ -218,6 +224,22 @@ def test_values_take_their_annotated_types(given, expected):
 )
 def test_values_of_other_types_are_refused(given):
     with pytest.raises(wb.UsageError, match=f"{next(iter(given))} must be"):
+        specs.one("metric", Everything(**given))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"count": 0}, "count must be a whole number > 0.5 and <= 1,000,000.0, not 0$"),
+        ({"count": 1_000_001}, "count must be a whole number > 0.5"),
+        ({"even": 3}, "even must be .* multiple of 2"),
+        ({"code": "a"}, "code must be .* matching regex"),
+        ({"either": 0}, "either must be a number > 0"),
+        ({"either": "abc"}, "either must be"),
+    ],
+)
+def test_values_out_of_range_are_refused_with_the_range(given, message):
+    with pytest.raises(wb.UsageError, match=message):
         specs.one("metric", Everything(**given))
 
 

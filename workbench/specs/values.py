@@ -3,14 +3,12 @@
 import copyreg
 import math
 import numbers
-import operator
 import os
 import re
-import sys
 import types
 from collections import abc
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -22,11 +20,12 @@ from workbench.contracts.errors import UsageError, shorten, suggest
 from workbench.specs.notation import Call, render, spread
 
 WORDS = {"true": True, "false": False, "none": None, "null": None}
-BOUNDS = {
-    "gt": (operator.gt, ">"),
-    "ge": (operator.ge, ">="),
-    "lt": (operator.lt, "<"),
-    "le": (operator.le, "<="),
+BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+CONSTRAINTS: dict[type, tuple[str, ...]] = {
+    int: (*BOUNDS, "multiple_of"),
+    float: (*BOUNDS, "multiple_of"),
+    str: ("min_length", "max_length", "pattern"),
+    list: ("min_length", "max_length"),
 }
 NOUNS = {
     type(None): "None",
@@ -125,7 +124,7 @@ def _phrases(option: Option) -> list[str]:
     bounds = [
         f"{words} {getattr(limit, key):,}"
         for limit in option.limits
-        for key, (_, words) in BOUNDS.items()
+        for key, words in BOUNDS.items()
         if getattr(limit, key) is not None and origin in (int, float)
     ]
     noun = "any value" if origin is Any else NOUNS.get(origin) or f"a {getattr(origin, '__name__', origin)}"
@@ -162,16 +161,16 @@ class Converter(NamedTuple):
         if option.is_component:
             return self._component(origin, value)
         if origin in LISTS:
-            return _within(self._list(option, value), option)
+            return _in_range(self._list(option, value), list, option.limits)
         if origin is Literal:
             return _literal(word, get_args(option.type))
         if origin in (int, float):
-            return _within(_number(word, origin), option)
+            return _in_range(_number(word, origin), origin, option.limits)
         if origin is Path and isinstance(word, str | os.PathLike):
             return Path(word)
         if origin in NOUNS:
             if isinstance(word, origin):
-                return _within(word, option)
+                return _in_range(word, origin, option.limits)
             raise Mismatch
         return _unchecked(value, origin)
 
@@ -230,21 +229,25 @@ def _nearest(word: object, choices: abc.Iterable[str]) -> str:
     return hint if hint.endswith("?") else ""
 
 
-def _within(value: Any, option: Option) -> Any:
-    for limit in option.limits:
-        if type(value) in (int, float):
-            bounds = ((holds, getattr(limit, key)) for key, (holds, _) in BOUNDS.items())
-            if not all(bound is None or holds(value, bound) for holds, bound in bounds):
-                raise Mismatch
-        lengths = range(limit.min_length or 0, (limit.max_length or sys.maxsize - 1) + 1)
-        if isinstance(value, abc.Sized) and len(value) not in lengths:
-            raise Mismatch
-        if (limit.pattern and isinstance(value, str)) or (limit.multiple_of and type(value) in (int, float)):
-            try:
-                msgspec.convert(value, Annotated[type(value), limit])
-            except msgspec.ValidationError as error:
-                raise Mismatch(f"{error}.") from None
+def _in_range(value: Any, kind: type, limits: tuple[msgspec.Meta, ...]) -> Any:
+    for limit in limits:
+        try:
+            msgspec.convert(value, _constrained(kind, limit))
+        except msgspec.ValidationError as error:
+            # The refusal states bounds and lengths itself, but not these two.
+            raise Mismatch(f"{error}." if limit.pattern or limit.multiple_of else "") from None
     return value
+
+
+@cache
+def _constrained(kind: type, limit: msgspec.Meta) -> Any:
+    """The type with the constraints that apply to it: a range on a union may be meant for another member."""
+    constraints = {key: getattr(limit, key) for key in CONSTRAINTS.get(kind, ())}
+    # On an int, msgspec takes only 64-bit integers as bounds, which 1e6 is not.
+    bounds = [bound for bound in constraints.values() if bound is not None]
+    if kind is int and not all(isinstance(bound, int) and abs(bound) < 2**63 for bound in bounds):
+        kind = float
+    return Annotated[kind, msgspec.Meta(**constraints)]
 
 
 def _unchecked(value: Any, origin: Any) -> Any:
