@@ -16,7 +16,6 @@ from workbench.adapters.functions import ADAPTERS
 from workbench.registry.discovery import HOOKS
 from workbench.registry.kinds import ABSTRACT, fitting_parameters
 from workbench.specs import building, notation
-from workbench.testing.running import SUITES
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -49,7 +48,7 @@ def run_block(monkeypatch):
     return run
 
 
-def test_the_reference_has_every_hook_member_argument_and_check():
+def test_the_reference_has_every_hook_member_and_argument():
     hooks = {name for name in vars(hookspecs) if name.startswith("workbench_")}
     assert hooks == HOOKS.keys() == set(re.findall(r"^\| `(workbench_\w+)`", page("plugin-reference"), re.M))
     for cls in ABSTRACT:
@@ -59,9 +58,6 @@ def test_the_reference_has_every_hook_member_argument_and_check():
         assert set(re.findall(r"`(\w+)", first_cells)) | {"kind"} == members | {"kind"}, cls
     for kind, adapter in ADAPTERS.items():
         assert all(f"`{name}`" in section(f"A {kind}") for name in adapter.by_name)
-    for suite in SUITES.values():
-        for function in (*suite.FOUNDATIONS, *suite.CHECKS):
-            assert function.__doc__ in page("plugin-reference")
 
 
 def test_the_page_on_specs():

@@ -70,7 +70,7 @@ def test_what_cannot_be_estimated_is_null_and_explained():
     X[30:, 1], X[30:, 2], X[30:, 4] = 0, X[30:, 3], np.arange(30) == 7
     found = wb.infer(X[:, :5], y, "ols", time=np.arange(60))
     assert found.frame["p"].is_null().to_list() == [False, True, True, True, True]
-    assert says(found.notices, "cannot tell")
+    assert says(found.notices, "is not estimable")
     separable = wb.infer(X[:, :1], X[:, 0] > 0, family="binomial")
     assert separable.frame["p"].to_list() == [None]
     assert says(separable.notices, "separate")

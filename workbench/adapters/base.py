@@ -1,4 +1,4 @@
-"""What is common to the Python objects that stand in for components."""
+"""The base classes and helpers of the adapters."""
 
 import contextlib
 import functools
@@ -20,7 +20,7 @@ class Adapter(Component):
     """A Python object in the place of a component."""
 
     settings: ClassVar[tuple[str, ...]] = ()
-    """The fields that belong in its identity, beside the code."""
+    """The fields that are part of its identity, in addition to the hash of its code."""
 
     label: str
     code: str
@@ -41,7 +41,7 @@ class Adapter(Component):
 @dataclass(frozen=True)
 class FunctionAdapter(Adapter):
     by_position: ClassVar[tuple[str, ...]]
-    """What the first arguments receive if they have other names."""
+    """What the leading arguments receive if their names are not in ``by_name``."""
     by_name: ClassVar[tuple[str, ...]]
 
     function: Callable[..., Any]
@@ -78,17 +78,17 @@ def innermost(function: Any) -> Any:
     return innermost(function.func) if isinstance(function, functools.partial) else function
 
 
-def _unmarked(function: Any) -> Any:
-    """A partial without the marks of ``update_wrapper``, which give it the signature of what it wraps."""
+def _plain_partial(function: Any) -> Any:
+    """A partial without the attributes of ``update_wrapper``, which would give it the wrong signature."""
     if not isinstance(function, functools.partial):
         return function
-    return functools.partial(_unmarked(function.func), *function.args, **function.keywords)
+    return functools.partial(_plain_partial(function.func), *function.args, **function.keywords)
 
 
 def function_label(function: Any) -> str:
     if isinstance(function, functools.partial):
         given = [*map(repr, function.args), *(f"{key}={value!r}" for key, value in function.keywords.items())]
-        # An address would make the label differ from run to run.
+        # A memory address would make the label differ from run to run.
         shown = [text if len(text) < 40 and " at 0x" not in text else "..." for text in given]
         return f"{function_label(function.func)}({' '.join(', '.join(shown).split())})"
     name: str = getattr(function, "__name__", type(function).__name__)
@@ -99,7 +99,7 @@ def wanted_arguments(
     function: Any, label: str, by_position: Sequence[str], by_name: Sequence[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What to pass by position, and what by name."""
-    function = _unmarked(function)
+    function = _plain_partial(function)
     fixed = function.keywords if isinstance(function, functools.partial) else {}
     positional: list[str] = []
     named: list[str] = []

@@ -53,7 +53,7 @@ class EstimatorMethod(Adapter, Method):
             return "an estimator cannot honour kept or weighted columns"
         if data.weights is not None and not _weight_keywords(self.estimator):
             return "its fit takes no sample_weight, so it cannot honour weighted rows"
-        if not all(_takes_splits(self.estimator, key) for key in _leaky_folds(self.estimator, data)):
+        if not all(_takes_splits(self.estimator, key) for key in _leaky_cv_parameters(self.estimator, data)):
             return "its cv takes no splits, so it cannot honour groups, time or given folds"
         classifies = _classifies(self.estimator)
         if classifies != (data.family.link_name == "logit"):
@@ -79,11 +79,13 @@ class EstimatorMethod(Adapter, Method):
         if _classifies(model) and not hasattr(model, "predict_proba"):
             return Path(slopes, intercept, notices=[f"{self.label} gives scores that are not log-odds"])
         if hasattr(model, "predict"):
-            intercept = self._confirmed(model, data, X, X @ slopes, intercept)
+            intercept = self._checked_intercept(model, data, X, X @ slopes, intercept)
         return Path(slopes, intercept)
 
-    def _confirmed(self, model: Any, data: Data, X: FloatArray, eta: FloatArray, intercept: float) -> float:
-        """The intercept, once the coefficients are known to give the model's own predictions."""
+    def _checked_intercept(
+        self, model: Any, data: Data, X: FloatArray, eta: FloatArray, intercept: float
+    ) -> float:
+        """The intercept, after checking that the coefficients reproduce the model's own predictions."""
         scores = _classifies(model) and hasattr(model, "decision_function")
         output = "decision_function" if scores else "predict_proba" if _classifies(model) else "predict"
         given = np.reshape(getattr(model, output)(np.array(X)), (data.n, -1))[:, -1]
@@ -101,9 +103,11 @@ class EstimatorMethod(Adapter, Method):
         if hasattr(model, "best_estimator_"):
             return self._linear(model.best_estimator_, X)
         if hasattr(model, "steps"):
-            return self._through([step for _, step in model.steps if step not in (None, "passthrough")], X)
+            return self._linear_pipeline(
+                [step for _, step in model.steps if step not in (None, "passthrough")], X
+            )
         if hasattr(model, "get_support") and hasattr(model, "estimator_") and not hasattr(model, "coef_"):
-            return self._through([model, model.estimator_], X)
+            return self._linear_pipeline([model, model.estimator_], X)
         coef = getattr(model, "coef_", None)
         if coef is None:
             raise ContractError(f"estimator {self.label!r} has no coef_ after fitting")
@@ -114,13 +118,13 @@ class EstimatorMethod(Adapter, Method):
             )
         return slopes.ravel(), float(np.ravel(getattr(model, "intercept_", 0.0))[0])
 
-    def _through(self, steps: list[Any], X: FloatArray) -> tuple[FloatArray, float]:
+    def _linear_pipeline(self, steps: list[Any], X: FloatArray) -> tuple[FloatArray, float]:
         first, *rest = steps
         if not rest:
             return self._linear(first, X)
         Z = _dense(first.transform(np.array(X)))
-        inner, intercept = self._through(rest, Z)
-        slopes = _pulled_back(first, X, Z, inner)
+        inner, intercept = self._linear_pipeline(rest, Z)
+        slopes = _slopes_on_input(first, X, Z, inner)
         offset = float(np.mean(Z @ inner - X @ slopes))
         if not _agree(X @ slopes + offset, Z @ inner):
             raise ContractError(
@@ -130,7 +134,7 @@ class EstimatorMethod(Adapter, Method):
 
 
 def _fit(model: Any, X: FloatArray, y: FloatArray, keywords: dict[str, Any]) -> bool:
-    """Whether it converged. That is counted with the fit, not printed a thousand times."""
+    """Fit the model and return whether it converged. Convergence warnings are recorded, not printed."""
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
@@ -141,25 +145,25 @@ def _fit(model: Any, X: FloatArray, y: FloatArray, keywords: dict[str, Any]) -> 
     return len(others) == len(caught)
 
 
-def _pulled_back(step: Any, X: FloatArray, Z: FloatArray, inner: FloatArray) -> FloatArray:
+def _slopes_on_input(step: Any, X: FloatArray, Z: FloatArray, inner: FloatArray) -> FloatArray:
     """The slopes on X that amount to ``inner`` on its transform Z, if the step is linear."""
     p = X.shape[1]
     slopes = np.zeros(p)
     if hasattr(step, "get_support"):
         slopes[step.get_support()] = inner
         return slopes
-    centre, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
+    centre, scale = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
     at_centre = _dense(step.transform(centre[None].copy()))
     if Z.shape == X.shape:
         # A scaler treats each column alone, so one probe serves for all.
-        scales = (_dense(step.transform((centre + spread)[None])) - at_centre)[0] / spread
+        scales = (_dense(step.transform((centre + scale)[None])) - at_centre)[0] / scale
         if _agree((X - centre) * scales + at_centre, Z):
             return np.asarray(inner * scales)
     for start in range(0, p, PROBES_AT_ONCE):
         columns = np.arange(start, min(start + PROBES_AT_ONCE, p))
         probes = np.tile(centre, (len(columns), 1))
-        probes[np.arange(len(columns)), columns] += spread[columns]
-        slopes[columns] = (_dense(step.transform(probes)) - at_centre) @ inner / spread[columns]
+        probes[np.arange(len(columns)), columns] += scale[columns]
+        slopes[columns] = (_dense(step.transform(probes)) - at_centre) @ inner / scale[columns]
     return slopes
 
 
@@ -168,7 +172,7 @@ def _dense(values: Any) -> FloatArray:
 
 
 def _agree(ours: FloatArray, theirs: FloatArray) -> bool:
-    """To single precision, which some estimators compute in."""
+    """Whether they agree to single precision, in which some estimators compute."""
     allowed = 1e-4 * np.std(theirs, axis=0) + 1e-6 * np.abs(theirs).max(axis=0) + 1e-12
     return bool(np.all(np.abs(ours - theirs) <= allowed))
 
@@ -198,7 +202,7 @@ def _weight_keywords(estimator: Any) -> list[str]:
     return _weight_keywords(estimator.estimator) if is_search else []
 
 
-def _leaky_folds(estimator: Any, data: Data) -> dict[str, Any]:
+def _leaky_cv_parameters(estimator: Any, data: Data) -> dict[str, Any]:
     """Its ``cv`` parameters, if folds of its own would ignore the data's groups, time or given folds."""
     if all(labels is None for labels in (data.groups, data.time, data.rows.fold_numbers)):
         return {}
@@ -207,26 +211,26 @@ def _leaky_folds(estimator: Any, data: Data) -> dict[str, Any]:
 
 
 def _takes_splits(estimator: Any, key: str) -> bool:
-    """By scikit-learn's convention. Where the default is a number, anything else may be silently ignored."""
+    """Whether this ``cv`` accepts a list of splits. One whose default is a number may ignore the list."""
     owner = estimator.get_params()[key.removesuffix("__cv")] if "__" in key else estimator
     return getattr(inspect.signature(type(owner)).parameters.get("cv"), "default", 1) is None
 
 
 def _settings(model: Any, data: Data, rng: np.random.Generator) -> dict[str, Any]:
-    """A seed wherever none is set, and the data's own splits wherever others would leak."""
+    """Parameters to set: each unset ``random_state``, and each ``cv`` whose own folds would leak."""
     settings: dict[str, Any] = {
         key: int(rng.integers(2**31))
         for key, value in model.get_params().items()
         if key.rpartition("__")[2] == "random_state" and value is None
     }
-    for key, cv in _leaky_folds(model, data).items():
+    for key, cv in _leaky_cv_parameters(model, data).items():
         count = cv if isinstance(cv, int) else getattr(cv, "n_splits", SKLEARN_FOLDS)
         settings[key] = [tuple(split) for split in data.splits(count)]
     return settings
 
 
 def _unfitted(estimator: Any) -> Any:
-    """A copy that has forgotten any earlier fit, which may have seen the test rows."""
+    """An unfitted copy: an earlier fit may have used the test rows."""
     try:
         from sklearn.base import clone
     except ImportError:
@@ -241,7 +245,7 @@ def _unfitted(estimator: Any) -> Any:
 
 
 def _breaks_clone(estimator: Any) -> bool:
-    """As skglm's general estimator does: it lists its penalty's parameters among its own."""
+    """Whether ``clone`` fails because it lists nested parameters as its own, as skglm's estimator does."""
     if hasattr(estimator, "steps"):
         return any(_breaks_clone(step) for _, step in estimator.steps)
     return is_estimator(estimator) and any("__" in name for name in estimator.get_params(deep=False))

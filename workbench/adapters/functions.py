@@ -45,13 +45,13 @@ class FunctionMethod(FunctionAdapter, Method):
         return False
 
     def refuses(self, data: Data) -> str | None:
-        unusual = {
-            "sample_weights": data.weights is not None and "weighted rows",
-            "penalty_weights": data.penalty_weights is not None and "kept or weighted columns",
-            "family": not data.family.is_least_squares and f"a {data.family.name} outcome",
-        }
-        for argument, what in unusual.items():
-            if what and not self.takes(argument):
+        features = (
+            ("sample_weights", data.weights is not None, "weighted rows"),
+            ("penalty_weights", data.penalty_weights is not None, "kept or weighted columns"),
+            ("family", not data.family.is_least_squares, f"a {data.family.name} outcome"),
+        )
+        for argument, present, what in features:
+            if present and not self.takes(argument):
                 return f"the function has no argument {argument!r}, so it cannot honour {what}"
         if self.takes("folds") and data.time is not None:
             return "fold numbers cannot keep training rows before test rows; take 'splits' and not 'folds'"
@@ -86,7 +86,7 @@ class FunctionMethod(FunctionAdapter, Method):
         return Path(slopes, intercept)
 
     def _by_label(self, slopes: Any, data: Data) -> Any:
-        """The function was given an array, so its labels are names, positions, or its own invention."""
+        """Order a pandas result by its labels if they are column names or positions; ignore other labels."""
         offered = {label for axis in slopes.axes for label in axis}
         named = data.names is not None and (
             offered.issuperset(data.names) or (self.takes("names") and not offered.isdisjoint(data.names))
@@ -133,10 +133,11 @@ class FunctionGenerator(FunctionAdapter, Generator):
         train, truth = self._draw(streams, "train")
         train.rows.seed = streams.fold_seed()
 
-        def more(purpose: str) -> Data:
+        def draw_held_out(purpose: str) -> Data:
             data, again = self._draw(streams, purpose)
             if (order := _reordering(train, data)) is not None:
-                data, again = data.select(order), again and again.select(order)
+                data = data.select(order)
+                again = None if again is None else again.select(order)
             if truth is not None and (again is None or not np.array_equal(truth.beta, again.beta)):
                 raise ContractError(
                     f"function {self.label!r} drew other coefficients for its {purpose} rows; "
@@ -144,7 +145,7 @@ class FunctionGenerator(FunctionAdapter, Generator):
                 )
             return data
 
-        return Replicate(train, truth, lambda: more("validation"), lambda: more("test"))
+        return Replicate(train, truth, lambda: draw_held_out("validation"), lambda: draw_held_out("test"))
 
     def _draw(self, streams: Streams, purpose: str) -> tuple[Data, Truth | None]:
         rng = streams.rng(purpose)
@@ -164,7 +165,7 @@ class FunctionGenerator(FunctionAdapter, Generator):
 
 
 def _reordering(train: Data, other: Data) -> IntArray | None:
-    """Where the training columns lie in another draw, if that has the same labels in another order."""
+    """The positions of the training columns in another draw that has the same labels in another order."""
     wanted, offered = train.column_labels, other.column_labels
     if wanted is None or offered is None or set(wanted) != set(offered):
         return None
@@ -202,7 +203,7 @@ class FunctionMetric(FunctionAdapter, Metric):
 
     @property
     def needs(self) -> frozenset[str]:  # type: ignore[override]
-        # Besides its arguments, the attributes that it reads, as in ``replicate.truth``.
+        # Inferred from its arguments and from the attributes that it reads, such as ``replicate.truth``.
         read = getattr(getattr(innermost(self.function), "__code__", None), "co_names", ())
         words = {*self.positional, *self.named, *read}
         signs = {"truth": {"truth", "beta"}, "test": {"test", "X_test", "y_test"}, "path": {"path", "tuning"}}
@@ -236,7 +237,9 @@ ADAPTERS: dict[str, type[FunctionAdapter]] = {
 def adapt(kind: str, function: Any, folds: int | None) -> Component:
     """``folds`` is how many folds a method that asks for them is given."""
     if kind not in ADAPTERS or not callable(function) or isinstance(function, type):
-        also = {"method": ", a function or an estimator"}.get(kind, " or a function" * (kind in ADAPTERS))
+        also = " or a function" if kind in ADAPTERS else ""
+        if kind == "method":
+            also = ", a function or an estimator"
         raise UsageError(f"a {kind} is given as a spec or a component{also}, not {shorten(repr(function))}")
     cls, inner = ADAPTERS[kind], innermost(function)
     label = function_label(function)

@@ -6,7 +6,7 @@ Refitting on the rows that did the selecting gives intervals that are far too sh
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,19 +21,16 @@ from workbench.contracts.method import Method
 from workbench.contracts.path import Grid
 from workbench.contracts.splits import Split
 from workbench.fitting.problem import prepare
-from workbench.tables.outer import deal
+from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
-
-if TYPE_CHECKING:
-    pass
 
 FEWEST_UNITS = 10
 ROWS_PER_VARIABLE = 3
 EVENTS_PER_VARIABLE = 5
 TIME_BLOCKS = 8
-DEPENDENT = 1e-7
-CERTAIN = 1e-10
-"""A fitted variance this small means that the likelihood has no maximum."""
+RANK_TOLERANCE = 1e-7
+SMALLEST_VARIANCE = 1e-10
+"""Fitted variances below this indicate separation: the likelihood has no maximum."""
 
 
 def infer(
@@ -42,14 +39,16 @@ def infer(
     method: Any = "lasso",
     *,
     level: float = 0.95,
-    **options: Unpack[single.Options],
+    **options: Unpack[single.FitOptions],
 ) -> Inference:
     """Valid intervals and p-values after selection, by sample splitting. The keywords are ``fit``'s.
 
     ``seed`` draws the split. Trying seeds until a result pleases makes it invalid.
     """
     resolved, data, rng, grid = single.set_up(X, y, method, options)
-    return split_and_refit(resolved, data, rng, level, grid and {"lam": np.unique(grid["lam"])[::-1]})
+    if grid is not None:
+        grid = {"lam": np.unique(grid["lam"])[::-1]}
+    return split_and_refit(resolved, data, rng, level, grid)
 
 
 def split_and_refit(
@@ -70,36 +69,36 @@ def split_and_refit(
     if reason := method.why_not(selecting):
         raise NotApplicable(f"{method.name}, on half of the rows: {reason}")
     selection = method.fit(selecting, rng, grid)
-    columns, notices = _affordable(selection, selecting)
+    columns, notices = _estimable_columns(selection, selecting)
 
-    # Filled cells would pass for observations.
+    # Imputed values are not observations, so rows with a missing cell are left out.
     cells = data.rows.cells()[np.ix_(second, columns)]
     usable = ~np.isnan(cells).any(axis=1)
     if not usable.all():
         notices.append(f"Left out {counted(int((~usable).sum()), 'estimating row')} with a missing cell.")
     if data.weights is not None:
         usable &= data.weights[second] > 0
-    figures, trouble = _estimate(cells[usable], data.subset(second[usable]), level)
-    p = figures["p"]
-    figures["p_holm"] = holm(p)
+    statistics, reason = _estimate(cells[usable], data.subset(second[usable]), level)
+    p = statistics["p"]
+    statistics["p_holm"] = holm(p)
     names = [data.column_name(column) for column in columns]
-    if trouble:
-        notices.append(f"There are no intervals: {trouble}.")
+    if reason:
+        notices.append(f"There are no intervals: {reason}.")
     elif np.isnan(p).any():
-        lost = listed(name for name, value in zip(names, p, strict=True) if np.isnan(value))
+        inestimable = listed(name for name, value in zip(names, p, strict=True) if np.isnan(value))
         notices.append(
-            f"The estimating rows cannot tell the effect of {lost}: too rare, constant, "
+            f"The effect of {inestimable} is not estimable from the estimating rows: too rare, constant, "
             "or a combination of others."
         )
     variable = pl.Series(columns) if data.names is None else pl.Series(names, dtype=pl.String)
     if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
         variable = pl.Series(data.column_labels).gather(columns)
-    frame = pl.DataFrame({"variable": variable, **figures}).fill_nan(None)
+    frame = pl.DataFrame({"variable": variable, **statistics}).fill_nan(None)
     return Inference(frame, level, selection, first, second[usable], tuple(notices))
 
 
 def _halves(data: Data, rng: np.random.Generator) -> Split:
-    """Groups stay whole. Without them, rows in time select on the past and estimate on what followed."""
+    """The selecting and the estimating rows: by whole groups, or else by time, or else at random."""
     labels, unit = (data.time, "times") if data.groups is None else (data.groups, "groups")
     count, unit = (data.n, "rows") if labels is None else (len(np.unique(labels)), unit)
     if count < FEWEST_UNITS:
@@ -107,25 +106,25 @@ def _halves(data: Data, rng: np.random.Generator) -> Split:
     if data.groups is None and data.time is not None:
         later = np.unique(data.time, return_inverse=True)[1] >= count // 2
         return Split((~later).nonzero()[0], later.nonzero()[0])
-    return deal(data, 2, rng)[0]
+    return draw_folds(data, 2, rng)[0]
 
 
-def _affordable(selection: Fit, selecting: Data) -> tuple[IntArray, list[str]]:
-    """As many of the selected columns as half the rows can estimate. Only the selecting rows have a say."""
-    columns, room = selection.support, selecting.n // ROWS_PER_VARIABLE
+def _estimable_columns(selection: Fit, selecting: Data) -> tuple[IntArray, list[str]]:
+    """The selected columns, cut to as many as half the rows can estimate. It uses only the selecting rows."""
+    columns, limit = selection.support, selecting.n // ROWS_PER_VARIABLE
     if selecting.family.link_name == "logit":
-        room = int(min(selecting.y.sum(), (1 - selecting.y).sum())) // EVENTS_PER_VARIABLE
+        limit = int(min(selecting.y.sum(), (1 - selecting.y).sum())) // EVENTS_PER_VARIABLE
     effects = np.abs(selection.coef[columns]) * prepare(selecting).x_scale[columns]
     if selecting.penalty_weights is not None:
         effects[selecting.penalty_weights[columns] == 0] = np.inf
-    room = max(room, 1, int(np.isinf(effects).sum()))
-    if len(columns) <= room:
+    limit = max(limit, 1, int(np.isinf(effects).sum()))
+    if len(columns) <= limit:
         return columns, []
     notice = (
-        f"Of {len(columns):,} selected variables, half the rows can estimate only the {room:,} with the "
+        f"Of {len(columns):,} selected variables, half the rows can estimate only the {limit:,} with the "
         "largest effects."
     )
-    return np.sort(columns[np.argsort(-effects, kind="stable")[:room]]), [notice]
+    return np.sort(columns[np.argsort(-effects, kind="stable")[:limit]]), [notice]
 
 
 def _clusters(rows: Data) -> NDArray[Any]:
@@ -133,53 +132,53 @@ def _clusters(rows: Data) -> NDArray[Any]:
     if rows.groups is not None:
         return np.unique(rows.groups, return_inverse=True)[1]
     if rows.time is not None:
-        moments, moment_of = np.unique(rows.time, return_inverse=True)
-        return moment_of * min(TIME_BLOCKS, len(moments)) // len(moments)
+        times, time_index = np.unique(rows.time, return_inverse=True)
+        return time_index * min(TIME_BLOCKS, len(times)) // len(times)
     return np.arange(rows.n)
 
 
 def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, FloatArray], str | None]:
-    """Figures for each column, NaN where it has none, and the reason if none has any."""
+    """Each column's statistics, NaN where it is not estimable, and the reason if no column is."""
     from scipy import linalg, stats
 
-    figures = {name: np.full(cells.shape[1], np.nan) for name in ("estimate", "se", "low", "high", "p")}
+    statistics = {name: np.full(cells.shape[1], np.nan) for name in ("estimate", "se", "low", "high", "p")}
     if not cells.shape[1]:
-        return figures, None
+        return statistics, None
     clusters = _clusters(rows)
     count = len(np.unique(clusters))
     if rows.n < cells.shape[1] + 3 or count < 2:
-        return figures, "too few estimating rows are complete"
+        return statistics, "too few estimating rows are complete"
     if np.ptp(rows.y) == 0:
-        return figures, "the outcome is the same in all estimating rows"
+        return statistics, "the outcome is the same in all estimating rows"
     varies = np.ptp(cells, axis=0) > 1e-12 * np.abs(cells).max(axis=0)
-    spread = np.where(varies, cells.std(axis=0), np.inf)
-    design = np.column_stack([np.ones(rows.n), (cells - cells.mean(axis=0)) / spread])
-    # Dependent columns all stay in the model, through a basis of what they span, but have no figures.
+    scale = np.where(varies, cells.std(axis=0), np.inf)
+    design = np.column_stack([np.ones(rows.n), (cells - cells.mean(axis=0)) / scale])
+    # Collinear columns stay in the model, through a basis of their span, but get no estimates of their own.
     basis, singular, directions = linalg.svd(design, full_matrices=False)
-    rank = int((singular > DEPENDENT * singular[0]).sum())
-    fitted = _jackknifed(basis[:, :rank], rows, clusters)
+    rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
+    fitted = _jackknife(basis[:, :rank], rows, clusters)
     if fitted is None:
-        return figures, "the selected variables separate the outcomes of the estimating rows"
-    to_columns = (directions[:rank].T / singular[:rank])[1:] / spread[:, None]
-    estimate, changes, unmeasured = (to_columns @ array for array in fitted)
-    known = np.square(directions[:rank, 1:]).sum(axis=0) > 1 - DEPENDENT
-    known &= np.abs(unmeasured).sum(axis=1) <= 1e-6 * np.linalg.norm(to_columns, axis=1)
+        return statistics, "the selected variables separate the outcomes of the estimating rows"
+    to_columns = (directions[:rank].T / singular[:rank])[1:] / scale[:, None]
+    estimate, changes, unidentified = (to_columns @ array for array in fitted)
+    estimable = np.square(directions[:rank, 1:]).sum(axis=0) > 1 - RANK_TOLERANCE
+    estimable &= np.abs(unidentified).sum(axis=1) <= 1e-6 * np.linalg.norm(to_columns, axis=1)
     se = np.sqrt(np.square(changes).sum(axis=1) * (count - 1) / count)
     df = min(count - 1, rows.n - rank)
-    reach = stats.t.ppf((1 + level) / 2, df) * se
+    margin = stats.t.ppf((1 + level) / 2, df) * se
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * stats.t.sf(np.abs(estimate / se), df)
-    found = {"estimate": estimate, "se": se, "low": estimate - reach, "high": estimate + reach, "p": p}
-    return {name: np.where(known, values, np.nan) for name, values in found.items()}, None
+    found = {"estimate": estimate, "se": se, "low": estimate - margin, "high": estimate + margin, "p": p}
+    return {name: np.where(estimable, values, np.nan) for name, values in found.items()}, None
 
 
-def _jackknifed(
+def _jackknife(
     design: FloatArray, rows: Data, clusters: IntArray
 ) -> tuple[FloatArray, FloatArray, FloatArray] | None:
-    """The coefficients, their change on leaving out each cluster, and what one cluster alone decides.
+    """The coefficients, their change on leaving out each cluster, and the directions of leverage 1.
 
-    A selected model is seldom the true one, so the errors must not assume it. For single rows these are HC3
-    errors. The cluster errors that statsmodels offers are too short where clusters are few.
+    A selected model is seldom the true one, so the standard errors must be robust. For single rows they are
+    HC3. The cluster-robust errors of statsmodels are too small when there are few clusters.
     """
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
@@ -192,28 +191,31 @@ def _jackknifed(
         warnings.simplefilter("ignore")
         fit = GLM(rows.y, design, family, var_weights=weights).fit(tol_criterion="params", rtol=1e-9)
         variance = family.variance(fit.mu)
-    if not rows.family.is_least_squares and (not fit.converged or (variance < CERTAIN).all()):
+    if not rows.family.is_least_squares and (not fit.converged or (variance < SMALLEST_VARIANCE).all()):
         return None
-    root = np.sqrt(weights * np.maximum(variance, CERTAIN**2))
+    root = np.sqrt(weights * np.maximum(variance, SMALLEST_VARIANCE**2))
     orthonormal, triangle = np.linalg.qr(design * root[:, None])
     residuals = weights * (rows.y - fit.mu) / root
     if len(np.unique(clusters)) == rows.n:
-        slack = 1 - np.square(orthonormal).sum(axis=1)
-        alone = slack < DEPENDENT
-        changes, unmeasured = (
-            orthonormal[~alone].T * (residuals / np.where(alone, 1, slack))[~alone],
-            orthonormal[alone].T,
+        one_minus_leverage = 1 - np.square(orthonormal).sum(axis=1)
+        full_leverage = one_minus_leverage < RANK_TOLERANCE
+        changes, unidentified = (
+            orthonormal[~full_leverage].T
+            * (residuals / np.where(full_leverage, 1, one_minus_leverage))[~full_leverage],
+            orthonormal[full_leverage].T,
         )
     else:
         order = np.argsort(clusters, kind="stable")
         steps, fixed = [], []
         for members in np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1):
             left, singular, right = np.linalg.svd(orthonormal[members], full_matrices=False)
-            alone = 1 - singular**2 < DEPENDENT
+            full_leverage = 1 - singular**2 < RANK_TOLERANCE
             steps.append(
-                right[~alone].T
-                @ (singular / np.where(alone, 1, 1 - singular**2) * (left.T @ residuals[members]))[~alone]
+                right[~full_leverage].T
+                @ (singular / np.where(full_leverage, 1, 1 - singular**2) * (left.T @ residuals[members]))[
+                    ~full_leverage
+                ]
             )
-            fixed.append(right[alone].T)
-        changes, unmeasured = np.column_stack(steps), np.hstack(fixed)
-    return fit.params, np.linalg.solve(triangle, changes), np.linalg.solve(triangle, unmeasured)
+            fixed.append(right[full_leverage].T)
+        changes, unidentified = np.column_stack(steps), np.hstack(fixed)
+    return fit.params, np.linalg.solve(triangle, changes), np.linalg.solve(triangle, unidentified)

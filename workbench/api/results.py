@@ -33,7 +33,7 @@ MOST_CELLS_PRINTED = 150
 
 
 class Results:
-    """A study's scores, with their statistics, tables, charts and report. Nothing here fits anything.
+    """A study's scores, with their statistics, tables, charts and report. It fits no models.
 
     Args:
         records: the study's description and its stored frames. It stays available as ``results.records``.

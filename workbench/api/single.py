@@ -16,7 +16,7 @@ from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 
 
-class Options(TypedDict, total=False):
+class FitOptions(TypedDict, total=False):
     """The keywords of ``path`` and ``fit``."""
 
     lambdas: ArrayLike | None
@@ -29,7 +29,7 @@ class Options(TypedDict, total=False):
     seed: int
 
 
-def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Path:
+def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Path:
     """Every candidate fit of a method, in the units of X and y.
 
     ``method`` is a spec such as ``"scad(a=3)"``, a component, or a function of X and y. The keywords are:
@@ -48,28 +48,28 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Op
     resolved, data, rng, grid = set_up(X, y, method, options)
     if reason := resolved.refuses(data) or (resolved.all_needs() and resolved.why_not(data)):
         raise NotApplicable(f"{resolved.name}: {reason}")
-    return _on_grid(resolved.checked_path(data, rng, grid), grid, resolved)
+    return _require_lambdas(resolved.checked_path(data, rng, grid), grid, resolved)
 
 
-def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Options]) -> Fit:
+def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Fit:
     """The candidate that the method's tuner picks: by default, 10-fold cross-validation. See ``path``."""
     resolved, data, rng, grid = set_up(X, y, method, options)
     if grid is not None and (grid["lam"][1:] >= grid["lam"][:-1]).any():
-        # Tuners expect candidates from simplest to richest.
+        # Tuners expect candidates from the simplest model to the most complex.
         grid = {"lam": np.unique(grid["lam"])[::-1]}
     if reason := resolved.why_not(data):
         raise NotApplicable(f"{resolved.name}: {reason}")
     chosen = resolved.fit(data, rng, grid)
     if chosen.path is not None:
-        _on_grid(chosen.path, grid, resolved)
+        _require_lambdas(chosen.path, grid, resolved)
     return chosen
 
 
 def set_up(
-    X: ArrayLike, y: ArrayLike, method: Any, options: Options
+    X: ArrayLike, y: ArrayLike, method: Any, options: FitOptions
 ) -> tuple[Method, Data, np.random.Generator, Grid | None]:
-    for name in options.keys() - Options.__optional_keys__:
-        raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(Options.__optional_keys__))}")
+    for name in options.keys() - FitOptions.__optional_keys__:
+        raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(FitOptions.__optional_keys__))}")
     resolved: Method = specs.one("method", method)
     seed = options.get("seed", 1)
     data = Data(
@@ -97,7 +97,7 @@ def _grid(lambdas: ArrayLike | None, method: Method) -> Grid | None:
     return {"lam": values}
 
 
-def _on_grid(found: Path, grid: Grid | None, method: Method) -> Path:
+def _require_lambdas(found: Path, grid: Grid | None, method: Method) -> Path:
     if grid is not None and found.lambdas is None:
         raise UsageError(f"{method.name} has no lambda, so lambdas= does not apply")
     return found

@@ -35,8 +35,8 @@ def _options(given: dict[str, Any], *others: str) -> dict[str, Any]:
 
 
 def _default_family(binary: bool) -> Family:
-    suited = (cls for cls in registry.defaults("family") if cls.is_binary == binary)
-    family: Family = specs.one("family", next(suited).name)
+    candidates = (cls for cls in registry.defaults("family") if cls.is_binary == binary)
+    family: Family = specs.one("family", next(candidates).name)
     return family
 
 
@@ -53,8 +53,8 @@ def read_table(source: object, target: str | None = None, **options: Any) -> Tab
 
 def table(source: object, target: str, **options: Any) -> Generator:
     """A file or a frame as the ``data`` of ``compare``: the generator ``table``, with its parameters."""
-    splitter: Any = registry.available("generator")["table"]
-    generator: Generator = splitter(source, target=target, **_options(options, "folds"))
+    cls: Any = registry.available("generator")["table"]
+    generator: Generator = cls(source, target=target, **_options(options, "folds"))
     return generator
 
 

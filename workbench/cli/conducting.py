@@ -39,7 +39,7 @@ def conduct(source: Source, out: Path | None, options: Options, dry_run: bool) -
 
 
 def present(results: Results, folder: Path) -> bool:
-    """Print the summary and any trouble. Returns whether any fit failed."""
+    """Print the summary and any failed or skipped fits. Returns whether any fit failed."""
     print(results)
     print(f"\nReport: {folder / REPORT}", flush=True)
     return tell_troubles(results.records, skips=True)
@@ -86,7 +86,7 @@ def _present_plan(run: Run) -> None:
 
 
 def _print_table(rows: list[list[str]], notes: bool = False) -> None:
-    """A column of names, then numbers, then perhaps notes."""
+    """Print a column of names, columns of numbers and, with ``notes``, a last column of text."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]

@@ -65,7 +65,7 @@ def fit(
         raise UsageError("say which column to predict: --target COLUMN")
     if methods and len(methods) > 1:
         raise UsageError("fit takes one method; workbench compare FILE takes several")
-    # This also keeps a slip of the hand from overwriting the data.
+    # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
 
@@ -111,5 +111,5 @@ def _as_json(fitted: TableFit) -> dict[str, Any]:
         "params": fit.params,
         "converged": fit.converged,
         "family": fit.family.name,
-        "event": table.classes and table.classes[1],
+        "event": None if table.classes is None else table.classes[1],
     } | ({"test": fitted.test_scores()} if table.test else {})

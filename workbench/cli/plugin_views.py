@@ -84,7 +84,7 @@ def show_in_full(found: Listing) -> None:
 
 
 def _reflowed(paragraph: str) -> str:
-    """Lists and indented formulas keep their lines."""
+    """Join a paragraph's lines, unless it is a list or an indented formula."""
     laid_out = any(line.startswith((" ", "-", "*")) for line in paragraph.splitlines())
     return paragraph if laid_out else " ".join(paragraph.split())
 

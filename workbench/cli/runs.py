@@ -236,7 +236,7 @@ def replay(
     from workbench.study.run import replay as replaying
     from workbench.study.store.folder import RunFolder
 
-    # Before planning, which draws the first replicate.
+    # Enabled before planning, because drawing the first replicate may crash too.
     faulthandler.enable(2)
     if folder is None:
         plan = replaying.plan_from_specs(method, data, seed=seed)
@@ -245,7 +245,7 @@ def replay(
         for notice in notices:
             print(notice, file=sys.stderr)
     replaying.check_rep(plan, rep)
-    # Python's own handler waits for compiled code to return.
+    # Python's own Ctrl-C handler would not run until compiled code returns.
     if sys.platform != "win32":
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         faulthandler.register(signal.SIGINT, 2, chain=True)

@@ -19,7 +19,7 @@ def _namespace(kind: str) -> str:
 
 
 class Catalog:
-    """A built-in keeps its name against any other plugin. A name that two others want goes to neither."""
+    """Components by name. In a name conflict a built-in wins; between two other plugins, neither does."""
 
     def __init__(self, plugins: Sequence[Plugin]) -> None:
         self.plugins = tuple(plugins)
@@ -27,42 +27,44 @@ class Catalog:
         self.offers: dict[tuple[str, str], Offer] = {}
         self.resolved: dict[Any, Any] = {}
         """Components by the text that they were built from; valid as long as the plugins stay the same."""
-        self._unannounced: dict[tuple[str, str], str] = {}
-        self._contested: dict[tuple[str, str], str] = {}
-        claims: dict[tuple[str, str], dict[Any, Offer]] = defaultdict(dict)
+        self._pending_notices: dict[tuple[str, str], str] = {}
+        self._conflicts: dict[tuple[str, str], str] = {}
+        by_name: dict[tuple[str, str], dict[Any, Offer]] = defaultdict(dict)
         for plugin in plugins:
             for offer in plugin.offers:
-                claims[_namespace(offer.kind), offer.name].setdefault(offer.item, offer)
-        for key, rivals in claims.items():
-            self._settle(key, list(rivals.values()))
+                by_name[_namespace(offer.kind), offer.name].setdefault(offer.item, offer)
+        for key, candidates in by_name.items():
+            self._register(key, list(candidates.values()))
         self.by_class = {offer.item: offer for offer in self.offers.values()}
 
-    def _settle(self, key: tuple[str, str], rivals: list[Offer]) -> None:
+    def _register(self, key: tuple[str, str], candidates: list[Offer]) -> None:
         kind, name = key
-        first, *others = rivals
+        first, *others = candidates
         if not others or (first.plugin.built_in and not others[0].plugin.built_in):
             self.offers[key] = first
             for offer in others:
                 cause = f"its {offer.kind} {name!r} is left out, because a built-in has that name"
                 self.faults.append((offer.plugin, Fault(cause, name)))
-                self._unannounced[key] = f"{name!r} means the built-in, not the one in {offer.plugin.title}"
+                self._pending_notices[key] = (
+                    f"{name!r} means the built-in, not the one in {offer.plugin.title}"
+                )
             return
-        owners = " and by ".join(offer.plugin.title for offer in rivals)
-        remedy = "drop --plugin" if rivals[-1].plugin.file else "uninstall one"
-        self._contested[key] = f"the {kind} name {name!r} is claimed by {owners}; rename one, or {remedy}"
-        for plugin in dict.fromkeys(offer.plugin for offer in rivals):
-            self.faults.append((plugin, Fault(self._contested[key], name)))
+        owners = " and by ".join(offer.plugin.title for offer in candidates)
+        remedy = "drop --plugin" if candidates[-1].plugin.file else "uninstall one"
+        self._conflicts[key] = f"the {kind} name {name!r} is claimed by {owners}; rename one, or {remedy}"
+        for plugin in dict.fromkeys(offer.plugin for offer in candidates):
+            self.faults.append((plugin, Fault(self._conflicts[key], name)))
 
     def of_kind(self, kind: str) -> dict[str, Offer]:
-        """By name. The methods include the penalties."""
+        """The offers of a kind, by name. The methods include the penalties."""
         return {name: offer for (space, name), offer in self.offers.items() if kind in (space, offer.kind)}
 
     def find(self, kind: str, name: str) -> Offer:
         key = (_namespace(kind), name)
         offer = self.offers.get(key)
         if offer is None or kind not in (key[0], offer.kind):
-            raise UsageError(self._contested.get(key) or self.why_missing(kind, name))
-        if notice := self._unannounced.pop(key, None):
+            raise UsageError(self._conflicts.get(key) or self.why_missing(kind, name))
+        if notice := self._pending_notices.pop(key, None):
             print(f"notice: {notice}", file=sys.stderr)
         return offer
 
@@ -71,8 +73,12 @@ class Catalog:
         return [offer for offer in self.offers.values() if offer.name == name]
 
     def plugins_named(self, name: str) -> list[Plugin]:
-        """By entry point or by package."""
-        return [each for each in self.plugins if _folded(name) in (_folded(each.name), _folded(each.package))]
+        """The plugins whose entry point or package has this name."""
+        return [
+            each
+            for each in self.plugins
+            if _normalised(name) in (_normalised(each.name), _normalised(each.package))
+        ]
 
     def faults_about(self, name: str) -> list[tuple[Plugin, Fault]]:
         """The faults of the component, entry point or package of this name."""
@@ -91,7 +97,7 @@ class Catalog:
         return message
 
 
-def _folded(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).casefold()
 
 
@@ -111,7 +117,7 @@ def catalog() -> Catalog:
         if _current is None:
             _current = Catalog([])
             try:
-                # Grown step by step, so that a plugin may use the built-ins while it is being imported.
+                # Rebuilt after each plugin, so that a plugin can use the built-ins while it is imported.
                 for plugin in discovery.installed():
                     _current = Catalog([*_current.plugins, plugin])
             except BaseException:
@@ -124,10 +130,10 @@ def add(plugin: Plugin) -> None:
     """Add a plugin file in place of any earlier version of it. One with a fault is refused whole."""
     global _current
     with _lock:
-        grown = Catalog([*(other for other in catalog().plugins if other.file != plugin.file), plugin])
-        if faults := [(owner, fault) for owner, fault in grown.faults if owner is plugin]:
+        extended = Catalog([*(other for other in catalog().plugins if other.file != plugin.file), plugin])
+        if faults := [(owner, fault) for owner, fault in extended.faults if owner is plugin]:
             raise UsageError(f"{_listed(faults)}\n{faults[0][1].traceback}".strip())
-        _current = grown
+        _current = extended
 
 
 def available(kind: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Loading one plugin, so that whatever is wrong with it harms no other."""
+"""Loading each plugin in isolation, so that a broken one does not affect the others."""
 
 import contextlib
 import sys
@@ -13,7 +13,7 @@ import pluggy
 
 from workbench import hookspecs
 from workbench.contracts.errors import shorten, suggest
-from workbench.registry.kinds import KINDS, unfit
+from workbench.registry.kinds import KINDS, why_unusable
 
 HOST_PACKAGE = "varsel-workbench"
 HOOKS = {kind.hook: name for name, kind in KINDS.items()} | {"workbench_studies": "study"}
@@ -68,35 +68,35 @@ def installed() -> Iterator[Plugin]:
 
 
 def load(plugin: Plugin, importer: Callable[[], object]) -> Plugin:
-    with _contained(plugin, "importing it"):
+    with _recording_errors(plugin, "importing it"):
         _collect(plugin, importer())
     return plugin
 
 
 @contextlib.contextmanager
-def _contained(plugin: Plugin, doing: str) -> Iterator[None]:
+def _recording_errors(plugin: Plugin, doing: str) -> Iterator[None]:
     try:
         # Standard output is for results, which may be JSON.
         with contextlib.redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
         cause = f"{doing} raised {type(error).__name__}: {error}"
-        plugin.faults.append(Fault(cause, traceback=_plugins_frames(error)))
+        plugin.faults.append(Fault(cause, traceback=_plugin_traceback(error)))
 
 
-def _plugins_frames(error: BaseException) -> str:
+def _plugin_traceback(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
-    machinery = ("<frozen ", *(str(Path(file).parent) for file in (__file__, pluggy.__file__)))
+    host_paths = ("<frozen ", *(str(Path(file).parent) for file in (__file__, pluggy.__file__)))
     report.stack[:] = [
         frame
         for frame in report.stack
-        if not frame.filename.startswith(machinery) and "importlib" not in Path(frame.filename).parts
+        if not frame.filename.startswith(host_paths) and "importlib" not in Path(frame.filename).parts
     ]
     return "".join(report.format())
 
 
 def _collect(plugin: Plugin, module: object) -> None:
-    # A manager of its own: not even a hook wrapper can reach what other plugins offer.
+    # Each plugin has its own manager, so that its hook wrappers cannot change what others offer.
     manager = pluggy.PluginManager(hookspecs.ENTRY_POINT_GROUP)
     manager.add_hookspecs(hookspecs)
     try:
@@ -107,7 +107,7 @@ def _collect(plugin: Plugin, module: object) -> None:
     callers = {caller.name: caller for caller in manager.get_hookcallers(module) or ()}
     for hook, caller in callers.items():
         if hook in HOOKS:
-            with _contained(plugin, f"{hook}()"):
+            with _recording_errors(plugin, f"{hook}()"):
                 for result in caller() or [None]:
                     _accept(plugin, hook, result)
         elif not all(implementation.optionalhook for implementation in caller.get_hookimpls()):
@@ -132,7 +132,7 @@ def _accept(plugin: Plugin, hook: str, result: object) -> None:
             is_file = name and Path(item).suffix == ".toml" and Path(item).is_file()
             cause = None if is_file else f"{item} is not the path of a .toml file"
         else:
-            name, cause = getattr(item, "name", None), unfit(item, kind)
+            name, cause = getattr(item, "name", None), why_unusable(item, kind)
         if cause:
             plugin.faults.append(Fault(f"{hook}(): {cause}", name if isinstance(name, str) else None))
         else:

@@ -20,7 +20,7 @@ _loaded: dict[tuple[Path, bytes], tuple[discovery.Plugin, list[type[Component]]]
 
 
 def load_plugin_file(path: str | Path) -> None:
-    """Offer what the file's hooks offer. Loading it again takes up any change to it."""
+    """Register a file's components. Loading the file again picks up any change to it."""
     try:
         source = Path(path).expanduser().read_bytes()
     except OSError as error:
@@ -29,7 +29,7 @@ def load_plugin_file(path: str | Path) -> None:
 
 
 def plugin_files() -> list[Path]:
-    """The files loaded so far, which a command that repeats this work must name again."""
+    """The plugin files loaded so far. A command that reruns the study needs them as ``--plugin``."""
     return [plugin.file for plugin in catalog.catalog().plugins if plugin.file]
 
 
@@ -63,7 +63,7 @@ def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Com
     module.__file__ = str(path)
 
     def run() -> ModuleType:
-        # As for a script, modules beside it can be imported; being last, they hide no others.
+        # Let it import modules in its folder. The folder goes last, so they shadow no installed module.
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         sys.modules[module.__name__] = module
@@ -85,8 +85,8 @@ def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Com
 
 def _reduce(path: Path, source: bytes, index: int, component: Component) -> Any:
     """A pickled component carries its file, so a worker needs neither the disk nor an earlier import."""
-    return _blank, (path, source, index), component.__getstate__()
+    return _new_instance, (path, source, index), component.__getstate__()
 
 
-def _blank(path: Path, source: bytes, index: int) -> Component:
+def _new_instance(path: Path, source: bytes, index: int) -> Component:
     return object.__new__(_load(path, source)[index])

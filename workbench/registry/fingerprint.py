@@ -1,7 +1,7 @@
 """A hash of code and of all that it captures, equal in any process of the same Python version.
 
 It reads bytecode, not files: that is what runs, even in a notebook or after the file was edited, and
-comments, docstrings and line numbers play no part. Libraries and the host count by name only.
+comments, docstrings and line numbers play no part. Of libraries and the host, only names are hashed.
 """
 
 import contextlib
@@ -34,27 +34,27 @@ GLOBAL_GENERATORS: dict[str, object] = {
     "numpy": np.random.normal.__self__,  # type: ignore[attr-defined]
     "random": random.random.__self__,  # type: ignore[attr-defined]
 }
-"""What ``np.random.normal`` and ``random.gauss`` are methods of. They are seeded for each call."""
+"""The generators behind ``np.random.normal`` and ``random.gauss``. Adapters seed them for each call."""
 
 
 def fingerprint(value: object, home: str | None = None) -> str:
-    """``home`` names a top-level package whose code is read even though it is installed."""
-    return _Reader(home).digest(value).hex()[:16]
+    """Hash a value. ``home`` names a top-level package whose code is hashed even though it is installed."""
+    return _Hasher(home).digest(value).hex()[:16]
 
 
 def words_in(value: object, home: str | None = None) -> set[str]:
     """The words in the short strings that ``fingerprint`` reads, among which are any specs."""
-    reader = _Reader(home)
-    reader.digest(value)
-    return {word for text in reader.texts for word in re.findall(r"\w+", text)}
+    hasher = _Hasher(home)
+    hasher.digest(value)
+    return {word for text in hasher.texts for word in re.findall(r"\w+", text)}
 
 
 def generators_in(value: object, home: str | None = None) -> list[Any]:
     """The random generators among all that ``fingerprint`` reads, other than the global ones."""
-    reader = _Reader(home)
-    reader.digest(value)
+    hasher = _Hasher(home)
+    hasher.digest(value)
     kinds = np.random.BitGenerator | np.random.RandomState | random.Random
-    found = (item for item, _ in reader.seen.values() if isinstance(item, kinds))
+    found = (item for item, _ in hasher.seen.values() if isinstance(item, kinds))
     return [item for item in found if not global_name(item) and not isinstance(item, random.SystemRandom)]
 
 
@@ -64,7 +64,7 @@ def global_name(value: object) -> str | None:
 
 @cache
 def offered_fingerprint(cls: type) -> str:
-    """Of a plugin's class, as it was when first asked for."""
+    """The fingerprint of a plugin's class, fixed at the first call."""
     return fingerprint(cls, home=top_package(cls))
 
 
@@ -88,7 +88,7 @@ def is_library(package: str) -> bool:
     return any("site-packages" in path.parts or any(map(path.is_relative_to, folders)) for path in paths)
 
 
-class _Reader:
+class _Hasher:
     def __init__(self, home: str | None) -> None:
         self.home = home
         file = getattr(sys.modules.get(home or ""), "__file__", None)
@@ -112,7 +112,7 @@ class _Reader:
             self.seen[id(value)] = (value, _hashed(map(self.digest, self._contents(value))))
         return self.seen[id(value)][1]
 
-    def _is_read(self, module: str | None) -> bool:
+    def _is_hashed(self, module: str | None) -> bool:
         package = str(module).partition(".")[0]
         return package == self.home or not is_library(package)
 
@@ -144,9 +144,9 @@ class _Reader:
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):
                 captured.append(cell.cell_contents)
-        # By its globals, because a decorator's wrapper borrows the module name of what it wraps.
+        # Use its globals, because a decorator's wrapper copies ``__module__`` from what it wraps.
         package = str(function.__globals__.get("__name__")).partition(".")[0]
-        if not self._is_read(package):
+        if not self._is_hashed(package):
             yield from (function.__qualname__, package, getattr(function, "__wrapped__", None))
             if "<locals>" in function.__code__.co_qualname:
                 yield captured
@@ -164,7 +164,7 @@ class _Reader:
     def _imported_inside(self, function: FunctionType, steps: list[dis.Instruction]) -> Iterator[ModuleType]:
         steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
         for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-            if step.opname == "IMPORT_NAME" and (level.argval or self._is_read(step.argval)):
+            if step.opname == "IMPORT_NAME" and (level.argval or self._is_hashed(step.argval)):
                 # If it cannot be imported, the function says so when it runs.
                 with contextlib.suppress(Exception):
                     yield importlib.__import__(
@@ -176,14 +176,14 @@ class _Reader:
         for module in values:
             if isinstance(module, ModuleType) and module.__name__ not in visited:
                 visited.add(module.__name__)
-                if self._is_read(module.__name__):
+                if self._is_hashed(module.__name__):
                     members = [vars(module)[name] for name in names if name in vars(module)]
                     yield members
                     yield from self._attributes(members, names, visited)
 
     def _class(self, cls: type) -> Iterator[Any]:
         yield cls.__name__
-        if not self._is_read(cls.__module__):
+        if not self._is_hashed(cls.__module__):
             yield top_package(cls)
             return
         yield cls.__bases__
@@ -200,13 +200,15 @@ class _Reader:
         if isinstance(value, cached_property):
             return ["property", value.func]
         if isinstance(value, Component):
-            # Its fields alone: it may also hold what it has cached.
+            # Only its fields, because its other attributes may be caches.
             return [type(value), {name: getattr(value, name, None) for name in _field_names(value)}]
         if name := global_name(value):
             return ["global generator", name]
         if isinstance(value, partial):
             return [type(value), value.func, value.args, value.keywords, vars(value)]
-        if (callable(value) or isinstance(value, classmethod)) and not self._is_read(type(value).__module__):
+        if (callable(value) or isinstance(value, classmethod)) and not self._is_hashed(
+            type(value).__module__
+        ):
             # Compiled, cached and static functions. A user's own wrapper may hold more than it wraps.
             inner = getattr(value, "__wrapped__", None) or getattr(value, "py_func", None)
             if inner is not None:
@@ -214,7 +216,7 @@ class _Reader:
         if hasattr(value, "__self__") and hasattr(value, "__func__"):
             return ["method", value.__func__, value.__self__]
         if _is_ordinary(type(value)):
-            # Asking pickle would leave a mark on the class, which numba's jitclass then refuses.
+            # ``__reduce_ex__`` would add ``__slotnames__`` to the class, which numba's jitclass rejects.
             return [type(value), dict(sorted(vars(value).items()))]
         try:
             reducer = copyreg.dispatch_table.get(type(value))

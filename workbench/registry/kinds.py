@@ -29,7 +29,7 @@ class Kind(NamedTuple):
     base: type[Component]
     hook: str
     must_implement: tuple[tuple[str, ...], ...]
-    """All the methods of any one of these groups."""
+    """A class must implement all the methods of one of these groups."""
 
 
 KINDS = {
@@ -80,7 +80,7 @@ def _parameters_of(cls: type) -> dict[str, Parameter]:
 
 
 def _always_seeds(cls: type, name: str) -> bool:
-    """Each class speaks only for the parameters that it declares, so a base class can gain one too."""
+    """A class's ``stream_parameters`` covers only its own fields, so a base class can add one too."""
     listed = (
         vars(base).get("stream_parameters") for base in cls.__mro__ if name in inspect.get_annotations(base)
     )
@@ -102,11 +102,11 @@ def _evaluated(annotation: Any, owner: type) -> Any:
     try:
         return typing.get_type_hints(holder, scope, {}, include_extras=True)["field"]
     except (NameError, AttributeError):
-        # A name imported only for type checkers says nothing that can be checked here.
+        # A name imported only for type checkers cannot be resolved, so the value is not checked.
         return Any
 
 
-def unfit(cls: object, kind: str) -> str | None:
+def why_unusable(cls: object, kind: str) -> str | None:
     """Why this is not a usable component class of the kind, if so."""
     base, _, groups = KINDS[kind]
     if isinstance(cls, base):
@@ -120,7 +120,7 @@ def unfit(cls: object, kind: str) -> str | None:
     if not fault and not any(implemented.issuperset(group) for group in groups):
         group = groups[-1] if issubclass(cls, PiecewisePenalty) else groups[0]
         fault = f"does not implement {' or '.join(name for name in group if name not in implemented)}"
-    return fault and f"{cls.__name__} {fault}"
+    return f"{cls.__name__} {fault}" if fault else None
 
 
 def _badly_declared(cls: type[Component]) -> str | None:

@@ -32,7 +32,7 @@ def write_plugin(folder: Path, kind: str) -> str:
     _check_name(name)
     # Prefixed, so that no name can hide a module that is already installed.
     module = f"varsel_workbench_{name.lower()}"
-    facts = {
+    variables = {
         "name": name,
         "kind": kind,
         "module": module,
@@ -46,7 +46,7 @@ def write_plugin(folder: Path, kind: str) -> str:
         "README.md": "README.md",
         f"{module}/__init__.py": f"{kind}.py",
         f"tests/test_{name.lower()}.py": "test.py",
-        **({facts["source"]: "study.toml"} if kind == "study" else {}),
+        **({variables["source"]: "study.toml"} if kind == "study" else {}),
     }
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__), keep_trailing_newline=True, undefined=jinja2.StrictUndefined
@@ -56,24 +56,24 @@ def write_plugin(folder: Path, kind: str) -> str:
             raise UsageError(f"{folder} already exists; choose another name, or move it away")
         for target, template in templates.items():
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
-            text = environment.get_template(f"{template}.jinja").render(facts)
+            text = environment.get_template(f"{template}.jinja").render(variables)
             (folder / target).write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {folder}: {error.strerror}") from None
     # With no slash, pip would take the name for a package in an index.
     place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     return (
-        f"Wrote a {kind} plugin. Make it yours in {folder / facts['source']}, then:\n\n"
-        f"  pip install -e {place}\n  workbench check {name}\n  {facts['first_use']}"
+        f"Wrote a {kind} plugin. Make it yours in {folder / variables['source']}, then:\n\n"
+        f"  pip install -e {place}\n  workbench check {name}\n  {variables['first_use']}"
     )
 
 
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name) or len(name) > LONGEST_NAME:
-        mended = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_0123456789")[:LONGEST_NAME].strip("_")
+        suggestion = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_0123456789")[:LONGEST_NAME].strip("_")
         raise UsageError(
             f"{shorten(name)!r} cannot be a name: use up to {LONGEST_NAME} ASCII letters, digits and single "
-            f"underscores, starting with a letter, such as {mended or 'my_penalty'}"
+            f"underscores, starting with a letter, such as {suggestion or 'my_penalty'}"
         )
     if keyword.iskeyword(name) or name.lower() in RESERVED:
         raise UsageError(f"{name!r} already has a meaning in a spec; choose another name")

@@ -17,14 +17,21 @@ from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.catalog import catalog
 from workbench.registry.fingerprint import offered_fingerprint
-from workbench.registry.kinds import KINDS, REQUIRED, Parameter, fitting_parameters, parameters_of, unfit
+from workbench.registry.kinds import (
+    KINDS,
+    REQUIRED,
+    Parameter,
+    fitting_parameters,
+    parameters_of,
+    why_unusable,
+)
 from workbench.specs import notation, values
 from workbench.specs.notation import Call
 
 C = TypeVar("C", bound=Component)
 
 MOST_VARIANTS = 1_000
-"""Of one method that tunes over lists, those of its nested methods multiplied in."""
+"""The most combinations that one method may tune over, counting those of its nested methods."""
 MOST_VARIANTS_IN_ALL = 20_000
 CODE = "_code"
 """The keyword under which an identity carries the hash of code that no plugin offers."""
@@ -63,7 +70,7 @@ class Builder:
             offer = catalog().find(wanted.kind, call.name)
             cls = offer.item
             if not offer.plugin.built_in:
-                # Before its first use, which may fill a cache in its module.
+                # Hash its code now: using the class may fill a cache in its module and change the hash.
                 offered_fingerprint(cls)
         make: Callable[..., Component] = cls
         parameters = parameters_of(cls)
@@ -73,7 +80,7 @@ class Builder:
         lists = {}
         if wanted.kind == "method":
             for name, parameter in parameters.items():
-                items = notation.spread(given.get(name))
+                items = notation.expand_repeats(given.get(name))
                 if isinstance(items, tuple) and values.is_scalar(parameter.annotation):
                     lists[name] = self._list(call.name, parameter, items)
                     given[name] = lists[name][0]
@@ -84,14 +91,14 @@ class Builder:
     def _list(self, owner: str, parameter: Parameter, items: tuple[Any, ...]) -> tuple[Any, ...]:
         if not 0 < len(items) <= MOST_VARIANTS:
             raise UsageError(f"{owner}: a list for {parameter.name} needs 1 to {MOST_VARIANTS:,} values")
-        # Sorted, so that the order of writing decides no tie and no random stream.
+        # Sorted, so that neither ties nor random streams depend on the order in which they were written.
         distinct = dict.fromkeys(self._value(owner, parameter, item) for item in items)
         return tuple(sorted(distinct, key=_numbers_then_text))
 
     def _cross(
         self, owner: str, make: Callable[..., Any], arguments: dict[str, Any], lists: dict[str, Any]
     ) -> Crossed:
-        count = math.prod(map(len, lists.values())) * math.prod(map(_breadth, arguments.values()))
+        count = math.prod(map(len, lists.values())) * math.prod(map(_variant_count, arguments.values()))
         self.variants += count
         if count > MOST_VARIANTS or self.variants > MOST_VARIANTS_IN_ALL:
             raise UsageError(
@@ -140,12 +147,12 @@ class Builder:
             return self.converter.convert(value, parameter.annotation)
         except values.Mismatch as mismatch:
             hint = str(mismatch)
-        # An author's default stands even if the annotation forgets it, as with ``x: float = None``.
+        # The default is accepted even if the annotation excludes it, as in ``x: float = None``.
         default = parameter.default
         if value is default or (isinstance(value, float | str) and value == default):
             return value
         takes_list = "a list" in values.describe(parameter.annotation)
-        if isinstance(notation.spread(value), tuple) and not takes_list:
+        if isinstance(notation.expand_repeats(value), tuple) and not takes_list:
             hint = "To run each of several values, write each(...)."
         raise values.refusal(owner, parameter.name, value, parameter.annotation, hint)
 
@@ -197,15 +204,15 @@ def _make(owner: str, make: Callable[..., C], arguments: dict[str, Any]) -> C:
 
 
 def _check_class(cls: type[Component]) -> None:
-    if cls.kind in KINDS and (fault := unfit(cls, cls.kind)):
+    if cls.kind in KINDS and (fault := why_unusable(cls, cls.kind)):
         raise UsageError(fault)
 
 
-def _breadth(value: object) -> int:
+def _variant_count(value: object) -> int:
     """How many settings a nested method tunes over."""
     if isinstance(value, Crossed):
-        return len(value.variants) * _breadth(value.variants[0])
+        return len(value.variants) * _variant_count(value.variants[0])
     if isinstance(value, Method):
-        nested = [_breadth(getattr(value, name)) for name in parameters_of(type(value))]
+        nested = [_variant_count(getattr(value, name)) for name in parameters_of(type(value))]
         return math.prod(nested)
     return 1

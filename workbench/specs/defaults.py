@@ -20,7 +20,7 @@ C = TypeVar("C", bound=Component)
 
 
 def completed(component: C, default: Tuner | None, shared: Tuner | None = None) -> C:
-    """A first stage with no tuner gets ``default``. Methods that yield one path share one tuner."""
+    """Fill in solvers and tuners. Methods that produce one path share a tuner; others get ``default``."""
     changes: dict[str, Any] = {}
     continued: tuple[Method, ...] = ()
     if isinstance(component, Method):
@@ -85,9 +85,9 @@ def _built(kind: type[C], name: str) -> C:
 
 
 def _default_solver(method: Penalized) -> Solver:
-    """The last in order takes any penalty."""
+    """The first solver that is a default for the penalty, or else the last, which takes any penalty."""
     *special, general = registry.defaults("solver")
-    # If the penalty's formula is at fault, each fit will record that, and the rest of a study goes on.
+    # An error in the penalty's formula is recorded by each of its fits, and must not stop the study.
     with suppress(Exception):
         for cls in special:
             if (solver := _built(Solver, cls.name)).is_default_for(method.penalty):

@@ -34,7 +34,7 @@ class Origin(NamedTuple):
     package: str
     version: str
     source_hash: str
-    """Of this component's own code. Those nested in it have origins of their own."""
+    """The hash of this component's own code, without that of nested components."""
 
 
 def identity(component: Component) -> str:
@@ -47,14 +47,14 @@ def identity(component: Component) -> str:
 
 
 def without_code(identity: str) -> str:
-    """An identity less its digests of code."""
+    """An identity without its hashes of code."""
     return re.sub(rf"""(, )?{CODE}=["']\w+["']""", "", identity)
 
 
 def stream_spec(component: Component) -> str:
-    """The text that names a component's random streams. Users' seeds rest on it, so it must never change.
+    """The text that names a component's random streams. Users' draws depend on it, so it must never change.
 
-    It leaves out code, the places of files, and parameters that were added later and are at their defaults.
+    It leaves out code, file paths, and parameters that were added later and are at their defaults.
     """
     if isinstance(component, Generator) and component.files:
         return without_code(without_files(component, "stream"))
@@ -62,7 +62,7 @@ def stream_spec(component: Component) -> str:
 
 
 def without_files(generator: Generator, form: Form = "identity") -> str:
-    """A generator's spec, less the parameters that say where its files lie."""
+    """A generator's spec without its file paths."""
     stated = parameters(generator, form).items()
     arguments = ", ".join(f"{name}={value!r}" for name, value in stated if name not in generator.files)
     return f"{generator.name}({arguments})"
@@ -116,7 +116,7 @@ def origin(component: Component | type[Component]) -> Origin:
 
 
 def _with_plugins_named(code: str, value: object, home: str | None = None) -> str:
-    """Code that calls ``wb.fit(X, y, "mine")`` changes when the plugin that offers ``mine`` does."""
+    """Add to a hash those of the plugins that the code names, as ``wb.fit(X, y, "mine")`` does."""
     others = [
         offer
         for offer in catalog().by_class.values()
@@ -231,7 +231,7 @@ def _node(value: Any, form: Form) -> Any:
     if isinstance(value, tuple | list):
         return _with_repeats([_node(item, form) for item in value])
     if top_package(type(value)) == "workbench" and "__repr__" in vars(type(value)):
-        # Such as a wrapped data frame, which states a digest of its cells.
+        # For example a wrapped data frame, whose repr holds a digest of its cells.
         return Call(repr(value))
     name = getattr(value, "__name__", type(value).__name__)
     name = name if name.isidentifier() and not keyword.iskeyword(name) else "function"

@@ -47,7 +47,7 @@ def _component(offer: Offer) -> dict[str, Any]:
     details: dict[str, Any] = {"parameters": [_parameter(each) for each in parameters_of(cls).values()]}
     if offer.kind == "penalty":
         details["method_parameters"] = [_parameter(each) for each in fitting_parameters().values()]
-    # What depends on the parameters is a property, and cannot be told from the class.
+    # An attribute that depends on the parameters is a property, so the class has no value to list.
     for name in ("needs", "better", "families"):
         if isinstance(value := getattr(cls, name, None), str | set | frozenset | tuple) and value:
             details[name] = value if isinstance(value, str) else sorted(value)

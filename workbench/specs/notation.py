@@ -15,7 +15,7 @@ MOST_CHARACTERS = 200_000
 MOST_LEVELS = 20
 MOST_CROSSED = 10_000
 MOST_VALUES = 2_000_000
-"""In one spec, after ``each`` and ``repeat`` are expanded."""
+"""The most values in one spec, after ``each`` and ``repeat`` are expanded."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _read(node: ast.expr, text: str, level: int) -> Any:
         case ast.Name(id="inf"):
             return math.inf
         case ast.Name(id=name):
-            # Python folds look-alike letters in names, but a bare word may be a column's name.
+            # Python normalises identifiers (NFKC), but a bare word may be a column's name, so use its source.
             return Call(name if text.isascii() else str(ast.get_source_segment(text, node)))
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             number = _read(operand, text, level + 1)
@@ -164,13 +164,13 @@ def _count(repeat: Call) -> int:
     return int(count)
 
 
-def spread(node: Any) -> Any:
+def expand_repeats(node: Any) -> Any:
     """``repeat(...)`` as a list, and a list with any ``repeat(...)`` spliced in. Others stay as they are."""
     if _is(node, "repeat"):
-        value = spread(node.args[0])
+        value = expand_repeats(node.args[0])
         return (value if isinstance(value, tuple) else (value,)) * _count(node)
     if isinstance(node, tuple):
-        parts = (spread(item) if _is(item, "repeat") else (item,) for item in node)
+        parts = (expand_repeats(item) if _is(item, "repeat") else (item,) for item in node)
         return tuple(itertools.chain.from_iterable(parts))
     return node
 

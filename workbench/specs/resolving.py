@@ -11,7 +11,7 @@ from workbench.specs import describing, notation
 from workbench.specs.building import Builder
 from workbench.specs.defaults import completed
 
-MOST_REMEMBERED = 1024
+CACHE_SIZE = 1024
 
 
 class Entry(NamedTuple):
@@ -55,16 +55,16 @@ def _labelled(kind: str, tree: Any) -> tuple[str, notation.Call]:
 
 def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
     """The single component of a spec."""
-    # A generator may hold on to a file that it has read, and the file may change.
+    # Generators are not cached: one may keep the contents of a file that later changes.
     if not isinstance(spec, str) or kind == "generator":
         return _only(kind, resolve(kind, spec, tune=tune))
-    remembered = catalog().resolved
-    key = (kind, spec, tune and describing.identity(tune))
-    component = remembered.get(key)
+    cache = catalog().resolved
+    key = (kind, spec, None if tune is None else describing.identity(tune))
+    component = cache.get(key)
     if component is None:
-        if len(remembered) >= MOST_REMEMBERED:
-            remembered.clear()
-        component = remembered[key] = _only(kind, resolve(kind, spec, tune=tune))
+        if len(cache) >= CACHE_SIZE:
+            cache.clear()
+        component = cache[key] = _only(kind, resolve(kind, spec, tune=tune))
     return component
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from workbench.contracts.component import Component, Named
 from workbench.contracts.errors import UsageError, shorten, suggest
-from workbench.specs.notation import Call, render, spread
+from workbench.specs.notation import Call, expand_repeats, render
 
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -43,7 +43,7 @@ def _reduce_range(limit: msgspec.Meta) -> Any:
     return partial(msgspec.Meta, **dict(limit.__rich_repr__())), ()
 
 
-# A class from a script travels to workers by value, with its annotations.
+# A class defined in a script is pickled by value for workers, so its annotations must pickle too.
 copyreg.pickle(msgspec.Meta, _reduce_range)
 
 
@@ -51,7 +51,7 @@ class Mismatch(Exception):
     """The value is not of the type, or not in the range. Carries a hint, if there is one."""
 
 
-class Option(NamedTuple):
+class UnionMember(NamedTuple):
     """One member of a union."""
 
     type: Any
@@ -66,46 +66,46 @@ class Option(NamedTuple):
         return isinstance(self.origin, type) and issubclass(self.origin, Component)
 
 
-def options(annotation: Any, limits: tuple[msgspec.Meta, ...] = ()) -> Iterator[Option]:
+def union_members(annotation: Any, limits: tuple[msgspec.Meta, ...] = ()) -> Iterator[UnionMember]:
     origin, args = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        yield from options(args[0], (*limits, *(arg for arg in args if isinstance(arg, msgspec.Meta))))
+        yield from union_members(args[0], (*limits, *(arg for arg in args if isinstance(arg, msgspec.Meta))))
     elif origin in (Union, types.UnionType):
         for arg in args:
-            yield from options(arg, limits)
+            yield from union_members(arg, limits)
     elif hasattr(annotation, "__value__") and origin is None:
-        yield from options(annotation.__value__, limits)
+        yield from union_members(annotation.__value__, limits)
     else:
-        yield Option(annotation, limits)
+        yield UnionMember(annotation, limits)
 
 
 def is_scalar(annotation: Any) -> bool:
-    """Whether it takes single plain values only, so that a list can only mean several of them."""
-    return all(option.origin is Literal or option.origin in NOUNS for option in options(annotation))
+    """Whether it takes only single values, so that a list must mean values to tune over."""
+    return all(member.origin is Literal or member.origin in NOUNS for member in union_members(annotation))
 
 
 def named_subclasses(cls: type[Component]) -> dict[str, type[Component]]:
     """The unregistered components that a field of this type can build, by name."""
     found: dict[str, type[Component]] = {}
-    # Of two with one name, the newer: a notebook or a reloaded file has redefined it.
+    # If two share a name the newer wins: a notebook or a reloaded file has redefined the class.
     for subclass in cls.__subclasses__():
         found |= named_subclasses(subclass)
     return found | ({cls.name: cls} if hasattr(cls, "name") else {})
 
 
 def describe(annotation: Any) -> str:
-    """Such as "a number > 2 or None"."""
-    phrases = [phrase for option in options(annotation) for phrase in _phrases(option)]
+    """What an annotation allows, in words, such as "a number > 2 or None"."""
+    phrases = [phrase for member in union_members(annotation) for phrase in _phrases(member)]
     if len(phrases) <= 2 and not any(" and " in phrase for phrase in phrases):
         return " or ".join(phrases)
     return ", ".join([*phrases[:-1], f"or {phrases[-1]}"]) if len(phrases) > 1 else phrases[0]
 
 
-def _phrases(option: Option) -> list[str]:
-    origin, args = option.origin, get_args(option.type)
+def _phrases(member: UnionMember) -> list[str]:
+    origin, args = member.origin, get_args(member.type)
     if origin is Literal:
         return [arg if isinstance(arg, str) and arg.isidentifier() else render(arg) for arg in args]
-    if option.is_component:
+    if member.is_component:
         built_in_place = origin.kind == "value"
         return (
             [f"{name}(...)" for name in named_subclasses(origin)] if built_in_place else [f"a {origin.kind}"]
@@ -113,7 +113,7 @@ def _phrases(option: Option) -> list[str]:
     if origin in LISTS:
         lengths = [
             f"{words} {length}"
-            for limit in option.limits
+            for limit in member.limits
             for words, length in (("at least", limit.min_length), ("at most", limit.max_length))
             if length is not None
         ]
@@ -123,7 +123,7 @@ def _phrases(option: Option) -> list[str]:
         return [" ".join(filter(None, ["a list of", " and ".join(lengths), items]))]
     bounds = [
         f"{words} {getattr(limit, key):,}"
-        for limit in option.limits
+        for limit in member.limits
         for key, words in BOUNDS.items()
         if getattr(limit, key) is not None and origin in (int, float)
     ]
@@ -141,36 +141,36 @@ class Converter(NamedTuple):
     build: BuildComponent
 
     def convert(self, value: Any, annotation: Any) -> Any:
-        value = spread(value)
-        choices = list(options(annotation))
+        value = expand_repeats(value)
+        choices = list(union_members(annotation))
         hint = ""
-        # A single value stands for a list of one only where nothing else takes it.
-        for option in sorted(choices, key=lambda option: (option.is_component, option.origin in LISTS)):
+        # Lists come late, so a single value becomes a list of one only if no scalar type accepts it.
+        for member in sorted(choices, key=lambda member: (member.is_component, member.origin in LISTS)):
             try:
-                return self._as(option, value)
+                return self._as(member, value)
             except Mismatch as mismatch:
                 hint = hint or str(mismatch)
         if isinstance(value, Call) and value.is_word and value.name.lower() in WORDS:
             return self.convert(WORDS[value.name.lower()], annotation)
         raise Mismatch(hint)
 
-    def _as(self, option: Option, value: Any) -> Any:
-        origin = option.origin
+    def _as(self, member: UnionMember, value: Any) -> Any:
+        origin = member.origin
         word = value.name if isinstance(value, Call) and value.is_word else value
         word = word.item() if isinstance(word, np.generic) else word
-        if option.is_component:
+        if member.is_component:
             return self._component(origin, value)
         if origin in LISTS:
-            return _in_range(self._list(option, value), list, option.limits)
+            return _in_range(self._list(member, value), list, member.limits)
         if origin is Literal:
-            return _literal(word, get_args(option.type))
+            return _literal(word, get_args(member.type))
         if origin in (int, float):
-            return _in_range(_number(word, origin), origin, option.limits)
+            return _in_range(_number(word, origin), origin, member.limits)
         if origin is Path and isinstance(word, str | os.PathLike):
             return Path(word)
         if origin in NOUNS:
             if isinstance(word, origin):
-                return _in_range(word, origin, option.limits)
+                return _in_range(word, origin, member.limits)
             raise Mismatch
         return _unchecked(value, origin)
 
@@ -187,22 +187,22 @@ class Converter(NamedTuple):
                 raise Mismatch(_nearest(getattr(value, "name", ""), known))
         return self.build(cls, value)
 
-    def _list(self, option: Option, value: Any) -> Any:
-        args = get_args(option.type)
+    def _list(self, member: UnionMember, value: Any) -> Any:
+        args = get_args(member.type)
         if isinstance(value, np.ndarray):
             value = value.tolist()
         items = value if isinstance(value, tuple | list | range | set | frozenset) else (value,)
-        if option.origin is tuple and args and args[-1] is not ...:
+        if member.origin is tuple and args and args[-1] is not ...:
             if len(items) != len(args):
                 raise Mismatch
             return tuple(map(self.convert, items, args))
-        # A long list is mostly one repeated object.
+        # A long list usually comes from repeat(...), so each distinct object is converted only once.
         done: dict[int, Any] = {}
         items = tuple(items)
         for item in items:
             if id(item) not in done:
                 done[id(item)] = self.convert(item, args[0] if args else Any)
-        container = option.origin if option.origin in (list, frozenset) else tuple
+        container = member.origin if member.origin in (list, frozenset) else tuple
         return container(done[id(item)] for item in items)
 
 
@@ -251,7 +251,7 @@ def _constrained(kind: type, limit: msgspec.Meta) -> Any:
 
 
 def _unchecked(value: Any, origin: Any) -> Any:
-    """For an annotation that specs know nothing about. Python objects pass as they are."""
+    """Convert for a type that specs do not know. Python objects are passed through unchanged."""
     if origin is np.ndarray and isinstance(value, tuple):
         try:
             return np.array(_unchecked(value, Any), dtype=float)
@@ -263,7 +263,7 @@ def _unchecked(value: Any, origin: Any) -> Any:
             raise Mismatch
         return value.name
     if type(value) is tuple and anything:
-        return tuple(_unchecked(spread(item), Any) for item in value)
+        return tuple(_unchecked(expand_repeats(item), Any) for item in value)
     plain = value is None or isinstance(value, numbers.Number | str | tuple)
     if plain and not anything and not (isinstance(origin, type) and isinstance(value, origin)):
         raise Mismatch

@@ -28,7 +28,7 @@ class Labels(NamedTuple):
     of_row: IntArray
     """Each row's level, or -1 where it has none."""
     merged: list[tuple[str, str]]
-    """Spellings that were taken for another."""
+    """Pairs of a variant spelling and the level that it was merged into."""
 
     @property
     def counts(self) -> IntArray:
@@ -72,7 +72,7 @@ def labels(texts: list[str], index: IntArray) -> Labels:
 def affirmative(levels: list[str]) -> int | None:
     """Which of two levels means "yes", where the words say so."""
     words = [level_key(level).casefold() for level in levels]
-    # Alone, a letter means nothing: F is also "female".
+    # Single letters count only as a yes/no pair: F may also mean "female".
     if max(map(len, words)) == 1 and "".join(words).isascii() and not (YES & {*words} and NO & {*words}):
         return None
     votes = [(word in YES) - (word in NO) for word in words]

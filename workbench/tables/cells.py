@@ -1,7 +1,7 @@
 """A rectangle of cells, as text and as plain numbers.
 
-All cells lie in one pool, and a table is a matrix of positions in it. So the cost of each step follows the
-number of cells, whether they make a million rows or twenty thousand columns, and transposing copies no text.
+All cells are kept in one flat ``CellStore``, and a table is a matrix of positions in it. So each step takes
+time in proportion to the number of cells, whatever the table's shape, and transposing copies no text.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ PADDING = " \t\r\n\x00\u00a0\u2007\u200b\u202f\u3000\ufeff"
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class CellStore:
     text: pl.Series
     plain: FloatArray
     """The value of text such as ``-1.5e3``; NaN for all else, and for a number too large to square."""
@@ -37,19 +37,19 @@ class Pool:
     """Stored as a number, so that its point is a decimal point whatever the rest of the file says."""
 
     @staticmethod
-    def of(text: pl.Series, exact: BoolArray | bool = False) -> tuple[Pool, Positions]:
-        """The pool, and the position of each given cell."""
+    def of(text: pl.Series, exact: BoolArray | bool = False) -> tuple[CellStore, Positions]:
+        """A store of these cells, and the position of each in it."""
         text = pl.concat([pl.Series([""]), text.alias("").str.strip_chars(PADDING).fill_null("")]).rechunk()
         plain = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
         plain[np.abs(plain) > LARGEST] = np.nan
         positions = np.arange(len(text), dtype=np.uint32) * (text != "").to_numpy()
-        return Pool(text, plain, np.append(False, np.broadcast_to(exact, len(text) - 1))), positions[1:]
+        return CellStore(text, plain, np.append(False, np.broadcast_to(exact, len(text) - 1))), positions[1:]
 
-    def extended(self, other: Pool, positions: Positions) -> tuple[Pool, Positions]:
-        """One pool of both, and where the other's ``positions`` are in it."""
+    def extended(self, other: CellStore, positions: Positions) -> tuple[CellStore, Positions]:
+        """One store with the cells of both, and the other's ``positions`` within it."""
         text = pl.concat([self.text, other.text]).rechunk()
-        pool = Pool(text, np.append(self.plain, other.plain), np.append(self.exact, other.exact))
-        return pool, np.where(positions == BLANK, positions, positions + np.uint32(len(self.plain)))
+        store = CellStore(text, np.append(self.plain, other.plain), np.append(self.exact, other.exact))
+        return store, np.where(positions == BLANK, positions, positions + np.uint32(len(self.plain)))
 
     def words(self, positions: Positions) -> list[str]:
         words: list[str] = self.text.gather(positions).to_list()
@@ -58,10 +58,10 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A source's cells before anyone has said which are names and which are data."""
+    """A source's cells, before the header is separated from the data."""
 
     source: str
-    pool: Pool
+    store: CellStore
     at: Positions
     lines: IntArray
     """Where each row is in the source, counting from 1."""
@@ -72,8 +72,8 @@ class Cells:
     """The column names of a source that keeps them apart from its cells."""
     categories: frozenset[str] = frozenset()
     """Columns that the source itself declares categorical."""
-    point_is_doubtful: bool = False
-    """Semicolons between cells suggest a country where 1.234 is more than a thousand."""
+    point_is_ambiguous: bool = False
+    """Set for semicolon-separated files, in which the point of 1.234 may be a thousands separator."""
     notes: tuple[str, ...] = ()
 
 
@@ -82,7 +82,7 @@ class Sheet:
     """Rows of data under unique column names."""
 
     source: str
-    pool: Pool
+    store: CellStore
     at: Positions
     lines: IntArray
     unit: str
@@ -91,7 +91,7 @@ class Sheet:
     repeated: frozenset[str] = frozenset()
     """Names that the source gave to several columns."""
     categories: frozenset[str] = frozenset()
-    point_is_doubtful: bool = False
+    point_is_ambiguous: bool = False
     notes: tuple[str, ...] = ()
     joined: Sheet | None = field(default=None, repr=False)
     """The matching rows of a second file, whose columns are the last ones here."""
@@ -104,7 +104,7 @@ class Sheet:
         return replace(self, notes=(*self.notes, *notes))
 
     def text(self, column: int) -> pl.Series:
-        return self.pool.text.gather(self.at[:, column])
+        return self.store.text.gather(self.at[:, column])
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
@@ -114,7 +114,7 @@ class Sheet:
         own = self
         if self.joined is not None and column >= len(self.names) - len(self.joined.names):
             own = self.joined
-        text = self.pool.text[int(self.at[row, column])]
+        text = self.store.text[int(self.at[row, column])]
         content = quoted(text) if text else "no value"
         return f"{own.source}, {own.place(row)}: column {quoted(self.names[column])} has {content}"
 
@@ -135,8 +135,8 @@ class Sheet:
         column = self._exact_names.get(name)
         return self._loose_names.get(name_key(name)) if column is None else column
 
-    def find(self, name: str, option: str, *, alone: bool = True) -> int:
-        """``alone`` refuses a name that the source gave to several columns."""
+    def find(self, name: str, option: str, *, unique: bool = True) -> int:
+        """The column of that name, or an error. With ``unique``, a name that several share is an error."""
         column = self.look_up(name)
         if column is None:
             hint = suggest(name, self.names)
@@ -148,11 +148,11 @@ class Sheet:
                 hint += " A row has that name: if the variables are rows, give --transpose."
             hint += "".join(f" {note}" for note in self.notes if "--encoding" in note or "--sheet" in note)
             raise UsageError(f"{self.source} has no column {quoted(name)} ({option}). {hint}")
-        if self.names[column] in self.repeated and alone:
+        if self.names[column] in self.repeated and unique:
             raise UsageError(f"{self.source} has several columns named {quoted(name)} ({option}): rename one")
         return column
 
 
 def name_key(name: str) -> str:
-    """What is left of a name without the differences that people do not see or mean."""
+    """A name normalised for matching: without differences of case, character width or spacing."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,4 +1,4 @@
-"""Deciding what each column is: a number, a category, or nothing to predict from."""
+"""Deciding what each column is: numeric, categorical, or not a predictor."""
 
 import re
 from collections import defaultdict
@@ -35,13 +35,13 @@ REPEATED_IDENTIFIER = "an identifier that repeats; give it as --groups to keep i
 
 
 @dataclass
-class Understanding:
-    """What became of the columns."""
+class ColumnTypes:
+    """The columns that became variables, and those that were left out."""
 
     variables: list[Variable] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """Names by reason."""
-    respelt: list[str] = field(default_factory=list)
+    merged_spellings: list[str] = field(default_factory=list)
 
     def notices(self) -> list[str]:
         notices = [f"Left out {listed(names)}: {reason}." for reason, names in self.left_out.items()]
@@ -52,8 +52,8 @@ class Understanding:
         ]
         if encoded:
             notices.append(f"Made indicator columns of {listed(encoded, quote=False)}.")
-        if self.respelt:
-            notices.append(f"Took {listed(self.respelt, quote=False)}.")
+        if self.merged_spellings:
+            notices.append(f"Took {listed(self.merged_spellings, quote=False)}.")
         if units := [
             f"{quoted(variable.name)} in {variable.unit}" for variable in self.variables if variable.unit
         ]:
@@ -61,30 +61,32 @@ class Understanding:
         return notices
 
 
-def unit_and_strays(numerals: Numerals, column: int) -> tuple[str, BoolArray]:
+def unit_and_non_numeric(numerals: Numerals, column: int) -> tuple[str, BoolArray]:
     """The column's usual unit, and the cells that are neither missing nor a number in that unit."""
-    stray = numerals.stray(column)
+    non_numeric = numerals.non_numeric(column)
     is_number = ~np.isnan(numerals.values[:, column])
     unit_of = numerals.unit_at[numerals.codes(column)]
     usual = int(np.bincount(unit_of[is_number], minlength=1).argmax())
-    return numerals.units[usual], stray | (is_number & (unit_of != usual))
+    return numerals.units[usual], non_numeric | (is_number & (unit_of != usual))
 
 
-def meant_as_numbers(numerals: Numerals, column: int, unit: str, stray: BoolArray) -> bool:
-    """Whether the stray cells are mistakes among numbers, and not the column's own words."""
-    values = numerals.values[~stray, column]
+def meant_as_numbers(numerals: Numerals, column: int, unit: str, non_numeric: BoolArray) -> bool:
+    """Whether the column is numeric with some mistyped cells, and not categorical."""
+    values = numerals.values[~non_numeric, column]
     values = values[~np.isnan(values)]
     distinct = len(np.unique(values))
     if distinct > FEW_VALUES:
         return True
-    words = len(np.unique(numerals.codes(column)[stray]))
-    return not unit and (len(values) >= stray.sum() or distinct >= max(words, 2))
+    words = len(np.unique(numerals.codes(column)[non_numeric]))
+    return not unit and (len(values) >= non_numeric.sum() or distinct >= max(words, 2))
 
 
-def refuse_stray(sheet: Sheet, column: int, unit: str, stray: BoolArray, remedy: str = "") -> UsageError:
-    others = f" (nor are {counted(int(stray.sum()) - 1, 'more cell')})" if stray.sum() > 1 else ""
+def non_numeric_error(
+    sheet: Sheet, column: int, unit: str, non_numeric: BoolArray, remedy: str = ""
+) -> UsageError:
+    others = f" (nor are {counted(int(non_numeric.sum()) - 1, 'more cell')})" if non_numeric.sum() > 1 else ""
     return UsageError(
-        f"{sheet.cell(int(stray.argmax()), column)}, which is not a "
+        f"{sheet.cell(int(non_numeric.argmax()), column)}, which is not a "
         f"number{f' in {unit}' if unit else ''}{others}. "
         f"Correct it, or give it as --na if it means missing{remedy}"
     )
@@ -92,13 +94,13 @@ def refuse_stray(sheet: Sheet, column: int, unit: str, stray: BoolArray, remedy:
 
 def numbers_of(sheet: Sheet, numerals: Numerals, column: int) -> tuple[FloatArray, str]:
     """A column that has to be numeric, and its unit."""
-    unit, stray = unit_and_strays(numerals, column)
-    if stray.any():
-        raise refuse_stray(sheet, column, unit, stray)
+    unit, non_numeric = unit_and_non_numeric(numerals, column)
+    if non_numeric.any():
+        raise non_numeric_error(sheet, column, unit, non_numeric)
     return numerals.values[:, column], unit
 
 
-def understand(
+def classify(
     sheet: Sheet,
     numerals: Numerals,
     columns: Sequence[int],
@@ -107,35 +109,39 @@ def understand(
     numeric: Collection[int],
     kept: Collection[int],
     rows_read: int,
-) -> Understanding:
-    result = Understanding()
+) -> ColumnTypes:
+    result = ColumnTypes()
     rising = np.diff(numerals.values[:SHORTEST_ROW_COUNT], axis=0).min(axis=0, initial=1) >= 1
     for column in columns:
         name = sheet.names[column]
         chosen = column in kept or column in numeric or column in categorical
-        verdict: Variable | str
+        decision: Variable | str
         if column in numeric:
-            verdict = Variable(name, unit=numbers_of(sheet, numerals, column)[1])
+            decision = Variable(name, unit=numbers_of(sheet, numerals, column)[1])
         elif column in categorical or name in sheet.categories:
-            verdict = _as_category(sheet, numerals, column, chosen, result)
+            decision = _as_category(sheet, numerals, column, chosen, result)
         else:
-            unit, stray = ("", None) if numerals.slot[column] < 0 else unit_and_strays(numerals, column)
-            if stray is None or not stray.any():
+            unit, non_numeric = (
+                ("", None) if numerals.slot[column] < 0 else unit_and_non_numeric(numerals, column)
+            )
+            if non_numeric is None or not non_numeric.any():
                 reason = _unusable_numbers(
                     sheet, numerals.values[:, column], column, rising[column], rows_read, chosen
                 )
-                verdict = reason or Variable(name, unit=unit)
-            elif meant_as_numbers(numerals, column, unit, stray) and not IDENTIFIER_NAME.fullmatch(name):
+                decision = reason or Variable(name, unit=unit)
+            elif meant_as_numbers(numerals, column, unit, non_numeric) and not IDENTIFIER_NAME.fullmatch(
+                name
+            ):
                 remedy = ". If the column holds categories give it as --categorical, or else as --drop"
-                raise refuse_stray(sheet, column, unit, stray, remedy)
+                raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
             else:
-                verdict = _as_category(sheet, numerals, column, chosen, result)
-        if isinstance(verdict, Variable):
-            result.variables.append(verdict)
+                decision = _as_category(sheet, numerals, column, chosen, result)
+        if isinstance(decision, Variable):
+            result.variables.append(decision)
         elif column in kept:
-            raise UsageError(f"{sheet.source}: --keep names {quoted(name)}, which has {verdict}")
+            raise UsageError(f"{sheet.source}: --keep names {quoted(name)}, which has {decision}")
         else:
-            result.left_out[verdict].append(name)
+            result.left_out[decision].append(name)
     return result
 
 
@@ -168,7 +174,7 @@ def _unusable_numbers(
 
 
 def _as_category(
-    sheet: Sheet, numerals: Numerals, column: int, chosen: bool, result: Understanding
+    sheet: Sheet, numerals: Numerals, column: int, chosen: bool, result: ColumnTypes
 ) -> Variable | str:
     name = sheet.names[column]
     texts, index = categories.spellings(sheet, numerals, column)
@@ -185,9 +191,11 @@ def _as_category(
     found = categories.labels(texts, index)
     if len(found.levels) < 2:
         return "only one value" if found.levels else "no values"
-    result.respelt += [f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged]
+    result.merged_spellings += [
+        f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged
+    ]
     yes = categories.affirmative(found.levels) if len(found.levels) == 2 else None
-    # A rare reference would make every indicator a noisy contrast.
+    # The reference is "no", or else the most frequent level: a rare one makes every contrast noisy.
     reference = int(found.counts.argmax()) if yes is None else 1 - yes
     return Variable(
         name, (found.levels[reference], *found.levels[:reference], *found.levels[reference + 1 :])
@@ -201,7 +209,7 @@ class Encoded:
     missing: BoolArray
     """Rows x variables."""
     columns: IntArray
-    """Each variable's column in the sheet, or -1 where the sheet was excused from having it."""
+    """Each variable's column in the sheet, or -1 if the variable is not needed."""
     unseen: list[str]
 
 

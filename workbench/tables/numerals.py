@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import Pool, Positions, Sheet
+from workbench.tables.cells import CellStore, Positions, Sheet
 from workbench.tables.options import TableOptions
 from workbench.tables.wording import listed
 
@@ -22,11 +22,11 @@ MISSING_TEXT = f"^(?:{_NO_VALUE})$"
 MISSING_NUMBER = (
     rf"^(?:{_NO_VALUE}|None|[-–—－/]+|\.\.+|…|(?i:na|null|missing|unknown|k\.a\.)|未知|未测|不详)$"
 )
-"""Among numbers more words mean "missing". Among words, "-" and "None" are answers."""
+"""Numeric columns have more marks for "missing": in a text column, "-" and "None" are levels."""
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 NUMBER_LIKE = rf"^[-+−(<>≤≥~'\s]*{_CURRENCY}?[-−\s]*[.,]?\d"
-_DRESSED = (
+_FORMATTED_NUMBER = (
     rf"^'?(?<open>\()?(?<sign>[-+])?\s*(?<currency>{_CURRENCY})?\s*(?<later_sign>-)?"
     r"(?<digits>(?:\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?:[eE][-+]?\d+)?)"
     r"\s*(?<unit>[%‰°℃℉\p{Sc}\p{L}㎀-㏟][%°/·²³\p{L}]*(?:/m[23])?)??(?<close>\))?(?<minus>-)?$"
@@ -52,7 +52,7 @@ class Numerals:
     unit_at: IntArray
     absent_as_number: BoolArray
     absent_as_text: BoolArray
-    """These three go by word, with a last entry for -1."""
+    """The last three arrays are indexed like ``words``, with an extra last entry for the code -1."""
     notices: tuple[str, ...]
 
     def take(self, rows: BoolArray) -> Numerals:
@@ -62,28 +62,30 @@ class Numerals:
         slot = self.slot[column]
         return np.full(len(self.values), -1) if slot < 0 else self.word_at[:, slot]
 
-    def stray(self, column: int) -> BoolArray:
+    def non_numeric(self, column: int) -> BoolArray:
         """The cells that are neither numbers nor missing."""
         return np.isnan(self.values[:, column]) & ~self.absent_as_number[self.codes(column)]
 
 
-def number_like(pool: Pool, at: Positions) -> BoolArray:
-    return pool.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
+def number_like(store: CellStore, at: Positions) -> BoolArray:
+    return store.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
 
 
 def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
-    """Only the columns marked ``numeric`` can be needed as numbers, and have a say on the decimal mark."""
-    values = sheet.pool.plain[sheet.at]
+    """Read the cells as numbers. Only the columns marked ``numeric`` decide the decimal mark."""
+    values = sheet.store.plain[sheet.at]
     extra = [str(token) for token in options.na]
     irregular = np.isnan(values)
     if len(codes := pl.Series(extra, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()):
         irregular |= np.isin(values, codes.to_numpy())
     words, word_at, columns = _vocabulary(sheet, irregular, extra, codes)
     commas = (words["point"].ne_missing(words["comma"]) & words["comma"].is_not_null()).any()
-    doubt = options.decimal != "point" and (commas or sheet.point_is_doubtful or options.decimal == "comma")
-    if doubt:
-        # 1.234 is no longer plain, and 1.5 is evidence.
-        pointed = sheet.pool.text.str.contains(".", literal=True).to_numpy() & ~sheet.pool.exact
+    ambiguous = options.decimal != "point" and (
+        commas or sheet.point_is_ambiguous or options.decimal == "comma"
+    )
+    if ambiguous:
+        # Reread cells with a point: 1.234 could be thousands, and 1.5 shows that the point is decimal.
+        pointed = sheet.store.text.str.contains(".", literal=True).to_numpy() & ~sheet.store.exact
         if (more := pointed[sheet.at] & ~irregular).any():
             words, word_at, columns = _vocabulary(sheet, irregular | more, extra, codes)
 
@@ -94,9 +96,9 @@ def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
     absent = by_word("absent_as_number", False)
     with_comma = np.full(len(columns), options.decimal == "comma")
     notices: tuple[str, ...] = ()
-    if doubt and options.decimal is None:
-        stray = (np.isnan(point) & np.isnan(comma) & ~absent)[word_at] & (word_at >= 0)
-        voting = numeric[columns] & (2 * stray.sum(axis=0) <= (~absent[word_at]).sum(axis=0))
+    if ambiguous and options.decimal is None:
+        non_numeric = (np.isnan(point) & np.isnan(comma) & ~absent)[word_at] & (word_at >= 0)
+        voting = numeric[columns] & (2 * non_numeric.sum(axis=0) <= (~absent[word_at]).sum(axis=0))
         with_comma[voting], notices = _decimal_commas(
             sheet, point, comma, word_at[:, voting], columns[voting]
         )
@@ -122,10 +124,10 @@ def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
 def _vocabulary(
     sheet: Sheet, irregular: BoolArray, extra: Collection[str], codes: pl.Series
 ) -> tuple[pl.DataFrame, IntArray, IntArray]:
-    """Each distinct irregular cell, read both ways; where they are; and the columns that have any."""
+    """The distinct irregular cells, parsed with either decimal mark; their positions; their columns."""
     columns = np.flatnonzero(irregular.any(axis=0))
     mask = irregular[:, columns]
-    cells = sheet.pool.text.gather(sheet.at[:, columns][mask])
+    cells = sheet.store.text.gather(sheet.at[:, columns][mask])
     distinct = cells.unique(maintain_order=True)
     word_at = np.full(mask.shape, -1, dtype=np.intp, order="F")
     if len(cells):
@@ -150,7 +152,7 @@ def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -
     ).fill_null(False)
     return (
         pl.DataFrame({"text": distinct})
-        .with_columns(parts=text.str.replace_many(_TYPOGRAPHY).str.extract_groups(_DRESSED))
+        .with_columns(parts=text.str.replace_many(_TYPOGRAPHY).str.extract_groups(_FORMATTED_NUMBER))
         .unnest("parts")
         .select(
             text,
@@ -170,7 +172,7 @@ def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -
 def _decimal_commas(
     sheet: Sheet, point: FloatArray, comma: FloatArray, word_at: IntArray, columns: IntArray
 ) -> tuple[BoolArray, tuple[str, ...]]:
-    """Which columns have decimal commas. Their own numbers prove it, or else the rest of the file does."""
+    """Which columns have decimal commas. A column's own numbers decide, or else the other columns do."""
 
     def first(cells: BoolArray, among: BoolArray) -> str:
         place = int(among.argmax())
@@ -184,9 +186,9 @@ def _decimal_commas(
         raise UsageError(f"{first(odd, mixed)}, but most of its numbers have a decimal {usual}. Use one mark")
     if points.any() == commas.any():
         either = (np.abs(point - comma) > 0)[word_at]
-        if (unproven := either.any(axis=0) & (points + commas == 0)).any():
+        if (undecided := either.any(axis=0) & (points + commas == 0)).any():
             raise UsageError(
-                f"{first(either, unproven)}, which could have decimals or thousands. "
+                f"{first(either, undecided)}, which could have decimals or thousands. "
                 "Give --decimal point or --decimal comma"
             )
     if not commas.any():

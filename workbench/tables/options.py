@@ -1,4 +1,4 @@
-"""What a user can say about a file."""
+"""The options for reading a table."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from workbench.contracts.family import Family
 
 @dataclass(frozen=True, repr=False)
 class Frame:
-    """A data frame where a file could be. It compares by content."""
+    """A data frame given in place of a file. Two are equal if their contents are."""
 
     shape: tuple[int, int]
     digest: str

@@ -17,7 +17,7 @@ from workbench.tables.wording import counted, listed, quoted
 FEW_IN_CLASS = 10
 
 
-class Outcome(NamedTuple):
+class Target(NamedTuple):
     y: FloatArray
     """NaN where a row has none."""
     family: Family
@@ -30,13 +30,13 @@ def read(
     column: int,
     options: TableOptions,
     default_family: Callable[[bool], Family],
-) -> Outcome:
+) -> Target:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
-    unit, stray = columns.unit_and_strays(numerals, column)
-    if stray.any():
+    unit, non_numeric = columns.unit_and_non_numeric(numerals, column)
+    if non_numeric.any():
         found = categories.labels(*categories.spellings(sheet, numerals, column))
-        if len(found.levels) != 2 and columns.meant_as_numbers(numerals, column, unit, stray):
-            raise columns.refuse_stray(sheet, column, unit, stray)
+        if len(found.levels) != 2 and columns.meant_as_numbers(numerals, column, unit, non_numeric):
+            raise columns.non_numeric_error(sheet, column, unit, non_numeric)
         if len(found.levels) != 2:
             raise UsageError(_not_two_classes(sheet, column, found))
         levels, yes = found.levels, categories.affirmative(found.levels)
@@ -54,13 +54,13 @@ def read(
             family = family or default_family(False)
             if reason := family.refuses(y[~np.isnan(y)]):
                 raise UsageError(f"{sheet.source}: {name} does not suit --family {family.name}: {reason}")
-            return Outcome(y, family)
+            return Target(y, family)
         levels, yes = [f"{value:.15g}" for value in distinct], 1
         y = np.where(np.isnan(y), np.nan, y == distinct[1])
     event = (
         (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
     )
-    return Outcome(y if event else 1 - y, family or default_family(True), (levels[1 - event], levels[event]))
+    return Target(y if event else 1 - y, family or default_family(True), (levels[1 - event], levels[event]))
 
 
 def _chosen_event(levels: list[str], event: str | float, name: str) -> int:
@@ -102,8 +102,8 @@ def read_like(sheet: Sheet, numerals: Numerals, column: int, classes: tuple[str,
     return y
 
 
-def describe(target: str, outcome: Outcome, y: FloatArray) -> tuple[str, list[str]]:
-    """The fact for a report, and any notices."""
+def describe(target: str, outcome: Target, y: FloatArray) -> tuple[str, list[str]]:
+    """The target's description for a report, and any notices."""
     if outcome.classes is None:
         return f"{target} ({outcome.family.name})", []
     other, event = outcome.classes

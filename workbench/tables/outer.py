@@ -17,17 +17,17 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.generator import Replicate, Streams
 
-ROUNDS = 5
+REPETITIONS = 5
 TIME_BLOCKS = 10
 TEST_HALVES = 20
 FEWEST_UNITS = 5
 FEW_UNITS = 20
 SMALL_SAMPLE = 20
-"""Few rows or groups have skewed mean errors and unsteady fits: with 30, the plain correction covers only
-about 88% of the time. This allowance is not derived; it was chosen by simulation."""
+"""Widens the overlap for few rows or groups, where mean errors are skewed and fits unstable: with 30, the
+unwidened intervals cover only about 88% of the time. The value was chosen by simulation, not derived."""
 
 
-def deal(
+def draw_folds(
     data: Data, count: int, rng: np.random.Generator, groups: IntArray | None = None
 ) -> list[splits.Split]:
     """Random folds that keep groups whole and classes in proportion."""
@@ -75,17 +75,18 @@ class OuterSplits:
 
     def replications(self, asked: int | None) -> int:
         if self._blocks is not None:
-            # The same block again would only pretend to be more evidence.
+            # Repeating a block would add no information.
             return min(asked or TIME_BLOCKS, len(self._blocks))
-        return asked or (ROUNDS * self._count if self.test is None else TEST_HALVES)
+        return asked or (REPETITIONS * self._count if self.test is None else TEST_HALVES)
 
     @property
     def overlap(self) -> float:
         if self._blocks is not None:
             trained, tested = (sum(map(len, side)) for side in zip(*self._blocks, strict=True))
-            # Blocks share no test rows, so most of their variance is the 1/r, and that is widened too.
+            # Blocks share no test rows, so the 1/r term dominates; the small-sample factor widens it too.
             return tested / trained + (tested / trained + 1 / len(self._blocks)) * SMALL_SAMPLE / tested
-        # A mean over a random half varies about the whole's as the whole's does about the truth.
+        # With test rows it is 1: a random half's mean varies about the full mean as that does about
+        # its expectation.
         usual = 1 / (self._count - 1) if self.test is None else 1.0
         return usual * (1 + SMALL_SAMPLE / _units(self.test or self.data))
 
@@ -93,34 +94,34 @@ class OuterSplits:
         """No filling, scaling or tuning has touched the rows yet, and none will see the test rows."""
         seed = streams.fold_seed()
         if (test := self.test) is not None:
-            half = _dealt(test, 2, streams, self._runs_in_time(test)).test
+            half = _split_for_rep(test, 2, streams, self._time_blocks(test)).test
             return Replicate(
                 self.data.subset(np.arange(self.data.n), seed=seed), draw_test=lambda: test.subset(half)
             )
         if self._blocks is not None:
             split = self._blocks[streams.rep % len(self._blocks)]
         else:
-            split = _dealt(self.data, self._count, streams)
+            split = _split_for_rep(self.data, self._count, streams)
         return Replicate(
             self.data.subset(split.train, seed=seed), draw_test=lambda: self.data.subset(split.test)
         )
 
     @staticmethod
-    def _runs_in_time(test: Data) -> IntArray | None:
-        """Neighbours in time have related errors, so they change halves together."""
+    def _time_blocks(test: Data) -> IntArray | None:
+        """Blocks of consecutive times, kept in one half because their errors are correlated."""
         if test.time is None or test.groups is not None:
             return None
-        moments, moment_of = np.unique(test.time, return_inverse=True)
-        return moment_of * TEST_HALVES // len(moments) if len(moments) > 1 else None
+        instants, instant_of = np.unique(test.time, return_inverse=True)
+        return instant_of * TEST_HALVES // len(instants) if len(instants) > 1 else None
 
     def describe(self) -> str:
         """How the rows are split, as a sentence for a report."""
-        manner = ", whole groups at a time" if self.data.groups is not None else ""
+        manner = ", keeping groups whole" if self.data.groups is not None else ""
         if self.test is not None:
             return (
                 "Every fit trains on all the training rows and is scored on a random half of the test "
                 f"rows{manner}. "
-                "The error bars cover the luck of the test rows, not that of the training rows."
+                "The error bars reflect sampling of the test rows, not of the training rows."
             )
         if self._blocks is not None:
             unseen = " Only groups new to a block are scored." if self.data.groups is not None else ""
@@ -128,10 +129,11 @@ class OuterSplits:
                 f"The later half of the times is cut into {len(self._blocks)} blocks, "
                 f"and each is predicted from the rows before it.{unseen}"
             )
-        manner += ", with the classes in proportion" if self.data.family.stratify else ""
+        if self.data.family.stratify:
+            manner += ", stratified by class"
+        # No count of repetitions: a run may be extended, or stopped part-way through one.
         return (
-            f"The rows are dealt into {self._count} parts{manner}. Each part is held out in turn, "
-            "and then they are dealt again."
+            f"{self._count}-fold cross-validation{manner}, with new folds after every {self._count} splits."
         )
 
     def notices(self) -> list[str]:
@@ -145,6 +147,6 @@ class OuterSplits:
         return []
 
 
-def _dealt(data: Data, count: int, streams: Streams, groups: IntArray | None = None) -> splits.Split:
-    deal_number, part = divmod(streams.rep, count)
-    return deal(data, count, Streams(streams.entropy, deal_number).rng("split"), groups)[part]
+def _split_for_rep(data: Data, count: int, streams: Streams, groups: IntArray | None = None) -> splits.Split:
+    repetition, part = divmod(streams.rep, count)
+    return draw_folds(data, count, Streams(streams.entropy, repetition).rng("split"), groups)[part]

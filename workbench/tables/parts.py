@@ -1,4 +1,4 @@
-"""One file's rows on their way to becoming ``Data``: the training rows, test rows, or rows to predict."""
+"""One file's rows while they are converted to ``Data``: training rows, test rows or rows to predict."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ class Part:
     notices: list[str]
     rows_read: int
     arrays: dict[str, Any] = field(default_factory=dict)
-    """What has been read so far, a row each, by its name in ``Data``."""
+    """The arrays read so far, with an entry for each row, by their keyword in ``Data``."""
 
     @staticmethod
     def open(
         source: Source, options: TableOptions, wanted: Collection[str], *, further: bool = False
     ) -> Part:
-        """``further`` is for a file after the first, which the options on layout do not describe."""
+        """Open a file. ``further`` marks one after the first, to which the layout options do not apply."""
         plain = replace(options, header=None, separator=None)
         sheet = sources.open_sheet(source, plain if further else options, wanted, first=not further)
-        # Further rows may bring along what the first file had to look up.
+        # A further file may already have the columns that the first one got from --join.
         complete = further and all(sheet.look_up(name) is not None for name in wanted)
         if options.join is not None and options.on is not None and not complete:
             names = [options.target or options.on]
@@ -70,7 +70,7 @@ class Part:
         self.arrays = {name: array[~rows] for name, array in self.arrays.items()}
 
     def require(self, role: str, column: int, missing: str) -> None:
-        """Deal with rows that lack a value which cannot be filled in."""
+        """Drop or refuse the rows that lack a value which cannot be imputed, such as the target."""
         absent = np.isnan(self.arrays[role])
         if absent.any() and missing != "drop" and (role != "y" or missing == "error"):
             raise UsageError(
@@ -85,7 +85,7 @@ class Part:
         sheet = self.sheet
         places = np.array(
             [
-                sheet.find(variable.name, "the model uses it", alone=False)
+                sheet.find(variable.name, "the model uses it", unique=False)
                 if needed is None or variable.name in needed
                 else -1
                 for variable in variables
@@ -120,7 +120,7 @@ class Part:
             (f"{quoted(variables[number].name)} ({counts[number]:,})" for number in most), quote=False
         )
         rows, numbers = (axis[:10_000] for axis in encoded.missing.nonzero())
-        marks = sorted(set(sheet.pool.words(sheet.at[rows, places[numbers]])))
+        marks = sorted(set(sheet.store.words(sheet.at[rows, places[numbers]])))
         self.notices.append(
             f"Filled {counted(int(counts.sum()), 'missing cell')} of {sheet.source} with means of the "
             "training rows: "

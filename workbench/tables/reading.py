@@ -35,7 +35,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
 
     target = None if options.target is None else train.sheet.find(options.target, "--target")
     if target is None:
-        found = outcome.Outcome(np.zeros(train.rows_read), default_family(False))
+        found = outcome.Target(np.zeros(train.rows_read), default_family(False))
     else:
         found = outcome.read(train.sheet, train.numerals, target, options, default_family)
     _read_roles(parts, options, found)
@@ -44,7 +44,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
         option: {train.sheet.find(name, f"--{option}") for name in getattr(options, option)}
         for option in ("categorical", "numeric", "keep")
     }
-    understood = columns.understand(
+    column_types = columns.classify(
         train.sheet,
         train.numerals,
         [
@@ -58,18 +58,18 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
         kept=declared["keep"],
         rows_read=train.rows_read,
     )
-    variables = understood.variables
+    variables = column_types.variables
     if not variables:
         raise UsageError(
-            " ".join([f"{train.sheet.source} has no column to predict from.", *understood.notices()])
+            " ".join([f"{train.sheet.source} has no column to predict from.", *column_types.notices()])
         )
-    train.notices += understood.notices()
+    train.notices += column_types.notices()
     for part in parts:
         part.encode(variables, options.missing)
     if len(train.sheet.at) < FEWEST_ROWS:
         raise UsageError(
             f"{train.sheet.source} has {counted(len(train.sheet.at), 'usable row')}; "
-            f"{FEWEST_ROWS} are the least"
+            f"at least {FEWEST_ROWS} are needed"
         )
 
     names = [name for variable in variables for name in variable.columns]
@@ -102,7 +102,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     if test:
         facts["Test rows"] = f"{test[0].n:,} from {parts[1].sheet.source}"
         notices += _check_held_out(train, parts[1], options)
-    identifiers = [*([options.on] if options.on else []), *understood.left_out.get(columns.IDENTIFIER, [])]
+    identifiers = [*([options.on] if options.on else []), *column_types.left_out.get(columns.IDENTIFIER, [])]
     return Table(
         train.sheet.source,
         data,
@@ -126,7 +126,7 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
                 raise UsageError(f"{quoted(name)} cannot be both {role_of[column]} and --{role}")
             role_of[column] = f"--{role}"
     for name in options.drop:
-        if role_of.setdefault(sheet.find(name, "--drop", alone=False), "--drop") == "--target":
+        if role_of.setdefault(sheet.find(name, "--drop", unique=False), "--drop") == "--target":
             raise UsageError(f"{quoted(name)} cannot be both --target and --drop")
     if options.on is not None:
         role_of.setdefault(sheet.find(options.on, "--on"), "--on")
@@ -139,7 +139,7 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
     return role_of
 
 
-def _read_roles(parts: list[Part], options: TableOptions, found: outcome.Outcome) -> None:
+def _read_roles(parts: list[Part], options: TableOptions, found: outcome.Target) -> None:
     """Set y, groups, time and weights, on scales that the parts share, and drop the rows that lack one."""
     parts[0].arrays["y"] = found.y
     if options.target is not None:
@@ -153,16 +153,16 @@ def _read_roles(parts: list[Part], options: TableOptions, found: outcome.Outcome
         for part in parts:
             column = part.sheet.find(options.groups, "--groups")
             texts, index = categories.spellings(part.sheet, part.numerals, column)
-            # Taking two groups for one costs little; the reverse would leak.
+            # Variant spellings are one group: wrongly merging groups costs little, but splitting one leaks.
             numbers = [number_of.setdefault(categories.level_key(text), len(number_of)) for text in texts]
             part.arrays["groups"] = np.array([*numbers, np.nan])[index]
             part.require("groups", column, options.missing)
     if options.time is not None:
         places = [(part.sheet, part.numerals, part.sheet.find(options.time, "--time")) for part in parts]
-        for part, moments, (_, _, column) in zip(
+        for part, instants, (_, _, column) in zip(
             parts, times.read(places, options.time_format), places, strict=True
         ):
-            part.arrays["time"] = moments
+            part.arrays["time"] = instants
             part.require("time", column, options.missing)
     if options.weights is not None:
         for part in parts:
@@ -198,7 +198,7 @@ def _row_hashes(part: Part) -> list[int]:
 
 
 def _repeated_rows(train: Part, data: Data) -> list[str]:
-    """Coarse data repeat by chance. Where they are not coarse, a repeat is the same case entered again."""
+    """A notice about duplicate rows, unless the data are so discrete that rows repeat by chance."""
     if data.groups is not None or (data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n):
         return []
     _, firsts = np.unique(_row_hashes(train), return_index=True)
@@ -207,12 +207,12 @@ def _repeated_rows(train: Part, data: Data) -> list[str]:
     return [
         f"{counted(len(lines), 'row')} of {train.sheet.source}: "
         f"exact repeats of earlier ones (the first is {train.sheet.unit} {lines[0]}). "
-        "A copy on the other side of a split flatters every method: remove them, or give --groups."
+        "Copies across a split make test errors optimistic: remove them, or give --groups."
     ]
 
 
 def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]:
-    """Refuse test rows that the training rows already know."""
+    """Refuse test rows that overlap the training rows in group, time or content."""
 
     def cell(rows: BoolArray, name: str) -> str:
         return test.sheet.cell(int(rows.argmax()), test.sheet.find(name, "--test"))
@@ -223,14 +223,14 @@ def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]
         raise UsageError(f"{cell(early, options.time)}, which is not later than all the training rows")
     known, offered = _row_hashes(train), _row_hashes(test)
     copies = int(np.isin(offered, known).sum())
-    # Where the training rows repeat one another, as coarse data do, so will honest test rows.
+    # If training rows repeat one another, as discrete data do, independent test rows will too.
     if not copies or len(set(known)) < len(known):
         return []
     if copies == len(offered):
         raise UsageError(f"every row of {test.sheet.source} is also a training row, so it cannot be --test")
     return [
         f"{counted(copies, 'row')} of {test.sheet.source} also occur among the training rows, "
-        "which flatters every method."
+        "which makes test errors optimistic."
     ]
 
 

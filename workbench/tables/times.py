@@ -18,7 +18,7 @@ PERIOD = r"^(\d{4})[-_ ]?[QqWwHhMm](\d\d?)$"
 
 def read(parts: list[tuple[Sheet, Numerals, int]], time_format: str | None) -> list[FloatArray]:
     """The times of several sheets on one scale. NaN where a row has none."""
-    if time_format is None and not any(numerals.stray(column).any() for _, numerals, column in parts):
+    if time_format is None and not any(numerals.non_numeric(column).any() for _, numerals, column in parts):
         return [numerals.values[:, column] for _, numerals, column in parts]
     texts = [
         sheet.text(column).set(pl.Series(numerals.absent_as_number[numerals.codes(column)]), None)
@@ -59,13 +59,13 @@ def read(parts: list[tuple[Sheet, Numerals, int]], time_format: str | None) -> l
 
 def _parse(text: pl.Series, pattern: str) -> pl.Series:
     try:
-        moments = text.str.to_datetime(pattern, time_unit="us", strict=False)
+        instants = text.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise UsageError(
             f"--time-format {quoted(pattern)} is not usable: {str(error).splitlines()[0]}"
         ) from None
     # A year of two digits also fits %Y.
-    return moments.dt.epoch("us").cast(pl.Float64).set((moments.dt.year() < 1000).fill_null(False), None)
+    return instants.dt.epoch("us").cast(pl.Float64).set((instants.dt.year() < 1000).fill_null(False), None)
 
 
 def _readings(distinct: pl.Series) -> list[pl.Series]:

@@ -49,5 +49,5 @@ def sampling(family: Family) -> None:
         raise Failure(f"it refuses its own samples: {reason}")
 
 
-FOUNDATIONS = ()
+PREREQUISITES = ()
 CHECKS = (inverse, variance, deviance, sampling)

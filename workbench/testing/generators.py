@@ -12,7 +12,7 @@ from workbench.testing.outcomes import Failure, Skip, attempt
 
 ENOUGH_ROWS, MOST_CELLS, MOST_REPLICATES = 20_000, 4_000_000, 200
 STANDARD_ERRORS = 6.0
-"""So that a correct generator passes the few hundred comparisons all but surely."""
+"""Wide enough that a correct generator almost never fails one of a few hundred comparisons."""
 PARTS = ("train", "validation", "test")
 
 
@@ -85,7 +85,7 @@ def _draws(generator: Generator, part: str) -> Iterator[tuple[Truth, Data]]:
 
 
 def _require_mean(blocks: list[FloatArray], declared: list[FloatArray], names: list[str], part: str) -> None:
-    """Each column of the blocks, pooled, must average what its own replicate declares."""
+    """Fail unless the pooled mean of each column matches the values that the replicates declare."""
     if not blocks:
         return
     observed = np.concatenate(blocks)
@@ -102,7 +102,7 @@ def _require_mean(blocks: list[FloatArray], declared: list[FloatArray], names: l
         )
 
 
-def _watched(p: int) -> IntArray:
+def _checked_columns(p: int) -> IntArray:
     """The first columns, where structure usually is, and some from the rest."""
     return np.unique(np.concatenate([np.arange(min(p, 8)), np.linspace(0, p - 1, 6).astype(np.intp)]))
 
@@ -114,7 +114,7 @@ def covariance(generator: Generator) -> None:
         for truth, data in _draws(generator, part):
             if truth.covariance is None:
                 raise Skip("it declares no covariance")
-            columns = _watched(data.p)
+            columns = _checked_columns(data.p)
             units = (np.arange(data.p) == columns[:, None]).astype(float)
             matrix = attempt("covariance.times", partial(truth.covariance.times, units))[:, columns]
             means = np.zeros(len(columns)) if truth.x_mean is None else truth.x_mean[columns]
@@ -134,7 +134,7 @@ def outcome(generator: Generator) -> None:
     for part in ("train", "test"):
         blocks, declared, names = [], [], []
         for truth, data in _draws(generator, part):
-            X, columns = data.X, _watched(data.p)
+            X, columns = data.X, _checked_columns(data.p)
             noise = data.y - data.family.mean(X @ truth.beta + truth.intercept)
             centred = (X if truth.x_mean is None else X - truth.x_mean)[:, columns]
             moments = {
@@ -150,5 +150,5 @@ def outcome(generator: Generator) -> None:
         _require_mean(blocks, declared, names, part)
 
 
-FOUNDATIONS = (shapes,)
+PREREQUISITES = (shapes,)
 CHECKS = (repeatable, fresh, covariance, outcome)

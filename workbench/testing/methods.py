@@ -11,8 +11,8 @@ from workbench.testing.outcomes import Failure, Skip, attempt
 from workbench.testing.samples import TALL, WIDE, Sample
 
 
-def _data(method: Method, sample: Sample, disturbed: bool = False) -> Data:
-    data = sample.replicate(disturbed).data_for(method)
+def _data(method: Method, sample: Sample, perturbed: bool = False) -> Data:
+    data = sample.replicate(perturbed).data_for(method)
     if reason := attempt(f"refuses, {sample}", lambda: method.why_not(data)):
         raise Skip(f"it refuses: {reason}")
     return data
@@ -96,7 +96,7 @@ def original_units(method: Method) -> None:
     """its coefficients and intercepts are in the units of X and y"""
     if method.role == "baseline":
         raise Skip("a baseline need not predict")
-    sample = Sample(n=100, odd_units=True)
+    sample = Sample(n=100, mixed_units=True)
     data = _data(method, sample)
     path = _path(method, data, sample)
     if not path.values.any():
@@ -125,7 +125,7 @@ def kept_columns(method: Method) -> None:
 def row_weights(method: Method) -> None:
     """it honours sample weights, or refuses them"""
     sample = Sample(sample_weights=True)
-    first, second = (_path(method, _data(method, sample, disturbed), sample) for disturbed in (False, True))
+    first, second = (_path(method, _data(method, sample, perturbed), sample) for perturbed in (False, True))
     X = sample.data().X
     if len(first) != len(second) or not np.allclose(
         first.linear_predictor(X), second.linear_predictor(X), atol=1e-3
@@ -149,5 +149,5 @@ def families(method: Method) -> None:
             )
 
 
-FOUNDATIONS = (shapes,)
+PREREQUISITES = (shapes,)
 CHECKS = (deterministic, untouched, follows_grid, original_units, kept_columns, row_weights, families)

@@ -77,5 +77,5 @@ def declares_needs(metric: Metric) -> None:
             )
 
 
-FOUNDATIONS = (finite,)
+PREREQUISITES = (finite,)
 CHECKS = (pure, declares_needs)

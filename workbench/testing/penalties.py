@@ -65,10 +65,10 @@ def slope(penalty: Penalty) -> None:
             _evaluate(penalty, "derivative", t, lam),
             _evaluate(penalty, "derivative", middles, lam),
         )
-        # Whole intervals, not points: a wrong constant in one piece shows only as a jump between two.
+        # Compare over intervals: a wrong constant in one piece shows only as a jump between two pieces.
         rate, slopes = np.diff(value) / widths, np.array([ends[:-1], stated, ends[1:]])
-        slack = np.ptp(slopes, axis=0) + 1e-6 * np.abs(stated) + 1e-14 * (np.abs(value[1:]) + 10) / widths
-        wrong = (~(np.abs(rate - stated) <= slack)).nonzero()[0]
+        tolerance = np.ptp(slopes, axis=0) + 1e-6 * np.abs(stated) + 1e-14 * (np.abs(value[1:]) + 10) / widths
+        wrong = (~(np.abs(rate - stated) <= tolerance)).nonzero()[0]
         if 0 < len(wrong) <= 4:
             at = wrong[0]
             jump = value[at + 1] - value[at] - stated[at] * widths[at]
@@ -76,10 +76,10 @@ def slope(penalty: Penalty) -> None:
                 f"at t={middles[at]:.4g}, lam={lam:g}: value jumps by {jump:.4g}, so its pieces do not meet"
             )
         if len(wrong):
-            # Of the places where it is plainly wrong, the one of most ordinary size.
+            # Among the largest errors, report the one with t nearest to 1.
             error = np.nan_to_num(np.abs(rate - stated) / (np.abs(rate) + np.abs(stated)), nan=1)[wrong]
-            plain = wrong[error >= error.max() / 2]
-            at = plain[np.abs(np.log(middles[plain])).argmin()]
+            worst = wrong[error >= error.max() / 2]
+            at = worst[np.abs(np.log(middles[worst])).argmin()]
             raise Failure(
                 f"at t={middles[at]:.4g}, lam={lam:g}: derivative gives {stated[at]:.6g}, "
                 f"but differences of value give {rate[at]:.6g}"
@@ -111,8 +111,8 @@ def _compare_with_search(penalty: Penalty, z: FloatArray, lam: float, step: floa
 
     rows = np.arange(len(z))
     best = z / 2
-    for reach in (0.5, 1e-3):
-        trials = best[:, None] + z[:, None] * np.linspace(-reach, reach, 1001)
+    for radius in (0.5, 1e-3):
+        trials = best[:, None] + z[:, None] * np.linspace(-radius, radius, 1001)
         trials = np.column_stack([np.zeros(len(z)), trials])
         best = trials[rows, objective(trials).argmin(axis=1)]
     ours, theirs = objective(best[:, None])[:, 0], objective(given[:, None])[:, 0]
@@ -160,7 +160,8 @@ def orthonormal(penalty: Penalty) -> None:
     factor = 1.0 if inflation is None else inflation
     # At a jump, rounding decides the side.
     nearby = [
-        _evaluate(penalty, "threshold", z * np.ones_like(lam), lam * (1 + hair)) for hair in (0, -1e-8, 1e-8)
+        _evaluate(penalty, "threshold", z * np.ones_like(lam), lam * (1 + shift))
+        for shift in (0, -1e-8, 1e-8)
     ]
     errors = np.abs(path.coefs - np.array(nearby) * factor).min(axis=0)
     if not errors.max() <= 1e-5:
@@ -171,5 +172,5 @@ def orthonormal(penalty: Penalty) -> None:
         )
 
 
-FOUNDATIONS = (elementwise, slope)
+PREREQUISITES = (elementwise, slope)
 CHECKS = (minimiser, stationary, orthonormal)

@@ -40,7 +40,7 @@ SUITES: dict[str, Any] = {
     "section": sections,
     "study": studies,
 }
-"""Each has FOUNDATIONS, without which its other CHECKS would only fail confusingly."""
+"""Each module has PREREQUISITES and CHECKS. After a prerequisite fails, the rest are skipped."""
 
 
 def check(spec: object, kind: str | None = None) -> None:
@@ -84,7 +84,7 @@ def _run_named(spec: str) -> Iterator[Outcome]:
 
 
 def check_plugin(plugin: Plugin) -> Iterator[Outcome]:
-    """That it loads, and then everything that it offers."""
+    """Check that a plugin loads, and then each component that it offers."""
     causes = [fault.cause for owner, fault in catalog().faults if owner is plugin]
     yield Outcome(f"plugin {plugin.name}", "it loads", "failed" if causes else "passed", "; ".join(causes))
     for offer in catalog().offers.values():
@@ -117,7 +117,7 @@ def _run(kind: str, spec: Any) -> Iterator[Outcome]:
 
 @contextlib.contextmanager
 def _with_sample_file(kind: str, spec: object) -> Iterator[object]:
-    """A generator that reads a table, named alone, is given one."""
+    """Give a sample table to a generator that needs a file and was named without one."""
     cls = registry.available("generator").get(spec) if kind == "generator" and isinstance(spec, str) else None
     fields = {} if cls is None else parameters_of(cls)
     files = [
@@ -136,23 +136,23 @@ def _with_sample_file(kind: str, spec: object) -> Iterator[object]:
 
 
 def _outcomes(kind: str, label: str, subject: object) -> Iterator[Outcome]:
-    suite, sound = SUITES[kind], True
-    for function in (*suite.FOUNDATIONS, *suite.CHECKS):
-        outcome = Outcome(f"{kind} {label}", function.__doc__, "skipped", "mend the failure above first")
-        if sound:
+    suite, prerequisites_hold = SUITES[kind], True
+    for function in (*suite.PREREQUISITES, *suite.CHECKS):
+        outcome = Outcome(f"{kind} {label}", function.__doc__, "skipped", "fix the failure above first")
+        if prerequisites_hold:
             outcome = _outcome(outcome, function, subject)
-            sound = outcome.status != "failed" or function not in suite.FOUNDATIONS
+            prerequisites_hold = outcome.status != "failed" or function not in suite.PREREQUISITES
         yield outcome
 
 
-def _outcome(blank: Outcome, function: Callable[[Any], None], subject: object) -> Outcome:
+def _outcome(skipped: Outcome, function: Callable[[Any], None], subject: object) -> Outcome:
     try:
         with np.errstate(all="ignore"):
             function(subject)
     except Skip as skip:
-        return blank._replace(status="skipped", message=str(skip))
+        return skipped._replace(status="skipped", message=str(skip))
     except Failure as failure:
-        return blank._replace(status="failed", message=str(failure))
+        return skipped._replace(status="failed", message=str(failure))
     except Exception as error:
-        return blank._replace(status="failed", message=f"it raised {type(error).__name__}: {error}")
-    return blank._replace(status="passed", message="")
+        return skipped._replace(status="failed", message=f"it raised {type(error).__name__}: {error}")
+    return skipped._replace(status="passed", message="")

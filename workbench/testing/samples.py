@@ -1,4 +1,4 @@
-"""Small seeded data for the checks, and a measure of stationarity that trusts no solver."""
+"""Small seeded data for the checks, and a measure of stationarity that is independent of the solvers."""
 
 from dataclasses import dataclass
 
@@ -20,12 +20,12 @@ RHO = 0.5
 
 @dataclass(frozen=True)
 class Sample:
-    """Correlated columns, of which three matter. Each call draws the same rows anew."""
+    """Correlated columns, three with nonzero coefficients. Each call returns a new copy of the same rows."""
 
     n: int = 60
     p: int = 8
     family: Family = GAUSSIAN
-    odd_units: bool = False
+    mixed_units: bool = False
     sample_weights: bool = False
     penalty_weights: bool = False
     """Column 2 is then kept, column 0 removed, and the others weighted unevenly."""
@@ -33,20 +33,20 @@ class Sample:
     def __str__(self) -> str:
         extras = {
             f"a {self.family.name} outcome": self.family != GAUSSIAN,
-            "columns in unlike units": self.odd_units,
+            "columns in unlike units": self.mixed_units,
             "sample weights": self.sample_weights,
             "penalty weights": self.penalty_weights,
         }
         present = " and ".join(text for text, wanted in extras.items() if wanted)
         return f"on {self.n} x {self.p} data" + (f" with {present}" if present else "")
 
-    def replicate(self, disturbed: bool = False) -> Replicate:
+    def replicate(self, perturbed: bool = False) -> Replicate:
         """``disturbed`` changes the outcome in the rows of weight 0, and nothing else."""
         rng = np.random.default_rng([self.n, self.p])
         columns = np.arange(self.p)
         correlation = RHO ** np.abs(columns[:, None] - columns)
-        scales = 10.0 ** (columns % 5 - 2) if self.odd_units else np.ones(self.p)
-        means = 3 * scales * self.odd_units
+        scales = 10.0 ** (columns % 5 - 2) if self.mixed_units else np.ones(self.p)
+        means = 3 * scales if self.mixed_units else np.zeros(self.p)
         beta = np.array([*SIGNAL, *[0.0] * self.p])[: self.p] / scales
         beta *= 1 if self.family.is_least_squares else 0.5
         truth = Truth(
@@ -64,7 +64,7 @@ class Sample:
             X = rng.standard_normal((self.n, self.p)) @ np.linalg.cholesky(correlation).T * scales + means
             y = self.family.sample(X @ beta + truth.intercept, rng)
             weights = np.arange(self.n) % 4.0 if self.sample_weights else None
-            if disturbed:
+            if perturbed:
                 y = np.where(weights == 0, y.max(), y)
             return Data(X, y, family=self.family, weights=weights, penalty_weights=penalty_weights)
 
@@ -89,7 +89,7 @@ def scales_of(data: Data) -> tuple[FloatArray, FloatArray, float]:
 def require_stationary(
     penalty: Penalty, data: Data, path: Path, where: object, by_curvature: bool = True
 ) -> None:
-    """Of the candidates that claim to have converged."""
+    """Fail unless each candidate that is marked as converged is a stationary point."""
     assert path.lambdas is not None
     Z, x_scale, y_scale = scales_of(data)
     shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()

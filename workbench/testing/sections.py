@@ -84,5 +84,5 @@ def repeatable(section: Section) -> None:
             )
 
 
-FOUNDATIONS = (gives_blocks,)
+PREREQUISITES = (gives_blocks,)
 CHECKS = (valid_charts, repeatable)

@@ -17,7 +17,7 @@ from workbench.testing.samples import TALL, WIDE, Sample, require_stationary, sc
 CONVEX, NOT_CONVEX = ("lasso", "elastic_net", "ridge"), ("scad", "mcp")
 GRID = "n_lambdas=6, lambda_ratio=0.1"
 AGREEMENT = 1e-4
-"""In standard deviations of y. Two stationary fits differ by the tolerance times the condition number."""
+"""In units of sd(y). Two stationary fits may differ by the tolerance times the condition number."""
 
 
 def _methods(solver: Solver, names: tuple[str, ...]) -> list[Penalized]:
@@ -59,7 +59,7 @@ def agreement(solver: Solver) -> None:
             require_stationary(method.penalty, sample.data(), theirs, f"{method.name} {sample}")
 
 
-def honesty(solver: Solver) -> None:
+def stationary_if_nonconvex(solver: Solver) -> None:
     """on non-convex problems it is stationary where it claims to be"""
     rescales = "by_curvature" in solver.supports
     method = replace(_methods(solver, NOT_CONVEX)[0], solver=solver, by_curvature=rescales)
@@ -68,7 +68,7 @@ def honesty(solver: Solver) -> None:
         require_stationary(method.penalty, sample.data(), _path(method, sample), where, rescales)
 
 
-def leaves_no_trace(solver: Solver) -> None:
+def no_side_effects(solver: Solver) -> None:
     """it leaves its task as it was, and solves it the same way twice"""
     penalty = _methods(solver, CONVEX + NOT_CONVEX)[0].penalty
     sample = next(_samples(solver), TALL)
@@ -92,5 +92,5 @@ def leaves_no_trace(solver: Solver) -> None:
         raise Failure(f"{where}: two calls gave different solutions")
 
 
-FOUNDATIONS = ()
-CHECKS = (agreement, honesty, leaves_no_trace)
+PREREQUISITES = ()
+CHECKS = (agreement, stationary_if_nonconvex, no_side_effects)

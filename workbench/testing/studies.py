@@ -8,7 +8,7 @@ from workbench.testing.outcomes import Failure
 
 def plans(path: Path) -> None:
     """its keys, specs and claims are valid, and each scenario can be drawn"""
-    # Here, because planning brings in the table libraries, which no other check needs.
+    # Imported here, because planning loads the table libraries, which no other check needs.
     from workbench.study.plan.definition import read
     from workbench.study.plan.planning import make_plan
 
@@ -18,5 +18,5 @@ def plans(path: Path) -> None:
         raise Failure(str(error)) from error
 
 
-FOUNDATIONS = ()
+PREREQUISITES = ()
 CHECKS = (plans,)

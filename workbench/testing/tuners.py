@@ -38,13 +38,13 @@ def chooses(tuner: Tuner) -> None:
 
 def deterministic(tuner: Tuner) -> None:
     """the same data and rng give the same choice"""
-    first, second = (fit and fit.choice for fit in (_fit(tuner, TALL), _fit(tuner, TALL)))
-    if not first or not second:
+    first, second = (None if fit is None else fit.choice for fit in (_fit(tuner, TALL), _fit(tuner, TALL)))
+    if first is None or second is None:
         raise Skip("it refuses the sample data")
     curves = [np.nan_to_num(0.0 if choice.score is None else choice.score) for choice in (first, second)]
     if first.index != second.index or not np.array_equal(curves[0], curves[1]):
         raise Failure(f"{TALL}: two runs differ; draw all random numbers from the rng that is passed in")
 
 
-FOUNDATIONS = (chooses,)
+PREREQUISITES = (chooses,)
 CHECKS = (deterministic,)

@@ -24,7 +24,7 @@ class OfRows(wb.Covariance):
         return (vectors @ self.centred.T * self.shares) @ self.centred
 
 
-class Design(NamedTuple):
+class FixedPredictors(NamedTuple):
     X: wb.FloatArray
     mean: wb.FloatArray
     spread: wb.FloatArray
@@ -71,11 +71,13 @@ class Planted(FromFile, KnownOutcome):
         return {**super().file_options(), "target": None, "family": None, "drop": dropped}
 
     @cached_property
-    def design(self) -> Design:
+    def design(self) -> FixedPredictors:
         data = self.table.data
         X, problem = data.X, wb.prepare(data)
         usable = np.isfinite(problem.usable_weights(None)).nonzero()[0]
-        return Design(X, problem.x_mean, problem.x_scale, OfRows(X - problem.x_mean, problem.weights), usable)
+        return FixedPredictors(
+            X, problem.x_mean, problem.x_scale, OfRows(X - problem.x_mean, problem.weights), usable
+        )
 
     def _named_columns(self) -> wb.IntArray:
         column_of = {name: column for column, name in enumerate(self.table.data.names or ())}

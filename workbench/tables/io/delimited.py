@@ -14,7 +14,7 @@ import polars as pl
 from workbench.contracts.arrays import IntArray
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits
-from workbench.tables.cells import BLANK, Cells, Pool
+from workbench.tables.cells import BLANK, Cells, CellStore
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma may be a decimal mark, and the others seldom occur by chance."""
@@ -52,10 +52,12 @@ def read(name: str, content: bytes, separator: str | None, encoding: str | None)
         flat, widths = split.explode(), split.list.len().to_numpy().astype(np.intp)
         lines = np.arange(1, len(widths) + 1)
     limits.check_shape(name, min(rows, len(widths)), int(widths.max(initial=0)))
-    pool, positions = Pool.of(flat)
+    store, positions = CellStore.of(flat)
     at = np.full((len(widths), widths.max(initial=0)), BLANK, dtype=np.uint32)
     at[np.arange(at.shape[1]) < widths[:, None]] = positions
-    return Cells(name, pool, at, lines, widths=widths, point_is_doubtful=separator == ";", notes=tuple(notes))
+    return Cells(
+        name, store, at, lines, widths=widths, point_is_ambiguous=separator == ";", notes=tuple(notes)
+    )
 
 
 def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
@@ -91,7 +93,7 @@ def _guess_separator(text: str) -> str:
             and re.fullmatch(r"-?\d+,\d+", sample[widths.index(2)])
         ):
             return 0
-        # Lines that it cuts at all break ties: R leaves the first name out, and titles vary.
+        # Also count lines of other widths: R omits the first column's name, and titles vary in width.
         return usual[0][1] + sum(width > 1 for width in widths)
 
     scores = {separator: agreement(separator) for separator in SEPARATORS}

@@ -9,7 +9,7 @@ import polars as pl
 
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits
-from workbench.tables.cells import Cells, Pool
+from workbench.tables.cells import Cells, CellStore
 from workbench.tables.options import Frame
 
 NAME = "the data frame"
@@ -27,7 +27,7 @@ def wrap(frame: Any) -> Frame:
             f"a table must be a file's path, or a polars or pandas frame, not {type(frame).__name__}"
         )
     digest = hashlib.sha256(repr((cells.names, sorted(cells.categories))).encode())
-    digest.update(cells.pool.text.str.join("\0").item().encode())
+    digest.update(cells.store.text.str.join("\0").item().encode())
     return Frame((len(cells.at), cells.at.shape[1]), digest.hexdigest()[:12], cells)
 
 
@@ -66,12 +66,12 @@ def _from_pandas(frame: Any) -> Cells:
 def _from_columns(source: str, names: list[str], columns: list[pl.Series], height: int) -> Cells:
     types = [column.dtype for column in columns]
     exact = np.repeat(np.array([dtype.is_numeric() for dtype in types], dtype=bool), height)
-    pool, positions = Pool.of(pl.concat([pl.Series(dtype=pl.String), *map(_as_text, columns)]), exact)
+    store, positions = CellStore.of(pl.concat([pl.Series(dtype=pl.String), *map(_as_text, columns)]), exact)
     categories = frozenset(
         name for name, dtype in zip(names, types, strict=True) if isinstance(dtype, pl.Categorical | pl.Enum)
     )
     at = positions.reshape(len(columns), height).T
-    return Cells(source, pool, at, np.arange(1, height + 1), "row", names=names, categories=categories)
+    return Cells(source, store, at, np.arange(1, height + 1), "row", names=names, categories=categories)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Finding the table among what people put around it: titles and footnotes."""
+"""Finding the header and the data rows among titles and footnotes."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ import polars as pl
 
 from workbench.contracts.arrays import BoolArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import BLANK, HEADER_SEARCH, SAMPLE_COLUMNS, Cells, Pool, Sheet, name_key
+from workbench.tables.cells import BLANK, HEADER_SEARCH, SAMPLE_COLUMNS, Cells, CellStore, Sheet, name_key
 from workbench.tables.io.trimming import observations
 from workbench.tables.numerals import number_like
 from workbench.tables.wording import counted, listed, places
@@ -62,11 +62,11 @@ def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) ->
             f"Took the column names from {cells.unit} {cells.lines[row]} of {cells.source}, "
             "and skipped what is above (--header)."
         )
-    names = cells.pool.words(cells.at[row])
+    names = cells.store.words(cells.at[row])
     if _names_continue(cells, row):
         row += 1
         keys = {name_key(name) for name in wanted}
-        pairs = zip(names, cells.pool.words(cells.at[row]), strict=True)
+        pairs = zip(names, cells.store.words(cells.at[row]), strict=True)
         names = [upper if name_key(upper) in keys else lower or upper for upper, lower in pairs]
         notes.append(f"The column names go on in {cells.unit} {cells.lines[row]}, under merged cells.")
     end = len(cells.at)
@@ -88,18 +88,20 @@ def _names_continue(cells: Cells, row: int) -> bool:
     upper, lower, data = cells.at[row : row + 3, 1:]
     gaps = (upper == BLANK) & (lower != BLANK)
     return bool(
-        gaps.any() and number_like(cells.pool, data[gaps]).all() and not number_like(cells.pool, lower).any()
+        gaps.any()
+        and number_like(cells.store, data[gaps]).all()
+        and not number_like(cells.store, lower).any()
     )
 
 
 def _is_remark(cells: Cells, row: int, header: int) -> bool:
     """Whether the row is one cell of text, and not an identifier whose values are all missing."""
     (columns,) = cells.at[row].nonzero()
-    if len(columns) != 1 or number_like(cells.pool, cells.at[row, columns])[0]:
+    if len(columns) != 1 or number_like(cells.store, cells.at[row, columns])[0]:
         return False
     short = cells.widths is not None and cells.widths[row] == 1
-    under_numbers = number_like(cells.pool, cells.at[header + 1, columns])[0]
-    return bool(short or under_numbers or SENTENCE.search(cells.pool.words(cells.at[row, columns])[0]))
+    under_numbers = number_like(cells.store, cells.at[header + 1, columns])[0]
+    return bool(short or under_numbers or SENTENCE.search(cells.store.words(cells.at[row, columns])[0]))
 
 
 def _header_row(cells: Cells, wanted: Collection[str]) -> int:
@@ -110,9 +112,9 @@ def _header_row(cells: Cells, wanted: Collection[str]) -> int:
     keys = {name_key(name) for name in wanted}
 
     def has_wanted(row: int) -> bool:
-        return bool(keys) and not keys.isdisjoint(map(name_key, cells.pool.words(top[row])))
+        return bool(keys) and not keys.isdisjoint(map(name_key, cells.store.words(top[row])))
 
-    numbers = number_like(cells.pool, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
+    numbers = number_like(cells.store, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
     is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(top) // 2 :]))
     is_full = filled + (top[:, 0] == BLANK) >= np.median(filled)
     start = next((place for place, row in enumerate(spanning) if is_data[row] and is_full[row]), 0)
@@ -120,29 +122,29 @@ def _header_row(cells: Cells, wanted: Collection[str]) -> int:
     # Names may be numbers, such as wavelengths; but under a full row of words, numbers are data.
     candidates = above if is_full[above].any() else spanning[: start + 3]
     if named := [row for row in candidates if has_wanted(row)]:
-        return int(max(named, key=lambda row: len(set(cells.pool.words(top[row])) - {""})))
-    # Too short to be right; but the mismatch with the rows is what the user needs to hear of.
+        return int(max(named, key=lambda row: len(set(cells.store.words(top[row])) - {""})))
+    # This row is too short for a header, but choosing it gives the most useful error message.
     if named := [row for row in range(spanning[0]) if filled[row] > 1 and has_wanted(row)]:
         return named[-1]
     return int(next((row for row in spanning[: start + 1] if is_full[row]), spanning[0]))
 
 
 def _check_widths(body: Cells, names: list[str]) -> list[str]:
-    """Refuse a line whose cells cannot be told to belong under the names."""
+    """Refuse a line that has more or fewer cells than there are column names."""
     assert body.widths is not None
     width = len(names)
     if width > 1 and (body.widths == width + 1).all() and body.at[:, width].any():
-        row_names = body.pool.text.gather(body.at[:, 0])
-        steps = np.diff(body.pool.plain[body.at[:, 0]])
+        row_names = body.store.text.gather(body.at[:, 0])
+        steps = np.diff(body.store.plain[body.at[:, 0]])
         counts_rows = len(steps) >= FEWEST_ROW_NUMBERS and (steps >= 1).all()
         # R writes row names with no name above them.
-        if row_names.is_unique().all() and (counts_rows or np.isnan(body.pool.plain[body.at[:, 0]]).all()):
+        if row_names.is_unique().all() and (counts_rows or np.isnan(body.store.plain[body.at[:, 0]]).all()):
             return ["", *names]
     while not names[-1] and not body.at[:, len(names) - 1].any():
         names = names[:-1]
     usual = int(np.bincount(body.widths).argmax())
     wrong = body.at[:, width:].any(axis=1) | (body.widths < len(names))
-    # A surplus that is blank may still be a shifted row whose last value is missing.
+    # Extra cells are an error even if blank: the row may be shifted, with its last value missing.
     wrong |= body.widths > max(usual, width)
     if wrong.any():
         row = wrong.argmax()
@@ -159,25 +161,25 @@ def _check_widths(body: Cells, names: list[str]) -> list[str]:
 def _transposed(names: list[str], cells: Cells) -> tuple[list[str], Cells]:
     if len(names) < 2:
         raise UsageError(f"{cells.source} has only one column, so --transpose leaves no rows")
-    labels, label_at = Pool.of(pl.Series(names[1:], dtype=pl.String))
-    pool, label_at = cells.pool.extended(labels, label_at)
+    labels, label_at = CellStore.of(pl.Series(names[1:], dtype=pl.String))
+    store, label_at = cells.store.extended(labels, label_at)
     at = np.column_stack([label_at, cells.at[:, 1:].T])
     used = at.any(axis=1)
     note = f"Transposed {cells.source}: each of its rows is a variable, named by its first cell."
-    turned = Cells(
+    transposed = Cells(
         cells.source,
-        pool,
+        store,
         at[used],
         np.arange(2, len(at) + 2)[used],
         "column",
-        point_is_doubtful=cells.point_is_doubtful,
+        point_is_ambiguous=cells.point_is_ambiguous,
         notes=(*cells.notes, note),
     )
-    return [names[0], *cells.pool.words(cells.at[:, 0])], turned
+    return [names[0], *cells.store.words(cells.at[:, 0])], transposed
 
 
 def _named(given: list[str], cells: Cells) -> Sheet:
-    """Give every column a name of its own, and forget those with neither name nor content."""
+    """Give every column a unique name, and drop those with neither name nor content."""
     tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given]
     used = np.asarray(cells.at.any(axis=0))
     columns = [column for column, name in enumerate(tidy) if used[column] or not NO_NAME.fullmatch(name)]
@@ -202,7 +204,7 @@ def _named(given: list[str], cells: Cells) -> Sheet:
     notes = [f"Numbered the columns that share a name: {listed(repeated)}."] if repeated else []
     return Sheet(
         cells.source,
-        cells.pool,
+        cells.store,
         cells.at if len(columns) == len(tidy) else cells.at[:, columns],
         cells.lines,
         cells.unit,
@@ -210,6 +212,6 @@ def _named(given: list[str], cells: Cells) -> Sheet:
         frozenset(unnamed),
         frozenset(repeated),
         cells.categories,
-        cells.point_is_doubtful,
+        cells.point_is_ambiguous,
         (*cells.notes, *notes),
     )

@@ -25,7 +25,7 @@ def open_sheet(
     key: str | None = None,
     first: bool = True,
 ) -> Sheet:
-    """``wanted`` are names to be expected in it: they help to find the sheet, and with ``key`` the header."""
+    """``wanted`` are expected column names, used to find the sheet and, with ``key``, the header row."""
     cells = source.cells if isinstance(source, Frame) else _read_file(Path(source), options, wanted, first)
     if first and options.sheet is not None and (cells.names is not None or cells.widths is not None):
         raise UsageError(f"--sheet is for workbooks, and {cells.source} is not one")
@@ -60,7 +60,7 @@ def _read_file(path: Path, options: TableOptions, wanted: Collection[str], first
 
 
 def join(main: Sheet, other: Sheet, on: str, *, transposed: bool, quiet: bool = False) -> Sheet:
-    """The rows of ``main`` that ``other`` has too, with its columns added. Position never counts."""
+    """The rows of ``main`` that ``other`` has too, with its columns added. Rows are matched by ``on``."""
     other_key = other.find(on, "--on")
     # The first column of a transposed table holds what were its column names, whatever the corner cell says.
     unlabelled = transposed or main.names[0] in main.unnamed
@@ -100,16 +100,16 @@ def join(main: Sheet, other: Sheet, on: str, *, transposed: bool, quiet: bool = 
 
     main, other = main.take(matched), other.take(partner[matched])
     at = other.at[:, added]
-    pool, moved = main.pool.extended(other.pool, at)
+    store, moved = main.store.extended(other.store, at)
     return replace(
         main.noting(*notes),
-        pool=pool,
+        store=store,
         at=np.hstack([main.at, moved]),
         names=[*(main.names if main.look_up(on) is not None else [on, *main.names[1:]]), *names],
         unnamed=main.unnamed | other.unnamed,
         repeated=main.repeated | other.repeated,
         categories=main.categories | other.categories,
-        point_is_doubtful=main.point_is_doubtful or other.point_is_doubtful,
+        point_is_ambiguous=main.point_is_ambiguous or other.point_is_ambiguous,
         joined=replace(other, at=at, names=names),
     )
 

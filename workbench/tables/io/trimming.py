@@ -1,4 +1,4 @@
-"""Rows of a table that are no observations: units, repeated names and totals."""
+"""Rows of a table that are not observations: units, repeated names and totals."""
 
 import re
 
@@ -31,25 +31,25 @@ def _skipping(sheet: Sheet, rows: BoolArray, what: str) -> Sheet:
 
 
 def _without_annotations(sheet: Sheet) -> Sheet:
-    """Drop the names where they come again, and first rows with words where the rest has numbers."""
+    """Drop repeated header rows, and leading rows that have text in numeric columns."""
     first = sheet.at[:, :SAMPLE_COLUMNS]
     again = np.ones(len(first), dtype=bool)
     for column, name in enumerate(sheet.names[:SAMPLE_COLUMNS]):
         if name not in sheet.unnamed:
-            again[again] = (sheet.pool.text.gather(first[again, column]) == name).to_numpy()
+            again[again] = (sheet.store.text.gather(first[again, column]) == name).to_numpy()
     if not again.all():
         sheet = _skipping(sheet, again, "the column names again")
 
     top = sheet.at[:HEADER_SEARCH, :SAMPLE_COLUMNS]
-    number = number_like(sheet.pool, top)
-    absent = sheet.pool.text.gather(top.ravel()).str.contains(MISSING_NUMBER).to_numpy().reshape(top.shape)
+    number = number_like(sheet.store, top)
+    absent = sheet.store.text.gather(top.ravel()).str.contains(MISSING_NUMBER).to_numpy().reshape(top.shape)
     word = ~number & ~absent
     start = int(number[:, number.sum(axis=0) > word.sum(axis=0)].any(axis=1).argmax())
     numeric = number[start:].any(axis=0) & ~word[start:].any(axis=0)
     rows = np.zeros(len(sheet.at), dtype=bool)
     rows[:start] = word[:start, numeric].any(axis=1)
     # A row that shares a label with the data is data, whatever it has in place of its numbers.
-    text = np.array(sheet.pool.words(top.ravel()), dtype=object).reshape(top.shape) if start else top
+    text = np.array(sheet.store.words(top.ravel()), dtype=object).reshape(top.shape) if start else top
     for row in rows.nonzero()[0]:
         rows[row] = not (word[row] & (text[start:] == text[row]).any(axis=0)).any()
     return _skipping(sheet, rows, "units or descriptions, with no numbers")
@@ -66,20 +66,20 @@ def _without_summaries(sheet: Sheet) -> Sheet:
         if not SUMMARY.fullmatch(text[row].rstrip(":： ")) or (text == text[row]).sum() > 1:
             break
         rows[row], label = True, text[row]
-    # Among names, and with no other summary beside them, these are people.
-    if rows.sum() == 1 and label in ("Max", "Min") and np.isnan(sheet.pool.plain[sheet.at[0, 0]]):
+    # A lone "Max" or "Min" in a text column is probably a person's name.
+    if rows.sum() == 1 and label in ("Max", "Min") and np.isnan(sheet.store.plain[sheet.at[0, 0]]):
         rows[-1] = False
     if not rows.any() and len(rows) > 5:
         rows[-1] = _is_sum(sheet)
-    if np.isnan(sheet.pool.plain[sheet.at[:, 0]]).any():
+    if np.isnan(sheet.store.plain[sheet.at[:, 0]]).any():
         rows |= sheet.text(0).str.contains(SUBTOTAL).to_numpy()
     return _skipping(sheet, rows, "a summary of other rows" + (f" ({quoted(label)})" if label else ""))
 
 
 def _is_sum(sheet: Sheet) -> bool:
-    last = sheet.pool.plain[sheet.at[-1]]
+    last = sheet.store.plain[sheet.at[-1]]
     columns = (np.abs(last) > 0).nonzero()[0][:20]
-    above = sheet.pool.plain[sheet.at[:-1, columns]]
+    above = sheet.store.plain[sheet.at[:-1, columns]]
     # Two columns of rare ones could add up by chance; sums of three or more values do not.
     agree = np.isclose(np.nansum(above, axis=0), last[columns], rtol=1e-4, atol=0) & (
         (np.abs(above) > 0).sum(axis=0) > 2

@@ -10,7 +10,7 @@ import polars as pl
 
 from workbench.contracts.errors import UsageError, suggest
 from workbench.tables import limits
-from workbench.tables.cells import HEADER_SEARCH, Cells, Pool, name_key
+from workbench.tables.cells import HEADER_SEARCH, Cells, CellStore, name_key
 from workbench.tables.wording import listed, quoted
 
 
@@ -19,7 +19,7 @@ def read(
 ) -> Cells:
     """The given sheet, or else the only one that has a wanted column.
 
-    ``sheet`` is about the ``first`` file. In a further one it only settles a doubt.
+    ``sheet`` applies to the ``first`` file. In later files it only chooses between several candidates.
     """
     try:
         if content.startswith(b"PK"):
@@ -40,13 +40,13 @@ def read(
         cause = str(error).splitlines()[0]
         raise UsageError(f"{name} is damaged, has a password, or is not a workbook ({cause})") from None
     rounded = text.cast(pl.Float64, strict=False)
-    pool, positions = Pool.of(
+    store, positions = CellStore.of(
         value.cast(pl.String).zip_with((rounded != value).fill_null(False), text),
         value.is_not_null().to_numpy(),
     )
     notes = (f"Read sheet {quoted(chosen)} of {name} (--sheet).",) if len(book.sheet_names) > 1 else ()
     at = positions.reshape(shown.width, shown.height).T
-    return Cells(name, pool, at, np.arange(1, len(at) + 1), "row", notes=notes)
+    return Cells(name, store, at, np.arange(1, len(at) + 1), "row", notes=notes)
 
 
 def _flat(sheet: fastexcel.ExcelSheet, dtype: pl.DataType) -> pl.Series:
