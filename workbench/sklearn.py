@@ -28,19 +28,22 @@ __all__ = ["Selector"]
 class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Fit a variable-selection method; ``predict`` with it, or ``transform`` X to the selected columns.
 
-    Parameters
-    ----------
-    method : a spec such as ``"scad(a=3, tune=bic)"``, or anything else that ``wb.fit`` takes.
-    lam : a fixed lambda, in the units of y. By default the method's tuner chooses it.
-    family : the kind of outcome. ``predict`` gives the expected outcome: for ``"binomial"``, a probability.
-    cv : a splitter, a count or a list of splits that hold out each row once. By default, the tuner's folds.
-    random_state : seeds the folds and the method.
+    Args:
+        method: a spec such as ``"scad(a=3, tune=bic)"``, or anything else that ``wb.fit`` takes.
+        lam: a fixed lambda, in the units of y. By default the method's tuner chooses it.
+        family: the kind of outcome: "gaussian", "binomial" or "poisson".
+        cv: a splitter, a count or a list of splits that hold out each row once. By default, the tuner's.
+        random_state: seeds the folds and the method.
 
-    Attributes
-    ----------
-    coef_, intercept_ : in the units of X and y.
-    lam_ : the lambda used, or None if the method has none.
-    fit_ : the whole ``wb.Fit``, with its path and tuning curve.
+    Attributes:
+        coef_, intercept_: in the units of X and y.
+        lam_: the lambda used, or None if the method has none.
+        fit_: the whole ``wb.Fit``, with its path and tuning curve.
+
+    Example:
+        >>> from workbench.sklearn import Selector
+        >>> selector = Selector("scad(tune=bic)").fit(X, y)
+        >>> selector.get_support()
     """
 
     def __init__(
@@ -66,7 +69,18 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         groups: ArrayLike | None = None,
         penalty_weights: ArrayLike | None = None,
     ) -> Self:
-        """``groups`` are kept whole in the folds. A penalty weight of 0 always keeps its column."""
+        """Fit and tune the method, and return this selector.
+
+        Args:
+            X: the predictors, n x p.
+            y: the outcome, a number for each row.
+            sample_weight: a weight for each row.
+            groups: a label for each row. The folds keep each group whole.
+            penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+
+        Example:
+            >>> selector.fit(X, y, groups=np.arange(len(y)) // 3).coef_
+        """
         # Validation drops the labels, so everything is matched first.
         columns = labels.of_columns(X)
         y, sample_weight, groups = labels.by_row(X, y, sample_weight=sample_weight, groups=groups)
@@ -104,13 +118,39 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         return numbers
 
     def predict(self, X: ArrayLike) -> FloatArray:
+        """The expected outcome of each row: for "binomial", a probability.
+
+        Args:
+            X: rows with the columns that it was fitted on.
+
+        Example:
+            >>> selector.predict(X[:5])
+        """
         matrix = validate_data(self, self._in_training_order(X), reset=False, dtype=np.float64)
         return self.fit_.predict(matrix)
 
     def transform(self, X: ArrayLike) -> Any:
+        """The selected columns of X.
+
+        Args:
+            X: rows with the columns that it was fitted on.
+
+        Example:
+            >>> selector.transform(X).shape
+        """
         return super().transform(self._in_training_order(X))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R squared of ``predict``.
+
+        Args:
+            X: rows with the columns that it was fitted on.
+            y: their outcomes.
+            sample_weight: a weight for each row.
+
+        Example:
+            >>> selector.score(X, y)
+        """
         y, sample_weight = labels.by_row(X, y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))
 

@@ -41,9 +41,18 @@ def infer(
     level: float = 0.95,
     **options: Unpack[single.FitOptions],
 ) -> Inference:
-    """Valid intervals and p-values after selection, by sample splitting. The keywords are ``fit``'s.
+    """Valid intervals and p-values after selection: select on half of the rows, and estimate on the rest.
 
-    ``seed`` draws the split. Trying seeds until a result pleases makes it invalid.
+    Args:
+        X: the predictors, n x p: an array, or a polars or pandas frame.
+        y: the outcome, a number for each row.
+        method: the method that selects, as for ``wb.fit``.
+        level: the confidence level of the intervals.
+        **options: the keywords of ``wb.path``. ``seed`` also draws the split; choosing it by the results
+            makes the inference invalid.
+
+    Example:
+        >>> wb.infer(X, y, "lasso", level=0.9).frame
     """
     resolved, data, rng, grid = single.set_up(X, y, method, options)
     if grid is not None:

@@ -32,18 +32,29 @@ class FitOptions(TypedDict, total=False):
 def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Path:
     """Every candidate fit of a method, in the units of X and y.
 
-    ``method`` is a spec such as ``"scad(a=3)"``, a component, or a function of X and y. The keywords are:
+    A pandas y, and any pandas keyword with a value for each row, is matched to the rows of X by label.
 
-    - ``lambdas``: solve at exactly these values, and return them in this order.
-    - ``penalty_weights``: a factor on lambda for each column; 0 always keeps it, infinity removes it.
-      A dict or a Series is matched to the columns by label.
-    - ``sample_weights``: a weight for each row.
-    - ``family``: ``"gaussian"`` (the default), ``"binomial"`` or ``"poisson"``.
-    - ``folds``: a fold number for each row, for all cross-validation, first stages included.
-    - ``groups``, ``time``: otherwise, draw folds that keep groups whole, or that train on the past.
-    - ``seed``: for those folds and for the method's own randomness; 1 by default.
+    Args:
+        X: the predictors, n x p: an array, or a polars or pandas frame.
+        y: the outcome, a number for each row.
+        method: a spec such as ``"scad(a=3)"``, a component, a function of X and y, or an estimator.
+        **options: any of the keywords below, which ``fit`` and ``infer`` take too.
 
-    A pandas y, and any keyword with a value for each row, is matched to the rows of X by label.
+    Keyword Args:
+        lambdas: solve at exactly these values, and return them in this order.
+        penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+            A dict or a Series is matched to the columns by label.
+        sample_weights: a weight for each row.
+        family: "gaussian" (the default), "binomial", "poisson", or a plugin's family.
+        folds: a fold number for each row, for all cross-validation, first stages included.
+        groups: a label for each row. Without ``folds``, the folds that are drawn keep each group whole.
+        time: a time for each row. Without ``folds``, the folds that are drawn train on the past only.
+        seed: for drawing folds and for the method's own randomness; 1 by default.
+
+    Example:
+        >>> path = wb.path(X, y, "scad", lambdas=[1.0, 0.1])
+        >>> path.coefs.shape == (2, X.shape[1])
+        True
     """
     resolved, data, rng, grid = set_up(X, y, method, options)
     if reason := resolved.refuses(data) or (resolved.all_needs() and resolved.why_not(data)):
@@ -52,7 +63,18 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
 
 
 def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Fit:
-    """The candidate that the method's tuner picks: by default, 10-fold cross-validation. See ``path``."""
+    """The candidate that the method's tuner chooses: by default, by 10-fold cross-validation.
+
+    Args:
+        X: the predictors, n x p: an array, or a polars or pandas frame.
+        y: the outcome, a number for each row.
+        method: a spec such as ``"scad(tune=bic)"``, a component, a function of X and y, or an estimator.
+        **options: the keywords of ``wb.path``. The tuner chooses among any ``lambdas``.
+
+    Example:
+        >>> fit = wb.fit(X, y, "scad(tune=bic)")
+        >>> fit.selected, fit.lam, fit.predict(X)
+    """
     resolved, data, rng, grid = set_up(X, y, method, options)
     if grid is not None and (grid["lam"][1:] >= grid["lam"][:-1]).any():
         # Tuners expect candidates from the simplest model to the most complex.

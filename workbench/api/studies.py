@@ -44,13 +44,33 @@ def compare(
 ) -> Results:
     """Fit every method to every replicate of every scenario, and score the fits.
 
-    ``methods``, ``data`` and ``metrics`` are lists of specs, components or functions, any of them as a pair
-    ``(label, item)``. Methods and metrics default to those that suit the data. The arguments up to
-    ``max_reps`` are the keys of a study file; ``seed`` defaults to 1.
+    ``methods``, ``data`` and ``metrics`` each take one item or a list. An item is a spec, a component or a
+    function; in a list it may be a pair ``(label, item)``. The arguments up to ``max_reps`` are the keys of a
+    study file. ``out``, ``workers`` and ``scheduler`` do not change the numbers.
 
-    ``out`` names a run folder, which is resumed or extended if it exists; without it nothing is written.
-    ``workers`` defaults to all cores, and 0 keeps every fit in this process. ``scheduler`` is a Dask client
-    or the address of a Dask scheduler. None of these three changes the numbers.
+    Args:
+        methods: the methods, which may also be scikit-learn estimators. By default, those that suit the data.
+        data: the scenarios, such as ``"linear(n=each(50, 100))"`` or a ``wb.table``. Required.
+        metrics: the metrics, of which the first is the headline. By default, those that suit the data.
+        reps: the replications of each scenario; by default 100 of a simulation, or 25 splits of a table.
+        seed: the seed of all random streams; 1 by default.
+        tune: the tuner of every method that names none, such as ``"bic"``; ``"cv"`` by default.
+        title: the report's title.
+        description: text to show under the title.
+        claims: statements to test, each a dict like a study file's ``[[claims]]``; see docs/reports.md.
+        published: figures to compare with, each a dict like a study file's ``[[published]]``.
+        timeout: stop any one fit after this long: seconds, or text such as "30s" or "5m".
+        target_se: add replications until every mean of a metric has this standard error: ``{"rpe": 0.005}``.
+        max_reps: the most replications that ``target_se`` may lead to; 10,000 by default.
+        out: a run folder, which is resumed or extended if it exists. Without it nothing is written.
+        workers: the number of worker processes; by default all cores. 0 runs every fit in this process.
+        scheduler: a Dask client or the address of a Dask scheduler, in place of ``workers``.
+        retry_failed: whether to rerun the fits that ``out`` holds as failed.
+        progress: whether to show progress on standard error.
+
+    Example:
+        >>> results = wb.compare(["lasso", "scad"], "linear(n=60, p=8, beta=[3, 1.5])", tune="bic", reps=10)
+        >>> results.summary()
     """
     keys = {"methods": methods, "data": data, "metrics": metrics, "reps": reps, "seed": seed, "tune": tune}
     keys |= {"title": title, "description": description, "claims": claims, "published": published}
@@ -74,9 +94,15 @@ def run(
     progress: bool = True,
     **changes: Any,
 ) -> Results:
-    """Run a study file, or a bundled study by name. The options are those of ``compare``.
+    """Run a study file or a bundled study.
 
-    ``changes`` replace the study's own values, as in ``wb.run("tour", reps=20)``.
+    Args:
+        study: the path of a TOML file, or a name that ``workbench show`` lists.
+        out, workers, scheduler, retry_failed, progress: as for ``wb.compare``.
+        **changes: keys of the study to replace, such as ``reps`` or ``seed``.
+
+    Example:
+        >>> wb.run("my_study.toml", reps=5, out="reports/mine")
     """
     return _told(
         conduct(definition.read(study, changes), out, Options(workers, scheduler, retry_failed, progress))
@@ -84,7 +110,14 @@ def run(
 
 
 def load(folder: str | Path) -> Results:
-    """The results in a run folder, finished or not. It needs none of the study's plugins or files."""
+    """The results in a run folder, finished or not. It needs none of the study's plugins or files.
+
+    Args:
+        folder: the ``out`` of an earlier run.
+
+    Example:
+        >>> wb.load("reports/mine").summary()
+    """
     return Results(load_records(RunFolder(folder)))
 
 
@@ -93,7 +126,16 @@ def replay(
 ) -> Fit:
     """One fit of a study, run again in this process. An error in it, or in a metric, is raised.
 
-    ``rep`` counts from 0; None is the fit to all the rows of a table.
+    Args:
+        method: one method, as it was given to ``wb.compare``.
+        data: one scenario, as it was given to ``wb.compare``.
+        rep: the replicate, counting from 0; or None for the fit to all the rows of a table.
+        seed: the study's seed; 1 by default.
+        tune: the study's default tuner, if it named one.
+        metrics: the metrics to compute on the fit; by default those that suit the data.
+
+    Example:
+        >>> wb.replay("scad", "linear(n=60, p=8, beta=[3, 1.5])", rep=7).coef
     """
     plan = replaying.plan_from_specs(method, data, seed=seed, tune=tune, metrics=metrics)
     replaying.check_rep(plan, rep)

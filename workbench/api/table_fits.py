@@ -47,12 +47,33 @@ def _read(source: object, options: TableOptions) -> Table:
 
 
 def read_table(source: object, target: str | None = None, **options: Any) -> Table:
-    """Read a CSV, Excel or Parquet file, or a polars or pandas frame. The keywords are the file options."""
+    """Read a table into numbers, with notices of whatever was dropped, filled or encoded.
+
+    Args:
+        source: the path of a CSV, Excel or Parquet file, or a polars or pandas frame.
+        target: the column to predict. Without it, y is all zero.
+        **options: the file options, which ``wb.TableOptions`` lists.
+
+    Example:
+        >>> table = wb.read_table("clinic.csv", "pressure", drop=["ward"])
+        >>> table.data.names
+        ('age', 'weight', 'dose')
+    """
     return _read(source, TableOptions(target=target, **_options(options)))
 
 
 def table(source: object, target: str, **options: Any) -> Generator:
-    """A file or a frame as the ``data`` of ``compare``: the generator ``table``, with its parameters."""
+    """A table as the ``data`` of ``wb.compare``, which splits it repeatedly into training and test rows.
+
+    Args:
+        source: the path of a CSV, Excel or Parquet file, or a polars or pandas frame.
+        target: the column to predict.
+        **options: the file options, which ``wb.TableOptions`` lists; and ``folds``, the number of outer
+            folds, 5 by default.
+
+    Example:
+        >>> wb.compare(["lasso", "scad"], wb.table("clinic.csv", "pressure", keep=["age"]), reps=5)
+    """
     cls: Any = registry.available("generator")["table"]
     generator: Generator = cls(source, target=target, **_options(options, "folds"))
     return generator
@@ -61,7 +82,19 @@ def table(source: object, target: str, **options: Any) -> Generator:
 def fit_table(
     source: object, target: str, method: Any = "lasso", *, seed: int = 1, **options: Any
 ) -> TableFit:
-    """Read a file or a frame, and fit one method to all its rows. The keywords are the file options."""
+    """Read a table, and fit one method to all its rows.
+
+    Args:
+        source: the path of a CSV, Excel or Parquet file, or a polars or pandas frame.
+        target: the column to predict.
+        method: the method, as for ``wb.fit``.
+        seed: for drawing folds and for the method's own randomness.
+        **options: the file options, which ``wb.TableOptions`` lists.
+
+    Example:
+        >>> fitted = wb.fit_table("clinic.csv", "pressure", "scad(tune=bic)", keep=["age"])
+        >>> fitted.fit.selected
+    """
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
     if target is None:
@@ -85,7 +118,20 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableFit:
-    """A fit, together with the reading of the table that new rows must follow."""
+    """What ``wb.fit_table`` returns: a fit, and how its table was read, so that new rows are read alike.
+
+    Args:
+        table: the table as it was read.
+        options: the file options that were used.
+        method: the method, with its tuner and solver filled in.
+        label: the method's name for display.
+        seed: the seed of the folds, and of the split in ``intervals``.
+        fit: the fit to all the rows.
+
+    Example:
+        >>> fitted = wb.fit_table("clinic.csv", "pressure")
+        >>> fitted.fit.coef, fitted.notices
+    """
 
     table: Table
     options: TableOptions
@@ -96,17 +142,32 @@ class TableFit:
 
     @property
     def notices(self) -> tuple[str, ...]:
+        """What was dropped, filled or encoded in the table, and any cautions about the fit."""
         return (*self.table.notices, *self.fit.cautions)
 
     def predict(self, source: object) -> pl.DataFrame:
-        """A prediction for every row of a file or frame. It needs the selected columns, in any order."""
+        """A prediction for every row of a table. Notices about the rows are issued as warnings.
+
+        Args:
+            source: a file or a frame that has the selected columns, in any order.
+
+        Example:
+            >>> fitted.predict("new_patients.csv")["predicted"]
+        """
         prediction = self.prediction(source)
         for notice in prediction.notices:
             warnings.warn(notice, stacklevel=2)
         return prediction.frame
 
     def prediction(self, source: object) -> Prediction:
-        """``predict``, returning what it has to say about the rows where ``predict`` warns."""
+        """Like ``predict``, but returns the notices with the frame and issues no warning.
+
+        Args:
+            source: a file or a frame that has the selected columns, in any order.
+
+        Example:
+            >>> frame, notices = fitted.prediction("new_patients.csv")
+        """
         import polars as pl
 
         from workbench.tables.reading import new_rows
@@ -125,7 +186,11 @@ class TableFit:
         return Prediction(pl.DataFrame({**rows.labels, **columns}), rows.notices)
 
     def test_scores(self) -> dict[str, float | None]:
-        """The error on the rows given as ``test``, if any."""
+        """The family's default metrics on the rows of the file option ``test``. Empty if there are none.
+
+        Example:
+            >>> wb.fit_table("clinic.csv", "pressure", test="new_patients.csv").test_scores()["test_mse"]
+        """
         test: Data | None = self.table.test
         if test is None:
             return {}
@@ -134,18 +199,41 @@ class TableFit:
         return {name: specs.one("metric", name).score(self.fit, replicate) for name in names}
 
     def intervals(self, level: float = 0.95) -> Inference:
-        """Valid intervals and p-values: the method selects again on half the rows, and the rest estimate."""
+        """Valid intervals and p-values: the method selects again on half the rows, and the rest estimate.
+
+        Args:
+            level: the confidence level.
+
+        Example:
+            >>> fitted.intervals(level=0.9).frame
+        """
         from workbench.api.inference import split_and_refit
 
         return split_and_refit(self.method, self.table.data, np.random.default_rng([self.seed, 1]), level)
 
     def view(self, inference: Inference | None = None) -> FitView:
+        """The fit laid out for display, with the methods ``text()`` and ``html()``.
+
+        Args:
+            inference: the result of ``intervals``, to show as well.
+
+        Example:
+            >>> print(fitted.view(fitted.intervals()).text())
+        """
         from workbench.report.fit_page import FitView
 
         return FitView(self.fit, self.label, self.table, self.test_scores(), inference)
 
     def report(self, path: str | Path, inference: Inference | None = None) -> Path:
-        """Write a page with the coefficients, the path and the tuning curve."""
+        """Write an HTML page with the coefficients, the path and the tuning curve, and return its path.
+
+        Args:
+            path: the file to write.
+            inference: the result of ``intervals``, to show as well.
+
+        Example:
+            >>> fitted.report("fit.html")
+        """
         import polars as pl
 
         from workbench.analysis.records import TRACES

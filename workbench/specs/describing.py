@@ -98,7 +98,9 @@ def documentation(component: Component | type[Component]) -> str:
     for cls in (subject if isinstance(subject, type) else type(subject)).__mro__:
         # A dataclass with no docstring is given its signature as one.
         if cls not in (*ABSTRACT, object) and cls.__doc__ and not cls.__doc__.startswith(f"{cls.__name__}("):
-            return inspect.cleandoc(cls.__doc__)
+            text = inspect.cleandoc(cls.__doc__)
+            # The host's classes go on to describe their use from Python, which is no help with a spec.
+            return re.split(r"\n\n(?:Args|Example):\n", text)[0] if top_package(cls) == "workbench" else text
     return ""
 
 

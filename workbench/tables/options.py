@@ -25,6 +25,7 @@ class Frame:
 
 
 Source = str | pathlib.Path | Frame
+"""The annotation of a generator's parameter that takes a table: a path, or a data frame."""
 
 
 def as_source(given: object) -> Source:
@@ -44,7 +45,38 @@ def source_name(source: Source) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """How to read a table. A generator that reads one inherits these as its parameters."""
+    """The file options: how to read a table. A generator that reads one inherits them as its parameters.
+
+    They are the keywords of ``wb.read_table``, ``wb.table`` and ``wb.fit_table``; docs/files.md has details.
+
+    Args:
+        target: the column to predict.
+        family: by default binomial if the target has two values, or else gaussian. Those three functions
+            also take its name.
+        event: which of the target's two values is the event.
+        drop: columns not to use.
+        keep: columns that are never penalised or screened out.
+        missing: "fill" missing cells with training means, "drop" their rows, or stop with an "error".
+        groups: a column of group labels. No group is on both sides of any split.
+        time: a column of times. Every split trains on the past.
+        weights: a column with a weight for each row.
+        test: a file or frame of rows to score on; all the first table's rows are then used for training.
+        sheet: a workbook's sheet, by name or by number from 1.
+        transpose: whether the variables are the file's rows.
+        join: a file or frame whose columns are added. It needs ``on``.
+        on: the identifier column by which the rows of ``join`` are matched.
+        categorical: columns to turn into indicators, even if they hold numbers.
+        numeric: columns to use as numbers, even if they look like identifiers.
+        na: further marks of a missing cell, such as -999.
+        header: the line with the column names, counting from 1; detected by default.
+        separator: a character, "tab" or "space"; detected by default.
+        decimal: the decimal mark, "point" or "comma"; detected by default.
+        encoding: the text encoding, such as "cp1252"; detected by default.
+        time_format: how ``time`` is written, such as "%d/%m/%Y"; detected by default.
+
+    Example:
+        >>> options = wb.TableOptions(target="pressure", drop=["ward"], na=[-999])
+    """
 
     stream_parameters: ClassVar[frozenset[str] | None] = frozenset({
         "target", "family", "event", "drop", "keep", "missing", "groups", "time", "weights", "test", "sheet",
@@ -98,7 +130,11 @@ class TableOptions:
             raise UsageError("--time-format describes the column given as --time")
 
     def file_options(self) -> dict[str, Any]:
-        """These options by name, without the fields that a subclass adds."""
+        """These options by name, without the fields that a subclass adds.
+
+        Example:
+            >>> wb.read_table("clinic.csv", **wb.TableOptions(target="pressure").file_options())
+        """
         return {option.name: getattr(self, option.name) for option in fields(TableOptions)}
 
 

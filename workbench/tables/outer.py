@@ -44,7 +44,19 @@ def _units(data: Data) -> int:
 
 @dataclass(frozen=True, eq=False)
 class OuterSplits:
-    """Rounds of ``folds``-fold splits; blocks of later times; or, given test rows, random halves of those."""
+    """The splits of a table into training and test rows, for a generator that compares methods on it.
+
+    By default they are repeated cross-validation. If the rows have times, each split predicts a block of
+    later rows. With ``test``, each trains on all of ``data`` and scores a random half of ``test``.
+
+    Args:
+        data: the table's rows.
+        test: separate rows to score on.
+        folds: the number of folds of the cross-validation.
+
+    Example:
+        >>> splits = wb.OuterSplits(wb.Data(X, y), folds=5)
+    """
 
     data: Data
     test: Data | None = None
@@ -74,6 +86,15 @@ class OuterSplits:
         return min(self.folds, _units(self.data))
 
     def replications(self, asked: int | None) -> int:
+        """How many splits to run. Splits by time are limited to the number of blocks.
+
+        Args:
+            asked: the study's ``reps``, or None for the default.
+
+        Example:
+            >>> splits.replications(None)
+            25
+        """
         if self._blocks is not None:
             # Repeating a block would add no information.
             return min(asked or TIME_BLOCKS, len(self._blocks))
@@ -81,6 +102,7 @@ class OuterSplits:
 
     @property
     def overlap(self) -> float:
+        """The term that widens standard errors because the splits share rows, for ``wb.Description``."""
         if self._blocks is not None:
             trained, tested = (sum(map(len, side)) for side in zip(*self._blocks, strict=True))
             # Blocks share no test rows, so the 1/r term dominates; the small-sample factor widens it too.
@@ -91,7 +113,15 @@ class OuterSplits:
         return usual * (1 + SMALL_SAMPLE / _units(self.test or self.data))
 
     def replicate(self, streams: Streams) -> Replicate:
-        """No filling, scaling or tuning has touched the rows yet, and none will see the test rows."""
+        """One split. Its rows are not yet imputed or scaled, so nothing leaks from the test rows.
+
+        Args:
+            streams: the replicate's random streams. Their ``rep`` is the number of the split.
+
+        Example:
+            >>> splits.replicate(wb.Streams(entropy=1, rep=0)).test.n == len(y) // 5
+            True
+        """
         seed = streams.fold_seed()
         if (test := self.test) is not None:
             half = _split_for_rep(test, 2, streams, self._time_blocks(test)).test
@@ -115,7 +145,12 @@ class OuterSplits:
         return instant_of * TEST_HALVES // len(instants) if len(instants) > 1 else None
 
     def describe(self) -> str:
-        """How the rows are split, as a sentence for a report."""
+        """How the rows are split, as a sentence for a report.
+
+        Example:
+            >>> splits.describe()
+            '5-fold cross-validation, with new folds after every 5 splits.'
+        """
         manner = ", keeping groups whole" if self.data.groups is not None else ""
         if self.test is not None:
             return (
@@ -137,6 +172,12 @@ class OuterSplits:
         )
 
     def notices(self) -> list[str]:
+        """A caution if there are too few rows or groups for reliable error bars.
+
+        Example:
+            >>> splits.notices()
+            []
+        """
         scored = self.test or self.data
         if self._blocks is None and _units(scored) < FEW_UNITS:
             unit = "rows" if scored.groups is None else "groups"

@@ -27,23 +27,40 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A user's table as ``Data``, with an account of how it was understood."""
+    """What ``wb.read_table`` returns: a table as ``Data``, with a record of how it was read.
+
+    Args:
+        source: the file's name, for messages.
+        data: the training rows.
+        variables: the source's columns that became predictors, each with its levels and unit.
+        target: the column to predict. If it is None, y is all zero.
+        classes: the values of a binary target that became 0 and 1. The second is the event.
+        test: the rows of the file option ``test``.
+        identifier: a column that names the rows.
+        facts: a summary for reports, by heading.
+        notices: what was skipped, dropped, filled or encoded.
+
+    Example:
+        >>> table = wb.read_table("clinic.csv", "pressure")
+        >>> wb.fit(table.data.X, table.data.y)
+    """
 
     source: str
     data: Data
     variables: tuple[Variable, ...]
     target: str | None
-    """None if none was asked for; y is then all zero."""
     classes: tuple[str, str] | None = None
-    """The target's values that became 0 and 1. The second is the event."""
     test: Data | None = None
     identifier: str | None = None
-    """A column that names the rows."""
     facts: dict[str, float | str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
 
     def fingerprint(self) -> str:
-        """A digest of everything that a fit can depend on."""
+        """A digest of everything that a fit can depend on.
+
+        Example:
+            >>> wb.read_table("clinic.csv", "pressure").fingerprint()
+        """
         digest = hashlib.sha256(repr((self.data.names, self.data.family, self.classes)).encode())
         for data in filter(None, (self.data, self.test)):
             for array in (

@@ -46,8 +46,14 @@ SUITES: dict[str, Any] = {
 def check(spec: object, kind: str | None = None) -> None:
     """Raise ``AssertionError``, saying what is wrong and at which input, unless every check passes.
 
-    ``spec`` is a spec such as ``"log(scale=each(0.1, 1))"``, the name of a plugin's package, a component or
-    its class, a function, an estimator or a study's path. A function is a method unless ``kind`` differs.
+    Args:
+        spec: a spec such as ``"log(scale=each(0.1, 1))"``, the name of a plugin's package, a component or its
+            class, a function, an estimator, or a study file's ``Path``.
+        kind: "method", "metric", "generator" and so on. By default it is inferred; a function is a method.
+
+    Example:
+        >>> from workbench.testing import check
+        >>> check("poisson", kind="family")
     """
     __tracebackhide__ = True
     failed = [outcome for outcome in run_checks(spec, kind) if outcome.status == "failed"]
@@ -58,7 +64,16 @@ def check(spec: object, kind: str | None = None) -> None:
 
 
 def run_checks(spec: object, kind: str | None = None) -> Iterator[Outcome]:
-    """Each check's outcome, as it finishes."""
+    """Run the same checks as ``check``, and yield the ``Outcome`` of each as it finishes.
+
+    Args:
+        spec, kind: as for ``check``.
+
+    Example:
+        >>> from workbench.testing import run_checks
+        >>> {outcome.status for outcome in run_checks("poisson")}
+        {'passed'}
+    """
     if kind is not None and kind not in SUITES:
         raise UsageError(f"the kind must be one of {', '.join(SUITES)}, not {kind!r}")
     if kind is not None:
