@@ -80,5 +80,5 @@ def sampling(loss: Loss) -> None:
         raise Failure(f"it refuses its own samples: {reason}")
 
 
-FOUNDATIONS = ()
+PREREQUISITES = ()
 CHECKS = (inverse, variance, derivatives, deviance, sampling)
