@@ -57,35 +57,49 @@ class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
 
 
 class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
-    """One scenario of a study. Fields that default to None are absent from the earliest run folders."""
+    """One scenario of a study. Fields that default to None are absent from the earliest run folders.
+
+    Args:
+        label: its name in tables and charts.
+        spec: its spec, with every default written out.
+        generator: the generator's name.
+        parameters: every resolved parameter; those that are not scalars as spec text.
+        swept: the parameters that differ between this study's scenarios of the same generator.
+        n, p: the numbers of training rows and of columns.
+        family: the family's name.
+        link: the family's ``link_name``.
+        names: the columns' names, if they have any.
+        has_truth: whether the true coefficients are known.
+        reps: how many replications were asked for.
+        facts, notices, note: as in the generator's ``wb.Description``.
+        overlap: 0 for independent replications. For splits of one table, the term in Nadeau and Bengio's
+            correction.
+        kept: the columns that every model keeps.
+        trains_on_all_rows: every replication trains on the whole table, because the test rows were given
+            separately.
+
+    Example:
+        >>> results.by_scenario(lambda scenario: [f"{scenario.n} rows of {scenario.p} columns."])
+    """
 
     label: str
     spec: str
-    """With every default written out."""
     generator: str
     parameters: dict[str, Scalar]
-    """Every resolved parameter; those that are not scalars as spec text."""
     swept: list[str]
-    """The parameters that differ between this study's scenarios of the same generator."""
     n: int
     p: int
     family: str = Gaussian.name
     link: str | None = None
-    """The family's ``link_name``."""
     names: list[str] | None = None
     has_truth: bool = True
     reps: int
-    """How many replications were asked for."""
     facts: dict[str, float | str] = {}
     notices: list[str] = []
     overlap: float = 0.0
-    """0 for independent replications. For splits of one table, the term in Nadeau and Bengio's correction."""
     note: str | None = None
-    """Explains ``facts``."""
     kept: list[int] | None = None
-    """The columns that every model keeps."""
     trains_on_all_rows: bool | None = None
-    """Every replication trains on the whole table, because the test rows were given separately."""
 
     def variable_names(self, columns: Iterable[int]) -> dict[int, str]:
         """By column number: the table's own names, or else x1, x2 and so on."""

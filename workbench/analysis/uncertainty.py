@@ -82,7 +82,8 @@ def margin_of_error(se: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> Flo
         overlap: the scenario's ``overlap``, which widens the interval for splits of one table.
 
     Example:
-        >>> wb.margin_of_error(values.std(ddof=1) / len(values) ** 0.5, len(values), scenario.overlap)
+        >>> errors = np.array([1.2, 0.9, 1.4, 1.1])
+        >>> wb.margin_of_error(errors.std(ddof=1) / len(errors) ** 0.5, len(errors))
     """
     return margin(np.asarray(se) * overlap_factor(reps, overlap), np.asarray(reps) - 1.0)
 

@@ -37,10 +37,9 @@ def fit(
         Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.", readable=False)
     ],
     file_settings: dict[str, Any],
-    methods: Annotated[
-        list[str] | None,
-        typer.Option("--method", "-m", metavar="SPEC", help="The method: lasso, unless given."),
-    ] = None,
+    methods: Annotated[list[str], typer.Option("--method", "-m", metavar="SPEC", help="The method.")] = [
+        "lasso"
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
     out: Annotated[
         Path | None,
@@ -63,18 +62,18 @@ def fit(
     """Fit one method to your own table, and print the variables that it selects."""
     if "target" not in file_settings:
         raise UsageError("say which column to predict: --target COLUMN")
-    if methods and len(methods) > 1:
+    if len(methods) > 1:
         raise UsageError("fit takes one method; workbench compare FILE takes several")
     # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
 
-    from workbench import registry, specs
+    from workbench import specs
     from workbench.api.table_fits import fit_table
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
-    method = methods[0] if methods else registry.defaults("method")[0].name
+    (method,) = methods
     warm_up([specs.one("method", method)])
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)

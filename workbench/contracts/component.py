@@ -22,6 +22,14 @@ class Component:
     """A frozen dataclass: its fields are its parameters and its docstring is its help.
 
     Raise ``ValueError`` in ``__post_init__`` to refuse parameters that contradict one another.
+
+    Example:
+        >>> @dataclass(frozen=True)
+        ... class Design(wb.Component):
+        ...     name = "design"
+        ...     rho: Annotated[float, wb.Range(ge=0, lt=1)] = 0.5
+        >>> Design(rho=0.9)
+        Design(rho=0.9)
     """
 
     name: ClassVar[str]
@@ -73,5 +81,14 @@ class Named:
 
 
 def named(spec: str) -> Any:
-    """Another component as a parameter's default: ``then: Method = named("scad")``."""
+    """Another component as a parameter's default.
+
+    Args:
+        spec: the other component's spec, which is resolved when this one is built from a spec.
+
+    Example:
+        >>> @dataclass(frozen=True)
+        ... class Screened(wb.Method):
+        ...     then: wb.Method = wb.named("scad")
+    """
     return Named(spec)

@@ -25,7 +25,18 @@ GAUSSIAN = Gaussian()
 
 
 class Fold(NamedTuple):
-    """One split, ready to use: the training data, and the test rows' place in the matrix they share."""
+    """One split, ready to use: the training data, and the test rows' place in the matrix they share.
+
+    Args:
+        train: the training rows.
+        test: the indices of the test rows in that matrix.
+        y: the test rows' outcomes.
+        weights: the test rows' weights, or None.
+
+    Example:
+        >>> fold = wb.Data(X, y).folds(5)[0]
+        >>> errors = fold.y - wb.fit(fold.train.X, fold.train.y).predict(fold.X)
+    """
 
     train: Data
     test: IntArray
@@ -43,10 +54,24 @@ class Fold(NamedTuple):
 class Data:
     """Read-only predictors and outcomes, with all that is known about how the rows belong together.
 
-    ``missing=True`` lets X hold NaN; every subset then fills it with its own column means.
-    ``folds`` gives each row's fold for cross-validation; without it, folds are drawn from ``seed``.
-    ``penalty_weights`` scales lambda for each column: 0 always keeps it and infinity removes it.
     pandas objects are matched to the rows and columns of X by label; arrays and lists follow X's order.
+
+    Args:
+        X: the predictors, n x p: an array, or a polars or pandas frame.
+        y: the outcome, a number for each row.
+        names: a name for each column; by default those of a frame.
+        family: the loss that fits minimise; least squares by default.
+        weights: a weight for each row.
+        penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+        groups: a label for each row. Folds that are drawn keep each group whole.
+        time: a time for each row. Folds that are drawn train on the past only.
+        folds: each row's fold for cross-validation. Without it, folds are drawn.
+        missing: whether X may hold NaN. Every subset then fills it with its own column means.
+        seed: for drawing folds.
+
+    Example:
+        >>> wb.Data(X, y, groups=np.arange(60) // 3)
+        Data(n=60, p=8, family=gaussian)
     """
 
     def __init__(
@@ -138,30 +163,87 @@ class Data:
         return self.rows.clock.seconds
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Compute something once for all methods. It must depend on the rows alone."""
+        """Compute something once for all methods. It must depend on the rows alone.
+
+        Args:
+            key: names the result. Include every setting that it depends on.
+            build: computes it, the first time that the key is asked for.
+
+        Example:
+            >>> norms = data.shared("column norms", lambda: np.linalg.norm(data.X, axis=0))
+        """
         return self.rows.shared(key, build)
 
     def column_name(self, column: int) -> str:
+        """A column's name for a message, whether or not X had names.
+
+        Args:
+            column: its index.
+
+        Example:
+            >>> data.column_name(2)
+            'column 2'
+        """
         return f"column {column}" if self.names is None else self.names[column]
 
     def filled(self, other: Data) -> FloatArray:
-        """The X of held-out data, its missing cells filled from these rows."""
+        """The X of held-out data, its missing cells filled from these rows.
+
+        Args:
+            other: the held-out data, with the same columns.
+
+        Example:
+            >>> X_test = replicate.train.filled(replicate.test)
+        """
         cells = other.rows.cells()
         return self.rows.fill(cells) if other.rows.incomplete else cells
 
     def given(self, truth: Truth | None, validation: Data | None) -> Data:
+        """The same rows, with what only a method that declares the need may see.
+
+        Args:
+            truth: the model that the rows were drawn from, or None.
+            validation: separate rows to tune on, or None.
+
+        Example:
+            >>> data.given(None, wb.Data(X[:20], y[:20])).validation.n
+            20
+        """
         return self._replace(truth=truth, validation=validation)
 
     def with_penalty_weights(self, weights: ArrayLike | None) -> Data:
-        """The same rows and prepared problem, under other penalty weights."""
+        """The same rows and prepared problem, under other penalty weights.
+
+        Args:
+            weights: a factor on lambda for each column, or None for equal ones.
+
+        Example:
+            >>> adaptive = data.with_penalty_weights(1 / (np.abs(fit.coef) + 0.01))
+        """
         return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.column_labels))
 
     def with_seed(self, seed: int) -> Data:
-        """The same rows, with their folds drawn from another seed."""
+        """The same rows, with their folds drawn from another seed.
+
+        Args:
+            seed: a whole number, 0 or more.
+
+        Example:
+            >>> other_folds = data.with_seed(2).folds(10)
+        """
         return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), cache={}))
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
-        """The given rows, as data of their own that share nothing computed with these."""
+        """The given rows, as data of their own that share nothing computed with these.
+
+        Args:
+            rows: their indices, or a boolean mask.
+            seed: for drawing the subset's folds; by default that of these data.
+
+        Example:
+            >>> data.subset(np.arange(30)).n
+            30
+        """
         chosen = self.rows.subset(
             np.arange(self.n)[np.asarray(rows)], self.rows.seed if seed is None else seed
         )
@@ -169,7 +251,15 @@ class Data:
         return self._replace(rows=own)
 
     def select(self, columns: IntArray) -> Data:
-        """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back."""
+        """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back.
+
+        Args:
+            columns: their indices.
+
+        Example:
+            >>> data.select(np.array([0, 4])).p
+            2
+        """
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
@@ -187,11 +277,28 @@ class Data:
         )
 
     def splits(self, count: int) -> list[Split]:
-        """(train, test) row indices for cross-validation: the same for every method."""
+        """(train, test) row indices for cross-validation: the same for every method.
+
+        Args:
+            count: how many folds to draw. Folds that were given with the data are used as they are.
+
+        Example:
+            >>> train, test = data.splits(5)[0]
+            >>> len(train), len(test)
+            (48, 12)
+        """
         return self.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
 
     def folds(self, count: int) -> list[Fold]:
-        """``splits`` as data. The training sets share this X and keep their prepared problems."""
+        """``splits`` as data. The training sets share this X and keep their prepared problems.
+
+        Args:
+            count: how many folds to draw, as in ``splits``.
+
+        Example:
+            >>> [fold.train.n for fold in data.folds(3)]
+            [40, 40, 40]
+        """
         parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
         return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
 

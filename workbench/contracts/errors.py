@@ -8,11 +8,25 @@ LONGEST_QUOTE = 80
 
 
 class UsageError(ValueError):
-    """A user's mistake. The command line prints the message alone and exits with status 2."""
+    """A user's mistake. The command line prints the message alone and exits with status 2.
+
+    Example:
+        >>> try:
+        ...     wb.fit(X, y, "scad(a=1)")
+        ... except wb.UsageError as error:
+        ...     message = str(error)
+    """
 
 
 class NotApplicable(UsageError):
-    """A method cannot apply to these data. A study records it as skipped, not as failed."""
+    """A method cannot apply to these data. A study records it as skipped, not as failed.
+
+    Example:
+        >>> try:
+        ...     wb.fit(X, y, "oracle")
+        ... except wb.NotApplicable as error:
+        ...     reason = str(error)
+    """
 
 
 class ContractError(RuntimeError):
@@ -24,7 +38,16 @@ def shorten(text: str) -> str:
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:
-    """The sentence that follows "unknown name": the nearest valid choice, or else the choices."""
+    """The sentence that follows "unknown name": the nearest valid choice, or else the choices.
+
+    Args:
+        given: the name that was not recognised.
+        choices: the valid names.
+
+    Example:
+        >>> wb.suggest("laso", ["lasso", "scad"])
+        "Did you mean 'lasso'?"
+    """
     names = list(choices)
     by_folded = {name.casefold(): name for name in names}
     if nearest := get_close_matches(given.casefold(), by_folded, n=1):

@@ -25,6 +25,16 @@ class Family(Loss):
 
     Implement ``mean``, ``link``, ``variance`` and ``deviance``, which work elementwise and broadcast. If the
     link is not canonical, as with the negative binomial's log, the deviance is differentiated numerically.
+
+    Example:
+        >>> class Counts(wb.Family):
+        ...     name, link_name = "counts", "log"
+        ...     def mean(self, eta): return np.exp(eta)
+        ...     def link(self, mean): return np.log(np.maximum(mean, 1e-10))
+        ...     def variance(self, mean): return mean
+        ...     def deviance(self, y, eta): return 2 * (y * (self.link(y) - eta) - y + np.exp(eta))
+        >>> Counts().is_canonical
+        True
     """
 
     def mean(self, eta: FloatArray) -> FloatArray:
@@ -86,7 +96,12 @@ class Family(Loss):
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """A numeric outcome, fitted by least squares."""
+    """A numeric outcome, fitted by least squares.
+
+    Example:
+        >>> wb.Data(X, y, family=wb.Gaussian()).family.is_least_squares
+        True
+    """
 
     name = "gaussian"
     stream_parameters = frozenset()

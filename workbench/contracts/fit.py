@@ -25,20 +25,51 @@ MOST_SHOWN = 50
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A tuner's answer: the candidate's index, and the curve behind it (lower is better)."""
+    """A tuner's answer: the candidate's index, and the curve behind it (lower is better).
+
+    Args:
+        index: the chosen candidate's place on the path.
+        score: the criterion of each candidate.
+        se: the standard error of each score.
+        at_cap: the next candidate was not eligible, so the choice may reflect the cap and not the criterion.
+        converged: False if a fit that the choice rests on, such as one in a fold, did not converge.
+
+    Example:
+        >>> score = np.array([3.0, 1.0, 2.0])
+        >>> wb.Choice(int(score.argmin()), score).index
+        1
+    """
 
     index: int
     score: FloatArray | None = None
     se: FloatArray | None = None
     at_cap: bool = False
-    """The next candidate was not eligible, so the choice may reflect the cap and not the criterion."""
     converged: bool = True
-    """False if a fit that the choice rests on, such as one in a fold, did not converge."""
 
 
 @dataclass(eq=False, repr=False)
 class Fit:
-    """A linear model in the units of X and y. One read back from a run folder has no path."""
+    """A linear model in the units of X and y. One read back from a run folder has no path.
+
+    Args:
+        coef: a coefficient for each column, 0 where it is not selected.
+        intercept: the constant term.
+        names: the columns' names as text, if they had any.
+        family: the loss that was minimised.
+        params: the chosen candidate's parameters, such as ``{"lam": 0.1}``.
+        path: all the candidates.
+        choice: the tuner's answer, with its curve.
+        converged: whether this fit, and those that the choice rests on, converged.
+        at_edge: the best lambda was the smallest of the grid, and a smaller one could matter.
+        notices: what a user should be told of the data or the fit.
+        seconds: how long fitting took, where a study measured it.
+        fill: what stood in for each column's missing cells in training, and does so again in prediction.
+        column_labels: the columns' labels as they were given, of any type.
+
+    Example:
+        >>> fit = wb.fit(X, y, "scad(tune=bic)")
+        >>> fit.selected, fit.coef[fit.support], fit.lam
+    """
 
     coef: FloatArray
     intercept: float
@@ -49,13 +80,10 @@ class Fit:
     choice: Choice | None = None
     converged: bool = True
     at_edge: bool = False
-    """The best lambda was the smallest of the grid, and a smaller one could matter."""
     notices: tuple[str, ...] = ()
     seconds: float | None = None
     fill: FloatArray | None = None
-    """What stood in for missing cells in training, and does so again in prediction."""
     column_labels: tuple[Hashable, ...] | None = None
-    """The columns' labels as they were given, of any type. ``names`` has them as text."""
 
     @property
     def lam(self) -> float | None:
@@ -97,7 +125,15 @@ class Fit:
         return pl.DataFrame({**self.path.params, "score": self.choice.score}).with_columns(se=se)
 
     def linear_predictor(self, X: ArrayLike) -> FloatArray:
-        """Intercept plus slopes times X. A frame's columns are matched by label; extra ones are ignored."""
+        """The intercept plus X times the coefficients: the log odds for the binomial family.
+
+        Args:
+            X: new rows. A frame's columns are matched by label, and extra ones are ignored.
+
+        Example:
+            >>> fit.linear_predictor(X[:5]).shape
+            (5,)
+        """
         ordered = labels.in_column_order(X, self.column_labels or self.names)
         matrix, _, incomplete = checks.predictors(ordered, None, self.fill is not None)
         if matrix.shape[1] != len(self.coef):
@@ -107,7 +143,14 @@ class Fit:
         return linear_predictor(matrix, self.coef, self.intercept)
 
     def predict(self, X: ArrayLike) -> FloatArray:
-        """The expected outcome: a probability for the binomial family."""
+        """The expected outcome: a probability for the binomial family.
+
+        Args:
+            X: new rows, as for ``linear_predictor``.
+
+        Example:
+            >>> residuals = y - fit.predict(X)
+        """
         return self.family.mean(self.linear_predictor(X))
 
     def _repr_html_(self) -> str:

@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 
 class Covariance:
-    """The population covariance of a row of X, as an operator: p may be too large for a matrix."""
+    """The population covariance of a row of X, as an operator: p may be too large for a matrix.
+
+    Example:
+        >>> class Independent(wb.Covariance):
+        ...     def times(self, vectors): return vectors
+        >>> float(Independent().quadratic(np.array([3.0, 4.0])))
+        25.0
+    """
 
     def times(self, vectors: FloatArray) -> FloatArray:
         """Sigma v for each v along the last axis."""
@@ -33,15 +40,25 @@ class Covariance:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The model that the rows are drawn from."""
+    """The model that the rows are drawn from.
+
+    Args:
+        beta: the true coefficients.
+        covariance: that of a row of X, if it is known. Exact prediction errors need it.
+        sigma: the standard deviation of additive noise; None for other families.
+        intercept: the true constant term.
+        x_mean: the population mean of a row of X, where it is not zero.
+
+    Example:
+        >>> wb.Truth(np.array([3.0, 0.0, 1.5]), sigma=1.0).support
+        array([0, 2])
+    """
 
     beta: FloatArray
     covariance: Covariance | None = None
     sigma: float | None = None
-    """The standard deviation of additive noise; None for other families."""
     intercept: float = 0.0
     x_mean: FloatArray | None = None
-    """The population mean of a row of X, where it is not zero."""
 
     @cached_property
     def support(self) -> IntArray:
@@ -59,10 +76,17 @@ class Truth:
 
 @dataclass(frozen=True)
 class Streams:
-    """The independent random streams of one replicate of one scenario."""
+    """The independent random streams of one replicate of one scenario.
+
+    Args:
+        entropy: derived from the study's seed and the scenario.
+        rep: the replicate's number, from 0.
+
+    Example:
+        >>> noise = wb.Streams(entropy=1, rep=0).rng("train").standard_normal(60)
+    """
 
     entropy: int
-    """Derived from the study's seed and the scenario."""
     rep: int
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -75,7 +99,19 @@ class Streams:
 
 @dataclass(frozen=True, eq=False)
 class Replicate:
-    """One draw of a scenario. Validation and test rows are drawn only if something needs them."""
+    """One draw of a scenario. Validation and test rows are drawn only if something needs them.
+
+    Args:
+        train: the training rows.
+        truth: the model that they were drawn from; None for a real table.
+        draw_validation: gives rows to tune on.
+        draw_test: gives rows to score on.
+
+    Example:
+        >>> replicate = wb.Replicate(wb.Data(X[:40], y[:40]), draw_test=lambda: wb.Data(X[40:], y[40:]))
+        >>> replicate.test.n
+        20
+    """
 
     train: Data
     truth: Truth | None = None
@@ -105,20 +141,41 @@ class Replicate:
 
 @dataclass(frozen=True)
 class Description:
-    """What a report says about a scenario, and how its replicates relate."""
+    """What a report says about a scenario, and how its replicates relate.
+
+    Args:
+        facts: computed properties by display name, such as the signal-to-noise ratio.
+        notices: what a reader should be told of the data.
+        overlap: test rows over training rows where replicates resplit one table; 0 where they are
+            independent.
+        note: explains the facts, under their table.
+
+    Example:
+        >>> wb.Description({"Signal-to-noise ratio": 2.4}, note="The ratio is of variances.")
+    """
 
     facts: dict[str, float | str] = field(default_factory=dict)
-    """Computed properties by display name, such as the signal-to-noise ratio."""
     notices: tuple[str, ...] = ()
     overlap: float = 0.0
-    """Test rows over training rows where replicates resplit one table; 0 where they are independent."""
     note: str = ""
-    """Explains the facts, under their table."""
 
 
 @dataclass(frozen=True)
 class Generator(Component):
-    """Draws replicates. A simulation implements ``truth`` and ``sample``, and has a field ``n``."""
+    """Draws replicates. A simulation implements ``truth`` and ``sample``, and has a field ``n``.
+
+    Example:
+        >>> @dataclass(frozen=True)
+        ... class OneSignal(wb.Generator):
+        ...     name = "one_signal"
+        ...     n: int = 50
+        ...     def truth(self, rng): return wb.Truth(np.array([2.0, 0.0, 0.0]), sigma=1.0)
+        ...     def sample(self, truth, n, rng):
+        ...         X = rng.standard_normal((n, 3))
+        ...         return wb.Data(X, X @ truth.beta + rng.standard_normal(n))
+        >>> OneSignal().replicate(wb.Streams(entropy=1, rep=0)).train
+        Data(n=50, p=3, family=gaussian)
+    """
 
     kind = "generator"
     files: ClassVar[frozenset[str]] = frozenset()

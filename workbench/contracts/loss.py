@@ -17,7 +17,17 @@ MOST_STEPS = 200
 
 
 def linear_predictor(X: FloatArray, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
-    """The intercept plus X times the coefficients: a vector, or a row for each row of ``coefs``."""
+    """The intercept plus X times the coefficients: a vector, or a row for each row of ``coefs``.
+
+    Args:
+        X: the predictors, n x p.
+        coefs: p coefficients, or a row of them for each fit.
+        intercepts: one intercept, or one for each fit.
+
+    Example:
+        >>> wb.linear_predictor(X, path.coefs, path.intercepts).shape == (len(path), len(X))
+        True
+    """
     eta: FloatArray = X.dot(coefs.T)
     eta += intercepts
     return eta.T
@@ -29,6 +39,14 @@ class Loss(Component):
 
     It need not be a sum over rows. In each method ``eta`` has the rows along its last axis, and may hold
     several fits along the others. ``weights`` has one entry for each row, and sums to 1.
+
+    Example:
+        >>> class LogCosh(wb.Loss):
+        ...     name = "log_cosh"
+        ...     def value(self, y, eta, weights): return np.log(np.cosh(y - eta)) @ weights
+        ...     def neg_gradient(self, y, eta, weights): return np.tanh(y - eta)
+        ...     def curvature(self, y, eta, weights): return 1 - np.tanh(y - eta) ** 2
+        >>> robust = wb.Data(X, y, family=LogCosh())
     """
 
     kind = "family"

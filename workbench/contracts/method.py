@@ -27,7 +27,14 @@ WHERE_NEEDS_COME_FROM = {
 
 @dataclass(frozen=True)
 class Tuner(Component):
-    """Picks one candidate from a path. To refit, it refits the whole method, on training rows alone."""
+    """Picks one candidate from a path. To refit, it refits the whole method, on training rows alone.
+
+    Example:
+        >>> class AtMostThree(wb.Tuner):
+        ...     name = "at_most_three"
+        ...     def choose(self, method, data, path, rng):
+        ...         return wb.Choice(int(np.flatnonzero(path.sizes <= 3)[-1]))
+    """
 
     kind = "tuner"
 
@@ -41,7 +48,18 @@ class Tuner(Component):
 
 @dataclass(frozen=True)
 class Method(Component):
-    """Turns training rows into candidate fits. Implement ``path``; the rest has defaults."""
+    """Turns training rows into candidate fits. Implement ``path``; the rest has defaults.
+
+    Args:
+        tune: the tuner that picks among the candidates. A spec that names none gets the default.
+
+    Example:
+        >>> class MeanOnly(wb.Method):
+        ...     name, tunable = "mean_only", False
+        ...     def path(self, data, rng, grid=None): return wb.Path(np.zeros(data.p), data.y.mean())
+        >>> wb.fit(X, y, MeanOnly())
+        Fit(0 of 8 selected)
+    """
 
     kind = "method"
     role: ClassVar[Literal["contestant", "reference", "baseline"]] = "contestant"

@@ -16,6 +16,13 @@ class Metric(Component):
 
     Declare in ``needs`` any use of "truth", "test" or "path". One that does not need the path can be added
     to a stored run without refitting.
+
+    Example:
+        >>> class LargestError(wb.Metric):
+        ...     name, better, needs = "largest_error", "lower", frozenset({"truth"})
+        ...     def score(self, fit, replicate): return float(np.abs(fit.coef - replicate.truth.beta).max())
+        >>> LargestError().score(fit, replicate) < 1
+        True
     """
 
     kind = "metric"

@@ -21,11 +21,21 @@ Measure = FloatArray | Callable[[], FloatArray]
 class Path:
     """Candidate fits from simplest to richest, in the units of X and y.
 
-    ``coefs`` has a row per candidate. To spare memory it may cover only ``columns``, out of ``p``.
-    ``params`` names the candidates, such as ``{"lam": lambdas}``; a tuner hands it back as the grid.
-    ``measures`` holds a number per candidate, or a function that computes them if anyone asks:
-    "df" (degrees of freedom, intercept included), "effective_df" (Fan and Li's), "objective", and
-    "shortfall" (the factor by which lambda could usefully fall further).
+    Args:
+        coefs: a row of coefficients for each candidate.
+        intercepts: one for each candidate.
+        params: what names the candidates, such as ``{"lam": lambdas}``. A tuner hands it back as the grid.
+        columns: to spare memory, the only columns that ``coefs`` covers. The others are 0.
+        p: with ``columns``, the number of all columns.
+        converged: whether each candidate converged; by default all did.
+        measures: a number per candidate, or a function that computes them if anyone asks: "df" (degrees of
+            freedom, intercept included), "effective_df" (Fan and Li's), "objective", and "shortfall" (the
+            factor by which lambda could usefully fall further).
+        notices: what a user should be told of the data or the fits.
+
+    Example:
+        >>> wb.Path([[0.0, 0.0], [1.5, 0.0]], [2.0, 1.0], {"lam": np.array([1.0, 0.1])}).sizes
+        array([0, 1])
     """
 
     def __init__(
@@ -76,35 +86,81 @@ class Path:
         return self.sizes.astype(float) + 1 if stated is None else stated
 
     def measure(self, name: str) -> FloatArray | None:
+        """A measure of each candidate, computed on first use. None if the method does not give it.
+
+        Args:
+            name: one of those that ``measures`` may hold.
+
+        Example:
+            >>> objectives = path.measure("objective")
+        """
         value = self.measures.get(name)
         if callable(value):
             value = self.measures[name] = value()
         return value
 
     def coef(self, index: int) -> FloatArray:
+        """One candidate's coefficients, over all columns.
+
+        Args:
+            index: the candidate's place on the path.
+
+        Example:
+            >>> path.coef(0).shape
+            (8,)
+        """
         dense = np.zeros(self.p)
         dense[self.columns] = self.values[index]
         return dense
 
     def linear_predictor(self, X: FloatArray) -> FloatArray:
-        """Rows of X x candidates."""
+        """Every candidate's linear predictor: a row for each row of X, and a column for each candidate.
+
+        Args:
+            X: an array with all p columns and no missing cell.
+
+        Example:
+            >>> training_errors = np.square(y[:, None] - path.linear_predictor(X)).mean(axis=0)
+        """
         return linear_predictor(X.take(self.columns, axis=1), self.values, self.intercepts).T
 
     def branch(self, index: int) -> IntArray:
-        """The candidates that differ from this one only in the first parameter, simplest first."""
+        """The candidates that differ from this one only in the first parameter, simplest first.
+
+        Args:
+            index: the candidate's place on the path.
+
+        Example:
+            >>> path.lambdas[path.branch(0)]
+        """
         same = np.ones(len(self), dtype=bool)
         for column in list(self.params.values())[1:]:
             same &= column == column[index]
         return same.nonzero()[0]
 
     def replace(self, **changes: Any) -> Path:
-        """A copy with some of the constructor's arguments changed."""
+        """A copy with some of the constructor's arguments changed.
+
+        Args:
+            **changes: the new arguments, by name.
+
+        Example:
+            >>> path.replace(notices=["Two columns are equal."]).notices
+            ('Two columns are equal.',)
+        """
         kept = ("intercepts", "params", "columns", "p", "converged", "measures", "notices")
         arguments: dict[str, Any] = {"coefs": self.values, **{name: getattr(self, name) for name in kept}}
         return Path(**(arguments | changes))
 
     def take(self, rows: IntArray) -> Path:
-        """Some candidates, in the order given."""
+        """Some candidates, in the order given.
+
+        Args:
+            rows: their places on the path.
+
+        Example:
+            >>> small = path.take(np.flatnonzero(path.sizes <= 3))
+        """
         return self.replace(
             coefs=self.values[rows],
             intercepts=self.intercepts[rows],
@@ -114,12 +170,30 @@ class Path:
         )
 
     def widen(self, columns: IntArray, p: int) -> Path:
-        """Undo ``Data.select(columns)``."""
+        """Undo ``Data.select(columns)``.
+
+        Args:
+            columns: the indices that were selected.
+            p: the number of columns before that.
+
+        Example:
+            >>> columns = np.array([0, 4])
+            >>> wb.path(X[:, columns], y).widen(columns, p=8).coef(0).shape
+            (8,)
+        """
         return self.replace(columns=columns[self.columns], p=p)
 
     @staticmethod
     def join(paths: Sequence[Path]) -> Path:
-        """One path after another. They must have the same parameters."""
+        """One path after another. They must have the same parameters.
+
+        Args:
+            paths: in the order in which their candidates are to come.
+
+        Example:
+            >>> len(wb.Path.join([path, path])) == 2 * len(path)
+            True
+        """
         columns = np.unique(np.concatenate([path.columns for path in paths]))
         values = np.zeros((sum(map(len, paths)), len(columns)))
         start = 0
@@ -139,7 +213,16 @@ class Path:
         )
 
     def fault(self, p: int, candidates: int | None = None) -> str | None:
-        """What makes this unusable as a path over ``p`` columns, if anything."""
+        """What makes this unusable as a path over ``p`` columns, if anything.
+
+        Args:
+            p: the number of columns that it should cover.
+            candidates: how many it should have, if that is known.
+
+        Example:
+            >>> path.fault(p=8) is None
+            True
+        """
         count = len(self.values)
         if self.values.ndim != 2 or self.p != p or self.values.shape[1] != len(self.columns) or not count:
             return f"coefficients of shape {self.values.shape} for {p} columns"

@@ -56,6 +56,14 @@ class Penalty(Component):
     """A penalty ``p(t; lam)`` on ``t = |b|``. Implement ``value`` and ``derivative``.
 
     Both work elementwise on arrays ``t >= 0``; ``lam`` is a number or an array that broadcasts with ``t``.
+
+    Example:
+        >>> class Log(wb.Penalty):
+        ...     name = "log"
+        ...     def value(self, t, lam): return lam * np.log1p(t)
+        ...     def derivative(self, t, lam): return lam / (1 + t)
+        >>> Log().shape.convex
+        False
     """
 
     kind = "penalty"

@@ -13,7 +13,17 @@ from workbench.contracts.penalty import Lam, Penalty
 
 
 class Piece(NamedTuple):
-    """From ``start`` up to the next piece's start, the derivative is ``intercept + slope * t``."""
+    """From ``start`` up to the next piece's start, the derivative is ``intercept + slope * t``.
+
+    Args:
+        start: the size of coefficient at which the piece begins.
+        intercept: the line's value at ``t = 0``.
+        slope: the line's slope in ``t``.
+
+    Example:
+        >>> lam, a = 1.0, 3.0
+        >>> mcp = [wb.Piece(0, lam, -1 / a), wb.Piece(a * lam, 0)]
+    """
 
     start: float
     intercept: float
@@ -22,7 +32,15 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class PiecewisePenalty(Penalty):
-    """Implement ``pieces``; value, derivative and threshold follow."""
+    """Implement ``pieces``; value, derivative and threshold follow.
+
+    Example:
+        >>> class CappedL1(wb.PiecewisePenalty):
+        ...     name = "capped_l1"
+        ...     def pieces(self, lam): return [wb.Piece(0, lam), wb.Piece(2 * lam, 0)]
+        >>> CappedL1().threshold(np.array([0.5, 1.5, 4.0]), 1.0)
+        array([0. , 0.5, 4. ])
+    """
 
     def pieces(self, lam: float) -> Sequence[Piece]:
         """The pieces of the derivative in order, the first starting at 0. Their number must not vary."""

@@ -21,6 +21,12 @@ class Problem:
 
     ``wb.prepare`` makes one. Constant columns read as 0. For least squares the loss is
     ``sum(W (y - Z b)^2) / 2``; other losses keep y as it is.
+
+    Example:
+        >>> problem = wb.prepare(data)
+        >>> strongest = np.argsort(-np.abs(problem.correlations))[:3]
+        >>> problem.gram(strongest).shape
+        (3, 3)
     """
 
     family: Loss

@@ -19,6 +19,15 @@ class Task(NamedTuple):
     All is on the standardised scale. Lambdas fall, and for a non-convex penalty they start at the empty
     model and take small steps. A column of infinite weight must stay at zero: that is how constant and
     duplicated columns are set aside.
+
+    Args:
+        problem: the standardised data, from ``wb.prepare``.
+        lambdas: the values to solve at, falling.
+        weights: a factor on lambda for each column.
+
+    Example:
+        >>> problem = wb.prepare(data)
+        >>> task = wb.Task(problem, np.array([0.5, 0.1]), problem.usable_weights(None))
     """
 
     problem: Problem
@@ -40,14 +49,24 @@ class RescaledTask(Task):
 
 
 class Solution(NamedTuple):
-    """A row of ``values`` per lambda, over ``columns``, on the standardised scale."""
+    """A solver's answer to a task, on the standardised scale.
+
+    Args:
+        columns: the indices of the columns that ``values`` covers. The others are 0.
+        values: the coefficients, lambdas x columns.
+        converged: for each lambda, whether ``stationarity`` is within ``TOLERANCE``.
+        intercepts: one for each lambda; None for least squares, where centring makes them zero.
+
+    Example:
+        >>> solution = wb.Solution(np.array([0]), np.array([[0.2], [0.6]]), np.array([True, True]))
+        >>> solution.linear_predictor(wb.prepare(data)).shape
+        (2, 60)
+    """
 
     columns: IntArray
     values: FloatArray
     converged: BoolArray
-    """Whether ``stationarity`` is within ``TOLERANCE``."""
     intercepts: FloatArray | None = None
-    """None for least squares, where centring makes them zero."""
 
     def linear_predictor(self, problem: Problem) -> FloatArray:
         """Lambdas x rows."""
@@ -61,7 +80,24 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Solver(Component):
-    """Solves the path of a penalty."""
+    """Solves the path of a penalty.
+
+    Example:
+        >>> class ProximalGradient(wb.Solver):
+        ...     name = "proximal_gradient"
+        ...     def solve(self, penalty, task):
+        ...         problem, b, values = task.problem, np.zeros(task.problem.p), []
+        ...         step = 1 / np.linalg.eigvalsh(problem.full_gram)[-1]
+        ...         for lam in task.lambdas:
+        ...             for _ in range(100):
+        ...                 z = b + step * (problem.correlations - problem.full_gram @ b)
+        ...                 b = penalty.threshold(z, lam * task.weights, step)
+        ...             values.append(b)
+        ...         found = wb.Solution(np.arange(problem.p), np.array(values), np.ones(len(values), bool))
+        ...         return found._replace(converged=wb.stationarity(penalty, task, found) <= wb.TOLERANCE)
+        >>> ProximalGradient().solve(penalty, task).converged
+        array([ True])
+    """
 
     kind = "solver"
 

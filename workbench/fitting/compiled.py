@@ -31,7 +31,16 @@ numba_internals.on_compiling(
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function with numba on first use, and cache it on disk."""
+    """Compile a function with numba on first use, and cache it on disk.
+
+    Args:
+        function: a function at the top level of a module, in the Python that numba compiles.
+
+    Example:
+        >>> @wb.kernel
+        ... def soft_threshold(z, lam):
+        ...     return np.sign(z) * np.maximum(np.abs(z) - lam, 0.0)
+    """
     compiled = numba.njit(**OPTIONS)(function)
     if compiled is function:
         # NUMBA_DISABLE_JIT is set.
@@ -54,10 +63,27 @@ def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call and that neither makes nor returns an array.
 
     It needs neither a Python wrapper nor reference counts, so it compiles sooner and slices for free.
+
+    Args:
+        function: the function to compile.
+
+    Example:
+        >>> @wb.subroutine
+        ... def shrink(z, lam):
+        ...     return max(z - lam, 0.0) + min(z + lam, 0.0)
     """
     return cast(Function, numba.njit(**OPTIONS, **numba_internals.LEAN)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A subroutine with one caller, pasted into it. Every level of calls compiles all below it again."""
+    """A subroutine with one caller, pasted into it. Every level of calls compiles all below it again.
+
+    Args:
+        function: the function to compile.
+
+    Example:
+        >>> @wb.inlined
+        ... def squared(t):
+        ...     return t * t
+    """
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))

@@ -27,6 +27,25 @@ class LambdaMethod(Method):
     """A method whose candidates are values of lambda, in the units of y.
 
     Its default grid goes on past the usual end, in the same steps, while a smaller lambda could matter.
+
+    Args:
+        tune: the tuner that picks among the candidates.
+        lam: one lambda, or several to choose among; by default a grid is made.
+        n_lambdas: the number of lambdas in the default grid.
+        lambda_ratio: the smallest lambda of the grid over the largest.
+        standardize: whether columns are scaled to unit variance before they are penalised.
+
+    Example:
+        >>> class Marginal(wb.LambdaMethod):
+        ...     name = "marginal"
+        ...     def path(self, data, rng, grid=None):
+        ...         problem = wb.prepare(data, self.standardize)
+        ...         z = problem.correlations
+        ...         lambdas = self.lambdas(grid, np.abs(z).max() * problem.y_scale, data)
+        ...         values = z * (np.abs(z) * problem.y_scale > lambdas[:, None])
+        ...         return problem.to_path(np.arange(data.p), values, {"lam": lambdas})
+        >>> len(wb.path(X, y, Marginal(), lambdas=[1.0, 0.1]))
+        2
     """
 
     stream_parameters = frozenset({"lam", "n_lambdas", "lambda_ratio", "standardize"})

@@ -21,7 +21,18 @@ NO_LAMBDAS = np.zeros(0)
 
 @dataclass(frozen=True)
 class Penalized(LambdaMethod):
-    """Minimise the loss plus a penalty on each standardised coefficient."""
+    """Minimise the loss plus a penalty on each standardised coefficient.
+
+    Args:
+        penalty: the penalty.
+        solver: the algorithm. ``wb.fit`` and studies fill in the default for the penalty.
+        by_curvature: whether a non-convex penalty is rescaled by the loss's curvature, beyond least squares.
+        tune, lam, n_lambdas, lambda_ratio, standardize: as for ``wb.LambdaMethod``.
+
+    Example:
+        >>> wb.fit(X, y, wb.Penalized(penalty, lam=0.5)).lam
+        0.5
+    """
 
     stream_parameters = frozenset({"penalty", "solver"})
     supports = frozenset({"loss"})

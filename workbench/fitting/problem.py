@@ -28,7 +28,16 @@ NOTHING_KEPT = KeptFit(complete=False)
 
 
 def prepare(data: Data, standardize: bool = True) -> Problem:
-    """The problem for these rows, computed once. ``standardize=False`` only centres the columns and y."""
+    """The standardised problem for these rows, computed once and shared by all methods.
+
+    Args:
+        data: the rows.
+        standardize: False only centres the columns and y.
+
+    Example:
+        >>> wb.prepare(data).correlations.shape
+        (8,)
+    """
     return _prepare(data.rows, standardize)
 
 

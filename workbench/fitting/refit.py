@@ -14,7 +14,17 @@ NEWTON_STEPS = 200
 
 
 def refit(problem: Problem, columns: IntArray) -> Solution:
-    """Maximum likelihood, as a solution of one row. Of minimum norm if singular, and finite if separable."""
+    """Maximum likelihood, as a solution of one row. Of minimum norm if singular, and finite if separable.
+
+    Args:
+        problem: from ``wb.prepare``.
+        columns: the indices of the columns to fit on.
+
+    Example:
+        >>> problem = wb.prepare(data)
+        >>> solution = wb.refit(problem, fit.support)
+        >>> problem.to_path(solution.columns, solution.values, intercepts=solution.intercepts).coef(0)
+    """
     columns = np.asarray(columns, dtype=np.intp)
     if not len(columns) or not problem.gradient_scale:
         intercepts = None if problem.family.is_least_squares else np.array([problem.null_intercept])

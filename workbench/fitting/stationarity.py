@@ -13,7 +13,18 @@ EITHER_SIDE = 1e-12
 
 
 def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatArray) -> FloatArray:
-    """Elementwise, how much of ``pull`` (minus the loss's gradient) the penalty leaves unbalanced."""
+    """Elementwise, how much of the loss's gradient the penalty leaves unbalanced.
+
+    Args:
+        penalty: the penalty.
+        coefs: standardised coefficients.
+        pull: minus the loss's gradient in each of them.
+        lam: each one's lambda, its penalty weight included.
+
+    Example:
+        >>> wb.violation(penalty, np.zeros(2), np.array([0.5, 1.5]), np.ones(2))
+        array([0. , 0.5])
+    """
     at_zero = coefs == 0
     size = np.where(at_zero, 1.0, np.abs(coefs))
     outward = pull * np.sign(coefs)
@@ -29,6 +40,13 @@ def curvatures(task: Task, solution: Solution) -> FloatArray:
     """The factor v on each of ``solution.values`` in the penalty's derivative; 1 unless ``by_curvature``.
 
     It is the loss's second derivative along that column at that fit, per unit of the column's variance.
+
+    Args:
+        task: the task that was solved.
+        solution: a row for each of its lambdas.
+
+    Example:
+        >>> rescaled = solution.values * wb.curvatures(task, solution)
     """
     if not task.by_curvature:
         return np.ones(solution.values.shape)
@@ -42,6 +60,14 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
     """For each lambda the largest violation, relative to the largest gradient at the empty model.
 
     Each column's violation counts ``problem.strictness`` times, which is 1 if columns are standardised.
+
+    Args:
+        penalty: the penalty.
+        task: the task that was solved.
+        solution: a row for each of its lambdas.
+
+    Example:
+        >>> converged = wb.stationarity(penalty, task, solution) <= wb.TOLERANCE
     """
     problem = task.problem
     residuals = problem.neg_gradient(solution.linear_predictor(problem)).T

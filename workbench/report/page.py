@@ -63,7 +63,7 @@ class SideBySide:
         blocks: anything that a section may return.
 
     Example:
-        >>> [wb.SideBySide([roc_chart, calibration_chart])]
+        >>> wb.SideBySide([results.chart("rpe"), results.chart("model_size")])
     """
 
     blocks: Sequence[Any]

@@ -38,6 +38,7 @@ class Palette:
         neutral: those of them to draw grey and dotted, as references and baselines are.
 
     Example:
+        >>> frame = results.estimates("rpe")
         >>> alt.Chart(frame).mark_point().encode(results.palette.color(frame["method"]), x="value:Q")
     """
 
