@@ -176,9 +176,8 @@ class TableFit:
         needed = {
             variable.name for variable in self.table.variables if selected.intersection(variable.columns)
         }
-        rows = new_rows(self.table, as_source(source), self.options, needed)
-        X = self.table.data.rows.fill(rows.X) if np.isnan(rows.X).any() else rows.X
-        expected = self.fit.predict(X)
+        rows = new_rows(self.table.coding, as_source(source), self.options, needed)
+        expected = self.fit.predict(rows.X)
         columns: dict[str, Any] = {"predicted": expected}
         if (classes := self.table.classes) is not None:
             columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}

@@ -11,8 +11,8 @@ from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
 from workbench.tables import categories, limits
 from workbench.tables.cells import Sheet
+from workbench.tables.coding import Variable
 from workbench.tables.numerals import Numerals
-from workbench.tables.table import Variable
 from workbench.tables.wording import counted, listed, quoted
 
 MOST_LEVELS = 100

@@ -12,10 +12,10 @@ from workbench.contracts.arrays import BoolArray
 from workbench.contracts.errors import UsageError
 from workbench.tables import columns, numerals, wording
 from workbench.tables.cells import Sheet
+from workbench.tables.coding import Variable
 from workbench.tables.io import sources
 from workbench.tables.numerals import Numerals
 from workbench.tables.options import Source, TableOptions
-from workbench.tables.table import Variable
 from workbench.tables.wording import counted, listed, quoted
 
 

@@ -13,6 +13,7 @@ from workbench.contracts.errors import UsageError
 from workbench.contracts.loss import Loss
 from workbench.tables import categories, columns, outcome, times
 from workbench.tables.cells import Sheet
+from workbench.tables.coding import Coding
 from workbench.tables.options import Source, TableOptions
 from workbench.tables.parts import Part
 from workbench.tables.table import Table
@@ -113,6 +114,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
         next(iter(identifiers), None),
         facts,
         tuple(dict.fromkeys(notices)),
+        options,
     )
 
 
@@ -236,21 +238,25 @@ def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]
 
 class NewRows(NamedTuple):
     X: FloatArray
-    """Coded like the table's own, with NaN for a missing cell."""
+    """Coded like the training rows, with the training means in place of missing cells."""
     labels: dict[str, list[int] | list[str]]
     """Where each row is in its source, and its identifier if it has one."""
     notices: tuple[str, ...]
 
 
-def new_rows(table: Table, source: Source, options: TableOptions, needed: Collection[str]) -> NewRows:
-    """Rows to predict, all of them. They need only the variables that are named in ``needed``."""
-    wanted = needed or [variable.name for variable in table.variables]
+def new_rows(coding: Coding, source: Source, options: TableOptions, needed: Collection[str]) -> NewRows:
+    """Rows to predict, all of them. They need only the variables that are named in ``needed``.
+
+    ``options`` are those of the training file, or else ``coding.options()`` with any changes.
+    """
+    wanted = needed or [variable.name for variable in coding.variables]
     part = Part.open(source, replace(options, test=None), wanted, further=True)
-    part.encode(table.variables, "error" if options.missing == "error" else "fill", needed)
+    part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}
-    if table.identifier is not None:
-        column = sheet.look_up(table.identifier)
+    if coding.identifier is not None:
+        column = sheet.look_up(coding.identifier)
         if column is not None or options.transpose:
-            labels[table.identifier] = sheet.text(column or 0).to_list()
-    return NewRows(part.arrays["X"], labels, tuple(part.notices))
+            labels[coding.identifier] = sheet.text(column or 0).to_list()
+    X = part.arrays["X"]
+    return NewRows(np.where(np.isnan(X), coding.means, X), labels, tuple(part.notices))

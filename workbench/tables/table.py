@@ -8,21 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workbench.contracts.data import Data
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A column of the source that the model uses."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
-    """None for numbers. The first level is the reference, and each other has an indicator column."""
-    unit: str = ""
-
-    @property
-    def columns(self) -> list[str]:
-        """Its columns in X."""
-        return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels[1:]]
+from workbench.tables.coding import Coding, Variable
+from workbench.tables.options import TableOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +26,7 @@ class Table:
         identifier: a column that names the rows.
         facts: a summary for reports, by heading.
         notices: what was skipped, dropped, filled or encoded.
+        options: the file options that it was read with.
 
     Example:
         >>> table = wb.read_table("clinic.csv", "pressure")
@@ -54,6 +42,17 @@ class Table:
     identifier: str | None = None
     facts: dict[str, float | str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    options: TableOptions = field(default_factory=TableOptions)
+
+    @property
+    def coding(self) -> Coding:
+        """How new rows become X: the variables, their levels and their means, but no row."""
+        options = self.options
+        means = tuple(self.data.rows.fill_values().tolist())
+        na = tuple(map(str, options.na))
+        return Coding(
+            self.variables, means, self.identifier, options.missing, na, options.decimal, options.transpose
+        )
 
     def fingerprint(self) -> str:
         """A digest of everything that a fit can depend on.

@@ -1,0 +1,47 @@
+"""How a table's columns become X. Saved models hold these classes, so a new field needs a default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.tables.options import TableOptions
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column of the source that the model uses."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    """None for numbers. The first level is the reference, and each other has an indicator column."""
+    unit: str = ""
+
+    @property
+    def columns(self) -> list[str]:
+        """Its columns in X."""
+        return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels[1:]]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """All that is needed to read new rows as the training rows were read. It holds no training row."""
+
+    variables: tuple[Variable, ...]
+    means: tuple[float, ...]
+    """The training mean of each column of X. It stands in for a missing number or an unknown level."""
+    identifier: str | None = None
+    """A column that names the rows."""
+    missing: Literal["fill", "drop", "error"] = "fill"
+    na: tuple[str, ...] = ()
+    decimal: Literal["point", "comma"] | None = None
+    transpose: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns of X."""
+        return [name for variable in self.variables for name in variable.columns]
+
+    def options(self) -> TableOptions:
+        """The file options that carry over from the training file to new ones."""
+        return TableOptions(missing=self.missing, na=self.na, decimal=self.decimal, transpose=self.transpose)
