@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.api import single
-from workbench.contracts import checks, labels
+from workbench.contracts import checks, frames, labels
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
 
@@ -84,6 +84,8 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         # Validation drops the labels, so everything is matched first.
         columns = labels.of_columns(X)
         y, sample_weight, groups = labels.by_row(X, y, sample_weight=sample_weight, groups=groups)
+        frames.require_numbers(X, "X")
+        frames.require_numbers(y, "y")
         matrix, outcome = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, dtype=np.float64)
         if sample_weight is not None and not checks.numbers(sample_weight, "sample_weight").any():
             raise UsageError("sample_weight must not be zero for every row")
@@ -126,7 +128,9 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         Example:
             >>> selector.predict(X[:5])
         """
-        matrix = validate_data(self, self._in_training_order(X), reset=False, dtype=np.float64)
+        X = self._in_training_order(X)
+        frames.require_numbers(X, "X")
+        matrix = validate_data(self, X, reset=False, dtype=np.float64)
         return self.fit_.predict(matrix)
 
     def transform(self, X: ArrayLike) -> Any:

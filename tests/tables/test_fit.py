@@ -150,3 +150,40 @@ def test_any_fit_shows_itself(method, tmp_path):
     for html in (page, fitted._repr_html_(), fitted.fit._repr_html_()):
         assert "(intercept)" in html
         assert ("&lt;/script&gt;&lt;b&gt;x" in html) == (method != "lasso(lam=99)")
+
+
+@pytest.mark.parametrize(("family", "name"), [("binomial", "odds ratio"), ("poisson", "rate ratio")])
+def test_ratios_stand_beside_coefficients(family, name, tmp_path):
+    # 10 events in 40 against 20 in 40.
+    rows = {"arm": ["a"] * 40 + ["b"] * 40, "y": [1, 0, 0, 0] * 10 + [1, 0] * 20}
+    pl.DataFrame(rows).write_csv(tmp_path / "trial.csv")
+    expected = {"binomial": 3.0, "poisson": 2.0}[family]
+    words = (tmp_path / "trial.csv", "-t", "y", "-m", "ols", "--family", family, "--intervals")
+    result = json.loads(fit(*words, "--json").stdout)
+    assert (result["ratio_name"], result["ratios"]) == (name, {"arm=b": pytest.approx(expected)})
+    assert result["intervals"][0]["ratio"] == pytest.approx(expected)
+    text = fit(*words, "--out", tmp_path / "fit.html").stdout
+    for shown in (text, (tmp_path / "fit.html").read_text(encoding="utf-8")):
+        assert (shown.count(name.capitalize()), shown.count(f"{expected:.2f}") >= 2) == (2, True)
+
+
+def test_ratios_near_one_and_beyond_any_number():
+    frame = simulated(80).with_columns(pl.col("x1") * 1e5, pl.col("x2") * 1e-6, y=pl.col("y").sin() > 0)
+    fitted = wb.fit_table(frame.select("x1", "x2", "y"), "y", "ols")
+    shown = {row[0].text: row[2].text for row in fitted.view().coefficients().rows}
+    assert np.log(float(shown["x1"])) == pytest.approx(fitted.fit.coef[0], rel=0.05)
+    assert fitted.coefficients.filter(variable="x2")["ratio"].to_list() == [None]
+    assert "ratio" not in wb.fit_table(simulated(), "y").coefficients.columns
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "sentence"),
+    [
+        (1, {}, "binomial, because y has 2 different values (0 and 1)"),
+        (9, {}, "gaussian, because y has 3 different values (0, 1 and 9)"),
+        (9, {"family": "poisson"}, "poisson, as given"),
+    ],
+)
+def test_the_family_is_always_stated(last, options, sentence):
+    frame = simulated(40).with_columns(y=pl.Series([0, 1] * 19 + [0, last]))
+    assert f"The family is {sentence}" in repr(wb.fit_table(frame, "y", "ols", **options))

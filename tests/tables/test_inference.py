@@ -8,6 +8,7 @@ from table_coverage import coefficient_coverage, draw
 from table_files import says, simulated
 
 import workbench as wb
+from workbench import specs
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_figures_are_weighted_least_squares_with_hc3_errors():
 
 def test_group_errors_are_those_of_leaving_each_group_out():
     X, y, keywords = draw(80, np.random.default_rng(0), "groups")
-    found = wb.infer(X[:, :3], y, "ols", **keywords)
+    found = wb.infer(X[:, :3], y, "lasso(lam=0.001)", **keywords)
     rows, groups = found.estimating_rows, keywords["groups"]
     assert not set(groups[rows]) & set(groups[found.selecting_rows])
 
@@ -68,7 +69,7 @@ def test_time_selects_on_the_past():
 def test_what_cannot_be_estimated_is_null_and_explained():
     X, y, _ = draw(60, np.random.default_rng(0))
     X[30:, 1], X[30:, 2], X[30:, 4] = 0, X[30:, 3], np.arange(30) == 7
-    found = wb.infer(X[:, :5], y, "ols", time=np.arange(60))
+    found = wb.infer(X[:, :5], y, "lasso(lam=0.001)", time=np.arange(60))
     assert found.frame["p"].is_null().to_list() == [False, True, True, True, True]
     assert says(found.notices, "is not estimable")
     separable = wb.infer(X[:, :1], X[:, 0] > 0, family="binomial")
@@ -91,3 +92,33 @@ def test_empty_crowded_and_tiny_cases():
         wb.infer(X[:9], y[:9])
     with pytest.raises(wb.UsageError, match="between 0 and 1"):
         wb.infer(X, y, level=95)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_a_method_that_selects_nothing_uses_all_rows_and_terms(family):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((90, 12))
+    y = specs.one("family", family).sample(0.5 * X[:, 0], rng)
+    found = wb.infer(X, y, "ols", family=family)
+    peer = sm.GLM(y, sm.add_constant(X), getattr(sm.families, family.title())()).fit()
+    assert (len(found.selecting_rows), len(found.estimating_rows)) == (0, 90)
+    np.testing.assert_allclose(found.frame["estimate"], peer.params[1:], rtol=1e-6)
+    assert found.frame.equals(wb.infer(X, y, "ols", family=family, seed=2).frame)
+    if family == "gaussian":
+        assert "ratio" not in found.frame.columns
+    else:
+        ends = found.frame["ratio", "ratio_low", "ratio_high"].to_numpy()
+        np.testing.assert_allclose(np.log(ends), found.frame["estimate", "low", "high"].to_numpy())
+
+
+def test_the_declaration_decides_whether_rows_are_split():
+    class FirstTwo(wb.Method):
+        name, tunable, selects = "first_two", False, False
+
+        def path(self, data, rng, grid=None):
+            return wb.Path([0.0, 1.0], 0.0, columns=np.arange(2), p=data.p)
+
+    X, y, _ = draw(40, np.random.default_rng(0))
+    found = wb.infer(X, y, FirstTwo())
+    assert (found.frame["variable"].to_list(), len(found.estimating_rows)) == ([0, 1], 40)
+    assert len(wb.infer(X, y, "sis(then=ols, keep=2)").estimating_rows) == 20

@@ -1,29 +1,40 @@
-"""What sample splitting says about the selected variables."""
+"""Intervals and p-values for the selected variables, and coefficients as ratios."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from workbench.contracts.arrays import IntArray
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.fit import Fit
 from workbench.tables.wording import counted
 
 if TYPE_CHECKING:
     import polars as pl
 
+LARGEST_EXPONENT = 700
+
+
+def ratios(coefficients: FloatArray) -> FloatArray:
+    """exp of each, or NaN where that is too large or too small to be a number."""
+    return np.exp(np.where(np.abs(coefficients) < LARGEST_EXPONENT, coefficients, np.nan))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
     """What the second half of the rows says about the variables that the first half selected.
 
-    Each figure is for a coefficient of the model with just these variables.
+    Each figure is for a coefficient of the model with just these variables. A method that selects
+    nothing needs no split, so all the rows estimate.
 
     Args:
         frame: variable, estimate, se, low, high, p, and p_holm (adjusted for the number of variables).
+            For odds or rate ratios, also ratio, ratio_low and ratio_high.
         level: the confidence level of the intervals.
-        selection: the fit to the first half.
-        selecting_rows: the indices of the first half.
+        selection: the fit to the first half; with no split, to all the rows.
+        selecting_rows: the indices of the first half; with no split, none.
         estimating_rows: the indices of the rows of the second half that were used.
         notices: which rows or variables were left out, and why.
 
@@ -39,8 +50,17 @@ class Inference:
     notices: tuple[str, ...]
 
     @property
+    def is_split(self) -> bool:
+        return len(self.selecting_rows) > 0
+
+    @property
     def procedure(self) -> str:
-        """How the rows were split, as a sentence for a report."""
+        """How the rows were used, as a sentence for a report."""
+        if not self.is_split:
+            return (
+                "The method selects nothing, so the rows are not split. Estimated without a penalty on "
+                f"{counted(len(self.estimating_rows), 'row')}, with robust (jackknife) standard errors."
+            )
         return (
             f"Selected on {counted(len(self.selecting_rows), 'row')} and estimated without a penalty on "
             f"{len(self.estimating_rows):,} others, so the variables may differ from those of a fit to all "

@@ -1,6 +1,7 @@
 """Intervals and p-values after selection: select on one half of the rows, and estimate on the other.
 
 Refitting on the rows that did the selecting gives intervals that are far too short, so it is not offered.
+A method that does not select needs no split.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.analysis.inference import Inference
+from workbench.analysis.inference import Inference, ratios
 from workbench.api import single
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
@@ -43,6 +44,8 @@ def infer(
 ) -> Inference:
     """Valid intervals and p-values after selection: select on half of the rows, and estimate on the rest.
 
+    A method that selects nothing, such as "ols", uses all the rows and keeps all its terms.
+
     Args:
         X: the predictors, n x p: an array, or a polars or pandas frame.
         y: the outcome, a number for each row.
@@ -57,10 +60,10 @@ def infer(
     resolved, data, rng, grid = single.set_up(X, y, method, options)
     if grid is not None:
         grid = {"lam": np.unique(grid["lam"])[::-1]}
-    return split_and_refit(resolved, data, rng, level, grid)
+    return intervals(resolved, data, rng, level, grid)
 
 
-def split_and_refit(
+def intervals(
     method: Method, data: Data, rng: np.random.Generator, level: float = 0.95, grid: Grid | None = None
 ) -> Inference:
     import polars as pl
@@ -73,12 +76,16 @@ def split_and_refit(
         raise NotApplicable(
             f"intervals are for gaussian, binomial and poisson outcomes, not {data.family.name}"
         )
-    first, second = _halves(data, rng)
-    selecting = data.subset(first)
+    first, second = _halves(data, rng) if method.selects else (np.arange(0), np.arange(data.n))
+    selecting = data.subset(first) if method.selects else data
     if reason := method.why_not(selecting):
-        raise NotApplicable(f"{method.name}, on half of the rows: {reason}")
+        raise NotApplicable(f"{method.name}{', on half of the rows' if method.selects else ''}: {reason}")
     selection = method.fit(selecting, rng, grid)
-    columns, notices = _estimable_columns(selection, selecting)
+    if method.selects:
+        columns, notices = _estimable_columns(selection, selecting)
+    else:
+        # Not the support, which lacks a term whose estimate happens to be exactly 0.
+        columns, notices = selection.support if selection.path is None else selection.path.columns, []
 
     # Imputed values are not observations, so rows with a missing cell are left out.
     cells = data.rows.cells()[np.ix_(second, columns)]
@@ -90,6 +97,9 @@ def split_and_refit(
     statistics, reason = _estimate(cells[usable], data.subset(second[usable]), level)
     p = statistics["p"]
     statistics["p_holm"] = holm(p)
+    if data.family.ratio_name is not None:
+        for name, source in (("ratio", "estimate"), ("ratio_low", "low"), ("ratio_high", "high")):
+            statistics[name] = ratios(statistics[source])
     names = [data.column_name(column) for column in columns]
     if reason:
         notices.append(f"There are no intervals: {reason}.")
@@ -167,7 +177,7 @@ def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, Fl
     rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
     fitted = _jackknife(basis[:, :rank], rows, clusters)
     if fitted is None:
-        return statistics, "the selected variables separate the outcomes of the estimating rows"
+        return statistics, "the variables separate the outcomes of the estimating rows"
     to_columns = (directions[:rank].T / singular[:rank])[1:] / scale[:, None]
     estimate, changes, unidentified = (to_columns @ array for array in fitted)
     estimable = np.square(directions[:rank, 1:]).sum(axis=0) > 1 - RANK_TOLERANCE

@@ -145,6 +145,11 @@ class TableFit:
         """What was dropped, filled or encoded in the table, and any cautions about the fit."""
         return (*self.table.notices, *self.fit.cautions)
 
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        """The intercept and the selected variables: coefficient, per_sd, and any odds or rate ratio."""
+        return self.view().coefficients().frame
+
     def predict(self, source: object) -> pl.DataFrame:
         """A prediction for every row of a table. Notices about the rows are issued as warnings.
 
@@ -200,15 +205,17 @@ class TableFit:
     def intervals(self, level: float = 0.95) -> Inference:
         """Valid intervals and p-values: the method selects again on half the rows, and the rest estimate.
 
+        A method that selects nothing, such as "ols", uses all the rows and keeps all its terms.
+
         Args:
             level: the confidence level.
 
         Example:
             >>> fitted.intervals(level=0.9).frame
         """
-        from workbench.api.inference import split_and_refit
+        from workbench.api.inference import intervals
 
-        return split_and_refit(self.method, self.table.data, np.random.default_rng([self.seed, 1]), level)
+        return intervals(self.method, self.table.data, np.random.default_rng([self.seed, 1]), level)
 
     def view(self, inference: Inference | None = None) -> FitView:
         """The fit laid out for display, with the methods ``text()`` and ``html()``.
@@ -221,7 +228,7 @@ class TableFit:
         """
         from workbench.report.fit_page import FitView
 
-        return FitView(self.fit, self.label, self.table, self.test_scores(), inference)
+        return FitView(self.fit, self.label, self.table, self.test_scores(), inference, self.method.selects)
 
     def report(self, path: str | Path, inference: Inference | None = None) -> Path:
         """Write an HTML page with the coefficients, the path and the tuning curve, and return its path.

@@ -54,7 +54,7 @@ def fit(
         typer.Option(
             "--intervals",
             help="Add 95% intervals and p-values, by selecting on half of the rows and estimating on the "
-            "rest.",
+            "rest. With -m ols, all the rows estimate.",
         ),
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Draws the folds.")] = 1,
@@ -101,9 +101,12 @@ def fit(
 
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
+    ratios = dict(fitted.coefficients[1:]["variable", "ratio"].rows()) if fit.family.ratio_name else None
     return {
         "intercept": fit.intercept,
         "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)),
+        "ratio_name": fit.family.ratio_name,
+        "ratios": ratios,
         "selected": fit.selected,
         "lambda": fit.lam,
         "rows": table.data.n,

@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from workbench.contracts import frames
 from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.errors import UsageError
-from workbench.contracts.labels import Labels, as_names, by_column, of_columns
+from workbench.contracts.labels import Labels, as_names, by_column, is_pandas, of_columns
 
 
-def numbers(values: ArrayLike, what: str) -> FloatArray:
+def numbers(values: Any, what: str) -> FloatArray:
     if hasattr(values, "toarray"):
         raise UsageError(f"{what} is a sparse matrix; pass {what}.toarray()")
+    frames.require_numbers(values, what)
     try:
         array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
+        if array.dtype == object and is_pandas(values):
+            # pandas' own mark of a missing number does not convert.
+            array = np.where(values.isna(), np.nan, array)
         return np.asarray(array, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise UsageError(f"{what} must hold only real numbers: {error}") from None
@@ -47,7 +52,9 @@ def predictors(
         if bad.any():
             row, column = np.unravel_index(bad.argmax(), bad.shape)
             name = column if names is None else repr(names[column])
-            raise UsageError(f"X has {matrix[row, column]} in row {row}, column {name} (counting from 0)")
+            cell = matrix[row, column]
+            hint = f". {frames.USE_FIT_TABLE}" if np.isnan(cell) and hasattr(X, "columns") else ""
+            raise UsageError(f"X has {cell} in row {row}, column {name} (counting from 0){hint}")
         incomplete = bool(np.isnan(matrix).any())
     return read_only(matrix), names, incomplete
 
@@ -68,7 +75,9 @@ def finite_vector(values: ArrayLike, length: int, what: str) -> FloatArray:
     usable = np.abs(array) <= LARGEST
     if not usable.all():
         row = usable.argmin()
-        raise UsageError(f"{what} has {array[row]} in row {row} (counting from 0)")
+        is_gap = what == "y" and np.isnan(array[row]) and hasattr(values, "to_numpy")
+        hint = ". wb.fit_table(frame, target) leaves such rows out" if is_gap else ""
+        raise UsageError(f"{what} has {array[row]} in row {row} (counting from 0){hint}")
     return array
 
 

@@ -289,18 +289,34 @@ class Data:
         """
         return self.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
 
-    def folds(self, count: int) -> list[Fold]:
+    def folds(self, count: int, repeat: int = 0) -> list[Fold]:
         """``splits`` as data. The training sets share this X and keep their prepared problems.
 
         Args:
             count: how many folds to draw, as in ``splits``.
+            repeat: above 0, the number of another draw of the folds. Only the first draw is kept.
 
         Example:
             >>> [fold.train.n for fold in data.folds(3)]
             [40, 40, 40]
         """
-        parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
+        if repeat:
+            parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
+        else:
+            parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
         return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
+
+    def held_out(self, fold: Fold) -> Data:
+        """A fold's test rows as data of their own. Read their X through ``fold.train.filled``.
+
+        Args:
+            fold: one of the ``folds`` of these data.
+
+        Example:
+            >>> data.held_out(data.folds(3)[0]).n
+            20
+        """
+        return self.subset(fold.test if self.rows.index is None else np.isin(self.rows.index, fold.test))
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)

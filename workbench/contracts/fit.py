@@ -20,6 +20,8 @@ from workbench.contracts.path import Path
 if TYPE_CHECKING:
     import polars as pl
 
+    from workbench.contracts.data import Data
+
 MOST_SHOWN = 50
 
 
@@ -84,6 +86,31 @@ class Fit:
     seconds: float | None = None
     fill: FloatArray | None = None
     column_labels: tuple[Hashable, ...] | None = None
+
+    @staticmethod
+    def of_candidate(path: Path, index: int, data: Data) -> Fit:
+        """One candidate of a path as a fit, for example to give to a metric.
+
+        Args:
+            path: the candidates.
+            index: the candidate's place on the path.
+            data: the rows that the path was fitted to.
+
+        Example:
+            >>> wb.Fit.of_candidate(path, 0, data).selected
+            []
+        """
+        return Fit(
+            path.coef(index),
+            float(path.intercepts[index]),
+            data.names,
+            data.family,
+            {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
+            path,
+            converged=bool(path.converged[index]),
+            fill=data.rows.fill_values() if data.rows.incomplete else None,
+            column_labels=data.column_labels,
+        )
 
     @property
     def lam(self) -> float | None:

@@ -54,6 +54,8 @@ class Loss(Component):
     """False for a loss that adding a constant to ``eta`` leaves unchanged. Fits then have intercept 0."""
     link_name: ClassVar[Literal["identity", "logit", "log", "other"]] = "other"
     """The scale of the coefficients, for what reports say of them."""
+    ratio_name: ClassVar[str | None] = None
+    """What exp(coefficient) is called, such as "odds ratio". Fits to tables then show it."""
     stratify: ClassVar[bool] = False
     """Whether splits keep the share of each value of y."""
     is_binary: ClassVar[bool] = False

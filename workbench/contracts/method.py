@@ -64,6 +64,8 @@ class Method(Component):
     kind = "method"
     role: ClassVar[Literal["contestant", "reference", "baseline"]] = "contestant"
     """A reference (the oracle) or a baseline (the mean) is drawn beside the contestants, not ranked."""
+    selects: ClassVar[bool] = True
+    """False if y has no say in its path's ``columns``. Intervals then need no split, and cover them all."""
     gallery_weights: ClassVar[tuple[float, float] | None] = None
     """For a weighted lasso: example weights of two coefficients, whose contours the gallery draws."""
 
@@ -139,20 +141,10 @@ class Method(Component):
         if not data.family.is_least_squares:
             eta = linear_predictor(data.select(path.columns).X, path.values[index], path.intercepts[index])
             notices += tuple(data.family.notices(data.y, eta))
-        return Fit(
-            path.coef(index),
-            float(path.intercepts[index]),
-            data.names,
-            data.family,
-            {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
-            path,
-            choice,
-            converged=bool(path.converged[index]) and choice.converged,
-            at_edge=_at_small_end(path, index),
-            notices=notices,
-            fill=data.rows.fill_values() if data.rows.incomplete else None,
-            column_labels=data.column_labels,
-        )
+        fit = Fit.of_candidate(path, index, data)
+        fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
+        fit.converged = fit.converged and choice.converged
+        return fit
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
         if len(path) == 1:

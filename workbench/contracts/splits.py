@@ -15,13 +15,14 @@ class Split(NamedTuple):
     test: IntArray
 
 
-def cross_validation(rows: Rows, count: int) -> list[Split]:
+def cross_validation(rows: Rows, count: int, repeat: int = 0) -> list[Split]:
     """The given folds; or else folds that train on the past; or else random ones from the rows' seed."""
     if (numbers := given_folds(rows)) is not None:
         return from_fold_numbers(numbers)
     if rows.time is not None:
         return forward_folds(rows.time, count, rows.groups)
-    return at_random(rows, count, np.random.default_rng(rows.seed), rows.groups)
+    seed = np.random.SeedSequence(rows.seed, spawn_key=(repeat,) if repeat else ())
+    return at_random(rows, count, np.random.default_rng(seed), rows.groups)
 
 
 def given_folds(rows: Rows) -> NDArray[Any] | None:

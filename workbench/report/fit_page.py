@@ -1,5 +1,6 @@
 """A fit to a table: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,22 +8,32 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from workbench.analysis.inference import Inference
+from workbench.analysis.inference import Inference, ratios
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
 from workbench.report.table import FormattedTable, TableCell
 from workbench.report.templates import fragment
-from workbench.report.text import MINUS, count, interval, number, p_value
+from workbench.report.text import MINUS, MISSING, count, interval, listing, number, p_value
 from workbench.tables.table import Table
 
 MOST_LISTED = 50
 MOST_CANDIDATES = 100
+FEW_VALUES = 5
 
 
 def coefficient(value: float, digits: int = 5) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:z.{digits}g}").replace("-", MINUS)
+
+
+def ratio(value: float | None) -> str:
+    """With at least two digits of its distance from 1, which is small for a variable in small units."""
+    if value is None:
+        return MISSING
+    if 0 < abs(value - 1) < 0.1:
+        return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 12)}f}"
+    return number(value)
 
 
 def reading_blocks(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
@@ -32,6 +43,13 @@ def reading_blocks(facts: Mapping[str, float | str], notices: Sequence[str]) -> 
     return [*blocks, Text("Notes", "heading"), Bullets(notices)] if notices else blocks
 
 
+def _table(
+    title: str, header: list[str], rows: list[list[str]], frame: pl.DataFrame, note: str
+) -> FormattedTable:
+    heading, *cells = ([TableCell(text) for text in row] for row in (header, *rows))
+    return FormattedTable(title, heading, cells, frame, "l".ljust(len(header), "r"), note)
+
+
 @dataclass(frozen=True)
 class FitView:
     fit: Fit
@@ -39,6 +57,7 @@ class FitView:
     table: Table
     test_scores: Mapping[str, float | None] = field(default_factory=dict)
     inference: Inference | None = None
+    selects: bool = True
 
     def headline(self) -> str:
         fit = self.fit
@@ -48,19 +67,29 @@ class FitView:
         )
         rows = f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
         return (
-            f"{self.label} selects {len(fit.support):,} of "
+            f"{self.label} {'selects' if self.selects else 'uses'} {len(fit.support):,} of "
             f"{count(len(fit.coef), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
         )
+
+    def family(self) -> str:
+        """Which family was fitted, and why. A stray value in a yes/no target shows here."""
+        table, name = self.table, self.fit.family.name
+        if table.options.family is not None:
+            return f"The family is {name}, as given."
+        values = np.unique(table.data.y)
+        found = count(len(values), "different value")
+        if table.classes is not None or len(values) <= FEW_VALUES:
+            found += f" ({listing(table.classes or [f'{value:g}' for value in values], FEW_VALUES)})"
+        return f"The family is {name}, because {table.target} has {found}; --family chooses another."
 
     def coefficients(self) -> FormattedTable:
         fit, columns = self.fit, self.fit.support
         per_sd = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
         order = np.argsort(-np.abs(per_sd), kind="stable")
         columns = columns[order]
-        note = (
-            "Per SD is the effect of one standard deviation of the variable. "
-            "Penalised coefficients are shrunk towards 0, and have no standard errors."
-        )
+        note = "Per SD is the effect of one standard deviation of the variable."
+        if self.selects:
+            note += " Penalised coefficients are shrunk towards 0, and have no standard errors."
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
         frame = pl.DataFrame(
             {
@@ -69,17 +98,22 @@ class FitView:
                 "per_sd": per_sd[order],
             }
         )
+        header = ["Variable", "Coefficient", "Per SD"]
+        if ratio_name := fit.family.ratio_name:
+            frame.insert_column(2, pl.Series("ratio", ratios(fit.coef[columns]), nan_to_null=True))
+            header.insert(2, ratio_name.capitalize())
+            note = (
+                f"Each {ratio_name} is exp(coefficient): for one unit more of the variable, or for a level "
+                f"against its reference. {note}"
+            )
         frame = pl.concat(
             [pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept}), frame], how="diagonal"
         )
         rows = [
-            [
-                TableCell(name),
-                TableCell(coefficient(value)),
-                TableCell("" if effect is None else number(effect)),
-            ]
-            for name, value, effect in frame.head(MOST_LISTED + 1).iter_rows()
+            [name, coefficient(value), *map(ratio, as_ratio), number(effect)]
+            for name, value, *as_ratio, effect in frame.head(MOST_LISTED + 1).iter_rows()
         ]
+        rows[0][2:] = [""] * (len(header) - 2)
         title = "Coefficients"
         if fit.family.link_name == "logit":
             title += f", in log odds of {self.table.classes[1] if self.table.classes else 'the event'}"
@@ -87,8 +121,7 @@ class FitView:
             title += ", on the log scale"
         if len(columns) > MOST_LISTED:
             title += f" (the largest {MOST_LISTED} of {len(columns):,})"
-        header = [TableCell(name) for name in ("Variable", "Coefficient", "Per SD")]
-        return FormattedTable(title, header, rows, frame, "lrr", note)
+        return _table(title, header, rows, frame, note)
 
     def _scores(self) -> list[Block]:
         if not self.test_scores or self.table.test is None:
@@ -100,29 +133,30 @@ class FitView:
         if (inference := self.inference) is None:
             return []
         if inference.frame.is_empty():
-            return [Text("On half of the rows nothing is selected, so there are no intervals.")]
-        rows = [
-            [
-                TableCell(str(name)),
-                TableCell(number(estimate)),
-                TableCell(interval(low, high)),
-                TableCell(p_value(p)),
-                TableCell(p_value(adjusted)),
-            ]
-            for name, estimate, _, low, high, p, adjusted in inference.frame.iter_rows()
-        ]
-        header = [
-            TableCell(name)
-            for name in ("Variable", "Estimate", f"{100 * inference.level:g}% interval", "p", "Holm p")
-        ]
+            why = "On half of the rows nothing is selected" if inference.is_split else "No variable is used"
+            return [Text(f"{why}, so there are no intervals.")]
+        ratio_name, level = self.fit.family.ratio_name, f"{100 * inference.level:g}% interval"
+        header = ["Variable", "Estimate", level, *([ratio_name.capitalize(), level] if ratio_name else [])]
+        rows = []
+        for row in inference.frame.iter_rows(named=True):
+            texts = [str(row["variable"]), number(row["estimate"]), interval(row["low"], row["high"])]
+            if ratio_name:
+                ends = f"{ratio(row['ratio_low'])} to {ratio(row['ratio_high'])}"
+                texts += [ratio(row["ratio"]), MISSING if row["low"] is None else ends]
+            rows.append([*texts, p_value(row["p"]), p_value(row["p_holm"])])
         note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
+        title = "Intervals by sample splitting" if inference.is_split else "Intervals"
         return [
             Text(inference.procedure),
-            FormattedTable("Intervals by sample splitting", header, rows, inference.frame, "lrrrr", note),
+            _table(title, [*header, "p", "Holm p"], rows, inference.frame, note),
         ]
 
+    def _model(self, *warnings: Text) -> list[Block]:
+        lead = Text(self.headline(), "lead")
+        return [lead, Text(self.family()), *warnings, self.coefficients(), *self._scores()]
+
     def _blocks(self) -> list[Block]:
-        return [Text(self.headline(), "lead"), self.coefficients(), *self._scores(), *self._intervals()]
+        return [*self._model(), *self._intervals()]
 
     def text(self) -> str:
         # ASCII minus signs, so that pasted numbers can be parsed.
@@ -172,10 +206,7 @@ class FitView:
         return Page(
             f"{self.table.source}: {self.table.target}",
             [
-                PageSection(
-                    "The model",
-                    [Text(self.headline(), "lead"), *warnings, self.coefficients(), *self._scores()],
-                ),
+                PageSection("The model", self._model(*warnings)),
                 PageSection("Intervals", [*self._intervals(), *about_intervals]),
                 PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
                 PageSection("How the data were read", reading_blocks(self.table.facts, self.table.notices)),

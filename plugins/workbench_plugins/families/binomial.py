@@ -17,6 +17,7 @@ class Binomial(wb.Family):
     name = "binomial"
     stream_parameters = frozenset()
     link_name = "logit"
+    ratio_name = "odds ratio"
     stratify = is_binary = True
     default_order = 20
 

@@ -19,6 +19,7 @@ class Poisson(wb.Family):
     name = "poisson"
     stream_parameters = frozenset()
     link_name = "log"
+    ratio_name = "rate ratio"
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:
         return np.asarray(np.exp(np.minimum(eta, LARGEST_ETA)))

@@ -11,6 +11,7 @@ class OLS(wb.Method):
     """Least squares on all columns, with no selection. Maximum likelihood for other families."""
 
     name = "ols"
+    selects = False
     supports = frozenset({"loss"})
 
     @property

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -7,42 +7,105 @@ import workbench as wb
 from workbench_plugins.tuners.scoring import Scoring, lowest, total_deviance, total_weight
 
 
+class Curve(NamedTuple):
+    """What one round of cross-validation says of each candidate."""
+
+    score: wb.FloatArray
+    variance: wb.FloatArray
+    converged: wb.BoolArray
+
+
 @dataclass(frozen=True)
 class CV(Scoring):
-    """Cross-validation: the lowest held-out deviance, the whole method being refitted in each fold.
+    """Cross-validation: the best held-out score, the whole method being refitted in each fold.
 
-    ``rule=one_se`` takes the simplest candidate within one standard error of the lowest.
+    ``rule=one_se`` takes the simplest candidate within one standard error of the best.
+    ``score`` is a metric of held-out rows, such as ``auc``, to use in place of the deviance.
+    ``repeats`` averages over that many draws of the folds, so that the choice depends less on the seed.
     With fewer rows than ``folds``, it leaves one out at a time.
     """
 
     name = "cv"
     default_order = 10
+    stream_parameters = frozenset({"folds", "rule"})
     folds: Annotated[int, wb.Range(ge=2)] = 10
     rule: Literal["min", "one_se"] = "min"
+    score: wb.Metric | None = None
+    repeats: Annotated[int, wb.Range(ge=1, le=1000)] = 1
+
+    def __post_init__(self) -> None:
+        # A spec or a function given from Python is made a metric later, and checked then.
+        if not isinstance(self.score, wb.Metric):
+            return
+        if self.score.all_needs() != {"test"}:
+            raise ValueError(f"score must be a metric of held-out rows alone, and {self.score.name} is not")
+        if self.score.better is None:
+            raise ValueError(f'{self.score.name} must say whether "lower" or "higher" is better, in .better')
+
+    def refuses(self, data: wb.Data) -> str | None:
+        if self.score is None or self.score.families is None or data.family.name in self.score.families:
+            return None
+        return f"cv cannot score by {self.score.name}, which is not for the {data.family.name} family"
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
-        folds = data.folds(self.folds)
-        if len(folds) < 2:
-            raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
-        refits = method.paths([fold.train for fold in folds], rng, path.params)
-        family = data.family
-        totals, converged = [], []
         # A wild candidate's loss may overflow. It is then never chosen, which is all that matters.
         with np.errstate(over="ignore", invalid="ignore"):
-            for fold, refit in zip(folds, refits, strict=True):
-                if len(refit) != len(path):
-                    raise ValueError(
-                        f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
-                    )
-                totals.append(total_deviance(refit, family, fold.X, fold.y, fold.weights))
-                converged.append(refit.converged)
-            sizes = np.array([total_weight(fold.y, fold.weights) for fold in folds], dtype=float)
-            shares = sizes / sizes.sum()
-            means = np.array(totals) / sizes[:, None]
-            score = shares @ means
-            se = np.sqrt(shares @ np.square(means - score) / (len(folds) - 1))
+            first = data.folds(self.folds)
+            curves = [self._curve(method, data, path, first, rng)]
+            for repeat in range(1, self.repeats):
+                folds = data.folds(self.folds, repeat)
+                # Given folds, folds in time and leave-one-out are the same every time.
+                if _held_out_rows(folds) != _held_out_rows(first):
+                    curves.append(self._curve(method, data, path, folds, rng))
+            score = np.mean([curve.score for curve in curves], axis=0)
+            # Repeats reuse the same rows, so their number does not shrink the error.
+            se = np.sqrt(np.mean([curve.variance for curve in curves], axis=0))
         index = lowest(score)
         if self.rule == "one_se":
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
-        return wb.Choice(index, score, se, converged=all(flags[index] for flags in converged))
+        return wb.Choice(index, score, se, converged=all(curve.converged[index] for curve in curves))
+
+    def _curve(
+        self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
+    ) -> Curve:
+        if len(folds) < 2:
+            raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
+        sizes = np.array([total_weight(fold.y, fold.weights) for fold in folds], dtype=float)
+        means, converged = np.empty((len(folds), len(path))), np.ones(len(path), dtype=bool)
+        refits = method.paths([fold.train for fold in folds], rng, path.params)
+        for number, (fold, refit) in enumerate(zip(folds, refits, strict=True)):
+            if len(refit) != len(path):
+                raise ValueError(
+                    f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
+                )
+            if self.score is None:
+                total = total_deviance(refit, data.family, fold.X, fold.y, fold.weights)
+                means[number] = total / sizes[number]
+            else:
+                means[number] = _metric_scores(self.score, refit, fold.train, data.held_out(fold))
+            converged &= refit.converged
+        if self.score is not None:
+            # Such as the AUC of a fold that holds one class.
+            defined = ~np.isnan(means).all(axis=1)
+            means, sizes = means[defined], sizes[defined]
+            if len(means) < 2 or np.isnan(means).any(axis=0).all():
+                raise wb.NotApplicable(
+                    f"cv cannot score by {self.score.name}, which is undefined in too many of the "
+                    f"{len(folds)} folds; try fewer folds, or another score"
+                )
+        shares = sizes / sizes.sum()
+        score = shares @ means
+        return Curve(score, shares @ np.square(means - score) / (len(means) - 1), converged)
+
+
+def _held_out_rows(folds: list[wb.Fold]) -> set[bytes]:
+    return {fold.test.tobytes() for fold in folds}
+
+
+def _metric_scores(metric: wb.Metric, path: wb.Path, train: wb.Data, test: wb.Data) -> wb.FloatArray:
+    """Each candidate's score, negated if higher is better, and NaN where it is undefined."""
+    replicate = wb.Replicate(train, draw_test=lambda: test)
+    scores = [metric.score(wb.Fit.of_candidate(path, index, train), replicate) for index in range(len(path))]
+    values = np.array(scores, dtype=float)
+    return -values if metric.better == "higher" else values
