@@ -36,6 +36,7 @@ from .contracts.generator import Streams as Streams
 from .contracts.generator import Truth as Truth
 from .contracts.loss import Loss as Loss
 from .contracts.loss import linear_predictor as linear_predictor
+from .contracts.method import Guarantee as Guarantee
 from .contracts.method import Method as Method
 from .contracts.method import Tuner as Tuner
 from .contracts.metric import Metric as Metric

@@ -52,6 +52,14 @@ def published(**fields):
         ({"equals": 1, "methods": ["ones"]}, "supported"),
         ({"equals": 2, "methods": ["flat"]}, "undecided"),
         ({"equals": 0, "methods": ["ones"]}, "contradicted"),
+        ({"at_most": 2.1, "methods": ["flat", "ones"]}, "supported"),
+        ({"at_most": 2, "methods": ["flat"]}, "undecided"),
+        ({"at_most": 2.5, "methods": ["rising"]}, "contradicted"),
+        ({"at_least": 1, "methods": ["ones", "flat"]}, "supported"),
+        ({"at_least": 2.5, "methods": ["flat"], "stat": "median"}, "contradicted"),
+        # 50 successes in 50 show a rate above 0.9, but not one above 0.99.
+        ({"at_least": 0.9, "methods": ["ones"], "where": {"n": 50}}, "supported"),
+        ({"at_least": 0.99, "methods": ["ones"], "where": {"n": 50}}, "undecided"),
     ],
 )
 def test_verdicts(form, verdict):
@@ -85,6 +93,7 @@ def test_a_flat_metric_rarely_gives_a_trend_either_way():
     [
         (claim(), "exactly one of"),
         (claim(equals=1, trend="falls", over="n"), "exactly one of"),
+        (claim(at_most=1, at_least=0), "exactly one of"),
         (claim(better="flat"), "go together"),
         (claim(over="n"), "go together"),
         (claim(equals=1, metric="rpee"), "Did you mean 'rpe'"),

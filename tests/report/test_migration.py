@@ -8,7 +8,11 @@ import polars as pl
 
 import workbench as wb
 
-ADDED = {"scenarios": ("link", "note", "kept", "trains_on_all_rows"), "metrics": ("measures",)}
+ADDED = {
+    "scenarios": ("link", "note", "kept", "trains_on_all_rows"),
+    "metrics": ("measures", "name", "title", "side"),
+    "methods": ("guarantee",),
+}
 
 
 def test_a_manifest_without_the_added_fields_gives_the_same_report(tmp_path):

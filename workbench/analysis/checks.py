@@ -46,8 +46,10 @@ def scenarios_where(study: StudyInfo, where: Where) -> list[ScenarioInfo]:
 def _check_claim(study: StudyInfo, claim: Claim) -> None:
     comparison = claim.better is not None or bool(claim.than)
     trend = claim.trend is not None or claim.over is not None
-    if comparison + trend + (claim.equals is not None) != 1:
-        raise UsageError("give exactly one of: `better` with `than`, `trend` with `over`, or `equals`")
+    if comparison + trend + len(claim.targets) != 1:
+        raise UsageError(
+            "give exactly one of: `better` with `than`, `trend` with `over`, `equals`, `at_most`, `at_least`"
+        )
     require("metric", [claim.metric], (metric.label for metric in study.metrics))
     named = [*claim.methods, *claim.than, *([] if claim.better is None else [claim.better])]
     require("method", named, (method.label for method in study.methods))
@@ -56,7 +58,7 @@ def _check_claim(study: StudyInfo, claim: Claim) -> None:
         if claim.better is None or not claim.than:
             raise UsageError("`better` and `than` go together")
         if claim.methods:
-            raise UsageError("`methods` goes with `trend` or `equals`; `better` and `than` name their own")
+            raise UsageError("`methods` goes with the other forms; `better` and `than` name their own")
         if next(metric for metric in study.metrics if metric.label == claim.metric).better is None:
             raise UsageError(f"neither lower nor higher {claim.metric} is better, so no method can be")
     if len(set(named)) < len(named):
@@ -67,8 +69,8 @@ def _check_claim(study: StudyInfo, claim: Claim) -> None:
         require("scenario parameter", [claim.over], {key: 0 for s in matched for key in s.parameters})
         if not sweeps(matched, claim.over):
             raise UsageError(f"no two of its scenarios differ only in the number {claim.over}")
-    if claim.equals is not None and not math.isfinite(claim.equals):
-        raise UsageError("`equals` must be finite")
+    if not all(map(math.isfinite, claim.targets)):
+        raise UsageError("its value must be finite")
 
 
 def _check_published(study: StudyInfo, published: Published) -> None:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from workbench.analysis.paired import difference_or_tie, differences
+from workbench.analysis.paired import differences
 from workbench.analysis.records import Claim, ScenarioInfo, StudyInfo
 from workbench.analysis.scenarios import matching, sweeps
 from workbench.analysis.scores import ScoreMatrices
-from workbench.analysis.uncertainty import ALPHA, estimate, holm, t_test
+from workbench.analysis.uncertainty import ALPHA, difference_or_tie, estimate, holm, level_p, t_test
 
 TEXTS = ("scenario", "method", "other", "from_scenario")
 NUMBERS = ("difference", "low", "high", "p_adjusted")
@@ -37,6 +37,10 @@ class Check(NamedTuple):
     from_scenario: str | None = None
     step: bool = False
     """Between neighbours in a longer trend. It counts only if it is significant in the wrong direction."""
+    p: float | None = None
+    """By default that of the t test."""
+    inclusive: bool = False
+    """A difference that is always 0 satisfies the claim."""
 
 
 def claim_checks(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
@@ -44,10 +48,13 @@ def claim_checks(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
     overlaps = {scenario.label: scenario.overlap for scenario in study.scenarios}
     rows = []
     for place, claim in enumerate(study.claims, 1):
-        form = _comparisons if claim.better is not None else _trends if claim.trend else _equalities
+        form = _comparisons if claim.better is not None else _trends if claim.trend else _levels
         checks = list(form(study, claim, matrices))
         tests = [t_test(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks]
-        adjusted, steps = np.array([test["p"] for test in tests]), np.array([c.step for c in checks])
+        adjusted = np.array(
+            [test["p"] if c.p is None else c.p for c, test in zip(checks, tests, strict=True)]
+        )
+        steps = np.array([c.step for c in checks])
         # Steps can only contradict a claim. Adjusting them separately leaves the main tests their power.
         for family in (steps, ~steps):
             adjusted[family] = holm(adjusted[family])
@@ -78,7 +85,7 @@ def claim_verdicts(study: StudyInfo, checks: pl.DataFrame) -> pl.DataFrame:
 
 
 def _verdict(check: Check, p: float) -> str:
-    if check.expected == 0 and check.difference == 0 and check.se == 0:
+    if check.inclusive and check.difference == 0 and check.se == 0:
         return "supported"
     if not p < ALPHA:
         return "undecided"
@@ -121,14 +128,19 @@ def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator
             yield from (change(method, *step)._replace(step=True) for step in steps)
 
 
-def _equalities(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
+def _levels(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
+    (level,) = claim.targets
+    expected = (claim.at_least is not None) - (claim.at_most is not None)
     for scenario in matching(study.scenarios, claim.where):
         for method in _methods(study, claim):
             values = matrices[scenario.label, claim.metric].defined(method)
             difference, se = estimate(
-                difference_or_tie(values, np.array(claim.equals)), claim.stat, scenario.overlap
+                difference_or_tie(values, np.array(level)), claim.stat, scenario.overlap
             )
-            yield Check(scenario.label, method, difference, se, len(values) - 1, 0)
+            p = level_p(values, level, claim.stat, scenario.overlap)
+            yield Check(
+                scenario.label, method, difference, se, len(values) - 1, expected, p=p, inclusive=True
+            )
 
 
 def _estimate(

@@ -8,17 +8,15 @@ import polars as pl
 
 from workbench.analysis.records import Stat
 from workbench.analysis.scores import ScoreMatrix
-from workbench.analysis.uncertainty import MOST_RESAMPLED, holm, overlap_factor, resampled_medians, t_test
+from workbench.analysis.uncertainty import (
+    MOST_RESAMPLED,
+    difference_or_tie,
+    holm,
+    overlap_factor,
+    resampled_medians,
+    t_test,
+)
 from workbench.contracts.arrays import FloatArray
-
-TIE = 1e-6
-"""Values this close, relative to their size, differ only by a solver's tolerance."""
-
-
-def difference_or_tie(first: FloatArray, second: FloatArray) -> FloatArray:
-    """``first - second``, with ties as exactly 0."""
-    difference = first - second
-    return np.where(np.abs(difference) <= TIE * np.maximum(np.abs(first), np.abs(second)), 0.0, difference)
 
 
 def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:

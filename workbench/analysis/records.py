@@ -11,7 +11,8 @@ import msgspec
 import polars as pl
 
 from workbench.contracts.family import Gaussian
-from workbench.contracts.metric import Measures
+from workbench.contracts.method import Guarantee
+from workbench.contracts.metric import Measures, Metric, Side
 
 Scalar = bool | int | float | str
 FROM_PYTHON = re.compile(r"_code=|=frame\(")
@@ -22,11 +23,12 @@ Where = dict[str, Scalar | list[Scalar]]
 
 
 class Claim(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A statement to test in every scenario that matches ``where``. It takes one of three forms.
+    """A statement to test in every scenario that matches ``where``. It takes one of four forms.
 
     ``better`` and ``than``: one method beats each of the others.
     ``trend`` and ``over``: for each of ``methods``, the metric rises or falls with a scenario parameter.
     ``equals``: for each of ``methods``, the metric has this value.
+    ``at_most`` or ``at_least``: for each of ``methods``, the metric stays within this limit.
     """
 
     text: str
@@ -38,7 +40,14 @@ class Claim(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     trend: Literal["rises", "falls"] | None = None
     over: str | None = None
     equals: float | None = None
+    at_most: float | None = None
+    at_least: float | None = None
     methods: list[str] = []
+
+    @property
+    def targets(self) -> list[float]:
+        """Whichever of ``equals``, ``at_most`` and ``at_least`` are given."""
+        return [value for value in (self.equals, self.at_most, self.at_least) if value is not None]
 
 
 class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -99,6 +108,7 @@ class MethodInfo(msgspec.Struct, frozen=True, kw_only=True):
     summary: str = ""
     role: Literal["contestant", "reference", "baseline"] = "contestant"
     solver: str | None = None
+    guarantee: Guarantee | None = None
 
     @property
     def problem(self) -> str:
@@ -120,7 +130,23 @@ class MetricInfo(msgspec.Struct, frozen=True, kw_only=True):
     better: Literal["lower", "higher"] | None = None
     bounds: tuple[float | None, float | None] = (None, None)
     measures: Measures | None = None
-    """None in the earliest run folders."""
+    """None in the earliest run folders, as is ``name``."""
+    name: str | None = None
+    title: str = ""
+    side: Side | None = None
+
+    @classmethod
+    def of(cls, label: str, metric: Metric | type[Metric], summary: str) -> "MetricInfo":
+        declared = ("better", "bounds", "measures", "name", "title", "side")
+        return cls(label=label, summary=summary, **{key: getattr(metric, key) for key in declared})
+
+    @property
+    def words(self) -> str:
+        """What a report calls it: its title with any parameters, unless the user gave it a label."""
+        name, bracket, arguments = self.label.partition("(")
+        return (
+            f"{self.title} {bracket}{arguments}".strip() if self.title and name == self.name else self.label
+        )
 
 
 class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):

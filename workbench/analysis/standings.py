@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from workbench.analysis.paired import difference_or_tie
-from workbench.analysis.uncertainty import ALPHA
+from workbench.analysis.uncertainty import ALPHA, difference_or_tie
 
 Standing = Literal["best", "tied", "erratic", "behind"]
 ERRATIC = 10

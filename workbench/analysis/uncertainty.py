@@ -14,9 +14,17 @@ from workbench.analysis.records import Stat
 from workbench.contracts.arrays import FloatArray
 
 ALPHA = 0.05
+TIE = 1e-6
+"""Values this close, relative to their size, differ only by a solver's tolerance."""
 RESAMPLES = 400
 MOST_RESAMPLED = 5000
 """The paired bootstrap uses at most this many replications, and scales its error to their full number."""
+
+
+def difference_or_tie(first: FloatArray, second: FloatArray) -> FloatArray:
+    """``first - second``, with ties as exactly 0."""
+    difference = first - second
+    return np.where(np.abs(difference) <= TIE * np.maximum(np.abs(first), np.abs(second)), 0.0, difference)
 
 
 def overlap_factor(reps: ArrayLike, overlap: float) -> FloatArray:
@@ -102,6 +110,23 @@ def t_test(
     p = np.where(se == 0, np.where(difference == 0, 1.0, np.minimum(1, 0.5 ** (independent - 1))), p)
     half_width = margin(se, df)
     return {"low": difference - half_width, "high": difference + half_width, "p": p}
+
+
+def is_yes_no(values: FloatArray) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def level_p(values: FloatArray, level: float, stat: Stat = "mean", overlap: float = 0.0) -> float:
+    """The two-sided p-value of the mean or median against a level. A rate gets the exact binomial test."""
+    n = len(values)
+    if stat == "mean" and n > 1 and 0 < level < 1 and is_yes_no(values):
+        trials = n / overlap_factor(n, overlap) ** 2
+        yes, no = trials * values.mean(), trials * (1 - values.mean())
+        tails = special.betainc(yes, no + 1, level), special.betainc(no, yes + 1, 1 - level)
+        return float(min(1, 2 * np.nanmin(tails)))
+    return float(
+        t_test(*estimate(difference_or_tie(values, np.array(level)), stat, overlap), n - 1, overlap)["p"]
+    )
 
 
 def holm(p: ArrayLike) -> FloatArray:

@@ -26,6 +26,22 @@ WHERE_NEEDS_COME_FROM = {
 
 
 @dataclass(frozen=True)
+class Guarantee:
+    """The error rate that a method promises: the mean of a metric is at this level or better.
+
+    Args:
+        metric: the metric's ``name``.
+        level: the most that its mean may be, or the least if higher is better.
+
+    Example:
+        >>> wb.Guarantee("fdr", 0.1)
+    """
+
+    metric: str
+    level: float
+
+
+@dataclass(frozen=True)
 class Tuner(Component):
     """Picks one candidate from a path. To refit, it refits the whole method, on training rows alone."""
 
@@ -72,6 +88,11 @@ class Method(Component):
     def tunable(self) -> bool:
         """False if the path always has one candidate. ``tune=`` is then refused."""
         return True
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The error rate that it promises. Reports check it, and compare power among those that keep it."""
+        return None
 
     @property
     def continues_with(self) -> Method | None:

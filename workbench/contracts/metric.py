@@ -7,7 +7,8 @@ from workbench.contracts.component import Component
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 
-Measures = Literal["selection", "estimation", "prediction", "time", "objective", "other"]
+Measures = Literal["selection", "estimation", "prediction", "inference", "time", "objective", "other"]
+Side = Literal["power", "error"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Metric(Component):
     """
 
     kind = "metric"
+    title: ClassVar[str] = ""
+    """Its name in words, as inside a sentence: "false discovery rate". By default reports use ``name``."""
     better: ClassVar[Literal["lower", "higher"] | None] = None
     """None for a number that describes and does not rank, such as the model's size."""
     bounds: ClassVar[tuple[float | None, float | None]] = (None, None)
@@ -26,6 +29,10 @@ class Metric(Component):
     measures: ClassVar[Measures] = "other"
     """What kind of thing it measures. A "time" stays out of the verdict unless it is the headline metric,
     and an "objective" ranks only methods that differ in nothing but their solver."""
+    side: ClassVar[Side | None] = None
+    """For one side of a trade-off: "power" if claiming more improves it (selecting everything, or narrow
+    intervals), and "error" if claiming less does. It is never ranked alone, but judged together with a metric
+    that ``measures`` the same from the other side."""
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
 

@@ -10,6 +10,7 @@ class Seconds(wb.Metric):
     """Seconds to fit and tune, without compiling or the preparation that all methods share."""
 
     name = "seconds"
+    title = "time in seconds"
     default_order = 60
     measures = "time"
     bounds = (0, None)
@@ -24,6 +25,7 @@ class Objective(wb.Metric):
     """The penalised objective, averaged over the path. It compares solvers of one penalty, not penalties."""
 
     name = "objective"
+    title = "penalised objective"
     measures = "objective"
     better = "lower"
     needs = frozenset({"path"})

@@ -21,6 +21,7 @@ class ModelError(wb.Metric):
     """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
 
     name = "model_error"
+    title = "model error"
     measures = "estimation"
     bounds = (0, None)
     better = "lower"
@@ -35,6 +36,7 @@ class RPE(wb.Metric):
     """Relative prediction error: the model error over the noise variance."""
 
     name = "rpe"
+    title = "relative prediction error"
     measures = "estimation"
     bounds = (0, None)
     better = "lower"
@@ -52,6 +54,7 @@ class RelativeModelError(wb.Metric):
     """The model error over that of least squares on the same rows; undefined where that has no fit."""
 
     name = "relative_model_error"
+    title = "relative model error"
     measures = "estimation"
     bounds = (0, None)
     better = "lower"
@@ -78,6 +81,7 @@ class L2Error(wb.Metric):
     """The Euclidean distance between the estimated and the true slopes."""
 
     name = "l2_error"
+    title = "L2 error"
     measures = "estimation"
     bounds = (0, None)
     better = "lower"
@@ -97,6 +101,7 @@ class Shrinkage(wb.Metric):
     """
 
     name = "shrinkage"
+    title = "shrinkage of large effects"
     measures = "estimation"
     better = "lower"
     needs = frozenset({"truth"})

@@ -54,6 +54,7 @@ class TestMSE(MeanLoss):
     """Mean squared error on new rows: exact for a simulated linear model, and otherwise on the test rows."""
 
     name = "test_mse"
+    title = "test MSE"
     bounds = (0, None)
     families = frozenset({"gaussian", "poisson"})
 
@@ -66,6 +67,7 @@ class Deviance(MeanLoss):
     """Mean deviance on new rows: twice the log loss for a yes/no outcome, squared error for a numeric one."""
 
     name = "deviance"
+    title = "test deviance"
     bounds = (0, None)
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
@@ -78,6 +80,7 @@ class Misclassification(HeldOutMetric):
     """The share of test rows put in the wrong class, the event being predicted above probability 1/2."""
 
     name = "misclassification"
+    title = "misclassification rate"
     bounds = (0, 1)
     better = "lower"
     families = frozenset({"binomial"})
@@ -91,6 +94,7 @@ class Brier(HeldOutMetric):
     """The Brier score: mean squared difference between predicted probability and outcome on test rows."""
 
     name = "brier"
+    title = "Brier score"
     bounds = (0, 1)
     better = "lower"
     families = frozenset({"binomial"})
@@ -104,6 +108,7 @@ class AUC(HeldOutMetric):
     """Area under the ROC curve: the chance that a test event is ranked above a non-event, ties being half."""
 
     name = "auc"
+    title = "AUC"
     bounds = (0, 1)
     better = "higher"
     families = frozenset({"binomial"})

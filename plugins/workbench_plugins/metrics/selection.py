@@ -46,6 +46,8 @@ class Sensitivity(SelectionMetric):
     """The share of true variables that are selected."""
 
     name = "sensitivity"
+    title = "sensitivity"
+    side = "power"
     default_order = 10
     bounds = (0, 1)
     better = "higher"
@@ -59,6 +61,8 @@ class Specificity(SelectionMetric):
     """The share of noise variables that are left out."""
 
     name = "specificity"
+    title = "specificity"
+    side = "error"
     default_order = 20
     bounds = (0, 1)
     better = "higher"
@@ -72,6 +76,8 @@ class FDR(SelectionMetric):
     """The share of selected variables that are noise; 0 if none is selected."""
 
     name = "fdr"
+    title = "false discovery rate"
+    side = "error"
     default_order = 30
     bounds = (0, 1)
     better = "lower"
@@ -85,6 +91,7 @@ class F1(SelectionMetric):
     """The harmonic mean of sensitivity and the share of selected variables that are true."""
 
     name = "f1"
+    title = "F1 score"
     bounds = (0, 1)
     better = "higher"
 
@@ -97,6 +104,7 @@ class MCC(SelectionMetric):
     """Matthews' correlation between being selected and being true; 0 if either is the same for all."""
 
     name = "mcc"
+    title = "Matthews correlation"
     bounds = (-1, 1)
     better = "higher"
 
@@ -111,6 +119,7 @@ class ExactSupport(SelectionMetric):
     """Whether exactly the true variables are selected."""
 
     name = "exact_support"
+    title = "exact recovery"
     default_order = 40
     bounds = (0, 1)
     better = "higher"
@@ -124,6 +133,8 @@ class CoversSupport(SelectionMetric):
     """Whether every true variable is selected, whatever else is."""
 
     name = "covers_support"
+    title = "recovery of all true variables"
+    side = "power"
     bounds = (0, 1)
     better = "higher"
 
@@ -136,6 +147,8 @@ class CorrectZeros(SelectionMetric):
     """The number of noise variables that are left out."""
 
     name = "correct_zeros"
+    title = "number of correct zeros"
+    side = "error"
     bounds = (0, None)
     better = "higher"
 
@@ -148,6 +161,8 @@ class IncorrectZeros(SelectionMetric):
     """The number of true variables that are left out."""
 
     name = "incorrect_zeros"
+    title = "number of incorrect zeros"
+    side = "power"
     bounds = (0, None)
     better = "lower"
 
@@ -160,6 +175,7 @@ class ModelSize(wb.Metric):
     """The number of selected variables."""
 
     name = "model_size"
+    title = "model size"
     default_order = 50
     bounds = (0, None)
 
@@ -172,6 +188,7 @@ class PathHasSupport(wb.Metric):
     """Whether some candidate on the path selects exactly the true variables, whichever the tuner chose."""
 
     name = "path_has_support"
+    title = "exact recovery on the path"
     measures = "selection"
     bounds = (0, 1)
     better = "higher"

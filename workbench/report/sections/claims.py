@@ -59,7 +59,7 @@ def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> FormattedTa
     elif claim.trend:
         title, labels = f"{quantity}: its change as {claim.over} rises", ["Method", "From", "To"]
     else:
-        title, labels = f"{quantity} minus {claim.equals:g}", ["Method", "Scenario"]
+        title, labels = f"{quantity} minus {claim.targets[0]:g}", ["Method", "Scenario"]
     rows = []
     for check in checks.iter_rows(named=True):
         scenarios = filter(None, (check["from_scenario"], check["scenario"]))

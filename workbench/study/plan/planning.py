@@ -15,7 +15,7 @@ from workbench import registry, specs
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.contracts.errors import UsageError, suggest
-from workbench.contracts.method import Method
+from workbench.contracts.method import Guarantee, Method
 from workbench.fitting.compiled import refresh_kernels
 from workbench.specs import Entry
 from workbench.study import keys
@@ -86,14 +86,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         scenarios=scenarios.with_sweeps([prospect.info for prospect in prospects]),
         methods=[_method_info(entry.label, entry.component) for entry in methods],
         metrics=[
-            MetricInfo(
-                label=entry.label,
-                summary=specs.summary(entry.component),
-                better=entry.component.better,
-                bounds=entry.component.bounds,
-                measures=entry.component.measures,
-            )
-            for entry in metrics
+            MetricInfo.of(entry.label, entry.component, specs.summary(entry.component)) for entry in metrics
         ],
         claims=study.claims,
         published=study.published,
@@ -175,6 +168,7 @@ def _method_info(label: str, method: Method) -> MethodInfo:
         summary=specs.summary(method),
         role=method.role,
         solver=getattr(getattr(method, "solver", None), "name", None),
+        guarantee=method.guarantee and Guarantee(method.guarantee.metric, float(method.guarantee.level)),
     )
 
 

@@ -5,19 +5,26 @@ import dataclasses
 import polars as pl
 from msgspec.structs import replace
 
-from workbench.analysis.records import Records, ScenarioInfo
-from workbench.contracts.metric import Measures
+from workbench import registry
+from workbench.analysis.records import MetricInfo, Records, ScenarioInfo
 
-MEASURES: dict[str, Measures] = {"seconds": "time", "objective": "objective"}
 LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 NOTE = "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
 
 
 def migrated(records: Records) -> Records:
     study = records.study
-    metrics = [replace(m, measures=m.measures or MEASURES.get(m.label, "other")) for m in study.metrics]
+    metrics = [info if info.name else _metric(info) for info in study.metrics]
     scenarios = [info if info.link else _scenario(info, records) for info in study.scenarios]
     return dataclasses.replace(records, study=replace(study, metrics=metrics, scenarios=scenarios))
+
+
+def _metric(info: MetricInfo) -> MetricInfo:
+    """What the installed metric of that name declares, if it has the same direction."""
+    installed = registry.available("metric").get(info.label.partition("(")[0])
+    if installed is None or installed.better != info.better:
+        return replace(info, measures=info.measures or "other")
+    return MetricInfo.of(info.label, installed, info.summary)
 
 
 def _scenario(info: ScenarioInfo, records: Records) -> ScenarioInfo:
