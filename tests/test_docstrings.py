@@ -18,7 +18,7 @@ import workbench.sklearn
 import workbench.testing
 from workbench import specs
 
-WITH_METHODS = (wb.Results, wb.TableFit, wb.Fit, wb.Path, wb.Data, workbench.sklearn.Selector)
+WITH_METHODS = (wb.Results, wb.TableFit, wb.Model, wb.Fit, wb.Path, wb.Data, workbench.sklearn.Selector)
 STUDY = 'methods = ["lasso(tune=bic)"]\ndata = ["linear(n=30)"]\n'
 
 

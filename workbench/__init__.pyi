@@ -2,6 +2,8 @@ from .analysis.inference import Inference as Inference
 from .analysis.records import ScenarioInfo as ScenarioInfo
 from .analysis.uncertainty import margin_of_error as margin_of_error
 from .api.inference import infer as infer
+from .api.models import Model as Model
+from .api.models import load_model as load_model
 from .api.results import Results as Results
 from .api.single import fit as fit
 from .api.single import path as path

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-import warnings
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench import registry, specs
+from workbench.api import models
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Fit
@@ -111,11 +111,6 @@ def fit_table(
     )
 
 
-class Prediction(NamedTuple):
-    frame: pl.DataFrame
-    notices: tuple[str, ...]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class TableFit:
     """What ``wb.fit_table`` returns: a fit, and how its table was read, so that new rows are read alike.
@@ -150,44 +145,45 @@ class TableFit:
         """The intercept and the selected variables: coefficient, per_sd, and any odds or rate ratio."""
         return self.view().coefficients().frame
 
-    def predict(self, source: object) -> pl.DataFrame:
+    def predict(self, source: object, *, id: str | None = None) -> pl.DataFrame:
         """A prediction for every row of a table. Notices about the rows are issued as warnings.
 
         Args:
             source: a file or a frame that has the selected columns, in any order.
+            id: a column to copy beside the predictions; by default the training table's identifier.
 
         Example:
             >>> fitted.predict("new_patients.csv")["predicted"]
         """
-        prediction = self.prediction(source)
-        for notice in prediction.notices:
-            warnings.warn(notice, stacklevel=2)
-        return prediction.frame
+        return self.prediction(source, id=id).with_warnings()
 
-    def prediction(self, source: object) -> Prediction:
+    def prediction(self, source: object, *, id: str | None = None) -> models.Prediction:
         """Like ``predict``, but returns the notices with the frame and issues no warning.
 
         Args:
             source: a file or a frame that has the selected columns, in any order.
+            id: a column to copy beside the predictions; by default the training table's identifier.
 
         Example:
             >>> frame, notices = fitted.prediction("new_patients.csv")
         """
-        import polars as pl
+        return models.predict(self._model(), self.fit.family, source, self.options, id, further=True)
 
-        from workbench.tables.reading import new_rows
+    def save(self, path: str | Path) -> Path:
+        """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
-        selected = set(self.fit.selected)
-        needed = {
-            variable.name for variable in self.table.variables if selected.intersection(variable.columns)
-        }
-        rows = new_rows(self.table.coding, as_source(source), self.options, needed)
-        expected = self.fit.predict(rows.X)
-        columns: dict[str, Any] = {"predicted": expected}
-        if (classes := self.table.classes) is not None:
-            columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}
-            columns[f"probability of {classes[1]}"] = expected
-        return Prediction(pl.DataFrame({**rows.labels, **columns}), rows.notices)
+        The file has the coefficients, levels and means of the selected variables, and no training row.
+
+        Args:
+            path: the file to write.
+
+        Example:
+            >>> fitted.save("model.json")
+        """
+        return models.save(self._model(), self.fit.family, path)
+
+    def _model(self) -> models.Model:
+        return models.model_of(self.fit, self.table, specs.identity(self.method))
 
     def test_scores(self) -> dict[str, float | None]:
         """The family's default metrics on the rows of the file option ``test``. Empty if there are none.

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from workbench.cli import export, fit, gallery, plugins, runs
+from workbench.cli import export, fit, gallery, plugins, predict, runs
 from workbench.contracts.errors import UsageError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (runs, export, fit, gallery, plugins):
+for commands in (runs, export, fit, predict, gallery, plugins):
     app.add_typer(commands.app)
 
 

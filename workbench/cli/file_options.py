@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -90,22 +90,30 @@ OPTIONS = (
 )
 
 
-def accepted(command: Callable[..., None]) -> Callable[..., None]:
+def accepted(
+    command: Callable[..., None], options: Sequence[inspect.Parameter] = OPTIONS
+) -> Callable[..., None]:
     """Give a command every file option. Its parameter ``file_settings`` receives those that were used."""
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        values = {option.name: arguments.pop(option.name) for option in OPTIONS}
+        values = {option.name: arguments.pop(option.name) for option in options}
         command(
             **arguments,
             file_settings={name: value for name, value in values.items() if value not in (None, [])},
         )
 
     own = inspect.signature(command, eval_str=True).parameters
-    parameters = [*(parameter for name, parameter in own.items() if name != "file_settings"), *OPTIONS]
+    parameters = [*(parameter for name, parameter in own.items() if name != "file_settings"), *options]
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_options
+
+
+def for_new_rows(command: Callable[..., None]) -> Callable[..., None]:
+    """Like ``accepted``, with only the options that say how to read a file."""
+    reading = [each for each in OPTIONS if each.annotation.__metadata__[0].rich_help_panel == READING]
+    return accepted(command, [each for each in reading if each.name != "time_format"])
 
 
 def flags(file_settings: dict[str, Any]) -> list[str]:

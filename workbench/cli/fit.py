@@ -29,6 +29,8 @@ workbench fit clinic.xlsx --target pressure -m "scad(tune=bic)" --keep age --int
 
 workbench fit clinic.csv --target pressure --predict new.csv > predictions.csv
 
+workbench fit clinic.csv --target pressure --save model.json
+
 workbench fit genes.tsv --transpose --join outcomes.csv --on sample --target class
 """
 
@@ -45,6 +47,9 @@ def fit(
     out: Annotated[
         Path | None,
         typer.Option(metavar="PAGE", help="Write an HTML page with the path and the tuning curve."),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Write the model as JSON, for workbench predict.")
     ] = None,
     predict: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Print predictions for these rows, as CSV.")
@@ -68,6 +73,8 @@ def fit(
     # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
+    if save is not None and save.suffix.lower() != ".json":
+        raise UsageError(f"--save writes JSON, so its name must end in .json, not {str(save)!r}")
 
     from workbench import specs
     from workbench.api.table_fits import fit_table
@@ -95,6 +102,8 @@ def fit(
         typer.echo(fitted.view(inference).text(), err=prediction is not None)
         if prediction is not None:
             typer.echo(csv_text(prediction.frame).encode(), nl=False)
+    if save is not None:
+        print(f"Wrote {fitted.save(save)}", file=sys.stderr)
     if out is not None:
         print(f"Wrote {fitted.report(out, inference)}", file=sys.stderr)
 

@@ -244,13 +244,15 @@ class NewRows(NamedTuple):
     notices: tuple[str, ...]
 
 
-def new_rows(coding: Coding, source: Source, options: TableOptions, needed: Collection[str]) -> NewRows:
+def new_rows(
+    coding: Coding, source: Source, options: TableOptions, needed: Collection[str], *, further: bool = True
+) -> NewRows:
     """Rows to predict, all of them. They need only the variables that are named in ``needed``.
 
     ``options`` are those of the training file, or else ``coding.options()`` with any changes.
     """
     wanted = needed or [variable.name for variable in coding.variables]
-    part = Part.open(source, replace(options, test=None), wanted, further=True)
+    part = Part.open(source, replace(options, test=None), wanted, further=further)
     part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}

@@ -1,0 +1,223 @@
+"""A fit to a table without its rows: predicting from it, and its JSON file."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from workbench import specs
+from workbench.contracts.errors import UsageError, shorten, suggest
+from workbench.contracts.fit import Fit
+from workbench.contracts.loss import Loss, linear_predictor
+from workbench.report.files import write_text
+from workbench.tables.coding import Coding
+from workbench.tables.options import TableOptions, as_source
+from workbench.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = "varsel-workbench model"
+VERSION = 1
+"""Raise it when a field changes its meaning. A new field needs only a default: earlier releases refuse it."""
+LARGEST_FILE = 256 * 2**20
+READING_OPTIONS = ("sheet", "transpose", "join", "on", "na", "header", "separator", "decimal", "encoding")
+UPGRADE = "Upgrade varsel-workbench to read it"
+
+
+class Prediction(NamedTuple):
+    frame: pl.DataFrame
+    notices: tuple[str, ...]
+
+    def with_warnings(self) -> pl.DataFrame:
+        for notice in self.notices:
+            warnings.warn(notice, stacklevel=3)
+        return self.frame
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Model:
+    """What ``wb.load_model`` returns: all that prediction needs of a fit to a table, and no training row.
+
+    Args:
+        target: the column that it predicts.
+        method: the spec of the method that fitted it, for the record.
+        family: the family's spec.
+        classes: the two values of a binary target. The second is the event.
+        intercept: the constant term.
+        coefficients: by name, for each column of the variables that the model uses.
+        coding: how those variables are read: their levels, units and training means.
+
+    Example:
+        >>> model = wb.load_model(fitted.save("model.json"))
+        >>> model.target, model.coefficients
+    """
+
+    target: str
+    method: str
+    family: str
+    classes: tuple[str, str] | None
+    intercept: float
+    coefficients: dict[str, float]
+    coding: Coding
+
+    def __post_init__(self) -> None:
+        columns = self.coding.columns
+        if sorted(columns) != sorted(self.coefficients) or len(columns) != len(self.coding.means):
+            raise ValueError("its variables, coefficients and means do not match")
+        if not np.isfinite([self.intercept, *self.coefficients.values(), *self.coding.means]).all():
+            raise ValueError("it holds a number that is not finite")
+
+    def predict(self, source: object, *, id: str | None = None, **options: Any) -> pl.DataFrame:
+        """A prediction for every row of a table. Notices about the rows are issued as warnings.
+
+        Args:
+            source: a file or a frame that has the model's variables, in any order.
+            id: a column to copy beside the predictions; by default the training table's identifier.
+            **options: those file options that say how to read it, such as ``sheet`` or ``decimal``.
+
+        Example:
+            >>> wb.load_model(fitted.save("model.json")).predict("new_patients.csv")["predicted"]
+        """
+        return predict_saved(self, source, id, options).with_warnings()
+
+    def __repr__(self) -> str:
+        return f"Model({self.target!r}, family={self.family}, {len(self.coding.variables)} variables)"
+
+
+def model_of(fit: Fit, table: Table, method: str) -> Model:
+    """Only the selected variables are kept, so nothing is disclosed of the others."""
+    coding, selected = table.coding, set(fit.selected)
+    variables = tuple(variable for variable in coding.variables if selected.intersection(variable.columns))
+    names = {name for variable in variables for name in variable.columns}
+    used = [name in names for name in coding.columns]
+    return Model(
+        target=str(table.target),
+        method=method,
+        family=specs.identity(fit.family),
+        classes=table.classes,
+        intercept=float(fit.intercept),
+        coefficients=dict(compress(zip(coding.columns, fit.coef.tolist(), strict=True), used)),
+        coding=replace(coding, variables=variables, means=tuple(compress(coding.means, used))),
+    )
+
+
+def predict(
+    model: Model, family: Loss, source: object, options: TableOptions, id: str | None, *, further: bool
+) -> Prediction:
+    """``further`` says that the options describe the training file, so that this one's layout is detected."""
+    import polars as pl
+
+    from workbench.tables.reading import new_rows
+
+    coding = model.coding if id is None else replace(model.coding, identifier=id)
+    needed = [variable.name for variable in coding.variables]
+    rows = new_rows(coding, as_source(source), options, needed, further=further)
+    if id is not None and id not in rows.labels:
+        raise UsageError(f"the rows to predict have no column {id!r} (--id)")
+    coef = np.array([model.coefficients[name] for name in coding.columns])
+    expected = family.mean(linear_predictor(rows.X, coef, model.intercept))
+    columns: dict[str, Any] = {"predicted": expected}
+    if (classes := model.classes) is not None:
+        columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}
+        columns[f"probability of {classes[1]}"] = expected
+    labels = {
+        f"{name} (identifier)" if name in columns else name: cells for name, cells in rows.labels.items()
+    }
+    return Prediction(pl.DataFrame(labels | columns), rows.notices)
+
+
+def predict_saved(model: Model, source: object, id: str | None, given: Mapping[str, Any]) -> Prediction:
+    for name in given:
+        if name not in READING_OPTIONS:
+            raise UsageError(f"{name!r} is no option for reading new rows. {suggest(name, READING_OPTIONS)}")
+    trained = model.coding.options()
+    options = replace(trained, **given)
+    # The marks of a missing cell that the model was trained with still hold.
+    options = replace(options, na=tuple(dict.fromkeys([*trained.na, *options.na])))
+    return predict(model, specs.one("family", model.family), source, options, id, further=False)
+
+
+def save(model: Model, family: Loss, path: str | Path) -> Path:
+    try:
+        is_installed = specs.one("family", model.family) == family
+    except UsageError:
+        is_installed = False
+    if not is_installed:
+        raise UsageError(
+            f"a saved model holds only its family's name, so {type(family).__name__} must first be offered by "
+            "a plugin, under a name of its own"
+        )
+    header = {"format": FORMAT, "version": VERSION, "written_by": version("varsel-workbench")}
+    content = msgspec.json.encode(header | {"model": model})
+    return write_text(path, msgspec.json.format(content).decode() + "\n")
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model that ``TableFit.save`` or ``workbench fit --save`` wrote. The file holds no code.
+
+    Args:
+        path: the JSON file.
+
+    Example:
+        >>> path = wb.fit_table("clinic.csv", "pressure").save("model.json")
+        >>> wb.load_model(path).predict("new_patients.csv")
+    """
+    file = Path(path).expanduser()
+    content = _read(file)
+    if isinstance(found := content.get("version"), int) and found > VERSION:
+        raise UsageError(
+            f"{file} has model format {found}, and this release reads up to {VERSION}. {UPGRADE}"
+        )
+    if found != VERSION:
+        raise UsageError(f"{file} is damaged: it has no valid version")
+    try:
+        model = msgspec.convert(content.get("model"), Model)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{file} is damaged: {error}") from None
+    # To ignore a field, such as a later release's offset, would give wrong predictions.
+    for name in _unknown_fields(content["model"], msgspec.to_builtins(model)):
+        raise UsageError(
+            f"{file} has the field {shorten(name)!r}, which this release does not know. {UPGRADE}"
+        )
+    try:
+        specs.one("family", model.family)
+    except UsageError as error:
+        raise UsageError(f"{file} needs a family that is not installed, or is damaged: {error}") from None
+    return model
+
+
+def _read(file: Path) -> dict[str, Any]:
+    not_a_model = f"{file} is not a model that workbench fit --save wrote"
+    try:
+        if file.stat().st_size > LARGEST_FILE:
+            raise UsageError(f"{not_a_model}: it is larger than {LARGEST_FILE >> 20} MB")
+        raw = file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from None
+    try:
+        # Unlike msgspec, json takes the byte-order marks and UTF-16 that Windows programs write.
+        content = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{not_a_model}, or is damaged: it is not valid JSON ({error})") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise UsageError(not_a_model)
+    return content
+
+
+def _unknown_fields(given: Any, understood: Any) -> Iterator[str]:
+    if isinstance(given, dict):
+        for name, value in given.items():
+            yield from _unknown_fields(value, understood[name]) if name in understood else [name]
+    elif isinstance(given, list):
+        for value, other in zip(given, understood, strict=True):
+            yield from _unknown_fields(value, other)

@@ -1,0 +1,52 @@
+"""``workbench predict``: a saved model on new rows."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli import file_options
+from workbench.cli.plugins import PluginFiles
+
+app = typer.Typer()
+
+EXAMPLES = """Examples:
+
+workbench fit clinic.csv --target pressure --save model.json
+
+workbench predict model.json new.csv > predictions.csv
+"""
+
+
+@app.command(epilog=EXAMPLES)
+@file_options.for_new_rows
+def predict(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="What workbench fit --save wrote.", readable=False)
+    ],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="The rows to predict, in any format that fit reads.", readable=False
+        ),
+    ],
+    file_settings: dict[str, Any],
+    identifier: Annotated[
+        str | None,
+        typer.Option(
+            "--id",
+            metavar="COLUMN",
+            help="A column to copy beside the predictions. By default, the training table's identifier.",
+        ),
+    ] = None,
+    plugin: PluginFiles = None,
+) -> None:
+    """Print a saved model's prediction for each row of a table, as CSV."""
+    from workbench.api.models import load_model, predict_saved
+    from workbench.report.text import csv_text
+
+    frame, notices = predict_saved(load_model(model), file, identifier, file_settings)
+    for notice in notices:
+        print(f"note: {notice}", file=sys.stderr)
+    typer.echo(csv_text(frame).encode(), nl=False)
