@@ -48,13 +48,13 @@ def largest_violation(
     v = (w * VARIANCES[family](mean)) @ Z**2 if by_curvature and penalty not in CONVEX else 1.0
     usable = np.isfinite(factors)
     assert not path.coefs[:, ~usable].any()
-    pull, b = (residuals @ Z)[:, usable], (v * path.coefs * x_scale / y_scale)[:, usable]
+    neg_gradient, b = (residuals @ Z)[:, usable], (v * path.coefs * x_scale / y_scale)[:, usable]
     lam = path.lambdas[:, None] / y_scale * factors[usable]
     with np.errstate(all="ignore"):
         # At a kink, any slope between those of the two sides is stationary.
         sides = [derivative(np.abs(b) * (1 + side), lam) for side in (-1e-12, 1e-12)]
-        slope = np.clip(np.sign(b) * pull, np.minimum(*sides), np.maximum(*sides))
-        violation = np.where(b == 0, np.abs(pull) - slope, np.abs(pull - np.sign(b) * slope))
+        slope = np.clip(np.sign(b) * neg_gradient, np.minimum(*sides), np.maximum(*sides))
+        violation = np.where(b == 0, np.abs(neg_gradient) - slope, np.abs(neg_gradient - np.sign(b) * slope))
     worst = max(violation.max(initial=0), np.abs(residuals.sum(axis=1)).max())
     return worst / np.abs((w * y) @ Z / y_scale).max()
 

@@ -12,10 +12,12 @@ FAMILIES = ["gaussian", "binomial", "poisson"]
 def violation_in_own_units(X, y, fit, penalty, family):
     """The largest violation, each column's over its spread, relative to the largest such gradient."""
     mean, centred = MEANS[family](X @ fit.coef + fit.intercept), X - X.mean(axis=0)
-    pull = (y - mean) @ centred / len(y)
+    neg_gradient = (y - mean) @ centred / len(y)
     v = 1.0 if penalty in CONVEX else VARIANCES[family](mean) @ centred**2 / (centred**2).sum(axis=0)
     slope = FORMULAS[penalty][1](v * np.abs(fit.coef), fit.lam)
-    left = np.where(fit.coef == 0, np.abs(pull) - slope, np.abs(pull - np.sign(fit.coef) * slope))
+    left = np.where(
+        fit.coef == 0, np.abs(neg_gradient) - slope, np.abs(neg_gradient - np.sign(fit.coef) * slope)
+    )
     return (left / X.std(axis=0)).max() / np.abs((y - y.mean()) @ X / X.std(axis=0) / len(y)).max()
 
 

@@ -105,8 +105,8 @@ def test_the_garrote_is_stationary_and_never_changes_a_sign(seed):
     parts = (X - X.mean(axis=0)) * least_squares(X, y)[1] / y.std()
     path = wb.path(X, y, "garrote")
     factors = path.coefs / least_squares(X, y)[1]
-    pull = (y[:, None] - path.linear_predictor(X)).T @ parts / 14
-    slack = path.lambdas[:, None] - pull
+    neg_gradient = (y[:, None] - path.linear_predictor(X)).T @ parts / 14
+    slack = path.lambdas[:, None] - neg_gradient
     assert factors.min() == 0
     assert slack.min() > -1e-7
     assert np.abs(slack[factors > 0]).max() < 1e-7

@@ -12,6 +12,8 @@ CONSTANT_BELOW = 16 * 2.0**-52
 TWIN_WITHIN = 1e-7
 # Discrete data can be exactly uncorrelated with y. Rounding must not then set the scale of a path.
 UNCORRELATED = 1e-12
+# The rows of ``moments``. Kernels pass one array, since numba is slow to box and unbox named tuples.
+MEAN, SPREAD, WITH_Y, WITH_PROBE = range(4)
 
 
 @subroutine
@@ -83,15 +85,16 @@ def moments(sums: FloatArray, origin: FloatArray) -> FloatArray:
     each over the spread."""
     p = len(origin)
     out = np.zeros((4, p))
-    total = sums[0, p]
+    plain, squares, with_y, with_probe = sums[0], sums[1], sums[2], sums[3]
+    total = plain[p]
     for j in range(p):
-        shift = sums[0, j] / total
-        out[0, j] = origin[j] + shift
-        spread = np.sqrt(max(sums[1, j] / total - shift * shift, 0.0))
-        if spread > CONSTANT_BELOW * abs(out[0, j]):
-            out[1, j] = spread
-            out[2, j] = (sums[2, j] - shift * sums[2, p]) / (total * spread)
-            out[3, j] = abs(sums[3, j] - shift * sums[3, p]) / (total * spread)
+        shift = plain[j] / total
+        out[MEAN, j] = origin[j] + shift
+        spread = np.sqrt(max(squares[j] / total - shift * shift, 0.0))
+        if spread > CONSTANT_BELOW * abs(out[MEAN, j]):
+            out[SPREAD, j] = spread
+            out[WITH_Y, j] = (with_y[j] - shift * with_y[p]) / (total * spread)
+            out[WITH_PROBE, j] = abs(with_probe[j] - shift * with_probe[p]) / (total * spread)
     return out
 
 
@@ -103,7 +106,7 @@ def first_twins(
 
     ``order`` sorts the columns by their covariance with the probe, so only neighbours need comparing.
     """
-    mean, spread, key = stats[0], stats[1], stats[3]
+    mean, spread, key = stats[MEAN], stats[SPREAD], stats[WITH_PROBE]
     p = len(order)
     leader, first = np.empty(p, np.intp), np.empty(p, np.intp)
     for j in range(p):
@@ -137,24 +140,25 @@ def first_twins(
 def scales(
     stats: FloatArray, twin: IntArray, standardize: bool, y_spread: float, y_scale: float
 ) -> tuple[FloatArray, float, bool]:
-    """Each column's scale, its inverse, and the spread and pull on y that it then has.
+    """Each column's scale, its inverse, and the spread and covariance with y that it then has.
 
-    Also the largest pull, and whether all columns vary and differ from one another.
+    Also the largest covariance, and whether all columns vary and differ from one another.
     """
     out = np.empty((4, len(twin)))
+    scale, inverse_scale, scaled_spread, covariance = out[0], out[1], out[2], out[3]
     strongest, distinct = 0.0, True
     for j in range(len(twin)):
-        strongest = max(strongest, abs(stats[2, j]))
-        distinct &= stats[1, j] > 0 and twin[j] == j
+        strongest = max(strongest, abs(stats[WITH_Y, j]))
+        distinct &= stats[SPREAD, j] > 0 and twin[j] == j
     unit = 1 / y_scale if strongest > UNCORRELATED * y_spread else 0.0
     largest = 0.0
     for j in range(len(twin)):
-        spread = stats[1, j]
-        out[0, j] = spread if standardize and spread > 0 else 1.0
-        out[1, j] = (spread > 0) / out[0, j]
-        out[2, j] = spread / out[0, j]
-        out[3, j] = stats[2, j] * out[2, j] * unit
-        largest = max(largest, abs(out[3, j]))
+        spread = stats[SPREAD, j]
+        scale[j] = spread if standardize and spread > 0 else 1.0
+        inverse_scale[j] = (spread > 0) / scale[j]
+        scaled_spread[j] = spread / scale[j]
+        covariance[j] = stats[WITH_Y, j] * scaled_spread[j] * unit
+        largest = max(largest, abs(covariance[j]))
     return out, largest, distinct
 
 

@@ -27,14 +27,14 @@ def log_spaced(top: float, ratio: float, count: int) -> FloatArray:
     return top * ratio ** _fractions(count)
 
 
-def pull_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
+def gradient_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
     """The size of each penalised column's gradient once the unpenalised columns are fitted; else 0."""
     if weights.all():
         return np.abs(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
-    pull = np.abs(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
-    above_rounding = pull * problem.strictness > 1e-12 * problem.gradient_scale
-    return np.where((weights > 0) & (weights < np.inf) & above_rounding, pull, 0.0)
+    gradient_size = np.abs(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
+    above_rounding = gradient_size * problem.strictness > 1e-12 * problem.gradient_scale
+    return np.where((weights > 0) & (weights < np.inf) & above_rounding, gradient_size, 0.0)
 
 
 def _null_curvature(task: Task) -> FloatArray:
@@ -46,21 +46,23 @@ def _null_curvature(task: Task) -> FloatArray:
 
 
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
-    """The smallest lambda at which a sparse penalty holds back ``share`` of every column's pull."""
+    """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
     problem, _, weights = task
-    pull = pull_at_start(problem, weights)
+    gradient_size = gradient_at_start(problem, weights)
     if penalty.entry_rate is not None:
-        return share * float((pull / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
-    live = pull.nonzero()[0]
+        return (
+            share * float((gradient_size / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
+        )
+    live = gradient_size.nonzero()[0]
     curvature = _null_curvature(task)[live]
     octaves = np.floor(np.log2(curvature) + 1e-6)
     top = 0.0
     for octave in np.unique(octaves):
         alike = live[octaves == octave]
         lambdas, levels = penalty.entry_levels(2.0**octave)
-        if levels[-1] < share * pull[alike].max():
+        if levels[-1] < share * gradient_size[alike].max():
             raise ContractError(f"penalty {penalty.name!r}: no lambda gives the empty model")
-        needed = np.exp(np.interp(np.log(share * pull[alike]), np.log(levels), np.log(lambdas)))
+        needed = np.exp(np.interp(np.log(share * gradient_size[alike]), np.log(levels), np.log(lambdas)))
         top = max(top, float((needed / weights[alike]).max()))
     return top
 
@@ -68,12 +70,12 @@ def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
 def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     """For a penalty that never selects: the lambdas that leave nearly nothing, and nearly everything."""
     problem, _, weights = task
-    pull = pull_at_start(problem, weights)
-    live = pull > 0
+    gradient_size = gradient_at_start(problem, weights)
+    live = gradient_size > 0
     if not live.any():
         return 0.0, 0.0
     curvature = _null_curvature(task)[live]
-    size = float((pull[live] / curvature).max())
+    size = float((gradient_size[live] / curvature).max())
     # The trace bounds every eigenvalue, and with p > n the non-zero ones average about p / n.
     relative = curvature / weights[live]
     stiffest, softest = float(relative.sum()), float(relative.min())

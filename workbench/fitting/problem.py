@@ -14,6 +14,7 @@ from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
 from workbench.fitting import column_kernels as kernels
+from workbench.fitting.column_kernels import MEAN, SPREAD, WITH_PROBE
 from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices
 
@@ -78,16 +79,13 @@ class StandardizedProblem(Problem):
 
         stats = self._column_statistics()
         self.twin: IntArray = kernels.first_twins(
-            self._source, self.index, self.weights, stats, stats[3].argsort()
+            self._source, self.index, self.weights, stats, stats[WITH_PROBE].argsort()
         )
         scales, self.gradient_scale, self._all_distinct = kernels.scales(
             stats, self.twin, standardize, self._y_spread, self.y_scale
         )
-        self.x_mean: FloatArray = stats[0]
-        self.x_scale: FloatArray = scales[0]
-        self.inverse_scale: FloatArray = scales[1]
-        self.spread: FloatArray = scales[2]
-        self.correlations: FloatArray = scales[3]
+        self.x_mean: FloatArray = stats[MEAN]
+        self.x_scale, self.inverse_scale, self.spread, self.correlations = scales
         self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
         self._gram: FloatArray | None = None
         self._kept_fits: dict[bytes, KeptFit] = {}
@@ -120,13 +118,13 @@ class StandardizedProblem(Problem):
         )
         stats = kernels.moments(sums, whole._origin)
         # A column whose variation lies mostly in the rows left out is measured afresh.
-        shaky = (stats[1] ** 2 < SAFE_SHARE * whole._sums[1, :-1]).nonzero()[0]
-        if len(shaky):
-            cells = read_only(np.ascontiguousarray(self._source[:, shaky]))
+        imprecise = (stats[SPREAD] ** 2 < SAFE_SHARE * whole._sums[1, :-1]).nonzero()[0]
+        if len(imprecise):
+            cells = read_only(np.ascontiguousarray(self._source[:, imprecise]))
             origin = cells[self.index[self._anchor]]
             fresh = kernels.column_sums(cells, self.index, self.weights, self._y_centred, origin)
-            stats[:, shaky] = kernels.moments(fresh, origin)
-        self._subtracted = not stats[1, shaky].any()
+            stats[:, imprecise] = kernels.moments(fresh, origin)
+        self._subtracted = not stats[SPREAD, imprecise].any()
         return stats
 
     def _keeps_most_of(self, whole: StandardizedProblem) -> bool:

@@ -66,16 +66,16 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
     worst = np.inf
     strictness = np.concatenate([[problem.intercept_strictness], problem.strictness[columns]])
     for _ in range(NEWTON_STEPS):
-        pull = (weights * problem.neg_gradient(eta)) @ design
+        neg_gradient = (weights * problem.neg_gradient(eta)) @ design
         # Separable classes have no maximum, but the gradient vanishes at finite coefficients.
-        worst = np.abs(pull * strictness).max() / problem.gradient_scale
+        worst = np.abs(neg_gradient * strictness).max() / problem.gradient_scale
         if worst <= TOLERANCE / 10:
             break
         hessian = design.T @ (design * (weights * problem.curvature(eta))[:, None])
-        step = _solve_if_well_posed(hessian, pull)
+        step = _solve_if_well_posed(hessian, neg_gradient)
         if step is None:
             balanced = hessian * strictness * strictness[:, None]
-            step = np.linalg.lstsq(balanced, pull * strictness, rcond=1e-14)[0] * strictness
+            step = np.linalg.lstsq(balanced, neg_gradient * strictness, rcond=1e-14)[0] * strictness
         change = design @ step
         for fraction in 0.5 ** np.arange(40):
             trial = problem.loss(eta + fraction * change)

@@ -12,13 +12,13 @@ TOLERANCE = 1e-7
 EITHER_SIDE = 1e-12
 
 
-def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatArray) -> FloatArray:
+def violation(penalty: Penalty, coefs: FloatArray, neg_gradient: FloatArray, lam: FloatArray) -> FloatArray:
     """Elementwise, how much of the loss's gradient the penalty leaves unbalanced.
 
     Args:
         penalty: the penalty.
         coefs: standardised coefficients.
-        pull: minus the loss's gradient in each of them.
+        neg_gradient: minus the loss's gradient in each of them.
         lam: each one's lambda, its penalty weight included.
 
     Example:
@@ -27,13 +27,13 @@ def violation(penalty: Penalty, coefs: FloatArray, pull: FloatArray, lam: FloatA
     """
     at_zero = coefs == 0
     size = np.where(at_zero, 1.0, np.abs(coefs))
-    outward = pull * np.sign(coefs)
+    outward = neg_gradient * np.sign(coefs)
     with np.errstate(all="ignore"):
         # At a kink any slope between the two sides will do.
         below = np.where(lam > 0, penalty.derivative(size * (1 - EITHER_SIDE), lam), 0.0)
         above = np.where(lam > 0, penalty.derivative(size * (1 + EITHER_SIDE), lam), 0.0)
     moving = np.maximum(outward - np.maximum(below, above), np.minimum(below, above) - outward)
-    return np.maximum(np.where(at_zero, np.abs(pull) - penalty.slope_at_zero(lam), moving), 0.0)
+    return np.maximum(np.where(at_zero, np.abs(neg_gradient) - penalty.slope_at_zero(lam), moving), 0.0)
 
 
 def curvatures(task: Task, solution: Solution) -> FloatArray:
@@ -71,7 +71,7 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
     """
     problem = task.problem
     residuals = problem.neg_gradient(solution.linear_predictor(problem)).T
-    pulls = problem.cross(residuals).T
+    neg_gradients = problem.cross(residuals).T
     usable, rescaled = np.isfinite(task.weights), solution.values * curvatures(task, solution)
     worst = np.abs(problem.weights @ residuals) * problem.intercept_strictness
     step = max(200_000 // max(problem.p, 1), 1)
@@ -80,7 +80,7 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
         coefs = np.zeros((len(task.lambdas[rows]), problem.p))
         coefs[:, solution.columns] = rescaled[rows]
         lam = task.lambdas[rows, None] * task.weights[usable]
-        each = violation(penalty, coefs[:, usable], pulls[rows, usable], lam)
+        each = violation(penalty, coefs[:, usable], neg_gradients[rows, usable], lam)
         found = (each * problem.strictness[usable]).max(axis=1, initial=0)
         worst[rows] = np.where(coefs[:, ~usable].any(axis=1), np.inf, np.maximum(worst[rows], found))
     return np.asarray(worst / (problem.gradient_scale or 1.0))

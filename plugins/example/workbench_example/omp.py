@@ -29,10 +29,10 @@ class MatchingPursuit(wb.Method):
         fits = [wb.refit(problem, chosen)]
         while len(fits) <= steps.max() and waiting.any():
             residuals = problem.y - problem.columns(fits[-1].columns) @ fits[-1].values[0]
-            pull = np.abs(problem.cross(residuals))[waiting] / weights[waiting]
-            if pull.max() <= wb.TOLERANCE * problem.gradient_scale:
+            gradient_size = np.abs(problem.cross(residuals))[waiting] / weights[waiting]
+            if gradient_size.max() <= wb.TOLERANCE * problem.gradient_scale:
                 break
-            column = np.flatnonzero(waiting)[pull.argmax()]
+            column = np.flatnonzero(waiting)[gradient_size.argmax()]
             chosen, waiting[column] = np.append(chosen, column), False
             fits.append(wb.refit(problem, chosen))
 

@@ -28,7 +28,9 @@ class Forward(SubsetSearch):
             open_columns = free[model.left[free] > DEPENDENT]
             if not len(open_columns):
                 break
-            model.add(open_columns[(model.pull[open_columns] ** 2 / model.left[open_columns]).argmax()])
+            model.add(
+                open_columns[(model.neg_gradient[open_columns] ** 2 / model.left[open_columns]).argmax()]
+            )
         return np.array(model.columns, dtype=np.intp), model.coefficients()[start:]
 
 
@@ -42,7 +44,7 @@ class _Model:
         self.along_y: list[float] = []
         self.left = problem.varies.astype(float)
         """The variance of each column that the model does not explain."""
-        self.pull = problem.correlations.copy()
+        self.neg_gradient = problem.correlations.copy()
         """The covariance of each column with the residuals."""
         self.unexplained = float(problem.gradient_scale > 0)
 
@@ -54,10 +56,10 @@ class _Model:
             products = problem.cross(problem.columns(np.array([column]))[:, 0])
         norm = self.left[column] ** 0.5
         along = self.along[len(earlier)] = (products - earlier[:, column] @ earlier) / norm
-        along_y = self.pull[column] / norm
+        along_y = self.neg_gradient[column] / norm
         self.left -= along * along
         self.left[column] = 0.0
-        self.pull -= along_y * along
+        self.neg_gradient -= along_y * along
         self.unexplained -= along_y**2
         self.columns.append(column)
         self.along_y.append(along_y)

@@ -36,10 +36,10 @@ class Garrote(wb.LambdaMethod):
         given = Given.kept(problem, kept, free)
         # Columns of variance 1, turned so that every coefficient must be positive.
         turn = np.sign(first[free]) / problem.spread[free]
-        pull, cost = given.correlations * turn, weights[free] / problem.spread[free]
-        lambdas = self.lambdas(grid, (pull / cost).max(initial=0) * problem.y_scale, data, depth=2)
+        neg_gradient, cost = given.correlations * turn, weights[free] / problem.spread[free]
+        lambdas = self.lambdas(grid, (neg_gradient / cost).max(initial=0) * problem.y_scale, data, depth=2)
         sizes = _non_negative(
-            given.gram * np.outer(turn, turn), pull, np.outer(lambdas / problem.y_scale, cost)
+            given.gram * np.outer(turn, turn), neg_gradient, np.outer(lambdas / problem.y_scale, cost)
         )
         path = problem.to_path(
             np.concatenate([kept, free]),
@@ -58,18 +58,20 @@ class Garrote(wb.LambdaMethod):
         _non_negative(np.eye(1), np.ones(1), np.zeros((1, 1)))
 
 
-def _non_negative(gram: wb.FloatArray, pull: wb.FloatArray, costs: wb.FloatArray) -> wb.FloatArray:
-    """The b >= 0 that minimises b'Gb / 2 - (pull - cost)'b, for each row of ``costs``."""
+def _non_negative(gram: wb.FloatArray, neg_gradient: wb.FloatArray, costs: wb.FloatArray) -> wb.FloatArray:
+    """The b >= 0 that minimises b'Gb / 2 - (neg_gradient - cost)'b, for each row of ``costs``."""
     from scipy.optimize import nnls
 
     sizes = np.zeros(costs.shape)
     # The margin keeps the model empty at the top of the grid, whichever way that was rounded.
-    entered = np.flatnonzero((pull > costs * (1 + 1e-12)).any(axis=1))
+    entered = np.flatnonzero((neg_gradient > costs * (1 + 1e-12)).any(axis=1))
     if len(entered):
         # With G = LL', this is non-negative least squares on L'. The trace of ridge admits collinear columns.
         factor = np.linalg.cholesky(gram + DEPENDENT * np.eye(len(gram)))
         # A column that costs more than any gradient never enters, and its full cost would swamp the others.
-        targets = np.linalg.solve(factor, (pull - np.minimum(costs[entered], 1e6 * np.abs(pull).max())).T)
+        targets = np.linalg.solve(
+            factor, (neg_gradient - np.minimum(costs[entered], 1e6 * np.abs(neg_gradient).max())).T
+        )
         for row, target in zip(entered, targets.T, strict=True):
             sizes[row] = nnls(factor.T, target, maxiter=30 * len(gram))[0]
     return sizes

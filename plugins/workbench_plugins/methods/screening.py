@@ -64,12 +64,16 @@ def _fit_each(problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray) -> wb.F
     loss, trust, live = np.full(x.shape[1], start), np.ones(x.shape[1]), np.arange(x.shape[1])
     for _ in range(NEWTON_STEPS):
         residuals, variance = problem.neg_gradient(eta.T).T, problem.curvature(eta.T).T
-        pull, slope_pull, total = weights @ residuals, weights @ (residuals * x), weights @ variance
+        neg_gradient, slope_gradient, total = (
+            weights @ residuals,
+            weights @ (residuals * x),
+            weights @ variance,
+        )
         weighted = variance * x
         centre = weights @ weighted / total
-        slope = (slope_pull - centre * pull) / (weights @ (weighted * x) - centre**2 * total)
-        level = pull / total - centre * slope
-        expected = np.nan_to_num(trust * (pull * level + slope_pull * slope), posinf=0, neginf=0)
+        slope = (slope_gradient - centre * neg_gradient) / (weights @ (weighted * x) - centre**2 * total)
+        level = neg_gradient / total - centre * slope
+        expected = np.nan_to_num(trust * (neg_gradient * level + slope_gradient * slope), posinf=0, neginf=0)
         going = expected > SETTLED * start
         loss[live[~going]] -= expected[~going]
         if not going.any():

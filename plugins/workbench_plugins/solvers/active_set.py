@@ -10,7 +10,7 @@ from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
-from workbench_plugins.solvers.screening import Screened, solve_together
+from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.working_set import is_compiled, working_set
 
@@ -50,7 +50,7 @@ class ActiveSet(wb.Solver):
         assert isinstance(penalty, wb.PiecewisePenalty)
         pieces = penalty.affine_pieces
         assert pieces is not None
-        waiting: list[Screened] = []
+        waiting: list[ScreenedPath] = []
         for task in tasks:
             problem = task.problem
             # Rescaled steps are weighted lassos, which neither jump nor serve a penalty that never selects.
@@ -65,7 +65,7 @@ class ActiveSet(wb.Solver):
                 yield from _finish(waiting)
             if screen:
                 waiting.append(
-                    Screened(
+                    ScreenedPath(
                         working_set(problem, pieces, penalty.shape.jumps, task.by_curvature), task, penalty
                     )
                 )
@@ -118,7 +118,7 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
     return working.solve(lambdas, weights[working.columns])
 
 
-def _finish(waiting: list[Screened]) -> Iterator[wb.Solution]:
+def _finish(waiting: list[ScreenedPath]) -> Iterator[wb.Solution]:
     if waiting:
         solve_together(waiting)
     while waiting:

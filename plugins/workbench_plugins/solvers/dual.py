@@ -36,8 +36,8 @@ def dual_path(
         for _ in range(MOST_STEPS):
             residuals = problem.neg_gradient(eta)
             if settled:
-                pull = rows @ (problem.weights * residuals) - lam * pieces[1, 0, 2] * weights * b
-                left = np.abs(pull - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
+                neg_gradient = rows @ (problem.weights * residuals) - lam * pieces[1, 0, 2] * weights * b
+                left = np.abs(neg_gradient - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
                 if (left <= tolerances).all():
                     break
             changed = ((b != 0) != counted).nonzero()[0]
@@ -52,9 +52,11 @@ def dual_path(
             # Unpenalised columns take whatever values leave the residual orthogonal to them.
             seen = rows[free] @ solved
             fixed = np.linalg.lstsq(seen[:, 1:], seen[:, 0])[0]
-            pull = rows @ (solved[:, 0] - solved[:, 1:] @ fixed)
-            stepped = (pull - lam * sparsity * np.sign(b)) * counted / (lam * ridge)
-            thresholded = np.sign(pull) * np.maximum(np.abs(pull) - lam * sparsity, 0) / (lam * ridge)
+            neg_gradient = rows @ (solved[:, 0] - solved[:, 1:] @ fixed)
+            stepped = (neg_gradient - lam * sparsity * np.sign(b)) * counted / (lam * ridge)
+            thresholded = (
+                np.sign(neg_gradient) * np.maximum(np.abs(neg_gradient) - lam * sparsity, 0) / (lam * ridge)
+            )
             stepped[free] = thresholded[free] = fixed
             settled = bool(np.abs(stepped - thresholded).max() <= 1e-13 * np.abs(stepped).max())
             b, eta = thresholded, stepped @ rows

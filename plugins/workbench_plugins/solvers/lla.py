@@ -56,16 +56,16 @@ class Lla(wb.Solver):
                 part = self._iterate(penalty, working, lam * task.weights[working.columns])
                 if not len(waiting):
                     break
-                pull = np.abs(problem.cross(working.residuals(part)[0])[waiting])
-                excess = pull - penalty.slope_at_zero(lam * task.weights[waiting])
+                neg_gradient = np.abs(problem.cross(working.residuals(part)[0])[waiting])
+                excess = neg_gradient - penalty.slope_at_zero(lam * task.weights[waiting])
                 excess *= problem.strictness[waiting]
-                eager = np.argsort(-excess)[
+                violators = np.argsort(-excess)[
                     : min(np.count_nonzero(excess > working.tolerance), MOST_ADMITTED)
                 ]
-                if not len(eager):
+                if not len(violators):
                     break
-                working.admit(waiting[eager])
-                waiting = np.delete(waiting, eager)
+                working.admit(waiting[violators])
+                waiting = np.delete(waiting, violators)
             parts.append(part)
         solution = stack(parts)
         return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)

@@ -29,7 +29,7 @@ class Lqa(wb.Solver):
         columns = (task.weights < np.inf).nonzero()[0]
         if len(columns) > MOST_COLUMNS:
             raise wb.NotApplicable(f"solver 'lqa' takes at most {MOST_COLUMNS} columns, not {len(columns)}")
-        gram, pull = problem.gram(columns), problem.correlations[columns]
+        gram, neg_gradient = problem.gram(columns), problem.correlations[columns]
         lams = task.lambdas[:, None] * task.weights[columns]
         values = np.repeat(wb.refit(problem, columns).values, len(lams), axis=0)
         identity = np.eye(len(columns))
@@ -39,7 +39,9 @@ class Lqa(wb.Solver):
             size = np.where(b == 0, 1.0, np.abs(b))
             with np.errstate(all="ignore"):
                 slope = np.where(lam > 0, penalty.derivative(size, lam), 0.0)
-            left = np.abs(pull - b @ gram - np.sign(b) * slope) * (b != 0) * problem.strictness[columns]
+            left = (
+                np.abs(neg_gradient - b @ gram - np.sign(b) * slope) * (b != 0) * problem.strictness[columns]
+            )
             unsettled = left.max(axis=1, initial=0) > wb.TOLERANCE * problem.gradient_scale / 2
             going, b, ridge = going[unsettled], b[unsettled], (slope / size)[unsettled]
             if not len(going):
@@ -49,24 +51,28 @@ class Lqa(wb.Solver):
             system = (
                 gram * (kept[:, None] & kept[:, :, None]) + identity * (ridge + ~kept + STEADYING)[:, None]
             )
-            new = np.linalg.solve(system, ((pull + STEADYING * b) * kept)[..., None])[..., 0]
+            new = np.linalg.solve(system, ((neg_gradient + STEADYING * b) * kept)[..., None])[..., 0]
             drops = (np.abs(new) < self.cutoff) & (lams[going] > 0) & penalty.shape.sparse
             values[going] = np.where(drops, 0.0, new)
         if len(going):
-            values[going] = _finish(penalty, gram, pull, lams[going], values[going])
+            values[going] = _finish(penalty, gram, neg_gradient, lams[going], values[going])
         solution = wb.Solution(columns, values, np.ones(len(lams), dtype=bool))
         return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
 
 
 def _finish(
-    penalty: wb.Penalty, gram: wb.FloatArray, pull: wb.FloatArray, lams: wb.FloatArray, b: wb.FloatArray
+    penalty: wb.Penalty,
+    gram: wb.FloatArray,
+    neg_gradient: wb.FloatArray,
+    lams: wb.FloatArray,
+    b: wb.FloatArray,
 ) -> wb.FloatArray:
     """Coordinate descent on each row's non-zero coefficients."""
     kept = b != 0
     for _ in range(MOST_SWEEPS):
         before = b.copy()
         for j in kept.any(axis=0).nonzero()[0]:
-            z = b[:, j] + (pull[j] - b @ gram[j]) / gram[j, j]
+            z = b[:, j] + (neg_gradient[j] - b @ gram[j]) / gram[j, j]
             shrunk = np.where(lams[:, j] > 0, penalty.threshold(z, lams[:, j], 1 / gram[j, j]), z)
             b[:, j] = np.where(kept[:, j], shrunk, 0.0)
         if np.allclose(b, before, rtol=1e-9, atol=0):

@@ -29,8 +29,8 @@ class RescaledSweeps(Sweeps):
         change = weights * (above - below) / 2e-4
         return np.asarray((squares / (weights @ squares)).T @ (Z * change[:, None]))
 
-    def _polish(self, lam: float) -> None:
-        super()._polish(lam)
+    def _newton_steps(self, lam: float) -> None:
+        super()._newton_steps(lam)
         if self.penalty.shape.jumps:
             self._hold_at_kinks(lam)
 
@@ -43,9 +43,9 @@ class RescaledSweeps(Sweeps):
         Z, lams, kinks = self.Z[:, active], lam * self.weights[active], None
         for _ in range(MOST_NEWTON_STEPS):
             b, (residual, row_curvature) = self.b[active], self._local_model()
-            v, pull = self._rescaling(Z, row_curvature), (self.problem.weights * residual) @ Z
+            v, neg_gradient = self._rescaling(Z, row_curvature), (self.problem.weights * residual) @ Z
             if (
-                wb.violation(self.penalty, v * b, pull, lams) * self.strictness[active]
+                wb.violation(self.penalty, v * b, neg_gradient, lams) * self.strictness[active]
             ).max() <= self.tolerance:
                 return
             size = v * np.abs(b)
@@ -57,11 +57,11 @@ class RescaledSweeps(Sweeps):
             )
             # The derivative of each rescaled size in the coefficients.
             growth = np.diag(v * np.sign(b)) + np.abs(b)[:, None] * self._rescaling_gradient(Z)
-            bend = np.where(lams > 0, np.sign(b) * (ahead - slope) / (1e-6 * size), 0.0)
-            jacobian = Z.T @ (Z * row_curvature[:, None]) + bend[:, None] * growth
+            penalty_curvature = np.where(lams > 0, np.sign(b) * (ahead - slope) / (1e-6 * size), 0.0)
+            jacobian = Z.T @ (Z * row_curvature[:, None]) + penalty_curvature[:, None] * growth
             step = np.linalg.lstsq(
                 np.where(kinks[:, None] > 0, growth, jacobian),
-                np.where(kinks > 0, kinks - size, pull - np.sign(b) * slope),
+                np.where(kinks > 0, kinks - size, neg_gradient - np.sign(b) * slope),
             )[0]
             if not np.abs(Z @ step).max() <= REACH:
                 return
@@ -84,19 +84,23 @@ class RescaledSweeps(Sweeps):
         self,
         Z: wb.FloatArray,
         row_curvature: wb.FloatArray,
-        bend: wb.FloatArray,
-        pull: wb.FloatArray,
+        penalty_curvature: wb.FloatArray,
+        neg_gradient: wb.FloatArray,
         b_over_v: wb.FloatArray,
     ) -> wb.FloatArray:
         """Newton's step with the curvature's own derivative, unless that leads back to an unstable fit."""
         change = self._rescaling_gradient(Z)
-        jacobian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend) + (bend * b_over_v)[:, None] * change
+        jacobian = (
+            Z.T @ (Z * row_curvature[:, None])
+            + np.diag(penalty_curvature)
+            + (penalty_curvature * b_over_v)[:, None] * change
+        )
         with suppress(np.linalg.LinAlgError):
-            if (step := np.linalg.solve(jacobian, pull)) @ pull > 0:
+            if (step := np.linalg.solve(jacobian, neg_gradient)) @ neg_gradient > 0:
                 return np.asarray(step)
-        return descent_direction(Z, row_curvature, bend, pull)
+        return descent_direction(Z, row_curvature, penalty_curvature, neg_gradient)
 
-    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
+    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, neg_gradient: wb.FloatArray) -> bool:
         """Move there unless the unbalanced gradient then points well back."""
         Z, lams, old, before = self.Z[:, active], lam * self.weights[active], self.b[active], self.eta
         self.eta = before + Z @ (new - old)
@@ -105,7 +109,7 @@ class RescaledSweeps(Sweeps):
         slope = np.where(lams > 0, self.penalty.derivative(size, lams), 0.0)
         left = (self.problem.weights * residual) @ Z - np.sign(np.where(new == 0, old, new)) * slope
         near = (np.abs(self.eta - before) <= REACH * (1 + np.abs(before) / 30)).all()
-        if near and left @ (new - old) >= -abs(pull @ (new - old)) / 2:
+        if near and left @ (new - old) >= -abs(neg_gradient @ (new - old)) / 2:
             self.b[active] = new
             return True
         self.eta = before

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.filter import first_doubt, forecast
+from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast
 from workbench_plugins.solvers.working_set import WorkingSet
 
 SINGLE_EPSILON = 2.0**-24
 # A column joins in advance when its gradient is forecast to come this close to entering.
-CUSHION = 0.98
+NEAR_ENTRY = 0.98
 BATCH, LONG_BATCH = 8, 16
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100
@@ -36,7 +36,7 @@ def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
     return np.asarray(0.9 * (np.exp(logs) / tried).min(axis=0))
 
 
-class Screened:
+class ScreenedPath:
     """One problem's progress along its path."""
 
     def __init__(self, working: WorkingSet, task: wb.Task, penalty: wb.Penalty) -> None:
@@ -49,17 +49,17 @@ class Screened:
         self._rescale = problem.whole.x_scale * problem.inverse_scale
         self._slack = working.tolerance / 1000 / float(problem.strictness.max())
         self._share = float(problem.whole.weights[problem.index].sum())
-        self._pull, self._pull_level = problem.correlations.copy(), float(self.levels[0])
-        self._urgency = np.abs(self._pull) / self._outside
+        self._neg_gradient, self._gradient_level = problem.correlations.copy(), float(self.levels[0])
+        self._priority = np.abs(self._neg_gradient) / self._outside
 
     def propose(self) -> wb.FloatArray:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
-        columns = (self._urgency > CUSHION * self.levels[self.end - 1]).nonzero()[0]
+        columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
         most = max(FEWEST_ADMITTED, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
-            strength = np.abs(self._pull[columns]) / self._outside[columns]
-            columns = np.sort(columns[np.lexsort((-strength, -self._urgency[columns]))[:most]])
+            strength = np.abs(self._neg_gradient[columns]) / self._outside[columns]
+            columns = np.sort(columns[np.lexsort((-strength, -self._priority[columns]))[:most]])
         self._outside[columns] = np.inf
         working.admit(columns)
         self._trial = working.solve(
@@ -72,28 +72,37 @@ class Screened:
         self._margins = (problem.whole.n + 4) * SINGLE_EPSILON * size
         return residuals * problem.weights
 
-    def review(self, pulls: NDArray[np.float32]) -> None:
+    def review(self, neg_gradients: NDArray[np.float32]) -> None:
         """Accept the proposed lambdas up to the first at which an outside column may belong in the model."""
         levels, working = self.levels[self.done : self.end], self.working
         spread = self.task.problem.whole.spread
-        self._urgency[:] = 0
-        good = first_doubt(
-            pulls, self._margins, levels, self._rescale, spread, self._outside, self._slack, self._urgency
+        self._priority[:] = 0
+        good = first_possible_violation(
+            neg_gradients,
+            self._margins,
+            levels,
+            self._rescale,
+            spread,
+            self._outside,
+            self._slack,
+            self._priority,
         )
         if good:
             self.accepted.append(self._trial.rows(slice(good)))
-        if good < len(pulls):
+        if good < len(neg_gradients):
             working.rewind(self.accepted[-1] if self.accepted else None)
         self.done += good
         short = len(working.columns) > FEW_COLUMNS and self.task.problem.family.is_least_squares
         self.end = min(self.done + (BATCH if short else LONG_BATCH), len(self.levels))
-        fallen = self._pull_level - levels[-1]
-        onward = min((levels[-1] - self.levels[self.end - 1]) / fallen, 1.0) if fallen > 0 else 0.0
-        forecast(pulls[-1], self._rescale, self._outside, onward, self._pull, self._urgency)
-        self._pull_level = float(levels[-1])
+        fallen = self._gradient_level - levels[-1]
+        step_ratio = min((levels[-1] - self.levels[self.end - 1]) / fallen, 1.0) if fallen > 0 else 0.0
+        forecast(
+            neg_gradients[-1], self._rescale, self._outside, step_ratio, self._neg_gradient, self._priority
+        )
+        self._gradient_level = float(levels[-1])
 
 
-def solve_together(screens: Sequence[Screened]) -> None:
+def solve_together(screens: Sequence[ScreenedPath]) -> None:
     """Advance folds of one matrix in step, so that a single pass over it checks them all."""
     matrix = screens[0].task.problem.whole.single_precision
     while going := [screen for screen in screens if screen.done < len(screen.levels)]:
@@ -103,6 +112,6 @@ def solve_together(screens: Sequence[Screened]) -> None:
         for screen, block, end in zip(going, blocks, ends, strict=True):
             stacked[end - len(block) : end, screen.task.problem.index] = block
         with np.errstate(all="ignore"):
-            pulls = stacked @ matrix
+            neg_gradients = stacked @ matrix
         for screen, block, end in zip(going, blocks, ends, strict=True):
-            screen.review(pulls[end - len(block) : end])
+            screen.review(neg_gradients[end - len(block) : end])

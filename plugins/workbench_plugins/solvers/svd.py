@@ -66,20 +66,20 @@ def _worst(problem: wb.Problem, columns: wb.IntArray, left: wb.FloatArray) -> wb
 def _tall(
     problem: wb.Problem, columns: wb.IntArray, weights: wb.FloatArray, ridge: wb.FloatArray
 ) -> tuple[wb.FloatArray, wb.FloatArray]:
-    gram, pull = problem.gram(columns), problem.correlations[columns]
+    gram, neg_gradient = problem.gram(columns), problem.correlations[columns]
     if weights.all():
         scale = weights**-0.5
-        values = _filtered(gram * scale * scale[:, None], pull * scale, ridge) * scale
+        values = _filtered(gram * scale * scale[:, None], neg_gradient * scale, ridge) * scale
     else:
         free, shrunk = weights == 0, weights > 0
         scale = weights[shrunk] ** -0.5
         inverse, mixed = np.linalg.pinv(gram[free][:, free], hermitian=True), gram[free][:, shrunk]
         rest = gram[shrunk][:, shrunk] - mixed.T @ inverse @ mixed
-        right = pull[shrunk] - pull[free] @ inverse @ mixed
+        right = neg_gradient[shrunk] - neg_gradient[free] @ inverse @ mixed
         values = np.empty((len(ridge), len(columns)))
         values[:, shrunk] = _filtered(rest * scale * scale[:, None], right * scale, ridge) * scale
-        values[:, free] = (pull[free] - values[:, shrunk] @ mixed.T) @ inverse
-    left = pull - values @ gram - ridge[:, None] * weights * values
+        values[:, free] = (neg_gradient[free] - values[:, shrunk] @ mixed.T) @ inverse
+    left = neg_gradient - values @ gram - ridge[:, None] * weights * values
     return values, _worst(problem, columns, left)
 
 

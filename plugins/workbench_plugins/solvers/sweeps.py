@@ -29,8 +29,8 @@ class Sweeps:
 
     def solve(self, lam: float, sweeps: int = MOST_SWEEPS) -> wb.Solution:
         for _ in range(sweeps):
-            self._polish(lam)
-            if not self._sweep(lam) and not (self._look_outside(lam) and self._sweep(lam)):
+            self._newton_steps(lam)
+            if not self._sweep(lam) and not (self._admit_violators(lam) and self._sweep(lam)):
                 break
         return self.solution()
 
@@ -66,39 +66,49 @@ class Sweeps:
     ) -> wb.FloatArray:
         return np.where(lam > 0, self.penalty.threshold(v * z, lam, v / curvature) / v, z)
 
-    def _look_outside(self, lam: float) -> bool:
+    def _admit_violators(self, lam: float) -> bool:
         """Admit the columns that would leave zero."""
         candidates = (self.outside < np.inf).nonzero()[0]
         if not len(candidates):
             return False
         residual, row_curvature = self._local_model()
-        pull, lams = np.abs(self.problem.cross(residual)[candidates]), lam * self.outside[candidates]
-        eager = pull > self.penalty.slope_at_zero(lams) + self.tolerance / self.problem.strictness[candidates]
-        order = np.argsort(-pull / self.outside[candidates])
+        neg_gradient, lams = np.abs(self.problem.cross(residual)[candidates]), lam * self.outside[candidates]
+        violators = (
+            neg_gradient
+            > self.penalty.slope_at_zero(lams) + self.tolerance / self.problem.strictness[candidates]
+        )
+        order = np.argsort(-neg_gradient / self.outside[candidates])
         if self.penalty.shape.jumps:
             # With equal weights and scales, a column cannot jump unless every stronger one does.
             alike = np.ptp(lams) == 0 and np.ptp(self.problem.spread[candidates]) < 1e-9
             tried = order[:64] if alike else order
             curvature = self.problem.spread[candidates[tried]] ** 2 * row_curvature.sum()
             v = self._rescaling(self.Z[:, :1], row_curvature)
-            eager[tried] |= self._threshold(pull[tried] / curvature, lams[tried], curvature, v) != 0
-        chosen = order[eager[order]]
+            violators[tried] |= (
+                self._threshold(neg_gradient[tried] / curvature, lams[tried], curvature, v) != 0
+            )
+        chosen = order[violators[order]]
         self._admit(candidates[chosen[: 2 * MOST_UPDATES_PER_SWEEP] if self.penalty.shape.sparse else chosen])
         return bool(len(chosen))
 
     def _sweep(self, lam: float) -> bool:
         """Update, one at a time, the coordinates that are not at their own minimum."""
         residual, row_curvature = self._local_model()
-        pull, curvature = (self.problem.weights * residual) @ self.Z, row_curvature @ np.square(self.Z)
+        neg_gradient, curvature = (
+            (self.problem.weights * residual) @ self.Z,
+            row_curvature @ np.square(self.Z),
+        )
         lams, v = lam * self.weights, self._rescaling(self.Z, row_curvature)
-        urge = wb.violation(self.penalty, v * self.b, pull, lams)
+        kkt_violation = wb.violation(self.penalty, v * self.b, neg_gradient, lams)
         if self.penalty.shape.jumps:
             move = (
-                self._threshold(self.b + pull / curvature, lams, curvature, v) - self.b
+                self._threshold(self.b + neg_gradient / curvature, lams, curvature, v) - self.b
             ) * self._may_jump()
-            urge = np.maximum(urge, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b)))
-        urge *= self.strictness
-        movers = np.argsort(-urge)[: np.count_nonzero(urge > self.tolerance)]
+            kkt_violation = np.maximum(
+                kkt_violation, np.abs(move) * curvature * (np.abs(move) > 1e-4 * np.abs(self.b))
+            )
+        kkt_violation *= self.strictness
+        movers = np.argsort(-kkt_violation)[: np.count_nonzero(kkt_violation > self.tolerance)]
         movers = movers[:MOST_UPDATES_PER_SWEEP]
         moved = [self._update(movers[at : at + 1], lam) for at in range(len(movers))]
         return any(moved)
@@ -110,11 +120,17 @@ class Sweeps:
     def _update(self, j: wb.IntArray, lam: float) -> bool:
         residual, row_curvature = self._local_model()
         column = self.Z[:, j]
-        pull, curvature = (self.problem.weights * residual) @ column, row_curvature @ np.square(column)
+        neg_gradient, curvature = (
+            (self.problem.weights * residual) @ column,
+            row_curvature @ np.square(column),
+        )
         v = self._rescaling(column, row_curvature)
         for fraction in HALVINGS[:1] if self.family.is_least_squares else HALVINGS:
             new = self._threshold(
-                self.b[j] + fraction * pull / curvature, lam * self.weights[j], curvature / fraction, v
+                self.b[j] + fraction * neg_gradient / curvature,
+                lam * self.weights[j],
+                curvature / fraction,
+                v,
             )
             if np.abs(new - self.b[j]) <= 1e-9 * np.abs(new):
                 return False
@@ -133,7 +149,7 @@ class Sweeps:
         self.b[chosen], self.eta = new, eta
         return True
 
-    def _polish(self, lam: float) -> None:
+    def _newton_steps(self, lam: float) -> None:
         """Newton steps on the coefficients that are not held at zero."""
         sparse = self.penalty.shape.sparse
         for _ in range(MOST_NEWTON_STEPS):
@@ -144,11 +160,11 @@ class Sweeps:
             size, penalised = np.maximum(v * np.abs(b), 1e-150), lams > 0
             slopes = self.penalty.derivative(np.array([size, size * (1 + 1e-6)]), lams)
             slope, ahead = np.where(penalised, slopes, 0.0)
-            pull = (self.problem.weights * residual) @ Z - np.sign(b) * slope
-            if np.abs(pull * self.strictness[active]).max() <= self.tolerance / 4:
+            neg_gradient = (self.problem.weights * residual) @ Z - np.sign(b) * slope
+            if np.abs(neg_gradient * self.strictness[active]).max() <= self.tolerance / 4:
                 return
-            bend = v * (ahead - slope) / (1e-6 * size)
-            step = self._direction(Z, row_curvature, bend, pull, b / v)
+            penalty_curvature = v * (ahead - slope) / (1e-6 * size)
+            step = self._direction(Z, row_curvature, penalty_curvature, neg_gradient, b / v)
             if sparse:
                 # A coefficient that reaches zero stops there.
                 reach = np.where(penalised & (step * b < 0), -b / step, np.inf)
@@ -157,38 +173,41 @@ class Sweeps:
             else:
                 # Curvature can be unbounded near zero, so step in the argument of the threshold instead.
                 curvature = row_curvature @ np.square(Z)
-                z, change = b + np.sign(b) * slope / curvature, step * (1 + bend / curvature)
+                z, change = b + np.sign(b) * slope / curvature, step * (1 + penalty_curvature / curvature)
                 trials = (
                     self._threshold(z + length * change, lams, curvature, v) for length in HALVINGS[:12]
                 )
-            if not any(self._take(active, trial, lam, pull) for trial in trials):
+            if not any(self._take(active, trial, lam, neg_gradient) for trial in trials):
                 return
 
     def _direction(
         self,
         Z: wb.FloatArray,
         row_curvature: wb.FloatArray,
-        bend: wb.FloatArray,
-        pull: wb.FloatArray,
+        penalty_curvature: wb.FloatArray,
+        neg_gradient: wb.FloatArray,
         b_over_v: wb.FloatArray,
     ) -> wb.FloatArray:
-        return descent_direction(Z, row_curvature, bend, pull)
+        return descent_direction(Z, row_curvature, penalty_curvature, neg_gradient)
 
-    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, pull: wb.FloatArray) -> bool:
+    def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, neg_gradient: wb.FloatArray) -> bool:
         """Move there if that is progress."""
         return self._descend(active, new, lam, np.ones(len(active)))
 
 
 def descent_direction(
-    Z: wb.FloatArray, row_curvature: wb.FloatArray, bend: wb.FloatArray, pull: wb.FloatArray
+    Z: wb.FloatArray,
+    row_curvature: wb.FloatArray,
+    penalty_curvature: wb.FloatArray,
+    neg_gradient: wb.FloatArray,
 ) -> wb.FloatArray:
     """Newton's step; where the Hessian is not positive definite, with its eigenvalues made so."""
     from scipy.linalg.lapack import dposv
 
-    hessian = Z.T @ (Z * row_curvature[:, None]) + np.diag(bend)
-    _, step, failed = dposv(hessian, pull)
+    hessian = Z.T @ (Z * row_curvature[:, None]) + np.diag(penalty_curvature)
+    _, step, failed = dposv(hessian, neg_gradient)
     if not failed:
         return np.asarray(step)
     eigenvalues, vectors = np.linalg.eigh(hessian)
     sizes = np.maximum(np.abs(eigenvalues), 1e-10 * np.abs(eigenvalues).max())
-    return np.asarray(vectors @ (pull @ vectors / sizes))
+    return np.asarray(vectors @ (neg_gradient @ vectors / sizes))

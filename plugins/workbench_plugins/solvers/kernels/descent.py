@@ -16,10 +16,10 @@ from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, d
 from workbench_plugins.solvers.kernels.pieces import (
     best_size,
     derivative_in,
+    kkt_violation_at,
     piece_at,
     slope_of,
     start_of,
-    urge_at,
 )
 
 SMALLEST_PIVOT = 1e-10
@@ -33,14 +33,14 @@ class State(NamedTuple):
     size: wb.IntArray  # one number: how many variables are in the factor
     order: wb.IntArray  # the variable at each position of the factor
     shift: wb.FloatArray  # by position: the penalty's curvature that the factor includes
-    pull: wb.FloatArray  # by position: minus the objective's gradient
-    solved: wb.FloatArray  # by position: R'^-1 pull
+    neg_gradient: wb.FloatArray  # by position: minus the objective's gradient
+    solved: wb.FloatArray  # by position: R'^-1 neg_gradient
     step: wb.FloatArray  # by position
     spare: wb.FloatArray
     inside: wb.IntArray  # by variable: whether it is in the factor
     piece: wb.IntArray  # by variable
     sign: wb.FloatArray  # by variable
-    urge: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
+    kkt_violation: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
     forecast: wb.FloatArray  # by variable: the gradient that the caller expects at the solution
     strictness: wb.FloatArray  # by variable: the caller's factor on its violation
     queue: wb.IntArray
@@ -91,7 +91,11 @@ def _leave(s: State, position: int) -> None:
     s.inside[s.order[position]] = 0
     delete(s.R, size, position, s.solved, s.spare)
     for at in range(position, size - 1):
-        s.order[at], s.shift[at], s.pull[at] = s.order[at + 1], s.shift[at + 1], s.pull[at + 1]
+        s.order[at], s.shift[at], s.neg_gradient[at] = (
+            s.order[at + 1],
+            s.shift[at + 1],
+            s.neg_gradient[at + 1],
+        )
     s.size[0] = size - 1
 
 
@@ -107,15 +111,15 @@ def _enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
         for at in range(size):
             s.R[at, size] = column[at]
         s.R[size, size] = math.sqrt(pivot)
-        s.order[size], s.shift[size], s.pull[size] = j, shift, s.sign[j] * s.urge[j]
-        s.solved[size] = (s.pull[size] - dot(column[:size], s.solved)) / s.R[size, size]
+        s.order[size], s.shift[size], s.neg_gradient[size] = j, shift, s.sign[j] * s.kkt_violation[j]
+        s.solved[size] = (s.neg_gradient[size] - dot(column[:size], s.solved)) / s.R[size, size]
         s.inside[j] = 1
         s.size[0] = size + 1
     return pivot
 
 
 @wb.subroutine
-def _reconcile(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State) -> None:
+def _drop_stale(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State) -> None:
     """Keep in the factor only the non-zero variables whose curvature is what it was."""
     for j in range(len(b)):
         s.inside[j] = 0
@@ -175,21 +179,21 @@ def _minimise_over_factor(
         if blocker < 0:
             return True
         for at in range(size):
-            s.pull[at] *= 1 - length
+            s.neg_gradient[at] *= 1 - length
             s.solved[at] *= 1 - length
         j = s.order[blocker]
         t, outward = abs(b[j]), s.sign[j] * s.step[blocker] > 0
-        gradient = s.sign[j] * s.pull[blocker] + derivative_in(P, s.piece[j], lam * w[j], t)
+        gradient = s.sign[j] * s.neg_gradient[blocker] + derivative_in(P, s.piece[j], lam * w[j], t)
         _leave(s, blocker)
         if t > 0:
             s.piece[j] += 1 if outward else -1
-            s.urge[j] = gradient - derivative_in(P, s.piece[j], lam * w[j], t)
+            s.kkt_violation[j] = gradient - derivative_in(P, s.piece[j], lam * w[j], t)
             _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
     return False
 
 
 @wb.inlined
-def _slide(
+def _move_along_flat_direction(
     G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, j: int
 ) -> bool:
     """Move a variable that cannot enter the factor, with those inside following at their optimum."""
@@ -199,14 +203,16 @@ def _slide(
         return True
     # Rounding can make a singular system slightly indefinite, and following that would never end.
     for k in range(len(b)):
-        if abs(s.urge[j]) < ROUNDING * abs(b[k]) * math.sqrt(G[k, k] * G[j, j]):
+        if abs(s.kkt_violation[j]) < ROUNDING * abs(b[k]) * math.sqrt(G[k, k] * G[j, j]):
             return False
-    direction = math.copysign(1.0, s.sign[j] * s.urge[j])
+    direction = math.copysign(1.0, s.sign[j] * s.kkt_violation[j])
     backward(s.R, size, s.spare, s.step)
     for at in range(size):
         s.step[at] *= -direction
     s.order[size], s.step[size] = j, direction
-    blocker, length = _advance(b, w, lam, P, s, size + 1, abs(s.urge[j]) / pivot if pivot > 0 else math.inf)
+    blocker, length = _advance(
+        b, w, lam, P, s, size + 1, abs(s.kkt_violation[j]) / pivot if pivot > 0 else math.inf
+    )
     if 0 <= blocker < size:
         _leave(s, blocker)
     return length < math.inf
@@ -219,10 +225,10 @@ def _jump(
     """Move one coordinate to a better minimum of its own, if any has one."""
     for j in range(len(b)):
         if w[j] < math.inf:
-            pull = g[j] + G[j, j] * b[j]
-            size = best_size(P, lam * w[j], G[j, j], abs(pull), abs(b[j]))
+            neg_gradient = g[j] + G[j, j] * b[j]
+            size = best_size(P, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
             if size != abs(b[j]):
-                b[j] = math.copysign(size, pull) + 0.0
+                b[j] = math.copysign(size, neg_gradient) + 0.0
                 return True
     return False
 
@@ -241,15 +247,15 @@ def descend(
     s: State,
 ) -> float:
     """Update b and g = c - Gb in place, and return the largest violation left."""
-    _reconcile(b, w, lam, P, s)
+    _drop_stale(b, w, lam, P, s)
     worst, settled, idle = math.inf, False, 0
     for sweep in range(200 + 20 * len(b)):
         worst_inside = 0.0
         for at in range(s.size[0]):
             j = s.order[at]
-            s.pull[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
-            s.solved[at] = s.pull[at]
-            worst_inside = max(worst_inside, abs(s.pull[at]) * s.strictness[j])
+            s.neg_gradient[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
+            s.solved[at] = s.neg_gradient[at]
+            worst_inside = max(worst_inside, abs(s.neg_gradient[at]) * s.strictness[j])
         worst, waiting = worst_inside, int(np.intp(0))  # not a literal, or numba compiles _admit twice
         for j in range(len(b)):
             if s.inside[j] or w[j] == math.inf:
@@ -258,8 +264,8 @@ def descend(
             if b[j] == 0 and abs(g[j]) <= level:
                 continue
             s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
-            s.piece[j], s.urge[j] = urge_at(P, lam * w[j], b[j], g[j])
-            violation = abs(s.urge[j]) * s.strictness[j]
+            s.piece[j], s.kkt_violation[j] = kkt_violation_at(P, lam * w[j], b[j], g[j])
+            violation = abs(s.kkt_violation[j]) * s.strictness[j]
             worst = max(worst, violation)
             # Before the active variables have adapted to a new lambda, most apparent violations are false.
             likely = sweep > 0 or abs(s.forecast[j]) > level
@@ -271,14 +277,14 @@ def descend(
         if worst <= tolerance or idle > 2:
             if not (jumps and _jump(G, b, g, w, lam, P)):
                 break
-            _reconcile(b, w, lam, P, s)
+            _drop_stale(b, w, lam, P, s)
             settled, worst = False, math.inf
         else:
             size = s.size[0]
             forward(s.R, size, s.solved)
             stuck = _admit(G, b, w, lam, P, s, waiting, tolerance)
             if stuck >= 0 and s.size[0] == size and (settled or worst_inside <= tolerance):
-                if not _slide(G, b, w, lam, P, s, stuck):
+                if not _move_along_flat_direction(G, b, w, lam, P, s, stuck):
                     break
                 settled = False
             else:
@@ -298,7 +304,7 @@ def _admit(
     waiting: int,
     tolerance: float,
 ) -> int:
-    """Enter the queue's non-zero variables, then its most eager others. Returns one that could not enter."""
+    """Enter the queue's non-zero variables, then its worst violators. Returns one that could not enter."""
     stuck, strongest, zeros = -1, tolerance, 0
     for at in range(waiting):
         j = s.queue[at]
@@ -307,16 +313,16 @@ def _admit(
             zeros += 1
             continue
         _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
-        if not s.inside[j] and abs(s.urge[j]) * s.strictness[j] > strongest:
-            stuck, strongest = j, abs(s.urge[j]) * s.strictness[j]
+        if not s.inside[j] and abs(s.kkt_violation[j]) * s.strictness[j] > strongest:
+            stuck, strongest = j, abs(s.kkt_violation[j]) * s.strictness[j]
     for taken in range(min(zeros, 8 + s.size[0] // 4)):
         best = taken
         for at in range(taken + 1, zeros):
-            if s.urge[s.queue[at]] > s.urge[s.queue[best]]:
+            if s.kkt_violation[s.queue[at]] > s.kkt_violation[s.queue[best]]:
                 best = at
         j = s.queue[best]
         s.queue[best] = s.queue[taken]
         _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
         if not s.inside[j]:
-            return j if s.urge[j] * s.strictness[j] > strongest else stuck
+            return j if s.kkt_violation[j] * s.strictness[j] > strongest else stuck
     return stuck

@@ -7,27 +7,27 @@ import workbench as wb
 
 
 @wb.kernel
-def first_doubt(
-    pulls: NDArray[np.float32],
+def first_possible_violation(
+    neg_gradients: NDArray[np.float32],
     margins: wb.FloatArray,
     levels: wb.FloatArray,
     rescale: wb.FloatArray,
     spread: wb.FloatArray,
     weights: wb.FloatArray,
     tolerance: float,
-    urgency: wb.FloatArray,
+    priority: wb.FloatArray,
 ) -> int:
-    """The first lambda at which a column may violate stationarity. The sooner, the more urgent it is."""
-    first = len(pulls)
-    for row in range(len(pulls) - 1, -1, -1):
-        found, margin, level, pull = 0, margins[row], levels[row], pulls[row]
-        pressing = 1e300 / (row + 1)
+    """The first lambda at which a column may violate stationarity. The sooner, the higher its priority."""
+    first = len(neg_gradients)
+    for row in range(len(neg_gradients) - 1, -1, -1):
+        found, margin, level, neg_gradient = 0, margins[row], levels[row], neg_gradients[row]
+        row_priority = 1e300 / (row + 1)
         for j in range(len(weights)):
-            largest = (abs(pull[j]) + margin * spread[j]) * rescale[j]
-            # Written so that an overflow to NaN counts as doubt.
-            doubt = (weights[j] < np.inf) & ~(largest <= level * weights[j] + tolerance)
-            urgency[j] = pressing if doubt else urgency[j]
-            found += doubt
+            largest = (abs(neg_gradient[j]) + margin * spread[j]) * rescale[j]
+            # Written so that an overflow to NaN counts as a possible violation.
+            possible = (weights[j] < np.inf) & ~(largest <= level * weights[j] + tolerance)
+            priority[j] = row_priority if possible else priority[j]
+            found += possible
         if found:
             first = row
     return first
@@ -38,13 +38,13 @@ def forecast(
     latest: NDArray[np.float32],
     rescale: wb.FloatArray,
     weights: wb.FloatArray,
-    onward: float,
-    pull: wb.FloatArray,
-    urgency: wb.FloatArray,
+    step_ratio: float,
+    neg_gradient: wb.FloatArray,
+    priority: wb.FloatArray,
 ) -> None:
-    """Carry each gradient ``onward`` times its last change, and set urgency to that over the weight."""
+    """Carry each gradient ``step_ratio`` times its last change, and set priority to that over the weight."""
     for j in range(len(weights)):
         now = latest[j] * rescale[j]
-        expected = abs(now + onward * (now - pull[j])) / weights[j]
-        urgency[j] = expected if expected > urgency[j] else urgency[j]
-        pull[j] = now
+        expected = abs(now + step_ratio * (now - neg_gradient[j])) / weights[j]
+        priority[j] = expected if expected > priority[j] else priority[j]
+        neg_gradient[j] = now

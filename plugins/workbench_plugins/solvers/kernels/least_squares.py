@@ -6,7 +6,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import descend, refresh_gradient, unpack
-from workbench_plugins.solvers.kernels.pieces import urge_at
+from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
 
 
 @wb.inlined
@@ -19,7 +19,8 @@ def _line_holds(
             if guess[0, j] != 0 or abs(guess[1, j]) > lam * w[j] * P[1, 0, 1] + tolerance:
                 return False
         elif (
-            not guess[0, j] * b[j] > 0 or abs(urge_at(P, lam * w[j], guess[0, j], guess[1, j])[1]) > tolerance
+            not guess[0, j] * b[j] > 0
+            or abs(kkt_violation_at(P, lam * w[j], guess[0, j], guess[1, j])[1]) > tolerance
         ):
             return False
     return True
@@ -52,15 +53,15 @@ def gram_path(
         state.strictness[j], strictest = strictness[j], max(strictest, strictness[j])
     refresh_gradient(G, c, b, g, state)
     for row in range(len(lambdas)):
-        lam, onward = lambdas[row], math.nan
+        lam, step_ratio = lambdas[row], math.nan
         if row > 1:
-            onward = (lam - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
+            step_ratio = (lam - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
         for j in range(m):
-            guess[0, j] = b[j] + onward * (b[j] - values[max(row - 2, 0), j])
-            guess[1, j] = state.forecast[j] = g[j] + onward * (g[j] - earlier[j])
+            guess[0, j] = b[j] + step_ratio * (b[j] - values[max(row - 2, 0), j])
+            guess[1, j] = state.forecast[j] = g[j] + step_ratio * (g[j] - earlier[j])
             earlier[j] = g[j]
         # Between events the path is often a straight line, along which g = c - Gb holds by itself.
-        if onward < 2 and not jumps and _line_holds(b, guess, weights, lam, pieces, aim / strictest):
+        if step_ratio < 2 and not jumps and _line_holds(b, guess, weights, lam, pieces, aim / strictest):
             converged[row] = True
             for j in range(m):
                 b[j], g[j] = guess[0, j], guess[1, j]

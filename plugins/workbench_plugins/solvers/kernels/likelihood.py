@@ -99,8 +99,8 @@ def loss_change(
             return math.inf
         if abs(move) < 0.1:
             # Integrating the gradient keeps the digits that a difference of losses would cancel.
-            bend = variance_at(logit, new[1, i]) - variance_at(logit, old[1, i])
-            total -= move * ((old[2, i] + new[2, i]) / 2 + weights[i] * move * bend / 12)
+            variance_change = variance_at(logit, new[1, i]) - variance_at(logit, old[1, i])
+            total -= move * ((old[2, i] + new[2, i]) / 2 + weights[i] * move * variance_change / 12)
         else:
             rise = _cumulant(logit, new[0, i], new[1, i]) - _cumulant(logit, old[0, i], old[1, i])
             total += weights[i] * (rise - y[i] * move)

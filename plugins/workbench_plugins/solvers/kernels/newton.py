@@ -15,11 +15,11 @@ from workbench_plugins.solvers.kernels.pieces import value_between
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,
+    add_violators,
     complete_gradient,
     extrapolate,
     model_step,
     new_model,
-    recruit,
     renew,
     worst_violation,
 )
@@ -56,23 +56,24 @@ def newton_path(
     for j in range(m):
         b[j] = start[j]
     evaluate(Z, y, weights, logit, members, b, point, g)
-    debt, known = math.inf, int(np.intp(0))
+    # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
+    staleness, known = math.inf, int(np.intp(0))
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
         worst = worst_violation(b, g, w, lam, P, strictness, members)
         steps, damping, complete = 0, 0.0, True
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
-            fresh = debt > 1 + counts[0] / 6
+            fresh = staleness > 1 + counts[0] / 6
             if fresh:
                 renew(weights, logit, point[1], model, state)
-                debt = 0.0
+                staleness = 0.0
             guessing = steps == 0 and known > 1
             if guessing:
                 extrapolate(lambdas, row, known, past, guess)
             around = guess if guessing else now
-            recruit(around[0], around[1], w, lam, P, model)
-            recruit(b, around[1], w, lam, P, model)
+            add_violators(around[0], around[1], w, lam, P, model)
+            add_violators(b, around[1], w, lam, P, model)
             model_step(Z, b, around, w, lam, P, damping, tolerance / 100, model, state)
             count = counts[0]
             evaluate(Z, y, weights, logit, members[:count], model.b, trial, model.g)
@@ -83,10 +84,10 @@ def newton_path(
             steps += 1
             if not change <= ROUNDING * tolerance / strictness[0]:
                 if not guessing:
-                    if fresh or debt == 0:
+                    if fresh or staleness == 0:
                         damping = max(10 * damping, 1e-6)
                     else:
-                        debt = math.inf
+                        staleness = math.inf
                 continue
             point, trial = trial, point
             for at in range(count):
@@ -97,7 +98,7 @@ def newton_path(
                 False,
             )
             damping = damping / 10 if damping > 1e-6 else 0.0
-            debt += math.inf if worst > before / 2 and not guessing else 1.0 if steps > 2 else 0.01
+            staleness += math.inf if worst > before / 2 and not guessing else 1.0 if steps > 2 else 0.01
             if worst <= tolerance or steps == 1:
                 complete_gradient(Z, point[2], g, model)
                 worst, complete = (

@@ -32,19 +32,19 @@ def piece_at(P: wb.FloatArray, lam: float, t: float) -> int:
 
 
 @wb.subroutine
-def urge_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
+def kkt_violation_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
     """The piece that |b| would move through, and minus the objective's slope there: 0 if stationary."""
     t = abs(b)
     piece = piece_at(P, lam, t)
     if t == 0:
         return piece, max(abs(g) - derivative_in(P, piece, lam, t), 0.0)
     outward = g if b > 0 else -g
-    urge = outward - derivative_in(P, piece, lam, t)
+    kkt_violation = outward - derivative_in(P, piece, lam, t)
     below = piece
     while start_of(P, below, lam) == t:
         below -= 1
-    urge_below = outward - derivative_in(P, below, lam, t)
-    return (below, urge_below) if -urge_below > urge else (piece, urge)
+    violation_below = outward - derivative_in(P, below, lam, t)
+    return (below, violation_below) if -violation_below > kkt_violation else (piece, kkt_violation)
 
 
 @wb.subroutine
@@ -59,15 +59,18 @@ def value_between(P: wb.FloatArray, lam: float, old: float, new: float) -> float
 
 
 @wb.subroutine
-def best_size(P: wb.FloatArray, lam: float, curvature: float, pull: float, now: float) -> float:
-    """The t >= 0 that minimises curvature t^2 / 2 - pull t + p(t); ``now`` unless it is clearly worse."""
-    best, lowest = now, -1e-12 * pull * pull / curvature
+def best_size(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
+    """The t >= 0 that minimises curvature t^2 / 2 - neg_gradient t + p(t); ``now`` unless clearly worse."""
+    best, lowest = now, -1e-12 * neg_gradient * neg_gradient / curvature
     for piece in range(P.shape[1]):
         t = start_of(P, piece, lam)
         total = curvature + slope_of(P, piece, lam)
         if total > 0:
-            t = min(max((pull - derivative_in(P, piece, lam, 0.0)) / total, t), start_of(P, piece + 1, lam))
-        change = (t - now) * (curvature * (t + now) / 2 - pull) + value_between(P, lam, now, t)
+            t = min(
+                max((neg_gradient - derivative_in(P, piece, lam, 0.0)) / total, t),
+                start_of(P, piece + 1, lam),
+            )
+        change = (t - now) * (curvature * (t + now) / 2 - neg_gradient) + value_between(P, lam, now, t)
         if change < lowest:
             best, lowest = t, change
     return best

@@ -18,7 +18,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     variance_at,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import dot
-from workbench_plugins.solvers.kernels.pieces import urge_at
+from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
 
 SMOOTH_STEPS = 8
 HISTORY = 3
@@ -53,18 +53,18 @@ def worst_violation(
     worst = 0.0
     for j in chosen:
         if w[j] < math.inf:
-            worst = max(worst, abs(urge_at(P, lam * w[j], b[j], g[j])[1]) * strictness[j])
+            worst = max(worst, abs(kkt_violation_at(P, lam * w[j], b[j], g[j])[1]) * strictness[j])
     return worst
 
 
 @wb.subroutine
-def recruit(
+def add_violators(
     b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, model: Model
 ) -> None:
     members = model.members
     for at in range(model.counts[0], len(b)):
         j = members[at]
-        if j == 0 or b[j] != 0 or (w[j] < math.inf and urge_at(P, lam * w[j], 0.0, g[j])[1] > 0):
+        if j == 0 or b[j] != 0 or (w[j] < math.inf and kkt_violation_at(P, lam * w[j], 0.0, g[j])[1] > 0):
             members[at], members[model.counts[0]] = members[model.counts[0]], j
             model.counts[0] += 1
 

@@ -20,11 +20,11 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,
     Model,
+    add_violators,
     complete_gradient,
     extrapolate,
     model_step,
     new_model,
-    recruit,
     renew,
     worst_violation,
 )
@@ -35,7 +35,7 @@ DRIFT = 1.3
 """The Hessian is renewed once its diagonal is off by this factor."""
 
 
-class Loss(NamedTuple):
+class Likelihood(NamedTuple):
     Z: wb.FloatArray
     y: wb.FloatArray
     weights: wb.FloatArray
@@ -73,7 +73,7 @@ def _gain_at_start(now: wb.FloatArray, members: wb.IntArray, step: wb.FloatArray
 
 @wb.subroutine
 def _try(
-    loss: Loss,
+    loss: Likelihood,
     w: wb.FloatArray,
     lam: float,
     P: wb.FloatArray,
@@ -146,7 +146,7 @@ def rescaled_path(
     """Coefficients (intercept first) and convergence at each lambda."""
     m, n = len(start), len(y)
     loss, state, model = (
-        Loss(Z, y, weights, logit, spread),
+        Likelihood(Z, y, weights, logit, spread),
         unpack(R, reals, integers),
         new_model(m, n, strictness),
     )
@@ -164,7 +164,7 @@ def rescaled_path(
     _try(loss, w, 1.0, P, model, trial, point)
     for j in range(m):
         g[j], v[j] = model.g[j], trial.diagonal[j] / spread[j] ** 2
-    debt, known = math.inf, int(np.intp(0))
+    staleness, known = math.inf, int(np.intp(0))
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
@@ -173,16 +173,16 @@ def rescaled_path(
         worst = worst_violation(b, g, slopes, 1.0, lasso, strictness, members)
         steps, remembered, stretch, complete = 0, int(np.intp(0)), 1.0, True
         while worst > tolerance and steps < MOST_STEPS:
-            if debt == math.inf or (steps == 0 and debt > 1 + counts[0] / 6):
+            if staleness == math.inf or (steps == 0 and staleness > 1 + counts[0] / 6):
                 renew(weights, logit, point[1], model, state)
-                debt, remembered = 0.0, 0
+                staleness, remembered = 0.0, 0
             guessing = steps == 0 and known > 1
             if guessing:
                 extrapolate(lambdas, row, known, past, guess)
                 for j in range(m):
                     guess[2, j] = slopes[j] if b[j] == 0 or slopes[j] == 0 else max(guess[2, j], 0.0)
             around, earlier = guess if guessing else now, counts[0]
-            recruit(b, around[1], around[2], 1.0, lasso, model)
+            add_violators(b, around[1], around[2], 1.0, lasso, model)
             model_step(Z, b, around, around[2], 1.0, lasso, 0.0, tolerance / 100, model, state)
             count, steps = counts[0], steps + 1
             if guessing:
@@ -215,7 +215,7 @@ def rescaled_path(
             if not accepted:
                 break
             point, moved = moved, point
-            debt += 1.0 if steps > 2 else 0.01
+            staleness += 1.0 if steps > 2 else 0.01
             for at in range(count):
                 j, diagonal = members[at], trial.diagonal[at]
                 b[j], g[j], slopes[j], v[j] = (
@@ -225,9 +225,9 @@ def rescaled_path(
                     diagonal / spread[j] ** 2,
                 )
                 if diagonal and not 1 / DRIFT < diagonal / model.diagonal[at] < DRIFT:
-                    debt = math.inf
+                    staleness = math.inf
             worst, complete = worst_violation(b, g, slopes, 1.0, lasso, strictness, members[:count]), False
-            if worst <= tolerance or steps % SMOOTH_STEPS == 1 or debt == math.inf:
+            if worst <= tolerance or steps % SMOOTH_STEPS == 1 or staleness == math.inf:
                 complete_gradient(Z, point[2], g, model)
                 worst, complete = worst_violation(b, g, slopes, 1.0, lasso, strictness, members), True
         converged[row] = worst <= tolerance and complete
