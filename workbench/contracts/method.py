@@ -26,6 +26,22 @@ WHERE_NEEDS_COME_FROM = {
 
 
 @dataclass(frozen=True)
+class Guarantee:
+    """The error rate that a method promises: the mean of a metric is at this level or better.
+
+    Args:
+        metric: the metric's ``name``.
+        level: the most that its mean may be, or the least if higher is better.
+
+    Example:
+        >>> wb.Guarantee("fdr", 0.1)
+    """
+
+    metric: str
+    level: float
+
+
+@dataclass(frozen=True)
 class Tuner(Component):
     """Picks one candidate from a path. To refit, it refits the whole method, on training rows alone.
 
@@ -64,6 +80,8 @@ class Method(Component):
     kind = "method"
     role: ClassVar[Literal["contestant", "reference", "baseline"]] = "contestant"
     """A reference (the oracle) or a baseline (the mean) is drawn beside the contestants, not ranked."""
+    selects: ClassVar[bool] = True
+    """False if y has no say in its path's ``columns``. Intervals then need no split, and cover them all."""
     gallery_weights: ClassVar[tuple[float, float] | None] = None
     """For a weighted lasso: example weights of two coefficients, whose contours the gallery draws."""
 
@@ -90,6 +108,11 @@ class Method(Component):
     def tunable(self) -> bool:
         """False if the path always has one candidate. ``tune=`` is then refused."""
         return True
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The error rate that it promises. Reports check it, and compare power among those that keep it."""
+        return None
 
     @property
     def continues_with(self) -> Method | None:
@@ -139,20 +162,10 @@ class Method(Component):
         if not data.family.is_least_squares:
             eta = linear_predictor(data.select(path.columns).X, path.values[index], path.intercepts[index])
             notices += tuple(data.family.notices(data.y, eta))
-        return Fit(
-            path.coef(index),
-            float(path.intercepts[index]),
-            data.names,
-            data.family,
-            {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
-            path,
-            choice,
-            converged=bool(path.converged[index]) and choice.converged,
-            at_edge=_at_small_end(path, index),
-            notices=notices,
-            fill=data.rows.fill_values() if data.rows.incomplete else None,
-            column_labels=data.column_labels,
-        )
+        fit = Fit.of_candidate(path, index, data)
+        fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
+        fit.converged = fit.converged and choice.converged
+        return fit
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
         if len(path) == 1:
