@@ -140,7 +140,7 @@ def predict_saved(model: Model, source: object, id: str | None, given: Mapping[s
     for name in given:
         if name not in READING_OPTIONS:
             raise UsageError(f"{name!r} is no option for reading new rows. {suggest(name, READING_OPTIONS)}")
-    trained = model.coding.options()
+    trained = replace(model.coding.options(), transpose=False)
     options = replace(trained, **given)
     # The marks of a missing cell that the model was trained with still hold.
     options = replace(options, na=tuple(dict.fromkeys([*trained.na, *options.na])))
@@ -154,8 +154,8 @@ def save(model: Model, family: Loss, path: str | Path) -> Path:
         is_installed = False
     if not is_installed:
         raise UsageError(
-            f"a saved model holds only its family's name, so {type(family).__name__} must first be offered by "
-            "a plugin, under a name of its own"
+            f"a saved model holds only its family's name, so {type(family).__name__} must first be offered "
+            "by a plugin, under a name of its own"
         )
     header = {"format": FORMAT, "version": VERSION, "written_by": version("varsel-workbench")}
     content = msgspec.json.encode(header | {"model": model})
