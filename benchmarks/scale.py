@@ -21,7 +21,7 @@ from workbench.api.studies import publish
 from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan
-from workbench.study.run.coordinator import Options
+from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run
 from workbench.study.store.folder import RunFolder
 from workbench.study.workers.threads import one_thread
@@ -84,7 +84,7 @@ def main(fits: int = 1_000_000, workers: int = 1) -> None:
         with folder.locked():
             start = perf_counter()
             with memory_samples() as running:
-                records = Run(plan, folder, Options(workers)).complete()
+                records = Run(plan, folder, RunOptions(workers)).complete()
             run_seconds = perf_counter() - start
             bare = (bare_before + bare_seconds(plan, min(reps, BARE_REPS))) / 2
             start = perf_counter()
@@ -92,7 +92,7 @@ def main(fits: int = 1_000_000, workers: int = 1) -> None:
                 publish(wb.Results(records), folder.path)
             report_seconds = perf_counter() - start
             start = perf_counter()
-            Run(plan, folder, Options(workers, progress=False)).complete()
+            Run(plan, folder, RunOptions(workers, progress=False)).complete()
             resume_seconds = perf_counter() - start
         pieces, _ = folder.pieces()
         each = run_seconds * workers / (reps * len(METHODS))

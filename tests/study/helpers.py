@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import make_plan
-from workbench.study.run.coordinator import Options
+from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run
 from workbench.study.store.folder import RunFolder
 
@@ -21,7 +21,7 @@ def run(folder=None, *, workers=0, scheduler=None, retry_failed=False, base=Path
     """A study's records, without the time that its report would take."""
     keys = {"methods": ["lasso"], "data": [SMALL], "metrics": ["l2_error"], "reps": 3, **keys}
     plan = make_plan(Source(define(keys), "test", base))
-    options = Options(workers, scheduler, retry_failed)
+    options = RunOptions(workers, scheduler, retry_failed)
     if folder is None:
         return Run(plan, None, options).complete()
     folder = RunFolder(folder)

@@ -92,16 +92,16 @@ def test_a_cluster_gives_the_same_numbers_and_survives_losing_a_worker(client, t
         }
 
     expected = run(**study())
-    submit, submitted = cluster.Cluster.submit, []
+    submit, submitted = cluster.DaskExecutor.submit, []
 
-    def submit_and_sabotage(self, task):
+    def submit_and_sabotage(self, batch):
         (tmp_path / "rows.csv").unlink(missing_ok=True)
-        submit(self, task)
-        submitted.append(task)
+        submit(self, batch)
+        submitted.append(batch)
         if len(submitted) == 7:
             client.processes[0].kill()
 
-    monkeypatch.setattr(cluster.Cluster, "submit", submit_and_sabotage)
+    monkeypatch.setattr(cluster.DaskExecutor, "submit", submit_and_sabotage)
     found = run(**study(), workers=None, scheduler=client.scheduler.address)
     assert client.processes[0].wait() == -9
     assert_same_numbers(expected, found)
@@ -111,18 +111,20 @@ def test_a_cluster_gives_the_same_numbers_and_survives_losing_a_worker(client, t
 
 def test_workers_are_cleared_when_the_coordinator_vanishes(client):
     with distributed.Client(client.scheduler.address, set_as_default=False) as other:
-        other.register_plugin(cluster._Outpost(b"", None), name="workbench-left")
-        other.register_plugin(cluster._Sweeper("workbench-left", other.id), name="workbench-left")
+        other.register_plugin(cluster._PoolPlugin(b"", None), name="workbench-left")
+        other.register_plugin(cluster._CleanupPlugin("workbench-left", other.id), name="workbench-left")
         assert plugins_on_workers(client)
     wait_until(lambda: not plugins_on_workers(client))
 
 
 def test_a_worker_with_other_code_refuses_the_job(monkeypatch):
-    parcel = payloads.pack(make_plan(Source(define({"data": SMALL, "methods": "scad"}), "")).job, remote=True)
+    payload = payloads.pack(
+        make_plan(Source(define({"data": SMALL, "methods": "scad"}), "")).job, remote=True
+    )
     installed = payloads._installed
     monkeypatch.setattr(payloads, "_installed", lambda job: {c for c in installed(job) if c.name != "scad"})
     with pytest.raises(wb.UsageError, match="differs from the coordinator's for scad"):
-        payloads.unpack(parcel)
+        payloads.unpack(payload)
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):

@@ -49,11 +49,11 @@ def started(command, tmp_path):
 
 LONG_RUN = """
 import sys
-from workbench.study.store import row_writer as shelf
+from workbench.study.store import row_writer as writer
 sys.path.insert(0, sys.argv[2])
 from study.helpers import run
 
-shelf.LARGEST_BUFFER = 0
+writer.LARGEST_BUFFER = 0
 run(sys.argv[1], methods=["lasso", "ridge"], reps=100_000)
 """
 

@@ -17,7 +17,7 @@ from workbench.analysis import records as schemas
 from workbench.study.run import coordinator
 from workbench.study.store import pieces
 from workbench.study.workers import executors as workers
-from workbench.study.workers.job import Row
+from workbench.study.workers.job import ResultRow
 from workbench.study.workers.work import encode
 
 WIDE = "linear(n=25, p=60, beta=random(3), rho=0.5)"
@@ -41,8 +41,10 @@ def test_a_job_that_outgrows_this_process_moves_to_a_pool(monkeypatch):
     monkeypatch.setattr(coordinator.Coordinator, "_cores", staticmethod(lambda: 2))
     monkeypatch.setattr(
         coordinator,
-        "Pool",
-        lambda parcel, timeout, _, __, to: pools.append(1) or workers.Pool(parcel, timeout, 1, 1, to),
+        "PoolExecutor",
+        lambda payload, timeout, _, __, to: (
+            pools.append(1) or workers.PoolExecutor(payload, timeout, 1, 1, to)
+        ),
     )
     assert_same_numbers(expected, run(reps=30, workers=None))
     assert pools == [1]
@@ -50,7 +52,7 @@ def test_a_job_that_outgrows_this_process_moves_to_a_pool(monkeypatch):
 
 def test_a_small_job_starts_no_process(monkeypatch):
     run()
-    monkeypatch.delattr(coordinator, "Pool")
+    monkeypatch.delattr(coordinator, "PoolExecutor")
     assert run(workers=None).fits.collect().height == 3
 
 
@@ -92,9 +94,9 @@ def test_a_table_is_split_alike_wherever_it_lies(tmp_path):
 def test_stored_numbers_are_exact():
     values = np.random.default_rng(0).integers(2**64, size=50_000, dtype=np.uint64).view(np.float64)
     values = values[np.isfinite(values)]
-    piece = pieces.serialise(pieces.parse(encode(Row("s", "m", 0, "ok", values=values.tolist()))))
+    piece = pieces.serialise(pieces.parse(encode(ResultRow("s", "m", 0, "ok", values=values.tolist()))))
     assert np.array_equal(pieces.scan([piece]).collect()["values"][0].to_numpy(), values)
-    assert tuple(pieces.COLUMNS) == Row.__struct_fields__
+    assert tuple(pieces.COLUMNS) == ResultRow.__struct_fields__
 
 
 def test_every_frame_is_filled():

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import workbench as wb
 from workbench.cli.conducting import conduct
 from workbench.study.plan.definition import Source, define
-from workbench.study.run.coordinator import Coordinator, Options
+from workbench.study.run.coordinator import Coordinator, RunOptions
 from workbench.study.workers import work
 
 BETA = np.array([2.0, 0, 0])
@@ -306,7 +306,9 @@ def test_the_checks_are_small_beside_the_run_and_spare_built_ins(tmp_path, monke
     run(tmp_path, **study)
     assert (fitted.count(True), fitted.count(False)) == (100, 107)
     fitted.clear()
-    conduct(Source(define({**study, "data": SMALL, "metrics": "l2_error"}), ""), tmp_path, Options(0), True)
+    conduct(
+        Source(define({**study, "data": SMALL, "metrics": "l2_error"}), ""), tmp_path, RunOptions(0), True
+    )
     assert "100 rest on code that is not built in" in capsys.readouterr().out
     assert not fitted
     run(tmp_path, **study)

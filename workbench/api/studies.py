@@ -12,9 +12,9 @@ from workbench.study.plan import definition
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan
 from workbench.study.run import replay as replaying
-from workbench.study.run.coordinator import Options
+from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run, load_records
-from workbench.study.run.failures import tell_troubles
+from workbench.study.run.failures import print_failures
 from workbench.study.store.folder import REPORT, RESULTS, SUMMARY, RunFolder, replacing
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def compare(
         conduct(
             Source(definition.define(keys), "compare"),
             out,
-            Options(workers, scheduler, retry_failed, progress),
+            RunOptions(workers, scheduler, retry_failed, progress),
         )
     )
 
@@ -79,7 +79,7 @@ def run(
     ``changes`` replace the study's own values, as in ``wb.run("tour", reps=20)``.
     """
     return _told(
-        conduct(definition.read(study, changes), out, Options(workers, scheduler, retry_failed, progress))
+        conduct(definition.read(study, changes), out, RunOptions(workers, scheduler, retry_failed, progress))
     )
 
 
@@ -100,7 +100,7 @@ def replay(
     return replaying.replay(plan, rep).fit
 
 
-def conduct(source: Source, out: str | Path | None, options: Options) -> Results:
+def conduct(source: Source, out: str | Path | None, options: RunOptions) -> Results:
     if out is None:
         return Results(Run(make_plan(source), None, options).complete())
     folder = RunFolder(out)
@@ -125,5 +125,5 @@ def publish(results: Results, folder: Path) -> None:
 
 
 def _told(results: Results) -> Results:
-    tell_troubles(results.records, skips=False)
+    print_failures(results.records, skips=False)
     return results

@@ -12,9 +12,9 @@ from workbench.api.results import Results
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan
 from workbench.study.run import preview
-from workbench.study.run.coordinator import Options
+from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run, describe
-from workbench.study.run.failures import tell_troubles
+from workbench.study.run.failures import print_failures
 from workbench.study.run.replay import Replayed
 from workbench.study.store.folder import REPORT, RunFolder
 
@@ -23,7 +23,7 @@ MOST_COEFFICIENTS = 30
 INTERRUPTED = 130
 
 
-def conduct(source: Source, out: Path | None, options: Options, dry_run: bool) -> None:
+def conduct(source: Source, out: Path | None, options: RunOptions, dry_run: bool) -> None:
     folder = out or DEFAULT_FOLDER / source.name
     if dry_run:
         _present_plan(Run(make_plan(source), RunFolder(folder), options))
@@ -42,7 +42,7 @@ def present(results: Results, folder: Path) -> bool:
     """Print the summary and any trouble. Returns whether any fit failed."""
     print(results)
     print(f"\nReport: {folder / REPORT}", flush=True)
-    return tell_troubles(results.records, skips=True)
+    return print_failures(results.records, skips=True)
 
 
 def present_fit(replayed: Replayed) -> None:
@@ -63,8 +63,8 @@ def present_fit(replayed: Replayed) -> None:
 
 
 def _present_plan(run: Run) -> None:
-    stock, study = run.preview(), run.plan.manifest.study
-    cells = preview.cells(run.plan, stock)
+    status, study = run.preview(), run.plan.manifest.study
+    cells = preview.cells(run.plan, status)
     print(f"{study.title}\nMetrics: {', '.join(metric.label for metric in study.metrics)}")
     for info in study.scenarios:
         print(f"\n{info.label}\n  {info.n:,} x {info.p:,}, {info.reps:,} replications")
@@ -73,8 +73,8 @@ def _present_plan(run: Run) -> None:
             for label, cell in cells[info.label].items()
         ]
         _print_table([["method", "stored", "failed", "to score", "to run", ""], *rows], notes=True)
-    print(f"\n{describe(stock)}")
-    if unconfirmed := preview.unconfirmed(run.plan, stock):
+    print(f"\n{describe(status)}")
+    if unconfirmed := preview.unconfirmed(run.plan, status):
         print(
             f"Of the stored fits, {unconfirmed:,} rest on code that is not built in. A run first repeats "
             "some of them, and recomputes them if the results differ."

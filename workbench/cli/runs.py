@@ -87,11 +87,11 @@ def run(
     """Run a study and write its report. The same command resumes it."""
     from workbench.cli.conducting import conduct
     from workbench.study.plan.definition import read
-    from workbench.study.run.coordinator import Options
+    from workbench.study.run.coordinator import RunOptions
 
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     source = read(study, changes | {"target_se": _targets(target_se)})
-    conduct(source, out, Options(workers, scheduler, retry_failed), dry_run)
+    conduct(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(
@@ -149,7 +149,7 @@ def compare(
 
     from workbench.cli.conducting import conduct
     from workbench.study.plan.definition import Source, define
-    from workbench.study.run.coordinator import Options
+    from workbench.study.run.coordinator import RunOptions
 
     keys = {
         "title": title,
@@ -161,7 +161,7 @@ def compare(
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     study = define(keys | changes | {"target_se": _targets(target_se)})
     source = Source(study, "compare" if file is None else file.stem)
-    conduct(source, out, Options(workers, scheduler, retry_failed), dry_run)
+    conduct(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(epilog=_examples("workbench report reports/tour"))

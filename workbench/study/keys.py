@@ -114,7 +114,7 @@ def provenance(label: str, component: Component) -> Provenance:
     )
 
 
-def told_apart(provenances: Iterable[Provenance]) -> list[Provenance]:
+def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
     """Built-in specs that mean the same share their results. Outside code is run under each of its labels."""
     counts: Counter[str] = Counter()
     found = []

@@ -31,13 +31,13 @@ def _cases() -> dict[str, "Results"]:
     from workbench.api.results import Results
     from workbench.study.plan.definition import Source, define
     from workbench.study.plan.planning import make_plan
-    from workbench.study.run.coordinator import Options
+    from workbench.study.run.coordinator import RunOptions
     from workbench.study.run.execute import Run
 
     cases = {}
     for name, keys in STUDIES.items():
         plan = make_plan(Source(define({"methods": METHODS, "tune": "bic", **keys}), "check"))
-        records = cases[name] = Run(plan, None, Options(workers=0, progress=False)).complete()
+        records = cases[name] = Run(plan, None, RunOptions(workers=0, progress=False)).complete()
     empty = {name: frame.head(0) for name, frame in vars(records).items() if name != "study"}
     cases["a run with no fit yet"] = replace(
         records, study=structs.replace(records.study, partial=True), **empty

@@ -21,7 +21,7 @@ from workbench.specs import Entry
 from workbench.study import keys
 from workbench.study.plan import defaults, limits, scenarios, study_file
 from workbench.study.plan.definition import Source, Study
-from workbench.study.plan.scenarios import Prospect
+from workbench.study.plan.scenarios import ScenarioPlan
 from workbench.study.store.manifest import Manifest, StoredScenario
 from workbench.study.workers.job import Job, JobMethod, JobMetric, Scenario
 from workbench.study.workers.threads import one_thread
@@ -75,8 +75,8 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         if name not in (labels := [entry.label for entry in metrics]):
             raise UsageError(f"target_se names {name!r}, which is not a metric here. {suggest(name, labels)}")
 
-    of_methods = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in methods)
-    of_metrics = keys.told_apart(keys.provenance(entry.label, entry.component) for entry in metrics)
+    of_methods = keys.number_twins(keys.provenance(entry.label, entry.component) for entry in methods)
+    of_metrics = keys.number_twins(keys.provenance(entry.label, entry.component) for entry in metrics)
     provenances = [*(prospect.provenance for prospect in prospects), *of_methods, *of_metrics]
     info = StudyInfo(
         title=study.title or "Comparison of variable-selection methods",
@@ -142,7 +142,7 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
     return entries
 
 
-def _usable_metrics(named: list[Entry], prospects: Sequence[Prospect]) -> list[Entry]:
+def _usable_metrics(named: list[Entry], prospects: Sequence[ScenarioPlan]) -> list[Entry]:
     usable = []
     for entry in named or _resolve("metric", defaults.metrics([each.defaults for each in prospects]), None):
         reasons = [prospect.why_not(entry.component) for prospect in prospects]
@@ -153,7 +153,7 @@ def _usable_metrics(named: list[Entry], prospects: Sequence[Prospect]) -> list[E
     return usable
 
 
-def _job_scenario(prospect: Prospect, metrics: Sequence[JobMetric]) -> Scenario:
+def _job_scenario(prospect: ScenarioPlan, metrics: Sequence[JobMetric]) -> Scenario:
     return Scenario(
         prospect.provenance.key,
         prospect.generator,

@@ -7,16 +7,16 @@ import msgspec
 from workbench.contracts.data import GAUSSIAN
 from workbench.contracts.generator import Generator
 from workbench.study.workers import payloads
-from workbench.study.workers.job import TRUTH, Delivery, Item, Job, Row, Scenario, Task
+from workbench.study.workers.job import TRUTH, Batch, Delivery, Item, Job, ResultRow, Scenario
 
 
-class Scout:
+class DrawProbe:
     """Takes generators with their entropy, by label. With no timeout it starts no process and clears all."""
 
     def __init__(self, generators: Mapping[str, tuple[Generator, int]], timeout: float | None) -> None:
         self._labels = list(generators) if timeout else []
         if self._labels:
-            from workbench.study.workers.sandbox import Crew
+            from workbench.study.workers.sandbox import WorkerPool
 
             scenarios = [
                 Scenario(
@@ -33,15 +33,15 @@ class Scout:
                 )
                 for label, (generator, entropy) in generators.items()
             ]
-            self._crew = Crew(payloads.pack(Job(scenarios, [], [], built_in=False)), timeout)
+            self._pool = WorkerPool(payloads.pack(Job(scenarios, [], [], built_in=False)), timeout)
 
-    def clears(self, label: str, rep: int) -> bool:
+    def succeeds(self, label: str, rep: int) -> bool:
         if label not in self._labels:
             return True
         deliveries: list[Delivery] = []
-        self._crew.run(Task(self._labels.index(label), [Item(rep, TRUTH)]), deliveries.append)
-        return msgspec.json.decode(b"".join(part.lines for part in deliveries), type=Row).status == "ok"
+        self._pool.run(Batch(self._labels.index(label), [Item(rep, TRUTH)]), deliveries.append)
+        return msgspec.json.decode(b"".join(part.lines for part in deliveries), type=ResultRow).status == "ok"
 
     def close(self) -> None:
         if self._labels:
-            self._crew.close()
+            self._pool.close()

@@ -20,7 +20,7 @@ from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
 from workbench.study.plan.definition import Source
-from workbench.study.plan.probe import Scout
+from workbench.study.plan.probe import DrawProbe
 from workbench.study.workers import work
 from workbench.study.workers.seeding import Seeder
 
@@ -29,7 +29,7 @@ MOST_PREDICTED_REPS = 200
 
 
 @dataclass(frozen=True)
-class Prospect:
+class ScenarioPlan:
     """A scenario, before any fit. The defaults describe one that could not be drawn."""
 
     generator: Generator
@@ -62,21 +62,21 @@ class Prospect:
         return None
 
 
-def prospects(entries: Sequence[specs.Entry], source: Source) -> list[Prospect]:
+def prospects(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
     blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
-    distinct = keys.told_apart(blank.provenance for blank in blanks)
+    distinct = keys.number_twins(blank.provenance for blank in blanks)
     blanks = [dataclasses.replace(blank, provenance=own) for blank, own in zip(blanks, distinct, strict=True)]
     foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
-    with closing(Scout(foreign, study.timeout_seconds)) as scout:
-        return [_from_first_draw(blank, scout) for blank in blanks]
+    with closing(DrawProbe(foreign, study.timeout_seconds)) as probe:
+        return [_from_first_draw(blank, probe) for blank in blanks]
 
 
-def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
+def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
     provenance = keys.provenance(label, stated)
     entropy = keys.entropy(seed, stated)
     try:
-        generator = _anchored(stated, base).load()
+        generator = _with_base_path(stated, base).load()
         files = generator.fingerprint() if generator.files else None
     except OSError as error:
         raise UsageError(f"{label}: {error}") from None
@@ -92,13 +92,13 @@ def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | Non
         p=0,
         reps=generator.replications(reps),
     )
-    return Prospect(generator, provenance, entropy, info)
+    return ScenarioPlan(generator, provenance, entropy, info)
 
 
-def _from_first_draw(blank: Prospect, scout: Scout) -> Prospect:
+def _from_first_draw(blank: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
     label, seeder = blank.info.label, Seeder(blank.generator, blank.provenance.built_in)
     for rep in range(min(DRAWS_TRIED, blank.info.reps)):
-        if not scout.clears(label, rep):
+        if not probe.succeeds(label, rep):
             continue
         first = None
         try:
@@ -131,7 +131,7 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
     ]
 
 
-def _described(blank: Prospect, first: Replicate) -> Prospect:
+def _described(blank: ScenarioPlan, first: Replicate) -> ScenarioPlan:
     generator, train, truth = blank.generator, first.train, first.truth
     description = generator.describe(first)
     whole = generator.whole(Streams(blank.entropy, 0))
@@ -173,7 +173,7 @@ def _storable(fact: float | str) -> float | str:
     return float(fact) if not isinstance(fact, str) and math.isfinite(fact) else str(fact)
 
 
-def _anchored(generator: Generator, base: Path) -> Generator:
+def _with_base_path(generator: Generator, base: Path) -> Generator:
     """A copy, if it reads files, so that it has nothing left from an earlier reading."""
     paths = {name: getattr(generator, name) for name in generator.files}
     moved = {

@@ -1,4 +1,4 @@
-"""Cutting the work that is left into tasks of a sensible length."""
+"""Cutting the work that is left into batches of a sensible length."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -8,16 +8,16 @@ from itertools import groupby, islice
 import polars as pl
 
 from workbench.study.store import pieces
-from workbench.study.store.status import MISSING, UNSCORED, Stock
-from workbench.study.workers.job import ALL_ROWS, TRUTH, Item, Row, Task
+from workbench.study.store.status import MISSING, UNSCORED, RunStatus
+from workbench.study.workers.job import ALL_ROWS, TRUTH, Batch, Item, ResultRow
 
 MOST_REPLICATES = 2000
 GROWTH = 8
-"""A task is at most this many times the size of the last one timed, as a single replicate says little."""
+"""A batch is at most this many times the size of the last one timed, as a single replicate says little."""
 
 
 @dataclass
-class _Line:
+class _Queue:
     """Work of one kind, in one scenario, a replicate at a time."""
 
     replicates: Iterator[list[Item]]
@@ -31,14 +31,14 @@ class _Line:
 class Backlog:
     """Scenarios take turns, so that a partial run shows them all and the time remaining is soon known."""
 
-    def __init__(self, stock: Stock) -> None:
-        self._stock = stock
-        self._lines: dict[tuple[int, bool], _Line] = {}
-        for scenario, block in enumerate(stock.states):
+    def __init__(self, status: RunStatus) -> None:
+        self._status = status
+        self._lines: dict[tuple[int, bool], _Queue] = {}
+        for scenario, block in enumerate(status.states):
             for state, replicates in ((MISSING, self._missing), (UNSCORED, self._unscored)):
                 if (block == state).any():
                     fits = int((block[:, 1:] == state).sum())
-                    self._lines[scenario, state == UNSCORED] = _Line(replicates(scenario), fits)
+                    self._lines[scenario, state == UNSCORED] = _Queue(replicates(scenario), fits)
         self._turns = deque(self._lines)
         self.total = self.left
 
@@ -46,28 +46,28 @@ class Backlog:
     def left(self) -> int:
         return sum(line.left for line in self._lines.values())
 
-    def take(self, seconds: float) -> Task | None:
-        """A task that should take about this long."""
+    def take(self, seconds: float) -> Batch | None:
+        """A batch that should take about this long."""
         while self._turns:
             scenario, _ = turn = self._turns.popleft()
             line = self._lines[turn]
             count = min(int(seconds / max(line.seconds_per_replicate, 1e-6)), line.most)
             if items := [item for replicate in islice(line.replicates, max(count, 1)) for item in replicate]:
                 self._turns.append(turn)
-                return Task(scenario, items)
+                return Batch(scenario, items)
         return None
 
-    def delivered(self, task: Task, fits: int) -> None:
-        self._lines[task.scenario, task.rescores].left -= fits
+    def delivered(self, batch: Batch, fits: int) -> None:
+        self._lines[batch.scenario, batch.rescores].left -= fits
 
     def missing_in(self, scenario: int) -> int:
         line = self._lines.get((scenario, False))
         return line.left if line else 0
 
-    def timed(self, task: Task, seconds: float) -> None:
-        line = self._lines[task.scenario, task.rescores]
-        replicates = len({item.rep for item in task.items})
-        line.seconds_per_fit = seconds / max(sum(item.method != TRUTH for item in task.items), 1)
+    def timed(self, batch: Batch, seconds: float) -> None:
+        line = self._lines[batch.scenario, batch.rescores]
+        replicates = len({item.rep for item in batch.items})
+        line.seconds_per_fit = seconds / max(sum(item.method != TRUTH for item in batch.items), 1)
         line.seconds_per_replicate = seconds / replicates
         line.most = min(max(line.most, replicates * GROWTH), MOST_REPLICATES)
 
@@ -80,16 +80,16 @@ class Backlog:
         return sum(line.left * (line.seconds_per_fit or usual) for line in self._lines.values())
 
     def _missing(self, scenario: int) -> Iterator[list[Item]]:
-        for line, states in enumerate(self._stock.states[scenario]):
+        for line, states in enumerate(self._status.states[scenario]):
             if methods := (states == MISSING).nonzero()[0].tolist():
                 yield [Item(line + ALL_ROWS, method + TRUTH) for method in methods]
 
     def _unscored(self, scenario: int) -> Iterator[list[Item]]:
-        layout = self._stock.layout
+        layout = self._status.layout
         key = list(layout.reps)[scenario]
         numbers = {method: number + TRUTH for number, method in enumerate(layout.methods)}
-        for piece, rows in self._stock.unscored:
+        for piece, rows in self._status.unscored:
             frame = pieces.take(piece, rows).filter(pl.col("scenario") == key).sort("rep").collect()
-            stored = (Row(*row) for row in frame.iter_rows())
+            stored = (ResultRow(*row) for row in frame.iter_rows())
             for rep, same_rep in groupby(stored, key=lambda row: row.rep):
                 yield [Item(rep, numbers[row.method], row) for row in same_rep]

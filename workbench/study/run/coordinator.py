@@ -17,10 +17,10 @@ from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress
 from workbench.study.run.backlog import Backlog
-from workbench.study.store.row_writer import Shelf
+from workbench.study.store.row_writer import RowWriter
 from workbench.study.workers import payloads
-from workbench.study.workers.executors import SECONDS_TO_START, InProcess, Pool, Workers
-from workbench.study.workers.job import Delivery, Row, Task
+from workbench.study.workers.executors import SECONDS_TO_START, Executor, InProcessExecutor, PoolExecutor
+from workbench.study.workers.job import Batch, Delivery, ResultRow
 from workbench.study.workers.threads import PROCESS_STATE
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ if TYPE_CHECKING:
 MOST_WORKERS = 1024
 MOST_CELLS_IN_PROCESS = 200_000
 """Fits to larger data go to a worker, where they can be stopped at once and may run out of memory."""
-SHORTEST_TASK = 0.05
+SHORTEST_BATCH = 0.05
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     """How to run a study. None of it changes the numbers."""
 
     workers: int | None = None
@@ -49,40 +49,40 @@ class Options:
 
 
 class Coordinator:
-    def __init__(self, plan: Plan, options: Options, progress: Progress) -> None:
+    def __init__(self, plan: Plan, options: RunOptions, progress: Progress) -> None:
         self._plan, self._options, self._progress = plan, options, progress
         self._timeout = plan.study.timeout_seconds
         if options.workers == 0 and self._timeout:
             raise UsageError("a timeout needs a worker process to stop, so workers cannot be 0")
-        self._room = MOST_WORKERS if options.scheduler else limits.most_workers(plan.worker_bytes)
-        self._inbox: SimpleQueue[Delivery | BaseException] = SimpleQueue()
-        self._workers: Workers | None = None
+        self._most_workers = MOST_WORKERS if options.scheduler else limits.most_workers(plan.worker_bytes)
+        self._deliveries: SimpleQueue[Delivery | BaseException] = SimpleQueue()
+        self._workers: Executor | None = None
         self._may_grow = self._fitting_here = False
         self._signal: int | None = None
 
-    def complete(self, backlog: Backlog, shelf: Shelf) -> None:
+    def complete(self, backlog: Backlog, writer: RowWriter) -> None:
         """Whatever ends this, the rows that have arrived are stored first."""
         workers = self._workers = self._workers or self._start()
         try:
             with self._deferred_signals(), self._progress.bar(backlog.total):
                 try:
-                    self._work(workers, backlog, shelf)
+                    self._work(workers, backlog, writer)
                 except BaseException:
                     self.close()
                     raise
         finally:
             with suppress(Empty):
                 while True:
-                    if isinstance(delivery := self._inbox.get_nowait(), Delivery):
-                        shelf.add(delivery.lines)
-            shelf.store()
+                    if isinstance(delivery := self._deliveries.get_nowait(), Delivery):
+                        writer.add(delivery.lines)
+            writer.store()
 
-    def compute(self, tasks: Sequence[Task]) -> list[Row]:
-        """The rows of some tasks, in any order. They are not stored."""
-        if not tasks:
+    def compute(self, batches: Sequence[Batch]) -> list[ResultRow]:
+        """The rows of some batches, in any order. They are not stored."""
+        if not batches:
             return []
         workers = self._workers = self._workers or self._start()
-        waiting, running, lines = list(reversed(tasks)), 0, b""
+        waiting, running, lines = list(reversed(batches)), 0, b""
         with self._deferred_signals():
             while waiting or running:
                 while waiting and running < workers.capacity(None) and self._signal is None:
@@ -92,14 +92,14 @@ class Coordinator:
                     lines += delivery.lines
                     running -= delivery.seconds is not None
                 self._stop_if_asked()
-        return msgspec.json.Decoder(Row).decode_lines(lines)
+        return msgspec.json.Decoder(ResultRow).decode_lines(lines)
 
     def close(self) -> None:
         if self._workers:
             self._workers.close()
             self._workers = None
 
-    def _work(self, workers: Workers, backlog: Backlog, shelf: Shelf) -> None:
+    def _work(self, workers: Executor, backlog: Backlog, writer: RowWriter) -> None:
         running, finished, start = 0, 0, perf_counter()
         while True:
             self._stop_if_asked()
@@ -111,27 +111,27 @@ class Coordinator:
                 self._may_grow = False
                 workers = self._workers = self._pool(payloads.pack(self._plan.job))
             capacity = workers.capacity(seconds_left)
-            # Tasks shrink towards the end, so that the workers finish together.
-            seconds = min(workers.task_seconds, max((seconds_left or 0) / capacity / 2, SHORTEST_TASK))
-            while running < capacity and (task := backlog.take(seconds)):
-                self._submit(workers, task)
+            # Batches shrink towards the end, so that the workers finish together.
+            seconds = min(workers.batch_seconds, max((seconds_left or 0) / capacity / 2, SHORTEST_BATCH))
+            while running < capacity and (batch := backlog.take(seconds)):
+                self._submit(workers, batch)
                 running += 1
             if not running:
                 return
             if delivery := self._receive():
-                shelf.add(delivery.lines)
-                backlog.delivered(delivery.task, delivery.fits)
+                writer.add(delivery.lines)
+                backlog.delivered(delivery.batch, delivery.fits)
                 if delivery.seconds is not None:
-                    backlog.timed(delivery.task, delivery.seconds)
+                    backlog.timed(delivery.batch, delivery.seconds)
                     running, finished = running - 1, finished + 1
             self._progress.update(backlog.left, seconds_left and seconds_left / workers.speed(capacity))
-            if shelf.is_due:
-                shelf.store()
-                self._check_storage(backlog, shelf)
+            if writer.is_due:
+                writer.store()
+                self._check_storage(backlog, writer)
 
     def _receive(self) -> Delivery | None:
         try:
-            delivery = self._inbox.get(timeout=0.2)
+            delivery = self._deliveries.get(timeout=0.2)
         except Empty:
             return None
         if isinstance(delivery, OSError):
@@ -144,29 +144,31 @@ class Coordinator:
         if self._signal is not None:
             raise KeyboardInterrupt if self._signal == signal.SIGINT else SystemExit(128 + self._signal)
 
-    def _submit(self, workers: Workers, task: Task) -> None:
-        self._fitting_here = isinstance(workers, InProcess)
+    def _submit(self, workers: Executor, batch: Batch) -> None:
+        self._fitting_here = isinstance(workers, InProcessExecutor)
         try:
-            workers.submit(task)
+            workers.submit(batch)
         except KeyboardInterrupt:
             if self._signal is None:
                 raise
         finally:
             self._fitting_here = False
 
-    def _start(self) -> Workers:
+    def _start(self) -> Executor:
         job, asked = self._plan.job, self._options.workers
         if self._options.scheduler is not None:
-            from workbench.study.workers.cluster import Cluster
+            from workbench.study.workers.cluster import DaskExecutor
 
-            parcel = payloads.pack(job, remote=True)
-            return Cluster(self._options.scheduler, parcel, self._timeout, self._inbox.put, self._progress)
+            payload = payloads.pack(job, remote=True)
+            return DaskExecutor(
+                self._options.scheduler, payload, self._timeout, self._deliveries.put, self._progress
+            )
         small = all(info.n * info.p <= MOST_CELLS_IN_PROCESS for info in self._plan.manifest.study.scenarios)
         if asked == 0 or (job.built_in and small and not self._timeout and asked in (None, 1)):
             self._may_grow = asked is None and self._cores() > 1
             return self._in_process()
         try:
-            parcel = payloads.pack(job)
+            payload = payloads.pack(job)
         except UsageError as error:
             if self._timeout:
                 raise
@@ -175,18 +177,18 @@ class Coordinator:
         # Compiled here once, and not by every worker.
         with PROCESS_STATE:
             warm_up(job.components())
-        return self._pool(parcel)
+        return self._pool(payload)
 
-    def _in_process(self) -> InProcess:
-        return InProcess(self._plan.job, self._inbox.put, lambda: self._signal is not None)
+    def _in_process(self) -> InProcessExecutor:
+        return InProcessExecutor(self._plan.job, self._deliveries.put, lambda: self._signal is not None)
 
-    def _pool(self, parcel: bytes) -> Pool:
+    def _pool(self, payload: bytes) -> PoolExecutor:
         asked = self._options.workers
         most = asked or self._cores()
-        if most > self._room:
-            self._progress.say(f"Memory has room for {self._room} of the {most} workers.")
-            most = self._room
-        return Pool(parcel, self._timeout, asked or 2, most, self._inbox.put)
+        if most > self._most_workers:
+            self._progress.say(f"Memory has room for {self._most_workers} of the {most} workers.")
+            most = self._most_workers
+        return PoolExecutor(payload, self._timeout, asked or 2, most, self._deliveries.put)
 
     @staticmethod
     def _cores() -> int:
@@ -194,10 +196,10 @@ class Coordinator:
 
         return int(loky.cpu_count())
 
-    def _check_storage(self, backlog: Backlog, shelf: Shelf) -> None:
+    def _check_storage(self, backlog: Backlog, writer: RowWriter) -> None:
         left = {scenario.key: backlog.missing_in(i) for i, scenario in enumerate(self._plan.job.scenarios)}
-        coefficients = sum(fits * shelf.coefficients_per_fit.get(key, 0) for key, fits in left.items())
-        limits.check_storage(shelf.folder.path if shelf.folder else None, sum(left.values()), coefficients)
+        coefficients = sum(fits * writer.coefficients_per_fit.get(key, 0) for key, fits in left.items())
+        limits.check_storage(writer.folder.path if writer.folder else None, sum(left.values()), coefficients)
 
     @contextmanager
     def _deferred_signals(self) -> Iterator[None]:

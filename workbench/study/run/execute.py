@@ -13,21 +13,21 @@ from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress
 from workbench.study.run import precision, rechecking, repeatability
 from workbench.study.run.backlog import Backlog
-from workbench.study.run.coordinator import Coordinator, Options
+from workbench.study.run.coordinator import Coordinator, RunOptions
 from workbench.study.store.folder import RunFolder
 from workbench.study.store.manifest import Manifest
-from workbench.study.store.pieces import Layout, Piece
+from workbench.study.store.pieces import Layout, StoredPiece
 from workbench.study.store.reading import read_records
-from workbench.study.store.row_writer import Shelf
-from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Retry, Stock, take_stock
-from workbench.study.workers.job import TRUTH_KEY, Row
+from workbench.study.store.row_writer import RowWriter
+from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Retry, RunStatus, read_status
+from workbench.study.workers.job import TRUTH_KEY, ResultRow
 from workbench.study.workers.work import encode
 
 
 class Run:
     """Making one refuses a study that cannot be run, and touches nothing."""
 
-    def __init__(self, plan: Plan, folder: RunFolder | None, options: Options) -> None:
+    def __init__(self, plan: Plan, folder: RunFolder | None, options: RunOptions) -> None:
         self.plan, self._folder, self._options = plan, folder, options
         self._path = folder.path if folder else None
         self._progress = Progress(options.progress)
@@ -37,33 +37,33 @@ class Run:
         """The manifest that is in the folder."""
         _check_summary(plan.manifest)
 
-    def preview(self) -> Stock:
+    def preview(self) -> RunStatus:
         """What a run would find, and what it would say first. No stored result is checked."""
-        pieces = self._open(mend=False)
-        return take_stock(self.plan.manifest, pieces, self._retry)
+        pieces = self._open(remove_damaged=False)
+        return read_status(self.plan.manifest, pieces, self._retry)
 
     def complete(self) -> Records:
         """The caller holds the folder's lock."""
-        shelf = Shelf(self._folder, self._open(mend=True))
+        writer = RowWriter(self._folder, self._open(remove_damaged=True))
         try:
-            manifest = self._fill(shelf, []) if self.plan.job.built_in else self._fill_and_check(shelf)
+            manifest = self._fill(writer, []) if self.plan.job.built_in else self._fill_and_check(writer)
         finally:
             self._coordinator.close()
-        return read_records(manifest, shelf.pieces, self._path)
+        return read_records(manifest, writer.pieces, self._path)
 
-    def _fill_and_check(self, shelf: Shelf) -> Manifest:
+    def _fill_and_check(self, writer: RowWriter) -> Manifest:
         """Outside code is checked before the run, and after it in case it changed meanwhile."""
         changed_meanwhile = False
         while True:
             self._check_draws()
-            confirmed = self._check_stored(shelf)
-            stock = take_stock(self.plan.manifest, shelf.pieces, self._retry)
-            rows = repeatability.check_fits(self.plan, stock, confirmed, self._coordinator.compute)
-            count = len(shelf.pieces)
-            manifest = self._fill(shelf, rows)
-            if len(shelf.pieces) == count:
+            confirmed = self._check_stored(writer)
+            status = read_status(self.plan.manifest, writer.pieces, self._retry)
+            rows = repeatability.check_fits(self.plan, status, confirmed, self._coordinator.compute)
+            count = len(writer.pieces)
+            manifest = self._fill(writer, rows)
+            if len(writer.pieces) == count:
                 return manifest
-            changed = self._recheck(manifest, shelf, rechecking.FEWEST_AFTER_A_RUN).changed
+            changed = self._recheck(manifest, writer, rechecking.FEWEST_AFTER_A_RUN).changed
             if not changed:
                 return manifest
             culprit = self.plan.manifest.components[min(changed)]
@@ -80,21 +80,21 @@ class Run:
                 manifest = self.plan.manifest.with_notice(scenario.key, notice)
                 self.plan = dataclasses.replace(self.plan, manifest=manifest)
 
-    def _check_stored(self, shelf: Shelf) -> set[str]:
+    def _check_stored(self, writer: RowWriter) -> set[str]:
         """Revise whatever no longer gives its stored results. Returns the keys of what still does."""
         while True:
             # A target precision may bring in any replicate that is stored.
             manifest = self.plan.manifest
             if self.plan.study.target_se:
                 manifest = manifest.with_reps(dict.fromkeys(manifest.reps, self.plan.study.max_reps))
-            outcome = self._recheck(manifest, shelf, rechecking.FEWEST_BEFORE_REUSE)
+            outcome = self._recheck(manifest, writer, rechecking.FEWEST_BEFORE_REUSE)
             if not outcome.changed:
                 return outcome.compared
             # The next revision may have rows too, if a damaged manifest has lost count.
             self._revise(outcome.changed)
 
-    def _recheck(self, manifest: Manifest, shelf: Shelf, fewest: int) -> rechecking.Outcome:
-        rows = rechecking.sample(self.plan.job, Layout(manifest), shelf.pieces, fewest)
+    def _recheck(self, manifest: Manifest, writer: RowWriter, fewest: int) -> rechecking.RecheckResult:
+        rows = rechecking.sample(self.plan.job, Layout(manifest), writer.pieces, fewest)
         if fits := sum(row.method != TRUTH_KEY for row in rows):
             self._progress.tell(f"Checking code that is not built in: repeating {fits:,} of the stored fits.")
         outcome = rechecking.recheck(self.plan.job, rows, self._coordinator.compute)
@@ -116,34 +116,34 @@ class Run:
         self._coordinator.close()
         self.plan, self._coordinator = plan, Coordinator(plan, self._options, self._progress)
 
-    def _fill(self, shelf: Shelf, computed: list[Row]) -> Manifest:
+    def _fill(self, writer: RowWriter, computed: list[ResultRow]) -> Manifest:
         """Compute what is missing. Returns the manifest, with the replications that were reached."""
         manifest, retry, study = self.plan.manifest, self._retry, self.plan.study
         generators = {scenario.key: scenario.generator for scenario in self.plan.job.scenarios}
         caps = [generators[scenario.key].replications(study.max_reps) for scenario in manifest.scenarios]
         while True:
-            stock = take_stock(manifest, shelf.pieces, retry)
-            limits.check_storage(self._path, stock.count(MISSING, UNSCORED))
+            status = read_status(manifest, writer.pieces, retry)
+            limits.check_storage(self._path, status.count(MISSING, UNSCORED))
             self._write(manifest)
-            self._progress.tell(describe(stock))
+            self._progress.tell(describe(status))
             for row in computed:
-                shelf.add(encode(row) + b"\n")
-                stock.mark_stored(row)
-            shelf.store()
+                writer.add(encode(row) + b"\n")
+                status.mark_stored(row)
+            writer.store()
             computed = []
-            if not stock.is_complete:
-                self._coordinator.complete(Backlog(stock), shelf)
+            if not status.is_complete:
+                self._coordinator.complete(Backlog(status), writer)
             if not study.target_se:
                 return manifest
-            verdicts = precision.review(read_records(manifest, shelf.pieces, None), study.target_se, caps)
-            reps = {s.key: verdict.reps for s, verdict in zip(manifest.scenarios, verdicts, strict=True)}
+            checks = precision.review(read_records(manifest, writer.pieces, None), study.target_se, caps)
+            reps = {s.key: check.reps for s, check in zip(manifest.scenarios, checks, strict=True)}
             if reps == manifest.reps:
-                self._tell_shortfalls(manifest, verdicts)
+                self._print_shortfalls(manifest, checks)
                 return manifest
             manifest, retry = manifest.with_reps(reps), Retry(timeouts_below=retry.timeouts_below)
             _check_summary(manifest)
 
-    def _open(self, mend: bool) -> list[Piece]:
+    def _open(self, remove_damaged: bool) -> list[StoredPiece]:
         folder = self._folder
         for line in dict.fromkeys(self._how_files_were_read()):
             self._progress.say(line)
@@ -158,7 +158,7 @@ class Run:
         sound, damaged = folder.pieces()
         for path in damaged:
             self._progress.say(f"{path.name} is damaged, so what it held is computed again.")
-            if mend:
+            if remove_damaged:
                 path.unlink()
         return list(sound)
 
@@ -166,7 +166,7 @@ class Run:
         if (folder := self._folder) is None:
             return
         if any(scenario.generator.files for scenario in self.plan.job.scenarios):
-            manifest = replace(manifest, base=_route(folder, self.plan))
+            manifest = replace(manifest, base=_relative_base(folder, self.plan))
         if earlier := self._written:
             covered = manifest.covers(earlier, may_grow=bool(self.plan.study.target_se))
             if not covered and (kept := folder.set_outputs_aside()):
@@ -184,13 +184,13 @@ class Run:
                     yield f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
                 yield from info.notices
 
-    def _tell_shortfalls(self, manifest: Manifest, verdicts: list[precision.Verdict]) -> None:
-        for info, verdict in zip(manifest.study.scenarios, verdicts, strict=True):
-            if verdict.shortfall:
+    def _print_shortfalls(self, manifest: Manifest, checks: list[precision.PrecisionCheck]) -> None:
+        for info, check in zip(manifest.study.scenarios, checks, strict=True):
+            if check.shortfall:
                 at_cap = info.reps >= self.plan.study.max_reps
                 why = "the cap is reached" if at_cap else "more splits of these rows cannot reach it"
                 self._progress.say(
-                    f"{info.label}: after {info.reps:,} replications {verdict.shortfall}; {why}."
+                    f"{info.label}: after {info.reps:,} replications {check.shortfall}; {why}."
                 )
 
 
@@ -202,12 +202,12 @@ def load_records(folder: RunFolder) -> Records:
     return read_records(manifest, sound, folder.path)
 
 
-def describe(stock: Stock) -> str:
+def describe(status: RunStatus) -> str:
     parts = {
-        "stored": stock.count(STORED),
-        "stored as failed (--retry-failed runs them again)": stock.count(FAILED),
-        "to score again": stock.count(UNSCORED),
-        "to run": stock.count(MISSING),
+        "stored": status.count(STORED),
+        "stored as failed (--retry-failed runs them again)": status.count(FAILED),
+        "to score again": status.count(UNSCORED),
+        "to run": status.count(MISSING),
     }
     return f"Fits: {', '.join(f'{count:,} {what}' for what, count in parts.items() if count)}."
 
@@ -217,6 +217,6 @@ def _check_summary(manifest: Manifest) -> None:
     limits.check_summary(fits, len(manifest.metrics))
 
 
-def _route(folder: RunFolder, plan: Plan) -> str:
+def _relative_base(folder: RunFolder, plan: Plan) -> str:
     base, start = plan.base.resolve(), folder.path.resolve()
     return os.path.relpath(base, start).replace(os.sep, "/") if base.anchor == start.anchor else str(base)

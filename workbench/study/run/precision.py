@@ -15,17 +15,17 @@ FEWEST_ADDED, LARGEST_FACTOR = 10, 4
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PrecisionCheck:
     reps: int
     """How many replications the scenario should have next."""
     shortfall: str | None = None
     """Which target is not met, if any."""
 
 
-def review(records: Records, targets: dict[str, float], caps: list[int]) -> list[Verdict]:
+def review(records: Records, targets: dict[str, float], caps: list[int]) -> list[PrecisionCheck]:
     """For each scenario. A target is met when the mean of every method has that standard error or less."""
     found = score_matrices(records.study, records.scores)
-    verdicts = []
+    checks = []
     for scenario, cap in zip(records.study.scenarios, caps, strict=True):
         needed, shortfall, worst = scenario.reps, None, 1.0
         for metric, target in targets.items():
@@ -42,8 +42,8 @@ def review(records: Records, targets: dict[str, float], caps: list[int]) -> list
                     needed = max(needed, _needed(scenario.reps, len(values), scenario.overlap, target / se))
         if needed > scenario.reps:
             needed = max(min(needed, scenario.reps * LARGEST_FACTOR), scenario.reps + FEWEST_ADDED)
-        verdicts.append(Verdict(max(min(needed, cap), scenario.reps), shortfall))
-    return verdicts
+        checks.append(PrecisionCheck(max(min(needed, cap), scenario.reps), shortfall))
+    return checks
 
 
 def _needed(reps: int, finished: int, overlap: float, ratio: float) -> int:

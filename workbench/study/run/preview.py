@@ -7,12 +7,12 @@ import numpy as np
 from workbench.contracts.generator import Streams
 from workbench.study.plan.planning import Plan
 from workbench.study.run.rechecking import has_outside_code
-from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Stock
+from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, RunStatus
 from workbench.study.workers import work
 from workbench.study.workers.job import Job, Scenario
 
 
-class Cell(NamedTuple):
+class CellCounts(NamedTuple):
     stored: int
     failed: int
     to_score: int
@@ -20,14 +20,14 @@ class Cell(NamedTuple):
     note: str
 
 
-def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
+def cells(plan: Plan, status: RunStatus) -> dict[str, dict[str, CellCounts]]:
     """By the labels of scenario and method. The counts include a table's fit to all rows."""
     manifest, job = plan.manifest, plan.job
     found = {}
-    for scenario, block in zip(job.scenarios, stock.states, strict=True):
+    for scenario, block in zip(job.scenarios, status.states, strict=True):
         for method, states, note in zip(job.methods, block.T[1:], _notes(job, scenario), strict=True):
             counts = np.bincount(states, minlength=FAILED + 1).tolist()
-            found[scenario.key, method.key] = Cell(
+            found[scenario.key, method.key] = CellCounts(
                 counts[STORED], counts[FAILED], counts[UNSCORED], counts[MISSING], note
             )
     methods = list(zip(manifest.study.methods, manifest.methods, strict=True))
@@ -37,12 +37,12 @@ def cells(plan: Plan, stock: Stock) -> dict[str, dict[str, Cell]]:
     }
 
 
-def unconfirmed(plan: Plan, stock: Stock) -> int:
+def unconfirmed(plan: Plan, status: RunStatus) -> int:
     """How many stored fits rest on outside code, and so serve only if the run finds that it is unchanged."""
     job = plan.job
     return sum(
         int(np.isin(states, (STORED, UNSCORED)).sum())
-        for scenario, block in zip(job.scenarios, stock.states, strict=True)
+        for scenario, block in zip(job.scenarios, status.states, strict=True)
         for method, states in enumerate(block.T[1:])
         if has_outside_code(job, scenario, method)
     )

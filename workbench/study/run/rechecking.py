@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from workbench.study.store import pieces
-from workbench.study.store.pieces import Layout, Piece
-from workbench.study.workers.job import TRUTH, TRUTH_KEY, Item, Job, Row, Scenario, Stopped, Task
+from workbench.study.store.pieces import Layout, StoredPiece
+from workbench.study.workers.job import TRUTH, TRUTH_KEY, Batch, Item, Job, ResultRow, Scenario, Stopped
 
-Compute = Callable[[Sequence[Task]], list[Row]]
-"""Runs tasks where the study runs them, and stores nothing."""
+Compute = Callable[[Sequence[Batch]], list[ResultRow]]
+"""Runs batches where the study runs them, and stores nothing."""
 
 FEWEST_BEFORE_REUSE, FEWEST_AFTER_A_RUN = 3, 1
 ONE_MORE_FOR_EVERY, MOST = 25, 50
@@ -23,7 +23,7 @@ RELATIVE_TOLERANCE = 1e-6
 SHARE_TAKEN_FOR_ZERO = 1e-12
 
 
-class Outcome(NamedTuple):
+class RecheckResult(NamedTuple):
     changed: set[str]
     """The keys of the components that gave other results."""
     compared: set[str]
@@ -37,7 +37,7 @@ def has_outside_code(job: Job, scenario: Scenario, method: int) -> bool:
     return not (job.methods[method].built_in and all(job.metrics[i].built_in for i in scenario.metrics))
 
 
-def sample(job: Job, layout: Layout, stored: Sequence[Piece], fewest: int) -> list[Row]:
+def sample(job: Job, layout: Layout, stored: Sequence[StoredPiece], fewest: int) -> list[ResultRow]:
     """Rows of each scenario and method with outside code, spread evenly from the first to the last.
 
     Failures are left out: they hold no number, and may take a timeout or a crash to repeat.
@@ -49,29 +49,31 @@ def sample(job: Job, layout: Layout, stored: Sequence[Piece], fewest: int) -> li
         if has_outside_code(job, scenario, number)
     ]
     wanted = (pl.col("scenario") + pl.col("method")).is_in(cells) & (pl.col("status") != "failed")
-    sources: list[Piece] = []
-    heads = []
-    for live in pieces.live_rows(stored, layout):
+    sources: list[StoredPiece] = []
+    index = []
+    for current in pieces.current_rows(stored, layout):
         columns = ("scenario", "method", "metrics", "rep", "row")
-        heads.append(live.heads.filter(wanted).select(*columns, source=pl.lit(len(sources))))
-        sources.append(live.piece)
+        index.append(current.index.filter(wanted).select(*columns, source=pl.lit(len(sources))))
+        sources.append(current.piece)
     chosen: dict[int, list[int]] = defaultdict(list)
     # Rows with other metrics were scored at another time, so each kind is sampled.
-    for _, group in pl.concat(heads).sort("rep").group_by("scenario", "method", "metrics") if heads else ():
+    for _, group in pl.concat(index).sort("rep").group_by("scenario", "method", "metrics") if index else ():
         count = min(fewest + group.height // ONE_MORE_FOR_EVERY, MOST, group.height)
         places = np.linspace(0, group.height - 1, count).round().astype(int)
         for source, row in group[places].select("source", "row").iter_rows():
             chosen[source].append(row)
     frames = (pieces.take(sources[source], np.array(rows)).collect() for source, rows in chosen.items())
-    return [Row(*row) for frame in frames for row in frame.iter_rows()]
+    return [ResultRow(*row) for frame in frames for row in frame.iter_rows()]
 
 
-def recheck(job: Job, rows: Sequence[Row], compute: Compute, *, in_one_process: bool = False) -> Outcome:
+def recheck(
+    job: Job, rows: Sequence[ResultRow], compute: Compute, *, in_one_process: bool = False
+) -> RecheckResult:
     """Compute the rows again, the last replicate first, so that what was kept between calls shows."""
-    fresh = {_place(row): row for row in compute(_tasks(job, rows, in_one_process))}
+    fresh = {_place(row): row for row in compute(_batches(job, rows, in_one_process))}
     # A failure may have come from outside, so it takes a second one to count as a change.
     if failing := [row for row in rows if _fails_anew(row, fresh[_place(row)])]:
-        fresh |= {_place(row): row for row in compute(_tasks(job, failing, in_one_process))}
+        fresh |= {_place(row): row for row in compute(_batches(job, failing, in_one_process))}
     changed, compared = set(), set()
     for scenario in job.scenarios:
         pairs = [(row, fresh[_place(row)]) for row in rows if row.scenario == scenario.key]
@@ -81,10 +83,10 @@ def recheck(job: Job, rows: Sequence[Row], compute: Compute, *, in_one_process: 
         for old, new in pairs:
             if old.values is not None and new.values is not None:
                 compared |= {old.method, *(_scores(old).keys() & _scores(new).keys())}
-    return Outcome(changed, compared, sum(row.timeout is not None for row in fresh.values()))
+    return RecheckResult(changed, compared, sum(row.timeout is not None for row in fresh.values()))
 
 
-def _tasks(job: Job, rows: Sequence[Row], in_one_process: bool) -> list[Task]:
+def _batches(job: Job, rows: Sequence[ResultRow], in_one_process: bool) -> list[Batch]:
     scenarios = {scenario.key: number for number, scenario in enumerate(job.scenarios)}
     methods = _method_numbers(job)
     items: dict[tuple[int, int], list[Item]] = defaultdict(list)
@@ -95,10 +97,10 @@ def _tasks(job: Job, rows: Sequence[Row], in_one_process: bool) -> list[Task]:
         }
         item = Item(row.rep, methods[row.method], stopped=unscored, seconds=row.seconds)
         items[scenarios[row.scenario], 0 if in_one_process else row.rep].append(item)
-    return [Task(scenario, its_items) for (scenario, _), its_items in items.items()]
+    return [Batch(scenario, its_items) for (scenario, _), its_items in items.items()]
 
 
-def _blame(job: Job, scenario: Scenario, old: Row, new: Row) -> Iterator[str]:
+def _blame(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Iterator[str]:
     """The outside components that account for what differs. Built-ins differ only by rounding."""
     if new.status == "failed" and new.timeout:
         return
@@ -120,7 +122,7 @@ def _blame(job: Job, scenario: Scenario, old: Row, new: Row) -> Iterator[str]:
             yield from (own_method or own_scenario) if metric.needs_path else (own_scenario or own_method)
 
 
-def _same_fit(old: Row, new: Row) -> bool:
+def _same_fit(old: ResultRow, new: ResultRow) -> bool:
     if old.status != new.status:
         return False
     columns = np.union1d(old.columns or [], new.columns or [])
@@ -139,18 +141,18 @@ def _same_score(old: float | None, new: float | None) -> bool:
     return abs(old - new) <= RELATIVE_TOLERANCE * max(abs(old), abs(new))
 
 
-def _scores(row: Row) -> dict[str, float | None]:
+def _scores(row: ResultRow) -> dict[str, float | None]:
     """By metric, without those that failed."""
     faults = msgspec.json.decode(row.faults) if row.faults else {}
     scores = zip((row.metrics or "").split(), row.scores or (), strict=True)
     return {key: value for key, value in scores if key not in faults}
 
 
-def _fails_anew(old: Row, new: Row) -> bool:
+def _fails_anew(old: ResultRow, new: ResultRow) -> bool:
     return not new.timeout and (new.status == "failed" or not _scores(old).keys() <= _scores(new).keys())
 
 
-def _place(row: Row) -> tuple[str, str, int]:
+def _place(row: ResultRow) -> tuple[str, str, int]:
     return row.scenario, row.method, row.rep
 
 

@@ -8,8 +8,8 @@ from workbench.contracts.errors import UsageError
 from workbench.study.keys import Provenance
 from workbench.study.plan.planning import Plan
 from workbench.study.run.rechecking import Compute, recheck
-from workbench.study.store.status import FAILED, MISSING, UNSCORED, Stock
-from workbench.study.workers.job import ALL_ROWS, DRAW, TRUTH, Draw, Item, Row, Task
+from workbench.study.store.status import FAILED, MISSING, UNSCORED, RunStatus
+from workbench.study.workers.job import ALL_ROWS, DRAW, TRUTH, Batch, DrawDigest, Item, ResultRow
 
 MOST_DRAWS = 20
 """Discrete data may coincide by chance, but not so often."""
@@ -36,9 +36,9 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
     several = plan.manifest.reps[scenario.key] > 1 or bool(plan.study.target_se)
     first, *others = range(scenario.described_rep, max(most, scenario.described_rep + 1))
 
-    def draws(*tasks: Sequence[int]) -> list[tuple[int, Draw]]:
-        rows = compute([Task(number, [Item(rep, DRAW) for rep in reps]) for reps in tasks if reps])
-        return [(row.rep, msgspec.json.decode(row.params, type=Draw)) for row in rows if row.params]
+    def draws(*batches: Sequence[int]) -> list[tuple[int, DrawDigest]]:
+        rows = compute([Batch(number, [Item(rep, DRAW) for rep in reps]) for reps in batches if reps])
+        return [(row.rep, msgspec.json.decode(row.params, type=DrawDigest)) for row in rows if row.params]
 
     # Each in a worker of its own, if there are two, and then both in one.
     drawn = dict(draws([first], others[:1] if several else []))
@@ -71,7 +71,9 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
     return ONE_TABLE if are_copies() else None
 
 
-def check_fits(plan: Plan, stock: Stock, confirmed: Collection[str], compute: Compute) -> list[Row]:
+def check_fits(
+    plan: Plan, status: RunStatus, confirmed: Collection[str], compute: Compute
+) -> list[ResultRow]:
     """Run each outside method and metric twice on two replicates, in the first scenario where it works.
 
     Those ``confirmed`` by their stored results are left out. Returns the rows that the run lacked.
@@ -79,18 +81,18 @@ def check_fits(plan: Plan, stock: Stock, confirmed: Collection[str], compute: Co
     job, gained = plan.job, []
     unchecked = {key for key, own in plan.manifest.components.items() if not own.built_in} - {*confirmed}
     numbers = {method.key: number for number, method in enumerate(job.methods)}
-    for number, (scenario, block) in enumerate(zip(job.scenarios, stock.states, strict=True)):
+    for number, (scenario, block) in enumerate(zip(job.scenarios, status.states, strict=True)):
         if scenario.described_rep is None or not ((block == MISSING) | (block == UNSCORED)).any():
             continue
         states = block[-ALL_ROWS:, -TRUTH:]
         scores = any(job.metrics[i].key in unchecked for i in scenario.metrics)
         methods = [numbers[method.key] for method in job.methods if scores or method.key in unchecked]
-        tasks = [
-            Task(number, items)
+        batches = [
+            Batch(number, items)
             for rep in range(len(states))[scenario.described_rep :][:2]
             if (items := [Item(rep, method) for method in methods if states[rep, method] != FAILED])
         ]
-        rows = compute(tasks)
+        rows = compute(batches)
         outcome = recheck(job, [row for row in rows if row.status != "failed"], compute, in_one_process=True)
         if outcome.changed:
             raise unrepeatable(

@@ -14,7 +14,7 @@ import msgspec
 
 from workbench.contracts.errors import UsageError
 from workbench.study.keys import HOST
-from workbench.study.store.manifest import FORMAT, Heading, Manifest
+from workbench.study.store.manifest import FORMAT, FormatHeader, Manifest
 
 MANIFEST, PIECES, LOCK = "manifest.json", "pieces", ".workbench.lock"
 OUTPUTS = REPORT, RESULTS, SUMMARY = "report.html", "results.parquet", "summary.csv"
@@ -63,13 +63,13 @@ class RunFolder:
         except OSError as error:
             raise UsageError(f"cannot use {self.path} as a run folder: {error.strerror}") from None
         try:
-            heading = msgspec.json.decode(text, type=Heading)
+            header = msgspec.json.decode(text, type=FormatHeader)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            heading = Heading()
-        if heading.product == HOST:
-            if heading.format > FORMAT:
+            header = FormatHeader()
+        if header.product == HOST:
+            if header.format > FORMAT:
                 raise UsageError(
-                    f"{self.path} is in format {heading.format}, and this version of {HOST} knows formats "
+                    f"{self.path} is in format {header.format}, and this version of {HOST} knows formats "
                     f"up to {FORMAT}. Upgrade it, or use another folder"
                 )
             try:

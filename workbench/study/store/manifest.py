@@ -12,7 +12,7 @@ FORMAT = 1
 MOST_NAMED = 4
 
 
-class Heading(msgspec.Struct, frozen=True, kw_only=True):
+class FormatHeader(msgspec.Struct, frozen=True, kw_only=True):
     """What every format will start with."""
 
     product: str = ""
@@ -26,7 +26,7 @@ class StoredScenario(msgspec.Struct, frozen=True):
     has_finals: bool = False
 
 
-class Manifest(Heading, frozen=True, kw_only=True):
+class Manifest(FormatHeader, frozen=True, kw_only=True):
     """The three lists of keys run parallel to those of ``study``."""
 
     product: str = HOST

@@ -35,7 +35,7 @@ COLUMNS: dict[str, pl.DataType] = {
     "predicted": pl.List(pl.Float32),
 }
 
-Piece = Path | bytes
+StoredPiece = Path | bytes
 """A file, or its content for a run that has no folder."""
 
 
@@ -49,17 +49,17 @@ def serialise(rows: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def scan(pieces: Sequence[Piece]) -> pl.LazyFrame:
+def scan(pieces: Sequence[StoredPiece]) -> pl.LazyFrame:
     sources = [io.BytesIO(piece) if isinstance(piece, bytes) else piece for piece in pieces]
     return pl.scan_parquet(sources, glob=False, hive_partitioning=False)  # type: ignore[arg-type]
 
 
-def take(piece: Piece, rows: IntArray) -> pl.LazyFrame:
+def take(piece: StoredPiece, rows: IntArray) -> pl.LazyFrame:
     wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
     return scan([piece]).with_row_index("row").filter(wanted).drop("row")
 
 
-def size(piece: Piece) -> int:
+def size(piece: StoredPiece) -> int:
     return len(piece) if isinstance(piece, bytes) else piece.stat().st_size
 
 
@@ -94,24 +94,24 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Live:
+class CurrentRows:
     """Those rows of a piece that belong to the study and that no later piece replaces."""
 
-    piece: Piece
-    heads: pl.DataFrame
+    piece: StoredPiece
+    index: pl.DataFrame
     """Their short columns, with ``row`` (in the piece) and ``place`` (in the layout)."""
     is_whole: bool
 
 
-def live_rows(pieces: Sequence[Piece], layout: Layout) -> Iterator[Live]:
+def current_rows(pieces: Sequence[StoredPiece], layout: Layout) -> Iterator[CurrentRows]:
     seen = np.zeros(layout.size, dtype=bool)
     short = ("scenario", "method", "rep", "status", "metrics", "faults", "timeout")
     place = layout.place()
     for piece in reversed(pieces):
         rows = scan([piece]).select(*short, place=place).with_row_index("row").collect()
-        heads = rows.drop_nulls("place")
-        places = heads["place"].to_numpy()
-        heads = heads.filter(~seen[places])
+        index = rows.drop_nulls("place")
+        places = index["place"].to_numpy()
+        index = index.filter(~seen[places])
         seen[places] = True
-        if heads.height:
-            yield Live(piece, heads, heads.height == rows.height)
+        if index.height:
+            yield CurrentRows(piece, index, index.height == rows.height)

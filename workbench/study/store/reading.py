@@ -11,8 +11,8 @@ from workbench.analysis.records import Records
 from workbench.study.store import pieces as stored
 from workbench.study.store.manifest import Manifest
 from workbench.study.store.migration import migrated
-from workbench.study.store.pieces import Piece
-from workbench.study.store.status import Stock, has_fault, take_stock
+from workbench.study.store.pieces import StoredPiece
+from workbench.study.store.status import RunStatus, has_fault, read_status
 from workbench.study.workers.job import ALL_ROWS, TRUTH_KEY
 
 LARGEST_HELD = 32e6
@@ -20,11 +20,11 @@ LARGEST_HELD = 32e6
 ORDER = ("scenario_order", "method_order", "rep")
 
 
-def read_records(manifest: Manifest, pieces: Sequence[Piece], folder: Path | None) -> Records:
-    stock = take_stock(manifest, pieces)
-    study = replace(manifest.study, folder=folder and str(folder), partial=not stock.is_complete)
-    rows = _live(stock)
-    held = sum(stored.size(piece) for piece, _ in stock.live) <= LARGEST_HELD
+def read_records(manifest: Manifest, pieces: Sequence[StoredPiece], folder: Path | None) -> Records:
+    status = read_status(manifest, pieces)
+    study = replace(manifest.study, folder=folder and str(folder), partial=not status.is_complete)
+    rows = _current_rows(status)
+    held = sum(stored.size(piece) for piece, _ in status.current) <= LARGEST_HELD
     if held:
         rows = rows.collect().lazy()
     scenario_labels = [info.label for info in study.scenarios]
@@ -43,7 +43,7 @@ def read_records(manifest: Manifest, pieces: Sequence[Piece], folder: Path | Non
 
     found = Records(
         study,
-        scores=finish(_scores(fits, manifest, stock.metric_lists), records.SCORES),
+        scores=finish(_scores(fits, manifest, status.metric_lists), records.SCORES),
         fits=finish(fits.sort(ORDER) if held else fits, records.FITS),
         truths=finish(truths.sort("scenario_order", "rep"), records.TRUTHS),
         traces=finish(traces.explode("trace").unnest("trace"), records.TRACES),
@@ -53,9 +53,9 @@ def read_records(manifest: Manifest, pieces: Sequence[Piece], folder: Path | Non
     return migrated(found)
 
 
-def _live(stock: Stock) -> pl.LazyFrame:
-    frames = [stored.take(piece, rows) for piece, rows in stock.live if rows is not None]
-    if whole := [piece for piece, rows in stock.live if rows is None]:
+def _current_rows(status: RunStatus) -> pl.LazyFrame:
+    frames = [stored.take(piece, rows) for piece, rows in status.current if rows is not None]
+    if whole := [piece for piece, rows in status.current if rows is None]:
         frames.append(stored.scan(whole))
     return pl.concat(frames) if frames else pl.LazyFrame(schema=stored.COLUMNS)
 

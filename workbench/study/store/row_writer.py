@@ -6,7 +6,7 @@ import polars as pl
 
 from workbench.study.store import pieces
 from workbench.study.store.folder import RunFolder
-from workbench.study.store.pieces import Piece
+from workbench.study.store.pieces import StoredPiece
 from workbench.study.workers.job import TRUTH_KEY
 
 LARGEST_BUFFER = 8e6
@@ -15,8 +15,8 @@ SOONEST, LATEST = 1.0, 30.0
 SHARE_AT_RISK = 0.02
 
 
-class Shelf:
-    def __init__(self, folder: RunFolder | None, stored: list[Piece]) -> None:
+class RowWriter:
+    def __init__(self, folder: RunFolder | None, stored: list[StoredPiece]) -> None:
         self.folder, self.pieces = folder, stored
         self.coefficients_per_fit: dict[str, float] = {}
         """By scenario key, as last seen."""

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from workbench.contracts.arrays import IntArray
 from workbench.study.store.manifest import Manifest
-from workbench.study.store.pieces import Layout, Piece, live_rows
-from workbench.study.workers.job import ALL_ROWS, Row
+from workbench.study.store.pieces import Layout, StoredPiece, current_rows
+from workbench.study.workers.job import ALL_ROWS, ResultRow
 
 UNWANTED, MISSING, UNSCORED, STORED, FAILED = range(5)
 
@@ -24,13 +24,13 @@ class Retry:
 
 
 @dataclass
-class Stock:
+class RunStatus:
     layout: Layout
     states: list[NDArray[np.uint8]]
     """A block of the layout for each scenario."""
-    live: list[tuple[Piece, IntArray | None]] = field(default_factory=list)
+    current: list[tuple[StoredPiece, IntArray | None]] = field(default_factory=list)
     """Where the study's rows are. None stands for all the rows of a piece."""
-    unscored: list[tuple[Piece, IntArray]] = field(default_factory=list)
+    unscored: list[tuple[StoredPiece, IntArray]] = field(default_factory=list)
     metric_lists: set[str] = field(default_factory=set)
     """The distinct values of the ``metrics`` column."""
 
@@ -38,7 +38,7 @@ class Stock:
         """Fits, without the truths."""
         return sum(int(np.count_nonzero(block[:, 1:] == state)) for block in self.states for state in states)
 
-    def mark_stored(self, row: Row) -> None:
+    def mark_stored(self, row: ResultRow) -> None:
         block = self.states[list(self.layout.reps).index(row.scenario)]
         block[row.rep - ALL_ROWS, self.layout.methods.index(row.method)] = STORED
 
@@ -47,23 +47,23 @@ class Stock:
         return not self.unscored and not any((block == MISSING).any() for block in self.states)
 
 
-def take_stock(manifest: Manifest, pieces: Sequence[Piece], retry: Retry | None = None) -> Stock:
+def read_status(manifest: Manifest, pieces: Sequence[StoredPiece], retry: Retry | None = None) -> RunStatus:
     retry = retry or Retry()
     layout = Layout(manifest)
     flat = np.full(layout.size, MISSING, dtype=np.uint8)
-    stock = Stock(layout, layout.blocks(flat))
+    status = RunStatus(layout, layout.blocks(flat))
     scenarios = {
         s.key: (s, info) for s, info in zip(manifest.scenarios, manifest.study.scenarios, strict=True)
     }
-    for block, (stored, info) in zip(stock.states, scenarios.values(), strict=True):
+    for block, (stored, info) in zip(status.states, scenarios.values(), strict=True):
         block[0, :] = MISSING if stored.has_finals else UNWANTED
         block[:, 0] = MISSING if info.has_truth else UNWANTED
         block[0, 0] = UNWANTED
     wanted = {key: set(stored.metrics) for key, (stored, _) in scenarios.items()}
     failed = (pl.col("status") == "failed") | has_fault(manifest.metrics)
-    for live in live_rows(pieces, layout):
-        pairs = live.heads.select("scenario", "metrics").drop_nulls().unique().rows()
-        stock.metric_lists.update(metrics for _, metrics in pairs)
+    for current in current_rows(pieces, layout):
+        pairs = current.index.select("scenario", "metrics").drop_nulls().unique().rows()
+        status.metric_lists.update(metrics for _, metrics in pairs)
         short = [key + metrics for key, metrics in pairs if not wanted[key] <= set(metrics.split())]
         state = (
             pl.when(failed & ((pl.col("timeout") < retry.timeouts_below) | retry.everything))
@@ -74,13 +74,13 @@ def take_stock(manifest: Manifest, pieces: Sequence[Piece], retry: Retry | None 
             .then(FAILED)
             .otherwise(STORED)
         )
-        states = live.heads.select(state).to_series().to_numpy()
-        flat[live.heads["place"].to_numpy()] = states
-        rows = live.heads["row"].to_numpy()
-        stock.live.append((live.piece, None if live.is_whole else rows))
+        states = current.index.select(state).to_series().to_numpy()
+        flat[current.index["place"].to_numpy()] = states
+        rows = current.index["row"].to_numpy()
+        status.current.append((current.piece, None if current.is_whole else rows))
         if (states == UNSCORED).any():
-            stock.unscored.append((live.piece, rows[states == UNSCORED]))
-    return stock
+            status.unscored.append((current.piece, rows[states == UNSCORED]))
+    return status
 
 
 def has_fault(metrics: Collection[str]) -> pl.Expr:

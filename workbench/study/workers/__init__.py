@@ -1,1 +1,1 @@
-"""One task's work, and the places where it runs. Workers import these modules, so they avoid polars."""
+"""One batch's work, and the places where it runs. Workers import these modules, so they avoid polars."""

@@ -1,4 +1,4 @@
-"""Running tasks on Dask. Each of its threads keeps a sandbox, which contains hangs and crashes."""
+"""Running batches on Dask. Each of its threads keeps a sandbox, which contains hangs and crashes."""
 
 import asyncio
 import multiprocessing
@@ -10,9 +10,9 @@ from typing import Any
 
 from workbench.contracts.errors import UsageError
 from workbench.study.progress import Progress
-from workbench.study.workers.executors import Deliver, Workers
-from workbench.study.workers.job import Delivery, Task
-from workbench.study.workers.sandbox import Crew
+from workbench.study.workers.executors import Deliver, Executor
+from workbench.study.workers.job import Batch, Delivery
+from workbench.study.workers.sandbox import WorkerPool
 
 try:
     import distributed
@@ -21,26 +21,26 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 2.0
-TASKS_PER_THREAD = 2
+BATCHES_PER_THREAD = 2
 """One more waits at each thread, to hide the round trip."""
 
 
-class _Outpost(distributed.WorkerPlugin):
+class _PoolPlugin(distributed.WorkerPlugin):
     """Carries the job to every worker once, those that join later included."""
 
-    def __init__(self, parcel: bytes, timeout: float | None) -> None:
-        self.parcel, self.timeout = parcel, timeout
+    def __init__(self, payload: bytes, timeout: float | None) -> None:
+        self.payload, self.timeout = payload, timeout
 
     def setup(self, worker: distributed.Worker) -> None:
         # A daemon may have no children lest they be orphaned, which a sandbox's guardian prevents.
         multiprocessing.current_process().daemon = False
-        self.crew = Crew(self.parcel, self.timeout)
+        self.pool = WorkerPool(self.payload, self.timeout)
 
     async def teardown(self, worker: distributed.Worker) -> None:
-        await asyncio.to_thread(self.crew.close)
+        await asyncio.to_thread(self.pool.close)
 
 
-class _Sweeper(distributed.SchedulerPlugin):
+class _CleanupPlugin(distributed.SchedulerPlugin):
     """Clears the workers if the coordinator vanishes without doing so."""
 
     def __init__(self, name: str, client: str) -> None:
@@ -48,29 +48,29 @@ class _Sweeper(distributed.SchedulerPlugin):
 
     def remove_client(self, scheduler: distributed.Scheduler, client: str) -> None:
         if client == self.client:
-            self.sweeping = asyncio.ensure_future(scheduler.unregister_worker_plugin(None, self.name))
+            self.removal = asyncio.ensure_future(scheduler.unregister_worker_plugin(None, self.name))
             scheduler.remove_plugin(self.name)
 
 
 async def _check(name: str, dask_worker: Any) -> None:
-    await asyncio.to_thread(dask_worker.plugins[name].crew.check)
+    await asyncio.to_thread(dask_worker.plugins[name].pool.check)
 
 
-def _run(name: str, task: Task) -> tuple[bytes, float | None]:
+def _run(name: str, batch: Batch) -> tuple[bytes, float | None]:
     """The rows, and the seconds that they took; None if the worker was closed before the end."""
     deliveries: list[Delivery] = []
-    if outpost := distributed.get_worker().plugins.get(name):
-        outpost.crew.run(task, deliveries.append)  # type: ignore[attr-defined]
+    if plugin := distributed.get_worker().plugins.get(name):
+        plugin.pool.run(batch, deliveries.append)  # type: ignore[attr-defined]
     return b"".join(part.lines for part in deliveries), deliveries[-1].seconds if deliveries else None
 
 
-class Cluster(Workers):
-    task_seconds = 2.0
+class DaskExecutor(Executor):
+    batch_seconds = 2.0
 
     def __init__(
         self,
         scheduler: "str | distributed.Client",
-        parcel: bytes,
+        payload: bytes,
         timeout: float | None,
         deliver: Deliver,
         progress: Progress,
@@ -86,8 +86,8 @@ class Cluster(Workers):
                 if not isinstance(scheduler, distributed.Client)
                 else scheduler
             )
-            cleanup.callback(self._withdraw)
-            self._settle(_Outpost(parcel, timeout))
+            cleanup.callback(self._unregister)
+            self._register(_PoolPlugin(payload, timeout))
             self._cleanup = cleanup.pop_all()
 
     def capacity(self, seconds_left: float | None) -> int:
@@ -101,25 +101,25 @@ class Cluster(Workers):
             if not threads and self._threads != 0:
                 self._progress.say("Waiting for workers to join the scheduler.")
             self._threads, self._counted = threads, monotonic()
-        return max(self._threads, 1) * TASKS_PER_THREAD
+        return max(self._threads, 1) * BATCHES_PER_THREAD
 
     def speed(self, capacity: int) -> int:
-        return capacity // TASKS_PER_THREAD
+        return capacity // BATCHES_PER_THREAD
 
-    def submit(self, task: Task) -> None:
+    def submit(self, batch: Batch) -> None:
         # Bound in a partial, because Dask would search the items for futures.
-        future = self._client.submit(partial(_run, self._name, task), key=f"workbench-{uuid.uuid4().hex}")
+        future = self._client.submit(partial(_run, self._name, batch), key=f"workbench-{uuid.uuid4().hex}")
         self._futures.add(future)
-        future.add_done_callback(partial(self._collect, task))
+        future.add_done_callback(partial(self._collect, batch))
 
     def close(self) -> None:
         self._closed = True
         self._cleanup.close()
 
-    def _settle(self, outpost: _Outpost) -> None:
+    def _register(self, plugin: _PoolPlugin) -> None:
         try:
-            self._client.register_plugin(outpost, name=self._name)
-            self._client.register_plugin(_Sweeper(self._name, self._client.id), name=self._name)
+            self._client.register_plugin(plugin, name=self._name)
+            self._client.register_plugin(_CleanupPlugin(self._name, self._client.id), name=self._name)
         except Exception as error:
             raise UsageError(
                 f"the cluster cannot load the workbench ({type(error).__name__}: {error}). Install the same "
@@ -132,7 +132,7 @@ class Cluster(Workers):
         ]:
             raise UsageError("\n".join(faults))
 
-    def _withdraw(self) -> None:
+    def _unregister(self) -> None:
         """The scheduler may be gone, which is then the error to show."""
         if self._client.status == "running":
             with suppress(Exception):
@@ -141,13 +141,13 @@ class Cluster(Workers):
             with suppress(Exception):
                 self._client.unregister_scheduler_plugin(self._name)
 
-    def _collect(self, task: Task, future: "distributed.Future[Any]") -> None:
+    def _collect(self, batch: Batch, future: "distributed.Future[Any]") -> None:
         if self._closed:
             return
         try:
             lines, seconds = future.result()
         except distributed.KilledWorker:
-            # Fits run in sandboxes, so it was not the task that killed its workers.
+            # Fits run in sandboxes, so it was not the batch that killed its workers.
             lines, seconds = b"", None
         except BaseException as error:
             lost = future.cancelled() or future.status == "lost"
@@ -157,8 +157,8 @@ class Cluster(Workers):
             return
         finally:
             self._futures.discard(future)
-        rest = task.after(lines.count(b"\n"))
-        self._deliver(Delivery(task, lines, None if rest.items else seconds or 0.0))
+        rest = batch.after(lines.count(b"\n"))
+        self._deliver(Delivery(batch, lines, None if rest.items else seconds or 0.0))
         if rest.items:
             self.submit(rest)
 

@@ -1,4 +1,4 @@
-"""Where tasks run: in this process, in a pool of its children, or (in ``cluster``) on Dask."""
+"""Where batches run: in this process, in a pool of its children, or (in ``cluster``) on Dask."""
 
 import math
 from collections.abc import Callable
@@ -10,38 +10,38 @@ from typing import ClassVar
 from threadpoolctl import ThreadpoolController
 
 from workbench.fitting import warm_up
-from workbench.study.workers.job import Delivery, Job, Task
+from workbench.study.workers.job import Batch, Delivery, Job
 from workbench.study.workers.threads import PROCESS_STATE, one_thread
-from workbench.study.workers.work import perform
+from workbench.study.workers.work import compute_rows
 
 Deliver = Callable[[Delivery | BaseException], None]
 SECONDS_TO_START = 1.5
 """About what a worker process costs before its first fit."""
 
 
-class Workers:
-    task_seconds: ClassVar[float]
-    """Long enough to make a task's overhead small."""
+class Executor:
+    batch_seconds: ClassVar[float]
+    """Long enough to make a batch's overhead small."""
 
     def capacity(self, seconds_left: float | None) -> int:
-        """How many tasks should be under way."""
+        """How many batches should be under way."""
         return 1
 
     def speed(self, capacity: int) -> int:
         """How many of those are being worked on."""
         return capacity
 
-    def submit(self, task: Task) -> None:
+    def submit(self, batch: Batch) -> None:
         raise NotImplementedError
 
     def close(self) -> None:
         """Stop whatever still runs. All that was finished has been delivered when this returns."""
 
 
-class InProcess(Workers):
+class InProcessExecutor(Executor):
     """Nothing here can be timed out or survive a crash."""
 
-    task_seconds = 0.25
+    batch_seconds = 0.25
 
     def __init__(self, job: Job, deliver: Deliver, stopping: Callable[[], bool]) -> None:
         self._job, self._deliver, self._stopping = job, deliver, stopping
@@ -49,30 +49,30 @@ class InProcess(Workers):
             warm_up(job.components())
         self._libraries = ThreadpoolController()
 
-    def submit(self, task: Task) -> None:
+    def submit(self, batch: Batch) -> None:
         lines, start = [], perf_counter()
         try:
-            with one_thread(self._libraries), closing(perform(self._job, task)) as performed:
-                for line in performed:
+            with one_thread(self._libraries), closing(compute_rows(self._job, batch)) as rows:
+                for line in rows:
                     # Compiled code may turn a Ctrl-C into an error, which is no failure of the fit.
                     if self._stopping():
                         break
                     lines.append(line)
         finally:
-            self._deliver(Delivery(task, b"".join(lines), perf_counter() - start))
+            self._deliver(Delivery(batch, b"".join(lines), perf_counter() - start))
 
 
-class Pool(Workers):
+class PoolExecutor(Executor):
     """Processes are started as the work that is left justifies them."""
 
-    task_seconds = 1.0
+    batch_seconds = 1.0
 
     def __init__(
-        self, parcel: bytes, timeout: float | None, fewest: int, most: int, deliver: Deliver
+        self, payload: bytes, timeout: float | None, fewest: int, most: int, deliver: Deliver
     ) -> None:
-        from workbench.study.workers.sandbox import Crew
+        from workbench.study.workers.sandbox import WorkerPool
 
-        self._crew, self._deliver = Crew(parcel, timeout), deliver
+        self._pool, self._deliver = WorkerPool(payload, timeout), deliver
         self._threads = ThreadPoolExecutor(most, "workbench")
         self._size, self._most, self._opened = fewest, most, perf_counter()
 
@@ -83,11 +83,11 @@ class Pool(Workers):
             self._size = self._most
         return min(self._size, self._most)
 
-    def submit(self, task: Task) -> None:
-        self._threads.submit(self._crew.run, task, self._deliver).add_done_callback(self._pass_on_error)
+    def submit(self, batch: Batch) -> None:
+        self._threads.submit(self._pool.run, batch, self._deliver).add_done_callback(self._pass_on_error)
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
         self._threads.shutdown()
 
     def _pass_on_error(self, future: Future[None]) -> None:

@@ -93,7 +93,7 @@ class Job:
         ]
 
 
-class Row(msgspec.Struct, omit_defaults=True):
+class ResultRow(msgspec.Struct, omit_defaults=True):
     """One stored fit. docs/run-folder.md describes the fields, which are the columns of a piece."""
 
     scenario: str
@@ -118,7 +118,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     predicted: list[float] | None = None
 
 
-class Draw(msgspec.Struct):
+class DrawDigest(msgspec.Struct):
     """Digests of a replicate, by which it is compared with another."""
 
     sample: list[str]
@@ -140,14 +140,14 @@ class Item(NamedTuple):
 
     rep: int
     method: int
-    stored: Row | None = None
+    stored: ResultRow | None = None
     stopped: dict[int, Stopped] | None = None
     seconds: float | None = None
     """The time to record in place of the fit's own, so that its scores can be compared with earlier ones."""
 
 
 @dataclass(frozen=True)
-class Task:
+class Batch:
     """Items of one scenario, those of a replicate together. Each gives one line of JSON, in order."""
 
     scenario: int
@@ -157,17 +157,17 @@ class Task:
     def rescores(self) -> bool:
         return self.items[0].stored is not None
 
-    def after(self, done: int) -> "Task":
-        return Task(self.scenario, self.items[done:])
+    def after(self, done: int) -> "Batch":
+        return Batch(self.scenario, self.items[done:])
 
 
 class Delivery(NamedTuple):
     """Finished rows on their way to the coordinator."""
 
-    task: Task
+    batch: Batch
     lines: bytes
     seconds: float | None = None
-    """What the task took, on its last delivery."""
+    """What the batch took, on its last delivery."""
 
     @property
     def fits(self) -> int:

@@ -1,6 +1,6 @@
 """The inside of a worker process, and the scratch file through which it is watched.
 
-The file starts with a counter and the current stage, and goes on with the task's finished rows. Both outlive
+The file starts with a counter and the current stage, and goes on with the batch's finished rows. Both outlive
 the process, so a crash loses nothing but the stage that caused it.
 """
 
@@ -16,13 +16,13 @@ from workbench.contracts.errors import UsageError
 
 # numpy and the rest are imported later, so that the process has left its group before a Ctrl-C can find it.
 if TYPE_CHECKING:
-    from workbench.study.workers.job import Task
+    from workbench.study.workers.job import Batch
 
 BEACON = struct.Struct("qq")
 
 
 class _Worker:
-    def __init__(self, parcel: bytes, journal: Path) -> None:
+    def __init__(self, payload: bytes, journal: Path) -> None:
         # Only libraries that are loaded can be limited, and scipy brings a BLAS of its own.
         import scipy.linalg  # noqa: F401
         from threadpoolctl import threadpool_limits
@@ -30,7 +30,7 @@ class _Worker:
         from workbench.fitting import warm_up
         from workbench.study.workers import payloads
 
-        self.job = payloads.unpack(parcel)
+        self.job = payloads.unpack(payload)
         warm_up(self.job.components())
         threadpool_limits(1)
         self.file = journal.open("a+b")
@@ -54,11 +54,11 @@ def detach() -> int:
     return os.getpid()
 
 
-def settle(parcel: bytes, journal: Path) -> str | None:
+def settle(payload: bytes, journal: Path) -> str | None:
     """Load the job, or say what stands in the way."""
     global _worker
     try:
-        _worker = _Worker(parcel, journal)
+        _worker = _Worker(payload, journal)
     except UsageError as error:
         return str(error)
     except Exception as error:
@@ -66,11 +66,11 @@ def settle(parcel: bytes, journal: Path) -> str | None:
     return None
 
 
-def run(task: "Task") -> None:
+def run(batch: "Batch") -> None:
     from workbench.study.workers.job import IDLE
-    from workbench.study.workers.work import perform
+    from workbench.study.workers.work import compute_rows
 
-    for line in perform(_worker.job, task, _worker.enter):
+    for line in compute_rows(_worker.job, batch, _worker.enter):
         _worker.enter(IDLE)
         _worker.file.write(line)
         _worker.file.flush()

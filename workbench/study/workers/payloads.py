@@ -1,4 +1,4 @@
-"""Packing a job for its workers. A parcel only ever travels: it is never stored."""
+"""Packing a job for its workers. A payload only ever travels: it is never stored."""
 
 import ctypes
 import io
@@ -36,8 +36,8 @@ def pack(job: Job, *, remote: bool = False) -> bytes:
     return pickle.dumps((host_version() if remote else None, installed, plugin_files, snapshots, pickled))
 
 
-def unpack(parcel: bytes) -> Job:
-    host, expected, plugin_files, snapshots, pickled = pickle.loads(parcel)
+def unpack(payload: bytes) -> Job:
+    host, expected, plugin_files, snapshots, pickled = pickle.loads(payload)
     if host and host != host_version():
         raise UsageError(f"it has {HOST} {host_version()}, not {host}")
     if snapshots:

@@ -1,4 +1,4 @@
-"""Running tasks in processes that may hang or crash, and pinning that on the one stage that did it."""
+"""Running batches in processes that may hang or crash, and pinning that on the one stage that did it."""
 
 import os
 import signal
@@ -22,7 +22,7 @@ from loky.backend.process import LokyProcess
 
 from workbench.contracts.errors import UsageError
 from workbench.study.workers import journal
-from workbench.study.workers.job import DRAWING, IDLE, Delivery, Stopped, Task
+from workbench.study.workers.job import DRAWING, IDLE, Batch, Delivery, Stopped
 
 POLL_SECONDS = 0.1
 POLLS_FOR_A_DEATH_TO_BE_TOLD = 10
@@ -81,7 +81,7 @@ class _Process:
         self._unread = b""
         self._pid: int | None = None
 
-    def start(self, parcel: bytes) -> None:
+    def start(self, payload: bytes) -> None:
         context: Any = _Context()
         self._pool = pebble.ProcessPool(1, context=context)
         self._cleanup.callback(self._pool.join)
@@ -93,10 +93,10 @@ class _Process:
         self._journal = self._cleanup.enter_context(os.fdopen(descriptor, "r+b", buffering=0))
         self._cleanup.callback(_kill_tree, pid)
         self._journal.write(journal.BEACON.pack(0, IDLE))
-        if obstacle := self._wait(self._call(journal.settle, parcel, Path(name))):
+        if obstacle := self._wait(self._call(journal.settle, payload, Path(name))):
             raise UsageError(f"a worker cannot run this study: {obstacle}")
 
-    def run(self, task: Task, timeout: float | None, take: Callable[[bytes], None]) -> None:
+    def run(self, batch: Batch, timeout: float | None, take: Callable[[bytes], None]) -> None:
         self._journal.truncate(journal.BEACON.size)
         self._offset, self._unread = journal.BEACON.size, b""
         last_seen, stalled, clock = self.beacon(), 0.0, perf_counter()
@@ -112,7 +112,7 @@ class _Process:
                 raise _TimedOut(seen[1])
 
         try:
-            self._wait(self._call(journal.run, task), watch)
+            self._wait(self._call(journal.run, batch), watch)
         except (_Died, _Closed):
             take(self._finished_lines())
             raise
@@ -160,10 +160,10 @@ class _Process:
 
 
 class Sandbox:
-    """One worker, replaced as often as it takes to finish a task."""
+    """One worker, replaced as often as it takes to finish a batch."""
 
-    def __init__(self, parcel: bytes, timeout: float | None, closed: Event) -> None:
-        self._parcel, self._timeout, self._closed = parcel, timeout, closed
+    def __init__(self, payload: bytes, timeout: float | None, closed: Event) -> None:
+        self._payload, self._timeout, self._closed = payload, timeout, closed
         self._process: _Process | None = None
         self._culprits: set[tuple[int, int, int]] = set()
 
@@ -174,7 +174,7 @@ class Sandbox:
                 raise _Closed
             self._process = _Process(self._closed)
             try:
-                self._process.start(self._parcel)
+                self._process.start(self._payload)
             except _Died as death:
                 self.stop()
                 if (deaths := deaths + 1) == MOST_IDLE_DEATHS:
@@ -184,14 +184,14 @@ class Sandbox:
                 raise
         return self._process
 
-    def run(self, task: Task, deliver: Callable[[Delivery], None]) -> None:
-        left = task
+    def run(self, batch: Batch, deliver: Callable[[Delivery], None]) -> None:
+        left = batch
 
         def take(lines: bytes) -> None:
             nonlocal left
             if lines:
                 left = left.after(lines.count(b"\n"))
-                deliver(Delivery(task, lines))
+                deliver(Delivery(batch, lines))
 
         self.start()
         begun = perf_counter()
@@ -207,7 +207,7 @@ class Sandbox:
             except _Died as death:
                 stage = process.beacon()[1]
                 deaths.append((len(left.items), stage))
-                suspect = (task.scenario, left.items[0].method, stage) if left.items else None
+                suspect = (batch.scenario, left.items[0].method, stage) if left.items else None
                 # A death may have come from outside, so it takes a second one to blame a new culprit.
                 if suspect and stage != IDLE and (suspect in self._culprits or deaths.count(deaths[-1]) > 1):
                     self._culprits.add(suspect)
@@ -215,7 +215,7 @@ class Sandbox:
                 elif deaths.count(deaths[-1]) == MOST_IDLE_DEATHS:
                     raise UsageError(f"a worker keeps dying between fits: it {death}") from None
             self.stop()
-        deliver(Delivery(task, b"", perf_counter() - begun))
+        deliver(Delivery(batch, b"", perf_counter() - begun))
 
     def stop(self) -> None:
         if self._process is not None:
@@ -223,17 +223,17 @@ class Sandbox:
             self._process = None
 
 
-class Crew:
-    """The sandboxes of one machine. Each thread that brings a task borrows one, started on first use."""
+class WorkerPool:
+    """The sandboxes of one machine. Each thread that brings a batch borrows one, started on first use."""
 
-    def __init__(self, parcel: bytes, timeout: float | None) -> None:
-        self._parcel, self._timeout = parcel, timeout
+    def __init__(self, payload: bytes, timeout: float | None) -> None:
+        self._payload, self._timeout = payload, timeout
         self._closed = Event()
         self._idle: LifoQueue[Sandbox] = LifoQueue()
 
-    def run(self, task: Task, deliver: Callable[[Delivery], None]) -> None:
-        """Deliver the task's rows as they finish. Returns early once the crew is closed."""
-        self._borrow(lambda sandbox: sandbox.run(task, deliver))
+    def run(self, batch: Batch, deliver: Callable[[Delivery], None]) -> None:
+        """Deliver the batch's rows as they finish. Returns early once the pool is closed."""
+        self._borrow(lambda sandbox: sandbox.run(batch, deliver))
 
     def check(self) -> None:
         """Raise now if this machine cannot run the job."""
@@ -249,7 +249,7 @@ class Crew:
         try:
             sandbox = self._idle.get_nowait()
         except Empty:
-            sandbox = Sandbox(self._parcel, self._timeout, self._closed)
+            sandbox = Sandbox(self._payload, self._timeout, self._closed)
         try:
             with suppress(_Closed):
                 use(sandbox)
@@ -259,16 +259,16 @@ class Crew:
                 self.close()
 
 
-def _blamed(task: Task, stage: int, stopped: Stopped) -> Task:
-    """The task, with the stage marked for its first item. A failed draw concerns the whole replicate."""
-    first = task.items[0]
-    return Task(
-        task.scenario,
+def _blamed(batch: Batch, stage: int, stopped: Stopped) -> Batch:
+    """The batch, with the stage marked for its first item. A failed draw concerns the whole replicate."""
+    first = batch.items[0]
+    return Batch(
+        batch.scenario,
         [
             item._replace(stopped={**(item.stopped or {}), stage: stopped})
             if item is first or (stage == DRAWING and item.rep == first.rep)
             else item
-            for item in task.items
+            for item in batch.items
         ],
     )
 

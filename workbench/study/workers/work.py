@@ -27,13 +27,13 @@ from workbench.study.workers.job import (
     FITTING,
     TRUTH,
     TRUTH_KEY,
-    Draw,
+    Batch,
+    DrawDigest,
     Item,
     Job,
     JobMethod,
     JobMetric,
-    Row,
-    Task,
+    ResultRow,
 )
 from workbench.study.workers.seeding import Seeder
 from workbench.study.workers.traces import trace
@@ -115,28 +115,28 @@ def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams
     return float(value)
 
 
-def perform(
-    job: Job, task: Task, enter: Callable[[int], None] = lambda stage: None
+def compute_rows(
+    job: Job, batch: Batch, enter: Callable[[int], None] = lambda stage: None
 ) -> abc.Generator[bytes, None, None]:
     """A line of JSON for each item. ``enter`` hears of each stage, so that a crash can be pinned on it."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", ResourceWarning)
-        for _, same_rep in groupby(task.items, key=lambda item: item.rep):
+        for _, same_rep in groupby(batch.items, key=lambda item: item.rep):
             items = list(same_rep)
-            bench = _Bench(job, task.scenario, items, enter, caught)
+            builder = _RowBuilder(job, batch.scenario, items, enter, caught)
             for item in items:
-                yield encode(bench.row(item)) + b"\n"
+                yield encode(builder.row(item)) + b"\n"
             # Before the next is drawn, or two replicates would be in memory at once.
-            del bench
+            del builder
 
 
-class _Failure(Exception):
+class _StageFailure(Exception):
     """A stage's failure, already put into words."""
 
 
-class _Bench:
+class _RowBuilder:
     """One replicate, and the rows that come of it."""
 
     def __init__(
@@ -163,9 +163,9 @@ class _Bench:
         except PLUGIN_ERRORS as error:
             self.failure = _blame(f"generator {generator.name!r}", error)
 
-    def row(self, item: Item) -> Row:
+    def row(self, item: Item) -> ResultRow:
         key = TRUTH_KEY if item.method in (TRUTH, DRAW) else self.job.methods[item.method].key
-        row = item.stored or Row(self.scenario.key, key, self.rep, "ok")
+        row = item.stored or ResultRow(self.scenario.key, key, self.rep, "ok")
         for stopped in (item.stopped or {}).values():
             row.timeout = row.timeout or stopped.timeout
         if item.stored:
@@ -185,7 +185,7 @@ class _Bench:
 
     def _begin(self, stage: int, item: Item) -> None:
         if item.stopped and stage in item.stopped:
-            raise _Failure(item.stopped[stage].how)
+            raise _StageFailure(item.stopped[stage].how)
         self.enter(stage)
 
     def _fit(self, item: Item) -> Fit:
@@ -197,7 +197,7 @@ class _Bench:
             result.seconds = item.seconds
         return result
 
-    def _digests(self) -> Draw:
+    def _digests(self) -> DrawDigest:
         train, truth, test = self.replicate.train, self.replicate.truth, None
         # Where the truth gives the test error, there may be no room for test rows.
         is_exact = truth is not None and truth.covariance is not None and truth.sigma
@@ -214,9 +214,9 @@ class _Bench:
             sample.append(sample_digest(Replicate(test)))
             is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
-        return Draw(sample, fingerprint(given), is_training)
+        return DrawDigest(sample, fingerprint(given), is_training)
 
-    def _fill(self, row: Row, item: Item) -> Fit | None:
+    def _fill(self, row: ResultRow, item: Item) -> Fit | None:
         try:
             result = self._fit(item)
             row.params = encode(result.params).decode()
@@ -249,7 +249,7 @@ class _Bench:
         eta = self.replicate.train.filled(test)[::every] @ result.coef + result.intercept
         return test.y[::every].tolist(), test.family.mean(eta).tolist()
 
-    def _add_scores(self, row: Row, item: Item, result: Fit | None) -> None:
+    def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
         scores = dict(zip((row.metrics or "").split(), row.scores or (), strict=True))
         faults = msgspec.json.decode(row.faults, type=dict[str, str]) if row.faults else {}
         for number in self.scenario.metrics:
@@ -258,7 +258,7 @@ class _Bench:
                 continue
             try:
                 if self.failure:
-                    raise _Failure(f"has no data, because {self.failure}")
+                    raise _StageFailure(f"has no data, because {self.failure}")
                 if result is None:
                     result = self._stored_fit(row)
                 if item.stored and metric.needs_path and result.path is None:
@@ -274,7 +274,7 @@ class _Bench:
         row.metrics, row.scores = " ".join(scores), list(scores.values())
         row.faults = encode(faults).decode() if faults else None
 
-    def _stored_fit(self, row: Row) -> Fit:
+    def _stored_fit(self, row: ResultRow) -> Fit:
         train = self.replicate.train
         coef = np.zeros(train.p)
         coef[row.columns or []] = row.values
@@ -301,7 +301,7 @@ def _coefficient_fault(coef: object, intercept: float, p: int) -> str | None:
 def _blame(who: str, error: BaseException) -> str:
     if isinstance(error, ContractError):
         return _printable(str(error))
-    if isinstance(error, _Failure):
+    if isinstance(error, _StageFailure):
         return f"{who} {error}"
     if isinstance(error, MemoryError):
         return _printable(f"{who} ran out of memory: {error}".removesuffix(": "))
