@@ -8,7 +8,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.study.run.replay import plan_from_specs
-from workbench.study.workers.work import draw
+from workbench.study.workers.stages import draw
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
 TABLE = "'clean.csv', target='血压'"

@@ -23,6 +23,12 @@ def misbehave(how, note=""):
         sys.exit(3)
     if how == "quit":
         os._exit(0)
+    if how == "orphan":
+        if (pid := os.fork()) == 0:
+            time.sleep(600)
+        with Path(note).open("a") as file:
+            print(pid, file=file)
+        os._exit(7)
     if how == "memory":
         np.ones(2**58)
     if how == "hang":

@@ -1,5 +1,7 @@
 """Other people's code raises, crashes and hangs. It harms only its own fit."""
 
+import os
+import time
 import warnings
 
 import numpy as np
@@ -75,6 +77,27 @@ def test_a_crash_in_a_generator_fails_its_replicate():
     records = run(methods=["lasso", "ols"], data=["flaky_data(how='quit', on=2)"], plugins=FAULTY, workers=1)
     message = "generator 'flaky_data' ended its process with status 0"
     assert failures(records) == {("lasso", 2): message, ("ols", 2): message}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+def test_a_crash_is_noticed_while_a_forked_child_lives_on(tmp_path):
+    note = tmp_path / "pids"
+    records = run(methods=[("bad", f"flaky(how='orphan', note={str(note)!r})")], plugins=FAULTY, workers=1)
+    assert failures(records) == {("bad", 1): "method 'flaky' ended its process with status 7"}
+    wait_until(lambda: all(is_gone(int(pid)) for pid in note.read_text().split()))
+
+
+def test_a_worker_that_holds_much_memory_is_not_replaced():
+    held = []
+
+    def large(X, y):
+        if not held:
+            held.append(np.ones(45_000_000))
+            # loky looks for leaks once a second.
+            time.sleep(1.1)
+        return np.full(5, os.getpid())
+
+    assert run(methods=[large], workers=1).fits.collect()["values"].n_unique() == 1
 
 
 def test_a_timeout_stops_compiled_code_and_its_children(tmp_path):

@@ -11,7 +11,7 @@ from study.helpers import SMALL, assert_same_numbers, refitted, run, timings
 
 import workbench as wb
 from workbench.study import keys
-from workbench.study.workers import work
+from workbench.study.workers import stages
 
 OTHER = "linear(n=25, p=5, beta=random(2))"
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"
@@ -39,7 +39,7 @@ def test_a_new_metric_refits_nothing(tmp_path, monkeypatch):
     metrics = ["test_mse", "relative_model_error", "l2_error", "model_size"]
     expected = run(**study, metrics=metrics)
     run(tmp_path, **study, metrics=["l2_error", "fdr"])
-    monkeypatch.delattr(work, "fit")
+    monkeypatch.delattr(stages, "fit")
     assert_same_numbers(run(tmp_path, **study, metrics=metrics), expected)
     count = len(list((tmp_path / "pieces").iterdir()))
     assert run(tmp_path, **study, metrics=["fdr"]).scores.collect().height == 9

@@ -95,6 +95,28 @@ def test_a_run_that_is_ended_during_a_hang_leaves_no_process(tmp_path, number, s
         assert wb.load(out).records.fits.collect().height == 5
 
 
+KILLED_AT_THE_START = """
+import multiprocessing, os, sys, threading, time
+import workbench as wb
+
+def kill_once_a_worker_exists():
+    while not (workers := multiprocessing.active_children()):
+        time.sleep(0.001)
+    print(workers[0].pid, file=sys.stderr, flush=True)
+    os.kill(os.getpid(), 9)
+
+threading.Thread(target=kill_once_a_worker_exists, daemon=True).start()
+wb.compare([lambda X, y: X[0]], sys.argv[1], workers=1, progress=False)
+"""
+
+
+def test_a_run_that_is_killed_while_a_worker_starts_leaves_no_process(tmp_path):
+    with started([sys.executable, "-c", KILLED_AT_THE_START, SMALL], tmp_path) as process:
+        worker = int(process.stderr.readline())
+        wait_until(lambda: is_gone(worker))
+    wait_until(lambda: not list((tmp_path / "scratch").iterdir()))
+
+
 def test_a_request_to_terminate_stores_what_is_finished(tmp_path):
     calls = tmp_path / "calls"
 

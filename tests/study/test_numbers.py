@@ -18,7 +18,7 @@ from workbench.study.run import coordinator
 from workbench.study.store import pieces
 from workbench.study.workers import executors as workers
 from workbench.study.workers.job import ResultRow
-from workbench.study.workers.work import encode
+from workbench.study.workers.rows import encode
 
 WIDE = "linear(n=25, p=60, beta=random(3), rho=0.5)"
 TABLE = Path(__file__).parents[1] / "data" / "reference" / "low.csv"

@@ -17,7 +17,7 @@ import workbench as wb
 from workbench.cli.conducting import conduct
 from workbench.study.plan.definition import Source, define
 from workbench.study.run.coordinator import Coordinator, RunOptions
-from workbench.study.workers import work
+from workbench.study.workers import stages
 
 BETA = np.array([2.0, 0, 0])
 DESIGN = np.random.default_rng(0).normal(size=(20, 3))
@@ -298,9 +298,9 @@ def test_a_stored_fit_that_times_out_when_repeated_is_kept_with_a_notice(tmp_pat
 
 
 def test_the_checks_are_small_beside_the_run_and_spare_built_ins(tmp_path, monkeypatch, capsys):
-    fitted, fit = [], work.fit
+    fitted, fit = [], stages.fit
     monkeypatch.setattr(
-        work, "fit", lambda method, *rest: fitted.append(method.built_in) or fit(method, *rest)
+        stages, "fit", lambda method, *rest: fitted.append(method.built_in) or fit(method, *rest)
     )
     study = {"methods": ["ols", lambda X, y: X[0]], "reps": 100}
     run(tmp_path, **study)

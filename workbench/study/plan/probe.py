@@ -16,7 +16,7 @@ class DrawProbe:
     def __init__(self, generators: Mapping[str, tuple[Generator, int]], timeout: float | None) -> None:
         self._labels = list(generators) if timeout else []
         if self._labels:
-            from workbench.study.workers.sandbox import WorkerPool
+            from workbench.study.workers.pool import WorkerPool
 
             scenarios = [
                 Scenario(

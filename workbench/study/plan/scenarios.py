@@ -21,7 +21,8 @@ from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
 from workbench.study.plan.definition import Source
 from workbench.study.plan.probe import DrawProbe
-from workbench.study.workers import work
+from workbench.study.workers import stages
+from workbench.study.workers.rows import MOST_PREDICTIONS
 from workbench.study.workers.seeding import Seeder
 
 DRAWS_TRIED = 3
@@ -48,7 +49,7 @@ class ScenarioPlan:
     def predicted_reps(self) -> int:
         if not self.family.is_binary or not self.test_rows:
             return 0
-        return min(math.ceil(work.MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
+        return min(math.ceil(MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
     def has(self, need: str) -> bool:
         return need not in self.lacks
@@ -102,11 +103,11 @@ def _from_first_draw(blank: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
             continue
         first = None
         try:
-            first = work.draw(blank.generator, Streams(blank.entropy, rep), seeder)
+            first = stages.draw(blank.generator, Streams(blank.entropy, rep), seeder)
             return dataclasses.replace(_described(blank, first), described_rep=rep)
         except MemoryError:
             raise UsageError(f"{label}: one replicate does not fit in memory") from None
-        except work.PLUGIN_ERRORS as error:
+        except stages.PLUGIN_ERRORS as error:
             # Our own generators raise this for what the user gave them. The run records other failures.
             if isinstance(error, UsageError) and blank.provenance.built_in:
                 raise

@@ -67,7 +67,7 @@ class Backlog:
     def timed(self, batch: Batch, seconds: float) -> None:
         line = self._lines[batch.scenario, batch.rescores]
         replicates = len({item.rep for item in batch.items})
-        line.seconds_per_fit = seconds / max(sum(item.method != TRUTH for item in batch.items), 1)
+        line.seconds_per_fit = seconds / max(batch.fits, 1)
         line.seconds_per_replicate = seconds / replicates
         line.most = min(max(line.most, replicates * GROWTH), MOST_REPLICATES)
 

@@ -21,7 +21,7 @@ from workbench.study.store.reading import read_records
 from workbench.study.store.row_writer import RowWriter
 from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Retry, RunStatus, read_status
 from workbench.study.workers.job import TRUTH_KEY, ResultRow
-from workbench.study.workers.work import encode
+from workbench.study.workers.rows import encode
 
 
 class Run:

@@ -8,7 +8,7 @@ from workbench.contracts.generator import Streams
 from workbench.study.plan.planning import Plan
 from workbench.study.run.rechecking import has_outside_code
 from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, RunStatus
-from workbench.study.workers import work
+from workbench.study.workers import stages
 from workbench.study.workers.job import Job, Scenario
 
 
@@ -53,10 +53,10 @@ def _notes(job: Job, scenario: Scenario) -> list[str]:
     if scenario.described_rep is None:
         return ["the first replicates cannot be drawn"] * len(job.methods)
     try:
-        first = work.draw(
+        first = stages.draw(
             scenario.generator, Streams(scenario.entropy, scenario.described_rep), scenario.seeder
         )
         reasons = [method.component.why_not(first.data_for(method.component)) for method in job.methods]
-    except work.PLUGIN_ERRORS as error:
+    except stages.PLUGIN_ERRORS as error:
         return [f"the first replicate fails: {error}"] * len(job.methods)
     return [f"skipped: {reason}" if reason else "" for reason in reasons]

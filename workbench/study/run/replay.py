@@ -14,7 +14,7 @@ from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan
 from workbench.study.store.folder import RunFolder
-from workbench.study.workers import work
+from workbench.study.workers import stages
 from workbench.study.workers.threads import one_thread
 
 Info = TypeVar("Info", MethodInfo, ScenarioInfo)
@@ -72,12 +72,12 @@ def replay(plan: Plan, rep: int | None) -> Replayed:
     streams = Streams(scenario.entropy, int(rep or 0))
     with one_thread():
         warm_up(job.components())
-        replicate = work.draw(scenario.generator, streams, scenario.seeder, whole=rep is None)
-        fit = work.fit(method, replicate, streams)
+        replicate = stages.draw(scenario.generator, streams, scenario.seeder, whole=rep is None)
+        fit = stages.fit(method, replicate, streams)
         by_key = {metric.key: metric for metric in job.metrics}
         labelled = () if rep is None else zip(plan.manifest.study.metrics, plan.manifest.metrics, strict=True)
         return Replayed(
-            fit, {info.label: work.score(by_key[key], fit, replicate, streams) for info, key in labelled}
+            fit, {info.label: stages.score(by_key[key], fit, replicate, streams) for info, key in labelled}
         )
 
 

@@ -12,7 +12,7 @@ from workbench.contracts.errors import UsageError
 from workbench.study.progress import Progress
 from workbench.study.workers.executors import Deliver, Executor
 from workbench.study.workers.job import Batch, Delivery
-from workbench.study.workers.sandbox import WorkerPool
+from workbench.study.workers.pool import WorkerPool
 
 try:
     import distributed
@@ -157,8 +157,8 @@ class DaskExecutor(Executor):
             return
         finally:
             self._futures.discard(future)
-        rest = batch.after(lines.count(b"\n"))
-        self._deliver(Delivery(batch, lines, None if rest.items else seconds or 0.0))
+        done, rest = batch.split(lines.count(b"\n"))
+        self._deliver(Delivery(batch, lines, done.fits, None if rest.items else seconds or 0.0))
         if rest.items:
             self.submit(rest)
 

@@ -11,8 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from workbench.fitting import warm_up
 from workbench.study.workers.job import Batch, Delivery, Job
+from workbench.study.workers.rows import compute_rows
 from workbench.study.workers.threads import PROCESS_STATE, one_thread
-from workbench.study.workers.work import compute_rows
 
 Deliver = Callable[[Delivery | BaseException], None]
 SECONDS_TO_START = 1.5
@@ -59,7 +59,8 @@ class InProcessExecutor(Executor):
                         break
                     lines.append(line)
         finally:
-            self._deliver(Delivery(batch, b"".join(lines), perf_counter() - start))
+            done, _ = batch.split(len(lines))
+            self._deliver(Delivery(batch, b"".join(lines), done.fits, perf_counter() - start))
 
 
 class PoolExecutor(Executor):
@@ -70,7 +71,7 @@ class PoolExecutor(Executor):
     def __init__(
         self, payload: bytes, timeout: float | None, fewest: int, most: int, deliver: Deliver
     ) -> None:
-        from workbench.study.workers.sandbox import WorkerPool
+        from workbench.study.workers.pool import WorkerPool
 
         self._pool, self._deliver = WorkerPool(payload, timeout), deliver
         self._threads = ThreadPoolExecutor(most, "workbench")

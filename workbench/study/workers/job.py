@@ -157,8 +157,14 @@ class Batch:
     def rescores(self) -> bool:
         return self.items[0].stored is not None
 
-    def after(self, done: int) -> "Batch":
-        return Batch(self.scenario, self.items[done:])
+    @property
+    def fits(self) -> int:
+        """How many of its items are fits, and not true coefficients."""
+        return sum(item.method != TRUTH for item in self.items)
+
+    def split(self, count: int) -> tuple["Batch", "Batch"]:
+        """The first ``count`` items, and the rest."""
+        return Batch(self.scenario, self.items[:count]), Batch(self.scenario, self.items[count:])
 
 
 class Delivery(NamedTuple):
@@ -166,10 +172,7 @@ class Delivery(NamedTuple):
 
     batch: Batch
     lines: bytes
+    fits: int
+    """How many of the lines are fits, and not true coefficients."""
     seconds: float | None = None
     """What the batch took, on its last delivery."""
-
-    @property
-    def fits(self) -> int:
-        # Quotes inside a JSON string are escaped, so no message can be taken for this.
-        return self.lines.count(b"\n") - self.lines.count(f'"method":"{TRUTH_KEY}"'.encode())

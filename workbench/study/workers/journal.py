@@ -1,76 +1,66 @@
-"""The inside of a worker process, and the scratch file through which it is watched.
+"""The scratch file in which a worker records its current stage and its finished rows.
 
-The file starts with a counter and the current stage, and goes on with the batch's finished rows. Both outlive
-the process, so a crash loses nothing but the stage that caused it.
+The file outlives the worker, so a crash loses only the stage that caused it. It starts with the worker's
+process id, the number of stages begun, and the current stage. The rows of the current batch follow.
 """
 
 import mmap
 import os
 import struct
-import sys
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from workbench.contracts.errors import UsageError
-
-# numpy and the rest are imported later, so that the process has left its group before a Ctrl-C can find it.
-if TYPE_CHECKING:
-    from workbench.study.workers.job import Batch
-
-BEACON = struct.Struct("qq")
+PID, POSITION = struct.Struct("q"), struct.Struct("qq")
+HEADER_SIZE = PID.size + POSITION.size
 
 
-class _Worker:
-    def __init__(self, payload: bytes, journal: Path) -> None:
-        # Only libraries that are loaded can be limited, and scipy brings a BLAS of its own.
-        import scipy.linalg  # noqa: F401
-        from threadpoolctl import threadpool_limits
-
-        from workbench.fitting import warm_up
-        from workbench.study.workers import payloads
-
-        self.job = payloads.unpack(payload)
-        warm_up(self.job.components())
-        threadpool_limits(1)
-        self.file = journal.open("a+b")
-        self.beacon = mmap.mmap(self.file.fileno(), BEACON.size)
-        self.ticks = count(1)
-
-    def enter(self, stage: int) -> None:
-        BEACON.pack_into(self.beacon, 0, next(self.ticks), stage)
+class Position(NamedTuple):
+    stages_begun: int
+    """Distinguishes a stage that is stuck from the same stage of the next fit."""
+    stage: int
 
 
-_worker: _Worker
+class JournalWriter:
+    """The worker's end."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("r+b")
+        # Mapped into memory, so that recording a stage needs no system call.
+        self._header = mmap.mmap(self._file.fileno(), HEADER_SIZE)
+        self._stages_begun = count(1)
+        PID.pack_into(self._header, 0, os.getpid())
+
+    def begin(self, stage: int) -> None:
+        POSITION.pack_into(self._header, PID.size, next(self._stages_begun), stage)
+
+    def append(self, line: bytes) -> None:
+        self._file.seek(0, os.SEEK_END)
+        self._file.write(line)
+        self._file.flush()
 
 
-def detach() -> int:
-    """Lead a process group, so that Ctrl-C passes it by and all that it starts can be ended with it."""
-    if os.name == "posix":
-        os.setsid()
-    # Standard output is for results, whatever a plugin prints.
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return os.getpid()
+class JournalReader:
+    """The end of the process that watches the worker. It takes over a new, empty file."""
 
+    def __init__(self, descriptor: int, stage: int) -> None:
+        self._file = os.fdopen(descriptor, "r+b", buffering=0)
+        self._file.write(PID.pack(0) + POSITION.pack(0, stage))
+        self._offset = HEADER_SIZE
 
-def settle(payload: bytes, journal: Path) -> str | None:
-    """Load the job, or say what stands in the way."""
-    global _worker
-    try:
-        _worker = _Worker(payload, journal)
-    except UsageError as error:
-        return str(error)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
+    def position(self) -> Position:
+        self._file.seek(PID.size)
+        return Position(*POSITION.unpack(self._file.read(POSITION.size)))
 
+    def new_lines(self) -> bytes:
+        """The complete lines that were written since the last call."""
+        self._file.seek(self._offset)
+        lines, newline, _ = self._file.read().rpartition(b"\n")
+        self._offset += len(lines) + len(newline)
+        return lines + newline
 
-def run(batch: "Batch") -> None:
-    from workbench.study.workers.job import IDLE
-    from workbench.study.workers.work import compute_rows
+    def clear_rows(self) -> None:
+        self._offset = self._file.truncate(HEADER_SIZE)
 
-    for line in compute_rows(_worker.job, batch, _worker.enter):
-        _worker.enter(IDLE)
-        _worker.file.write(line)
-        _worker.file.flush()
+    def close(self) -> None:
+        self._file.close()

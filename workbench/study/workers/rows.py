@@ -1,15 +1,11 @@
-"""Drawing, fitting and scoring. The same code runs in every kind of worker, and in a replay."""
+"""Computing the rows of a batch, with any failure recorded in its row."""
 
 import math
 import warnings
 from collections import abc
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from itertools import groupby
-from numbers import Real
-from time import perf_counter
 
 import msgspec
 import numpy as np
@@ -17,9 +13,10 @@ import numpy as np
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.generator import Replicate, Streams
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
+from workbench.study.workers import stages
 from workbench.study.workers.job import (
     ALL_ROWS,
     DRAW,
@@ -31,88 +28,17 @@ from workbench.study.workers.job import (
     DrawDigest,
     Item,
     Job,
-    JobMethod,
-    JobMetric,
     ResultRow,
 )
-from workbench.study.workers.seeding import Seeder
+from workbench.study.workers.stages import PLUGIN_ERRORS
 from workbench.study.workers.traces import trace
 
-PLUGIN_ERRORS = (Exception, SystemExit)
 MOST_PREDICTIONS = 5000
 """Held-out rows kept for each method of a binomial scenario."""
 LONGEST_MESSAGE = 2000
 MOST_NOTICES = 20
 
 encode = msgspec.json.Encoder(enc_hook=str).encode
-
-
-def draw(
-    generator: Generator, streams: Streams, seeder: Seeder | None = None, *, whole: bool = False
-) -> Replicate:
-    """A replicate, or all the rows of a table, with an error that names the generator if it is unusable."""
-
-    def drawn() -> Replicate:
-        rows = generator.whole(streams) if whole else None
-        return generator.replicate(streams) if rows is None else Replicate(rows)
-
-    seeder = seeder or Seeder(generator, built_in=False)
-    replicate = seeder.call(drawn, streams, "globals")
-    if not isinstance(replicate, Replicate) or not isinstance(replicate.train, Data):
-        raise ContractError(f"generator {generator.name!r} did not return a Replicate that holds Data")
-    if replicate.truth is not None:
-        beta, p = replicate.truth.beta, replicate.train.p
-        if fault := _coefficient_fault(beta, replicate.truth.intercept, p):
-            raise ContractError(f"generator {generator.name!r} returned a truth with {fault}")
-    if seeder.built_in:
-        return replicate
-
-    def seeded(later: Callable[[], Data] | None, purpose: str) -> Callable[[], Data] | None:
-        return later and partial(seeder.call, later, streams, f"globals {purpose}")
-
-    return replace(
-        replicate,
-        draw_validation=seeded(replicate.draw_validation, "validation"),
-        draw_test=seeded(replicate.draw_test, "test"),
-    )
-
-
-def fit(
-    method: JobMethod, replicate: Replicate, streams: Streams, rng: np.random.Generator | None = None
-) -> Fit:
-    """One timed fit. Its seconds leave out the preparation that methods share."""
-    component, built_in = method.component, method.built_in
-    data = replicate.data_for(component)
-
-    def timed() -> tuple[Fit, float]:
-        stream = rng or streams.rng(method.stream)
-        shared, start = data.shared_seconds, perf_counter()
-        result = component.fit(data, stream)
-        return result, perf_counter() - start - (data.shared_seconds - shared)
-
-    result, seconds = method.seeder.call(timed, streams, f"globals {method.stream}")
-    if not isinstance(result, Fit):
-        raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
-    if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
-        raise ContractError(f"method {component.name!r} returned {fault}")
-    result.seconds = max(seconds, 0.0)
-    return result
-
-
-def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
-    value: object
-    if metric.built_in:
-        value = metric.component.score(result, replicate)
-    else:
-        value = metric.seeder.call(
-            partial(metric.component.score, result, replicate), streams, "globals metric"
-        )
-    if value is None:
-        return None
-    if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):
-        name = metric.component.name
-        raise ContractError(f"metric {name!r} returned {value!r:.60}, not a finite number or None")
-    return float(value)
 
 
 def compute_rows(
@@ -159,7 +85,9 @@ class _RowBuilder:
         generator = self.scenario.generator
         try:
             self._begin(DRAWING, items[0])
-            self.replicate = draw(generator, self.streams, self.scenario.seeder, whole=self.rep == ALL_ROWS)
+            self.replicate = stages.draw(
+                generator, self.streams, self.scenario.seeder, whole=self.rep == ALL_ROWS
+            )
         except PLUGIN_ERRORS as error:
             self.failure = _blame(f"generator {generator.name!r}", error)
 
@@ -192,7 +120,7 @@ class _RowBuilder:
         self._begin(FITTING, item)
         self.caught.clear()
         method = self.job.methods[item.method]
-        result = fit(method, self.replicate, self.streams, self.rngs.pop(item.method, None))
+        result = stages.fit(method, self.replicate, self.streams, self.rngs.pop(item.method, None))
         if item.seconds is not None:
             result.seconds = item.seconds
         return result
@@ -265,7 +193,7 @@ class _RowBuilder:
                     result = self._fit(item)
                     result.seconds = row.seconds
                 self._begin(number, item)
-                scores[metric.key] = score(metric, result, self.replicate, self.streams)
+                scores[metric.key] = stages.score(metric, result, self.replicate, self.streams)
             except NotApplicable:
                 scores[metric.key] = None
             except PLUGIN_ERRORS as error:
@@ -290,12 +218,6 @@ class _RowBuilder:
             seconds=row.seconds,
             fill=train.rows.fill_values() if train.rows.incomplete else None,
         )
-
-
-def _coefficient_fault(coef: object, intercept: float, p: int) -> str | None:
-    if not isinstance(coef, np.ndarray) or coef.shape != (p,):
-        return f"coefficients that are not an array of length {p}"
-    return None if np.isfinite(coef).all() and math.isfinite(intercept) else "NaN or infinite coefficients"
 
 
 def _blame(who: str, error: BaseException) -> str:

@@ -1,0 +1,145 @@
+"""One worker process: starting it, noticing that it hangs or has died, and stopping it."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from threading import Event
+from time import perf_counter
+from typing import Any
+
+import loky
+
+from workbench.contracts.errors import UsageError
+from workbench.study.workers import child
+from workbench.study.workers.job import IDLE, Batch
+from workbench.study.workers.journal import JournalReader
+
+POLL_SECONDS = 0.1
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "BLIS_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMEXPR_NUM_THREADS": "1",
+    # loky would take a large table for a leak, and replace the worker with one that has not loaded the job.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+    # Unless this is set, loky prints a traceback for every crash. A replay is the place for that.
+    "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", ""),
+}
+
+# A worker that is stuck in compiled code cannot notice that its run was killed. So a second process waits
+# until its standard input closes, then kills the worker's process group and removes the journal.
+WATCHDOG = """
+import os, sys
+sys.stdin.read(1)
+with open(sys.argv[1], "rb") as journal:
+    pid = int.from_bytes(journal.read(8), sys.byteorder)
+try:
+    if pid:
+        getattr(os, "killpg", os.kill)(pid, 9)
+except OSError:
+    pass
+os.remove(sys.argv[1])
+"""
+
+
+class WorkerDied(Exception):
+    """The message says how, in words that can follow the name of a method."""
+
+
+class StageTimedOut(Exception):
+    def __init__(self, stage: int) -> None:
+        self.stage = stage
+
+
+class PoolClosed(Exception):
+    pass
+
+
+class WorkerProcess:
+    """Each has a loky executor to itself, because one death breaks all the workers of an executor."""
+
+    def __init__(self, closed: Event) -> None:
+        self._closed = closed
+        self._cleanup = ExitStack()
+        self._process: BaseProcess | None = None
+
+    def start(self, payload: bytes) -> None:
+        descriptor, path = tempfile.mkstemp(prefix="workbench-", suffix=".journal")
+        command = [sys.executable, "-I", "-S", "-c", WATCHDOG, path]
+        watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        self._cleanup.callback(watchdog.communicate, b"\n")
+        self.journal = self._cleanup.enter_context(closing(JournalReader(descriptor, IDLE)))
+        self._executor = loky.ProcessPoolExecutor(
+            1, initializer=child.detach, initargs=(Path(path),), env=ENVIRONMENT
+        )
+        # This also kills descendants that have left the process group.
+        self._cleanup.callback(self._executor.shutdown, kill_workers=True)
+        pid = self._call(os.getpid)
+        # loky does not report the exit status, but multiprocessing knows the process too.
+        self._process = next((each for each in multiprocessing.active_children() if each.pid == pid), None)
+        if error := self._call(child.load, payload):
+            raise UsageError(f"a worker cannot run this study: {error}")
+
+    def run(self, batch: Batch, timeout: float | None, receive: Callable[[bytes], None]) -> None:
+        """Pass rows to ``receive`` as they finish. The timeout applies to each stage."""
+        self.journal.clear_rows()
+        last_position, last_time, seconds_in_stage = self.journal.position(), perf_counter(), 0.0
+
+        def poll() -> None:
+            nonlocal last_position, last_time, seconds_in_stage
+            receive(self.journal.new_lines())
+            position, now = self.journal.position(), perf_counter()
+            if position == last_position and position.stage != IDLE:
+                # A long gap between polls means that the run was suspended, which does not count.
+                seconds_in_stage += min(now - last_time, 1.0)
+            else:
+                seconds_in_stage = 0.0
+            last_position, last_time = position, now
+            if timeout is not None and seconds_in_stage >= timeout:
+                raise StageTimedOut(position.stage)
+
+        try:
+            self._call(child.run, batch, poll=poll)
+        except (WorkerDied, PoolClosed):
+            receive(self.journal.new_lines())
+            raise
+        receive(self.journal.new_lines())
+
+    def stop(self) -> None:
+        self._cleanup.close()
+
+    def _call(self, function: Callable[..., Any], *args: Any, poll: Callable[[], None] = lambda: None) -> Any:
+        with suppress(loky.BrokenProcessPool):
+            future = self._executor.submit(function, *args)
+            # loky does not notice a death while a process that the worker forked is still alive.
+            while self._exit_code() is None:
+                if loky.wait([future], POLL_SECONDS).done:
+                    return future.result()
+                if self._closed.is_set():
+                    raise PoolClosed
+                poll()
+        # The exit status is certain only after loky has finished with the process.
+        self._executor.shutdown(kill_workers=True)
+        raise WorkerDied(_describe_exit(self._exit_code()))
+
+    def _exit_code(self) -> int | None:
+        return self._process.exitcode if self._process else None
+
+
+def _describe_exit(code: int | None) -> str:
+    if code is None:
+        return "ended its process"
+    if code >= 0:
+        return f"ended its process with status {code}"
+    if code == -9:
+        return "had its process killed, which usually means that memory ran out"
+    return f"crashed its process ({signal.strsignal(-code)})"

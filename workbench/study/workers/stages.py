@@ -1,0 +1,96 @@
+"""Drawing, fitting and scoring. The same code runs in every kind of worker, and in a replay."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from time import perf_counter
+
+import numpy as np
+
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError
+from workbench.contracts.fit import Fit
+from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.study.workers.job import (
+    JobMethod,
+    JobMetric,
+)
+from workbench.study.workers.seeding import Seeder
+
+PLUGIN_ERRORS = (Exception, SystemExit)
+
+
+def draw(
+    generator: Generator, streams: Streams, seeder: Seeder | None = None, *, whole: bool = False
+) -> Replicate:
+    """A replicate, or all the rows of a table, with an error that names the generator if it is unusable."""
+
+    def drawn() -> Replicate:
+        rows = generator.whole(streams) if whole else None
+        return generator.replicate(streams) if rows is None else Replicate(rows)
+
+    seeder = seeder or Seeder(generator, built_in=False)
+    replicate = seeder.call(drawn, streams, "globals")
+    if not isinstance(replicate, Replicate) or not isinstance(replicate.train, Data):
+        raise ContractError(f"generator {generator.name!r} did not return a Replicate that holds Data")
+    if replicate.truth is not None:
+        beta, p = replicate.truth.beta, replicate.train.p
+        if fault := _coefficient_fault(beta, replicate.truth.intercept, p):
+            raise ContractError(f"generator {generator.name!r} returned a truth with {fault}")
+    if seeder.built_in:
+        return replicate
+
+    def seeded(later: Callable[[], Data] | None, purpose: str) -> Callable[[], Data] | None:
+        return later and partial(seeder.call, later, streams, f"globals {purpose}")
+
+    return replace(
+        replicate,
+        draw_validation=seeded(replicate.draw_validation, "validation"),
+        draw_test=seeded(replicate.draw_test, "test"),
+    )
+
+
+def fit(
+    method: JobMethod, replicate: Replicate, streams: Streams, rng: np.random.Generator | None = None
+) -> Fit:
+    """One timed fit. Its seconds leave out the preparation that methods share."""
+    component, built_in = method.component, method.built_in
+    data = replicate.data_for(component)
+
+    def timed() -> tuple[Fit, float]:
+        stream = rng or streams.rng(method.stream)
+        shared, start = data.shared_seconds, perf_counter()
+        result = component.fit(data, stream)
+        return result, perf_counter() - start - (data.shared_seconds - shared)
+
+    result, seconds = method.seeder.call(timed, streams, f"globals {method.stream}")
+    if not isinstance(result, Fit):
+        raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
+    if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
+        raise ContractError(f"method {component.name!r} returned {fault}")
+    result.seconds = max(seconds, 0.0)
+    return result
+
+
+def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
+    value: object
+    if metric.built_in:
+        value = metric.component.score(result, replicate)
+    else:
+        value = metric.seeder.call(
+            partial(metric.component.score, result, replicate), streams, "globals metric"
+        )
+    if value is None:
+        return None
+    if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):
+        name = metric.component.name
+        raise ContractError(f"metric {name!r} returned {value!r:.60}, not a finite number or None")
+    return float(value)
+
+
+def _coefficient_fault(coef: object, intercept: float, p: int) -> str | None:
+    if not isinstance(coef, np.ndarray) or coef.shape != (p,):
+        return f"coefficients that are not an array of length {p}"
+    return None if np.isfinite(coef).all() and math.isfinite(intercept) else "NaN or infinite coefficients"
