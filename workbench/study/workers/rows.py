@@ -14,6 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate, Streams
+from workbench.contracts.loss import linear_predictor
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
 from workbench.study.workers import stages
@@ -174,7 +175,7 @@ class _RowBuilder:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = self.replicate.train.filled(test)[::every] @ result.coef + result.intercept
+        eta = linear_predictor(self.replicate.train.filled(test)[::every], result.coef, result.intercept)
         return test.y[::every].tolist(), test.family.mean(eta).tolist()
 
     def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
