@@ -14,7 +14,7 @@ from study.helpers import SMALL, assert_same_numbers, failures, refitted, run, t
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import workbench as wb
-from workbench.cli.conducting import conduct
+from workbench.cli.run_output import run_and_present
 from workbench.study.plan.definition import Source, define
 from workbench.study.run.coordinator import Coordinator, RunOptions
 from workbench.study.workers import stages
@@ -306,7 +306,7 @@ def test_the_checks_are_small_beside_the_run_and_spare_built_ins(tmp_path, monke
     run(tmp_path, **study)
     assert (fitted.count(True), fitted.count(False)) == (100, 107)
     fitted.clear()
-    conduct(
+    run_and_present(
         Source(define({**study, "data": SMALL, "metrics": "l2_error"}), ""), tmp_path, RunOptions(0), True
     )
     assert "100 rest on code that is not built in" in capsys.readouterr().out

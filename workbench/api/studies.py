@@ -75,8 +75,8 @@ def compare(
     keys = {"methods": methods, "data": data, "metrics": metrics, "reps": reps, "seed": seed, "tune": tune}
     keys |= {"title": title, "description": description, "claims": claims, "published": published}
     keys |= {"timeout": timeout, "target_se": target_se, "max_reps": max_reps}
-    return _told(
-        conduct(
+    return _with_failures_printed(
+        execute(
             Source(definition.define(keys), "compare"),
             out,
             RunOptions(workers, scheduler, retry_failed, progress),
@@ -104,8 +104,8 @@ def run(
     Example:
         >>> wb.run("my_study.toml", reps=5, out="reports/mine")
     """
-    return _told(
-        conduct(definition.read(study, changes), out, RunOptions(workers, scheduler, retry_failed, progress))
+    return _with_failures_printed(
+        execute(definition.read(study, changes), out, RunOptions(workers, scheduler, retry_failed, progress))
     )
 
 
@@ -142,7 +142,7 @@ def replay(
     return replaying.replay(plan, rep).fit
 
 
-def conduct(source: Source, out: str | Path | None, options: RunOptions) -> Results:
+def execute(source: Source, out: str | Path | None, options: RunOptions) -> Results:
     if out is None:
         return Results(Run(make_plan(source), None, options).complete())
     folder = RunFolder(out)
@@ -166,6 +166,6 @@ def publish(results: Results, folder: Path) -> None:
     results.report(folder / REPORT)
 
 
-def _told(results: Results) -> Results:
+def _with_failures_printed(results: Results) -> Results:
     print_failures(results.records, skips=False)
     return results

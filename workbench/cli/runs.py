@@ -85,13 +85,13 @@ def run(
     plugin: PluginFiles = None,
 ) -> None:
     """Run a study and write its report. The same command resumes it."""
-    from workbench.cli.conducting import conduct
+    from workbench.cli.run_output import run_and_present
     from workbench.study.plan.definition import read
     from workbench.study.run.coordinator import RunOptions
 
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     source = read(study, changes | {"target_se": _targets(target_se)})
-    conduct(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(
@@ -147,7 +147,7 @@ def compare(
     elif not scenarios:
         raise UsageError('give a FILE with --target, or a scenario: -d "linear(n=60, p=8, beta=[3, 1.5])"')
 
-    from workbench.cli.conducting import conduct
+    from workbench.cli.run_output import run_and_present
     from workbench.study.plan.definition import Source, define
     from workbench.study.run.coordinator import RunOptions
 
@@ -161,7 +161,7 @@ def compare(
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     study = define(keys | changes | {"target_se": _targets(target_se)})
     source = Source(study, "compare" if file is None else file.stem)
-    conduct(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(epilog=_examples("workbench report reports/tour"))
@@ -170,7 +170,7 @@ def report(
 ) -> None:
     """Write a run's report again from its stored results, even while it is unfinished."""
     from workbench.api.studies import load, publish
-    from workbench.cli.conducting import present
+    from workbench.cli.run_output import present
 
     results = load(folder)
     publish(results, folder.expanduser())
@@ -232,7 +232,7 @@ def replay(
     import signal
     import traceback
 
-    from workbench.cli.conducting import present_fit
+    from workbench.cli.run_output import present_fit
     from workbench.study.run import replay as replaying
     from workbench.study.store.folder import RunFolder
 

@@ -1,4 +1,4 @@
-"""What random streams and stored results are filed under."""
+"""The keys that identify stored results and random streams."""
 
 import hashlib
 import json
@@ -41,7 +41,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: str | None = None
     first_draw: str | None = None
     twin: int = 0
-    """Numbers a study's outside components that look alike: they may differ in what no hash sees."""
+    """Numbers outside components with the same hashes, which may still differ in something not hashed."""
     revision: int = 0
     """How often it was found to give other results than those stored, with all else unchanged."""
 
@@ -66,7 +66,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return all(part.package == HOST for part in self.code) and self.spec == self.identity
 
     def change_since(self, earlier: "Provenance") -> str:
-        """Why results stored under the earlier one do not serve."""
+        """Why results stored under the earlier one cannot be reused."""
         if self.host != earlier.host:
             return f"{HOST} changed from version {earlier.host} to {self.host}"
         if self.spec != earlier.spec:
@@ -77,8 +77,9 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             if now.version != then.version:
                 return f"{now.package} changed from version {then.version} to {now.version}"
             if now != then:
-                captures = self.spec != self.identity
-                return f"the code {'or values ' * captures}of {now.name} changed"
+                if self.spec != self.identity:
+                    return f"the code or values of {now.name} changed"
+                return f"the code of {now.name} changed"
         if self.identity != earlier.identity:
             return "the code changed"
         if self.files != earlier.files:
@@ -118,9 +119,9 @@ def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
     """Built-in specs that mean the same share their results. Outside code is run under each of its labels."""
     counts: Counter[str] = Counter()
     found = []
-    for own in provenances:
-        found.append(own if own.built_in else msgspec.structs.replace(own, twin=counts[own.key]))
-        counts[own.key] += 1
+    for each in provenances:
+        found.append(each if each.built_in else msgspec.structs.replace(each, twin=counts[each.key]))
+        counts[each.key] += 1
     return found
 
 

@@ -21,8 +21,8 @@ class Progress:
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def tell(self, text: str) -> None:
-        """Something that can go unsaid when no progress is wanted."""
+    def say_if_shown(self, text: str) -> None:
+        """For notices that ``progress=False`` hides."""
         if self._shown:
             self.say(text)
 
@@ -50,7 +50,7 @@ class Progress:
             )
         elif (elapsed := monotonic() - self._start) > self._next_line:
             self._next_line = elapsed + min(elapsed, LONGEST_GAP)
-            self.tell(self._text(left, seconds_left))
+            self.say_if_shown(self._text(left, seconds_left))
 
     def _text(self, left: int, seconds_left: float | None) -> str:
         remaining = "" if seconds_left is None else f", {timedelta(seconds=round(seconds_left))} remaining"

@@ -113,7 +113,7 @@ def locate(study: str | Path) -> Path:
 
 
 def _plain(key: str, value: Any) -> Any:
-    """Lets one spec stand for a list of one, and numpy's integers for Python's."""
+    """Wrap a single spec in a list, and convert numpy's integers."""
     if key in ("methods", "data", "metrics", "plugins"):
         items = list(value) if isinstance(value, list | tuple) else [value]
         return [str(item) if isinstance(item, Path) else item for item in items]

@@ -41,10 +41,10 @@ class Plan:
     def revised(self, revisions: Mapping[str, int]) -> "Plan":
         """With some components, given by key, at other revisions. Their results then have other keys."""
         components = {
-            key: replace(own, revision=revisions.get(key, own.revision))
-            for key, own in self.manifest.components.items()
+            key: replace(provenance, revision=revisions.get(key, provenance.revision))
+            for key, provenance in self.manifest.components.items()
         }
-        new = {key: own.key for key, own in components.items()}
+        new = {key: provenance.key for key, provenance in components.items()}
         job = Job(
             [dataclasses.replace(part, key=new[part.key]) for part in self.job.scenarios],
             [dataclasses.replace(part, key=new[part.key]) for part in self.job.methods],
@@ -64,26 +64,26 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     methods = _resolve("method", study.methods or (), tune)
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
-    prospects = scenarios.prospects(generators, source)
-    wanted = [prospect.defaults for prospect in prospects]
+    planned = scenarios.plan_scenarios(generators, source)
+    wanted = [scenario.defaults for scenario in planned]
     methods = methods or _resolve("method", defaults.methods(wanted, baselines=False), tune)
     taken = {name for entry in methods for name in (entry.label, entry.component.name)}
     added = [name for name in defaults.methods(wanted, baselines=True) if baselines and name not in taken]
     methods += _resolve("method", added, tune)
-    metrics = _usable_metrics(metrics, prospects)
+    metrics = _usable_metrics(metrics, planned)
     for name in study.target_se:
         if name not in (labels := [entry.label for entry in metrics]):
             raise UsageError(f"target_se names {name!r}, which is not a metric here. {suggest(name, labels)}")
 
     of_methods = keys.number_twins(keys.provenance(entry.label, entry.component) for entry in methods)
     of_metrics = keys.number_twins(keys.provenance(entry.label, entry.component) for entry in metrics)
-    provenances = [*(prospect.provenance for prospect in prospects), *of_methods, *of_metrics]
+    provenances = [*(scenario.provenance for scenario in planned), *of_methods, *of_metrics]
     info = StudyInfo(
         title=study.title or "Comparison of variable-selection methods",
         description=study.description,
         seed=study.seed,
         tune=None if tune is None else specs.identity(tune),
-        scenarios=scenarios.with_sweeps([prospect.info for prospect in prospects]),
+        scenarios=scenarios.with_sweeps([scenario.info for scenario in planned]),
         methods=[_method_info(entry.label, entry.component) for entry in methods],
         metrics=[
             MetricInfo(
@@ -104,20 +104,22 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     info = replace(info, study_file=study_file.study_file(study, info, added))
 
     job_methods = {
-        own.key: JobMethod(own.key, entry.component, keys.stream(entry.component), own.built_in)
-        for entry, own in zip(methods, of_methods, strict=True)
+        provenance.key: JobMethod(
+            provenance.key, entry.component, keys.stream(entry.component), provenance.built_in
+        )
+        for entry, provenance in zip(methods, of_methods, strict=True)
     }
     job_metrics = {
-        own.key: JobMetric(own.key, entry.component, own.built_in)
-        for entry, own in zip(metrics, of_metrics, strict=True)
+        provenance.key: JobMetric(provenance.key, entry.component, provenance.built_in)
+        for entry, provenance in zip(metrics, of_metrics, strict=True)
     }
     scored = list(job_metrics.values())
-    job_scenarios = [_job_scenario(prospect, scored) for prospect in prospects]
+    job_scenarios = [_job_scenario(scenario, scored) for scenario in planned]
     job = Job(
         list({scenario.key: scenario for scenario in job_scenarios}.values()),
         list(job_methods.values()),
         scored,
-        all(own.built_in for own in provenances),
+        all(provenance.built_in for provenance in provenances),
     )
     manifest = Manifest(
         study=info,
@@ -125,11 +127,11 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
             StoredScenario(scenario.key, [scored[i].key for i in scenario.metrics], scenario.has_whole)
             for scenario in job_scenarios
         ],
-        methods=[own.key for own in of_methods],
-        metrics=[own.key for own in of_metrics],
-        components={own.key: own for own in provenances},
+        methods=[provenance.key for provenance in of_methods],
+        metrics=[provenance.key for provenance in of_metrics],
+        components={provenance.key: provenance for provenance in provenances},
     )
-    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows) for each in prospects}
+    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows) for each in planned}
     return Plan(study, source.base, job, manifest, needs)
 
 
@@ -142,10 +144,10 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
     return entries
 
 
-def _usable_metrics(named: list[Entry], prospects: Sequence[ScenarioPlan]) -> list[Entry]:
+def _usable_metrics(named: list[Entry], planned: Sequence[ScenarioPlan]) -> list[Entry]:
     usable = []
-    for entry in named or _resolve("metric", defaults.metrics([each.defaults for each in prospects]), None):
-        reasons = [prospect.why_not(entry.component) for prospect in prospects]
+    for entry in named or _resolve("metric", defaults.metrics([each.defaults for each in planned]), None):
+        reasons = [scenario.why_not(entry.component) for scenario in planned]
         if not all(reasons):
             usable.append(entry)
         elif named:
@@ -153,18 +155,18 @@ def _usable_metrics(named: list[Entry], prospects: Sequence[ScenarioPlan]) -> li
     return usable
 
 
-def _job_scenario(prospect: ScenarioPlan, metrics: Sequence[JobMetric]) -> Scenario:
+def _job_scenario(scenario: ScenarioPlan, metrics: Sequence[JobMetric]) -> Scenario:
     return Scenario(
-        prospect.provenance.key,
-        prospect.generator,
-        prospect.family,
-        prospect.entropy,
-        tuple(i for i, metric in enumerate(metrics) if not prospect.why_not(metric.component)),
-        prospect.has("truth"),
-        prospect.has_whole,
-        prospect.predicted_reps,
-        prospect.provenance.built_in,
-        prospect.described_rep,
+        scenario.provenance.key,
+        scenario.generator,
+        scenario.family,
+        scenario.entropy,
+        tuple(i for i, metric in enumerate(metrics) if not scenario.why_not(metric.component)),
+        scenario.has("truth"),
+        scenario.has_whole,
+        scenario.predicted_reps,
+        scenario.provenance.built_in,
+        scenario.described_rep,
     )
 
 
@@ -179,7 +181,7 @@ def _method_info(label: str, method: Method) -> MethodInfo:
 
 
 def _versions(provenances: Sequence[keys.Provenance]) -> dict[str, str]:
-    codes = (code for own in provenances for code in own.code)
+    codes = (code for provenance in provenances for code in provenance.code)
     plugins = {code.package: code.version for code in codes if code.package and code.version}
     return {**{name: version(name) for name in LIBRARIES}, **plugins, "python": platform.python_version()}
 
@@ -187,6 +189,6 @@ def _versions(provenances: Sequence[keys.Provenance]) -> dict[str, str]:
 def _plugins(study: Study, provenances: Sequence[keys.Provenance]) -> list[str]:
     """Those that the study names, and any that it uses because they were loaded before."""
     named = {Path(plugin).expanduser().resolve() for plugin in study.plugins}
-    used = {code.package for own in provenances for code in own.code}
+    used = {code.package for provenance in provenances for code in provenance.code}
     loaded = [str(path) for path in registry.plugin_files() if path.name in used and path not in named]
     return [*study.plugins, *loaded]

@@ -11,7 +11,7 @@ from workbench.study.workers.job import TRUTH, Batch, Delivery, Item, Job, Resul
 
 
 class DrawProbe:
-    """Takes generators with their entropy, by label. With no timeout it starts no process and clears all."""
+    """Takes generators with their entropy, by label. With no timeout it starts no process."""
 
     def __init__(self, generators: Mapping[str, tuple[Generator, int]], timeout: float | None) -> None:
         self._labels = list(generators) if timeout else []

@@ -63,17 +63,23 @@ class ScenarioPlan:
         return None
 
 
-def prospects(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
+def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
-    blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
-    distinct = keys.number_twins(blank.provenance for blank in blanks)
-    blanks = [dataclasses.replace(blank, provenance=own) for blank, own in zip(blanks, distinct, strict=True)]
-    foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
-    with closing(DrawProbe(foreign, study.timeout_seconds)) as probe:
-        return [_from_first_draw(blank, probe) for blank in blanks]
+    undrawn_plans = [
+        _before_drawing(entry.label, entry.component, source.base, study.seed, study.reps)
+        for entry in entries
+    ]
+    distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
+    undrawn_plans = [
+        dataclasses.replace(undrawn, provenance=provenance)
+        for undrawn, provenance in zip(undrawn_plans, distinct, strict=True)
+    ]
+    outside = {b.info.label: (b.generator, b.entropy) for b in undrawn_plans if not b.provenance.built_in}
+    with closing(DrawProbe(outside, study.timeout_seconds)) as probe:
+        return [_from_first_draw(undrawn, probe) for undrawn in undrawn_plans]
 
 
-def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
+def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
     provenance = keys.provenance(label, stated)
     entropy = keys.entropy(seed, stated)
     try:
@@ -96,25 +102,25 @@ def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | Non
     return ScenarioPlan(generator, provenance, entropy, info)
 
 
-def _from_first_draw(blank: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
-    label, seeder = blank.info.label, Seeder(blank.generator, blank.provenance.built_in)
-    for rep in range(min(DRAWS_TRIED, blank.info.reps)):
+def _from_first_draw(undrawn: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
+    label, seeder = undrawn.info.label, Seeder(undrawn.generator, undrawn.provenance.built_in)
+    for rep in range(min(DRAWS_TRIED, undrawn.info.reps)):
         if not probe.succeeds(label, rep):
             continue
         first = None
         try:
-            first = stages.draw(blank.generator, Streams(blank.entropy, rep), seeder)
-            return dataclasses.replace(_described(blank, first), described_rep=rep)
+            first = stages.draw(undrawn.generator, Streams(undrawn.entropy, rep), seeder)
+            return dataclasses.replace(_described(undrawn, first), described_rep=rep)
         except MemoryError:
             raise UsageError(f"{label}: one replicate does not fit in memory") from None
         except stages.PLUGIN_ERRORS as error:
             # Our own generators raise this for what the user gave them. The run records other failures.
-            if isinstance(error, UsageError) and blank.provenance.built_in:
+            if isinstance(error, UsageError) and undrawn.provenance.built_in:
                 raise
             # The fits would succeed, and be reported under the wrong size, family and standard errors.
             if first is not None:
                 raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
-    return blank
+    return undrawn
 
 
 def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
@@ -132,12 +138,12 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
     ]
 
 
-def _described(blank: ScenarioPlan, first: Replicate) -> ScenarioPlan:
-    generator, train, truth = blank.generator, first.train, first.truth
+def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
+    generator, train, truth = undrawn.generator, first.train, first.truth
     description = generator.describe(first)
-    whole = generator.whole(Streams(blank.entropy, 0))
+    whole = generator.whole(Streams(undrawn.entropy, 0))
     info = replace(
-        blank.info,
+        undrawn.info,
         n=train.n,
         p=train.p,
         family=train.family.name,
@@ -158,8 +164,8 @@ def _described(blank: ScenarioPlan, first: Replicate) -> ScenarioPlan:
     else:
         test_rows = first.test.n if first.test and train.family.is_binary else 0
     return dataclasses.replace(
-        blank,
-        provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
+        undrawn,
+        provenance=replace(undrawn.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),

@@ -13,7 +13,7 @@ from workbench.study.workers.job import ALL_ROWS, TRUTH, Batch, Item, ResultRow
 
 MOST_REPLICATES = 2000
 GROWTH = 8
-"""A batch is at most this many times the size of the last one timed, as a single replicate says little."""
+"""A batch is at most this many times the size of the last one timed, as one replicate is a poor guide."""
 
 
 @dataclass
@@ -25,7 +25,7 @@ class _Queue:
     """Fits not yet delivered."""
     seconds_per_fit: float | None = None
     seconds_per_replicate: float = 0.0
-    most: int = 1
+    most_replicates: int = 1
 
 
 class Backlog:
@@ -33,56 +33,58 @@ class Backlog:
 
     def __init__(self, status: RunStatus) -> None:
         self._status = status
-        self._lines: dict[tuple[int, bool], _Queue] = {}
+        self._queues: dict[tuple[int, bool], _Queue] = {}
         for scenario, block in enumerate(status.states):
             for state, replicates in ((MISSING, self._missing), (UNSCORED, self._unscored)):
                 if (block == state).any():
                     fits = int((block[:, 1:] == state).sum())
-                    self._lines[scenario, state == UNSCORED] = _Queue(replicates(scenario), fits)
-        self._turns = deque(self._lines)
+                    self._queues[scenario, state == UNSCORED] = _Queue(replicates(scenario), fits)
+        self._turns = deque(self._queues)
         self.total = self.left
 
     @property
     def left(self) -> int:
-        return sum(line.left for line in self._lines.values())
+        return sum(queue.left for queue in self._queues.values())
 
     def take(self, seconds: float) -> Batch | None:
         """A batch that should take about this long."""
         while self._turns:
             scenario, _ = turn = self._turns.popleft()
-            line = self._lines[turn]
-            count = min(int(seconds / max(line.seconds_per_replicate, 1e-6)), line.most)
-            if items := [item for replicate in islice(line.replicates, max(count, 1)) for item in replicate]:
+            queue = self._queues[turn]
+            count = min(int(seconds / max(queue.seconds_per_replicate, 1e-6)), queue.most_replicates)
+            if items := [item for replicate in islice(queue.replicates, max(count, 1)) for item in replicate]:
                 self._turns.append(turn)
                 return Batch(scenario, items)
         return None
 
     def delivered(self, batch: Batch, fits: int) -> None:
-        self._lines[batch.scenario, batch.rescores].left -= fits
+        self._queues[batch.scenario, batch.rescores].left -= fits
 
     def missing_in(self, scenario: int) -> int:
-        line = self._lines.get((scenario, False))
-        return line.left if line else 0
+        queue = self._queues.get((scenario, False))
+        return queue.left if queue else 0
 
     def timed(self, batch: Batch, seconds: float) -> None:
-        line = self._lines[batch.scenario, batch.rescores]
+        queue = self._queues[batch.scenario, batch.rescores]
         replicates = len({item.rep for item in batch.items})
-        line.seconds_per_fit = seconds / max(batch.fits, 1)
-        line.seconds_per_replicate = seconds / replicates
-        line.most = min(max(line.most, replicates * GROWTH), MOST_REPLICATES)
+        queue.seconds_per_fit = seconds / max(batch.fits, 1)
+        queue.seconds_per_replicate = seconds / replicates
+        queue.most_replicates = min(max(queue.most_replicates, replicates * GROWTH), MOST_REPLICATES)
 
     def seconds_left(self) -> float | None:
-        """For one worker. A line that has not been timed is taken to be like the others."""
-        known = [line.seconds_per_fit for line in self._lines.values() if line.seconds_per_fit is not None]
+        """For one worker. A queue that has not been timed is taken to be like the others."""
+        known = [
+            queue.seconds_per_fit for queue in self._queues.values() if queue.seconds_per_fit is not None
+        ]
         if not known:
             return None
         usual = sum(known) / len(known)
-        return sum(line.left * (line.seconds_per_fit or usual) for line in self._lines.values())
+        return sum(queue.left * (queue.seconds_per_fit or usual) for queue in self._queues.values())
 
     def _missing(self, scenario: int) -> Iterator[list[Item]]:
-        for line, states in enumerate(self._status.states[scenario]):
+        for rep, states in enumerate(self._status.states[scenario], ALL_ROWS):
             if methods := (states == MISSING).nonzero()[0].tolist():
-                yield [Item(line + ALL_ROWS, method + TRUTH) for method in methods]
+                yield [Item(rep, method + TRUTH) for method in methods]
 
     def _unscored(self, scenario: int) -> Iterator[list[Item]]:
         layout = self._status.layout

@@ -104,7 +104,7 @@ class Coordinator:
         while True:
             self._stop_if_asked()
             seconds_left = backlog.seconds_left()
-            # The first replicate also pays for imports, so it alone does not call for a pool.
+            # The time of the first replicate includes imports, so it alone does not justify a pool.
             tried = finished > len(self._plan.job.scenarios) or perf_counter() - start > SECONDS_TO_START
             if self._may_grow and tried and (seconds_left or 0) > 3 * SECONDS_TO_START:
                 self.close()
@@ -205,7 +205,7 @@ class Coordinator:
     def _deferred_signals(self) -> Iterator[None]:
         """Ctrl-C, or a batch system's request to end, waits for a safe moment. A second one does not."""
 
-        def note(number: int, frame: object) -> None:
+        def remember(number: int, frame: object) -> None:
             again, self._signal = self._signal is not None, number
             if again or self._fitting_here:
                 raise KeyboardInterrupt
@@ -216,7 +216,7 @@ class Coordinator:
             number for number, handler in usual.items() if in_main and signal.getsignal(number) == handler
         ]
         for number in taken:
-            signal.signal(number, note)
+            signal.signal(number, remember)
         try:
             yield
         finally:

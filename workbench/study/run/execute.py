@@ -25,7 +25,7 @@ from workbench.study.workers.rows import encode
 
 
 class Run:
-    """Making one refuses a study that cannot be run, and touches nothing."""
+    """Executes a plan. The constructor validates it and writes nothing."""
 
     def __init__(self, plan: Plan, folder: RunFolder | None, options: RunOptions) -> None:
         self.plan, self._folder, self._options = plan, folder, options
@@ -38,7 +38,7 @@ class Run:
         _check_summary(plan.manifest)
 
     def preview(self) -> RunStatus:
-        """What a run would find, and what it would say first. No stored result is checked."""
+        """What is stored and what is missing. Prints the notices that a run starts with, and fits nothing."""
         pieces = self._open(remove_damaged=False)
         return read_status(self.plan.manifest, pieces, self._retry)
 
@@ -46,12 +46,16 @@ class Run:
         """The caller holds the folder's lock."""
         writer = RowWriter(self._folder, self._open(remove_damaged=True))
         try:
-            manifest = self._fill(writer, []) if self.plan.job.built_in else self._fill_and_check(writer)
+            manifest = (
+                self._compute_missing(writer, [])
+                if self.plan.job.built_in
+                else self._compute_with_checks(writer)
+            )
         finally:
             self._coordinator.close()
         return read_records(manifest, writer.pieces, self._path)
 
-    def _fill_and_check(self, writer: RowWriter) -> Manifest:
+    def _compute_with_checks(self, writer: RowWriter) -> Manifest:
         """Outside code is checked before the run, and after it in case it changed meanwhile."""
         changed_meanwhile = False
         while True:
@@ -60,17 +64,17 @@ class Run:
             status = read_status(self.plan.manifest, writer.pieces, self._retry)
             rows = repeatability.check_fits(self.plan, status, confirmed, self._coordinator.compute)
             count = len(writer.pieces)
-            manifest = self._fill(writer, rows)
+            manifest = self._compute_missing(writer, rows)
             if len(writer.pieces) == count:
                 return manifest
             changed = self._recheck(manifest, writer, rechecking.FEWEST_AFTER_A_RUN).changed
             if not changed:
                 return manifest
-            culprit = self.plan.manifest.components[min(changed)]
+            unstable = self.plan.manifest.components[min(changed)]
             self._revise(changed, quietly=changed_meanwhile)
             self._write(self.plan.manifest)
             if changed_meanwhile:
-                raise repeatability.unrepeatable(culprit)
+                raise repeatability.unrepeatable(unstable)
             changed_meanwhile = True
 
     def _check_draws(self) -> None:
@@ -90,13 +94,15 @@ class Run:
             outcome = self._recheck(manifest, writer, rechecking.FEWEST_BEFORE_REUSE)
             if not outcome.changed:
                 return outcome.compared
-            # The next revision may have rows too, if a damaged manifest has lost count.
+            # The next revision is checked too: it may have rows if the manifest was damaged.
             self._revise(outcome.changed)
 
     def _recheck(self, manifest: Manifest, writer: RowWriter, fewest: int) -> rechecking.RecheckResult:
         rows = rechecking.sample(self.plan.job, Layout(manifest), writer.pieces, fewest)
         if fits := sum(row.method != TRUTH_KEY for row in rows):
-            self._progress.tell(f"Checking code that is not built in: repeating {fits:,} of the stored fits.")
+            self._progress.say_if_shown(
+                f"Checking code that is not built in: repeating {fits:,} of the stored fits."
+            )
         outcome = rechecking.recheck(self.plan.job, rows, self._coordinator.compute)
         if outcome.timed_out:
             self._progress.say(
@@ -106,7 +112,7 @@ class Run:
         return outcome
 
     def _revise(self, changed: Collection[str], *, quietly: bool = False) -> None:
-        """Give these components new keys, so that their stored results are left behind whole."""
+        """Give these components new keys, so that none of their stored results is used."""
         before = self.plan.manifest
         self._adopt(self.plan.revised({key: before.components[key].revision + 1 for key in changed}))
         for change in [] if quietly else self.plan.manifest.changes_since(before):
@@ -116,8 +122,8 @@ class Run:
         self._coordinator.close()
         self.plan, self._coordinator = plan, Coordinator(plan, self._options, self._progress)
 
-    def _fill(self, writer: RowWriter, computed: list[ResultRow]) -> Manifest:
-        """Compute what is missing. Returns the manifest, with the replications that were reached."""
+    def _compute_missing(self, writer: RowWriter, computed: list[ResultRow]) -> Manifest:
+        """Also stores the rows already ``computed``. Returns the manifest, with the replications reached."""
         manifest, retry, study = self.plan.manifest, self._retry, self.plan.study
         generators = {scenario.key: scenario.generator for scenario in self.plan.job.scenarios}
         caps = [generators[scenario.key].replications(study.max_reps) for scenario in manifest.scenarios]
@@ -125,7 +131,7 @@ class Run:
             status = read_status(manifest, writer.pieces, retry)
             limits.check_storage(self._path, status.count(MISSING, UNSCORED))
             self._write(manifest)
-            self._progress.tell(describe(status))
+            self._progress.say_if_shown(describe(status))
             for row in computed:
                 writer.add(encode(row) + b"\n")
                 status.mark_stored(row)
@@ -155,12 +161,12 @@ class Run:
                 self._adopt(self.plan.revised(revisions))
             for change in self.plan.manifest.changes_since(earlier):
                 self._progress.say(change)
-        sound, damaged = folder.pieces()
+        intact, damaged = folder.pieces()
         for path in damaged:
             self._progress.say(f"{path.name} is damaged, so what it held is computed again.")
             if remove_damaged:
                 path.unlink()
-        return list(sound)
+        return list(intact)
 
     def _write(self, manifest: Manifest) -> None:
         if (folder := self._folder) is None:
@@ -196,10 +202,10 @@ class Run:
 
 def load_records(folder: RunFolder) -> Records:
     manifest = folder.manifest()
-    sound, damaged = folder.pieces()
+    intact, damaged = folder.pieces()
     for path in damaged:
         Progress(True).say(f"{path.name} is damaged and left out. Running the study again replaces it.")
-    return read_records(manifest, sound, folder.path)
+    return read_records(manifest, intact, folder.path)
 
 
 def describe(status: RunStatus) -> str:

@@ -17,7 +17,7 @@ Compute = Callable[[Sequence[Batch]], list[ResultRow]]
 
 FEWEST_BEFORE_REUSE, FEWEST_AFTER_A_RUN = 3, 1
 ONE_MORE_FOR_EVERY, MOST = 25, 50
-"""With the two above: how many of a method's fits in a scenario are run again."""
+"""Of a method's fits in a scenario, the fewest are repeated, and one more for every 25, up to 50."""
 RELATIVE_TOLERANCE = 1e-6
 """Above another machine's rounding, and below any figure that a report shows."""
 SHARE_TAKEN_FOR_ZERO = 1e-12
@@ -69,17 +69,17 @@ def sample(job: Job, layout: Layout, stored: Sequence[StoredPiece], fewest: int)
 def recheck(
     job: Job, rows: Sequence[ResultRow], compute: Compute, *, in_one_process: bool = False
 ) -> RecheckResult:
-    """Compute the rows again, the last replicate first, so that what was kept between calls shows."""
+    """Compute the rows again, in reverse order, which exposes state that is kept between calls."""
     fresh = {_place(row): row for row in compute(_batches(job, rows, in_one_process))}
-    # A failure may have come from outside, so it takes a second one to count as a change.
+    # A process may have been killed from outside, so only a second failure counts as a change.
     if failing := [row for row in rows if _fails_anew(row, fresh[_place(row)])]:
         fresh |= {_place(row): row for row in compute(_batches(job, failing, in_one_process))}
     changed, compared = set(), set()
     for scenario in job.scenarios:
         pairs = [(row, fresh[_place(row)]) for row in rows if row.scenario == scenario.key]
-        blamed = {key for old, new in pairs for key in _blame(job, scenario, old, new)}
-        # Other data explain any other difference.
-        changed |= {scenario.key} if scenario.key in blamed else blamed
+        causes = {key for old, new in pairs for key in _causes(job, scenario, old, new)}
+        # If the data changed, that explains every other difference.
+        changed |= {scenario.key} if scenario.key in causes else causes
         for old, new in pairs:
             if old.values is not None and new.values is not None:
                 compared |= {old.method, *(_scores(old).keys() & _scores(new).keys())}
@@ -100,15 +100,15 @@ def _batches(job: Job, rows: Sequence[ResultRow], in_one_process: bool) -> list[
     return [Batch(scenario, its_items) for (scenario, _), its_items in items.items()]
 
 
-def _blame(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Iterator[str]:
+def _causes(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Iterator[str]:
     """The outside components that account for what differs. Built-ins differ only by rounding."""
     if new.status == "failed" and new.timeout:
         return
     method = next((method for method in job.methods if method.key == old.method), None)
-    own_method = [method.key] if method and not method.built_in else []
-    own_scenario = [] if scenario.built_in else [scenario.key]
+    outside_method = [method.key] if method and not method.built_in else []
+    outside_scenario = [] if scenario.built_in else [scenario.key]
     if not _same_fit(old, new):
-        yield from own_method or own_scenario
+        yield from outside_method or outside_scenario
         return
     before, now = _scores(old), _scores(new)
     for metric in (job.metrics[number] for number in scenario.metrics):
@@ -119,7 +119,11 @@ def _blame(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Iter
         if not metric.built_in:
             yield metric.key
         else:
-            yield from (own_method or own_scenario) if metric.needs_path else (own_scenario or own_method)
+            yield from (
+                (outside_method or outside_scenario)
+                if metric.needs_path
+                else (outside_scenario or outside_method)
+            )
 
 
 def _same_fit(old: ResultRow, new: ResultRow) -> bool:

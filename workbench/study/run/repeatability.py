@@ -31,7 +31,7 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
     scenario = plan.job.scenarios[number]
     if scenario.built_in or scenario.described_rep is None:
         return None
-    own = plan.manifest.components[scenario.key]
+    provenance = plan.manifest.components[scenario.key]
     most = min(scenario.generator.replications(MOST_DRAWS), MOST_DRAWS)
     several = plan.manifest.reps[scenario.key] > 1 or bool(plan.study.target_se)
     first, *others = range(scenario.described_rep, max(most, scenario.described_rep + 1))
@@ -40,15 +40,16 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
         rows = compute([Batch(number, [Item(rep, DRAW) for rep in reps]) for reps in batches if reps])
         return [(row.rep, msgspec.json.decode(row.params, type=DrawDigest)) for row in rows if row.params]
 
-    # Each in a worker of its own, if there are two, and then both in one.
+    # Two replicates are drawn in separate batches, and then together in reverse order.
     drawn = dict(draws([first], others[:1] if several else []))
     again = dict(draws(sorted(drawn, reverse=True)))
     if any(drawn[rep].sample != draw.sample for rep, draw in again.items()):
-        raise unrepeatable(own)
-    if first in drawn and drawn[first].sample[0] != own.first_draw:
+        raise unrepeatable(provenance)
+    if first in drawn and drawn[first].sample[0] != provenance.first_draw:
         raise UsageError(
-            f"scenario {own.label} draws other data than it first did in this script. Draw only from the rng "
-            "that it is given, keep nothing between calls, and make any library's settings inside it"
+            f"scenario {provenance.label} draws other data than it first did in this script. Draw only "
+            "from the rng that it is given, keep nothing between calls, and make any library's settings "
+            "inside it"
         )
 
     def are_copies() -> bool:
@@ -65,9 +66,9 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
         "pass wb.table(frame, target) in its place"
     )
     if are_copies() and scenario.has_truth:
-        raise UsageError(f"scenario {own.label} draws the same data for every replicate. {remedy}")
+        raise UsageError(f"scenario {provenance.label} draws the same data for every replicate. {remedy}")
     if tests_on_training_rows():
-        raise UsageError(f"scenario {own.label} draws test rows that are its training rows. {remedy}")
+        raise UsageError(f"scenario {provenance.label} draws test rows that are its training rows. {remedy}")
     return ONE_TABLE if are_copies() else None
 
 
@@ -78,8 +79,8 @@ def check_fits(
 
     Those ``confirmed`` by their stored results are left out. Returns the rows that the run lacked.
     """
-    job, gained = plan.job, []
-    unchecked = {key for key, own in plan.manifest.components.items() if not own.built_in} - {*confirmed}
+    job, components, gained = plan.job, plan.manifest.components, []
+    unchecked = {key for key, each in components.items() if not each.built_in} - {*confirmed}
     numbers = {method.key: number for number, method in enumerate(job.methods)}
     for number, (scenario, block) in enumerate(zip(job.scenarios, status.states, strict=True)):
         if scenario.described_rep is None or not ((block == MISSING) | (block == UNSCORED)).any():
@@ -96,12 +97,12 @@ def check_fits(
         outcome = recheck(job, [row for row in rows if row.status != "failed"], compute, in_one_process=True)
         if outcome.changed:
             raise unrepeatable(
-                next(own for key, own in plan.manifest.components.items() if key in outcome.changed)
+                next(each for key, each in components.items() if key in outcome.changed)
             )
         unchecked -= outcome.compared
         gained += [row for row in rows if states[row.rep, numbers[row.method]] == MISSING]
     return gained
 
 
-def unrepeatable(own: Provenance) -> UsageError:
-    return UsageError(f"{own.noun} {own.label} {REMEDIES[own.kind]}")
+def unrepeatable(provenance: Provenance) -> UsageError:
+    return UsageError(f"{provenance.noun} {provenance.label} {REMEDIES[provenance.kind]}")

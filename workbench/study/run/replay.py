@@ -62,7 +62,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
         seed=study.seed,
         reps=scenario_info.reps,
     )
-    changes = (own.change_since(before) for own, before in plan.manifest.replacements(manifest))
+    changes = (provenance.change_since(before) for provenance, before in plan.manifest.replacements(manifest))
     return plan, [*notices, *(f"Since that run, {change}." for change in dict.fromkeys(changes))]
 
 

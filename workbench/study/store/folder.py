@@ -1,4 +1,4 @@
-"""The run folder: whose it is, who may write to it, and which of its pieces are sound."""
+"""The run folder: recognising it, locking it, and checking its pieces."""
 
 import hashlib
 import os
@@ -50,7 +50,7 @@ class RunFolder:
         if manifest := self.earlier_manifest():
             return manifest
         raise UsageError(
-            f"{self.path / MANIFEST} is damaged. Running the study again mends it, and refits nothing"
+            f"{self.path / MANIFEST} is damaged. Running the study again repairs it, and refits nothing"
         )
 
     def earlier_manifest(self) -> Manifest | None:
@@ -85,7 +85,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The right to write. The system takes it back from a process that dies."""
+        """Lock the folder for writing. The system releases the lock if the process dies."""
         self.earlier_manifest()
         lock = filelock.FileLock(self.path / LOCK, blocking=False)
         try:
@@ -124,14 +124,14 @@ class RunFolder:
         return target
 
     def pieces(self) -> tuple[list[Path], list[Path]]:
-        """The sound pieces, oldest first, and those whose content does not match their name."""
-        sound: list[Path] = []
+        """The intact pieces, oldest first, and those whose content does not match their name."""
+        intact: list[Path] = []
         damaged: list[Path] = []
         for path in self._named_pieces():
             with path.open("rb") as file:
                 checksum = hashlib.file_digest(file, "sha256").hexdigest()
-            (sound if path.stem.endswith(checksum[:16]) else damaged).append(path)
-        return sound, damaged
+            (intact if path.stem.endswith(checksum[:16]) else damaged).append(path)
+        return intact, damaged
 
     def add_piece(self, content: bytes) -> Path:
         self._last_number += 1

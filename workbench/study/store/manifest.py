@@ -75,43 +75,54 @@ class Manifest(FormatHeader, frozen=True, kw_only=True):
             ],
             methods=[new[key] for key in self.methods],
             metrics=[new[key] for key in self.metrics],
-            components={own.key: own for own in components},
+            components={each.key: each for each in components},
         )
 
     def revisions(self) -> dict[str, int]:
-        """The latest of each component that has had any, by its first key."""
+        """The latest revision of each revised component, by its key at revision 0."""
         revised = sorted(
-            (own for own in self.components.values() if own.revision), key=lambda own: own.revision
+            (each for each in self.components.values() if each.revision),
+            key=lambda each: each.revision,
         )
-        return {replace(own, revision=0).key: own.revision for own in revised}
+        return {replace(each, revision=0).key: each.revision for each in revised}
 
     def after(self, earlier: "Manifest") -> "Manifest":
-        kept = {key: own for key, own in earlier.components.items() if key not in self.components}
+        kept = {
+            key: each for key, each in earlier.components.items() if key not in self.components
+        }
         return replace(self, components=kept | self.components)
 
     def covers(self, earlier: "Manifest", *, may_grow: bool) -> bool:
         """Whether this study's results will include all of the earlier one's."""
-        own = self.reps
+        reps_now = self.reps
         return {*earlier.methods, *earlier.metrics} <= {*self.methods, *self.metrics} and all(
-            key in own and (may_grow or own[key] >= reps) for key, reps in earlier.reps.items()
+            key in reps_now and (may_grow or reps_now[key] >= reps) for key, reps in earlier.reps.items()
         )
 
     def replacements(self, earlier: "Manifest") -> Iterator[tuple[Provenance, Provenance]]:
         """Each component that is new under a known spec or label, with the one that had it before."""
-        by_spec = {(own.kind, own.spec): own for own in earlier.components.values()}
-        by_label = {(own.kind, own.label): own for own in earlier.components.values()}
-        for key, own in self.components.items():
-            before = by_spec.get((own.kind, own.spec)) or by_label.get((own.kind, own.label))
-            if before and key not in earlier.components and own.twin <= before.twin:
-                yield own, before
+        by_spec = {
+            (each.kind, each.spec): each for each in earlier.components.values()
+        }
+        by_label = {
+            (each.kind, each.label): each for each in earlier.components.values()
+        }
+        for key, each in self.components.items():
+            before = by_spec.get((each.kind, each.spec)) or by_label.get(
+                (each.kind, each.label)
+            )
+            if before and key not in earlier.components and each.twin <= before.twin:
+                yield each, before
 
     def changes_since(self, earlier: "Manifest") -> list[str]:
-        """A sentence for each reason why stored results do not serve."""
+        """A sentence for each reason why stored results cannot be reused."""
         reasons: dict[tuple[str, str], list[str]] = {}
-        for own, before in self.replacements(earlier):
-            if own.host != before.host:
-                return [f"Recomputing everything: {own.change_since(before)}."]
-            reasons.setdefault((own.noun, own.change_since(before)), []).append(own.label)
+        for each, before in self.replacements(earlier):
+            if each.host != before.host:
+                return [f"Recomputing everything: {each.change_since(before)}."]
+            reasons.setdefault((each.noun, each.change_since(before)), []).append(
+                each.label
+            )
         return [f"Recomputing {_some(noun, labels)}: {reason}." for (noun, reason), labels in reasons.items()]
 
 

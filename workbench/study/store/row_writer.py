@@ -11,7 +11,7 @@ from workbench.study.workers.job import TRUTH_KEY
 
 LARGEST_BUFFER = 8e6
 SOONEST, LATEST = 1.0, 30.0
-"""Seconds between pieces. The gap grows with the run, so that a long one does not leave a host of files."""
+"""Seconds between pieces. The gap grows with the run, so that a long one leaves few files."""
 SHARE_AT_RISK = 0.02
 
 

@@ -1,4 +1,4 @@
-"""Running batches on Dask. Each of its threads keeps a sandbox, which contains hangs and crashes."""
+"""Running batches on Dask. Each of its threads fits in a child process, which may hang or crash."""
 
 import asyncio
 import multiprocessing
@@ -32,7 +32,7 @@ class _PoolPlugin(distributed.WorkerPlugin):
         self.payload, self.timeout = payload, timeout
 
     def setup(self, worker: distributed.Worker) -> None:
-        # A daemon may have no children lest they be orphaned, which a sandbox's guardian prevents.
+        # A daemon may have no children, as they could be orphaned. The watchdog prevents that for ours.
         multiprocessing.current_process().daemon = False
         self.pool = WorkerPool(self.payload, self.timeout)
 
@@ -126,7 +126,7 @@ class DaskExecutor(Executor):
                 "version for its scheduler and workers"
             ) from None
         answers = self._client.run(_check, self._name, on_error="return")
-        # A worker that has just gone is no obstacle.
+        # Other errors come from workers that have just left, and do not stop the run.
         if faults := [
             f"{worker}: {error}" for worker, error in answers.items() if isinstance(error, UsageError)
         ]:
@@ -147,7 +147,7 @@ class DaskExecutor(Executor):
         try:
             lines, seconds = future.result()
         except distributed.KilledWorker:
-            # Fits run in sandboxes, so it was not the batch that killed its workers.
+            # Fits run in child processes, so it was not the batch that killed its workers.
             lines, seconds = b"", None
         except BaseException as error:
             lost = future.cancelled() or future.status == "lost"

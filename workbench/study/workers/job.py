@@ -19,7 +19,7 @@ TRUTH = -1
 """In place of a method's number: the replicate's true coefficients, which are stored like a fit."""
 TRUTH_KEY = "truth"
 DRAW = -2
-"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``Draw``."""
+"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``DrawDigest``."""
 
 # The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
 IDLE, DRAWING, FITTING = -3, -2, -1

@@ -1,7 +1,7 @@
 """Giving workers the user's own modules as this process has them.
 
 A worker runs a module's source as it was when the study began, so that whatever importing it does is done.
-Then it takes up what differs here: a setting that the script changed, or code edited since the import.
+Then it copies what differs in this process: a setting that the script changed, or code edited since.
 """
 
 import importlib.abc

@@ -1,4 +1,4 @@
-"""Packing a job for its workers. A payload only ever travels: it is never stored."""
+"""Packing a job for its workers. A payload is sent, and never stored."""
 
 import ctypes
 import io
@@ -23,7 +23,7 @@ from workbench.study.workers.threads import PROCESS_STATE
 
 
 def pack(job: Job, *, remote: bool = False) -> bytes:
-    """The user's own code goes along, so that workers run what was hashed and need no shared disk.
+    """The user's own code is included, so that workers run what was hashed and need no shared disk.
 
     A worker checks its installed plugins against these, and on another machine the built-ins too.
     """
@@ -49,7 +49,7 @@ def unpack(payload: bytes) -> Job:
             pickle.loads(pickled)
     registry.load_plugin_sources(plugin_files)
     job: Job = pickle.loads(pickled)
-    # A plugin that is being developed came along, with whatever it has cached since it was hashed.
+    # A plugin under development was sent whole, and values that it has cached may change its hash.
     sent = {plugin.package for plugin in catalog().plugins if plugin.module in snapshots} if expected else ()
     if expected and (differing := {code for code in expected - _installed(job) if code.package not in sent}):
         names = ", ".join(sorted(f"{code.name} ({code.package} {code.version})" for code in differing))

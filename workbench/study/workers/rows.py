@@ -43,19 +43,19 @@ encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def compute_rows(
-    job: Job, batch: Batch, enter: Callable[[int], None] = lambda stage: None
+    job: Job, batch: Batch, begin_stage: Callable[[int], None] = lambda stage: None
 ) -> abc.Generator[bytes, None, None]:
-    """A line of JSON for each item. ``enter`` hears of each stage, so that a crash can be pinned on it."""
+    """A line of JSON for each item. ``begin_stage`` is called as each stage starts."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", ResourceWarning)
         for _, same_rep in groupby(batch.items, key=lambda item: item.rep):
             items = list(same_rep)
-            builder = _RowBuilder(job, batch.scenario, items, enter, caught)
+            builder = _RowBuilder(job, batch.scenario, items, begin_stage, caught)
             for item in items:
                 yield encode(builder.row(item)) + b"\n"
-            # Before the next is drawn, or two replicates would be in memory at once.
+            # Otherwise two replicates would be in memory during the next draw.
             del builder
 
 
@@ -71,13 +71,13 @@ class _RowBuilder:
         job: Job,
         scenario: int,
         items: list[Item],
-        enter: Callable[[int], None],
+        begin_stage: Callable[[int], None],
         caught: list[warnings.WarningMessage],
     ) -> None:
         self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
-        self.enter, self.caught = enter, caught
+        self.begin_stage, self.caught = begin_stage, caught
         self.streams = Streams(self.scenario.entropy, max(self.rep, 0))
-        # Made together, they cost a third of what they do between fits. Outside code may be called twice.
+        # Making these together is three times as fast. Outside code may be called twice, so it gets new ones.
         fitted = {
             item.method: job.methods[item.method] for item in items if item.method >= 0 and not item.stored
         }
@@ -90,7 +90,7 @@ class _RowBuilder:
                 generator, self.streams, self.scenario.seeder, whole=self.rep == ALL_ROWS
             )
         except PLUGIN_ERRORS as error:
-            self.failure = _blame(f"generator {generator.name!r}", error)
+            self.failure = _failure_message(f"generator {generator.name!r}", error)
 
     def row(self, item: Item) -> ResultRow:
         key = TRUTH_KEY if item.method in (TRUTH, DRAW) else self.job.methods[item.method].key
@@ -104,7 +104,7 @@ class _RowBuilder:
         elif item.method == DRAW:
             row.params = encode(self._digests()).decode()
         elif item.method != TRUTH:
-            result = self._fill(row, item)
+            result = self._add_fit(row, item)
             if result is not None and self.rep != ALL_ROWS:
                 self._add_scores(row, item, result)
         elif truth := self.replicate.truth:
@@ -115,7 +115,7 @@ class _RowBuilder:
     def _begin(self, stage: int, item: Item) -> None:
         if item.stopped and stage in item.stopped:
             raise _StageFailure(item.stopped[stage].how)
-        self.enter(stage)
+        self.begin_stage(stage)
 
     def _fit(self, item: Item) -> Fit:
         self._begin(FITTING, item)
@@ -145,7 +145,7 @@ class _RowBuilder:
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
         return DrawDigest(sample, fingerprint(given), is_training)
 
-    def _fill(self, row: ResultRow, item: Item) -> Fit | None:
+    def _add_fit(self, row: ResultRow, item: Item) -> Fit | None:
         try:
             result = self._fit(item)
             row.params = encode(result.params).decode()
@@ -158,7 +158,7 @@ class _RowBuilder:
             return None
         except PLUGIN_ERRORS as error:
             name = self.job.methods[item.method].component.name
-            row.status, row.message = "failed", _blame(f"method {name!r}", error)
+            row.status, row.message = "failed", _failure_message(f"method {name!r}", error)
             return None
         support = result.support
         row.status = "ok" if result.converged else "unconverged"
@@ -199,7 +199,7 @@ class _RowBuilder:
                 scores[metric.key] = None
             except PLUGIN_ERRORS as error:
                 scores[metric.key] = None
-                faults[metric.key] = _blame(f"metric {metric.component.name!r}", error)
+                faults[metric.key] = _failure_message(f"metric {metric.component.name!r}", error)
         row.metrics, row.scores = " ".join(scores), list(scores.values())
         row.faults = encode(faults).decode() if faults else None
 
@@ -221,7 +221,7 @@ class _RowBuilder:
         )
 
 
-def _blame(who: str, error: BaseException) -> str:
+def _failure_message(who: str, error: BaseException) -> str:
     if isinstance(error, ContractError):
         return _printable(str(error))
     if isinstance(error, _StageFailure):

@@ -36,8 +36,8 @@ class Seeder:
             return work()
         place, found = (streams.entropy, purpose), self._states()
         try:
-            # First as they are: code that copies a generator, or draws a design once and keeps it, must get
-            # the same numbers whichever replicate comes first.
+            # The code's own generators are seeded only once it is seen to draw from them. Code that copies
+            # one, or draws a design once and keeps it, must get the same numbers in any order of replicates.
             if place not in self._known_to_draw:
                 try:
                     with seeded_globally(streams.rng(purpose)):
@@ -83,7 +83,7 @@ class Seeder:
             elif isinstance(generator, random.Random):
                 generator.seed(seed.tobytes())
             else:
-                # Its bit generator is seeded as one of the others. This drops the normal that it has in hand.
+                # A RandomState's bit generator is in the list too. This clears its cached normal draw.
                 generator.set_state({**_state(generator), "has_gauss": 0, "gauss": 0.0})
         return self._states()
 

@@ -14,10 +14,10 @@ PROCESS_STATE = threading.RLock()
 
 @contextmanager
 def one_thread(libraries: ThreadpoolController | None = None) -> Iterator[None]:
-    """Keep out the studies of other threads, and give BLAS one thread.
+    """Block studies in other threads, and limit BLAS to one thread.
 
     A sum split over threads rounds differently, and the cores are in use already. Finding the ``libraries``
-    takes milliseconds, so a caller that comes often brings them.
+    takes milliseconds, so a frequent caller passes them in.
     """
     with PROCESS_STATE, (libraries or ThreadpoolController()).limit(limits=1):
         yield

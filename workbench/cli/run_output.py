@@ -23,13 +23,13 @@ MOST_COEFFICIENTS = 30
 INTERRUPTED = 130
 
 
-def conduct(source: Source, out: Path | None, options: RunOptions, dry_run: bool) -> None:
+def run_and_present(source: Source, out: Path | None, options: RunOptions, dry_run: bool) -> None:
     folder = out or DEFAULT_FOLDER / source.name
     if dry_run:
         _present_plan(Run(make_plan(source), RunFolder(folder), options))
         return
     try:
-        results = studies.conduct(source, folder, options)
+        results = studies.execute(source, folder, options)
     except KeyboardInterrupt:
         report = shlex.join(["workbench", "report", str(folder)])
         print(f"Interrupted. The same command continues; to see what is stored: {report}", file=sys.stderr)
