@@ -11,7 +11,8 @@ import msgspec
 import polars as pl
 
 from workbench.contracts.family import Gaussian
-from workbench.contracts.metric import Measures
+from workbench.contracts.method import Guarantee
+from workbench.contracts.metric import Measures, Metric, Side
 
 Scalar = bool | int | float | str
 FROM_PYTHON = re.compile(r"_code=|=frame\(")
@@ -22,11 +23,12 @@ Where = dict[str, Scalar | list[Scalar]]
 
 
 class Claim(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A statement to test in every scenario that matches ``where``. It takes one of three forms.
+    """A statement to test in every scenario that matches ``where``. It takes one of four forms.
 
     ``better`` and ``than``: one method beats each of the others.
     ``trend`` and ``over``: for each of ``methods``, the metric rises or falls with a scenario parameter.
     ``equals``: for each of ``methods``, the metric has this value.
+    ``at_most`` or ``at_least``: for each of ``methods``, the metric stays within this limit.
     """
 
     text: str
@@ -38,7 +40,14 @@ class Claim(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     trend: Literal["rises", "falls"] | None = None
     over: str | None = None
     equals: float | None = None
+    at_most: float | None = None
+    at_least: float | None = None
     methods: list[str] = []
+
+    @property
+    def targets(self) -> list[float]:
+        """Whichever of ``equals``, ``at_most`` and ``at_least`` are given."""
+        return [value for value in (self.equals, self.at_most, self.at_least) if value is not None]
 
 
 class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -57,35 +66,49 @@ class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
 
 
 class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
-    """One scenario of a study. Fields that default to None are absent from the earliest run folders."""
+    """One scenario of a study. Fields that default to None are absent from the earliest run folders.
+
+    Args:
+        label: its name in tables and charts.
+        spec: its spec, with every default written out.
+        generator: the generator's name.
+        parameters: every resolved parameter; those that are not scalars as spec text.
+        swept: the parameters that differ between this study's scenarios of the same generator.
+        n, p: the numbers of training rows and of columns.
+        family: the family's name.
+        link: the family's ``link_name``.
+        names: the columns' names, if they have any.
+        has_truth: whether the true coefficients are known.
+        reps: how many replications were asked for.
+        facts, notices, note: as in the generator's ``wb.Description``.
+        overlap: 0 for independent replications. For splits of one table, the term in Nadeau and Bengio's
+            correction.
+        kept: the columns that every model keeps.
+        trains_on_all_rows: every replication trains on the whole table, because the test rows were given
+            separately.
+
+    Example:
+        >>> results.by_scenario(lambda scenario: [f"{scenario.n} rows of {scenario.p} columns."])
+    """
 
     label: str
     spec: str
-    """With every default written out."""
     generator: str
     parameters: dict[str, Scalar]
-    """Every resolved parameter; those that are not scalars as spec text."""
     swept: list[str]
-    """The parameters that differ between this study's scenarios of the same generator."""
     n: int
     p: int
     family: str = Gaussian.name
     link: str | None = None
-    """The family's ``link_name``."""
     names: list[str] | None = None
     has_truth: bool = True
     reps: int
-    """How many replications were asked for."""
     facts: dict[str, float | str] = {}
     notices: list[str] = []
     overlap: float = 0.0
-    """0 for independent replications. For splits of one table, the term in Nadeau and Bengio's correction."""
     note: str | None = None
-    """Explains ``facts``."""
     kept: list[int] | None = None
-    """The columns that every model keeps."""
     trains_on_all_rows: bool | None = None
-    """Every replication trains on the whole table, because the test rows were given separately."""
 
     def variable_names(self, columns: Iterable[int]) -> dict[int, str]:
         """By column number: the table's own names, or else x1, x2 and so on."""
@@ -99,6 +122,7 @@ class MethodInfo(msgspec.Struct, frozen=True, kw_only=True):
     summary: str = ""
     role: Literal["contestant", "reference", "baseline"] = "contestant"
     solver: str | None = None
+    guarantee: Guarantee | None = None
 
     @property
     def problem(self) -> str:
@@ -120,7 +144,23 @@ class MetricInfo(msgspec.Struct, frozen=True, kw_only=True):
     better: Literal["lower", "higher"] | None = None
     bounds: tuple[float | None, float | None] = (None, None)
     measures: Measures | None = None
-    """None in the earliest run folders."""
+    """None in the earliest run folders, as is ``name``."""
+    name: str | None = None
+    title: str = ""
+    side: Side | None = None
+
+    @classmethod
+    def of(cls, label: str, metric: Metric | type[Metric], summary: str) -> "MetricInfo":
+        declared = ("better", "bounds", "measures", "name", "title", "side")
+        return cls(label=label, summary=summary, **{key: getattr(metric, key) for key in declared})
+
+    @property
+    def words(self) -> str:
+        """What a report calls it: its title with any parameters, unless the user gave it a label."""
+        name, bracket, arguments = self.label.partition("(")
+        return (
+            f"{self.title} {bracket}{arguments}".strip() if self.title and name == self.name else self.label
+        )
 
 
 class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
