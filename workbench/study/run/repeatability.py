@@ -96,9 +96,7 @@ def check_fits(
         rows = compute(batches)
         outcome = recheck(job, [row for row in rows if row.status != "failed"], compute, in_one_process=True)
         if outcome.changed:
-            raise unrepeatable(
-                next(each for key, each in components.items() if key in outcome.changed)
-            )
+            raise unrepeatable(next(each for key, each in components.items() if key in outcome.changed))
         unchecked -= outcome.compared
         gained += [row for row in rows if states[row.rep, numbers[row.method]] == MISSING]
     return gained

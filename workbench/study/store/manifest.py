@@ -87,9 +87,7 @@ class Manifest(FormatHeader, frozen=True, kw_only=True):
         return {replace(each, revision=0).key: each.revision for each in revised}
 
     def after(self, earlier: "Manifest") -> "Manifest":
-        kept = {
-            key: each for key, each in earlier.components.items() if key not in self.components
-        }
+        kept = {key: each for key, each in earlier.components.items() if key not in self.components}
         return replace(self, components=kept | self.components)
 
     def covers(self, earlier: "Manifest", *, may_grow: bool) -> bool:
@@ -101,16 +99,10 @@ class Manifest(FormatHeader, frozen=True, kw_only=True):
 
     def replacements(self, earlier: "Manifest") -> Iterator[tuple[Provenance, Provenance]]:
         """Each component that is new under a known spec or label, with the one that had it before."""
-        by_spec = {
-            (each.kind, each.spec): each for each in earlier.components.values()
-        }
-        by_label = {
-            (each.kind, each.label): each for each in earlier.components.values()
-        }
+        by_spec = {(each.kind, each.spec): each for each in earlier.components.values()}
+        by_label = {(each.kind, each.label): each for each in earlier.components.values()}
         for key, each in self.components.items():
-            before = by_spec.get((each.kind, each.spec)) or by_label.get(
-                (each.kind, each.label)
-            )
+            before = by_spec.get((each.kind, each.spec)) or by_label.get((each.kind, each.label))
             if before and key not in earlier.components and each.twin <= before.twin:
                 yield each, before
 
@@ -120,9 +112,7 @@ class Manifest(FormatHeader, frozen=True, kw_only=True):
         for each, before in self.replacements(earlier):
             if each.host != before.host:
                 return [f"Recomputing everything: {each.change_since(before)}."]
-            reasons.setdefault((each.noun, each.change_since(before)), []).append(
-                each.label
-            )
+            reasons.setdefault((each.noun, each.change_since(before)), []).append(each.label)
         return [f"Recomputing {_some(noun, labels)}: {reason}." for (noun, reason), labels in reasons.items()]
 
 
