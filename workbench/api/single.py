@@ -21,6 +21,7 @@ class FitOptions(TypedDict, total=False):
 
     lambdas: ArrayLike | None
     penalty_weights: ArrayLike | Mapping[Any, float] | None
+    blocks: ArrayLike | Mapping[Any, Any] | None
     sample_weights: ArrayLike | None
     family: str | Loss
     folds: ArrayLike | None
@@ -44,6 +45,8 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
         lambdas: solve at exactly these values, and return them in this order.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
             A dict or a Series is matched to the columns by label.
+        blocks: a label for each column, matched in the same way. Group penalties select the columns
+            that share one together.
         sample_weights: a weight for each row.
         family: "gaussian" (the default), "binomial", "poisson", or a plugin's family.
         folds: a fold number for each row, for all cross-validation, first stages included.
@@ -100,6 +103,7 @@ def set_up(
         family=specs.one("family", options.get("family", GAUSSIAN.name)),
         weights=options.get("sample_weights"),
         penalty_weights=options.get("penalty_weights"),
+        blocks=options.get("blocks"),
         groups=options.get("groups"),
         time=options.get("time"),
         folds=options.get("folds"),

@@ -103,7 +103,12 @@ def penalty_weights(values: Any, p: int, columns: Labels | None) -> FloatArray |
     return weights
 
 
-def labels(values: ArrayLike | None, n: int, what: str) -> NDArray[Any] | None:
+def blocks(values: Any, p: int, columns: Labels | None) -> NDArray[Any] | None:
+    """A label for each column. A dict or a Series is matched to the labels of the ``columns``."""
+    return labels(by_column(values, columns, "blocks"), p, "blocks", per="column")
+
+
+def labels(values: ArrayLike | None, n: int, what: str, per: str = "row") -> NDArray[Any] | None:
     if values is None:
         return None
     try:
@@ -115,10 +120,10 @@ def labels(values: ArrayLike | None, n: int, what: str) -> NDArray[Any] | None:
     except (TypeError, ValueError) as error:
         raise UsageError(f"{what} must hold values of one kind, with none missing: {error}") from None
     if array.shape != (n,):
-        raise UsageError(f"{what} must have one value per row of X ({n}), not shape {array.shape}")
+        raise UsageError(f"{what} must have one value per {per} of X ({n}), not shape {array.shape}")
     unknown = array != array
     if unknown.any():
-        raise UsageError(f"{what} has no value in row {unknown.argmax()} (counting from 0)")
+        raise UsageError(f"{what} has no value in {per} {unknown.argmax()} (counting from 0)")
     return read_only(array)
 
 

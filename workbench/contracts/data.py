@@ -63,6 +63,7 @@ class Data:
         family: the loss that fits minimise; least squares by default.
         weights: a weight for each row.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+        blocks: a label for each column. Columns that share one are one variable, as a factor's are.
         groups: a label for each row. Folds that are drawn keep each group whole.
         time: a time for each row. Folds that are drawn train on the past only.
         folds: each row's fold for cross-validation. Without it, folds are drawn.
@@ -83,6 +84,7 @@ class Data:
         family: Loss = GAUSSIAN,
         weights: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
+        blocks: ArrayLike | Mapping[Any, Any] | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         folds: ArrayLike | None = None,
@@ -112,6 +114,7 @@ class Data:
             incomplete,
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
+        self.blocks = checks.blocks(blocks, p, self.column_labels)
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None
@@ -272,6 +275,7 @@ class Data:
             penalty_weights=None
             if self.penalty_weights is None
             else read_only(self.penalty_weights[columns]),
+            blocks=None if self.blocks is None else read_only(self.blocks[columns]),
             truth=None if self.truth is None else self.truth.select(columns),
             validation=None if self.validation is None else self.validation.select(columns),
         )
