@@ -20,8 +20,9 @@ from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
 from workbench.study.plan.definition import Source
-from workbench.study.plan.probe import Scout
-from workbench.study.workers import work
+from workbench.study.plan.probe import DrawProbe
+from workbench.study.workers import stages
+from workbench.study.workers.rows import MOST_PREDICTIONS
 from workbench.study.workers.seeding import Seeder
 
 DRAWS_TRIED = 3
@@ -29,7 +30,7 @@ MOST_PREDICTED_REPS = 200
 
 
 @dataclass(frozen=True)
-class Prospect:
+class ScenarioPlan:
     """A scenario, before any fit. The defaults describe one that could not be drawn."""
 
     generator: Generator
@@ -48,7 +49,7 @@ class Prospect:
     def predicted_reps(self) -> int:
         if not self.family.is_binary or not self.test_rows:
             return 0
-        return min(math.ceil(work.MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
+        return min(math.ceil(MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
     def has(self, need: str) -> bool:
         return need not in self.lacks
@@ -62,21 +63,27 @@ class Prospect:
         return None
 
 
-def prospects(entries: Sequence[specs.Entry], source: Source) -> list[Prospect]:
+def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
-    blanks = [_blank(entry.label, entry.component, source.base, study.seed, study.reps) for entry in entries]
-    distinct = keys.told_apart(blank.provenance for blank in blanks)
-    blanks = [dataclasses.replace(blank, provenance=own) for blank, own in zip(blanks, distinct, strict=True)]
-    foreign = {b.info.label: (b.generator, b.entropy) for b in blanks if not b.provenance.built_in}
-    with closing(Scout(foreign, study.timeout_seconds)) as scout:
-        return [_from_first_draw(blank, scout) for blank in blanks]
+    undrawn_plans = [
+        _before_drawing(entry.label, entry.component, source.base, study.seed, study.reps)
+        for entry in entries
+    ]
+    distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
+    undrawn_plans = [
+        dataclasses.replace(undrawn, provenance=provenance)
+        for undrawn, provenance in zip(undrawn_plans, distinct, strict=True)
+    ]
+    outside = {b.info.label: (b.generator, b.entropy) for b in undrawn_plans if not b.provenance.built_in}
+    with closing(DrawProbe(outside, study.timeout_seconds)) as probe:
+        return [_from_first_draw(undrawn, probe) for undrawn in undrawn_plans]
 
 
-def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> Prospect:
+def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
     provenance = keys.provenance(label, stated)
     entropy = keys.entropy(seed, stated)
     try:
-        generator = _anchored(stated, base).load()
+        generator = _with_base_path(stated, base).load()
         files = generator.fingerprint() if generator.files else None
     except OSError as error:
         raise UsageError(f"{label}: {error}") from None
@@ -92,28 +99,28 @@ def _blank(label: str, stated: Generator, base: Path, seed: int, reps: int | Non
         p=0,
         reps=generator.replications(reps),
     )
-    return Prospect(generator, provenance, entropy, info)
+    return ScenarioPlan(generator, provenance, entropy, info)
 
 
-def _from_first_draw(blank: Prospect, scout: Scout) -> Prospect:
-    label, seeder = blank.info.label, Seeder(blank.generator, blank.provenance.built_in)
-    for rep in range(min(DRAWS_TRIED, blank.info.reps)):
-        if not scout.clears(label, rep):
+def _from_first_draw(undrawn: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
+    label, seeder = undrawn.info.label, Seeder(undrawn.generator, undrawn.provenance.built_in)
+    for rep in range(min(DRAWS_TRIED, undrawn.info.reps)):
+        if not probe.succeeds(label, rep):
             continue
         first = None
         try:
-            first = work.draw(blank.generator, Streams(blank.entropy, rep), seeder)
-            return dataclasses.replace(_described(blank, first), described_rep=rep)
+            first = stages.draw(undrawn.generator, Streams(undrawn.entropy, rep), seeder)
+            return dataclasses.replace(_described(undrawn, first), described_rep=rep)
         except MemoryError:
             raise UsageError(f"{label}: one replicate does not fit in memory") from None
-        except work.PLUGIN_ERRORS as error:
+        except stages.PLUGIN_ERRORS as error:
             # Our own generators raise this for what the user gave them. The run records other failures.
-            if isinstance(error, UsageError) and blank.provenance.built_in:
+            if isinstance(error, UsageError) and undrawn.provenance.built_in:
                 raise
             # The fits would succeed, and be reported under the wrong size, family and standard errors.
             if first is not None:
                 raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
-    return blank
+    return undrawn
 
 
 def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
@@ -131,12 +138,12 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
     ]
 
 
-def _described(blank: Prospect, first: Replicate) -> Prospect:
-    generator, train, truth = blank.generator, first.train, first.truth
+def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
+    generator, train, truth = undrawn.generator, first.train, first.truth
     description = generator.describe(first)
-    whole = generator.whole(Streams(blank.entropy, 0))
+    whole = generator.whole(Streams(undrawn.entropy, 0))
     info = replace(
-        blank.info,
+        undrawn.info,
         n=train.n,
         p=train.p,
         family=train.family.name,
@@ -157,8 +164,8 @@ def _described(blank: Prospect, first: Replicate) -> Prospect:
     else:
         test_rows = first.test.n if first.test and train.family.is_binary else 0
     return dataclasses.replace(
-        blank,
-        provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
+        undrawn,
+        provenance=replace(undrawn.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
@@ -173,7 +180,7 @@ def _storable(fact: float | str) -> float | str:
     return float(fact) if not isinstance(fact, str) and math.isfinite(fact) else str(fact)
 
 
-def _anchored(generator: Generator, base: Path) -> Generator:
+def _with_base_path(generator: Generator, base: Path) -> Generator:
     """A copy, if it reads files, so that it has nothing left from an earlier reading."""
     paths = {name: getattr(generator, name) for name in generator.files}
     moved = {

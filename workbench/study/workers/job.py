@@ -19,7 +19,7 @@ TRUTH = -1
 """In place of a method's number: the replicate's true coefficients, which are stored like a fit."""
 TRUTH_KEY = "truth"
 DRAW = -2
-"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``Draw``."""
+"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``DrawDigest``."""
 
 # The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
 IDLE, DRAWING, FITTING = -3, -2, -1
@@ -93,7 +93,7 @@ class Job:
         ]
 
 
-class Row(msgspec.Struct, omit_defaults=True):
+class ResultRow(msgspec.Struct, omit_defaults=True):
     """One stored fit. docs/run-folder.md describes the fields, which are the columns of a piece."""
 
     scenario: str
@@ -118,7 +118,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     predicted: list[float] | None = None
 
 
-class Draw(msgspec.Struct):
+class DrawDigest(msgspec.Struct):
     """Digests of a replicate, by which it is compared with another."""
 
     sample: list[str]
@@ -140,14 +140,14 @@ class Item(NamedTuple):
 
     rep: int
     method: int
-    stored: Row | None = None
+    stored: ResultRow | None = None
     stopped: dict[int, Stopped] | None = None
     seconds: float | None = None
     """The time to record in place of the fit's own, so that its scores can be compared with earlier ones."""
 
 
 @dataclass(frozen=True)
-class Task:
+class Batch:
     """Items of one scenario, those of a replicate together. Each gives one line of JSON, in order."""
 
     scenario: int
@@ -157,19 +157,22 @@ class Task:
     def rescores(self) -> bool:
         return self.items[0].stored is not None
 
-    def after(self, done: int) -> "Task":
-        return Task(self.scenario, self.items[done:])
+    @property
+    def fits(self) -> int:
+        """How many of its items are fits, and not true coefficients."""
+        return sum(item.method != TRUTH for item in self.items)
+
+    def split(self, count: int) -> tuple["Batch", "Batch"]:
+        """The first ``count`` items, and the rest."""
+        return Batch(self.scenario, self.items[:count]), Batch(self.scenario, self.items[count:])
 
 
 class Delivery(NamedTuple):
     """Finished rows on their way to the coordinator."""
 
-    task: Task
+    batch: Batch
     lines: bytes
+    fits: int
+    """How many of the lines are fits, and not true coefficients."""
     seconds: float | None = None
-    """What the task took, on its last delivery."""
-
-    @property
-    def fits(self) -> int:
-        # Quotes inside a JSON string are escaped, so no message can be taken for this.
-        return self.lines.count(b"\n") - self.lines.count(f'"method":"{TRUTH_KEY}"'.encode())
+    """What the batch took, on its last delivery."""
