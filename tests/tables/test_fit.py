@@ -187,3 +187,30 @@ def test_ratios_near_one_and_beyond_any_number():
 def test_the_family_is_always_stated(last, options, sentence):
     frame = simulated(40).with_columns(y=pl.Series([0, 1] * 19 + [0, last]))
     assert f"The family is {sentence}" in repr(wb.fit_table(frame, "y", "ols", **options))
+
+
+def jittered(X, y):
+    return np.linalg.lstsq(X, y)[0] + np.random.standard_normal(X.shape[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "seed"),
+    [({}, {}), ({"groups": "ward", "keep": "x4"}, {"seed": 7}), ({"target": "ill"}, {"seed": 0})],
+)
+def test_fit_and_compare_give_the_same_final_model(options, seed):
+    frame = simulated(60, 6, noise=4).with_columns(
+        pl.when(pl.int_range(60) % 7 > 0).then("x3"), ward=pl.int_range(60) // 3
+    )
+    frame, options = frame.with_columns(ill=pl.col("y") > 0), {"target": "y", **options}
+    options["drop"] = ["y" if options["target"] == "ill" else "ill"]
+    methods = {"scad": "scad", "repeated": "lasso(tune=cv(folds=3, repeats=2))", "stability": "stability"}
+    if len(options) == 2 and not seed:
+        methods["jittered"] = jittered
+    table = wb.table(frame, **options)
+    results = wb.compare(list(methods.items()), table, reps=1, workers=0, progress=False, **seed)
+    for label, method in methods.items():
+        alone = wb.fit_table(frame, method=method, **options, **seed).fit
+        final = results.records.finals.filter(method=label).collect().row(0, named=True)
+        assert final["columns"] == alone.support.tolist()
+        np.testing.assert_allclose(final["values"], alone.coef[alone.support], rtol=1e-9)
+        np.testing.assert_allclose(wb.replay(method, table, rep=None, **seed).coef, alone.coef, rtol=1e-9)

@@ -11,6 +11,7 @@ from workbench.contracts import checks
 from workbench.contracts.data import GAUSSIAN, Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.fit import Fit
+from workbench.contracts.generator import method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
@@ -109,7 +110,7 @@ def set_up(
         folds=options.get("folds"),
         seed=seed,
     )
-    return resolved, data, np.random.default_rng([seed, 1]), _grid(options.get("lambdas"), resolved)
+    return resolved, data, method_rng(seed), _grid(options.get("lambdas"), resolved)
 
 
 def _grid(lambdas: ArrayLike | None, method: Method) -> Grid | None:

@@ -15,7 +15,7 @@ from workbench.api import models
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Generator, Replicate
+from workbench.contracts.generator import Generator, Replicate, method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.tables.options import TableOptions, as_source, check_option_names
@@ -106,9 +106,7 @@ def fit_table(
     read = replace(read, data=read.data.with_seed(seed))
     if reason := resolved.why_not(read.data):
         raise NotApplicable(f"{entry.label}: {reason}")
-    return TableFit(
-        read, settings, resolved, entry.label, seed, resolved.fit(read.data, np.random.default_rng([seed, 1]))
-    )
+    return TableFit(read, settings, resolved, entry.label, seed, resolved.fit(read.data, method_rng(seed)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -211,7 +209,7 @@ class TableFit:
         """
         from workbench.api.inference import intervals
 
-        return intervals(self.method, self.table.data, np.random.default_rng([self.seed, 1]), level)
+        return intervals(self.method, self.table.data, method_rng(self.seed), level)
 
     def view(self, inference: Inference | None = None) -> FitView:
         """The fit laid out for display, with the methods ``text()`` and ``html()``.

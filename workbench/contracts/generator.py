@@ -97,6 +97,11 @@ class Streams:
         return (self.entropy << 32) + self.rep
 
 
+def method_rng(seed: int) -> np.random.Generator:
+    """A method's randomness in ``wb.fit``, ``wb.fit_table`` and a study's final model."""
+    return np.random.default_rng([seed, 1])
+
+
 @dataclass(frozen=True, eq=False)
 class Replicate:
     """One draw of a scenario. Validation and test rows are drawn only if something needs them.

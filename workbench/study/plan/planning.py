@@ -107,7 +107,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         for entry, provenance in zip(metrics, of_metrics, strict=True)
     }
     scored = list(job_metrics.values())
-    job_scenarios = [_job_scenario(scenario, scored) for scenario in planned]
+    job_scenarios = [_job_scenario(scenario, scored, study.seed) for scenario in planned]
     job = Job(
         list({scenario.key: scenario for scenario in job_scenarios}.values()),
         list(job_methods.values()),
@@ -148,7 +148,7 @@ def _usable_metrics(named: list[Entry], planned: Sequence[ScenarioPlan]) -> list
     return usable
 
 
-def _job_scenario(scenario: ScenarioPlan, metrics: Sequence[JobMetric]) -> Scenario:
+def _job_scenario(scenario: ScenarioPlan, metrics: Sequence[JobMetric], seed: int) -> Scenario:
     return Scenario(
         scenario.provenance.key,
         scenario.generator,
@@ -160,6 +160,7 @@ def _job_scenario(scenario: ScenarioPlan, metrics: Sequence[JobMetric]) -> Scena
         scenario.predicted_reps,
         scenario.provenance.built_in,
         scenario.described_rep,
+        seed,
     )
 
 

@@ -9,12 +9,12 @@ from workbench import specs
 from workbench.analysis.records import FROM_PYTHON, MethodInfo, ScenarioInfo
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Streams
 from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan
 from workbench.study.store.folder import RunFolder
 from workbench.study.workers import stages
+from workbench.study.workers.job import ALL_ROWS
 from workbench.study.workers.threads import one_thread
 
 Info = TypeVar("Info", MethodInfo, ScenarioInfo)
@@ -69,7 +69,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
 def replay(plan: Plan, rep: int | None) -> Replayed:
     """No ``rep`` means the fit to all the rows of a table, which has no scores."""
     job, [scenario], [method] = plan.job, plan.job.scenarios, plan.job.methods
-    streams = Streams(scenario.entropy, int(rep or 0))
+    streams = scenario.streams(ALL_ROWS if rep is None else int(rep))
     with one_thread():
         warm_up(job.components())
         replicate = stages.draw(scenario.generator, streams, scenario.seeder, whole=rep is None)

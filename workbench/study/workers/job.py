@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
 
 from workbench.contracts.component import Component
-from workbench.contracts.generator import Generator
+from workbench.contracts.generator import Generator, Streams, method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.metric import Metric
@@ -26,6 +27,16 @@ IDLE, DRAWING, FITTING = -3, -2, -1
 
 
 @dataclass(frozen=True)
+class FinalStreams(Streams):
+    """For the fit to all the rows of a table. It draws from the seed alone, as ``wb.fit_table`` does."""
+
+    seed: int
+
+    def fold_seed(self) -> int:
+        return self.seed
+
+
+@dataclass(frozen=True)
 class Scenario:
     key: str
     generator: Generator
@@ -40,6 +51,11 @@ class Scenario:
     built_in: bool
     described_rep: int | None
     """The first replicate that could be drawn, if any."""
+    seed: int = 0
+    """The study's."""
+
+    def streams(self, rep: int) -> Streams:
+        return FinalStreams(self.entropy, 0, self.seed) if rep == ALL_ROWS else Streams(self.entropy, rep)
 
     @cached_property
     def seeder(self) -> Seeder:
@@ -53,6 +69,9 @@ class JobMethod:
     stream: str
     """Names its random stream within a replicate."""
     built_in: bool
+
+    def rng(self, streams: Streams) -> np.random.Generator:
+        return method_rng(streams.seed) if isinstance(streams, FinalStreams) else streams.rng(self.stream)
 
     @cached_property
     def seeder(self) -> Seeder:

@@ -13,7 +13,7 @@ import numpy as np
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Replicate, Streams
+from workbench.contracts.generator import Replicate
 from workbench.contracts.loss import linear_predictor
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
@@ -76,12 +76,12 @@ class _RowBuilder:
     ) -> None:
         self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
         self.begin_stage, self.caught = begin_stage, caught
-        self.streams = Streams(self.scenario.entropy, max(self.rep, 0))
+        self.streams = self.scenario.streams(self.rep)
         # Making these together is three times as fast. Outside code may be called twice, so it gets new ones.
         fitted = {
             item.method: job.methods[item.method] for item in items if item.method >= 0 and not item.stored
         }
-        self.rngs = {i: self.streams.rng(method.stream) for i, method in fitted.items() if method.built_in}
+        self.rngs = {i: method.rng(self.streams) for i, method in fitted.items() if method.built_in}
         self.failure: str | None = None
         generator = self.scenario.generator
         try:

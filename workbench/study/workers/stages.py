@@ -60,7 +60,7 @@ def fit(
     data = replicate.data_for(component)
 
     def timed() -> tuple[Fit, float]:
-        stream = rng or streams.rng(method.stream)
+        stream = rng or method.rng(streams)
         shared, start = data.shared_seconds, perf_counter()
         result = component.fit(data, stream)
         return result, perf_counter() - start - (data.shared_seconds - shared)
