@@ -12,7 +12,8 @@ class Curve(NamedTuple):
 
     score: wb.FloatArray
     variance: wb.FloatArray
-    converged: wb.BoolArray
+    converged: list[wb.BoolArray]
+    """For each fold."""
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,15 @@ class CV(Scoring):
                 # Given folds, folds in time and leave-one-out are the same every time.
                 if _held_out_rows(folds) != _held_out_rows(first):
                     curves.append(self._curve(method, data, path, folds, rng))
-            score = np.mean([curve.score for curve in curves], axis=0)
+            score = np.add.reduce([curve.score for curve in curves]) / len(curves)
             # Repeats reuse the same rows, so their number does not shrink the error.
-            se = np.sqrt(np.mean([curve.variance for curve in curves], axis=0))
+            se = np.sqrt(np.add.reduce([curve.variance for curve in curves]) / len(curves))
         index = lowest(score)
         if self.rule == "one_se":
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
-        return wb.Choice(index, score, se, converged=all(curve.converged[index] for curve in curves))
+        converged = all(flags[index] for curve in curves for flags in curve.converged)
+        return wb.Choice(index, score, se, converged=converged)
 
     def _curve(
         self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
@@ -72,20 +74,22 @@ class CV(Scoring):
         if len(folds) < 2:
             raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
         sizes = np.array([total_weight(fold.y, fold.weights) for fold in folds], dtype=float)
-        means, converged = np.empty((len(folds), len(path))), np.ones(len(path), dtype=bool)
+        scores, converged = [], []
         refits = method.paths([fold.train for fold in folds], rng, path.params)
-        for number, (fold, refit) in enumerate(zip(folds, refits, strict=True)):
+        for fold, refit in zip(folds, refits, strict=True):
             if len(refit) != len(path):
                 raise ValueError(
                     f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
                 )
             if self.score is None:
-                total = total_deviance(refit, data.family, fold.X, fold.y, fold.weights)
-                means[number] = total / sizes[number]
+                scores.append(total_deviance(refit, data.family, fold.X, fold.y, fold.weights))
             else:
-                means[number] = _metric_scores(self.score, refit, fold.train, data.held_out(fold))
-            converged &= refit.converged
-        if self.score is not None:
+                scores.append(_metric_scores(self.score, refit, fold.train, data.held_out(fold)))
+            converged.append(refit.converged)
+        means = np.array(scores)
+        if self.score is None:
+            means /= sizes[:, None]
+        else:
             # Such as the AUC of a fold that holds one class.
             defined = ~np.isnan(means).all(axis=1)
             means, sizes = means[defined], sizes[defined]
