@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import numpy as np
 import pytest
 from study.helpers import SMALL, assert_same_numbers, run
 
@@ -126,3 +127,30 @@ def test_dense_fits_that_would_fill_the_disk_stop_the_run_early(tmp_path, monkey
     monkeypatch.setattr("workbench.study.store.row_writer.SOONEST", 0)
     with pytest.raises(wb.UsageError, match=r"needs about 800\.\d MB, but the disk of .* has 10.0 MB free"):
         run(tmp_path, methods=["ridge"], data=["linear(n=20, p=5000, beta=[1])"], reps=20_000)
+
+
+class WrongSlope(wb.Penalty):
+    name = "wrong"
+
+    def value(self, t, lam):
+        return lam * np.log1p(t)
+
+    def derivative(self, t, lam):
+        return lam * (1 + t)
+
+
+class WrongThreshold(WrongSlope):
+    def derivative(self, t, lam):
+        return lam / (1 + t)
+
+    def threshold(self, z, lam, step=1.0):
+        return z / 2
+
+
+@pytest.mark.parametrize(
+    ("penalty", "cause"), [(WrongSlope(), "differences of value give"), (WrongThreshold(), "threshold gives")]
+)
+def test_a_faulty_penalty_is_refused_before_any_fit(tmp_path, penalty, cause):
+    with pytest.raises(wb.UsageError, match=f"penalty 'wrong' has a faulty formula: at .*{cause}"):
+        wb.compare(["lasso", penalty], "linear(n=30, p=5, beta=[3])", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

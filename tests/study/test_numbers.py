@@ -128,17 +128,6 @@ def test_a_large_run_is_read_lazily_to_the_same_effect(monkeypatch):
     assert_frame_equal(*(r.fits.drop("seconds").collect() for r in (held, lazy)), check_row_order=False)
 
 
-def test_seconds_leave_out_shared_preparation():
-    class Preparing(wb.Method):
-        name = "preparing"
-
-        def path(self, data, rng, grid=None):
-            data.rows.clock.seconds += 1000
-            return wb.Path(np.zeros(data.p), 0.0)
-
-    assert run(methods=[Preparing()]).fits.collect()["seconds"].to_list() == [0, 0, 0]
-
-
 def test_code_that_cannot_be_sent_runs_here(capsys):
     lock = threading.Lock()
 

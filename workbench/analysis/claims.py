@@ -10,7 +10,7 @@ import polars as pl
 from workbench.analysis.paired import differences
 from workbench.analysis.records import Claim, ScenarioInfo, StudyInfo
 from workbench.analysis.scenarios import matching, sweeps
-from workbench.analysis.scores import ScoreMatrices
+from workbench.analysis.scores import ScoreMatrices, ScoreMatrix
 from workbench.analysis.uncertainty import ALPHA, difference_or_tie, estimate, holm, level_p, t_test
 
 TEXTS = ("scenario", "method", "other", "from_scenario")
@@ -114,7 +114,9 @@ def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator
     expected = 1 if claim.trend == "rises" else -1
 
     def change(method: str, start: ScenarioInfo, end: ScenarioInfo) -> Check:
-        """Scenarios draw from separate streams, so this is Welch's test."""
+        if study.common_random_numbers:
+            return _paired_change(claim, matrices, method, start, end, expected)
+        # Scenarios draw from separate streams, so this is Welch's test.
         (before, se1, df1), (after, se2, df2) = (_estimate(matrices, claim, s, method) for s in (start, end))
         variance = se1**2 + se2**2
         df = variance**2 / (se1**4 / df1 + se2**4 / df2) if variance > 0 else min(df1, df2)
@@ -126,6 +128,18 @@ def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator
         for method in _methods(study, claim):
             yield change(method, sweep.scenarios[0], sweep.scenarios[-1])
             yield from (change(method, *step)._replace(step=True) for step in steps)
+
+
+def _paired_change(
+    claim: Claim, matrices: ScoreMatrices, method: str, start: ScenarioInfo, end: ScenarioInfo, expected: int
+) -> Check:
+    """The two scenarios are compared as two methods are, on the replications that both have."""
+    rows = [matrices[scenario.label, claim.metric].row(method) for scenario in (end, start)]
+    shared = min(map(len, rows))
+    both = ScoreMatrix(["end", "start"], np.array([row[:shared] for row in rows]), end.overlap)
+    compared = differences(both, [("end", "start")], claim.stat).fill_null(np.nan)
+    difference, se, reps, p = compared.select("difference", "se", "reps", "p").row(0)
+    return Check(end.label, method, difference, se, reps - 1, expected, from_scenario=start.label, p=p)
 
 
 def _levels(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:

@@ -167,6 +167,8 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     description: str = ""
     seed: int
+    common_random_numbers: bool = False
+    """Whether its scenarios draw from the same random streams, so that their replicates are paired."""
     tune: str | None = None
     """The default tuner, if the study names one."""
     scenarios: list[ScenarioInfo]
@@ -196,10 +198,13 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
         if any(FROM_PYTHON.search(spec) for spec in specs):
             given = [spec.partition("(")[0] if FROM_PYTHON.search(spec) else repr(spec) for spec in specs]
             tune = "" if self.tune is None else f", tune={self.tune!r}"
-            return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune})"
+            common = ", common_random_numbers=True" if self.common_random_numbers else ""
+            return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune}{common})"
         if self.folder is None:
             method, scenario = specs
             source = ["--seed", str(self.seed)]
+            if self.common_random_numbers:
+                source.append("--common-random-numbers")
         else:
             source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]
         plugins = [word for path in self.plugins for word in ("--plugin", path)]

@@ -28,6 +28,7 @@ def compare(
     *,
     reps: int | None = None,
     seed: int | None = None,
+    common_random_numbers: bool = False,
     tune: Any = None,
     title: str | None = None,
     description: str | None = None,
@@ -54,6 +55,7 @@ def compare(
         metrics: the metrics, of which the first is the headline. By default, those that suit the data.
         reps: the replications of each scenario; by default 100 of a simulation, or 25 splits of a table.
         seed: the seed of all random streams; 1 by default.
+        common_random_numbers: whether all scenarios draw from the same streams, so that trends are paired.
         tune: the tuner of every method that names none, such as ``"bic"``; ``"cv"`` by default.
         title: the report's title.
         description: text to show under the title.
@@ -75,6 +77,7 @@ def compare(
     keys = {"methods": methods, "data": data, "metrics": metrics, "reps": reps, "seed": seed, "tune": tune}
     keys |= {"title": title, "description": description, "claims": claims, "published": published}
     keys |= {"timeout": timeout, "target_se": target_se, "max_reps": max_reps}
+    keys |= {"common_random_numbers": common_random_numbers}
     return _with_failures_printed(
         execute(
             Source(definition.define(keys), "compare"),
@@ -122,7 +125,7 @@ def load(folder: str | Path) -> Results:
 
 
 def replay(
-    method: Any, data: Any, rep: int | None, *, seed: int | None = None, tune: Any = None, metrics: Any = None
+    method: Any, data: Any, rep: int | None, *, seed: int | None = None, tune: Any = None, metrics: Any = None, common_random_numbers: bool = False
 ) -> Fit:
     """One fit of a study, run again in this process. An error in it, or in a metric, is raised.
 
@@ -133,11 +136,12 @@ def replay(
         seed: the study's seed; 1 by default.
         tune: the study's default tuner, if it named one.
         metrics: the metrics to compute on the fit; by default those that suit the data.
+        common_random_numbers: whether the study used them.
 
     Example:
         >>> wb.replay("scad", "linear(n=60, p=8, beta=[3, 1.5])", rep=7).coef
     """
-    plan = replaying.plan_from_specs(method, data, seed=seed, tune=tune, metrics=metrics)
+    plan = replaying.plan_from_specs(method, data, seed=seed, tune=tune, metrics=metrics, common_random_numbers=common_random_numbers)
     replaying.check_rep(plan, rep)
     return replaying.replay(plan, rep).fit
 

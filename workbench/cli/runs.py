@@ -26,6 +26,14 @@ def _examples(*commands: str) -> str:
 Study = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
 Reps = Annotated[int | None, _option(metavar="N", help="Replications of each scenario.")]
 Seed = Annotated[int | None, _option(metavar="S", help="The seed of all random streams; 1 unless stated.")]
+CommonRandomNumbers = Annotated[
+    bool | None,
+    typer.Option(
+        "--common-random-numbers",
+        help="Draw all scenarios from the same random streams, so that trends are paired.",
+        rich_help_panel=STUDY,
+    ),
+]
 Out = Annotated[
     Path | None,
     _option(metavar="DIR", help="The run folder, which is resumed or extended; reports/NAME unless stated."),
@@ -74,6 +82,7 @@ def run(
     study: Study,
     reps: Reps = None,
     seed: Seed = None,
+    common_random_numbers: CommonRandomNumbers = None,
     out: Out = None,
     workers: Workers = None,
     timeout: Timeout = None,
@@ -90,6 +99,7 @@ def run(
     from workbench.study.run.coordinator import RunOptions
 
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
+    changes |= {"common_random_numbers": common_random_numbers}
     source = read(study, changes | {"target_se": _targets(target_se)})
     run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
@@ -121,6 +131,7 @@ def compare(
     title: Annotated[str | None, _option(metavar="TEXT", help="The report's title.")] = None,
     reps: Reps = None,
     seed: Seed = None,
+    common_random_numbers: CommonRandomNumbers = None,
     out: Out = None,
     workers: Workers = None,
     timeout: Timeout = None,
@@ -159,6 +170,7 @@ def compare(
         "tune": tune,
     }
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
+    changes |= {"common_random_numbers": common_random_numbers}
     study = define(keys | changes | {"target_se": _targets(target_se)})
     source = Source(study, "compare" if file is None else file.stem)
     run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
@@ -220,13 +232,14 @@ def replay(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="The study's seed, if there is no DIR.")
     ] = None,
+    common_random_numbers: CommonRandomNumbers = None,
     plugin: PluginFiles = None,
 ) -> None:
     """Run one fit of a study again in the foreground, with its traceback. Ctrl-C shows where it hangs."""
     if final == (rep is not None):
         raise UsageError("give either --rep N or --final")
-    if folder is not None and seed is not None:
-        raise UsageError("a run folder knows its seed, so leave out --seed")
+    if folder is not None and (seed is not None or common_random_numbers):
+        raise UsageError("a run folder knows its seed, so leave out --seed and --common-random-numbers")
 
     import faulthandler
     import signal
@@ -239,9 +252,9 @@ def replay(
     # Enabled before planning, because drawing the first replicate may crash too.
     faulthandler.enable(2)
     if folder is None:
-        plan = replaying.plan_from_specs(method, data, seed=seed)
+        plan = replaying.plan_from_specs(method, data, seed=seed, common_random_numbers=common_random_numbers)
     else:
-        plan, notices = replaying.plan_from_folder(RunFolder(folder), method, data)
+        plan, notices = replaying.plan_from_folder(RunFolder(folder), method, data, rep)
         for notice in notices:
             print(notice, file=sys.stderr)
     replaying.check_rep(plan, rep)

@@ -14,7 +14,7 @@ from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss
-from workbench.contracts.rows import Rows, SharedClock
+from workbench.contracts.rows import Rows
 from workbench.contracts.splits import Split
 
 if TYPE_CHECKING:
@@ -160,13 +160,10 @@ class Data:
         """What a method must list in its ``supports`` to be run on these data."""
         return frozenset() if self.family.is_canonical else frozenset({"loss"})
 
-    @property
-    def shared_seconds(self) -> float:
-        """Time spent so far inside ``shared``, by these data and their folds."""
-        return self.rows.clock.seconds
-
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Compute something once for all methods. It must depend on the rows alone.
+
+        Its time counts in the ``seconds`` of every method that asks for it.
 
         Args:
             key: names the result. Include every setting that it depends on.
@@ -250,7 +247,7 @@ class Data:
         chosen = self.rows.subset(
             np.arange(self.n)[np.asarray(rows)], self.rows.seed if seed is None else seed
         )
-        own = dataclasses.replace(chosen, source=chosen.cells(), index=None, whole=None, clock=SharedClock())
+        own = dataclasses.replace(chosen, source=chosen.cells(), index=None, whole=None)
         return self._replace(rows=own)
 
     def select(self, columns: IntArray) -> Data:
@@ -266,7 +263,7 @@ class Data:
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
-        rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={}, clock=SharedClock())
+        rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={})
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,

@@ -82,7 +82,7 @@ class Problem:
         """The outcome, on this problem's scale."""
         raise NotImplementedError
 
-    @cached_property
+    @property
     def single_precision(self) -> NDArray[np.float32]:
         """Every row of the shared matrix, standardised as here, in float32: a quick filter for solvers."""
         raise NotImplementedError

@@ -5,34 +5,16 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.contracts import shared_work
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.loss import Loss
 
 T = TypeVar("T")
-
-
-@dataclass(slots=True)
-class SharedClock:
-    """Time spent on preparation that methods share, so that it can be left out of each method's own."""
-
-    seconds: float = 0.0
-    running: bool = False
-
-    def time(self, work: Callable[[], T]) -> T:
-        if self.running:
-            return work()
-        self.running, start = True, perf_counter()
-        try:
-            return work()
-        finally:
-            self.running = False
-            self.seconds += perf_counter() - start
 
 
 @dataclass(eq=False)
@@ -49,19 +31,15 @@ class Rows:
     fold_numbers: NDArray[Any] | None
     seed: int
     incomplete: bool
-    clock: SharedClock = field(default_factory=SharedClock)
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
-    cache: dict[Hashable, Any] = field(default_factory=dict)
+    cache: shared_work.Cache = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "whole": None, "cache": {}}
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        if key not in self.cache:
-            self.cache[key] = self.clock.time(build)
-        value: T = self.cache[key]
-        return value
+        return shared_work.shared(self.cache, key, build)
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -97,7 +75,6 @@ class Rows:
             None if fold_numbers is None else _taken(fold_numbers, rows),
             seed,
             self.incomplete,
-            self.clock,
             weakref.ref(self) if self.index is None else self.whole,
         )
 

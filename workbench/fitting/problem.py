@@ -13,6 +13,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
+from workbench.contracts.shared_work import Cache, shared
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import MEAN, SPREAD, WITH_PROBE
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -50,7 +51,7 @@ class StandardizedProblem(Problem):
     """Z is not stored: it is read from X on demand, so all folds share one matrix."""
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
-        self.family, self._clock = rows.family, rows.clock
+        self.family = rows.family
         self._source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
         self.n: int = len(rows.y)
         self.p: int = self._source.shape[1]
@@ -87,8 +88,7 @@ class StandardizedProblem(Problem):
         self.x_mean: FloatArray = stats[MEAN]
         self.x_scale, self.inverse_scale, self.spread, self.correlations = scales
         self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
-        self._gram: FloatArray | None = None
-        self._kept_fits: dict[bytes, KeptFit] = {}
+        self._cache: Cache = {}
         self._standardized = standardize
         self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
         self.intercept_strictness = 1.0 if standardize else float(self._strictness_at(np.ones(1))[0])
@@ -157,9 +157,7 @@ class StandardizedProblem(Problem):
 
     @property
     def full_gram(self) -> FloatArray:
-        if self._gram is None:
-            self._gram = self._clock.time(self._compute_full_gram)
-        return self._gram
+        return shared(self._cache, "gram", self._compute_full_gram)
 
     def _compute_full_gram(self) -> FloatArray:
         if self.n * self.p**2 <= SMALL_GRAM_WORK:
@@ -196,7 +194,7 @@ class StandardizedProblem(Problem):
             out[start : start + step] = self.columns(np.arange(start, min(start + step, self.p))).T @ weighted
         return out
 
-    @cached_property
+    @property
     def single_precision(self) -> NDArray[np.float32]:
 
         def convert() -> NDArray[np.float32]:
@@ -204,7 +202,7 @@ class StandardizedProblem(Problem):
             kernels.single_precision(self._source, self.x_mean, self.inverse_scale, out)
             return out
 
-        return self._clock.time(convert)
+        return shared(self._cache, "single precision", convert)
 
     def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
         weights = (ones(self.p) if penalty_weights is None else penalty_weights).copy()
@@ -226,9 +224,7 @@ class StandardizedProblem(Problem):
         if not self.gradient_scale:
             return KeptFit(complete=True)
         kept = (self.usable_weights(weights) == 0).nonzero()[0]
-        if (key := kept.tobytes()) not in self._kept_fits:
-            self._kept_fits[key] = fit_kept(self, kept)
-        return self._kept_fits[key]
+        return shared(self._cache, ("kept", kept.tobytes()), lambda: fit_kept(self, kept))
 
     def _costs(self, weights: FloatArray) -> FloatArray:
         """Unless standardised, the wider of two equal columns does the same at less cost."""

@@ -40,6 +40,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     seed: int | None = None
     files: str | None = None
     first_draw: str | None = None
+    common_random_numbers: bool = False
     twin: int = 0
     """Numbers outside components with the same hashes, which may still differ in something not hashed."""
     revision: int = 0
@@ -48,7 +49,9 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def key(self) -> str:
         code = [msgspec.structs.astuple(part) for part in self.code]
-        scenario = (self.seed, self.files, self.first_draw)
+        scenario: list[object] = [self.seed, self.files, self.first_draw]
+        if self.common_random_numbers:
+            scenario.append("common random numbers")
         return digest(self.kind, self.identity, code, self.host, *scenario, self.twin, self.revision)
 
     @property
@@ -73,6 +76,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             return "the parameters changed"
         if self.seed != earlier.seed:
             return f"the seed changed from {earlier.seed} to {self.seed}"
+        if self.common_random_numbers != earlier.common_random_numbers:
+            return f"common random numbers are now {'on' if self.common_random_numbers else 'off'}"
         for now, then in zip(self.code, earlier.code, strict=False):
             if now.version != then.version:
                 return f"{now.package} changed from version {then.version} to {now.version}"
@@ -125,8 +130,8 @@ def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
     return found
 
 
-def entropy(seed: int, generator: Generator) -> int:
-    return int(digest(seed, specs.stream_spec(generator)), 16)
+def entropy(seed: int, generator: Generator, common_random_numbers: bool) -> int:
+    return int(digest(seed, None if common_random_numbers else specs.stream_spec(generator)), 16)
 
 
 def stream(method: Component) -> str:

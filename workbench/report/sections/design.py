@@ -102,5 +102,5 @@ def _rerun(context: Context) -> list[Block]:
             how = "Parts of this study were passed from Python, so run that code again. Its settings were:"
         blocks += [Text(how), CodeBlock(study.study_file.strip())]
     versions = ", ".join(f"{package} {version}" for package, version in study.versions.items())
-    seed = f"Seed {study.seed}."
+    seed = f"Seed {study.seed}{', with common random numbers' if study.common_random_numbers else ''}."
     return [*blocks, Text(f"{seed} Versions: {versions}." if versions else seed, "note")]

@@ -33,6 +33,7 @@ class Study(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
     tune: Any = None
     reps: Reps | None = None
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 1
+    common_random_numbers: bool = False
     timeout: str | float | None = None
     target_se: dict[str, Annotated[float, msgspec.Meta(gt=0)]] = {}
     max_reps: Reps = USUAL_CAP

@@ -16,7 +16,9 @@ from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Guarantee, Method
+from workbench.contracts.penalty import Penalty
 from workbench.fitting.compiled import refresh_kernels
+from workbench.fitting.formula_checks import require_consistent
 from workbench.specs import Entry
 from workbench.study import keys
 from workbench.study.plan import defaults, limits, scenarios, study_file
@@ -62,6 +64,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
     refresh_kernels()
     tune = None if study.tune is None else specs.one("tuner", study.tune)
     methods = _resolve("method", study.methods or (), tune)
+    _check_penalties(methods)
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
     planned = scenarios.plan_scenarios(generators, source)
@@ -82,6 +85,7 @@ def make_plan(source: Source, *, baselines: bool = True) -> Plan:
         title=study.title or "Comparison of variable-selection methods",
         description=study.description,
         seed=study.seed,
+        common_random_numbers=study.common_random_numbers,
         tune=None if tune is None else specs.identity(tune),
         scenarios=scenarios.with_sweeps([scenario.info for scenario in planned]),
         methods=[_method_info(entry.label, entry.component) for entry in methods],
@@ -135,6 +139,13 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
             noun = "scenario" if kind == "generator" else kind
             raise UsageError(f"{count} {noun}s are labelled {label!r}; drop one, or give it another label=")
     return entries
+
+
+def _check_penalties(methods: Sequence[Entry]) -> None:
+    parts = (part for entry in methods for part in entry.component.parts())
+    for penalty in {specs.identity(part): part for part in parts if isinstance(part, Penalty)}.values():
+        if specs.origin(penalty).package != keys.HOST:
+            require_consistent(penalty)
 
 
 def _usable_metrics(named: list[Entry], planned: Sequence[ScenarioPlan]) -> list[Entry]:

@@ -66,7 +66,7 @@ class ScenarioPlan:
 def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
     undrawn_plans = [
-        _before_drawing(entry.label, entry.component, source.base, study.seed, study.reps)
+        _before_drawing(entry.label, entry.component, source)
         for entry in entries
     ]
     distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
@@ -79,15 +79,16 @@ def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[Scena
         return [_from_first_draw(undrawn, probe) for undrawn in undrawn_plans]
 
 
-def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
+def _before_drawing(label: str, stated: Generator, source: Source) -> ScenarioPlan:
+    study, common = source.study, source.study.common_random_numbers
     provenance = keys.provenance(label, stated)
-    entropy = keys.entropy(seed, stated)
+    entropy = keys.entropy(study.seed, stated, common)
     try:
-        generator = _with_base_path(stated, base).load()
+        generator = _with_base_path(stated, source.base).load()
         files = generator.fingerprint() if generator.files else None
     except OSError as error:
         raise UsageError(f"{label}: {error}") from None
-    provenance = replace(provenance, seed=seed, files=files)
+    provenance = replace(provenance, seed=study.seed, files=files, common_random_numbers=common)
     limits.check_before_drawing(label, generator)
     info = ScenarioInfo(
         label=label,
@@ -97,7 +98,7 @@ def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: 
         swept=[],
         n=0,
         p=0,
-        reps=generator.replications(reps),
+        reps=generator.replications(study.reps),
     )
     return ScenarioPlan(generator, provenance, entropy, info)
 

@@ -32,7 +32,7 @@ def plan_from_specs(method: Any, data: Any, base: Path = Path(), **keys: Any) ->
     return plan
 
 
-def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Plan, list[str]]:
+def plan_from_folder(folder: RunFolder, method: str, scenario: str, rep: int | None) -> tuple[Plan, list[str]]:
     """The fit that a run's labels stand for, and what has changed since that run."""
     manifest = folder.manifest()
     study = manifest.study
@@ -52,7 +52,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
         if FROM_PYTHON.search(part.spec):
             raise UsageError(
                 f"{part.label} was passed from Python, so it is replayed there: "
-                f"wb.replay(method, data, rep=..., seed={study.seed})"
+                f"{study.replay_command(scenario, method, rep)}"
             )
     plan = plan_from_specs(
         (method, method_info.spec),
@@ -60,6 +60,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
         folder.path / (manifest.base or ""),
         metrics=metrics or None,
         seed=study.seed,
+        common_random_numbers=study.common_random_numbers,
         reps=scenario_info.reps,
     )
     changes = (provenance.change_since(before) for provenance, before in plan.manifest.replacements(manifest))

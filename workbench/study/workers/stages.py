@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from time import perf_counter
 
 import numpy as np
 
@@ -13,10 +12,8 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.study.workers.job import (
-    JobMethod,
-    JobMetric,
-)
+from workbench.contracts.shared_work import Cost, timed
+from workbench.study.workers.job import JobMethod, JobMetric
 from workbench.study.workers.seeding import Seeder
 
 PLUGIN_ERRORS = (Exception, SystemExit)
@@ -55,22 +52,20 @@ def draw(
 def fit(
     method: JobMethod, replicate: Replicate, streams: Streams, rng: np.random.Generator | None = None
 ) -> Fit:
-    """One timed fit. Its seconds leave out the preparation that methods share."""
+    """One timed fit. Its seconds include the shared preparation that it uses, whoever computed that."""
     component, built_in = method.component, method.built_in
     data = replicate.data_for(component)
 
-    def timed() -> tuple[Fit, float]:
+    def timed_fit() -> tuple[Fit, Cost]:
         stream = rng or streams.rng(method.stream)
-        shared, start = data.shared_seconds, perf_counter()
-        result = component.fit(data, stream)
-        return result, perf_counter() - start - (data.shared_seconds - shared)
+        return timed(lambda: component.fit(data, stream))
 
-    result, seconds = method.seeder.call(timed, streams, f"globals {method.stream}")
+    result, cost = method.seeder.call(timed_fit, streams, f"globals {method.stream}")
     if not isinstance(result, Fit):
         raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
     if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
         raise ContractError(f"method {component.name!r} returned {fault}")
-    result.seconds = max(seconds, 0.0)
+    result.seconds = cost.seconds
     return result
 
 

@@ -1,0 +1,56 @@
+"""Preparation that is computed once for all methods, and charged to each method that uses it."""
+
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False, slots=True)
+class Cost:
+    own_seconds: float = 0.0
+    """Without the shared results that the work used, whether it computed them or found them."""
+    used: set["Cost"] = field(default_factory=set)
+
+    @property
+    def seconds(self) -> float:
+        """What the work would take with nothing prepared. Each shared result counts once."""
+        counted, waiting = {self}, [self]
+        while waiting:
+            new = waiting.pop().used - counted
+            counted |= new
+            waiting += new
+        return sum(cost.own_seconds for cost in counted)
+
+
+Cache = dict[Hashable, tuple[Any, Cost]]
+
+_running: ContextVar[Cost | None] = ContextVar("running", default=None)
+
+
+def timed(work: Callable[[], T]) -> tuple[T, Cost]:
+    cost = Cost()
+    token, start = _running.set(cost), perf_counter()
+    try:
+        result = work()
+    finally:
+        elapsed = perf_counter() - start
+        _running.reset(token)
+    cost.own_seconds += elapsed
+    if caller := _running.get():
+        caller.own_seconds -= elapsed
+    return result, cost
+
+
+def shared(cache: Cache, key: Hashable, build: Callable[[], T]) -> T:
+    """The result of ``build``, computed on first use. Its cost is added to that of the work being timed."""
+    if key not in cache:
+        cache[key] = timed(build)
+    value: T
+    value, cost = cache[key]
+    if caller := _running.get():
+        caller.used.add(cost)
+    return value
