@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import numpy as np
 import pytest
 from study.helpers import SMALL, assert_same_numbers, run
 

@@ -125,7 +125,14 @@ def load(folder: str | Path) -> Results:
 
 
 def replay(
-    method: Any, data: Any, rep: int | None, *, seed: int | None = None, tune: Any = None, metrics: Any = None, common_random_numbers: bool = False
+    method: Any,
+    data: Any,
+    rep: int | None,
+    *,
+    seed: int | None = None,
+    tune: Any = None,
+    metrics: Any = None,
+    common_random_numbers: bool = False,
 ) -> Fit:
     """One fit of a study, run again in this process. An error in it, or in a metric, is raised.
 
@@ -141,7 +148,9 @@ def replay(
     Example:
         >>> wb.replay("scad", "linear(n=60, p=8, beta=[3, 1.5])", rep=7).coef
     """
-    plan = replaying.plan_from_specs(method, data, seed=seed, tune=tune, metrics=metrics, common_random_numbers=common_random_numbers)
+    plan = replaying.plan_from_specs(
+        method, data, seed=seed, tune=tune, metrics=metrics, common_random_numbers=common_random_numbers
+    )
     replaying.check_rep(plan, rep)
     return replaying.replay(plan, rep).fit
 

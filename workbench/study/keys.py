@@ -130,7 +130,7 @@ def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
     return found
 
 
-def entropy(seed: int, generator: Generator, common_random_numbers: bool) -> int:
+def entropy(seed: int, generator: Generator, common_random_numbers: bool = False) -> int:
     return int(digest(seed, None if common_random_numbers else specs.stream_spec(generator)), 16)
 
 

@@ -1,7 +1,6 @@
 """How a check ends."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from workbench.contracts.failure import Failure, Skip, attempt
 
@@ -27,5 +26,3 @@ class Outcome(NamedTuple):
     check: str
     status: Literal["passed", "failed", "skipped"]
     message: str = ""
-
-

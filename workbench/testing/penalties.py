@@ -1,18 +1,17 @@
 """Checks of a penalty."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.formula_checks import elementwise, evaluate, minimiser, slope
 from workbench.testing.outcomes import Failure, attempt
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary
+
 
 def _path(penalty: Penalty, data: Data, where: object) -> Path:
     solve = partial(specs.one("method", penalty).checked_path, data, np.random.default_rng(0))
@@ -49,8 +48,7 @@ def orthonormal(penalty: Penalty) -> None:
     factor = 1.0 if inflation is None else inflation
     # At a jump, rounding decides the side.
     nearby = [
-        evaluate(penalty, "threshold", z * np.ones_like(lam), lam * (1 + shift))
-        for shift in (0, -1e-8, 1e-8)
+        evaluate(penalty, "threshold", z * np.ones_like(lam), lam * (1 + shift)) for shift in (0, -1e-8, 1e-8)
     ]
     errors = np.abs(path.coefs - np.array(nearby) * factor).min(axis=0)
     if not errors.max() <= 1e-5:

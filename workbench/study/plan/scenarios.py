@@ -65,10 +65,7 @@ class ScenarioPlan:
 
 def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
-    undrawn_plans = [
-        _before_drawing(entry.label, entry.component, source)
-        for entry in entries
-    ]
+    undrawn_plans = [_before_drawing(entry.label, entry.component, source) for entry in entries]
     distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
     undrawn_plans = [
         dataclasses.replace(undrawn, provenance=provenance)

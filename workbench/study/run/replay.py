@@ -32,7 +32,9 @@ def plan_from_specs(method: Any, data: Any, base: Path = Path(), **keys: Any) ->
     return plan
 
 
-def plan_from_folder(folder: RunFolder, method: str, scenario: str, rep: int | None) -> tuple[Plan, list[str]]:
+def plan_from_folder(
+    folder: RunFolder, method: str, scenario: str, rep: int | None
+) -> tuple[Plan, list[str]]:
     """The fit that a run's labels stand for, and what has changed since that run."""
     manifest = folder.manifest()
     study = manifest.study
