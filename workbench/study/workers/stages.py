@@ -57,7 +57,7 @@ def fit(
     data = replicate.data_for(component)
 
     def timed_fit() -> tuple[Fit, Cost]:
-        stream = rng or streams.rng(method.stream)
+        stream = rng or method.rng(streams)
         return timed(lambda: component.fit(data, stream))
 
     result, cost = method.seeder.call(timed_fit, streams, f"globals {method.stream}")
