@@ -3,6 +3,7 @@ from .analysis.records import ScenarioInfo as ScenarioInfo
 from .analysis.uncertainty import margin_of_error as margin_of_error
 from .api.inference import infer as infer
 from .api.results import Results as Results
+from .api.selections import selection_path as selection_path
 from .api.single import fit as fit
 from .api.single import path as path
 from .api.studies import compare as compare
@@ -47,6 +48,7 @@ from .contracts.piecewise import Piece as Piece
 from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
 from .contracts.problem import Problem as Problem
 from .contracts.section import Section as Section
+from .contracts.selection import Selection as Selection
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
 from .contracts.solver import Task as Task

@@ -167,7 +167,7 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def _get_support_mask(self) -> BoolArray:
         check_is_fitted(self)
-        return np.asarray(self.coef_ != 0)
+        return np.isin(np.arange(len(self.coef_)), self.fit_.support)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

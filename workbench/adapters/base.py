@@ -12,7 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.contracts.component import Component
-from workbench.contracts.errors import UsageError
+from workbench.contracts.data import Data
+from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.contracts.fit import Choice
+from workbench.contracts.method import Method
+from workbench.contracts.path import Path
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,19 @@ class Adapter(Component):
     @property
     def wrapped(self) -> object:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AdaptedMethod(Method):
+    """Outside code, of which only a run can tell whether it has candidates for a tuner to choose among."""
+
+    def why_not(self, data: Data) -> str | None:
+        return self.obstacle(data)
+
+    def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
+        if len(path) > 1 and (reason := super().why_not(data)):
+            raise NotApplicable(reason)
+        return super()._choose(data, path, rng)
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,18 @@
 import inspect
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from workbench.adapters.base import Adapter, seeded_globally
+from workbench.adapters.base import AdaptedMethod, Adapter, seeded_globally
+from workbench.adapters.selectors import is_selector, selection_of
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable, UsageError
-from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
+from workbench.contracts.selection import Selection
 from workbench.registry.fingerprint import fingerprint, top_package
 
 LONGEST_LABEL = 60
@@ -26,7 +27,9 @@ def is_estimator(spec: object) -> bool:
 
 
 @dataclass(frozen=True)
-class EstimatorMethod(Adapter, Method):
+class EstimatorMethod(Adapter, AdaptedMethod):
+    settings = ("tune",)
+
     estimator: Any
 
     @property
@@ -44,10 +47,6 @@ class EstimatorMethod(Adapter, Method):
         documentation = (inspect.getdoc(last) or "").partition("\n\n")[0]
         return cls(_label(estimator), fingerprint(estimator), top_package(last), documentation, estimator)
 
-    @property
-    def tunable(self) -> bool:
-        return False
-
     def refuses(self, data: Data) -> str | None:
         if data.penalty_weights is not None:
             return "an estimator cannot honour kept or weighted columns"
@@ -56,11 +55,12 @@ class EstimatorMethod(Adapter, Method):
         if not all(_takes_splits(self.estimator, key) for key in _leaky_cv_parameters(self.estimator, data)):
             return "its cv takes no splits, so it cannot honour groups, time or given folds"
         classifies = _classifies(self.estimator)
-        if classifies != (data.family.link_name == "logit"):
+        predicts = hasattr(_last_step(self.estimator), "predict")
+        if predicts and classifies != (data.family.link_name == "logit"):
             return f"a {'classifier' if classifies else 'regressor'} cannot fit a {data.family.name} outcome"
         return None
 
-    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
         X = data.X
         model = _unfitted(self.estimator)
         if settings := _settings(model, data, rng):
@@ -70,7 +70,10 @@ class EstimatorMethod(Adapter, Method):
         )
         with seeded_globally(rng):
             converged = _fit(model, np.array(X), np.array(data.y), weights)
-        return self._as_path(model, data, X).replace(converged=np.array([converged]))
+        if _has_coefficients(model):
+            return self._as_path(model, data, X).replace(converged=np.array([converged]))
+        selection = selection_of(model, data.p, f"estimator {self.label!r}")
+        return selection if converged else replace(selection, notices=[f"{self.label} did not converge."])
 
     def _as_path(self, model: Any, data: Data, X: FloatArray) -> Path:
         slopes, intercept = self._linear(model, X)
@@ -106,12 +109,9 @@ class EstimatorMethod(Adapter, Method):
             return self._linear_pipeline(
                 [step for _, step in model.steps if step not in (None, "passthrough")], X
             )
-        if hasattr(model, "get_support") and hasattr(model, "estimator_") and not hasattr(model, "coef_"):
+        if not hasattr(model, "coef_"):
             return self._linear_pipeline([model, model.estimator_], X)
-        coef = getattr(model, "coef_", None)
-        if coef is None:
-            raise ContractError(f"estimator {self.label!r} has no coef_ after fitting")
-        slopes = _dense(coef)
+        slopes = _dense(model.coef_)
         if slopes.size != X.shape[1]:
             raise ContractError(
                 f"estimator {self.label!r} has coef_ of shape {slopes.shape} for {X.shape[1]} columns"
@@ -131,6 +131,16 @@ class EstimatorMethod(Adapter, Method):
                 f"estimator {self.label!r}: {type(first).__name__} is not linear, so X has no coefficients"
             )
         return slopes, intercept + offset
+
+
+def _has_coefficients(model: Any) -> bool:
+    """Whether the fitted model predicts by a ``coef_``: its own, or that of a refit on what it selects."""
+    if hasattr(model, "best_estimator_"):
+        return _has_coefficients(model.best_estimator_)
+    if hasattr(model, "steps"):
+        return _has_coefficients(model.steps[-1][1])
+    refits = is_selector(model) and hasattr(model, "predict") and not hasattr(model, "coef_")
+    return getattr(getattr(model, "estimator_", None) if refits else model, "coef_", None) is not None
 
 
 def _fit(model: Any, X: FloatArray, y: FloatArray, keywords: dict[str, Any]) -> bool:

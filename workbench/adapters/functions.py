@@ -2,17 +2,19 @@
 
 import inspect
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.adapters.base import (
+    AdaptedMethod,
     FunctionAdapter,
     function_label,
     innermost,
     seeded_globally,
     wanted_arguments,
 )
+from workbench.adapters.returned import read_result
 from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.component import Component
@@ -20,9 +22,10 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, UsageError, shorten
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Covariance, Generator, Replicate, Streams, Truth
-from workbench.contracts.method import Method
+from workbench.contracts.method import WHERE_NEEDS_COME_FROM
 from workbench.contracts.metric import Metric
 from workbench.contracts.path import Grid, Path
+from workbench.contracts.selection import Selection
 from workbench.registry.fingerprint import fingerprint, top_package
 
 DEFAULT_FOLDS = 10
@@ -32,17 +35,34 @@ def _copy(array: Any) -> Any:
     return None if array is None else np.array(array)
 
 
+class Validation(NamedTuple):
+    X: FloatArray
+    y: FloatArray
+
+
 @dataclass(frozen=True)
-class FunctionMethod(FunctionAdapter, Method):
+class FunctionMethod(FunctionAdapter, AdaptedMethod):
     by_position = ("X", "y")
-    by_name = ("X", "y", "rng", "folds", "splits", "sample_weights", "penalty_weights", "family", "names")
-    settings = ("folds",)
+    by_name = (
+        "X",
+        "y",
+        "rng",
+        "folds",
+        "splits",
+        "sample_weights",
+        "penalty_weights",
+        "family",
+        "names",
+        "validation",
+        "lambdas",
+    )
+    settings = ("folds", "tune")
 
     folds: int | None = None
 
     @property
-    def tunable(self) -> bool:
-        return False
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset({"validation"} if self.takes("validation") else ())
 
     def refuses(self, data: Data) -> str | None:
         features = (
@@ -53,15 +73,17 @@ class FunctionMethod(FunctionAdapter, Method):
         for argument, present, what in features:
             if present and not self.takes(argument):
                 return f"the function has no argument {argument!r}, so it cannot honour {what}"
+        if self.takes("validation") and data.validation is None:
+            return f"needs {WHERE_NEEDS_COME_FROM['validation']}"
         if self.takes("folds") and data.time is not None:
             return "fold numbers cannot keep training rows before test rows; take 'splits' and not 'folds'"
         return None
 
-    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        X, count = data.X, self.folds or DEFAULT_FOLDS
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
+        count = self.folds or DEFAULT_FOLDS
         with seeded_globally(rng):
             result = self.call(
-                X=lambda: np.array(X),
+                X=lambda: np.array(data.X),
                 y=lambda: np.array(data.y),
                 rng=lambda: rng,
                 folds=lambda: _fold_numbers(data, count),
@@ -70,43 +92,15 @@ class FunctionMethod(FunctionAdapter, Method):
                 penalty_weights=lambda: _copy(data.penalty_weights),
                 family=lambda: data.family.name,
                 names=lambda: data.names,
+                validation=lambda: _validation(data),
+                lambdas=lambda: _copy((grid or {}).get("lam")),
             )
-        intercept = None
-        if isinstance(result, tuple | list) and len(result) == 2 and (data.p == 1 or np.ndim(result[1])):
-            intercept, result = self._numbers(result[0], 1, "an intercept")[0], result[1]
-        if labels.is_pandas(result):
-            result = self._by_label(result, data)
-        slopes = self._numbers(result, data.p, f"{data.p} slopes, or (intercept, slopes)")
-        if intercept is None:
-            if not data.family.is_least_squares:
-                raise ContractError(
-                    f"function {self.label!r} must return (intercept, slopes) for this family"
-                )
-            intercept = np.average(data.y - X @ slopes, weights=data.weights)
-        return Path(slopes, intercept)
+        return read_result(result, data, grid, f"function {self.label!r}", self.takes("names"))
 
-    def _by_label(self, slopes: Any, data: Data) -> Any:
-        """Order a pandas result by its labels if they are column names or positions; ignore other labels."""
-        offered = {label for axis in slopes.axes for label in axis}
-        named = data.names is not None and (
-            offered.issuperset(data.names) or (self.takes("names") and not offered.isdisjoint(data.names))
-        )
-        if not named and not offered.issuperset(range(data.p)):
-            return slopes
-        try:
-            return labels.by_column(slopes, data.names if named else range(data.p), "slopes")
-        except UsageError as error:
-            raise ContractError(f"function {self.label!r} returned unusable slopes: {error}") from None
 
-    def _numbers(self, result: Any, count: int, wanted: str) -> FloatArray:
-        try:
-            array = None if result is None else checks.numbers(result, "it")
-        except UsageError:
-            array = None
-        if array is None or array.size != count or count not in (1, *array.shape):
-            got = shorten(repr(result)) if array is None else f"shape {array.shape}"
-            raise ContractError(f"function {self.label!r} must return {wanted}, but returned {got}")
-        return array.flatten()
+def _validation(data: Data) -> Validation:
+    assert data.validation is not None
+    return Validation(np.array(data.filled(data.validation)), np.array(data.validation.y))
 
 
 def _fold_numbers(data: Data, count: int) -> IntArray:
@@ -195,7 +189,18 @@ def _truth(data: Data, beta: Any, sigma: float | None = None, covariance: Any = 
 @dataclass(frozen=True)
 class FunctionMetric(FunctionAdapter, Metric):
     by_position = ("fit", "replicate")
-    by_name = ("fit", "replicate", "coef", "intercept", "path", "beta", "truth", "X_test", "y_test")
+    by_name = (
+        "fit",
+        "replicate",
+        "coef",
+        "intercept",
+        "support",
+        "path",
+        "beta",
+        "truth",
+        "X_test",
+        "y_test",
+    )
 
     @property
     def better(self) -> Any:  # type: ignore[override]
@@ -210,12 +215,15 @@ class FunctionMetric(FunctionAdapter, Metric):
         return frozenset(need for need, names in signs.items() if words & names)
 
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
+        if self.takes("path") and not fit.has_path:
+            return None
         source: Any = replicate
         value = self.call(
             fit=lambda: replace(fit, coef=fit.coef.copy()),
             replicate=lambda: replicate,
             coef=fit.coef.copy,
             intercept=lambda: fit.intercept,
+            support=fit.support.copy,
             path=lambda: fit.path,
             beta=lambda: np.array(source.truth.beta),
             truth=lambda: replicate.truth,

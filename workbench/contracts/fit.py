@@ -16,6 +16,7 @@ from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
+from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +55,7 @@ class Fit:
     """A linear model in the units of X and y. One read back from a run folder has no path.
 
     Args:
-        coef: a coefficient for each column, 0 where it is not selected.
+        coef: a coefficient for each column. It is 0 where not selected, unless ``selection`` says which are.
         intercept: the constant term.
         names: the columns' names as text, if they had any.
         family: the loss that was minimised.
@@ -67,6 +68,7 @@ class Fit:
         seconds: how long fitting took, where a study measured it.
         fill: what stood in for each column's missing cells in training, and does so again in prediction.
         column_labels: the columns' labels as they were given, of any type.
+        selection: what else the method gave. Read it as ``support``, ``scores``, ``p_values`` and the like.
 
     Example:
         >>> fit = wb.fit(X, y, "scad(tune=bic)")
@@ -86,6 +88,7 @@ class Fit:
     seconds: float | None = None
     fill: FloatArray | None = None
     column_labels: tuple[Hashable, ...] | None = None
+    selection: Selection | None = None
 
     @staticmethod
     def of_candidate(path: Path, index: int, data: Data) -> Fit:
@@ -110,6 +113,7 @@ class Fit:
             converged=bool(path.converged[index]),
             fill=data.rows.fill_values() if data.rows.incomplete else None,
             column_labels=data.column_labels,
+            selection=None if path.selections is None else path.selections[index],
         )
 
     @property
@@ -119,7 +123,34 @@ class Fit:
     @property
     def support(self) -> IntArray:
         """Indices of the selected columns."""
-        return self.coef.nonzero()[0]
+        if self.selection is None or self.selection.support is None:
+            return self.coef.nonzero()[0]
+        return np.asarray(self.selection.support)
+
+    @property
+    def scores(self) -> FloatArray | None:
+        """The method's score of each column, higher for more important; None if it gives none."""
+        return None if self.selection is None else self.selection.scores
+
+    @property
+    def p_values(self) -> FloatArray | None:
+        """The method's p-value for each column; None if it gives none."""
+        return None if self.selection is None else self.selection.p_values
+
+    @property
+    def intervals(self) -> FloatArray | None:
+        """p x 2: the method's limits for each coefficient; None if it gives none."""
+        return None if self.selection is None else self.selection.intervals
+
+    @property
+    def bound(self) -> float | None:
+        """The method's bound on the expected number of false selections; None if it gives none."""
+        return None if self.selection is None else self.selection.bound
+
+    @property
+    def has_path(self) -> bool:
+        """Whether there were several candidates to choose from."""
+        return self.path is not None and len(self.path) > 1
 
     @property
     def selected(self) -> list[Any]:
@@ -131,6 +162,8 @@ class Fit:
     def cautions(self) -> list[str]:
         """The notices, and a sentence for each flag that is raised."""
         found = list(self.notices)
+        if self.bound is not None:
+            found.insert(0, f"The expected number of false selections is at most {self.bound:.3g}.")
         if not self.converged:
             found.append("The fit did not converge, so its coefficients are approximate.")
         if self.at_edge:

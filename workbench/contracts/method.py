@@ -11,10 +11,11 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable
+from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Grid, Path
+from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
     from workbench.contracts.generator import Replicate
@@ -95,8 +96,11 @@ class Method(Component):
         """
         return all(map(replicate.has, cls.needs))
 
-    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries."""
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
+        """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries.
+
+        A method without slopes returns a ``wb.Selection``, a boolean mask or a set of indices.
+        """
         raise NotImplementedError
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
@@ -142,9 +146,7 @@ class Method(Component):
         """``path``, with an error that names the method if it returns something unusable."""
         if reason := self.obstacle(data):
             raise NotApplicable(reason)
-        path = self.path(data, rng, grid)
-        if not isinstance(path, Path):
-            raise ContractError(f"method {self.name!r} returned {type(path).__name__}, not a Path")
+        path = _as_path(self.name, self.path(data, rng, grid), data, rng, grid)
         # A grid of lambdas alone may be repeated for each value of another parameter.
         whole_grid = grid and grid.keys() >= path.params.keys()
         if fault := path.fault(data.p, len(next(iter(grid.values()))) if grid and whole_grid else None):
@@ -176,6 +178,25 @@ class Method(Component):
         if not isinstance(choice, Choice) or choice.index not in range(len(path)):
             raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
         return choice
+
+
+def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
+    try:
+        if isinstance(result, Path):
+            return result.with_checked_selections(data.names)
+        selection = Selection.of(result)
+        selection = selection and selection.checked(data.p, data.names)
+    except UsageError as error:
+        raise ContractError(f"method {name!r} returned an unusable selection: {error}") from None
+    if selection is None:
+        raise ContractError(
+            f"method {name!r} returned {type(result).__name__}, not a Path, a Selection, "
+            "a boolean mask or a set of indices"
+        )
+    # Refitting takes other plugins, so it is asked of the public surface, as a plugin itself would ask.
+    import workbench
+
+    return workbench.selection_path(selection, data, rng, grid)
 
 
 def _at_small_end(path: Path, index: int) -> bool:

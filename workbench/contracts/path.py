@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.loss import linear_predictor
+from workbench.contracts.selection import Selection
 
 Grid = Mapping[str, NDArray[Any]]
 """One array per parameter, one entry per candidate. The first parameter is the one that orders them."""
@@ -32,6 +33,8 @@ class Path:
             freedom, intercept included), "effective_df" (Fan and Li's), "objective", and "shortfall" (the
             factor by which lambda could usefully fall further).
         notices: what a user should be told of the data or the fits.
+        selections: for each candidate, a ``wb.Selection`` with its support, scores, p-values or intervals,
+            or None. A single one serves for all.
 
     Example:
         >>> wb.Path([[0.0, 0.0], [1.5, 0.0]], [2.0, 1.0], {"lam": np.array([1.0, 0.1])}).sizes
@@ -49,6 +52,7 @@ class Path:
         converged: BoolArray | None = None,
         measures: Mapping[str, Measure] | None = None,
         notices: Sequence[str] = (),
+        selections: Selection | Sequence[Selection | None] | None = None,
     ) -> None:
         self.values: FloatArray = np.array(coefs, dtype=np.float64, ndmin=2, copy=None)
         self.intercepts: FloatArray = np.array(intercepts, dtype=np.float64, ndmin=1, copy=None)
@@ -58,6 +62,9 @@ class Path:
         self.converged: BoolArray = np.ones(len(self.values), dtype=bool) if converged is None else converged
         self.measures = dict(measures) if measures else {}
         self.notices = tuple(notices)
+        self.selections: Sequence[Selection | None] | None = (
+            [selections] * len(self.values) if isinstance(selections, Selection) else selections
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -76,14 +83,26 @@ class Path:
     @property
     def sizes(self) -> IntArray:
         """How many variables each candidate selects."""
-        sizes: IntArray = np.count_nonzero(self.values, axis=1)
-        return sizes
+        if self.selections is None:
+            return np.asarray(np.count_nonzero(self.values, axis=1))
+        return np.asarray(self.supports.sum(axis=1))
+
+    @property
+    def supports(self) -> BoolArray:
+        """Candidates x p: what each selects. That is its non-zero coefficients, unless it says otherwise."""
+        selected = np.zeros((len(self), self.p), dtype=bool)
+        selected[:, self.columns] = self.values != 0
+        for row, selection in zip(selected, self.selections or (), strict=False):
+            if selection is not None and selection.support is not None:
+                row[:] = False
+                row[selection.support] = True
+        return selected
 
     @property
     def df(self) -> FloatArray:
         """Degrees of freedom: as the method states them, or else the model's size plus one."""
         stated = self.measure("df")
-        return self.sizes.astype(float) + 1 if stated is None else stated
+        return np.count_nonzero(self.values, axis=1) + 1.0 if stated is None else stated
 
     def measure(self, name: str) -> FloatArray | None:
         """A measure of each candidate, computed on first use. None if the method does not give it.
@@ -148,7 +167,7 @@ class Path:
             >>> path.replace(notices=["Two columns are equal."]).notices
             ('Two columns are equal.',)
         """
-        kept = ("intercepts", "params", "columns", "p", "converged", "measures", "notices")
+        kept = ("intercepts", "params", "columns", "p", "converged", "measures", "notices", "selections")
         arguments: dict[str, Any] = {"coefs": self.values, **{name: getattr(self, name) for name in kept}}
         return Path(**(arguments | changes))
 
@@ -167,6 +186,7 @@ class Path:
             params={name: column[rows] for name, column in self.params.items()},
             converged=self.converged[rows],
             measures={name: partial(_taken_measure, self, name, rows) for name in self.measures},
+            selections=self.selections and [self.selections[row] for row in rows],
         )
 
     def widen(self, columns: IntArray, p: int) -> Path:
@@ -181,7 +201,25 @@ class Path:
             >>> wb.path(X[:, columns], y).widen(columns, p=8).coef(0).shape
             (8,)
         """
-        return self.replace(columns=columns[self.columns], p=p)
+        selections = self._map_selections(lambda selection: selection.widened(columns, p))
+        return self.replace(columns=columns[self.columns], p=p, selections=selections)
+
+    def _map_selections(self, change: Callable[[Selection], Selection]) -> list[Selection | None] | None:
+        if self.selections is None:
+            return None
+        # Candidates often share one, which must not be copied for each.
+        changed = {each: each and change(each) for each in set(self.selections)}
+        return [changed[each] for each in self.selections]
+
+    def with_checked_selections(self, names: Sequence[str] | None) -> Path:
+        """With ``Selection.checked`` applied to each of its selections.
+
+        Args:
+            names: the columns' names, if they have any.
+        """
+        if self.selections is None:
+            return self
+        return self.replace(selections=self._map_selections(lambda each: each.checked(self.p, names)))
 
     @staticmethod
     def join(paths: Sequence[Path]) -> Path:
@@ -210,6 +248,9 @@ class Path:
             converged=np.concatenate([path.converged for path in paths]),
             measures={name: partial(_joined_measure, paths, name) for name in measures},
             notices=list(dict.fromkeys(notice for path in paths for notice in path.notices)),
+            selections=[each for path in paths for each in path.selections or [None] * len(path)]
+            if any(path.selections for path in paths)
+            else None,
         )
 
     def fault(self, p: int, candidates: int | None = None) -> str | None:
@@ -230,6 +271,8 @@ class Path:
             return f"intercepts of shape {self.intercepts.shape} for {count} candidates"
         if candidates is not None and count != candidates:
             return f"{count} candidates for a grid of {candidates}"
+        if self.selections is not None and len(self.selections) != count:
+            return f"{len(self.selections)} selections for {count} candidates"
         for name, column in self.params.items():
             if column.shape != (count,):
                 return f"values of {name!r} of shape {column.shape} for {count} candidates"

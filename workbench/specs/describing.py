@@ -191,6 +191,8 @@ def _written(component: Component, form: Form) -> list[tuple[str, Any]]:
         (parameter.name, value)
         for parameter, value in _arguments(component)
         if not _is_left_out(parameter, value, form)
+        # Whether a function needs its tuner shows only when it runs, so the tuner must not reseed it.
+        and not (form == "stream" and parameter.name == "tune" and isinstance(component, Adapter))
     ]
 
 
