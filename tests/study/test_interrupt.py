@@ -49,11 +49,11 @@ def started(command, tmp_path):
 
 LONG_RUN = """
 import sys
-from workbench.study.store import row_writer as shelf
+from workbench.study.store import row_writer as writer
 sys.path.insert(0, sys.argv[2])
 from study.helpers import run
 
-shelf.LARGEST_BUFFER = 0
+writer.LARGEST_BUFFER = 0
 run(sys.argv[1], methods=["lasso", "ridge"], reps=100_000)
 """
 
@@ -93,6 +93,28 @@ def test_a_run_that_is_ended_during_a_hang_leaves_no_process(tmp_path, number, s
         assert "The same command continues" in errors
         # Two replicates, and the fit that came before the hang in the third.
         assert wb.load(out).records.fits.collect().height == 5
+
+
+KILLED_AT_THE_START = """
+import multiprocessing, os, sys, threading, time
+import workbench as wb
+
+def kill_once_a_worker_exists():
+    while not (workers := multiprocessing.active_children()):
+        time.sleep(0.001)
+    print(workers[0].pid, file=sys.stderr, flush=True)
+    os.kill(os.getpid(), 9)
+
+threading.Thread(target=kill_once_a_worker_exists, daemon=True).start()
+wb.compare([lambda X, y: X[0]], sys.argv[1], workers=1, progress=False)
+"""
+
+
+def test_a_run_that_is_killed_while_a_worker_starts_leaves_no_process(tmp_path):
+    with started([sys.executable, "-c", KILLED_AT_THE_START, SMALL], tmp_path) as process:
+        worker = int(process.stderr.readline())
+        wait_until(lambda: is_gone(worker))
+    wait_until(lambda: not list((tmp_path / "scratch").iterdir()))
 
 
 def test_a_request_to_terminate_stores_what_is_finished(tmp_path):
