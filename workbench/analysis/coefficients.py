@@ -20,6 +20,17 @@ def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
     return long.filter(pl.col("value") != 0)
 
 
+def _selected(fits: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
+    stated = fits.drop_nulls("support").select(*keys, column="support").explode("column").drop_nulls("column")
+    return pl.concat([_nonzero(fits.filter(pl.col("support").is_null()), *keys).drop("value"), stated])
+
+
+def _true(truths: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
+    """The coefficients of the variables that count as true."""
+    long = _nonzero(truths, *keys, "support")
+    return long.filter(pl.col("support").list.contains(pl.col("column")).fill_null(True)).drop("support")
+
+
 def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
     """Expressions from labels to enum codes, and back. A label per coefficient takes too much memory."""
     study = records.study
@@ -32,7 +43,7 @@ def selection_frequency(records: Records) -> pl.DataFrame:
     """scenario, method, column, share and reps, for each column that the method ever selected."""
     coded, labelled = _cell_codes(records)
     fits = _finished(records).with_columns(coded)
-    counted = _nonzero(fits, *CELL).group_by(*CELL, "column").len("times")
+    counted = _selected(fits, *CELL).group_by(*CELL, "column").len("times")
     shares = counted.join(fits.group_by(*CELL).len("reps"), list(CELL))
     share = pl.col("times") / pl.col("reps")
     return shares.select(*labelled, "column", share.alias("share"), "reps").collect(engine="streaming")
@@ -41,7 +52,7 @@ def selection_frequency(records: Records) -> pl.DataFrame:
 def true_variables(records: Records) -> pl.DataFrame:
     """scenario, column, ``always`` (true in every replicate), and ``truth``, which is null if it varies."""
     value = pl.col("value")
-    seen = _nonzero(records.truths, "scenario").group_by(VARIABLE)
+    seen = _true(records.truths, "scenario").group_by(VARIABLE)
     ranges = seen.agg(times=pl.len(), least=value.min(), most=value.max())
     always = pl.col("times") == pl.col("reps")
     return (
@@ -94,7 +105,7 @@ def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFram
 
 def estimates_of_true(records: Records, scenarios: list[str], most: int) -> pl.DataFrame:
     """scenario, method, truth, estimate: the first ``most`` true coefficients, for truths that vary."""
-    drawn = _nonzero(records.truths.filter(pl.col("scenario").is_in(scenarios)), "scenario", "rep")
+    drawn = _true(records.truths.filter(pl.col("scenario").is_in(scenarios)), "scenario", "rep")
     first = drawn.filter(pl.col("rep") < most).sort("rep", "column").group_by("scenario").head(most)
     truths = first.rename({"value": "truth"}).collect().lazy()
     fits = _finished(records).join(truths, ["scenario", "rep"], "semi")

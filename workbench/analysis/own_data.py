@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from workbench.analysis.records import SPARSE, Records, ScenarioInfo
+from workbench.analysis.records import SPARSE, SUPPORT, Records, ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import overlap_factor
 from workbench.contracts.arrays import FloatArray
@@ -51,7 +51,7 @@ class Selections:
     @cached_property
     def _fits(self) -> pl.DataFrame:
         finished = self.records.fits.filter(pl.col("status").is_in(FINISHED), scenario=self.scenario.label)
-        return finished.select("method", "rep", "columns").sort("rep").collect()
+        return finished.select("method", "rep", columns=SUPPORT).sort("rep").collect()
 
     @property
     def kept(self) -> list[int]:

@@ -209,6 +209,15 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
 
 CELL = {"scenario": pl.String(), "method": pl.String()}
 SPARSE = {"columns": pl.List(pl.UInt32), "values": pl.List(pl.Float64)}
+SELECTION: dict[str, pl.DataType] = {
+    "support": pl.List(pl.UInt32),  # the selected or true columns; null if those are the non-zero ones
+    "variable_scores": pl.List(pl.Float64),  # these four have an entry for every column, or are null
+    "p_values": pl.List(pl.Float64),
+    "lower": pl.List(pl.Float64),
+    "upper": pl.List(pl.Float64),
+    "bound": pl.Float64(),
+}
+SUPPORT = pl.coalesce("support", "columns")
 
 SCORES = {**CELL, "rep": pl.UInt32(), "metric": pl.String(), "value": pl.Float64()}
 FITS = {
@@ -223,8 +232,9 @@ FITS = {
     "at_cap": pl.Boolean(),
     "intercept": pl.Float64(),
     **SPARSE,
+    **SELECTION,
 }
-TRUTHS = {"scenario": pl.String(), "rep": pl.UInt32(), **SPARSE}
+TRUTHS = {"scenario": pl.String(), "rep": pl.UInt32(), **SPARSE, "support": SELECTION["support"]}
 TRACES = {
     **CELL,
     "candidate": pl.UInt32(),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 
@@ -48,6 +48,8 @@ class Truth:
         sigma: the standard deviation of additive noise; None for other families.
         intercept: the true constant term.
         x_mean: the population mean of a row of X, where it is not zero.
+        is_true: which columns count as true, if small coefficients do not. By default, all that are not 0.
+        finite_variance: False for noise such as Cauchy's, of which ``sigma`` is only the scale.
 
     Example:
         >>> wb.Truth(np.array([3.0, 0.0, 1.5]), sigma=1.0).support
@@ -59,10 +61,13 @@ class Truth:
     sigma: float | None = None
     intercept: float = 0.0
     x_mean: FloatArray | None = None
+    is_true: BoolArray | None = None
+    finite_variance: bool = True
 
     @cached_property
     def support(self) -> IntArray:
-        return self.beta.nonzero()[0]
+        """The columns that count as true."""
+        return (self.beta if self.is_true is None else self.is_true).nonzero()[0]
 
     @property
     def knows_error(self) -> bool:
@@ -71,7 +76,8 @@ class Truth:
 
     def select(self, columns: IntArray) -> Truth:
         """What can be said of some columns alone. Errors are only defined over all of them."""
-        return replace(self, beta=self.beta[columns], covariance=None, x_mean=None)
+        is_true = None if self.is_true is None else self.is_true[columns]
+        return replace(self, beta=self.beta[columns], covariance=None, x_mean=None, is_true=is_true)
 
 
 @dataclass(frozen=True)

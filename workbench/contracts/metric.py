@@ -43,6 +43,10 @@ class Metric(Component):
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
 
+    def reads_path(self, fit: Fit) -> bool:
+        """For one that needs the path: False if this stored fit will do without, which spares a refit."""
+        return True
+
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
         """None where the number is undefined."""
         raise NotImplementedError

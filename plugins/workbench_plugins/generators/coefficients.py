@@ -1,4 +1,4 @@
-"""True coefficients: listed, or drawn afresh in each replicate."""
+"""True coefficients: listed, in a pattern, or drawn afresh in each replicate."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -28,12 +28,43 @@ class Random(wb.Component):
             raise ValueError("floor and spread cannot both be 0")
 
 
-Coefficients = tuple[float, ...] | Random
+Count = Annotated[int, wb.Range(ge=1)]
+
+
+@dataclass(frozen=True)
+class Spaced(wb.Component):
+    """``count`` coefficients of one ``size``, evenly spaced from the first column to the last."""
+
+    name = "spaced"
+    count: Count
+    size: Annotated[float, wb.Range(gt=0)] = 1.0
+
+
+@dataclass(frozen=True)
+class Falling(wb.Component):
+    """The first ``count`` coefficients fall evenly from ``first`` to ``last``."""
+
+    name = "falling"
+    count: Count
+    first: Annotated[float, wb.Range(gt=0)] = 10.0
+    last: Annotated[float, wb.Range(gt=0)] = 0.5
+
+
+@dataclass(frozen=True)
+class Decaying(wb.Component):
+    """``count`` ones, then ``rate``, its square and so on. Only the ones count as true, unless stated."""
+
+    name = "decaying"
+    count: Count
+    rate: Annotated[float, wb.Range(gt=0, lt=1)] = 0.5
+
+
+Coefficients = tuple[float, ...] | Random | Spaced | Falling | Decaying
 
 
 def columns_needed(beta: Coefficients) -> int:
     """Trailing zeros need no column."""
-    if isinstance(beta, Random):
+    if not isinstance(beta, tuple):
         return beta.count
     return max((j + 1 for j, value in enumerate(beta) if value), default=0)
 
@@ -49,6 +80,14 @@ def draw_coefficients(beta: Coefficients, p: int, rng: np.random.Generator) -> w
         signs = np.where(rng.random(count) < beta.negative, -1.0, 1.0)
         columns = np.arange(count) if beta.at == "first" else rng.choice(p, count, replace=False)
         padded[columns] = signs * sizes
+    elif isinstance(beta, Spaced):
+        padded[np.linspace(0, p - 1, count).round().astype(int)] = beta.size
+    elif isinstance(beta, Falling):
+        padded[:count] = np.linspace(beta.first, beta.last, count)
+    elif isinstance(beta, Decaying):
+        padded = beta.rate ** np.maximum(np.arange(p) + 1.0 - count, 0)
+        # The rest are lost in rounding anyway, and would be stored with every replicate.
+        padded[padded < np.finfo(float).eps] = 0
     else:
         padded[:count] = beta[:count]
     return padded

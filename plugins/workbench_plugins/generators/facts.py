@@ -16,6 +16,8 @@ def describe_truth(truth: wb.Truth, scales: wb.FloatArray | float = 1.0, *, rand
     facts: dict[str, float | str] = {"True variables": len(truth.support)}
     if truth.sigma is None:
         facts["Variance of the linear predictor"] = signal
+    elif not truth.finite_variance:
+        facts["Noise scale"] = truth.sigma
     else:
         facts["Noise standard deviation"] = truth.sigma
         if truth.sigma:

@@ -12,8 +12,10 @@ from workbench_plugins.generators.simulation import Simulation
 class Linear(Simulation):
     """A linear model on correlated normal predictors of variance 1.
 
-    ``beta`` is a list, padded with zeros to ``p``, or ``random(count)``. Set the noise by ``sigma`` (1 by
-    default) or by ``snr``; it is normal, t or contaminated. ``family=binomial`` or ``poisson`` draws other
+    ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling`` or ``decaying``
+    of a count. Those smaller than ``beta_floor`` do not count as true. Set the noise by ``sigma`` (1 by
+    default) or by ``snr``; it is normal, t, contaminated or Cauchy.
+    ``family=binomial`` or ``poisson`` draws other
     outcomes. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of
     ``block_size``), or a matrix as a list of rows.
     """

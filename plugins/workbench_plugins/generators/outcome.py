@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.generators.coefficients import Coefficients, draw_coefficients
+from workbench_plugins.generators.coefficients import Coefficients, Decaying, draw_coefficients
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,17 @@ class KnownOutcome(wb.Generator):
     snr: Annotated[float, wb.Range(gt=0)] | None = None
     intercept: float = 0.0
     family: wb.Loss = wb.Gaussian()  # noqa: RUF009 (it is frozen)
-    noise: Literal["normal", "t", "contaminated"] = "normal"
+    noise: Literal["normal", "t", "contaminated", "cauchy"] = "normal"
     noise_df: Annotated[float, wb.Range(gt=2)] = 3.0
     outliers: Annotated[float, wb.Range(ge=0, le=1)] = 0.1
     outlier_scale: Annotated[float, wb.Range(gt=0)] = 5.0
+    beta_floor: Annotated[float, wb.Range(ge=0)] | None = None
 
     def __post_init__(self) -> None:
         if self.sigma is not None and self.snr is not None:
             raise ValueError("give sigma or snr, not both")
+        if self.noise == "cauchy" and self.snr is not None:
+            raise ValueError("Cauchy noise has no variance, and so no snr; give its scale as sigma")
         if self.noise != "t" and self.noise_df != KnownOutcome.noise_df:
             raise ValueError("noise_df needs noise=t")
         usual_outliers = (KnownOutcome.outliers, KnownOutcome.outlier_scale)
@@ -58,16 +61,32 @@ class KnownOutcome(wb.Generator):
     ) -> wb.Truth:
         """The truth for these coefficients, with sigma worked out from ``snr`` if that was given."""
         sigma = self.sigma if self.snr is None else float(np.sqrt(covariance.quadratic(beta) / self.snr))
-        return wb.Truth(beta, covariance, sigma, self.intercept, x_mean)
+        return wb.Truth(
+            beta,
+            covariance,
+            sigma,
+            self.intercept,
+            x_mean,
+            is_true=self.above_floor(beta),
+            finite_variance=self.noise != "cauchy",
+        )
+
+    def above_floor(self, beta: wb.FloatArray) -> wb.BoolArray | None:
+        """Which coefficients count as true; None for all that are not 0."""
+        floor = 1.0 if self.beta_floor is None and isinstance(self.beta, Decaying) else self.beta_floor
+        return np.abs(beta) >= floor if floor else None
 
     def outcome(self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator) -> wb.FloatArray:
-        eta = wb.linear_predictor(X.take(truth.support, axis=1), truth.beta[truth.support], truth.intercept)
+        used = truth.beta.nonzero()[0]
+        eta = wb.linear_predictor(X.take(used, axis=1), truth.beta[used], truth.intercept)
         if truth.sigma is None:
             return self.family.sample(eta, rng)
         return eta + truth.sigma * self._unit_noise(len(eta), rng)
 
     def _unit_noise(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
-        """Variance 1 whatever its shape, so that sigma and snr mean the same for all."""
+        """Of variance 1 if it has one, so that sigma and snr mean the same for every shape."""
+        if self.noise == "cauchy":
+            return rng.standard_cauchy(n)
         if self.noise == "t":
             return rng.standard_t(self.noise_df, n) * float(np.sqrt(1 - 2 / self.noise_df))
         noise = rng.standard_normal(n)

@@ -1,4 +1,4 @@
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -57,12 +57,13 @@ class Planted(FromFile, KnownOutcome):
             and self.snr is None
             and self.family.is_least_squares
             and columns_needed(self.beta)
+            and self.noise != "cauchy"
         ):
             object.__setattr__(self, "snr", USUAL_SNR)
         KnownOutcome.__post_init__(self)
         if self.test is not None or self.event is not None:
             raise ValueError("planted simulates its outcome, so it takes no test= or event=")
-        count = self.beta.count if isinstance(self.beta, Random) else len(self.beta)
+        count = len(self.beta) if isinstance(self.beta, tuple) else self.beta.count
         if self.variables and not len(self.variables) == len(set(self.variables)) == count:
             raise ValueError(f"beta has {count} coefficients, so variables needs {count} different names")
 
@@ -93,13 +94,13 @@ class Planted(FromFile, KnownOutcome):
     def truth(self, rng: np.random.Generator) -> wb.Truth:
         design = self.design
         columns = self._named_columns() if self.variables else rng.permutation(design.usable)
-        beta = np.zeros(len(design.mean))
-        beta[columns] = self.draw_beta(len(columns), rng) / design.spread[columns]
+        per_sd = np.zeros(len(design.mean))
+        per_sd[columns] = self.draw_beta(len(columns), rng)
+        beta = per_sd / design.spread
         truth = self.model(beta, design.covariance, design.mean)
         # The intercept is the linear predictor of an average row, wherever the columns have their origins.
-        return wb.Truth(
-            beta, truth.covariance, truth.sigma, self.intercept - float(design.mean @ beta), design.mean
-        )
+        intercept = self.intercept - float(design.mean @ beta)
+        return replace(truth, intercept=intercept, is_true=self.above_floor(per_sd))
 
     def sizes(self) -> tuple[int, int, int]:
         return (self.table.data.n,) * 3

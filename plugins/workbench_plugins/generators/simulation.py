@@ -30,7 +30,7 @@ class Simulation(KnownOutcome):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.p is None:
-            if isinstance(self.beta, Random) or not self.beta:
+            if not isinstance(self.beta, tuple) or not self.beta:
                 raise ValueError("give p, the number of columns")
             object.__setattr__(self, "p", len(self.beta))
         if (needed := columns_needed(self.beta)) > self.width:

@@ -18,7 +18,8 @@ class Oracle(OLS):
     def allowed(self, data: wb.Data) -> wb.FloatArray:
         assert data.truth is not None
         weights = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
-        return np.where((data.truth.beta != 0) | (weights == 0), weights, np.inf)
+        is_true = np.isin(np.arange(data.p), data.truth.support)
+        return np.where(is_true | (weights == 0), weights, np.inf)
 
     def refuses(self, data: wb.Data) -> str | None:
         return "needs the true coefficients" if data.truth is None else super().refuses(data)

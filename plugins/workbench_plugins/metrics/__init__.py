@@ -1,7 +1,7 @@
 """Numbers computed from each fit."""
 
 import workbench as wb
-from workbench_plugins.metrics import computation, estimation, prediction, selection
+from workbench_plugins.metrics import computation, estimation, intervals, prediction, ranking, selection
 
 
 @wb.hookimpl
@@ -10,6 +10,9 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         selection.Sensitivity,
         selection.Specificity,
         selection.FDR,
+        selection.PPV,
+        selection.FWER,
+        selection.FalseSelections,
         selection.F1,
         selection.MCC,
         selection.ModelSize,
@@ -18,12 +21,17 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         selection.PathHasSupport,
         selection.CorrectZeros,
         selection.IncorrectZeros,
+        ranking.RankingAUC,
+        intervals.Coverage,
+        intervals.IntervalLength,
         estimation.ModelError,
         estimation.RPE,
+        estimation.RelativeRisk,
         estimation.RelativeModelError,
         estimation.L2Error,
         estimation.Shrinkage,
         prediction.TestMSE,
+        prediction.PVE,
         prediction.Deviance,
         prediction.Misclassification,
         prediction.AUC,

@@ -50,6 +50,22 @@ class RPE(wb.Metric):
 
 
 @dataclass(frozen=True)
+class RelativeRisk(wb.Metric):
+    """The model error over that of the empty model, beta' Sigma beta: 0 is perfect, and 1 no better."""
+
+    name = "relative_risk"
+    title = "relative risk"
+    measures = "estimation"
+    bounds = (0, None)
+    better = "lower"
+    needs = frozenset({"truth"})
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        error, empty = (model_error(coef, replicate.truth) for coef in (fit.coef, np.zeros(len(fit.coef))))
+        return error / empty if error is not None and empty else None
+
+
+@dataclass(frozen=True)
 class RelativeModelError(wb.Metric):
     """The model error over that of least squares on the same rows; undefined where that has no fit."""
 

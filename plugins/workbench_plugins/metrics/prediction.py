@@ -19,7 +19,7 @@ class HeldOutMetric(wb.Metric):
         raise NotImplementedError
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
-        test, selected = replicate.test, fit.support
+        test, selected = replicate.test, fit.coef.nonzero()[0]
         assert test is not None
         if test.weights is not None and not test.weights.any():
             return None
@@ -37,6 +37,8 @@ class MeanLoss(HeldOutMetric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         truth = replicate.truth
+        if truth is not None and not truth.finite_variance:
+            return None
         if truth is None or truth.sigma is None or (error := model_error(fit.coef, truth)) is None:
             return super().score(fit, replicate)
         offset = fit.intercept - truth.intercept
@@ -60,6 +62,31 @@ class TestMSE(MeanLoss):
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return _mean(np.square(test.y - test.family.mean(eta)), test)
+
+
+@dataclass(frozen=True)
+class PVE(wb.Metric):
+    """The proportion of variance explained: 1 less the test error over the variance of y."""
+
+    name = "pve"
+    title = "proportion of variance explained"
+    measures = "prediction"
+    bounds = (None, 1)
+    better = "higher"
+    needs = frozenset({"test"})
+    families = TestMSE.families
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        if (error := TestMSE().score(fit, replicate)) is None:
+            return None
+        truth = replicate.truth
+        if truth is not None and truth.sigma is not None and truth.covariance is not None:
+            variance = truth.sigma**2 + float(truth.covariance.quadratic(truth.beta))
+        else:
+            test = replicate.test
+            assert test is not None
+            variance = _mean(np.square(test.y - _mean(test.y, test)), test)
+        return 1 - error / variance if variance > 0 else None
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
-"""Which variables were selected, against which are true. Selected means exactly non-zero."""
+"""Which variables were selected, against which are true."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
-
-import numpy as np
 
 import workbench as wb
 
@@ -31,9 +29,9 @@ class SelectionMetric(wb.Metric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true = replicate.truth.support
-        found = int(np.count_nonzero(fit.coef[true]))
-        false = int(np.count_nonzero(fit.coef)) - found
+        true, selected = replicate.truth.support, fit.support
+        found = len(set(true.tolist()).intersection(selected.tolist()))
+        false = len(selected) - found
         return self.of(Tally(found, len(true) - found, false, len(fit.coef) - len(true) - false))
 
 
@@ -84,6 +82,48 @@ class FDR(SelectionMetric):
 
     def of(self, tally: Tally) -> float:
         return _share(tally.false, tally.found) or 0.0
+
+
+@dataclass(frozen=True)
+class PPV(SelectionMetric):
+    """Positive predictive value: the share of selected variables that are true; undefined if none is."""
+
+    name = "ppv"
+    title = "positive predictive value"
+    side = "error"
+    bounds = (0, 1)
+    better = "higher"
+
+    def of(self, tally: Tally) -> float | None:
+        return _share(tally.found, tally.false)
+
+
+@dataclass(frozen=True)
+class FWER(SelectionMetric):
+    """Whether any noise variable is selected. Its mean is the family-wise error rate."""
+
+    name = "fwer"
+    title = "family-wise error rate"
+    side = "error"
+    bounds = (0, 1)
+    better = "lower"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.false > 0)
+
+
+@dataclass(frozen=True)
+class FalseSelections(SelectionMetric):
+    """The number of noise variables that are selected."""
+
+    name = "false_selections"
+    title = "number of false selections"
+    side = "error"
+    bounds = (0, None)
+    better = "lower"
+
+    def of(self, tally: Tally) -> float:
+        return float(tally.false)
 
 
 @dataclass(frozen=True)
@@ -180,7 +220,7 @@ class ModelSize(wb.Metric):
     bounds = (0, None)
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
-        return float(np.count_nonzero(fit.coef))
+        return float(len(fit.support))
 
 
 @dataclass(frozen=True)
@@ -196,8 +236,7 @@ class PathHasSupport(wb.Metric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        if fit.path is None:
+        if fit.path is None or not fit.has_path:
             return None
-        true = replicate.truth.beta[fit.path.columns] != 0
-        within_reach = true.sum() == len(replicate.truth.support)
-        return float(within_reach and ((fit.path.values != 0) == true).all(axis=1).any())
+        true = replicate.truth.support
+        return float((fit.path.supports[:, true].all(axis=1) & (fit.path.sizes == len(true))).any())

@@ -24,7 +24,7 @@ class OracleTuned(wb.Tuner):
         assert truth is not None
         errors = path.coefs - truth.beta
         if self.target == "selection":
-            score = np.sum((path.coefs != 0) != (truth.beta != 0), axis=1, dtype=float)
+            score = np.sum(path.supports != np.isin(np.arange(data.p), truth.support), axis=1, dtype=float)
         elif self.target == "l2_error":
             score = np.linalg.norm(errors, axis=1)
         elif truth.covariance is None:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from workbench.analysis.records import ScenarioInfo
+from workbench.analysis.records import SUPPORT, ScenarioInfo
 from workbench.analysis.traces import chosen_branches
 from workbench.report.charts.paths import path_chart, tuning_chart
 from workbench.report.context import Context
@@ -16,7 +16,7 @@ MOST_CANDIDATES = 60
 
 def sections(context: Context) -> list[PageSection]:
     traces = context.records.traces.collect()
-    truths = context.records.truths.filter(rep=0).select("scenario", "columns").collect()
+    truths = context.records.truths.filter(rep=0).select("scenario", SUPPORT).collect()
     supports = dict(truths.rows())
     # A large study's paths are drawn more coarsely, with fewer variables and fewer points on each.
     wanted = len(context.scenarios) * len(context.study.methods) * MOST_VARIABLES * MOST_CANDIDATES

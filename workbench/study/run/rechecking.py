@@ -11,6 +11,7 @@ import polars as pl
 from workbench.study.store import pieces
 from workbench.study.store.pieces import Layout, StoredPiece
 from workbench.study.workers.job import TRUTH, TRUTH_KEY, Batch, Item, Job, ResultRow, Scenario, Stopped
+from workbench.study.workers.stored_selection import PER_COLUMN
 
 Compute = Callable[[Sequence[Batch]], list[ResultRow]]
 """Runs batches where the study runs them, and stores nothing."""
@@ -127,8 +128,14 @@ def _causes(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Ite
 
 
 def _same_fit(old: ResultRow, new: ResultRow) -> bool:
-    if old.status != new.status:
+    if old.status != new.status or old.support != new.support:
         return False
+    for name in PER_COLUMN:
+        before, now = (np.array(getattr(row, name) or [], dtype=float) for row in (old, new))
+        if before.shape != now.shape or not np.allclose(
+            before, now, RELATIVE_TOLERANCE, SHARE_TAKEN_FOR_ZERO, equal_nan=True
+        ):
+            return False
     columns = np.union1d(old.columns or [], new.columns or [])
     both = np.zeros((2, len(columns) + 1))
     for numbers, row in zip(both, (old, new), strict=True):

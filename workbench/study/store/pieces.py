@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workbench.analysis.records import SELECTION
 from workbench.contracts.arrays import IntArray
 from workbench.study.store.manifest import Manifest
 from workbench.study.workers.job import ALL_ROWS, TRUTH_KEY
@@ -33,6 +34,7 @@ COLUMNS: dict[str, pl.DataType] = {
     "trace": pl.String(),
     "y": pl.List(pl.Float32),
     "predicted": pl.List(pl.Float32),
+    **SELECTION,
 }
 
 StoredPiece = Path | bytes
@@ -51,7 +53,15 @@ def serialise(rows: pl.DataFrame) -> bytes:
 
 def scan(pieces: Sequence[StoredPiece]) -> pl.LazyFrame:
     sources = [io.BytesIO(piece) if isinstance(piece, bytes) else piece for piece in pieces]
-    return pl.scan_parquet(sources, glob=False, hive_partitioning=False)  # type: ignore[arg-type]
+    # Pieces of one format may have fewer or more columns than this version writes.
+    return pl.scan_parquet(
+        sources,  # type: ignore[arg-type]
+        glob=False,
+        hive_partitioning=False,
+        schema=COLUMNS,
+        missing_columns="insert",
+        extra_columns="ignore",
+    )
 
 
 def take(piece: StoredPiece, rows: IntArray) -> pl.LazyFrame:

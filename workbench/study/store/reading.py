@@ -1,5 +1,6 @@
 """From stored pieces to the records that the analysis reads."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from workbench.study.store.migration import migrated
 from workbench.study.store.pieces import StoredPiece
 from workbench.study.store.status import RunStatus, has_fault, read_status
 from workbench.study.workers.job import ALL_ROWS, TRUTH_KEY
+from workbench.study.workers.stored_selection import INFINITY, PER_COLUMN
 
 LARGEST_HELD = 32e6
 """A run of up to this many bytes is read into memory, and then no longer depends on its folder."""
@@ -82,6 +84,7 @@ def _with_faults(rows: pl.LazyFrame, metrics: Sequence[str]) -> pl.LazyFrame:
     faults = (pl.col("faults").str.json_path_match(f"$['{key}']") for key in metrics)
     return rows.with_columns(
         pl.col("notices", "columns", "values").fill_null([]),
+        pl.col(PER_COLUMN).list.eval(pl.element().replace([-INFINITY, INFINITY], [-math.inf, math.inf])),
         pl.col("at_edge", "at_cap").fill_null(False),
         status=pl.when(has_fault(metrics)).then(pl.lit("failed")).otherwise("status"),
         message=pl.coalesce("message", *faults),

@@ -116,6 +116,12 @@ class ResultRow(msgspec.Struct, omit_defaults=True):
     trace: str | None = None
     y: list[float] | None = None
     predicted: list[float] | None = None
+    support: list[int] | None = None
+    variable_scores: list[float | None] | None = None
+    p_values: list[float | None] | None = None
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    bound: float | None = None
 
 
 class DrawDigest(msgspec.Struct):

@@ -10,6 +10,7 @@ from itertools import groupby
 import msgspec
 import numpy as np
 
+from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
@@ -32,6 +33,7 @@ from workbench.study.workers.job import (
     ResultRow,
 )
 from workbench.study.workers.stages import PLUGIN_ERRORS
+from workbench.study.workers.stored_selection import add_selection, selection_of
 from workbench.study.workers.traces import trace
 
 MOST_PREDICTIONS = 5000
@@ -108,7 +110,8 @@ class _RowBuilder:
             if result is not None and self.rep != ALL_ROWS:
                 self._add_scores(row, item, result)
         elif truth := self.replicate.truth:
-            row.columns, row.values = truth.support.tolist(), truth.beta[truth.support].tolist()
+            row.columns, row.values = _sparse(truth.beta)
+            row.support = None if truth.is_true is None else truth.support.tolist()
             row.intercept = float(truth.intercept)
         return row
 
@@ -160,9 +163,10 @@ class _RowBuilder:
             name = self.job.methods[item.method].component.name
             row.status, row.message = "failed", _failure_message(f"method {name!r}", error)
             return None
-        support = result.support
         row.status = "ok" if result.converged else "unconverged"
-        row.columns, row.values = support.tolist(), result.coef[support].tolist()
+        row.columns, row.values = _sparse(result.coef)
+        if result.selection is not None:
+            add_selection(row, result.selection)
         row.intercept, row.seconds = float(result.intercept), result.seconds
         row.at_edge, row.at_cap = bool(result.at_edge), bool(result.choice and result.choice.at_cap)
         if result.notices or self.caught:
@@ -190,7 +194,12 @@ class _RowBuilder:
                     raise _StageFailure(f"has no data, because {self.failure}")
                 if result is None:
                     result = self._stored_fit(row)
-                if item.stored and metric.needs_path and result.path is None:
+                if (
+                    item.stored
+                    and metric.needs_path
+                    and result.path is None
+                    and metric.component.reads_path(result)
+                ):
                     result = self._fit(item)
                     result.seconds = row.seconds
                 self._begin(number, item)
@@ -218,7 +227,13 @@ class _RowBuilder:
             notices=tuple(row.notices or ()),
             seconds=row.seconds,
             fill=train.rows.fill_values() if train.rows.incomplete else None,
+            selection=selection_of(row),
         )
+
+
+def _sparse(coef: FloatArray) -> tuple[list[int], list[float]]:
+    columns = coef.nonzero()[0]
+    return columns.tolist(), coef[columns].tolist()
 
 
 def _failure_message(who: str, error: BaseException) -> str:

@@ -1,0 +1,68 @@
+"""How well a method orders the variables, wherever it then cuts."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+import workbench as wb
+
+
+@dataclass(frozen=True)
+class RankingAUC(wb.Metric):
+    """The chance that a true variable outranks a noise one, ties being half.
+
+    Variables are ranked by the method's scores, or else its p-values, or else their order of entry on its
+    path. With ``max_fpr``, it is the mean sensitivity over false-positive rates up to that limit.
+    """
+
+    name = "ranking_auc"
+    title = "AUC of the ranking"
+    measures = "selection"
+    bounds = (0, 1)
+    better = "higher"
+    needs = frozenset({"truth", "path"})
+    max_fpr: Annotated[float, wb.Range(gt=0, le=1)] = 1.0
+
+    def reads_path(self, fit: wb.Fit) -> bool:
+        return fit.scores is None and fit.p_values is None
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        true, p = replicate.truth.support, len(fit.coef)
+        scores = _scores(fit, replicate.train)
+        if scores is None or not 0 < len(true) < p:
+            return None
+        rank = np.unique(-scores, return_inverse=True)[1]
+        everyone = np.bincount(rank)
+        hits = np.bincount(rank[true], minlength=len(everyone))
+        sensitivity = np.append(0, hits.cumsum()) / len(true)
+        rate = np.append(0, (everyone - hits).cumsum()) / (p - len(true))
+        # The ROC curve's segments, each cut off at the limit.
+        width = np.diff(np.minimum(rate, self.max_fpr))
+        share = np.divide(width, np.diff(rate), out=np.zeros(len(width)), where=width > 0)
+        return float(width @ (sensitivity[:-1] + share * np.diff(sensitivity) / 2) / self.max_fpr)
+
+
+def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray | None:
+    if fit.scores is not None:
+        return fit.scores
+    if fit.p_values is not None:
+        return -np.nan_to_num(fit.p_values, nan=np.inf)
+    if fit.path is None or not fit.has_path:
+        return None
+    branch = fit.path.take(fit.path.branch(fit.choice.index if fit.choice else 0))
+    return entry_scores(branch, wb.prepare(data).x_scale)
+
+
+def entry_scores(path: wb.Path, scale: wb.FloatArray) -> wb.FloatArray:
+    """Higher for a column that enters the path sooner, and 0 if it never does.
+
+    Those that enter at the same candidate go by the size of their coefficient there, times ``scale``.
+    """
+    selected = path.supports
+    first = selected.argmax(axis=0)
+    size = np.zeros(path.p)
+    size[path.columns] = np.abs(path.values[first[path.columns], np.arange(len(path.columns))])
+    size *= scale
+    return np.where(selected.any(axis=0), len(path) - first + size / (2 * size.max() or 1.0), 0.0)
