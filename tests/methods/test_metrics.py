@@ -79,7 +79,8 @@ def test_path_has_support_looks_at_every_candidate():
 
     assert has([[0, 1, 0], [1, 1, 0], [1, 1, 1]], [2, 0, 1]) == 1
     assert has([[0, 1, 0], [0, 1, 1], [1, 1, 1]], [2, 0, 1]) == 0
-    assert has([[1, 0]], [0, 1]) == 0
+    assert has([[0, 0], [1, 0]], [0, 1]) == 0
+    assert has([[1, 1]], [0, 2]) is None
 
 
 def test_objective_is_the_mean_over_the_path():

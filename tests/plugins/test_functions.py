@@ -32,7 +32,13 @@ def test_a_function_gets_raw_copies_and_its_intercept_is_derived(xy):
 
 @pytest.mark.parametrize(
     ("p", "result", "intercept"),
-    [(2, (1, 2), None), (2, (7, [1, 2]), 7), (2, np.array([[1], [2]]), None), (1, (7, 1), 7), (1, 1.0, None)],
+    [
+        (2, (1.0, 2), None),
+        (2, (7, [1, 2]), 7),
+        (2, np.array([[1.0], [2]]), None),
+        (1, (7, 1), 7),
+        (1, 1.0, None),
+    ],
 )
 def test_slopes_are_told_from_an_intercept_with_slopes(xy, p, result, intercept):
     X, y = xy[0][:, :p], xy[1]
@@ -77,7 +83,7 @@ def test_a_function_gets_what_it_names(xy):
 
 
 def test_a_default_of_its_own_is_left_alone(xy):
-    assert wb.fit(*xy, lambda X, y, folds=5: np.full(6, folds)).coef[0] == 5
+    assert wb.fit(*xy, lambda X, y, folds=5: np.full(6, float(folds))).coef[0] == 5
 
 
 @pytest.mark.parametrize(
@@ -166,7 +172,7 @@ def test_all_of_them_give_the_same_numbers_on_workers(site):
         return X, X[:, 0] + rng.standard_normal(30), [1, 0, 0, 0]
 
     def process(X, y, script=os.getpid()):  # noqa: B008
-        return [os.getpid() == script, 0, 0, 0]
+        return [os.getpid() == script, 0.0, 0.0, 0.0]
 
     def noise(X, y, rng):
         return rng.random(4) + np.random.rand(4)

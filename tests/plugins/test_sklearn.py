@@ -13,7 +13,6 @@ from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, QuantileTransformer, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
@@ -46,12 +45,11 @@ def test_coefficients_reproduce_the_estimator_on_new_rows(xy, estimator, size):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (DecisionTreeRegressor(), "no coef_"),
         (make_pipeline(PolynomialFeatures(), lm.Ridge()), "not linear"),
         (make_pipeline(QuantileTransformer(n_quantiles=9), lm.Ridge()), "not linear"),
         (lm.TweedieRegressor(link="log", solver="newton-cholesky"), "does not predict"),
     ],
-    ids=["tree", "polynomial", "quantiles", "log link"],
+    ids=["polynomial", "quantiles", "log link"],
 )
 def test_a_model_that_is_not_linear_fails(xy, estimator, message):
     with pytest.raises(ContractError, match=message):

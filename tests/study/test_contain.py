@@ -95,7 +95,7 @@ def test_a_worker_that_holds_much_memory_is_not_replaced():
             held.append(np.ones(45_000_000))
             # loky looks for leaks once a second.
             time.sleep(1.1)
-        return np.full(5, os.getpid())
+        return np.full(5, float(os.getpid()))
 
     assert run(methods=[large], workers=1).fits.collect()["values"].n_unique() == 1
 

@@ -29,7 +29,7 @@ def test_format_1_opens_with_the_scores_that_it_was_written_with(tmp_path):
         "failed": 19,
         "skipped": 3,
     }
-    assert records.truths.collect().row(0) == ("n=20", 0, [0, 1], [3.0, 1.5])
+    assert records.truths.collect().row(0) == ("n=20", 0, [0, 1], [3.0, 1.5], None)
     assert records.traces.filter("chosen").collect()["method"].to_list() == ["lasso"] * 4
     assert records.predictions.collect()["scenario"].unique().to_list() == ["yes/no"]
     assert records.finals.collect()["status"].to_list() == ["ok", "skipped", "ok", "ok"]

@@ -14,7 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.loss import linear_predictor
-from workbench.contracts.path import Grid, Path
+from workbench.contracts.path import Grid, Path, map_selections
 from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
@@ -183,7 +183,8 @@ class Method(Component):
 def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
     try:
         if isinstance(result, Path):
-            return result.with_checked_selections(data.names)
+            checked = map_selections(result, lambda each: each.checked(result.p, data.names))
+            return result if checked is None else result.replace(selections=checked)
         selection = Selection.of(result)
         selection = selection and selection.checked(data.p, data.names)
     except UsageError as error:

@@ -201,25 +201,8 @@ class Path:
             >>> wb.path(X[:, columns], y).widen(columns, p=8).coef(0).shape
             (8,)
         """
-        selections = self._map_selections(lambda selection: selection.widened(columns, p))
+        selections = map_selections(self, lambda selection: selection.widened(columns, p))
         return self.replace(columns=columns[self.columns], p=p, selections=selections)
-
-    def _map_selections(self, change: Callable[[Selection], Selection]) -> list[Selection | None] | None:
-        if self.selections is None:
-            return None
-        # Candidates often share one, which must not be copied for each.
-        changed = {each: each and change(each) for each in set(self.selections)}
-        return [changed[each] for each in self.selections]
-
-    def with_checked_selections(self, names: Sequence[str] | None) -> Path:
-        """With ``Selection.checked`` applied to each of its selections.
-
-        Args:
-            names: the columns' names, if they have any.
-        """
-        if self.selections is None:
-            return self
-        return self.replace(selections=self._map_selections(lambda each: each.checked(self.p, names)))
 
     @staticmethod
     def join(paths: Sequence[Path]) -> Path:
@@ -287,6 +270,14 @@ class Path:
 
     def __repr__(self) -> str:
         return f"Path({len(self)} candidates over {', '.join(self.params) or 'no parameter'}; p={self.p})"
+
+
+def map_selections(path: Path, change: Callable[[Selection], Selection]) -> list[Selection | None] | None:
+    if path.selections is None:
+        return None
+    # Candidates often share one, which must not be copied for each.
+    changed = {each: each and change(each) for each in set(path.selections)}
+    return [changed[each] for each in path.selections]
 
 
 def _taken_measure(path: Path, name: str, rows: IntArray) -> FloatArray:
