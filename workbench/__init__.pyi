@@ -1,3 +1,4 @@
+from .adapters.r.method import RMethod as RMethod
 from .analysis.inference import Inference as Inference
 from .analysis.records import ScenarioInfo as ScenarioInfo
 from .analysis.uncertainty import margin_of_error as margin_of_error

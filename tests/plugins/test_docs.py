@@ -4,7 +4,6 @@ import inspect
 import re
 import shlex
 import shutil
-import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -97,18 +96,10 @@ def test_the_failure_that_the_tutorial_shows(site, cli):
 
 
 def test_the_section_that_the_tutorial_shows(site, cli):
-    Path("worst.py").write_text(blocks("plugin-tutorial", "python")[3])
+    [source] = [block for block in blocks("plugin-tutorial", "python") if block.startswith("# worst.py")]
+    Path("worst.py").write_text(source)
     done = cli("check", "worst", "--plugin", "worst.py")
     assert (done.status, done.out.splitlines()[-1]) == (0, "3 passed")
-
-
-def test_the_wrapper_of_glmnet(run_block, xy):
-    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "find.package('glmnet')"]).returncode:
-        pytest.skip("needs R with glmnet")
-    glmnet = run_block(blocks("plugin-tutorial", "python")[2].replace("reps=2", "reps=1"))["glmnet"]
-    theirs, ours = wb.fit(*xy, glmnet), wb.fit(*xy, "lasso")
-    # The two grids differ, so the chosen lambdas are only neighbours.
-    assert abs(theirs.predict(xy[0]) - ours.predict(xy[0])).max() < 0.02 * xy[1].std()
 
 
 def test_the_page_on_scikit_learn(run_block):

@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from workbench.adapters.base import Adapter
+from workbench.adapters.r.method import RMethod
+from workbench.adapters.r.script import Script
 from workbench.contracts.component import Component, Named
 from workbench.contracts.generator import Generator
 from workbench.fitting.crossed import Crossed
@@ -44,6 +46,11 @@ def identity(component: Component) -> str:
         vars(component)["_identity"] = render(_call(component, "identity"))
     text: str = vars(component)["_identity"]
     return text
+
+
+def scripts(component: Component) -> list[Script]:
+    """The scripts that it has read, or that a component nested in it has."""
+    return [part.script for part in component.parts() if isinstance(part, RMethod)]
 
 
 def without_code(identity: str) -> str:
@@ -109,6 +116,8 @@ def origin(component: Component | type[Component]) -> Origin:
     if isinstance(subject, Adapter):
         code = _with_plugins_named(subject.code, subject.wrapped, subject.package)
         return Origin(*_distribution(subject.package), code)
+    if isinstance(subject, RMethod):
+        return Origin(subject.script.location.name, "", subject.script.digest)
     cls = subject if isinstance(subject, type) else type(subject)
     if plugin := _plugin_of(cls):
         code = offered_fingerprint(cls)
@@ -192,7 +201,8 @@ def _written(component: Component, form: Form) -> list[tuple[str, Any]]:
         for parameter, value in _arguments(component)
         if not _is_left_out(parameter, value, form)
         # Whether a function needs its tuner shows only when it runs, so the tuner must not reseed it.
-        and not (form == "stream" and parameter.name == "tune" and isinstance(component, Adapter))
+        and not (form == "stream" and parameter.name == "tune" and isinstance(component, Adapter | RMethod))
+        and not (form == "stream" and isinstance(value, Script))
     ]
 
 

@@ -55,7 +55,7 @@ def _labelled(kind: str, tree: Any) -> tuple[str, notation.Call]:
 
 def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
     """The single component of a spec."""
-    # Generators are not cached: one may keep the contents of a file that later changes.
+    # Generators and scripts are not cached: they keep the contents of a file that later changes.
     if not isinstance(spec, str) or kind == "generator":
         return _only(kind, resolve(kind, spec, tune=tune))
     cache = catalog().resolved
@@ -64,7 +64,9 @@ def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
     if component is None:
         if len(cache) >= CACHE_SIZE:
             cache.clear()
-        component = cache[key] = _only(kind, resolve(kind, spec, tune=tune))
+        component = _only(kind, resolve(kind, spec, tune=tune))
+        if not describing.scripts(component):
+            cache[key] = component
     return component
 
 

@@ -104,7 +104,8 @@ def digest(*values: object) -> str:
 def host_version() -> str:
     """With a digest of the host's own numerical code, as two commits may share a version number."""
     root = Path(workbench.__file__).parent
-    files = (path for path in root.rglob("*.py") if path.relative_to(root).parts[0] not in PRESENTATION)
+    code = (*root.rglob("*.py"), *root.rglob("*.R"))
+    files = (path for path in code if path.relative_to(root).parts[0] not in PRESENTATION)
     sources = [path.read_text(encoding="utf-8") for path in files]
     return f"{version(HOST)}+{digest(sorted(sources))[:8]}"
 
@@ -118,6 +119,10 @@ def provenance(label: str, component: Component) -> Provenance:
     return Provenance(
         kind=component.kind, label=label, identity=identity, code=code_of(component), host=host_version()
     )
+
+
+def is_built_in(component: Component) -> bool:
+    return provenance("", component).built_in
 
 
 def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:

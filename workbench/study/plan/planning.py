@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from workbench import registry, specs
+from workbench.adapters.r.script import scripts_relative_to
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.contracts.errors import UsageError, suggest
@@ -40,6 +41,11 @@ class Plan:
     worker_bytes: dict[str, float]
     """The memory that each scenario takes to work on."""
 
+    @property
+    def reads_files(self) -> bool:
+        has_scripts = any(specs.scripts(method.component) for method in self.job.methods)
+        return has_scripts or any(scenario.generator.files for scenario in self.job.scenarios)
+
     def revised(self, revisions: Mapping[str, int]) -> "Plan":
         """With some components, given by key, at other revisions. Their results then have other keys."""
         components = {
@@ -56,8 +62,12 @@ class Plan:
         return dataclasses.replace(self, job=job, manifest=self.manifest.with_keys(new, components.values()))
 
 
-@one_thread()
 def make_plan(source: Source, *, baselines: bool = True) -> Plan:
+    with one_thread(), scripts_relative_to(source.base):
+        return _plan(source, baselines)
+
+
+def _plan(source: Source, baselines: bool) -> Plan:
     study = source.study
     for plugin in study.plugins:
         registry.load_plugin_file(Path(plugin))
@@ -144,7 +154,7 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
 def _check_penalties(methods: Sequence[Entry]) -> None:
     parts = (part for entry in methods for part in entry.component.parts())
     for penalty in {specs.identity(part): part for part in parts if isinstance(part, Penalty)}.values():
-        if specs.origin(penalty).package != keys.HOST:
+        if not keys.is_built_in(penalty):
             require_consistent(penalty)
 
 

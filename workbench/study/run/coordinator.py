@@ -13,6 +13,7 @@ import msgspec
 
 from workbench.contracts.errors import UsageError
 from workbench.fitting import warm_up
+from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress
@@ -174,9 +175,10 @@ class Coordinator:
                 raise
             self._progress.say(f"Running in this one process, because {error}.")
             return self._in_process()
-        # Compiled here once, and not by every worker.
+        # The built-in kernels are compiled here once, and not by every worker.
         with PROCESS_STATE:
-            warm_up(job.components())
+            parts = (part for component in job.components() for part in component.parts())
+            warm_up(part for part in parts if keys.is_built_in(part))
         return self._pool(payload)
 
     def _in_process(self) -> InProcessExecutor:

@@ -171,7 +171,7 @@ class Run:
     def _write(self, manifest: Manifest) -> None:
         if (folder := self._folder) is None:
             return
-        if any(scenario.generator.files for scenario in self.plan.job.scenarios):
+        if self.plan.reads_files:
             manifest = replace(manifest, base=_relative_base(folder, self.plan))
         if earlier := self._written:
             covered = manifest.covers(earlier, may_grow=bool(self.plan.study.target_se))

@@ -3,6 +3,7 @@
 numpy and the rest are imported only after ``detach``, so that a Ctrl-C during those imports passes by.
 """
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -21,7 +22,10 @@ _job: "Job"
 def detach(journal: Path) -> None:
     """Start a process group, which Ctrl-C does not reach and which can be killed as a whole."""
     global _journal
-    if os.name == "posix":
+    if sys.platform == "win32":
+        # Ignores Ctrl-C, here and in every process that this one starts.
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(None, True)
+    else:
         os.setsid()
     # If the run has been killed already, the journal is gone, and this error ends the worker.
     _journal = JournalWriter(journal)

@@ -1,7 +1,8 @@
-"""The scratch file in which a worker records its current stage and its finished rows.
+"""The scratch files in which a worker records its current stage and its finished rows.
 
-The file outlives the worker, so a crash loses only the stage that caused it. It starts with the worker's
-process id, the number of stages begun, and the current stage. The rows of the current batch follow.
+The files outlive the worker, so a crash loses only the stage that caused it. The first has the worker's
+process id, the number of stages begun, and the current stage. The rows of the current batch are in a second,
+because Windows cannot shorten a file that is mapped into memory.
 """
 
 import mmap
@@ -25,9 +26,10 @@ class JournalWriter:
     """The worker's end."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("r+b")
         # Mapped into memory, so that recording a stage needs no system call.
-        self._header = mmap.mmap(self._file.fileno(), HEADER_SIZE)
+        with path.open("r+b") as file:
+            self._header = mmap.mmap(file.fileno(), HEADER_SIZE)
+        self._rows = _rows_file(path).open("ab")
         self._stages_begun = count(1)
         PID.pack_into(self._header, 0, os.getpid())
 
@@ -35,32 +37,37 @@ class JournalWriter:
         POSITION.pack_into(self._header, PID.size, next(self._stages_begun), stage)
 
     def append(self, line: bytes) -> None:
-        self._file.seek(0, os.SEEK_END)
-        self._file.write(line)
-        self._file.flush()
+        self._rows.write(line)
+        self._rows.flush()
 
 
 class JournalReader:
-    """The end of the process that watches the worker. It takes over a new, empty file."""
+    """The end of the process that watches the worker. It makes the files."""
 
-    def __init__(self, descriptor: int, stage: int) -> None:
-        self._file = os.fdopen(descriptor, "r+b", buffering=0)
-        self._file.write(PID.pack(0) + POSITION.pack(0, stage))
-        self._offset = HEADER_SIZE
+    def __init__(self, path: Path, stage: int) -> None:
+        self._header = path.open("w+b", buffering=0)
+        self._header.write(PID.pack(0) + POSITION.pack(0, stage))
+        self._rows = _rows_file(path).open("w+b", buffering=0)
+        self._offset = 0
 
     def position(self) -> Position:
-        self._file.seek(PID.size)
-        return Position(*POSITION.unpack(self._file.read(POSITION.size)))
+        self._header.seek(PID.size)
+        return Position(*POSITION.unpack(self._header.read(POSITION.size)))
 
     def new_lines(self) -> bytes:
         """The complete lines that were written since the last call."""
-        self._file.seek(self._offset)
-        lines, newline, _ = self._file.read().rpartition(b"\n")
+        self._rows.seek(self._offset)
+        lines, newline, _ = self._rows.read().rpartition(b"\n")
         self._offset += len(lines) + len(newline)
         return lines + newline
 
     def clear_rows(self) -> None:
-        self._offset = self._file.truncate(HEADER_SIZE)
+        self._offset = self._rows.truncate(0)
 
     def close(self) -> None:
-        self._file.close()
+        self._header.close()
+        self._rows.close()
+
+
+def _rows_file(journal: Path) -> Path:
+    return journal.with_suffix(".rows")

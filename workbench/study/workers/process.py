@@ -20,15 +20,11 @@ from workbench.contracts.errors import UsageError
 from workbench.study.workers import child
 from workbench.study.workers.job import IDLE, Batch
 from workbench.study.workers.journal import JournalReader
+from workbench.system.processes import ONE_THREAD, SCRATCH
 
 POLL_SECONDS = 0.1
 ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "BLIS_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "NUMEXPR_NUM_THREADS": "1",
+    **ONE_THREAD,
     # loky would take a large table for a leak, and replace the worker with one that has not loaded the job.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
     # Unless this is set, loky prints a traceback for every crash. A replay is the place for that.
@@ -36,18 +32,27 @@ ENVIRONMENT = {
 }
 
 # A worker that is stuck in compiled code cannot notice that its run was killed. So a second process waits
-# until its standard input closes, then kills the worker's process group and removes the journal.
+# until its standard input closes, then kills the worker with its children, and removes its scratch folder.
 WATCHDOG = """
-import os, sys
-sys.stdin.read(1)
-with open(sys.argv[1], "rb") as journal:
-    pid = int.from_bytes(journal.read(8), sys.byteorder)
+import os, shutil, signal, subprocess, sys, time
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+stopped_in_order = sys.stdin.read(1)
+journal = sys.argv[1]
 try:
-    if pid:
-        getattr(os, "killpg", os.kill)(pid, 9)
+    with open(journal, "rb") as file:
+        pid = int.from_bytes(file.read(8), sys.byteorder)
+    if pid and os.name == "posix":
+        os.killpg(pid, 9)
+    elif pid and not stopped_in_order:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
 except OSError:
     pass
-os.remove(sys.argv[1])
+# Windows keeps a file until the last process that had it open has gone.
+for _ in range(50):
+    shutil.rmtree(os.path.dirname(journal), ignore_errors=True)
+    if not os.path.exists(os.path.dirname(journal)):
+        break
+    time.sleep(0.1)
 """
 
 
@@ -73,13 +78,14 @@ class WorkerProcess:
         self._process: BaseProcess | None = None
 
     def start(self, payload: bytes) -> None:
-        descriptor, path = tempfile.mkstemp(prefix="workbench-", suffix=".journal")
-        command = [sys.executable, "-I", "-S", "-c", WATCHDOG, path]
+        scratch = tempfile.mkdtemp(prefix="workbench-")
+        path = Path(scratch, "journal")
+        command = [sys.executable, "-I", "-S", "-c", WATCHDOG, str(path)]
         watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         self._cleanup.callback(watchdog.communicate, b"\n")
-        self.journal = self._cleanup.enter_context(closing(JournalReader(descriptor, IDLE)))
+        self.journal = self._cleanup.enter_context(closing(JournalReader(path, IDLE)))
         self._executor = loky.ProcessPoolExecutor(
-            1, initializer=child.detach, initargs=(Path(path),), env=ENVIRONMENT
+            1, initializer=child.detach, initargs=(path,), env={**ENVIRONMENT, SCRATCH: scratch}
         )
         # This also kills descendants that have left the process group.
         self._cleanup.callback(self._executor.shutdown, kill_workers=True)

@@ -1,0 +1,130 @@
+# Answers the requests of session.py, one for each line on standard input. encoding.py describes the files.
+# Its functions see only base R, so that nothing a script defines or attaches can replace what they call.
+local(envir = new.env(parent = baseenv()), {
+  arguments <- commandArgs(trailingOnly = TRUE)
+  request_file <- arguments[1]
+  reply_file <- arguments[2]
+  end_of_output <- arguments[3]
+  types <- c("NULL", "logical", "integer", "double", "character", "list")
+  scripts <- new.env()
+
+  read_integers <- function(con, count = 1L) readBin(con, "integer", count, endian = "little")
+  write_integers <- function(con, ...) writeBin(as.integer(c(...)), con, endian = "little")
+
+  read_value <- function(con) {
+    type <- types[read_integers(con) + 1L]
+    if (type == "NULL") return(NULL)
+    shape <- read_integers(con, read_integers(con))
+    value <- switch(type,
+      list = lapply(seq_len(shape), function(i) read_value(con)),
+      character = `Encoding<-`(readBin(readBin(con, "raw", read_integers(con)), "character", shape), "UTF-8"),
+      readBin(con, type, prod(shape), endian = "little")
+    )
+    if (length(shape) > 1) dim(value) <- shape
+    names(value) <- read_value(con)
+    value
+  }
+
+  write_value <- function(con, value) {
+    write_integers(con, match(typeof(value), types) - 1L)
+    if (is.null(value)) return()
+    is_array <- is.numeric(value) && !is.null(dim(value))
+    shape <- if (is_array) dim(value) else length(value)
+    write_integers(con, length(shape), shape)
+    if (is.list(value)) {
+      for (item in value) write_value(con, item)
+    } else if (is.character(value)) {
+      bytes <- writeBin(enc2utf8(as.vector(value)), raw(), useBytes = TRUE)
+      write_integers(con, length(bytes))
+      writeBin(bytes, con)
+    } else {
+      writeBin(as.vector(value), con, endian = "little")
+    }
+    write_value(con, if (is.matrix(value)) rownames(value) else names(value))
+  }
+
+  # A result as vectors and matrices, alone or in a list. glmnet's coefficients are a sparse matrix.
+  plain <- function(value, outermost = TRUE) {
+    if (outermost && is.list(value) && (!is.object(value) || is.data.frame(value))) {
+      return(lapply(value, plain, outermost = FALSE))
+    }
+    if (inherits(value, "Matrix") || is.data.frame(value)) value <- as.matrix(value)
+    if (is.matrix(value) && 1 %in% dim(value) && !identical(dim(value), 1:2)) {
+      value <- structure(c(value), names = if (ncol(value) == 1) rownames(value) else colnames(value))
+    }
+    if (is.factor(value)) value <- as.character(value)
+    if (!typeof(value) %in% types[1:5]) {
+      stop("it returned an object of class ", class(value)[1], "; return coefficients, a logical vector, ",
+           "or a list of support, scores, p_values, intervals or coef", call. = FALSE)
+    }
+    if (is.logical(value) && anyNA(value) && !all(is.na(value))) {
+      stop("it returned NA in a logical vector", call. = FALSE)
+    }
+    if (!is.character(value) && anyNA(value)) storage.mode(value) <- "double"
+    value
+  }
+
+  # Runs a script in an environment of its own, and returns the arguments that its function asks for.
+  load_script <- function(request) {
+    env <- new.env(parent = globalenv())
+    env$source <- function(file, local = env, ...) base::source(file, local = local, ...)
+    set.seed(1, "default", "default", "default")
+    eval(parse(text = request$text, srcfile = request$file, keep.source = FALSE, encoding = "UTF-8"), env)
+    scripts[[request$script]] <- list(env = env, rng = RNGkind())
+    fit <- get0(request$name, env, mode = "function", inherits = FALSE)
+    if (is.null(fit)) {
+      defined <- setdiff(Filter(function(name) is.function(env[[name]]), ls(env)), "source")
+      stop("it defines no function '", request$name, "'",
+           if (length(defined)) paste0("; it has: ", toString(defined)), call. = FALSE)
+    }
+    # `folds = 5` is the function's own setting, not a request for fold numbers.
+    as.character(names(Filter(Negate(is.numeric), as.list(formals(fit)))))
+  }
+
+  call_function <- function(request) {
+    script <- scripts[[request$script]]
+    fit <- script$env[[request$name]]
+    colnames(request$x) <- request$columns
+    has_default <- names(Filter(function(default) !identical(default, quote(expr = )), as.list(formals(fit))))
+    unused <- names(request$named) %in% has_default & vapply(request$named, is.null, NA)
+    given <- c(request[c("x", "y")], request$named[!unused])
+    # Called on symbols, so that an error or a model's stored call does not hold the data.
+    symbols <- lapply(names(given), as.name)
+    names(symbols) <- c("", "", names(given)[-(1:2)])
+    set.seed(request$seed, script$rng[1], script$rng[2], script$rng[3])
+    plain(eval(as.call(c(as.name(request$name), symbols)), given, script$env))
+  }
+
+  answer <- function(request) {
+    warnings <- character()
+    keep <- function(condition) {
+      warnings <<- union(warnings, conditionMessage(condition))
+      tryInvokeRestart("muffleWarning")
+    }
+    if (dir.exists(request$folder)) setwd(request$folder)
+    action <- if (is.null(request$text)) call_function else load_script
+    tryCatch(
+      list(value = withCallingHandlers(action(request), warning = keep), warnings = warnings),
+      error = function(condition) {
+        call <- conditionCall(condition)
+        where <- if (is.call(call) && !identical(call[[1]], quote(eval))) paste0(" (in ", deparse(call)[1], ")")
+        list(error = paste0(conditionMessage(condition), where), warnings = warnings)
+      }
+    )
+  }
+
+  # No connection stays open while a script runs, as it may call closeAllConnections().
+  using <- function(path, mode, use) {
+    con <- file(path, mode)
+    on.exit(close(con))
+    use(con)
+  }
+
+  while (length(using("stdin", "r", function(con) readLines(con, 1)))) {
+    reply <- answer(using(request_file, "rb", read_value))
+    using(reply_file, "wb", function(con) write_value(con, reply))
+    while (sink.number()) sink()
+    cat(end_of_output, "\n", sep = "")
+    flush(stdout())
+  }
+})

@@ -1,0 +1,94 @@
+"""An R function as a method. It is wrapped as a Python function, and is then treated as any other."""
+
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+from typing import Any
+
+import numpy as np
+
+from workbench.adapters.base import AdaptedMethod
+from workbench.adapters.functions import FunctionMethod
+from workbench.adapters.r import session
+from workbench.adapters.r.results import to_python
+from workbench.adapters.r.script import Script
+from workbench.contracts.data import Data
+from workbench.contracts.errors import ContractError, UsageError
+from workbench.contracts.path import Grid, Path
+from workbench.contracts.selection import Selection
+
+ARGUMENTS = {
+    "folds": "folds",
+    "splits": "splits",
+    "weights": "sample_weights",
+    "sample_weights": "sample_weights",
+    "penalty_weights": "penalty_weights",
+    "family": "family",
+    "status": "status",
+    "offset": "offset",
+}
+"""What an R function may name, and the argument of a Python function that it stands for."""
+
+
+@dataclass(frozen=True)
+class RMethod(AdaptedMethod):
+    """Runs an R function of ``x`` and ``y``. The built-in method ``r`` is this class with a name.
+
+    Args:
+        file: the R script that defines the function.
+        function: the function's name.
+        tune: the tuner, for a function that returns only scores. It also sets the number of ``folds``.
+
+    Example:
+        >>> class Mine(wb.RMethod):
+        ...     name = "mine"
+    """
+
+    file: FilePath
+    function: str = "fit"
+
+    def __post_init__(self) -> None:
+        file: Any = self.file
+        if not isinstance(file, Script):
+            object.__setattr__(self, "file", Script.read(FilePath(file)))
+
+    @property
+    def script(self) -> Script:
+        script: Any = self.file
+        return script  # type: ignore[no-any-return]
+
+    def warm_up(self) -> None:
+        self._wanted()
+
+    def refuses(self, data: Data) -> str | None:
+        return self._as_function().refuses(data)
+
+    def unsupported(self, features: frozenset[str]) -> str | None:
+        return self._as_function().unsupported(features)
+
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
+        return self._as_function().path(data, rng, grid)
+
+    def _wanted(self) -> list[str]:
+        return [name for name in session.arguments_of(self.script, self.function) if name in ARGUMENTS]
+
+    def _as_function(self) -> FunctionMethod:
+        named = ("names", "rng", *(ARGUMENTS[name] for name in self._wanted()))
+        folds = getattr(self.tune, "folds", None)
+        return FunctionMethod(self.function, "", "", "", self._call, ("X", "y"), named, folds)
+
+    def _call(self, X: Any, y: Any, names: Any, rng: np.random.Generator, **given: Any) -> Any:
+        # R counts from 1.
+        if "folds" in given:
+            given["folds"] += 1
+        if "splits" in given:
+            given["splits"] = [{"train": train + 1, "test": test + 1} for train, test in given["splits"]]
+        columns = tuple(names or (f"x{j + 1}" for j in range(X.shape[1])))
+        named = {name: given[ARGUMENTS[name]] for name in self._wanted()}
+        request = {"x": X, "y": y, "columns": columns, "named": named, "seed": rng.integers(2**31)}
+        result = session.call(self.script, self.function, request)
+        try:
+            return to_python(result, columns)
+        except UsageError as error:
+            raise ContractError(
+                f"R function {self.function!r} returned an unusable result: {error}"
+            ) from None
