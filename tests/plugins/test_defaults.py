@@ -11,7 +11,7 @@ HOST = Path(wb.__file__).parent
 # wb.Gaussian is a component that names its own metrics.
 MAY_NAME = ("testing", "study/store/migration.py", "contracts/family.py", "contracts/loss.py")
 # Also plain words of the host's own: columns, scales, needs, measures, scikit-learn's cv and wb.table.
-OWN_WORDS = {"cv", "deviance", "linear", "objective", "seconds", "stability", "table", "validation"}
+OWN_WORDS = {"r", "cv", "deviance", "linear", "objective", "seconds", "stability", "table", "validation"}
 
 
 def strings_in_logic(tree):

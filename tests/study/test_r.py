@@ -15,6 +15,7 @@ import workbench as wb
 from workbench.adapters.r import session
 from workbench.study.run import replay
 from workbench.study.store.folder import RunFolder
+from workbench.testing import check
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("Rscript") and not os.environ.get("WORKBENCH_REQUIRE_TOOLS"), reason="needs R"
@@ -60,6 +61,11 @@ def test_what_it_returns_is_read_as_r_means_it(r, body, columns):
     assert fit.support.tolist() == columns
     expected = np.linalg.lstsq(np.column_stack([np.ones(40), X[:, columns]]), Y)[0]
     np.testing.assert_allclose([fit.intercept, *fit.coef[columns]], expected, atol=1e-9)
+
+
+def test_it_can_be_checked_and_nested(r):
+    check(r("abs(cor(x, y)) > 0.3"))
+    assert wb.fit(X, Y, f"sis(then={r('coef(lm(y ~ x))')}, keep=2)").support.tolist() == [0, 2]
 
 
 def test_scores_alone_are_cut_by_a_tuner(r):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench import registry, specs
+from workbench.adapters.r.method import RMethod
 from workbench.contracts.component import Component
 from workbench.contracts.errors import UsageError
 from workbench.registry.catalog import catalog
@@ -103,13 +104,18 @@ def check_plugin(plugin: Plugin) -> Iterator[Outcome]:
     causes = [fault.cause for owner, fault in catalog().faults if owner is plugin]
     yield Outcome(f"plugin {plugin.name}", "it loads", "failed" if causes else "passed", "; ".join(causes))
     for offer in catalog().offers.values():
-        if offer.plugin is plugin:
+        if offer.plugin is plugin and not _runs_a_script(offer.item):
             try:
                 yield from _run(offer.kind, offer.name)
             except UsageError as error:
                 yield Outcome(
                     f"{offer.kind} {offer.name}", "it can be built from its name", "failed", str(error)
                 )
+
+
+def _runs_a_script(item: object) -> bool:
+    """Without the user's script, there is nothing to check."""
+    return isinstance(item, type) and issubclass(item, RMethod) and not hasattr(item, "file")
 
 
 def _run(kind: str, spec: Any) -> Iterator[Outcome]:
