@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.cox import Cox
 
 # rows, columns, AR correlation
 SHAPES = {
@@ -24,8 +25,10 @@ JOBS = {
     "elastic_net_cv": ("elastic_net", "gaussian", True),
     "ridge_cv": ("ridge", "gaussian", True),
     "logistic_cv": ("lasso", "binomial", True),
+    "cox_cv": ("lasso", "cox", True),
 }
 SIGMA = 3.0
+CENSORING = 0.3
 FOLDS = 10
 
 
@@ -54,10 +57,11 @@ class Case:
     penalty: str
     family: str
     cross_validated: bool
+    status: wb.FloatArray | None
 
     def save(self, folder: Path) -> str:
         """Write the arrays, column by column, and return the request that tells a peer to run them."""
-        for name in ("X", "y", "lambdas", "folds"):
+        for name in ("X", "y", "lambdas", "folds", *(() if self.status is None else ("status",))):
             getattr(self, name).astype(float).T.tofile(folder / name)
         n, p = self.X.shape
         return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))
@@ -68,12 +72,15 @@ def make_case(shape: str, job: str) -> Case:
     penalty, family, cross_validated = JOBS[job]
     if family == "binomial":
         y = (y > 0).astype(float)
+    status = None
+    if family == "cox":
+        y, status = Cox().sample_censored(y / y.std(), CENSORING, np.random.default_rng(3))
     n, p = X.shape
     ratio = 0.001 if p < n else 0.05 if penalty == "scad" else 0.01
     # Ridge has no largest lambda, so everyone gets glmnet's: a thousand times the lasso's.
     factor = {"elastic_net": 2, "ridge": 1000}.get(penalty, 1)
-    problem = wb.prepare(wb.Data(X, y))
+    problem = wb.prepare(wb.Data(X, y) if status is None else wb.Data(X, y, family=Cox(), status=status))
     lambdas = np.geomspace(1, ratio, 100, dtype=np.float64)
     lambdas *= factor * problem.gradient_scale * problem.y_scale
     folds = np.random.default_rng(2).permutation(n) % FOLDS
-    return Case(X, y, lambdas, folds, penalty, family, cross_validated)
+    return Case(X, y, lambdas, folds, penalty, family, cross_validated, status)

@@ -13,7 +13,7 @@ from workbench import specs
 HERE = Path(__file__).parent
 LASSO_JOBS = ("lasso_path", "lasso_cv")
 PEER_JOBS = {
-    "glmnet": (*LASSO_JOBS, "elastic_net_cv", "ridge_cv", "logistic_cv"),
+    "glmnet": (*LASSO_JOBS, "elastic_net_cv", "ridge_cv", "logistic_cv", "cox_cv"),
     "ncvreg": ("scad_cv",),
     "scikit-learn": LASSO_JOBS,
     "adelie": LASSO_JOBS,
@@ -24,7 +24,11 @@ def time_ours(case: Case) -> tuple[float, wb.Path | None]:
     X, y, lambdas, family = case.X, case.y, case.lambdas, case.family
     if case.cross_validated:
         return timed(
-            lambda: wb.fit(X, y, case.penalty, lambdas=lambdas, folds=case.folds, family=family).path
+            lambda: (
+                wb.fit(
+                    X, y, case.penalty, lambdas=lambdas, folds=case.folds, family=family, status=case.status
+                ).path
+            )
         )
     return timed(lambda: wb.path(X, y, case.penalty, lambdas=lambdas, family=family))
 
@@ -66,7 +70,7 @@ class Peer:
 
 def stationarity_error(case: Case, path: wb.Path) -> float:
     """The worst along the path on all rows, as far as the contender took it."""
-    problem = wb.prepare(wb.Data(case.X, case.y, family=specs.one("family", case.family)))
+    problem = wb.prepare(wb.Data(case.X, case.y, family=specs.one("family", case.family), status=case.status))
     columns = np.flatnonzero(path.coefs.any(axis=0))
     solution = wb.Solution(
         columns,

@@ -25,6 +25,7 @@ while (length(line <- readLines(input, 1))) {
   }
   X <- matrix(read("X"), as.integer(request[2]))
   y <- read("y")
+  if (request[5] == "cox") y <- cbind(time = y, status = read("status"))
   lambdas <- read("lambdas")
   folds <- read("folds")
   calls <- 0
@@ -33,6 +34,8 @@ while (length(line <- readLines(input, 1))) {
     fit <- solve_case(X, y, lambdas, folds, request[4], request[5], request[6] == "1")
     calls <- calls + 1
   }
-  writeBin(as.vector(as.matrix(coef(fit))), file.path(request[1], "path"))
+  coefs <- as.matrix(coef(fit))
+  if (request[5] == "cox") coefs <- rbind(0, coefs)
+  writeBin(as.vector(coefs), file.path(request[1], "path"))
   cat(spent / calls, "\n")
 }

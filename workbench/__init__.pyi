@@ -34,6 +34,7 @@ from .contracts.generator import Generator as Generator
 from .contracts.generator import Replicate as Replicate
 from .contracts.generator import Streams as Streams
 from .contracts.generator import Truth as Truth
+from .contracts.loss import BoundLoss as BoundLoss
 from .contracts.loss import Loss as Loss
 from .contracts.loss import linear_predictor as linear_predictor
 from .contracts.method import Guarantee as Guarantee

@@ -12,9 +12,10 @@ import workbench as wb
 REFERENCE = Path(__file__).parents[1] / "data" / "reference"
 
 
-def cases(name, source=""):
+def cases(name, source="", data=None):
     loaded = json.loads((REFERENCE / f"{name}.json").read_text())
     loaded = [case for case in loaded if case.get("source", "").startswith(source)]
+    loaded = [case for case in loaded if data is None or case["data"] in data]
     return pytest.mark.parametrize("case", loaded, ids=[case["id"] for case in loaded])
 
 
@@ -57,6 +58,19 @@ def test_paths_by_the_other_solvers(case):
 def test_rescaled_paths(case, solver):
     # ncvreg's own values are good to this much.
     assert_same_path(case, f"{case['method']}(solver={solver})", within=1e-4)
+
+
+@cases("models", data=("survival.csv", "exposure.csv"))
+@pytest.mark.parametrize("solver", ["active_set", "coordinate_descent"])
+def test_survival_times_and_offsets(case, solver):
+    X, y = read(case)
+    X, extra = X[:, :-1], {"offset" if "intercepts" in case else "status": X[:, -1]}
+    name, _, arguments = case["method"].partition("(")
+    method = f"{name}(solver={solver}, {arguments or ')'}"
+    path = wb.path(X, y, method, lambdas=case["lambdas"], family=case["family"], **extra)
+    assert np.abs((path.coefs - case["coefs"]) * X.std(axis=0)).max() < 1e-5
+    assert np.abs(path.intercepts - case.get("intercepts", 0)).max() < 1e-5
+    assert path.converged.all()
 
 
 @cases("cross_validation")

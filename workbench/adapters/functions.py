@@ -15,7 +15,7 @@ from workbench.adapters.base import (
 )
 from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.component import Component
+from workbench.contracts.component import FEATURES, ROW_FEATURES, Component
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, UsageError, shorten
 from workbench.contracts.fit import Fit
@@ -35,7 +35,19 @@ def _copy(array: Any) -> Any:
 @dataclass(frozen=True)
 class FunctionMethod(FunctionAdapter, Method):
     by_position = ("X", "y")
-    by_name = ("X", "y", "rng", "folds", "splits", "sample_weights", "penalty_weights", "family", "names")
+    by_name = (
+        "X",
+        "y",
+        "rng",
+        "folds",
+        "splits",
+        "sample_weights",
+        "penalty_weights",
+        "family",
+        "names",
+        "status",
+        "offset",
+    )
     settings = ("folds",)
 
     folds: int | None = None
@@ -44,11 +56,22 @@ class FunctionMethod(FunctionAdapter, Method):
     def tunable(self) -> bool:
         return False
 
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        named = frozenset(filter(self.takes, ROW_FEATURES))
+        return named | {"loss"} if "status" in named else named
+
     def refuses(self, data: Data) -> str | None:
         features = (
+            ("status", data.status is not None, FEATURES["status"]),
+            ("offset", data.offset is not None, FEATURES["offset"]),
             ("sample_weights", data.weights is not None, "weighted rows"),
             ("penalty_weights", data.penalty_weights is not None, "kept or weighted columns"),
-            ("family", not data.family.is_least_squares, f"a {data.family.name} outcome"),
+            (
+                "family",
+                not data.family.is_least_squares and data.status is None,
+                f"a {data.family.name} outcome",
+            ),
         )
         for argument, present, what in features:
             if present and not self.takes(argument):
@@ -70,6 +93,8 @@ class FunctionMethod(FunctionAdapter, Method):
                 penalty_weights=lambda: _copy(data.penalty_weights),
                 family=lambda: data.family.name,
                 names=lambda: data.names,
+                status=lambda: _copy(data.status),
+                offset=lambda: _copy(data.offset),
             )
         intercept = None
         if isinstance(result, tuple | list) and len(result) == 2 and (data.p == 1 or np.ndim(result[1])):
@@ -77,12 +102,14 @@ class FunctionMethod(FunctionAdapter, Method):
         if labels.is_pandas(result):
             result = self._by_label(result, data)
         slopes = self._numbers(result, data.p, f"{data.p} slopes, or (intercept, slopes)")
+        if not data.family.has_intercept:
+            intercept = 0.0
         if intercept is None:
             if not data.family.is_least_squares:
                 raise ContractError(
                     f"function {self.label!r} must return (intercept, slopes) for this family"
                 )
-            intercept = np.average(data.y - X @ slopes, weights=data.weights)
+            intercept = np.average(data.y - data.loss.with_offset(X @ slopes), weights=data.weights)
         return Path(slopes, intercept)
 
     def _by_label(self, slopes: Any, data: Data) -> Any:
@@ -195,19 +222,41 @@ def _truth(data: Data, beta: Any, sigma: float | None = None, covariance: Any = 
 @dataclass(frozen=True)
 class FunctionMetric(FunctionAdapter, Metric):
     by_position = ("fit", "replicate")
-    by_name = ("fit", "replicate", "coef", "intercept", "path", "beta", "truth", "X_test", "y_test")
+    by_name = (
+        "fit",
+        "replicate",
+        "coef",
+        "intercept",
+        "path",
+        "beta",
+        "truth",
+        "X_test",
+        "y_test",
+        "status_test",
+        "offset_test",
+    )
 
     @property
     def better(self) -> Any:  # type: ignore[override]
         return getattr(self.function, "better", None)
 
     @property
-    def needs(self) -> frozenset[str]:  # type: ignore[override]
-        # Inferred from its arguments and from the attributes that it reads, such as ``replicate.truth``.
+    def _words(self) -> set[str]:
+        """Its arguments and the attributes that it reads, such as ``replicate.truth``."""
         read = getattr(getattr(innermost(self.function), "__code__", None), "co_names", ())
-        words = {*self.positional, *self.named, *read}
-        signs = {"truth": {"truth", "beta"}, "test": {"test", "X_test", "y_test"}, "path": {"path", "tuning"}}
-        return frozenset(need for need, names in signs.items() if words & names)
+        return {*self.positional, *self.named, *read}
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        test = {"test", "X_test", "y_test", "status_test", "offset_test"}
+        signs = {"truth": {"truth", "beta"}, "test": test, "path": {"path", "tuning"}}
+        return frozenset(need for need, names in signs.items() if self._words & names)
+
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        if not any(map(self.takes, ("replicate", "X_test", "y_test"))):
+            return ROW_FEATURES
+        return frozenset(feature for feature in ROW_FEATURES if self._words & {feature, f"{feature}_test"})
 
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
         source: Any = replicate
@@ -221,6 +270,8 @@ class FunctionMetric(FunctionAdapter, Metric):
             truth=lambda: replicate.truth,
             X_test=lambda: np.array(replicate.train.filled(source.test)),
             y_test=lambda: np.array(source.test.y),
+            status_test=lambda: _copy(source.test.status),
+            offset_test=lambda: _copy(source.test.offset),
         )
         if value is not None and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
             raise ContractError(f"metric {self.label!r} must return one number, not {shorten(repr(value))}")

@@ -6,9 +6,9 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench import specs
+from workbench import registry, specs
 from workbench.contracts import checks
-from workbench.contracts.data import GAUSSIAN, Data
+from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.fit import Fit
 from workbench.contracts.loss import Loss
@@ -24,6 +24,8 @@ class FitOptions(TypedDict, total=False):
     blocks: ArrayLike | Mapping[Any, Any] | None
     sample_weights: ArrayLike | None
     family: str | Loss
+    status: ArrayLike | None
+    offset: ArrayLike | None
     folds: ArrayLike | None
     groups: ArrayLike | None
     time: ArrayLike | None
@@ -48,7 +50,9 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
         blocks: a label for each column, matched in the same way. Group penalties select the columns
             that share one together.
         sample_weights: a weight for each row.
-        family: "gaussian" (the default), "binomial", "poisson", or a plugin's family.
+        family: "gaussian" (the default), "binomial", "poisson", "cox", or a plugin's family.
+        status: 1 where y is the time of an event, and 0 where it is censored. The family is then "cox".
+        offset: a known term of each row's linear predictor, such as the log of its exposure.
         folds: a fold number for each row, for all cross-validation, first stages included.
         groups: a label for each row. Without ``folds``, the folds that are drawn keep each group whole.
         time: a time for each row. Without ``folds``, the folds that are drawn train on the past only.
@@ -96,11 +100,15 @@ def set_up(
     for name in options.keys() - FitOptions.__optional_keys__:
         raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(FitOptions.__optional_keys__))}")
     resolved: Method = specs.one("method", method)
-    seed = options.get("seed", 1)
+    seed, censored = options.get("seed", 1), options.get("status") is not None
     data = Data(
         X,
         y,
-        family=specs.one("family", options.get("family", GAUSSIAN.name)),
+        family=specs.one("family", options["family"])
+        if "family" in options
+        else default_family(False, censored),
+        status=options.get("status"),
+        offset=options.get("offset"),
         weights=options.get("sample_weights"),
         penalty_weights=options.get("penalty_weights"),
         blocks=options.get("blocks"),
@@ -110,6 +118,15 @@ def set_up(
         seed=seed,
     )
     return resolved, data, np.random.default_rng([seed, 1]), _grid(options.get("lambdas"), resolved)
+
+
+def default_family(binary: bool, censored: bool = False) -> Loss:
+    """The first family that declares itself a default for such an outcome."""
+    for cls in registry.defaults("family"):
+        if (cls.is_binary, cls.is_censored) == (binary, censored):
+            family: Loss = specs.one("family", cls.name)
+            return family
+    raise UsageError("no installed family is the default for this kind of outcome; name one with family=")
 
 
 def _grid(lambdas: ArrayLike | None, method: Method) -> Grid | None:

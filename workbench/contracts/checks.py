@@ -11,6 +11,7 @@ from workbench.contracts import frames
 from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.labels import Labels, as_names, by_column, is_pandas, of_columns
+from workbench.contracts.loss import Loss
 
 
 def numbers(values: Any, what: str) -> FloatArray:
@@ -88,6 +89,26 @@ def sample_weights(values: ArrayLike | None, n: int) -> FloatArray | None:
     if weights.min() < 0 or not weights.any():
         raise UsageError("sample_weights must be 0 or more, and not all 0")
     return weights
+
+
+def status(values: ArrayLike | None, n: int, family: Loss) -> FloatArray | None:
+    if values is None:
+        if family.is_censored:
+            raise UsageError(
+                f"the {family.name} family needs status=: 1 for an event, and 0 for a censored row"
+            )
+        return None
+    if not family.is_censored:
+        raise UsageError(f"status= is for survival times, and the {family.name} family does not take it")
+    array = finite_vector(values, n, "status")
+    other = (array != 0) & (array != 1)
+    if other.any():
+        hint = ". For 1 and 2 as in R's Surv, pass status == 2" if set(np.unique(array)) <= {1, 2} else ""
+        raise UsageError(
+            f"status is 1 for an event and 0 for a censored row, but row {other.argmax()} has "
+            f"{array[other.argmax()]:g}{hint}"
+        )
+    return array
 
 
 def penalty_weights(values: Any, p: int, columns: Labels | None) -> FloatArray | None:

@@ -11,10 +11,14 @@ Range = msgspec.Meta
 """Limits of a parameter, checked when a spec is read: ``a: Annotated[float, Range(gt=2)] = 3.7``."""
 
 FEATURES = {
+    "status": "censored survival times",
+    "offset": "an offset",
     "loss": "a loss whose residual is not y - mean",
     "by_curvature": "rescaling by the loss's curvature; by_curvature=False gives it the formula as written",
 }
 """What a fit may involve that code written earlier would ignore without a word."""
+ROW_FEATURES = frozenset({"status", "offset"})
+"""Those that tuners and metrics must support too: y and the linear predictor alone no longer score a fit."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Component:
     needs: ClassVar[frozenset[str]] = frozenset()
     """What it must be given beyond training rows: "truth", "validation", "test", "path"."""
     supports: ClassVar[frozenset[str]] = frozenset()
-    """For a method or a solver: the ``FEATURES`` that it honours. It is skipped on data that have another."""
+    """The ``FEATURES`` that a method, solver, tuner or metric honours. It is skipped on data with another."""
     default_order: ClassVar[int | None] = None
     """With a number, it is used where none of its kind is named, the lowest first. It is not inherited."""
     stream_parameters: ClassVar[frozenset[str] | None] = None
@@ -54,7 +58,8 @@ class Component:
         """The reason to skip it, if it does not support all of these features."""
         if features <= self.supports:
             return None
-        return f"{self.kind} {self.name!r} does not support {FEATURES[min(features - self.supports)]}"
+        first = min(features - self.supports, key=list(FEATURES).index)
+        return f"{self.kind} {self.name!r} does not support {FEATURES[first]}"
 
     def parts(self) -> Iterator["Component"]:
         """This component and all that are nested in its parameters."""

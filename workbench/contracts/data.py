@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts import checks, labels, splits
+from workbench.contracts import checks, deviance, labels, splits
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
-from workbench.contracts.loss import Loss
+from workbench.contracts.loss import BoundLoss, Loss
+from workbench.contracts.path import Path
 from workbench.contracts.rows import Rows, SharedClock
 from workbench.contracts.splits import Split
 
@@ -61,6 +62,8 @@ class Data:
         y: the outcome, a number for each row.
         names: a name for each column; by default those of a frame.
         family: the loss that fits minimise; least squares by default.
+        status: for a family of survival times, 1 where y is the time of the event, 0 where it is censored.
+        offset: a known term of each row's linear predictor, such as the log of its exposure.
         weights: a weight for each row.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
         blocks: a label for each column. Columns that share one are one variable, as a factor's are.
@@ -82,6 +85,8 @@ class Data:
         *,
         names: Sequence[str] | None = None,
         family: Loss = GAUSSIAN,
+        status: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
         blocks: ArrayLike | Mapping[Any, Any] | None = None,
@@ -95,8 +100,8 @@ class Data:
         n, p = matrix.shape
         self.column_labels = labels.of_columns(X) if names is None else self.names
         """The columns' labels as they were given, of any type. ``names`` has them as text."""
-        y, weights, groups, time, folds = labels.by_row(
-            X, y, sample_weights=weights, groups=groups, time=time, folds=folds
+        y, weights, groups, time, folds, status, offset = labels.by_row(
+            X, y, sample_weights=weights, groups=groups, time=time, folds=folds, status=status, offset=offset
         )
         outcome = checks.finite_vector(y, n, "y")
         if reason := family.refuses(outcome):
@@ -112,6 +117,8 @@ class Data:
             checks.labels(folds, n, "folds"),
             checks.seed(seed),
             incomplete,
+            checks.status(status, n, family),
+            None if offset is None else checks.finite_vector(offset, n, "offset"),
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
@@ -144,6 +151,19 @@ class Data:
         return self.rows.family
 
     @property
+    def status(self) -> FloatArray | None:
+        return self.rows.status
+
+    @property
+    def offset(self) -> FloatArray | None:
+        return self.rows.offset
+
+    @property
+    def loss(self) -> BoundLoss:
+        """The family's loss on these rows, with their weights, status and offset."""
+        return self.rows.loss()
+
+    @property
     def weights(self) -> FloatArray | None:
         return self.rows.weights
 
@@ -158,7 +178,13 @@ class Data:
     @property
     def features(self) -> frozenset[str]:
         """What a method must list in its ``supports`` to be run on these data."""
-        return frozenset() if self.family.is_canonical else frozenset({"loss"})
+        rows = self.rows
+        present = {
+            "loss": not rows.family.is_canonical,
+            "status": rows.status is not None,
+            "offset": rows.offset is not None,
+        }
+        return frozenset(feature for feature in present if present[feature])
 
     @property
     def shared_seconds(self) -> float:
@@ -321,6 +347,35 @@ class Data:
             20
         """
         return self.subset(fold.test if self.rows.index is None else np.isin(self.rows.index, fold.test))
+
+    def deviance(self, path: Path, other: Data | None = None) -> FloatArray:
+        """The mean deviance of each candidate of a path that was fitted to these rows.
+
+        Args:
+            path: the candidates.
+            other: held-out data to score them on; by default these rows themselves.
+
+        Example:
+            >>> data.deviance(path).shape == (len(path),)
+            True
+        """
+        rows = (other or self).rows
+        return deviance.on_rows(path, rows, self.rows) / rows.total_weight
+
+    def fold_deviance(self, path: Path, fold: Fold) -> FloatArray:
+        """The total deviance of a fold's test rows, for each candidate that was fitted to its training rows.
+
+        For a partial likelihood it is that of both together, less that of the training rows.
+
+        Args:
+            path: the candidates.
+            fold: one of the ``folds`` of these data.
+
+        Example:
+            >>> fold = data.folds(5)[0]
+            >>> totals = data.fold_deviance(wb.path(fold.train.X, fold.train.y), fold)
+        """
+        return deviance.of_fold(path, self.rows, fold.train.rows, fold.test)
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)

@@ -67,6 +67,7 @@ class Fit:
         seconds: how long fitting took, where a study measured it.
         fill: what stood in for each column's missing cells in training, and does so again in prediction.
         column_labels: the columns' labels as they were given, of any type.
+        has_offset: whether it was fitted with an offset, which predictions then need too.
 
     Example:
         >>> fit = wb.fit(X, y, "scad(tune=bic)")
@@ -86,6 +87,7 @@ class Fit:
     seconds: float | None = None
     fill: FloatArray | None = None
     column_labels: tuple[Hashable, ...] | None = None
+    has_offset: bool = False
 
     @staticmethod
     def of_candidate(path: Path, index: int, data: Data) -> Fit:
@@ -110,6 +112,7 @@ class Fit:
             converged=bool(path.converged[index]),
             fill=data.rows.fill_values() if data.rows.incomplete else None,
             column_labels=data.column_labels,
+            has_offset=data.offset is not None,
         )
 
     @property
@@ -151,11 +154,12 @@ class Fit:
         se = pl.lit(None, pl.Float64) if self.choice.se is None else pl.Series(self.choice.se)
         return pl.DataFrame({**self.path.params, "score": self.choice.score}).with_columns(se=se)
 
-    def linear_predictor(self, X: ArrayLike) -> FloatArray:
+    def linear_predictor(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
         """The intercept plus X times the coefficients: the log odds for the binomial family.
 
         Args:
             X: new rows. A frame's columns are matched by label, and extra ones are ignored.
+            offset: that of each new row, or one number for all, if the model was fitted with an offset.
 
         Example:
             >>> fit.linear_predictor(X[:5]).shape
@@ -167,26 +171,35 @@ class Fit:
             raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
         if incomplete and self.fill is not None:
             matrix = np.where(np.isnan(matrix), self.fill, matrix)
-        return linear_predictor(matrix, self.coef, self.intercept)
+        eta = linear_predictor(matrix, self.coef, self.intercept)
+        if offset is None:
+            if self.has_offset:
+                raise UsageError(
+                    "the model was fitted with an offset: give offset= for these rows, or offset=0"
+                )
+            return eta
+        if not self.has_offset:
+            raise UsageError("the model was fitted without an offset, so it takes none")
+        each = np.full(len(eta), offset) if np.ndim(offset) == 0 else labels.by_row(X, None, offset=offset)[1]
+        return eta + checks.finite_vector(each, len(eta), "offset")
 
-    def predict(self, X: ArrayLike) -> FloatArray:
-        """The expected outcome: a probability for the binomial family.
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
+        """The expected outcome: a probability for the binomial family, and a risk score for survival times.
 
         Args:
             X: new rows, as for ``linear_predictor``.
+            offset: theirs, as for ``linear_predictor``.
 
         Example:
             >>> residuals = y - fit.predict(X)
         """
-        return self.family.mean(self.linear_predictor(X))
+        return self.family.mean(self.linear_predictor(X, offset))
 
     def _repr_html_(self) -> str:
         names = (f"column {j}" if self.names is None else self.names[j] for j in self.support)
-        listed = [("(intercept)", self.intercept), *zip(names, self.coef[self.support], strict=True)]
-        rows = "".join(
-            f"<tr><td>{escape(name)}</td><td>{value:z.5g}</td></tr>"
-            for name, value in listed[: MOST_SHOWN + 1]
-        )
+        listed = [("(intercept)", self.intercept)] if self.family.has_intercept else []
+        listed += list(zip(names, self.coef[self.support], strict=True))[:MOST_SHOWN]
+        rows = "".join(f"<tr><td>{escape(name)}</td><td>{value:z.5g}</td></tr>" for name, value in listed)
         notes = list(self.cautions)
         if self.family.link_name in ("logit", "log"):
             notes.insert(0, f"Coefficients are on the {self.family.link_name} scale.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from workbench.contracts.generator import Truth
 
 MOST_STEPS = 200
+SMALLEST_CURVATURE = 1e-14
 
 
 def linear_predictor(X: FloatArray, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
@@ -60,6 +62,14 @@ class Loss(Component):
     """Whether splits keep the share of each value of y."""
     is_binary: ClassVar[bool] = False
     """Whether y is 0 or 1 and ``mean`` its probability. Held-out predictions are then stored."""
+    is_censored: ClassVar[bool] = False
+    """Whether y is a time, and each row has a status. It then implements ``bind`` and ``sample_censored``."""
+
+    def bind(
+        self, y: FloatArray, weights: FloatArray, status: FloatArray | None, offset: FloatArray | None
+    ) -> BoundLoss:
+        """The loss on these rows. Fits and scores use only this, so override it to prepare the rows once."""
+        return BoundLoss(self, y, weights, offset)
 
     def value(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         """The loss of each fit, on the scale of a mean negative log-likelihood. Never below 0."""
@@ -82,17 +92,10 @@ class Loss(Component):
         """The best constant ``eta``."""
         if not self.has_intercept:
             return 0.0
-        from scipy.optimize import brentq
-
-        def slope(level: float) -> float:
-            return float(weights @ self.neg_gradient(y, np.full(len(y), level), weights))
-
-        low = high = self._first_guess(y, weights)
-        for reach in 1e-3 * 1.5 ** np.arange(MOST_STEPS):
-            if slope(low) >= 0 >= slope(high):
-                return float(brentq(slope, low, high, xtol=1e-15)) if low < high else low
-            low, high = (high, high + reach) if slope(high) > 0 else (low - reach, low)
-        return low
+        return _root(
+            lambda level: float(weights @ self.neg_gradient(y, np.full(len(y), level), weights)),
+            self._first_guess(y, weights),
+        )
 
     def _first_guess(self, y: FloatArray, weights: FloatArray) -> float:
         return 0.0
@@ -103,6 +106,12 @@ class Loss(Component):
 
     def sample(self, eta: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Draw outcomes."""
+        raise NotImplementedError
+
+    def sample_censored(
+        self, eta: FloatArray, censoring: float, rng: np.random.Generator
+    ) -> tuple[FloatArray, FloatArray]:
+        """Draw times and statuses, of which a share ``censoring`` is expected to be censored."""
         raise NotImplementedError
 
     def refuses(self, y: FloatArray) -> str | None:
@@ -125,3 +134,74 @@ class Loss(Component):
     @property
     def is_least_squares(self) -> bool:
         return False
+
+
+class BoundLoss:
+    """A loss on given rows, with their status and offset: ``data.loss``, and ``problem.bound_loss``.
+
+    Its methods are those of ``wb.Loss``, and take only ``eta``, without the offset.
+
+    Args:
+        family: the loss.
+        y: the outcomes.
+        weights: one for each row, summing to 1.
+        offset: added to each row's ``eta``, or None.
+
+    Example:
+        >>> mean_deviance = data.loss.deviance(fit.linear_predictor(X))
+    """
+
+    scores_rows_alone: ClassVar[bool] = True
+    """False if a few rows say little without the rest. A fold is then scored by what it adds to them."""
+
+    def __init__(self, family: Loss, y: FloatArray, weights: FloatArray, offset: FloatArray | None) -> None:
+        self.family, self.y, self.weights, self.offset = family, y, weights, offset
+
+    def with_offset(self, eta: FloatArray) -> FloatArray:
+        return eta if self.offset is None else eta + self.offset
+
+    def value(self, eta: FloatArray) -> FloatArray:
+        return self.family.value(self.y, self.with_offset(eta), self.weights)
+
+    def deviance(self, eta: FloatArray) -> FloatArray:
+        """The mean deviance of each fit, by which it is scored."""
+        return self.family.held_out(self.y, self.with_offset(eta), self.weights)
+
+    def neg_gradient(self, eta: FloatArray) -> FloatArray:
+        return self.family.neg_gradient(self.y, self.with_offset(eta), self.weights)
+
+    def curvature(self, eta: FloatArray) -> FloatArray:
+        return self.family.curvature(self.y, self.with_offset(eta), self.weights)
+
+    def hessian(self, eta: FloatArray, design: FloatArray) -> FloatArray:
+        """In the coefficients of the design's columns, at one fit. By default from the rows' curvatures."""
+        curvature = self.weights * np.maximum(self.curvature(eta), SMALLEST_CURVATURE)
+        return design.T @ (design * curvature[:, None])
+
+    def null_intercept(self) -> float:
+        plain = self.family.null_intercept(self.y, self.weights)
+        if self.offset is None or not self.family.has_intercept:
+            return plain
+        level = np.ones(len(self.y))
+        # This is 0, except where y lies at the edge of its range and the family stops short of infinity.
+        target = self.weights @ self.family.neg_gradient(self.y, plain * level, self.weights)
+        return _root(
+            lambda guess: float(self.weights @ self.neg_gradient(guess * level) - target),
+            plain - float(self.weights @ self.offset),
+        )
+
+    def notices(self, eta: FloatArray, design: FloatArray, names: Sequence[str]) -> list[str]:
+        """What a user should be told of a fit to these rows, given its selected columns and their names."""
+        return self.family.notices(self.y, self.with_offset(eta))
+
+
+def _root(slope: Callable[[float], float], start: float) -> float:
+    """Where a falling function is 0."""
+    from scipy.optimize import brentq
+
+    low = high = start
+    for reach in 1e-3 * 1.5 ** np.arange(MOST_STEPS):
+        if slope(low) >= 0 >= slope(high):
+            return float(brentq(slope, low, high, xtol=1e-15)) if low < high else low
+        low, high = (high, high + reach) if slope(high) > 0 else (low - reach, low)
+    return low

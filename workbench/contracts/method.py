@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray
-from workbench.contracts.component import Component
+from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Choice, Fit
@@ -136,7 +136,9 @@ class Method(Component):
         for need in sorted(self.all_needs() & WHERE_NEEDS_COME_FROM.keys()):
             if getattr(data, need) is None:
                 return f"needs {WHERE_NEEDS_COME_FROM[need]}"
-        return self.obstacle(data) or (self.tune.refuses(data) if self.tune and self.tunable else None)
+        if (reason := self.obstacle(data)) or not (self.tune and self.tunable):
+            return reason
+        return self.tune.refuses(data) or self.tune.unsupported(data.features & ROW_FEATURES)
 
     def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         """``path``, with an error that names the method if it returns something unusable."""
@@ -160,8 +162,13 @@ class Method(Component):
         index = choice.index
         notices = path.notices
         if not data.family.is_least_squares:
-            eta = linear_predictor(data.select(path.columns).X, path.values[index], path.intercepts[index])
-            notices += tuple(data.family.notices(data.y, eta))
+            selected = path.values[index] != 0
+            design, names = (
+                data.select(path.columns[selected]).X,
+                map(data.column_name, path.columns[selected]),
+            )
+            eta = linear_predictor(design, path.values[index, selected], path.intercepts[index])
+            notices += tuple(data.loss.notices(eta, design, list(names)))
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged

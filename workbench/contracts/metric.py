@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from workbench.contracts.component import Component
+from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 
@@ -42,6 +42,12 @@ class Metric(Component):
     that ``measures`` the same from the other side."""
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
+
+    def unsupported(self, features: frozenset[str]) -> str | None:
+        # The other kinds of metric do not look at outcomes.
+        return (
+            super().unsupported(features & ROW_FEATURES) if self.measures in ("prediction", "other") else None
+        )
 
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
         """None where the number is undefined."""

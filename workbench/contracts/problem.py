@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.loss import Loss
+from workbench.contracts.loss import SMALLEST_CURVATURE, BoundLoss, Loss
 from workbench.contracts.path import Grid, Measure, Path
-
-SMALLEST_CURVATURE = 1e-14
 
 
 class Problem:
     """Centred, scaled columns Z and outcome y, with row weights W that sum to 1. Treat it as read-only.
 
     ``wb.prepare`` makes one. Constant columns read as 0. For least squares the loss is
-    ``sum(W (y - Z b)^2) / 2``; other losses keep y as it is.
+    ``sum(W (y - Z b)^2) / 2``; any offset is already taken from y. Other losses keep y as it is, and
+    ``loss``, ``neg_gradient``, ``curvature`` and ``hessian`` see to each row's status and offset.
 
     Example:
         >>> problem = wb.prepare(data)
@@ -57,20 +56,34 @@ class Problem:
 
     def loss(self, eta: FloatArray) -> FloatArray:
         """The loss of each fit. ``eta`` has the rows along its last axis."""
-        return self.family.value(self.y, eta, self.weights)
+        return self.bound_loss.value(eta)
 
     def neg_gradient(self, eta: FloatArray) -> FloatArray:
         """Each row's residual. ``cross`` turns these into minus the gradient in the coefficients."""
-        return self.family.neg_gradient(self.y, eta, self.weights)
+        return self.bound_loss.neg_gradient(eta)
 
     def curvature(self, eta: FloatArray) -> FloatArray:
         """Each row's curvature, kept above zero so that Newton steps stay finite."""
-        return np.maximum(self.family.curvature(self.y, eta, self.weights), SMALLEST_CURVATURE)
+        return np.maximum(self.bound_loss.curvature(eta), SMALLEST_CURVATURE)
+
+    def hessian(self, eta: FloatArray, design: FloatArray) -> FloatArray:
+        """Of the loss at one fit, in the coefficients of columns of Z and perhaps a column of ones."""
+        hessian = self.bound_loss.hessian(eta, design)
+        if self.family.has_intercept:
+            return hessian
+        # The loss is flat along the ones. This holds their coefficient still, and is 0 for centred columns.
+        means = self.weights @ design
+        return hessian + np.outer(means, means)
+
+    @cached_property
+    def bound_loss(self) -> BoundLoss:
+        """The loss on these rows, on this problem's scale."""
+        raise NotImplementedError
 
     @cached_property
     def null_intercept(self) -> float:
         """The intercept of the empty model, on this problem's scale."""
-        return 0.0 if self.family.is_least_squares else self.family.null_intercept(self.y, self.weights)
+        return 0.0 if self.family.is_least_squares else self.bound_loss.null_intercept()
 
     @cached_property
     def varies(self) -> BoolArray:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import FloatArray, IntArray, read_only
-from workbench.contracts.loss import Loss
+from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
+from workbench.contracts.loss import BoundLoss, Loss
 
 T = TypeVar("T")
 
@@ -49,6 +49,8 @@ class Rows:
     fold_numbers: NDArray[Any] | None
     seed: int
     incomplete: bool
+    status: FloatArray | None = None
+    offset: FloatArray | None = None
     clock: SharedClock = field(default_factory=SharedClock)
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
@@ -62,6 +64,22 @@ class Rows:
             self.cache[key] = self.clock.time(build)
         value: T = self.cache[key]
         return value
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def strata(self) -> FloatArray | None:
+        """The values whose shares a split keeps."""
+        return self.y if self.family.stratify else self.status
+
+    def loss(self) -> BoundLoss:
+        if "loss" not in self.cache:
+            shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
+            self.cache["loss"] = self.family.bind(self.y, shares, self.status, self.offset)
+        bound: BoundLoss = self.cache["loss"]
+        return bound
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -97,6 +115,8 @@ class Rows:
             None if fold_numbers is None else _taken(fold_numbers, rows),
             seed,
             self.incomplete,
+            None if self.status is None else _taken(self.status, rows),
+            None if self.offset is None else _taken(self.offset, rows),
             self.clock,
             weakref.ref(self) if self.index is None else self.whole,
         )

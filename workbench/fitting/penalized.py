@@ -35,7 +35,7 @@ class Penalized(LambdaMethod):
     """
 
     stream_parameters = frozenset({"penalty", "solver"})
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
     by_curvature: bool = field(default=True, kw_only=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.contracts.data import Data
+from workbench.contracts.loss import BoundLoss
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
@@ -25,6 +26,7 @@ SAFE_SHARE = 1e-4
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
 SMALL_GRAM_WORK = 20_000
 BLOCK_CELLS = 100_000
+RESIDUAL_ROUNDING = 1e-12
 NOTHING_KEPT = KeptFit(complete=False)
 
 
@@ -58,24 +60,27 @@ class StandardizedProblem(Problem):
         self.index: IntArray = np.arange(self.n) if rows.index is None or own_matrix else rows.index
         whole = None if own_matrix or rows.whole is None else rows.whole()
         large = self._source.size > SUBTRACT_ABOVE_CELLS or self.p > ALWAYS_FULL_GRAM
-        # Only under a canonical link do a fold's residuals differ from the whole's by a constant.
-        subtracts = large and self.family.is_canonical
-        self._whole = _prepare(whole, standardize) if whole is not None and subtracts else None
+        self._whole = _prepare(whole, standardize) if whole is not None and large else None
         self._subtracted = False
 
         self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
         given = ones(self.n) if rows.weights is None else rows.weights
+        self._least_squares = self.family.is_least_squares
+        self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
+        if self._least_squares and rows.offset is not None:
+            self._outcome, self._offset = read_only(rows.y - rows.offset), None
         self.weights, self._y_centred, self.y_mean, self._y_spread = kernels.centre(
-            rows.y, given, self._anchor
+            self._outcome, given, self._anchor
         )
-        self._least_squares, self._outcome = self.family.is_least_squares, rows.y
         self.y_scale = 1.0
         if standardize and self._least_squares and self._y_spread:
             self.y_scale = self._y_spread
-        if self._y_spread and not self.family.is_canonical:
-            # The sums below give the gradient at the empty model if they are taken with its residuals.
-            residuals = read_only(np.array(self.neg_gradient(self.null_eta), dtype=float))
-            _, self._y_centred, _, self._y_spread = kernels.centre(residuals, given, self._anchor)
+        # The sums below give the gradient at the empty model if they are taken with its residuals.
+        self._y_is_residual = self.family.is_canonical and self._offset is None
+        if not self._y_is_residual:
+            _, self._y_centred, _, self._y_spread = kernels.centre(
+                self._null_residuals(), given, self._anchor
+            )
 
         stats = self._column_statistics()
         self.twin: IntArray = kernels.first_twins(
@@ -93,6 +98,16 @@ class StandardizedProblem(Problem):
         self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
         self.intercept_strictness = 1.0 if standardize else float(self._strictness_at(np.ones(1))[0])
 
+    def _null_residuals(self) -> FloatArray:
+        """All 0 if there is nothing to explain: they are rounding errors, or all on one side."""
+        residuals = np.where(self.weights > 0, self.neg_gradient(self.null_eta), 0.0)
+        rounding = RESIDUAL_ROUNDING * np.sqrt(self.weights @ self.curvature(self.null_eta))
+        return read_only(residuals if min(residuals.max(), -residuals.min()) > rounding else np.zeros(self.n))
+
+    @cached_property
+    def bound_loss(self) -> BoundLoss:
+        return self.family.bind(self.y, self.weights, self._status, self._offset)
+
     def _strictness_at(self, spread: FloatArray) -> FloatArray:
         strongest = (np.abs(self.correlations[self.varies]) / self.spread[self.varies]).max(initial=0)
         fair = spread * strongest
@@ -106,7 +121,8 @@ class StandardizedProblem(Problem):
 
     def _column_statistics(self) -> FloatArray:
         whole = self._whole
-        if whole is None or not self._keeps_most_of(whole):
+        # Otherwise a fold's residuals differ from the whole's by more than a constant.
+        if whole is None or not (self._y_is_residual and self._keeps_most_of(whole)):
             self._origin = self._source[self.index[self._anchor]]
             self._sums = kernels.column_sums(
                 self._source, self.index, self.weights, self._y_centred, self._origin
@@ -242,9 +258,12 @@ class StandardizedProblem(Problem):
     def notices(self, data: Data) -> tuple[str, ...]:
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
         found += self._kept_fit(data.penalty_weights).notices
-        return (
-            found if self._y_spread else (*found, "The outcome is constant, so only the intercept is fitted.")
-        )
+        if self._y_spread:
+            return found
+        if self._status is not None:
+            return (*found, "No event comes before another row's time, so there is nothing to fit.")
+        given = "" if data.offset is None else ", given the offset"
+        return (*found, f"The outcome is constant{given}, so only the intercept is fitted.")
 
     def to_path(
         self,

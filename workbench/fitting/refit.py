@@ -71,7 +71,7 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
         worst = np.abs(neg_gradient * strictness).max() / problem.gradient_scale
         if worst <= TOLERANCE / 10:
             break
-        hessian = design.T @ (design * (weights * problem.curvature(eta))[:, None])
+        hessian = problem.hessian(eta, design)
         step = _solve_if_well_posed(hessian, neg_gradient)
         if step is None:
             balanced = hessian * strictness * strictness[:, None]

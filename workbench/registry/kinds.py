@@ -43,7 +43,7 @@ KINDS = {
     "family": Kind(
         Loss,
         "workbench_families",
-        (("value", "neg_gradient", "curvature"), ("mean", "link", "variance", "deviance")),
+        (("value", "neg_gradient", "curvature"), ("mean", "link", "variance", "deviance"), ("bind",)),
     ),
     "section": Kind(Section, "workbench_sections", (("title", "blocks"),)),
 }

@@ -139,8 +139,9 @@ def sample_digest(first: Replicate) -> str:
     """
     hashed = hashlib.sha256()
     truth = () if first.truth is None else (first.truth.beta,)
+    beside_y = (array for array in (first.train.status, first.train.offset) if array is not None)
     with np.errstate(over="ignore"):
-        for array in (first.train.rows.cells(), first.train.y, *truth):
+        for array in (first.train.rows.cells(), first.train.y, *truth, *beside_y):
             hashed.update(array.ravel()[:CELLS_HASHED].astype("<f4").tobytes())
     return hashed.hexdigest()[:16]
 

@@ -6,6 +6,7 @@ from workbench.contracts.arrays import FloatArray, read_only
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss
 from workbench.testing.outcomes import Failure, Skip
+from workbench.testing.samples import outcomes
 
 ETA = read_only(np.linspace(-3, 3, 25))
 STEP = 1e-5
@@ -40,18 +41,17 @@ def variance(loss: Loss) -> None:
 
 def derivatives(loss: Loss) -> None:
     """neg_gradient and curvature are the derivatives of a value that is never negative"""
-    y, steps = loss.sample(ETA, np.random.default_rng(0)), STEP * np.eye(len(ETA))
+    (y, status), steps = outcomes(loss, ETA, np.random.default_rng(0)), STEP * np.eye(len(ETA))
     weights = np.linspace(1, 2, len(ETA)) / (1.5 * len(ETA))
-    below, above = (loss.value(y, ETA + side * steps, weights) for side in (-1, 1))
+    bound = loss.bind(y, weights, status, None)
+    below, above = (bound.value(ETA + side * steps) for side in (-1, 1))
     if not below.min() >= 0:
         raise Failure(f"its value is {below.min():.6g}: subtract that of a perfect fit")
     fall = (below - above) / (2 * STEP * weights)
-    _require(loss.neg_gradient(y, ETA, weights), "neg_gradient", fall, "minus the slope of the value")
-    below, above = (loss.neg_gradient(y, ETA + 100 * side * steps, weights).diagonal() for side in (-1, 1))
-    _require(
-        loss.curvature(y, ETA, weights), "curvature", (below - above) / (200 * STEP), "the second derivative"
-    )
-    if not loss.has_intercept and not np.isclose(*loss.value(y, np.array([ETA, ETA + 1]), weights)):
+    _require(bound.neg_gradient(ETA), "neg_gradient", fall, "minus the slope of the value")
+    below, above = (bound.neg_gradient(ETA + 100 * side * steps).diagonal() for side in (-1, 1))
+    _require(bound.curvature(ETA), "curvature", (below - above) / (200 * STEP), "the second derivative")
+    if not loss.has_intercept and not np.isclose(*bound.value(np.array([ETA, ETA + 1]))):
         raise Failure("it has no intercept, but adding a constant to eta changes its value")
 
 

@@ -135,7 +135,11 @@ def outcome(generator: Generator) -> None:
         blocks, declared, names = [], [], []
         for truth, data in _draws(generator, part):
             X, columns = data.X, _checked_columns(data.p)
-            noise = data.y - data.family.mean(X @ truth.beta + truth.intercept)
+            eta = X @ truth.beta + truth.intercept
+            if data.status is None:
+                noise = data.y - data.family.mean(data.loss.with_offset(eta))
+            else:
+                noise = data.loss.neg_gradient(eta)
             centred = (X if truth.x_mean is None else X - truth.x_mean)[:, columns]
             moments = {
                 f"the covariance of the noise with column {j}": (noise * x, 0.0)

@@ -16,6 +16,14 @@ from workbench.testing.outcomes import Failure
 
 SIGNAL = (1.5, -1.0, 0.0, 0.0, 0.7)
 RHO = 0.5
+CENSORING = 0.3
+
+
+def outcomes(family: Loss, eta: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray | None]:
+    """A draw of y, and of its status if the family has one."""
+    return (
+        family.sample_censored(eta, CENSORING, rng) if family.is_censored else (family.sample(eta, rng), None)
+    )
 
 
 @dataclass(frozen=True)
@@ -62,11 +70,13 @@ class Sample:
 
         def draw() -> Data:
             X = rng.standard_normal((self.n, self.p)) @ np.linalg.cholesky(correlation).T * scales + means
-            y = self.family.sample(X @ beta + truth.intercept, rng)
+            y, status = outcomes(self.family, X @ beta + truth.intercept, rng)
             weights = np.arange(self.n) % 4.0 if self.sample_weights else None
             if perturbed:
                 y = np.where(weights == 0, y.max(), y)
-            return Data(X, y, family=self.family, weights=weights, penalty_weights=penalty_weights)
+            return Data(
+                X, y, family=self.family, status=status, weights=weights, penalty_weights=penalty_weights
+            )
 
         train, validation, test = draw(), draw(), draw()
         return Replicate(train, truth, lambda: validation, lambda: test)
@@ -94,8 +104,8 @@ def require_stationary(
     Z, x_scale, y_scale = scales_of(data)
     shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()
     eta, rescaled = path.linear_predictor(data.X).T, by_curvature and not penalty.shape.convex
-    residuals = data.family.neg_gradient(data.y, eta, shares) / y_scale
-    v = (shares * data.family.curvature(data.y, eta, shares)) @ Z**2 if rescaled else 1.0
+    residuals = data.loss.neg_gradient(eta) / y_scale
+    v = (shares * data.loss.curvature(eta)) @ Z**2 if rescaled else 1.0
     largest = np.abs((shares * data.y) @ Z).max() / y_scale
     weights = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
     removed = np.isinf(weights)

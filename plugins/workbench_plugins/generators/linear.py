@@ -13,9 +13,10 @@ class Linear(Simulation):
     """A linear model on correlated normal predictors of variance 1.
 
     ``beta`` is a list, padded with zeros to ``p``, or ``random(count)``. Set the noise by ``sigma`` (1 by
-    default) or by ``snr``; it is normal, t or contaminated. ``family=binomial`` or ``poisson`` draws other
-    outcomes. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of
-    ``block_size``), or a matrix as a list of rows.
+    default) or by ``snr``; it is normal, t or contaminated. ``family=binomial``, ``poisson`` or ``cox``
+    draws other outcomes, and ``censoring`` is the share of survival times that are censored. ``correlation``
+    is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of ``block_size``), or a matrix as a list
+    of rows.
     """
 
     name = "linear"

@@ -1,7 +1,7 @@
 """Drawing y from known coefficients, wherever X comes from."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class KnownOutcome(wb.Generator):
     noise_df: Annotated[float, wb.Range(gt=2)] = 3.0
     outliers: Annotated[float, wb.Range(ge=0, le=1)] = 0.1
     outlier_scale: Annotated[float, wb.Range(gt=0)] = 5.0
+    censoring: Annotated[float, wb.Range(ge=0, lt=1)] = 0.0
 
     def __post_init__(self) -> None:
         if self.sigma is not None and self.snr is not None:
@@ -35,6 +36,8 @@ class KnownOutcome(wb.Generator):
         usual_outliers = (KnownOutcome.outliers, KnownOutcome.outlier_scale)
         if self.noise != "contaminated" and (self.outliers, self.outlier_scale) != usual_outliers:
             raise ValueError("outliers and outlier_scale need noise=contaminated")
+        if self.censoring and not self.family.is_censored:
+            raise ValueError("censoring is for survival times: add family=cox")
         if not self.family.is_least_squares:
             if self.sigma is not None or self.snr is not None or self.noise != "normal":
                 raise ValueError(
@@ -60,11 +63,21 @@ class KnownOutcome(wb.Generator):
         sigma = self.sigma if self.snr is None else float(np.sqrt(covariance.quadratic(beta) / self.snr))
         return wb.Truth(beta, covariance, sigma, self.intercept, x_mean)
 
-    def outcome(self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator) -> wb.FloatArray:
+    def with_outcome(
+        self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator, **known: Any
+    ) -> wb.Data:
+        """X and a draw of its outcome. ``known`` holds other keywords of ``wb.Data``."""
         eta = wb.linear_predictor(X.take(truth.support, axis=1), truth.beta[truth.support], truth.intercept)
-        if truth.sigma is None:
-            return self.family.sample(eta, rng)
-        return eta + truth.sigma * self._unit_noise(len(eta), rng)
+        if known.get("offset") is not None:
+            eta += known["offset"]
+        status = None
+        if self.family.is_censored:
+            y, status = self.family.sample_censored(eta, self.censoring, rng)
+        elif truth.sigma is None:
+            y = self.family.sample(eta, rng)
+        else:
+            y = eta + truth.sigma * self._unit_noise(len(eta), rng)
+        return wb.Data(X, y, family=self.family, status=status, **known)
 
     def _unit_noise(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
         """Variance 1 whatever its shape, so that sigma and snr mean the same for all."""

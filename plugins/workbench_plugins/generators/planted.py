@@ -106,11 +106,12 @@ class Planted(FromFile, KnownOutcome):
 
     def sample(self, truth: wb.Truth, n: int, rng: np.random.Generator) -> wb.Data:
         data, X = self.table.data, self.design.X
-        return wb.Data(
+        return self.with_outcome(
             X,
-            self.outcome(X, truth, rng),
+            truth,
+            rng,
             names=data.names,
-            family=self.family,
+            offset=data.offset,
             weights=data.weights,
             penalty_weights=data.penalty_weights,
             groups=data.groups,

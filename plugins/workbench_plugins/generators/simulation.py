@@ -61,8 +61,7 @@ class Simulation(KnownOutcome):
         return self.model(self.draw_beta(self.width, rng), self.design)
 
     def sample(self, truth: wb.Truth, n: int, rng: np.random.Generator) -> wb.Data:
-        X = self.predictors(n, rng)
-        return wb.Data(X, self.outcome(X, truth, rng), family=self.family)
+        return self.with_outcome(self.predictors(n, rng), truth, rng)
 
     def describe(self, first: wb.Replicate) -> wb.Description:
         assert first.truth is not None

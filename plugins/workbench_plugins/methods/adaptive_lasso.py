@@ -18,7 +18,7 @@ class AdaptiveLasso(LassoBased):
     """
 
     name = "adaptive_lasso"
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     default_order = 20
     gallery_weights = (3.0, 1.0)
     init: wb.Method = field(default=wb.named("lasso"))

@@ -17,6 +17,7 @@ class Garrote(wb.LambdaMethod):
     """
 
     name = "garrote"
+    supports = frozenset({"offset"})
     init: wb.Method = field(default=wb.named("ols"))
 
     def refuses(self, data: wb.Data) -> str | None:

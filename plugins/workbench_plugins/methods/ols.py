@@ -12,7 +12,7 @@ class OLS(wb.Method):
 
     name = "ols"
     selects = False
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
 
     @property
     def tunable(self) -> bool:

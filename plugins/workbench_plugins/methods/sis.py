@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.counts import rows_in_use
+from workbench_plugins.counts import sample_size
 from workbench_plugins.methods.columns import kept_and_free
 from workbench_plugins.methods.screening import best, deviance_gains
 
@@ -15,12 +15,12 @@ from workbench_plugins.methods.screening import best, deviance_gains
 class SIS(wb.Method):
     """Sure independence screening: keep the columns most correlated with y, and run ``then`` on them.
 
-    ``keep`` is n / ln n by default. Other families rank by marginal likelihood.
-    Columns of penalty weight 0 come on top of ``keep``, and the others are ranked given them.
+    ``keep`` is n / ln n by default, counting events for survival times. Other families rank by marginal
+    likelihood. Columns of penalty weight 0 come on top of ``keep``, and the others are ranked given them.
     """
 
     name = "sis"
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     default_order = 70
     then: wb.Method = field(default=wb.named("scad"))
     keep: Annotated[int, wb.Range(ge=0)] | None = None
@@ -39,10 +39,14 @@ class SIS(wb.Method):
 
     def refuses(self, data: wb.Data) -> str | None:
         # What `then` says of all the columns is beside the point, as it will see only a few.
-        return None if data.family.is_least_squares else self.then.obstacle(data.select(np.arange(0)))
+        return (
+            None
+            if data.family.is_least_squares and not data.features
+            else self.then.obstacle(data.select(np.arange(0)))
+        )
 
     def room(self, data: wb.Data) -> int:
-        n = max(rows_in_use(data), 2)
+        n = max(sample_size(data), 2)
         return math.floor(n / math.log(n)) if self.keep is None else self.keep
 
     def screen(self, data: wb.Data, rng: np.random.Generator) -> wb.IntArray:

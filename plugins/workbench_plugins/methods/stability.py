@@ -23,7 +23,7 @@ class Stability(wb.Method):
     """
 
     name = "stability"
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     stream_parameters = frozenset({"then", "cutoff", "size", "pairs", "refit"})
     then: wb.Method = field(default=wb.named("lasso"))
     cutoff: Annotated[float, wb.Range(gt=0, le=1)] = 0.6
@@ -66,7 +66,14 @@ class Stability(wb.Method):
     def _halves(self, data: wb.Data, rng: np.random.Generator) -> Iterator[wb.Data]:
         """Complementary pairs that keep groups whole and classes in proportion."""
         for seed in rng.integers(2**62, size=self.pairs).tolist():
-            rows = wb.Data(np.empty((data.n, 0)), data.y, family=data.family, groups=data.groups, seed=seed)
+            rows = wb.Data(
+                np.empty((data.n, 0)),
+                data.y,
+                family=data.family,
+                status=data.status,
+                groups=data.groups,
+                seed=seed,
+            )
             for split in rows.splits(2):
                 if data.weights is None or data.weights[split.train].any():
                     yield data.subset(split.train, seed=seed)

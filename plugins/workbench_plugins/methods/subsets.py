@@ -15,6 +15,7 @@ class SubsetSearch(wb.Method):
     Sizes do not count the columns of penalty weight 0, which are in every subset.
     """
 
+    supports = frozenset({"offset"})
     size: Annotated[int, wb.Range(ge=0)] | None = None
     max_size: Annotated[int, wb.Range(ge=1)] | None = None
 

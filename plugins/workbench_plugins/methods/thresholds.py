@@ -15,6 +15,7 @@ from workbench_plugins.methods.ols import OLS
 class Thresholding(wb.LambdaMethod):
     """Implement ``threshold``, which must give 0 wherever ``|z| <= lam``."""
 
+    supports = frozenset({"offset"})
     wide_init: wb.Method = field(default=wb.named("lasso"), kw_only=True)
 
     def threshold(self, z: wb.FloatArray, lam: float | wb.FloatArray) -> wb.FloatArray:

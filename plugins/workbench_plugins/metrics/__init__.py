@@ -1,7 +1,7 @@
 """Numbers computed from each fit."""
 
 import workbench as wb
-from workbench_plugins.metrics import computation, estimation, prediction, selection
+from workbench_plugins.metrics import computation, estimation, prediction, selection, survival
 
 
 @wb.hookimpl
@@ -28,6 +28,7 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         prediction.Misclassification,
         prediction.AUC,
         prediction.Brier,
+        survival.Concordance,
         computation.Seconds,
         computation.Objective,
     ]

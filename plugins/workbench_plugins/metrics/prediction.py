@@ -10,9 +10,10 @@ from workbench_plugins.metrics.estimation import model_error
 
 @dataclass(frozen=True)
 class HeldOutMetric(wb.Metric):
-    """Implement ``of``, which is given the linear predictor of the test rows."""
+    """Implement ``of``, which is given the linear predictor of the test rows, with any offset."""
 
     measures = "prediction"
+    supports = frozenset({"offset", "status"})
     needs = frozenset({"test"})
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float | None:
@@ -26,7 +27,7 @@ class HeldOutMetric(wb.Metric):
         eta = wb.linear_predictor(
             replicate.train.filled(test).take(selected, axis=1), fit.coef[selected], fit.intercept
         )
-        return self.of(eta, test)
+        return self.of(test.loss.with_offset(eta), test)
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,7 @@ class Deviance(MeanLoss):
     bounds = (0, None)
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
-        weights = np.ones(test.n) if test.weights is None else test.weights
-        return float(test.family.held_out(test.y, eta, weights) / weights.sum())
+        return float(test.loss.deviance(eta if test.offset is None else eta - test.offset))
 
 
 @dataclass(frozen=True)

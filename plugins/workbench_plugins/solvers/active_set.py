@@ -24,7 +24,7 @@ class ActiveSet(wb.Solver):
 
     name = "active_set"
     default_order = 20
-    supports = frozenset({"by_curvature", "loss"})
+    supports = frozenset({"by_curvature", "loss", "offset", "status"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
         if not isinstance(penalty, wb.PiecewisePenalty):

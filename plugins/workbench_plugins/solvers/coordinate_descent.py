@@ -16,7 +16,7 @@ class CoordinateDescent(wb.Solver):
 
     name = "coordinate_descent"
     default_order = 40
-    supports = frozenset({"by_curvature", "loss"})
+    supports = frozenset({"by_curvature", "loss", "offset", "status"})
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True

@@ -20,7 +20,7 @@ class Lla(wb.Solver):
 
     name = "lla"
     default_order = 30
-    supports = frozenset({"by_curvature", "loss"})
+    supports = frozenset({"by_curvature", "loss", "offset", "status"})
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 
     def refuses(self, penalty: wb.Penalty) -> str | None:

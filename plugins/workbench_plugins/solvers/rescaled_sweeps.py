@@ -24,10 +24,16 @@ class RescaledSweeps(Sweeps):
 
     def _rescaling_gradient(self, Z: wb.FloatArray) -> wb.FloatArray:
         """How each column's factor (a row) changes with each coefficient."""
-        above, below = self.problem.curvature(self.eta + np.array([[1e-4], [-1e-4]]))
         squares, weights = np.square(Z), self.problem.weights
-        change = weights * (above - below) / 2e-4
-        return np.asarray((squares / (weights @ squares)).T @ (Z * change[:, None]))
+        if isinstance(self.family, wb.Family):
+            above, below = self.problem.curvature(self.eta + np.array([[1e-4], [-1e-4]]))
+            change = Z * (weights * (above - below) / 2e-4)[:, None]
+        else:
+            # A row's curvature may depend on the other rows too.
+            steps = 1e-4 / np.abs(Z).max(axis=0)[:, None]
+            above, below = self.problem.curvature(self.eta + np.array([steps * Z.T, -steps * Z.T]))
+            change = (weights * (above - below) / (2 * steps)).T
+        return np.asarray((squares / (weights @ squares)).T @ change)
 
     def _newton_steps(self, lam: float) -> None:
         super()._newton_steps(lam)
@@ -58,7 +64,7 @@ class RescaledSweeps(Sweeps):
             # The derivative of each rescaled size in the coefficients.
             growth = np.diag(v * np.sign(b)) + np.abs(b)[:, None] * self._rescaling_gradient(Z)
             penalty_curvature = np.where(lams > 0, np.sign(b) * (ahead - slope) / (1e-6 * size), 0.0)
-            jacobian = Z.T @ (Z * row_curvature[:, None]) + penalty_curvature[:, None] * growth
+            jacobian = self.problem.hessian(self.eta, Z) + penalty_curvature[:, None] * growth
             step = np.linalg.lstsq(
                 np.where(kinks[:, None] > 0, growth, jacobian),
                 np.where(kinks > 0, kinks - size, neg_gradient - np.sign(b) * slope),
@@ -83,22 +89,18 @@ class RescaledSweeps(Sweeps):
     def _direction(
         self,
         Z: wb.FloatArray,
-        row_curvature: wb.FloatArray,
+        hessian: wb.FloatArray,
         penalty_curvature: wb.FloatArray,
         neg_gradient: wb.FloatArray,
         b_over_v: wb.FloatArray,
     ) -> wb.FloatArray:
         """Newton's step with the curvature's own derivative, unless that leads back to an unstable fit."""
         change = self._rescaling_gradient(Z)
-        jacobian = (
-            Z.T @ (Z * row_curvature[:, None])
-            + np.diag(penalty_curvature)
-            + (penalty_curvature * b_over_v)[:, None] * change
-        )
+        jacobian = hessian + (penalty_curvature * b_over_v)[:, None] * change
         with suppress(np.linalg.LinAlgError):
             if (step := np.linalg.solve(jacobian, neg_gradient)) @ neg_gradient > 0:
                 return np.asarray(step)
-        return descent_direction(Z, row_curvature, penalty_curvature, neg_gradient)
+        return descent_direction(hessian, neg_gradient)
 
     def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, neg_gradient: wb.FloatArray) -> bool:
         """Move there unless the unbalanced gradient then points well back."""

@@ -15,7 +15,7 @@ class Svd(wb.Solver):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:

@@ -164,7 +164,8 @@ class Sweeps:
             if np.abs(neg_gradient * self.strictness[active]).max() <= self.tolerance / 4:
                 return
             penalty_curvature = v * (ahead - slope) / (1e-6 * size)
-            step = self._direction(Z, row_curvature, penalty_curvature, neg_gradient, b / v)
+            hessian = self.problem.hessian(self.eta, Z) + np.diag(penalty_curvature)
+            step = self._direction(Z, hessian, penalty_curvature, neg_gradient, b / v)
             if sparse:
                 # A coefficient that reaches zero stops there.
                 reach = np.where(penalised & (step * b < 0), -b / step, np.inf)
@@ -183,28 +184,22 @@ class Sweeps:
     def _direction(
         self,
         Z: wb.FloatArray,
-        row_curvature: wb.FloatArray,
+        hessian: wb.FloatArray,
         penalty_curvature: wb.FloatArray,
         neg_gradient: wb.FloatArray,
         b_over_v: wb.FloatArray,
     ) -> wb.FloatArray:
-        return descent_direction(Z, row_curvature, penalty_curvature, neg_gradient)
+        return descent_direction(hessian, neg_gradient)
 
     def _take(self, active: wb.IntArray, new: wb.FloatArray, lam: float, neg_gradient: wb.FloatArray) -> bool:
         """Move there if that is progress."""
         return self._descend(active, new, lam, np.ones(len(active)))
 
 
-def descent_direction(
-    Z: wb.FloatArray,
-    row_curvature: wb.FloatArray,
-    penalty_curvature: wb.FloatArray,
-    neg_gradient: wb.FloatArray,
-) -> wb.FloatArray:
+def descent_direction(hessian: wb.FloatArray, neg_gradient: wb.FloatArray) -> wb.FloatArray:
     """Newton's step; where the Hessian is not positive definite, with its eigenvalues made so."""
     from scipy.linalg.lapack import dposv
 
-    hessian = Z.T @ (Z * row_curvature[:, None]) + np.diag(penalty_curvature)
     _, step, failed = dposv(hessian, neg_gradient)
     if not failed:
         return np.asarray(step)

@@ -7,19 +7,23 @@ from typing import Literal
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.cox import Cox, PartialLikelihood
+from workbench_plugins.families.risk_sets import new_sums
 from workbench_plugins.solvers.dual import dual_path, has_ridge_term
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
+from workbench_plugins.solvers.kernels.likelihood import CoxWork
 from workbench_plugins.solvers.kernels.newton import newton_path
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
 CROWDED = 1.25
 FEWEST_FOR_DUAL = 100
+PRODUCTS_AT_ONCE = 16
 
 
 def is_compiled(family: wb.Loss) -> bool:
-    return family.is_least_squares or _likelihood(family) is not None
+    return family.is_least_squares or _likelihood(family) is not None or type(family).bind is Cox.bind
 
 
 @lru_cache(maxsize=64)
@@ -89,7 +93,7 @@ class WorkingSet(ABC):
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         """``weights`` has one entry for each column of the set."""
         crowded = np.count_nonzero(self.coefs) > max(CROWDED * self.problem.n, FEWEST_FOR_DUAL)
-        if crowded and has_ridge_term(self.pieces) and lambdas.all():
+        if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
             rows, start = self.rows[: len(weights) + 1], np.r_[self.intercept, self.coefs]
             path = dual_path(
                 self.problem,
@@ -172,6 +176,12 @@ class NewtonSet(WorkingSet):
     def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False) -> None:
         super().__init__(problem, pieces)
         self._by_curvature = by_curvature
+        loss = problem.bound_loss
+        self._offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
+        self._cox = None
+        if isinstance(loss, PartialLikelihood):
+            products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
+            self._cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem = self.problem
@@ -179,9 +189,11 @@ class NewtonSet(WorkingSet):
             self.rows,
             problem.y,
             problem.weights,
+            self._offset,
             _likelihood(problem.family) == "logistic",
+            self._cox,
             np.concatenate([[self.intercept], self.coefs]),
-            np.concatenate([[0.0], weights]),
+            np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights]),
             lambdas,
             self.pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.

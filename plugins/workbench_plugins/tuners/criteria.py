@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.counts import rows_in_use
+from workbench_plugins.counts import rows_in_use, sample_size
 from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
 
 LOSS_FLOOR = 1e-12
@@ -29,7 +29,7 @@ class Criterion(Scoring):
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
         null = _null_deviance(data)
-        loss = np.maximum(mean_deviance(path, data, data.X), max(LOSS_FLOOR * null, np.finfo(float).tiny))
+        loss = np.maximum(mean_deviance(path, data, data), max(LOSS_FLOOR * null, np.finfo(float).tiny))
         eligible = _within_cap(path, data) & _has_maximum(path, data, loss, null)
         score = np.where(eligible, self.score(loss, path, data), np.inf)
         index = self.lowest(score, rows_in_use(data))
@@ -39,9 +39,7 @@ class Criterion(Scoring):
 
 
 def _null_deviance(data: wb.Data) -> float:
-    shares = np.full(data.n, 1 / data.n) if data.weights is None else data.weights / data.weights.sum()
-    eta = np.full(data.n, data.family.null_intercept(data.y, shares))
-    return float(data.family.held_out(data.y, eta, shares))
+    return float(data.loss.deviance(np.full(data.n, data.loss.null_intercept())))
 
 
 def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:
@@ -61,7 +59,7 @@ def _candidate_columns(data: wb.Data) -> int:
 
 def _within_cap(path: wb.Path, data: wb.Data) -> wb.BoolArray:
     """With enough columns to fit y exactly, every criterion falls again towards the saturated model."""
-    n, sizes = rows_in_use(data), path.sizes
+    n, sizes = sample_size(data), path.sizes
     selects = sizes.min() < sizes.max()
     if not selects or data.original_p < n - 1 or _candidate_columns(data) < n - 1:
         return np.ones(len(path), dtype=bool)
@@ -88,7 +86,8 @@ class GCV(Criterion):
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
         effective = path.measure("effective_df") if self.df == "effective" else None
-        left = 1 - (path.df if effective is None else effective) / rows_in_use(data)
+        df = (path.df if effective is None else effective) - (not data.family.has_intercept)
+        left = 1 - df / sample_size(data)
         return np.asarray(np.divide(loss, np.square(left), out=np.full(len(path), np.inf), where=left > 0))
 
     def lowest(self, score: wb.FloatArray, n: int) -> int:
@@ -112,7 +111,7 @@ class BIC(Criterion):
     name = "bic"
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
-        return _misfit(loss, data) + float(np.log(rows_in_use(data))) * path.df
+        return _misfit(loss, data) + float(np.log(sample_size(data))) * path.df
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.tuners.scoring import Scoring, lowest, total_deviance, total_weight
+from workbench_plugins.tuners.scoring import Scoring, fold_deviance, lowest, total_weight
 
 
 class Curve(NamedTuple):
@@ -43,8 +43,10 @@ class CV(Scoring):
             raise ValueError(f'{self.score.name} must say whether "lower" or "higher" is better, in .better')
 
     def refuses(self, data: wb.Data) -> str | None:
-        if self.score is None or self.score.families is None or data.family.name in self.score.families:
+        if self.score is None:
             return None
+        if self.score.families is None or data.family.name in self.score.families:
+            return self.score.unsupported(data.features)
         return f"cv cannot score by {self.score.name}, which is not for the {data.family.name} family"
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
@@ -80,8 +82,7 @@ class CV(Scoring):
                     f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
                 )
             if self.score is None:
-                total = total_deviance(refit, data.family, fold.X, fold.y, fold.weights)
-                means[number] = total / sizes[number]
+                means[number] = fold_deviance(refit, data, fold) / sizes[number]
             else:
                 means[number] = _metric_scores(self.score, refit, fold.train, data.held_out(fold))
             converged &= refit.converged

@@ -16,6 +16,7 @@ class OracleTuned(wb.Tuner):
     """
 
     name = "oracle_tuned"
+    supports = frozenset({"offset", "status"})
     needs = frozenset({"truth"})
     target: Literal["model_error", "l2_error", "selection"] = "model_error"
 

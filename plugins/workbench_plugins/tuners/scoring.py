@@ -29,7 +29,9 @@ def _squared_errors(
 
 
 class Scoring(wb.Tuner):
-    """A tuner that uses ``total_deviance``."""
+    """A tuner that uses ``mean_deviance`` or ``fold_deviance``."""
+
+    supports = frozenset({"offset", "status"})
 
     def warm_up(self) -> None:
         total_deviance(wb.Path([0], 0), wb.Gaussian(), np.zeros((1, 1)), np.zeros(1), None)
@@ -38,12 +40,12 @@ class Scoring(wb.Tuner):
 def total_deviance(
     path: wb.Path, family: wb.Loss, X: wb.FloatArray, y: wb.FloatArray, weights: wb.FloatArray | None
 ) -> wb.FloatArray:
-    """The weighted sum of the rows' deviances, for each candidate. Squared error for least squares."""
+    """Each candidate's weighted sum of deviances: the quick way, for data that have no features."""
     if len(y) * len(path.columns) <= FEW_CELLS and weights is None and family.is_least_squares:
         # On a fold this small, numpy's calls would cost more than the arithmetic.
         values, intercepts = np.ascontiguousarray(path.values), np.ascontiguousarray(path.intercepts)
         return _squared_errors(X.take(path.columns, axis=1), y.copy(), values, intercepts)
-    if len(y) > ROWS_AT_ONCE and isinstance(family, wb.Family):
+    if len(y) > ROWS_AT_ONCE:
         blocks = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(y), ROWS_AT_ONCE))
         parts = [
             total_deviance(path, family, X[b], y[b], None if weights is None else weights[b]) for b in blocks
@@ -56,9 +58,19 @@ def total_weight(y: wb.FloatArray, weights: wb.FloatArray | None) -> float:
     return len(y) if weights is None else float(weights.sum())
 
 
-def mean_deviance(path: wb.Path, data: wb.Data, X: wb.FloatArray) -> wb.FloatArray:
+def mean_deviance(path: wb.Path, data: wb.Data, scored: wb.Data) -> wb.FloatArray:
+    """Of candidates that were fitted to ``data``."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return total_deviance(path, data.family, X, data.y, data.weights) / total_weight(data.y, data.weights)
+        if data.features:
+            return data.deviance(path, scored)
+        total = total_deviance(path, data.family, data.filled(scored), scored.y, scored.weights)
+        return total / total_weight(scored.y, scored.weights)
+
+
+def fold_deviance(path: wb.Path, data: wb.Data, fold: wb.Fold) -> wb.FloatArray:
+    if data.features:
+        return data.fold_deviance(path, fold)
+    return total_deviance(path, data.family, fold.X, fold.y, fold.weights)
 
 
 def lowest(score: wb.FloatArray, scale: float | None = None) -> int:

@@ -15,5 +15,5 @@ class Validation(Scoring):
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
         assert data.validation is not None
-        score = mean_deviance(path, data.validation, data.filled(data.validation))
+        score = mean_deviance(path, data, data.validation)
         return wb.Choice(lowest(score), score)

@@ -37,6 +37,7 @@ class Prospect:
     entropy: int
     info: ScenarioInfo
     family: Loss = GAUSSIAN
+    features: frozenset[str] = frozenset()
     lacks: frozenset[str] = frozenset()
     defaults: Defaults = dataclasses.field(default_factory=for_undrawn)
     has_whole: bool = False
@@ -59,7 +60,7 @@ class Prospect:
         if missing := sorted(metric.all_needs() & self.lacks):
             what = "the true coefficients" if missing[0] == "truth" else f"{missing[0]} rows"
             return f"it needs {what}, which these data do not have"
-        return None
+        return metric.unsupported(self.features)
 
 
 def prospects(entries: Sequence[specs.Entry], source: Source) -> list[Prospect]:
@@ -161,6 +162,7 @@ def _described(blank: Prospect, first: Replicate) -> Prospect:
         provenance=replace(blank.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
+        features=train.features,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
         defaults=for_replicate(first),
         has_whole=whole is not None,

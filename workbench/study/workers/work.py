@@ -215,6 +215,7 @@ class _Bench:
             sample.append(sample_digest(Replicate(test)))
             is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
+        given += [array for array in (train.status, train.offset) if array is not None]
         return Draw(sample, fingerprint(given), is_training)
 
     def _fill(self, row: Row, item: Item) -> Fit | None:
@@ -247,8 +248,8 @@ class _Bench:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = linear_predictor(self.replicate.train.filled(test)[::every], result.coef, result.intercept)
-        return test.y[::every].tolist(), test.family.mean(eta).tolist()
+        eta = linear_predictor(self.replicate.train.filled(test), result.coef, result.intercept)
+        return test.y[::every].tolist(), test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
 
     def _add_scores(self, row: Row, item: Item, result: Fit | None) -> None:
         scores = dict(zip((row.metrics or "").split(), row.scores or (), strict=True))
@@ -290,6 +291,7 @@ class _Bench:
             notices=tuple(row.notices or ()),
             seconds=row.seconds,
             fill=train.rows.fill_values() if train.rows.incomplete else None,
+            has_offset=train.offset is not None,
         )
 
 

@@ -21,7 +21,7 @@ def accelerate(
     count, known = len(target), known if known <= DEPTH else 1
     last, new = memory[0], memory[known]
     for at in range(count):
-        scaled = step[at] * math.sqrt(scale[at])
+        scaled = step[at] * math.sqrt(max(scale[at], 0.0))
         new[0, at], new[1, at] = scaled - last[0, at], target[at] - last[1, at]
         last[0, at], last[1, at] = scaled, target[at]
     if known:

@@ -1,8 +1,13 @@
-"""The gradient and Hessian of a logistic or Poisson loss. Z has a row per variable, the first all ones."""
+"""The gradient and Hessian of a logistic, Poisson or Cox loss.
+
+Where ``cox`` is None, numba drops the branches that test it, so the other two never compile them.
+"""
 
 import math
+from typing import NamedTuple
 
 import workbench as wb
+from workbench_plugins.families.risk_sets import RiskSets, Sums, differentiate, hessian_times, sum_risks
 from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 
@@ -10,6 +15,23 @@ LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
 # Observations taken at a time, so that a block of Z is still in the cache when it is needed again.
 CHUNK = 256
+SMALL_MOVE = 0.1
+STEADYING = 1e-9
+
+
+class Likelihood(NamedTuple):
+    Z: wb.FloatArray  # a row per variable, the first all ones
+    y: wb.FloatArray
+    weights: wb.FloatArray
+    offset: wb.FloatArray
+    logit: bool
+
+
+class CoxWork(NamedTuple):
+    sets: RiskSets
+    latest: Sums
+    at_hessian: Sums
+    products: wb.FloatArray  # the Hessian in eta times a few variables
 
 
 @wb.subroutine
@@ -42,8 +64,7 @@ def add_products(
 
 @wb.inlined
 def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray, out: wb.FloatArray) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
+    """out += b . Z[chosen, start : start + len(out)]"""
     whole = len(chosen) - len(chosen) % 4
     for at in range(0, whole, 4):
         z0, z1 = Z[chosen[at], start:], Z[chosen[at + 1], start:]
@@ -59,45 +80,82 @@ def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray
 
 @wb.subroutine
 def evaluate(
-    Z: wb.FloatArray,
-    y: wb.FloatArray,
-    weights: wb.FloatArray,
-    logit: bool,
+    loss: Likelihood,
+    cox: CoxWork | None,
     members: wb.IntArray,
     b: wb.FloatArray,
     point: wb.FloatArray,
     g: wb.FloatArray,
 ) -> None:
-    """Fill ``point`` with the linear predictor, mean and weighted residual, and g with minus the gradient."""
+    """Fill ``point`` with the linear predictor, mean and weighted residual, and g with minus the gradient.
+
+    Cox's loss has each row's weighted curvature in place of the mean.
+    """
+    Z, y, weights, offset, logit = loss
     for at in range(len(members)):
         g[at] = 0.0
     for start in range(0, len(y), CHUNK):
         end = min(start + CHUNK, len(y))
         eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
+        for i in range(end - start):
+            eta[i] = offset[start + i]
         _combine(Z, members, start, b, eta)
+        if cox is not None:
+            continue
         for i in range(end - start):
             grown = math.exp(min(eta[i], LARGEST_ETA))
             mean[i] = grown / (1 + grown) if logit else grown
             residual[i] = weights[start + i] * (y[start + i] - mean[i])
         add_products(Z, members, start, residual, g)
+    if cox is not None:
+        # Not literals, for which numba would compile each subroutine again.
+        sum_risks(cox.sets, point[0], cox.latest, len(y) < 0)
+        differentiate(cox.sets, cox.latest, point[2], point[1])
+        add_products(Z, members, len(y) - len(y), point[2], g)
+
+
+@wb.subroutine
+def row_curvatures(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, out: wb.FloatArray) -> None:
+    """The diagonal of the Hessian in eta, kept above zero."""
+    for i in range(len(out)):
+        out[i] = loss.weights[i] * max(variance_at(loss.logit, point[1, i]), SMALLEST_VARIANCE)
+        if cox is not None:
+            out[i] = max(point[1, i], loss.weights[i] * SMALLEST_VARIANCE)
+
+
+@wb.inlined
+def _cox_change(cox: CoxWork, old: wb.FloatArray, new: wb.FloatArray, reach: float) -> float:
+    total, largest = 0.0, 0.0
+    for i in cox.sets.order:
+        move = new[0, i] - old[0, i]
+        if not abs(move) <= reach * (1 + abs(old[0, i]) / 30):
+            return math.inf
+        total -= move * (old[2, i] + new[2, i]) / 2
+        largest = max(largest, abs(move))
+    if largest < SMALL_MOVE:
+        return total
+    return sum_risks(cox.sets, new[0], cox.latest, reach > 0) - sum_risks(
+        cox.sets, old[0], cox.latest, reach > 0
+    )
 
 
 @wb.subroutine
 def loss_change(
-    y: wb.FloatArray,
-    weights: wb.FloatArray,
-    logit: bool,
+    loss: Likelihood,
+    cox: CoxWork | None,
     old: wb.FloatArray,
     new: wb.FloatArray,
     reach: float,
 ) -> float:
     """Infinite if a row moves out of reach: where classes separate, the loss cannot stop a wild step."""
-    total = 0.0
+    if cox is not None:
+        return _cox_change(cox, old, new, reach)
+    total, y, weights, logit = 0.0, loss.y, loss.weights, loss.logit
     for i in range(len(y)):
         move = new[0, i] - old[0, i]
         if not abs(move) <= reach * (1 + abs(old[0, i]) / 30):
             return math.inf
-        if abs(move) < 0.1:
+        if abs(move) < SMALL_MOVE:
             # Integrating the gradient keeps the digits that a difference of losses would cancel.
             variance_change = variance_at(logit, new[1, i]) - variance_at(logit, old[1, i])
             total -= move * ((old[2, i] + new[2, i]) / 2 + weights[i] * move * variance_change / 12)
@@ -108,8 +166,33 @@ def loss_change(
 
 
 @wb.subroutine
+def _add_cox_hessian(
+    Z: wb.FloatArray,
+    cox: CoxWork,
+    members: wb.IntArray,
+    first: int,
+    curvature: wb.FloatArray,
+    H: wb.FloatArray,
+) -> None:
+    for block in range(first, len(members), len(cox.products)):
+        end = min(block + len(cox.products), len(members))
+        for at in range(block, end):
+            z, product = Z[members[at]], cox.products[at - block]
+            hessian_times(cox.sets, cox.at_hessian, z, product)
+            # Where the likelihood is monotone the product is a difference of nearly equal terms.
+            for i in range(len(product)):
+                product[i] += STEADYING * curvature[i] * z[i]
+        for start in range(0, len(curvature), CHUNK):
+            for at in range(block, end):
+                add_products(
+                    Z, members[: at + 1], start, cox.products[at - block, start : start + CHUNK], H[at]
+                )
+
+
+@wb.subroutine
 def extend_hessian(
     Z: wb.FloatArray,
+    cox: CoxWork | None,
     members: wb.IntArray,
     first: int,
     curvature: wb.FloatArray,
@@ -120,13 +203,16 @@ def extend_hessian(
     for at in range(first, len(members)):
         for other in range(at + 1):
             H[at, other] = 0.0
-    for start in range(0, len(curvature), CHUNK):
-        part = curvature[start : start + CHUNK]
-        for at in range(first, len(members)):
-            z = Z[members[at], start:]
-            for i in range(len(part)):
-                spare[i] = z[i] * part[i]
-            add_products(Z, members[: at + 1], start, spare[: len(part)], H[at])
+    if cox is not None:
+        _add_cox_hessian(Z, cox, members, first, curvature, H)
+    else:
+        for start in range(0, len(curvature), CHUNK):
+            part = curvature[start : start + CHUNK]
+            for at in range(first, len(members)):
+                z = Z[members[at], start:]
+                for i in range(len(part)):
+                    spare[i] = z[i] * part[i]
+                add_products(Z, members[: at + 1], start, spare[: len(part)], H[at])
     for at in range(first, len(members)):
         for other in range(at):
             H[other, at] = H[at, other]

@@ -1,4 +1,4 @@
-"""A logistic or Poisson path by proximal Newton steps, each solved by the least-squares kernel.
+"""A logistic, Poisson or Cox path by proximal Newton steps, each solved by the least-squares kernel.
 
 A Hessian is reused until the extra steps have cost as much as a new one. The gradient is always exact, so
 the answer is too.
@@ -10,7 +10,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import unpack
-from workbench_plugins.solvers.kernels.likelihood import evaluate, loss_change
+from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.pieces import value_between
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
@@ -33,7 +33,9 @@ def newton_path(
     Z: wb.FloatArray,
     y: wb.FloatArray,
     weights: wb.FloatArray,
+    offset: wb.FloatArray,
     logit: bool,
+    cox: CoxWork | None,
     start: wb.FloatArray,
     w: wb.FloatArray,
     lambdas: wb.FloatArray,
@@ -46,7 +48,7 @@ def newton_path(
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Coefficients (intercept first) and convergence at each lambda."""
     m, n = len(start), len(y)
-    state = unpack(R, reals, integers)
+    loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
     model = new_model(m, n, strictness)
     members, counts = model.members, model.counts
     now, guess, past = np.empty((2, m)), np.empty((2, m)), np.empty((HISTORY, 2, m))
@@ -55,7 +57,7 @@ def newton_path(
     b, g = now[0], now[1]
     for j in range(m):
         b[j] = start[j]
-    evaluate(Z, y, weights, logit, members, b, point, g)
+    evaluate(loss, cox, members, b, point, g)
     # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
     staleness, known = math.inf, int(np.intp(0))
 
@@ -66,7 +68,7 @@ def newton_path(
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
             fresh = staleness > 1 + counts[0] / 6
             if fresh:
-                renew(weights, logit, point[1], model, state)
+                renew(loss, cox, point, model, state)
                 staleness = 0.0
             guessing = steps == 0 and known > 1
             if guessing:
@@ -74,10 +76,10 @@ def newton_path(
             around = guess if guessing else now
             add_violators(around[0], around[1], w, lam, P, model)
             add_violators(b, around[1], w, lam, P, model)
-            model_step(Z, b, around, w, lam, P, damping, tolerance / 100, model, state)
+            model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
             count = counts[0]
-            evaluate(Z, y, weights, logit, members[:count], model.b, trial, model.g)
-            change = loss_change(y, weights, logit, point, trial, 2.0 if guessing else 30.0)
+            evaluate(loss, cox, members[:count], model.b, trial, model.g)
+            change = loss_change(loss, cox, point, trial, 2.0 if guessing else 30.0)
             for at in range(count):
                 if model.w[at] < math.inf:
                     change += value_between(P, lam * model.w[at], abs(b[members[at]]), abs(model.b[at]))

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.risk_sets import differentiate, sum_risks
 from workbench_plugins.solvers.kernels.descent import State, descend, refresh_gradient
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
-    SMALLEST_VARIANCE,
+    CoxWork,
+    Likelihood,
     add_products,
     extend_hessian,
-    variance_at,
+    row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
@@ -72,6 +74,7 @@ def add_violators(
 @wb.subroutine
 def model_step(
     Z: wb.FloatArray,
+    cox: CoxWork | None,
     b: wb.FloatArray,
     around: wb.FloatArray,
     w: wb.FloatArray,
@@ -84,7 +87,7 @@ def model_step(
 ) -> None:
     """Minimise, from b, the model that has gradient ``around[1]`` at ``around[0]``. Leaves it in model.b."""
     H, count, covered = model.H, model.counts[0], model.counts[1]
-    extend_hessian(Z, model.members[:count], covered, model.curvature, H, model.spare)
+    extend_hessian(Z, cox, model.members[:count], covered, model.curvature, H, model.spare)
     model.counts[1] = count
     for at in range(count):
         j = model.members[at]
@@ -143,11 +146,13 @@ def new_model(m: int, n: int, strictness: wb.FloatArray) -> Model:
 
 
 @wb.subroutine
-def renew(weights: wb.FloatArray, logit: bool, mean: wb.FloatArray, model: Model, state: State) -> None:
-    """Take the Hessian at these means. Variables at zero drop out until their gradient calls for them."""
+def renew(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, model: Model, state: State) -> None:
+    """Take the Hessian at this point. Variables at zero drop out until their gradient calls for them."""
     model.counts[0] = model.counts[1] = state.size[0] = 0
-    for i in range(len(mean)):
-        model.curvature[i] = weights[i] * max(variance_at(logit, mean[i]), SMALLEST_VARIANCE)
+    row_curvatures(loss, cox, point, model.curvature)
+    if cox is not None:
+        sum_risks(cox.sets, point[0], cox.at_hessian, len(point) < 0)
+        differentiate(cox.sets, cox.at_hessian, point[2], point[1])
 
 
 @wb.subroutine

@@ -1,4 +1,4 @@
-"""A logistic or Poisson path with ``g_j = sgn(b_j) p'(v_j |b_j|)``, v being the loss's curvature at b itself.
+"""A likelihood's path with ``g_j = sgn(b_j) p'(v_j |b_j|)``, v being the loss's curvature at b itself.
 
 Since v moves with b, no objective is minimised, and holding v fixed for a step cycles where classes nearly
 separate. So each step is a Newton step of the weighted lasso whose weights, the "slopes", are the penalty's
@@ -13,7 +13,13 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.descent import unpack
-from workbench_plugins.solvers.kernels.likelihood import SMALLEST_VARIANCE, evaluate, loss_change, variance_at
+from workbench_plugins.solvers.kernels.likelihood import (
+    CoxWork,
+    Likelihood,
+    evaluate,
+    loss_change,
+    row_curvatures,
+)
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at
 from workbench_plugins.solvers.kernels.quadratic_model import (
@@ -33,14 +39,6 @@ MOST_STEPS, MOST_TRIALS = 3000, 20
 REACH = 4.0
 DRIFT = 1.3
 """The Hessian is renewed once its diagonal is off by this factor."""
-
-
-class Likelihood(NamedTuple):
-    Z: wb.FloatArray
-    y: wb.FloatArray
-    weights: wb.FloatArray
-    logit: bool
-    spread: wb.FloatArray  # of each variable, so that v has no units
 
 
 class Trial(NamedTuple):
@@ -72,8 +70,17 @@ def _gain_at_start(now: wb.FloatArray, members: wb.IntArray, step: wb.FloatArray
 
 
 @wb.subroutine
+def _weighted_square(z: wb.FloatArray, weights: wb.FloatArray, spare: wb.FloatArray) -> float:
+    for i in range(len(weights)):
+        spare[i] = weights[i] * z[i]
+    return dot(spare, z)
+
+
+@wb.subroutine
 def _try(
     loss: Likelihood,
+    cox: CoxWork | None,
+    spread: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
     P: wb.FloatArray,
@@ -83,18 +90,13 @@ def _try(
 ) -> float:
     """Evaluate the trial, filling ``point`` with its rows' values. Returns the gain along its step there."""
     members = model.members[: model.counts[0]]
-    evaluate(loss.Z, loss.y, loss.weights, loss.logit, members, model.b, point, model.g)
+    evaluate(loss, cox, members, model.b, point, model.g)
     variance, weighted = trial.spare[0], trial.spare[1]
-    for i in range(len(variance)):
-        variance[i] = loss.weights[i] * max(variance_at(loss.logit, point[1, i]), SMALLEST_VARIANCE)
+    row_curvatures(loss, cox, point, variance)
     total = 0.0
     for at, j in enumerate(members):
-        z, trial.diagonal[at] = loss.Z[j], 0.0
-        if model.b[at] != 0:
-            for i in range(len(variance)):
-                weighted[i] = variance[i] * z[i]
-            trial.diagonal[at] = dot(weighted, z)
-        trial.slopes[at] = _slope(P, lam, w[j], trial.diagonal[at] / loss.spread[j] ** 2 * abs(model.b[at]))
+        trial.diagonal[at] = _weighted_square(loss.Z[j], variance, weighted) if model.b[at] != 0 else 0.0
+        trial.slopes[at] = _slope(P, lam, w[j], trial.diagonal[at] / spread[j] ** 2 * abs(model.b[at]))
         total += _gain(model.b[at], model.g[at], trial.slopes[at], trial.step[at], -1.0)
     return total
 
@@ -131,7 +133,9 @@ def rescaled_path(
     Z: wb.FloatArray,
     y: wb.FloatArray,
     weights: wb.FloatArray,
+    offset: wb.FloatArray,
     logit: bool,
+    cox: CoxWork | None,
     start: wb.FloatArray,
     w: wb.FloatArray,
     lambdas: wb.FloatArray,
@@ -143,10 +147,10 @@ def rescaled_path(
     integers: wb.IntArray,
     spread: wb.FloatArray,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
-    """Coefficients (intercept first) and convergence at each lambda."""
+    """Coefficients (intercept first) and convergence at each lambda. ``spread`` takes the units out of v."""
     m, n = len(start), len(y)
     loss, state, model = (
-        Likelihood(Z, y, weights, logit, spread),
+        Likelihood(Z, y, weights, offset, logit),
         unpack(R, reals, integers),
         new_model(m, n, strictness),
     )
@@ -161,7 +165,7 @@ def rescaled_path(
     counts[0] = m
     for j in range(m):
         model.b[j] = b[j] = start[j]
-    _try(loss, w, 1.0, P, model, trial, point)
+    _try(loss, cox, spread, w, 1.0, P, model, trial, point)
     for j in range(m):
         g[j], v[j] = model.g[j], trial.diagonal[j] / spread[j] ** 2
     staleness, known = math.inf, int(np.intp(0))
@@ -174,7 +178,7 @@ def rescaled_path(
         steps, remembered, stretch, complete = 0, int(np.intp(0)), 1.0, True
         while worst > tolerance and steps < MOST_STEPS:
             if staleness == math.inf or (steps == 0 and staleness > 1 + counts[0] / 6):
-                renew(weights, logit, point[1], model, state)
+                renew(loss, cox, point, model, state)
                 staleness, remembered = 0.0, 0
             guessing = steps == 0 and known > 1
             if guessing:
@@ -183,7 +187,7 @@ def rescaled_path(
                     guess[2, j] = slopes[j] if b[j] == 0 or slopes[j] == 0 else max(guess[2, j], 0.0)
             around, earlier = guess if guessing else now, counts[0]
             add_violators(b, around[1], around[2], 1.0, lasso, model)
-            model_step(Z, b, around, around[2], 1.0, lasso, 0.0, tolerance / 100, model, state)
+            model_step(Z, cox, b, around, around[2], 1.0, lasso, 0.0, tolerance / 100, model, state)
             count, steps = counts[0], steps + 1
             if guessing:
                 for at in range(count):
@@ -197,8 +201,8 @@ def rescaled_path(
             for _ in range(1 if guessing else MOST_TRIALS):
                 for at in range(count):
                     model.b[at] = b[members[at]] + length * trial.step[at]
-                gain = _try(loss, w, lam, P, model, trial, moved)
-                accepted = loss_change(y, weights, logit, point, moved, REACH) < math.inf
+                gain = _try(loss, cox, spread, w, lam, P, model, trial, moved)
+                accepted = loss_change(loss, cox, point, moved, REACH) < math.inf
                 if not accepted:
                     length /= 4
                     continue
@@ -224,7 +228,11 @@ def rescaled_path(
                     trial.slopes[at],
                     diagonal / spread[j] ** 2,
                 )
-                if diagonal and not 1 / DRIFT < diagonal / model.diagonal[at] < DRIFT:
+                earlier_diagonal = model.diagonal[at]
+                if cox is not None:
+                    # Its Hessian is not made of the rows' curvatures alone, as v is.
+                    earlier_diagonal = _weighted_square(Z[j], model.curvature, trial.spare[1])
+                if diagonal and not 1 / DRIFT < diagonal / earlier_diagonal < DRIFT:
                     staleness = math.inf
             worst, complete = worst_violation(b, g, slopes, 1.0, lasso, strictness, members[:count]), False
             if worst <= tolerance or steps % SMOOTH_STEPS == 1 or staleness == math.inf:

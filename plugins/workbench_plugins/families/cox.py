@@ -1,0 +1,162 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Literal
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.families.risk_sets import Sums, evaluate_fits, hessian_times_each, new_sums, risk_sets
+from workbench_plugins.families.warming import warm_up_newton
+
+FEW_EVENTS = 8
+MOST_NAMED = 5
+WIDEST_ETA = 25.0
+SMALLEST_CURVATURE = 1e-14
+# Simulated times stay within what a Data accepts.
+LARGEST_ETA = 300.0
+
+
+@dataclass(frozen=True)
+class Cox(wb.Loss):
+    """A survival time with a status, fitted by Cox's proportional hazards model.
+
+    ``ties`` names the approximation for events at the same time: Efron's, as in R's coxph, or Breslow's.
+    """
+
+    name = "cox"
+    link_name = "log"
+    ratio_name = "hazard ratio"
+    has_intercept = False
+    is_censored = True
+    default_order = 30
+    ties: Literal["efron", "breslow"] = "efron"
+
+    def bind(
+        self,
+        y: wb.FloatArray,
+        weights: wb.FloatArray,
+        status: wb.FloatArray | None,
+        offset: wb.FloatArray | None,
+    ) -> "PartialLikelihood":
+        assert status is not None
+        return PartialLikelihood(self, y, weights, status, offset)
+
+    def default_metrics(self, truth: wb.Truth | None) -> tuple[str, ...]:
+        return ("concordance", "deviance") if truth is None else ("model_error", "concordance", "deviance")
+
+    def sample_censored(
+        self, eta: wb.FloatArray, censoring: float, rng: np.random.Generator
+    ) -> tuple[wb.FloatArray, wb.FloatArray]:
+        """Exponential times of rate exp(eta), censored by exponential times of one rate for all rows."""
+        from scipy.optimize import brentq
+        from scipy.special import expit, logit
+
+        if np.abs(eta).max() > LARGEST_ETA:
+            raise wb.UsageError(
+                f"a log hazard of {np.abs(eta).max():.3g} is too large to draw: use smaller effects"
+            )
+        time = rng.exponential(np.exp(-eta))
+        if not censoring:
+            return time, np.ones(len(eta))
+        low, high = eta.min() + logit(censoring) - 1, eta.max() + logit(censoring) + 1
+        log_rate = brentq(lambda level: expit(level - eta).mean() - censoring, low, high)
+        last_seen = rng.exponential(np.exp(-log_rate), len(eta))
+        return np.minimum(time, last_seen), (time <= last_seen).astype(float)
+
+    def refuses(self, y: wb.FloatArray) -> str | None:
+        if y.min() < 0:
+            return f"a survival time is 0 or more, but row {y.argmin()} has {y.min():g}"
+        return None
+
+    def warm_up(self) -> None:
+        warm_up_newton(self)
+
+
+class PartialLikelihood(wb.BoundLoss):
+    """Minus the log partial likelihood over n, less that of a perfect fit."""
+
+    scores_rows_alone = False
+
+    def __init__(
+        self,
+        family: Cox,
+        y: wb.FloatArray,
+        weights: wb.FloatArray,
+        status: wb.FloatArray,
+        offset: wb.FloatArray | None,
+    ) -> None:
+        super().__init__(family, y, weights, offset)
+        self.sets = risk_sets(y, status, weights, family.ties == "efron")
+        self._events = status[self.sets.order].nonzero()[0]
+        self._divisors = np.where(weights > 0, weights, 1.0)
+
+    def _fits(self, eta: wb.FloatArray) -> wb.FloatArray:
+        return np.require(self.with_offset(eta), float, ["C", "W"]).reshape(-1, len(self.y))
+
+    def value(self, eta: wb.FloatArray) -> wb.FloatArray:
+        values = np.empty(eta.shape[:-1])
+        evaluate_fits(
+            self.sets, new_sums(self.sets), self._fits(eta), values.reshape(-1), np.empty((0, 0, 0))
+        )
+        return np.maximum(values, 0)
+
+    def deviance(self, eta: wb.FloatArray) -> wb.FloatArray:
+        return 2 * self.value(eta)
+
+    def _derivatives(self, eta: wb.FloatArray, sums: Sums) -> wb.FloatArray:
+        fits = self._fits(eta)
+        both = np.empty((2, *fits.shape))
+        evaluate_fits(self.sets, sums, fits, np.empty(0), both)
+        return both.reshape(2, *eta.shape)
+
+    def neg_gradient(self, eta: wb.FloatArray) -> wb.FloatArray:
+        return np.asarray(self._derivatives(eta, new_sums(self.sets))[0] / self._divisors)
+
+    def curvature(self, eta: wb.FloatArray) -> wb.FloatArray:
+        return np.asarray(self._derivatives(eta, new_sums(self.sets))[1] / self._divisors)
+
+    def hessian(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
+        sums, columns = new_sums(self.sets), np.require(design.T, float, ["C", "W"])
+        products = np.empty(columns.shape)
+        self._derivatives(eta, sums)
+        hessian_times_each(self.sets, sums, columns, products)
+        products += SMALLEST_CURVATURE * self.weights * columns
+        return products @ design
+
+    def notices(self, eta: wb.FloatArray, design: wb.FloatArray, names: Sequence[str]) -> list[str]:
+        notices = []
+        if 0 < len(self._events) < FEW_EVENTS:
+            notices.append(
+                f"There are fewer than {FEW_EVENTS} events, so tuning and selection are unreliable."
+            )
+        if not (len(self._events) and names):
+            return notices
+        bounded = "so only the penalty or the stopping rule bounds"
+        alone = list(compress(names, self._orders_the_events(design)))
+        if alone:
+            shown = ", ".join(alone[:MOST_NAMED]) + (" and others" if len(alone) > MOST_NAMED else "")
+            notices.append(
+                f"The likelihood is monotone in {shown}: every event has the highest value among the rows at "
+                f"risk, or every event the lowest, {bounded} the coefficient."
+            )
+        elif self._orders_the_events(eta[:, None])[0]:
+            notices.append(
+                f"The likelihood is monotone: the selected columns put the events in order, {bounded} the "
+                "coefficients."
+            )
+        elif np.ptp(eta[self.sets.order]) > WIDEST_ETA:
+            notices.append(
+                "Some fitted hazards differ by a factor above 10^10: the likelihood may have no maximum."
+            )
+        return notices
+
+    def _orders_the_events(self, design: wb.FloatArray) -> wb.BoolArray:
+        """For each column, whether it varies and every event is at the same extreme of its risk set."""
+        cells, (_, first, end) = design[self.sets.order], self.sets.bounds.T
+        last = np.repeat(end - 1, end - first)
+        events = cells[self._events]
+        highest, lowest = (
+            (events == extreme.accumulate(cells)[last]).all(axis=0) for extreme in (np.maximum, np.minimum)
+        )
+        return np.asarray(highest != lowest)

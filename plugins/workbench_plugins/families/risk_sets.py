@@ -1,0 +1,150 @@
+"""Cox's partial likelihood and its derivatives, each in one pass over rows that were sorted once.
+
+The rows go from the latest time to the earliest, so each risk set is the one before it and a few more rows.
+At an event time, the risk set has the ``events`` at that time and the ``others``. Breslow divides each
+event's risk by ``others + events``. Efron divides the k-th of d by ``others + (k / d) events``.
+
+Risks are relative to the largest in their risk set, so that no range of eta overflows or underflows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import workbench as wb
+
+
+class RiskSets(NamedTuple):
+    """Rows of weight 0, and rows censored before the first event, are in none."""
+
+    order: wb.IntArray  # the row at each position; within a time, the events come last
+    weights: wb.FloatArray  # by position
+    bounds: wb.IntArray  # by event time: the positions of its first new row and first event, and its end
+    efron: bool
+
+
+class Sums(NamedTuple):
+    """What the passes keep of one fit."""
+
+    risk: wb.FloatArray  # by position: the weight times exp(eta)
+    expected: wb.FloatArray  # by position: the risk times the cumulative hazard
+    carry: wb.FloatArray  # by event time: the factor that puts earlier positions' risks on its scale
+    hazard: wb.FloatArray  # by event time: its step for the others, and for the events
+    squares: wb.FloatArray  # by event time: the same with squared denominators, for each of the three pairs
+
+
+def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray, efron: bool) -> RiskSets:
+    order = np.lexsort((status, -time))
+    order = order[weights[order] > 0]
+    events = status[order].nonzero()[0]
+    _, first, counts = np.unique(-time[order[events]], return_index=True, return_counts=True)
+    ends = events[first] + counts
+    bounds = np.column_stack([np.append(0, ends)[:-1], events[first], ends])
+    order = order[: ends.max(initial=0)]
+    return RiskSets(order, weights[order], bounds, efron)
+
+
+def new_sums(sets: RiskSets) -> Sums:
+    rows, times = len(sets.order), len(sets.bounds)
+    return Sums(np.empty(rows), np.empty(rows), np.empty(times), np.empty((times, 2)), np.empty((times, 3)))
+
+
+@wb.subroutine
+def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: Sums, with_value: bool) -> float:
+    """Fill all of ``sums`` but ``expected``. Returns, if asked, the loss less that of a perfect fit."""
+    top, others, value = -math.inf, 0.0, 0.0
+    for time in range(len(sets.bounds)):
+        start, first, end = sets.bounds[time, 0], sets.bounds[time, 1], sets.bounds[time, 2]
+        before = top
+        for at in range(start, end):
+            top = max(top, eta[sets.order[at]])
+        sums.carry[time] = 1.0 if top == before else math.exp(before - top)
+        others *= sums.carry[time]
+        events = weight = 0.0
+        for at in range(start, end):
+            below = top - eta[sets.order[at]]
+            sums.risk[at] = risk = sets.weights[at] * math.exp(-below)
+            if at < first:
+                others += risk
+            else:
+                events += risk
+                weight += sets.weights[at]
+                value += sets.weights[at] * below
+        steps = end - first if sets.efron else 1
+        each = weight / steps
+        of_others = of_events = both_others = mixed = both_events = 0.0
+        for step in range(steps):
+            share = (step + 1) / steps
+            inverse = 1 / (others + share * events)
+            of_others += inverse
+            of_events += inverse * share
+            both_others += inverse * inverse
+            mixed += inverse * inverse * share
+            both_events += (inverse * share) ** 2
+            if with_value:
+                value -= each * math.log(inverse * share * weight)
+        sums.hazard[time, 0], sums.hazard[time, 1] = each * of_others, each * of_events
+        sums.squares[time, 0], sums.squares[time, 1] = each * both_others, each * mixed
+        sums.squares[time, 2] = each * both_events
+        others += events
+    return value
+
+
+@wb.subroutine
+def differentiate(sets: RiskSets, sums: Sums, residual: wb.FloatArray, curvature: wb.FloatArray) -> None:
+    """After ``sum_risks``: each row's weighted martingale residual, and the Hessian's diagonal."""
+    for row in range(len(residual)):
+        residual[row] = curvature[row] = 0.0
+    hazard = square = 0.0
+    for time in range(len(sets.bounds) - 1, -1, -1):
+        for at in range(sets.bounds[time, 0], sets.bounds[time, 2]):
+            event, risk = int(at >= sets.bounds[time, 1]), sums.risk[at]
+            sums.expected[at] = expected = risk * (hazard + sums.hazard[time, event])
+            residual[sets.order[at]] = event * sets.weights[at] - expected
+            curvature[sets.order[at]] = expected - risk * risk * (square + sums.squares[time, 2 * event])
+        hazard = (hazard + sums.hazard[time, 0]) * sums.carry[time]
+        square = (square + sums.squares[time, 0]) * sums.carry[time] ** 2
+
+
+@wb.subroutine
+def hessian_times(sets: RiskSets, sums: Sums, z: wb.FloatArray, out: wb.FloatArray) -> None:
+    """After ``differentiate``: the Hessian in eta, times z. It overwrites ``sums.hazard``."""
+    for row in range(len(out)):
+        out[row] = 0.0
+    others, change = 0.0, sums.hazard
+    for time in range(len(sets.bounds)):
+        others *= sums.carry[time]
+        events = 0.0
+        for at in range(sets.bounds[time, 0], sets.bounds[time, 1]):
+            others += sums.risk[at] * z[sets.order[at]]
+        for at in range(sets.bounds[time, 1], sets.bounds[time, 2]):
+            events += sums.risk[at] * z[sets.order[at]]
+        change[time, 0] = sums.squares[time, 0] * others + sums.squares[time, 1] * events
+        change[time, 1] = sums.squares[time, 1] * others + sums.squares[time, 2] * events
+        others += events
+    total = 0.0
+    for time in range(len(sets.bounds) - 1, -1, -1):
+        for at in range(sets.bounds[time, 0], sets.bounds[time, 2]):
+            row, event = sets.order[at], int(at >= sets.bounds[time, 1])
+            out[row] = sums.expected[at] * z[row] - sums.risk[at] * (total + change[time, event])
+        total = (total + change[time, 0]) * sums.carry[time]
+
+
+@wb.kernel
+def evaluate_fits(
+    sets: RiskSets, sums: Sums, etas: wb.FloatArray, values: wb.FloatArray, derivatives: wb.FloatArray
+) -> None:
+    """Fill ``values``, or the residuals and curvatures in ``derivatives``: whichever is not empty."""
+    for fit in range(len(etas)):
+        value = sum_risks(sets, etas[fit], sums, len(values) > 0)
+        if len(values):
+            values[fit] = value
+        else:
+            differentiate(sets, sums, derivatives[0, fit], derivatives[1, fit])
+
+
+@wb.kernel
+def hessian_times_each(sets: RiskSets, sums: Sums, vectors: wb.FloatArray, out: wb.FloatArray) -> None:
+    for j in range(len(vectors)):
+        hessian_times(sets, sums, vectors[j], out[j])
