@@ -12,9 +12,9 @@ from workbench.study.plan import definition
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan
 from workbench.study.run import replay as replaying
-from workbench.study.run.coordinator import Options
+from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run, load_records
-from workbench.study.run.failures import tell_troubles
+from workbench.study.run.failures import print_failures
 from workbench.study.store.folder import REPORT, RESULTS, SUMMARY, RunFolder, replacing
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def compare(
     *,
     reps: int | None = None,
     seed: int | None = None,
+    common_random_numbers: bool = False,
     tune: Any = None,
     title: str | None = None,
     description: str | None = None,
@@ -54,6 +55,7 @@ def compare(
         metrics: the metrics, of which the first is the headline. By default, those that suit the data.
         reps: the replications of each scenario; by default 100 of a simulation, or 25 splits of a table.
         seed: the seed of all random streams; 1 by default.
+        common_random_numbers: whether all scenarios draw from the same streams, so that trends are paired.
         tune: the tuner of every method that names none, such as ``"bic"``; ``"cv"`` by default.
         title: the report's title.
         description: text to show under the title.
@@ -75,11 +77,12 @@ def compare(
     keys = {"methods": methods, "data": data, "metrics": metrics, "reps": reps, "seed": seed, "tune": tune}
     keys |= {"title": title, "description": description, "claims": claims, "published": published}
     keys |= {"timeout": timeout, "target_se": target_se, "max_reps": max_reps}
-    return _told(
-        conduct(
+    keys |= {"common_random_numbers": common_random_numbers}
+    return _with_failures_printed(
+        execute(
             Source(definition.define(keys), "compare"),
             out,
-            Options(workers, scheduler, retry_failed, progress),
+            RunOptions(workers, scheduler, retry_failed, progress),
         )
     )
 
@@ -104,8 +107,8 @@ def run(
     Example:
         >>> wb.run("my_study.toml", reps=5, out="reports/mine")
     """
-    return _told(
-        conduct(definition.read(study, changes), out, Options(workers, scheduler, retry_failed, progress))
+    return _with_failures_printed(
+        execute(definition.read(study, changes), out, RunOptions(workers, scheduler, retry_failed, progress))
     )
 
 
@@ -122,7 +125,14 @@ def load(folder: str | Path) -> Results:
 
 
 def replay(
-    method: Any, data: Any, rep: int | None, *, seed: int | None = None, tune: Any = None, metrics: Any = None
+    method: Any,
+    data: Any,
+    rep: int | None,
+    *,
+    seed: int | None = None,
+    tune: Any = None,
+    metrics: Any = None,
+    common_random_numbers: bool = False,
 ) -> Fit:
     """One fit of a study, run again in this process. An error in it, or in a metric, is raised.
 
@@ -133,16 +143,19 @@ def replay(
         seed: the study's seed; 1 by default.
         tune: the study's default tuner, if it named one.
         metrics: the metrics to compute on the fit; by default those that suit the data.
+        common_random_numbers: whether the study used them.
 
     Example:
         >>> wb.replay("scad", "linear(n=60, p=8, beta=[3, 1.5])", rep=7).coef
     """
-    plan = replaying.plan_from_specs(method, data, seed=seed, tune=tune, metrics=metrics)
+    plan = replaying.plan_from_specs(
+        method, data, seed=seed, tune=tune, metrics=metrics, common_random_numbers=common_random_numbers
+    )
     replaying.check_rep(plan, rep)
     return replaying.replay(plan, rep).fit
 
 
-def conduct(source: Source, out: str | Path | None, options: Options) -> Results:
+def execute(source: Source, out: str | Path | None, options: RunOptions) -> Results:
     if out is None:
         return Results(Run(make_plan(source), None, options).complete())
     folder = RunFolder(out)
@@ -166,6 +179,6 @@ def publish(results: Results, folder: Path) -> None:
     results.report(folder / REPORT)
 
 
-def _told(results: Results) -> Results:
-    tell_troubles(results.records, skips=False)
+def _with_failures_printed(results: Results) -> Results:
+    print_failures(results.records, skips=False)
     return results

@@ -26,6 +26,14 @@ def _examples(*commands: str) -> str:
 Study = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
 Reps = Annotated[int | None, _option(metavar="N", help="Replications of each scenario.")]
 Seed = Annotated[int | None, _option(metavar="S", help="The seed of all random streams; 1 unless stated.")]
+CommonRandomNumbers = Annotated[
+    bool | None,
+    typer.Option(
+        "--common-random-numbers",
+        help="Draw all scenarios from the same random streams, so that trends are paired.",
+        rich_help_panel=STUDY,
+    ),
+]
 Out = Annotated[
     Path | None,
     _option(metavar="DIR", help="The run folder, which is resumed or extended; reports/NAME unless stated."),
@@ -74,6 +82,7 @@ def run(
     study: Study,
     reps: Reps = None,
     seed: Seed = None,
+    common_random_numbers: CommonRandomNumbers = None,
     out: Out = None,
     workers: Workers = None,
     timeout: Timeout = None,
@@ -85,13 +94,14 @@ def run(
     plugin: PluginFiles = None,
 ) -> None:
     """Run a study and write its report. The same command resumes it."""
-    from workbench.cli.conducting import conduct
+    from workbench.cli.run_output import run_and_present
     from workbench.study.plan.definition import read
-    from workbench.study.run.coordinator import Options
+    from workbench.study.run.coordinator import RunOptions
 
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
+    changes |= {"common_random_numbers": common_random_numbers}
     source = read(study, changes | {"target_se": _targets(target_se)})
-    conduct(source, out, Options(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(
@@ -121,6 +131,7 @@ def compare(
     title: Annotated[str | None, _option(metavar="TEXT", help="The report's title.")] = None,
     reps: Reps = None,
     seed: Seed = None,
+    common_random_numbers: CommonRandomNumbers = None,
     out: Out = None,
     workers: Workers = None,
     timeout: Timeout = None,
@@ -147,9 +158,9 @@ def compare(
     elif not scenarios:
         raise UsageError('give a FILE with --target, or a scenario: -d "linear(n=60, p=8, beta=[3, 1.5])"')
 
-    from workbench.cli.conducting import conduct
+    from workbench.cli.run_output import run_and_present
     from workbench.study.plan.definition import Source, define
-    from workbench.study.run.coordinator import Options
+    from workbench.study.run.coordinator import RunOptions
 
     keys = {
         "title": title,
@@ -159,9 +170,10 @@ def compare(
         "tune": tune,
     }
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
+    changes |= {"common_random_numbers": common_random_numbers}
     study = define(keys | changes | {"target_se": _targets(target_se)})
     source = Source(study, "compare" if file is None else file.stem)
-    conduct(source, out, Options(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
 
 
 @app.command(epilog=_examples("workbench report reports/tour"))
@@ -170,7 +182,7 @@ def report(
 ) -> None:
     """Write a run's report again from its stored results, even while it is unfinished."""
     from workbench.api.studies import load, publish
-    from workbench.cli.conducting import present
+    from workbench.cli.run_output import present
 
     results = load(folder)
     publish(results, folder.expanduser())
@@ -220,28 +232,29 @@ def replay(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="The study's seed, if there is no DIR.")
     ] = None,
+    common_random_numbers: CommonRandomNumbers = None,
     plugin: PluginFiles = None,
 ) -> None:
     """Run one fit of a study again in the foreground, with its traceback. Ctrl-C shows where it hangs."""
     if final == (rep is not None):
         raise UsageError("give either --rep N or --final")
-    if folder is not None and seed is not None:
-        raise UsageError("a run folder knows its seed, so leave out --seed")
+    if folder is not None and (seed is not None or common_random_numbers):
+        raise UsageError("a run folder knows its seed, so leave out --seed and --common-random-numbers")
 
     import faulthandler
     import signal
     import traceback
 
-    from workbench.cli.conducting import present_fit
+    from workbench.cli.run_output import present_fit
     from workbench.study.run import replay as replaying
     from workbench.study.store.folder import RunFolder
 
     # Enabled before planning, because drawing the first replicate may crash too.
     faulthandler.enable(2)
     if folder is None:
-        plan = replaying.plan_from_specs(method, data, seed=seed)
+        plan = replaying.plan_from_specs(method, data, seed=seed, common_random_numbers=common_random_numbers)
     else:
-        plan, notices = replaying.plan_from_folder(RunFolder(folder), method, data)
+        plan, notices = replaying.plan_from_folder(RunFolder(folder), method, data, rep)
         for notice in notices:
             print(notice, file=sys.stderr)
     replaying.check_rep(plan, rep)

@@ -11,10 +11,11 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable
+from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.loss import linear_predictor
-from workbench.contracts.path import Grid, Path
+from workbench.contracts.path import Grid, Path, map_selections
+from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
     from workbench.contracts.generator import Replicate
@@ -95,8 +96,11 @@ class Method(Component):
         """
         return all(map(replicate.has, cls.needs))
 
-    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries."""
+    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
+        """Candidates from simplest to richest. Given a ``grid``, exactly one for each of its entries.
+
+        A method without slopes returns a ``wb.Selection``, a boolean mask or a set of indices.
+        """
         raise NotImplementedError
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
@@ -144,9 +148,7 @@ class Method(Component):
         """``path``, with an error that names the method if it returns something unusable."""
         if reason := self.obstacle(data):
             raise NotApplicable(reason)
-        path = self.path(data, rng, grid)
-        if not isinstance(path, Path):
-            raise ContractError(f"method {self.name!r} returned {type(path).__name__}, not a Path")
+        path = _as_path(self.name, self.path(data, rng, grid), data, rng, grid)
         # A grid of lambdas alone may be repeated for each value of another parameter.
         whole_grid = grid and grid.keys() >= path.params.keys()
         if fault := path.fault(data.p, len(next(iter(grid.values()))) if grid and whole_grid else None):
@@ -163,12 +165,10 @@ class Method(Component):
         notices = path.notices
         if not data.family.is_least_squares:
             selected = path.values[index] != 0
-            design, names = (
-                data.select(path.columns[selected]).X,
-                map(data.column_name, path.columns[selected]),
-            )
+            columns = path.columns[selected]
+            design, names = data.select(columns).X, [data.column_name(j) for j in columns]
             eta = linear_predictor(design, path.values[index, selected], path.intercepts[index])
-            notices += tuple(data.loss.notices(eta, design, list(names)))
+            notices += tuple(data.loss.notices(eta, design, names))
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged
@@ -183,6 +183,26 @@ class Method(Component):
         if not isinstance(choice, Choice) or choice.index not in range(len(path)):
             raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
         return choice
+
+
+def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
+    try:
+        if isinstance(result, Path):
+            checked = map_selections(result, lambda each: each.checked(result.p, data.names))
+            return result if checked is None else result.replace(selections=checked)
+        selection = Selection.of(result)
+        selection = selection and selection.checked(data.p, data.names)
+    except UsageError as error:
+        raise ContractError(f"method {name!r} returned an unusable selection: {error}") from None
+    if selection is None:
+        raise ContractError(
+            f"method {name!r} returned {type(result).__name__}, not a Path, a Selection, "
+            "a boolean mask or a set of indices"
+        )
+    # Refitting takes other plugins, so it is asked of the public surface, as a plugin itself would ask.
+    import workbench
+
+    return workbench.selection_path(selection, data, rng, grid)
 
 
 def _at_small_end(path: Path, index: int) -> bool:

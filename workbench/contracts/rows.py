@@ -5,34 +5,16 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.contracts import shared_work
 from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
 from workbench.contracts.loss import BoundLoss, Loss
 
 T = TypeVar("T")
-
-
-@dataclass(slots=True)
-class SharedClock:
-    """Time spent on preparation that methods share, so that it can be left out of each method's own."""
-
-    seconds: float = 0.0
-    running: bool = False
-
-    def time(self, work: Callable[[], T]) -> T:
-        if self.running:
-            return work()
-        self.running, start = True, perf_counter()
-        try:
-            return work()
-        finally:
-            self.running = False
-            self.seconds += perf_counter() - start
 
 
 @dataclass(eq=False)
@@ -51,19 +33,15 @@ class Rows:
     incomplete: bool
     status: FloatArray | None = None
     offset: FloatArray | None = None
-    clock: SharedClock = field(default_factory=SharedClock)
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
-    cache: dict[Hashable, Any] = field(default_factory=dict)
+    cache: shared_work.Cache = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "whole": None, "cache": {}}
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        if key not in self.cache:
-            self.cache[key] = self.clock.time(build)
-        value: T = self.cache[key]
-        return value
+        return shared_work.shared(self.cache, key, build)
 
     @property
     def total_weight(self) -> float:
@@ -75,11 +53,11 @@ class Rows:
         return self.y if self.family.stratify else self.status
 
     def loss(self) -> BoundLoss:
-        if "loss" not in self.cache:
-            shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
-            self.cache["loss"] = self.family.bind(self.y, shares, self.status, self.offset)
-        bound: BoundLoss = self.cache["loss"]
-        return bound
+        return self.shared("loss", self._bind)
+
+    def _bind(self) -> BoundLoss:
+        shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
+        return self.family.bind(self.y, shares, self.status, self.offset)
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -117,7 +95,6 @@ class Rows:
             self.incomplete,
             None if self.status is None else _taken(self.status, rows),
             None if self.offset is None else _taken(self.offset, rows),
-            self.clock,
             weakref.ref(self) if self.index is None else self.whole,
         )
 

@@ -1,4 +1,4 @@
-"""What random streams and stored results are filed under."""
+"""The keys that identify stored results and random streams."""
 
 import hashlib
 import json
@@ -40,15 +40,18 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     seed: int | None = None
     files: str | None = None
     first_draw: str | None = None
+    common_random_numbers: bool = False
     twin: int = 0
-    """Numbers a study's outside components that look alike: they may differ in what no hash sees."""
+    """Numbers outside components with the same hashes, which may still differ in something not hashed."""
     revision: int = 0
     """How often it was found to give other results than those stored, with all else unchanged."""
 
     @property
     def key(self) -> str:
         code = [msgspec.structs.astuple(part) for part in self.code]
-        scenario = (self.seed, self.files, self.first_draw)
+        scenario: list[object] = [self.seed, self.files, self.first_draw]
+        if self.common_random_numbers:
+            scenario.append("common random numbers")
         return digest(self.kind, self.identity, code, self.host, *scenario, self.twin, self.revision)
 
     @property
@@ -66,19 +69,22 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return all(part.package == HOST for part in self.code) and self.spec == self.identity
 
     def change_since(self, earlier: "Provenance") -> str:
-        """Why results stored under the earlier one do not serve."""
+        """Why results stored under the earlier one cannot be reused."""
         if self.host != earlier.host:
             return f"{HOST} changed from version {earlier.host} to {self.host}"
         if self.spec != earlier.spec:
             return "the parameters changed"
         if self.seed != earlier.seed:
             return f"the seed changed from {earlier.seed} to {self.seed}"
+        if self.common_random_numbers != earlier.common_random_numbers:
+            return f"common random numbers are now {'on' if self.common_random_numbers else 'off'}"
         for now, then in zip(self.code, earlier.code, strict=False):
             if now.version != then.version:
                 return f"{now.package} changed from version {then.version} to {now.version}"
             if now != then:
-                captures = self.spec != self.identity
-                return f"the code {'or values ' * captures}of {now.name} changed"
+                if self.spec != self.identity:
+                    return f"the code or values of {now.name} changed"
+                return f"the code of {now.name} changed"
         if self.identity != earlier.identity:
             return "the code changed"
         if self.files != earlier.files:
@@ -114,18 +120,18 @@ def provenance(label: str, component: Component) -> Provenance:
     )
 
 
-def told_apart(provenances: Iterable[Provenance]) -> list[Provenance]:
+def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
     """Built-in specs that mean the same share their results. Outside code is run under each of its labels."""
     counts: Counter[str] = Counter()
     found = []
-    for own in provenances:
-        found.append(own if own.built_in else msgspec.structs.replace(own, twin=counts[own.key]))
-        counts[own.key] += 1
+    for each in provenances:
+        found.append(each if each.built_in else msgspec.structs.replace(each, twin=counts[each.key]))
+        counts[each.key] += 1
     return found
 
 
-def entropy(seed: int, generator: Generator) -> int:
-    return int(digest(seed, specs.stream_spec(generator)), 16)
+def entropy(seed: int, generator: Generator, common_random_numbers: bool = False) -> int:
+    return int(digest(seed, None if common_random_numbers else specs.stream_spec(generator)), 16)
 
 
 def stream(method: Component) -> str:

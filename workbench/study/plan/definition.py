@@ -33,6 +33,7 @@ class Study(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
     tune: Any = None
     reps: Reps | None = None
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 1
+    common_random_numbers: bool = False
     timeout: str | float | None = None
     target_se: dict[str, Annotated[float, msgspec.Meta(gt=0)]] = {}
     max_reps: Reps = USUAL_CAP
@@ -113,7 +114,7 @@ def locate(study: str | Path) -> Path:
 
 
 def _plain(key: str, value: Any) -> Any:
-    """Lets one spec stand for a list of one, and numpy's integers for Python's."""
+    """Wrap a single spec in a list, and convert numpy's integers."""
     if key in ("methods", "data", "metrics", "plugins"):
         items = list(value) if isinstance(value, list | tuple) else [value]
         return [str(item) if isinstance(item, Path) else item for item in items]

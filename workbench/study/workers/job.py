@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
 
 from workbench.contracts.component import Component
-from workbench.contracts.generator import Generator
+from workbench.contracts.generator import Generator, Streams, method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.metric import Metric
@@ -19,10 +20,20 @@ TRUTH = -1
 """In place of a method's number: the replicate's true coefficients, which are stored like a fit."""
 TRUTH_KEY = "truth"
 DRAW = -2
-"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``Draw``."""
+"""In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``DrawDigest``."""
 
 # The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
 IDLE, DRAWING, FITTING = -3, -2, -1
+
+
+@dataclass(frozen=True)
+class FinalStreams(Streams):
+    """For the fit to all the rows of a table. It draws from the seed alone, as ``wb.fit_table`` does."""
+
+    seed: int
+
+    def fold_seed(self) -> int:
+        return self.seed
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,11 @@ class Scenario:
     built_in: bool
     described_rep: int | None
     """The first replicate that could be drawn, if any."""
+    seed: int = 0
+    """The study's."""
+
+    def streams(self, rep: int) -> Streams:
+        return FinalStreams(self.entropy, 0, self.seed) if rep == ALL_ROWS else Streams(self.entropy, rep)
 
     @cached_property
     def seeder(self) -> Seeder:
@@ -53,6 +69,9 @@ class JobMethod:
     stream: str
     """Names its random stream within a replicate."""
     built_in: bool
+
+    def rng(self, streams: Streams) -> np.random.Generator:
+        return method_rng(streams.seed) if isinstance(streams, FinalStreams) else streams.rng(self.stream)
 
     @cached_property
     def seeder(self) -> Seeder:
@@ -93,7 +112,7 @@ class Job:
         ]
 
 
-class Row(msgspec.Struct, omit_defaults=True):
+class ResultRow(msgspec.Struct, omit_defaults=True):
     """One stored fit. docs/run-folder.md describes the fields, which are the columns of a piece."""
 
     scenario: str
@@ -116,9 +135,15 @@ class Row(msgspec.Struct, omit_defaults=True):
     trace: str | None = None
     y: list[float] | None = None
     predicted: list[float] | None = None
+    support: list[int] | None = None
+    variable_scores: list[float | None] | None = None
+    p_values: list[float | None] | None = None
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    bound: float | None = None
 
 
-class Draw(msgspec.Struct):
+class DrawDigest(msgspec.Struct):
     """Digests of a replicate, by which it is compared with another."""
 
     sample: list[str]
@@ -140,14 +165,14 @@ class Item(NamedTuple):
 
     rep: int
     method: int
-    stored: Row | None = None
+    stored: ResultRow | None = None
     stopped: dict[int, Stopped] | None = None
     seconds: float | None = None
     """The time to record in place of the fit's own, so that its scores can be compared with earlier ones."""
 
 
 @dataclass(frozen=True)
-class Task:
+class Batch:
     """Items of one scenario, those of a replicate together. Each gives one line of JSON, in order."""
 
     scenario: int
@@ -157,19 +182,22 @@ class Task:
     def rescores(self) -> bool:
         return self.items[0].stored is not None
 
-    def after(self, done: int) -> "Task":
-        return Task(self.scenario, self.items[done:])
+    @property
+    def fits(self) -> int:
+        """How many of its items are fits, and not true coefficients."""
+        return sum(item.method != TRUTH for item in self.items)
+
+    def split(self, count: int) -> tuple["Batch", "Batch"]:
+        """The first ``count`` items, and the rest."""
+        return Batch(self.scenario, self.items[:count]), Batch(self.scenario, self.items[count:])
 
 
 class Delivery(NamedTuple):
     """Finished rows on their way to the coordinator."""
 
-    task: Task
+    batch: Batch
     lines: bytes
+    fits: int
+    """How many of the lines are fits, and not true coefficients."""
     seconds: float | None = None
-    """What the task took, on its last delivery."""
-
-    @property
-    def fits(self) -> int:
-        # Quotes inside a JSON string are escaped, so no message can be taken for this.
-        return self.lines.count(b"\n") - self.lines.count(f'"method":"{TRUTH_KEY}"'.encode())
+    """What the batch took, on its last delivery."""
