@@ -48,6 +48,7 @@ class Metric(Component):
         return (
             super().unsupported(features & ROW_FEATURES) if self.measures in ("prediction", "other") else None
         )
+
     def reads_path(self, fit: Fit) -> bool:
         """For one that needs the path: False if this stored fit will do without, which spares a refit."""
         return True

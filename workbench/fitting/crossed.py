@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray, ones
+from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, UsageError
 from workbench.contracts.method import Method
@@ -137,6 +137,5 @@ class Crossed(Method):
 def _explained(path: Path, data: Data) -> FloatArray:
     """How much less training deviance each candidate has than the worst, as a share of that."""
     with np.errstate(over="ignore", invalid="ignore"):
-        weights = ones(data.n) if data.weights is None else data.weights
-        deviance = data.family.held_out(data.y, path.linear_predictor(data.X).T, weights)
+        deviance = data.deviance(path)
         return np.asarray(1 - deviance / (deviance.max() or 1.0))

@@ -1,7 +1,15 @@
 """Numbers computed from each fit."""
 
 import workbench as wb
-from workbench_plugins.metrics import computation, estimation, intervals, prediction, ranking, selection, survival
+from workbench_plugins.metrics import (
+    computation,
+    estimation,
+    intervals,
+    prediction,
+    ranking,
+    selection,
+    survival,
+)
 
 
 @wb.hookimpl
