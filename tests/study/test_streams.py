@@ -42,14 +42,14 @@ def test_a_later_parameter_counts_only_away_from_its_default():
     @dataclass(frozen=True, kw_only=True)
     class Later(Linear):
         stream_parameters = frozenset()
-        censoring: float = 0.0
+        dropout: float = 0.0
         pilot: wb.Method = field(default=wb.named("lasso"))
 
     def entropy(generator):
         return keys.entropy(1, specs.one("generator", generator))
 
     assert entropy(Later(n=30)) == entropy("linear(n=30)")
-    assert len({entropy(each) for each in (Later(), Later(censoring=0.3), Later(pilot="scad"))}) == 3
+    assert len({entropy(each) for each in (Later(), Later(dropout=0.3), Later(pilot="scad"))}) == 3
 
 
 def test_a_class_that_lists_nothing_is_seeded_by_all_its_parameters():
