@@ -15,9 +15,9 @@ class Linear(Simulation):
     ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling`` or ``decaying``
     of a count. Those smaller than ``beta_floor`` do not count as true. Set the noise by ``sigma`` (1 by
     default) or by ``snr``; it is normal, t, contaminated or Cauchy.
-    ``family=binomial`` or ``poisson`` draws other
-    outcomes. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of
-    ``block_size``), or a matrix as a list of rows.
+    ``family=binomial``, ``poisson`` or ``cox`` draws other outcomes, and ``censoring`` is the share of
+    survival times that are censored. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside
+    blocks of ``block_size``), or a matrix as a list of rows.
     """
 
     name = "linear"
