@@ -12,7 +12,10 @@ from workbench.registry.kinds import KINDS
 from workbench.testing import check, run_checks
 
 BUILT_IN = [
-    (kind, name) for kind in KINDS for name, cls in registry.available(kind).items() if cls.kind == kind and not issubclass(cls, wb.RMethod)
+    (kind, name)
+    for kind in KINDS
+    for name, cls in registry.available(kind).items()
+    if cls.kind == kind and not issubclass(cls, wb.RMethod)
 ]
 
 
