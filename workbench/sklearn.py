@@ -18,9 +18,7 @@ try:
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        'workbench.sklearn needs scikit-learn: pip install "varsel-workbench[sklearn]"'
-    ) from error
+    raise ImportError("workbench.sklearn needs scikit-learn: pip install scikit-learn") from error
 
 __all__ = ["Selector"]
 

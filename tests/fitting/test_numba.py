@@ -53,6 +53,20 @@ def doubled(x):
     return 2 * x
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_cache_file_that_was_cut_short_is_replaced(tmp_path, monkeypatch, suffix, share):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    first, damaged, again = dispatchers = [numba.njit(doubled) for _ in range(3)]
+    for dispatcher in dispatchers:
+        numba_internals.cache_under(dispatcher, lambda _: "a")
+    first(2)
+    [file] = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    assert damaged(2) == again(2) == 4
+    assert again.stats.cache_hits
+
+
 def test_the_cache_is_filed_under_the_digest_and_only_compiling_is_announced(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     announced = []

@@ -95,7 +95,7 @@ class FlakyData(wb.Generator):
     note: str = ""
 
     def describe(self, first):
-        misbehave("raise" if self.how == "undescribed" else "fine")
+        misbehave({"undescribed": "raise", "quit describing": "quit"}.get(self.how))
         return super().describe(first)
 
     def replicate(self, streams):
@@ -104,6 +104,22 @@ class FlakyData(wb.Generator):
         X = streams.rng("train").normal(size=(20, 3))
         data = wb.Data(X, X[:, 0] * (np.nan if how == "nan" else 1) + X[:, 1], seed=streams.fold_seed())
         return wb.Replicate(data, wb.Truth(np.ones(2 if how == "shape" else 3)))
+
+
+@dataclass(frozen=True)
+class FlakyTruth(wb.Generator):
+    """Its truth can never be drawn."""
+
+    name = "flaky_truth"
+    how: str
+    n: int = 20
+    note: str = ""
+
+    def truth(self, rng):
+        misbehave(self.how, self.note)
+
+    def sample(self, truth, n, rng):
+        raise NotImplementedError
 
 
 @wb.hookimpl
@@ -118,4 +134,4 @@ def workbench_metrics():
 
 @wb.hookimpl
 def workbench_generators():
-    return [FlakyData]
+    return [FlakyData, FlakyTruth]

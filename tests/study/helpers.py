@@ -20,7 +20,7 @@ COMMAND = [sys.executable, "-m", "workbench"]
 def run(folder=None, *, workers=0, scheduler=None, retry_failed=False, base=Path(), **keys):
     """A study's records, without the time that its report would take."""
     keys = {"methods": ["lasso"], "data": [SMALL], "metrics": ["l2_error"], "reps": 3, **keys}
-    plan = make_plan(Source(define(keys), "test", base))
+    plan = make_plan(Source(define(keys), "test", base), use_worker=workers != 0)
     options = RunOptions(workers, scheduler, retry_failed)
     if folder is None:
         return Run(plan, None, options).complete()

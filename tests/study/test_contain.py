@@ -11,6 +11,9 @@ from study.helpers import FAULTY, SMALL, assert_same_numbers, failures, is_gone,
 
 import workbench as wb
 from workbench import registry
+from workbench.cli.run_output import run_and_present
+from workbench.study.plan.definition import Source, define
+from workbench.study.run.coordinator import RunOptions
 
 
 @pytest.mark.parametrize(
@@ -168,6 +171,33 @@ def test_a_timeout_covers_the_first_draw(tmp_path):
     assert records.study.scenarios[0].n == 20
 
 
+@pytest.mark.parametrize(
+    ("how", "timeout", "message"),
+    [("segfault", None, "crashed its process (Segmentation fault)"), ("hang", 0.5, "timed out after 0.5 s")],
+)
+def test_a_generator_that_fails_in_its_truth_costs_only_its_scenario(tmp_path, how, timeout, message):
+    data = [f"flaky_truth(how={how!r}, note={str(tmp_path / 'pids')!r})", SMALL]
+    records = run(methods=["ols"], data=data, plugins=FAULTY, workers=1, timeout=timeout, reps=1)
+    assert failures(records) == {("ols", 0): f"generator 'flaky_truth' {message}"}
+    assert records.scores.collect().height == 1
+
+
+def test_a_generator_never_draws_in_the_coordinator(tmp_path, capsys):
+    coordinator = os.getpid()
+
+    def elsewhere(rng):
+        assert os.getpid() != coordinator
+        return rng.normal(size=(4, 6)), rng.normal(size=4), np.ones(6)
+
+    study = define({"methods": "ols", "data": elsewhere, "reps": 1})
+    run_and_present(Source(study, ""), tmp_path, RunOptions(1), dry_run=True)
+    printed = capsys.readouterr().out
+    assert "4 x 6" in printed
+    assert "skipped: " in printed
+
+
 def test_a_scenario_that_cannot_be_described_is_refused():
+    with pytest.raises(wb.UsageError, match="cannot be described: it ended its process with status 0"):
+        run(data=["flaky_data(how='quit describing')"], plugins=FAULTY, workers=1)
     with pytest.raises(wb.UsageError, match="cannot be described: ValueError: no luck"):
         run(data=["flaky_data(how='undescribed')"], plugins=FAULTY)

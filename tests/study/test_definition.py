@@ -115,7 +115,7 @@ def test_the_recorded_study_file_reruns_the_study(tmp_path):
     ],
 )
 def test_a_study_too_large_for_memory_is_refused(monkeypatch, keys, message):
-    monkeypatch.setattr(limits, "memory", lambda: 10**9)
+    monkeypatch.setattr(limits.memory, "available", lambda: 10**9)
     with pytest.raises(wb.UsageError, match=message):
         wb.compare(**keys)
 

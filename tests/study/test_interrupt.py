@@ -74,7 +74,7 @@ def test_killed_at_random_moments_it_resumes_to_the_same_numbers(tmp_path, reque
     assert refitted(partial, resumed) == timings(resumed).keys() - timings(partial).keys()
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (9, -9)])
 def test_a_run_that_is_ended_during_a_hang_leaves_no_process(tmp_path, number, status):
     note, out = tmp_path / "pids", tmp_path / "out"
     methods = ["-m", "flaky", "-m", f"flaky(how='hang', on=2, note={str(note)!r})"]

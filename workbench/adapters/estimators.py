@@ -244,7 +244,7 @@ def _unfitted(estimator: Any) -> Any:
     try:
         from sklearn.base import clone
     except ImportError:
-        raise UsageError('estimators need scikit-learn: pip install "varsel-workbench[sklearn]"') from None
+        raise UsageError("estimators need scikit-learn: pip install scikit-learn") from None
     if not _breaks_clone(estimator):
         return clone(estimator, safe=False)
     if hasattr(estimator, "steps"):

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +12,7 @@ import polars as pl
 from workbench.contracts.family import Gaussian
 from workbench.contracts.method import Guarantee
 from workbench.contracts.metric import Measures, Metric, Side
+from workbench.system.shell import command_line
 
 Scalar = bool | int | float | str
 FROM_PYTHON = re.compile(r"_code=|=frame\(")
@@ -209,7 +209,7 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
             source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]
         plugins = [word for path in self.plugins for word in ("--plugin", path)]
         which = ["--final"] if rep is None else ["--rep", str(rep)]
-        return shlex.join(["workbench", "replay", *source, "-d", scenario, "-m", method, *which, *plugins])
+        return command_line(["workbench", "replay", *source, "-d", scenario, "-m", method, *which, *plugins])
 
 
 CELL = {"scenario": pl.String(), "method": pl.String()}

@@ -25,6 +25,7 @@ from workbench.report.palette import Palette
 from workbench.report.table import FormattedTable
 from workbench.report.templates import fragment
 from workbench.report.text import csv_text
+from workbench.system.terminal import printable
 
 if TYPE_CHECKING:
     import altair as alt
@@ -330,7 +331,7 @@ class Results:
 
     def __repr__(self) -> str:
         heading = f"{self.records.study.title}\n{', '.join(self._context.facts)}"
-        return "\n\n".join([heading, *map(repr, self._summary_table()), "\n".join(self.verdict())])
+        return printable("\n\n".join([heading, *map(repr, self._summary_table()), "\n".join(self.verdict())]))
 
     def _repr_html_(self) -> str:
         answer, *reasons = verdict.verdict(self._context)

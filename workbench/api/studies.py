@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from workbench.api.results import Results
+from workbench.contracts.errors import UsageError
 from workbench.contracts.fit import Fit
 from workbench.study.plan import definition
 from workbench.study.plan.definition import Source
@@ -16,6 +17,9 @@ from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run, load_records
 from workbench.study.run.failures import print_failures
 from workbench.study.store.folder import REPORT, RESULTS, SUMMARY, RunFolder, replacing
+from workbench.system.files import csv_bytes
+from workbench.system.shell import command_line
+from workbench.system.terminal import say
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -156,10 +160,11 @@ def replay(
 
 
 def execute(source: Source, out: str | Path | None, options: RunOptions) -> Results:
+    plan = make_plan(source, use_worker=options.allows_workers)
     if out is None:
-        return Results(Run(make_plan(source), None, options).complete())
+        return Results(Run(plan, None, options).complete())
     folder = RunFolder(out)
-    study = Run(make_plan(source), folder, options)
+    study = Run(plan, folder, options)
     with folder.locked():
         results = Results(study.complete())
         publish(results, folder.path)
@@ -174,9 +179,14 @@ def publish(results: Results, folder: Path) -> None:
         except pl.exceptions.ComputeError as error:
             # This is how polars reports a full disk.
             raise OSError(str(error)) from error
-    with replacing(folder / SUMMARY) as draft:
-        draft.write_bytes(results.summary_csv().encode())
     results.report(folder / REPORT)
+    try:
+        with replacing(folder / SUMMARY) as draft:
+            draft.write_bytes(csv_bytes(results.summary_csv()))
+    except UsageError as error:
+        # Windows does not replace a file that Excel has open.
+        again = command_line(["workbench", "report", str(folder)])
+        say(f"{SUMMARY} is not up to date: {error}. If a program has it open, close it and run: {again}")
 
 
 def _with_failures_printed(results: Results) -> Results:

@@ -18,6 +18,7 @@ from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
+from workbench.system.terminal import printable
 from workbench.tables.options import TableOptions, as_source, check_option_names
 from workbench.tables.table import Table
 
@@ -259,4 +260,4 @@ class TableFit:
         return self.view().html()
 
     def __repr__(self) -> str:
-        return self.view().text()
+        return printable(self.view().text())

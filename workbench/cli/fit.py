@@ -12,6 +12,8 @@ import typer
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
 from workbench.contracts.errors import UsageError
+from workbench.system.files import csv_bytes
+from workbench.system.terminal import print_file
 
 if TYPE_CHECKING:
     from workbench.api.table_fits import TableFit
@@ -101,7 +103,7 @@ def fit(
     else:
         typer.echo(fitted.view(inference).text(), err=prediction is not None)
         if prediction is not None:
-            typer.echo(csv_text(prediction.frame).encode(), nl=False)
+            print_file(csv_bytes(csv_text(prediction.frame)))
     if save is not None:
         print(f"Wrote {fitted.save(save)}", file=sys.stderr)
     if out is not None:

@@ -1,5 +1,6 @@
 """Printing components, faults and the outcomes of checks. Plugins' text is never read as markup."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
@@ -10,6 +11,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from workbench.system.console import PlainTextConsole
+
 if TYPE_CHECKING:
     from workbench.testing import Outcome
 
@@ -19,7 +22,7 @@ MARKS = {"passed": ("ok     ", "green"), "failed": ("FAILED ", "bold red"), "ski
 
 
 def _console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False)
+    return PlainTextConsole(sys.stdout)
 
 
 def _package(entry: dict[str, Any]) -> str:

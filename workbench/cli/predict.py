@@ -8,6 +8,8 @@ import typer
 
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
+from workbench.system.files import csv_bytes
+from workbench.system.terminal import print_file
 
 app = typer.Typer()
 
@@ -49,4 +51,4 @@ def predict(
     frame, notices = predict_saved(load_model(model), file, identifier, file_settings)
     for notice in notices:
         print(f"note: {notice}", file=sys.stderr)
-    typer.echo(csv_text(frame).encode(), nl=False)
+    print_file(csv_bytes(csv_text(frame)))

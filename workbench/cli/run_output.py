@@ -1,6 +1,5 @@
 """Running a study for the command line, and what is printed about it. Imported only when a command runs."""
 
-import shlex
 import sys
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from workbench.study.run.execute import Run, describe
 from workbench.study.run.failures import print_failures
 from workbench.study.run.replay import Replayed
 from workbench.study.store.folder import REPORT, RunFolder
+from workbench.system.shell import command_line
 
 DEFAULT_FOLDER = Path("reports")
 MOST_COEFFICIENTS = 30
@@ -26,12 +26,13 @@ INTERRUPTED = 130
 def run_and_present(source: Source, out: Path | None, options: RunOptions, dry_run: bool) -> None:
     folder = out or DEFAULT_FOLDER / source.name
     if dry_run:
-        _present_plan(Run(make_plan(source), RunFolder(folder), options))
+        plan = make_plan(source, use_worker=options.allows_workers)
+        _present_plan(Run(plan, RunFolder(folder), options), options)
         return
     try:
         results = studies.execute(source, folder, options)
     except KeyboardInterrupt:
-        report = shlex.join(["workbench", "report", str(folder)])
+        report = command_line(["workbench", "report", str(folder)])
         print(f"Interrupted. The same command continues; to see what is stored: {report}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
     if present(results, folder):
@@ -62,9 +63,9 @@ def present_fit(replayed: Replayed) -> None:
         print(notice, file=sys.stderr)
 
 
-def _present_plan(run: Run) -> None:
+def _present_plan(run: Run, options: RunOptions) -> None:
     status, study = run.preview(), run.plan.manifest.study
-    cells = preview.cells(run.plan, status)
+    cells = preview.cells(run.plan, status, options.allows_workers)
     print(f"{study.title}\nMetrics: {', '.join(metric.label for metric in study.metrics)}")
     for info in study.scenarios:
         print(f"\n{info.label}\n  {info.n:,} x {info.p:,}, {info.reps:,} replications")

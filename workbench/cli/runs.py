@@ -9,6 +9,7 @@ import typer
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
 from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.system.terminal import print_file
 
 app = typer.Typer()
 
@@ -200,8 +201,7 @@ def show(
     from workbench import registry
 
     if study is not None:
-        # As bytes, because a study file is UTF-8 whatever the terminal uses.
-        typer.echo(registry.study_file(study).read_bytes(), nl=False)
+        print_file(registry.study_file(study).read_bytes())
         return
     studies = registry.study_files()
     width = max(map(len, studies))

@@ -1,6 +1,5 @@
 """Compiling numerical kernels once, and keeping them on disk."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -9,6 +8,7 @@ import numba
 
 from workbench.fitting import numba_internals
 from workbench.fitting.frozen import frozen_digest
+from workbench.system.terminal import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,7 +22,7 @@ _kernels: set[Any] = set()
 
 @cache
 def _say_why_the_first_fit_is_slow() -> None:
-    print("Compiling the numerical kernels. They are kept for later runs.", file=sys.stderr)
+    say("Compiling the numerical kernels. They are kept for later runs.")
 
 
 numba_internals.on_compiling(

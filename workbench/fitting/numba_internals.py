@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any
 
 from numba.core import event
@@ -46,7 +47,12 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
                 # It fails if neither the installation nor the user's cache folder can be written to.
                 with suppress(RuntimeError):
                     dispatcher.enable_caching()
-                return compile_or_load(signature)
+                try:
+                    return compile_or_load(signature)
+                except (EOFError, UnpicklingError):
+                    # A cache file was cut short. Emptying its index makes numba compile again.
+                    dispatcher._cache.flush()
+                    return compile_or_load(signature)
             finally:
                 function.__qualname__ = name
 

@@ -1,7 +1,6 @@
 """Every plugin of this process, and which component each name stands for."""
 
 import re
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 from workbench.contracts.errors import UsageError, shorten, suggest
 from workbench.registry import discovery
 from workbench.registry.discovery import Fault, Offer, Plugin
+from workbench.system.terminal import say
 
 
 def _namespace(kind: str) -> str:
@@ -65,7 +65,7 @@ class Catalog:
         if offer is None or kind not in (key[0], offer.kind):
             raise UsageError(self._conflicts.get(key) or self.why_missing(kind, name))
         if notice := self._pending_notices.pop(key, None):
-            print(f"notice: {notice}", file=sys.stderr)
+            say(f"notice: {notice}")
         return offer
 
     def named(self, name: str) -> list[Offer]:

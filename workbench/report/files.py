@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 from workbench.contracts.errors import UsageError
+from workbench.system.files import csv_bytes
 
 
 def write_bytes(path: str | Path, content: bytes) -> Path:
@@ -22,4 +23,4 @@ def write_bytes(path: str | Path, content: bytes) -> Path:
 
 
 def write_text(path: str | Path, text: str) -> Path:
-    return write_bytes(path, text.encode())
+    return write_bytes(path, csv_bytes(text) if Path(path).suffix.lower() == ".csv" else text.encode())

@@ -15,6 +15,7 @@ from workbench.registry.catalog import catalog
 from workbench.report.figure import Figure, unvalidated
 from workbench.report.page import Block, PageSection, SideBySide, Switch, Text
 from workbench.report.table import FormattedTable
+from workbench.system.terminal import say
 
 MOST_ROWS = 200
 
@@ -32,7 +33,7 @@ def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
                 f"The section {name!r} of {offer.plugin.title} failed, and is left out: "
                 f"{type(error).__name__}: {error}"
             )
-            print(f"notice: {message}", file=sys.stderr)
+            say(f"notice: {message}")
             title = offered.title if isinstance(offered.title, str) and offered.title else name
             section = PageSection(title, [Text(message, "warning")])
         yield offered.position if isinstance(offered.position, int) else Section.position, section

@@ -2,7 +2,6 @@
 
 import keyword
 import re
-import shlex
 from pathlib import Path
 
 import jinja2
@@ -10,6 +9,8 @@ import jinja2
 from workbench.contracts.errors import UsageError, shorten
 from workbench.registry.catalog import catalog
 from workbench.registry.kinds import RESERVED
+from workbench.system.files import names_in
+from workbench.system.shell import command_line
 
 LONGEST_NAME = 40
 DATA = '-d "linear(n=60, beta=[3, 1.5, 0, 0, 2, 0, 0, 0], sigma=3, rho=0.5)"'
@@ -52,7 +53,7 @@ def write_plugin(folder: Path, kind: str) -> str:
         loader=jinja2.PackageLoader(__name__), keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
     try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.exists() and (not folder.is_dir() or names_in(folder)):
             raise UsageError(f"{folder} already exists; choose another name, or move it away")
         for target, template in templates.items():
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +62,7 @@ def write_plugin(folder: Path, kind: str) -> str:
     except OSError as error:
         raise UsageError(f"cannot write {folder}: {error.strerror}") from None
     # With no slash, pip would take the name for a package in an index.
-    place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    place = command_line([str(folder) if folder.is_absolute() else f"./{folder}"])
     return (
         f"Wrote a {kind} plugin. Make it yours in {folder / variables['source']}, then:\n\n"
         f"  pip install -e {place}\n  workbench check {name}\n  {variables['first_use']}"

@@ -1,12 +1,14 @@
 """Notices and the progress bar, on standard error."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
 
 from rich import progress
-from rich.console import Console
+
+from workbench.system.console import PlainTextConsole
 
 FIRST_LINE, LONGEST_GAP = 5.0, 300.0
 """Where there is no terminal to draw a bar in, lines come after ever longer gaps, in seconds."""
@@ -15,7 +17,7 @@ FIRST_LINE, LONGEST_GAP = 5.0, 300.0
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown
-        self._console = Console(stderr=True, force_jupyter=False, markup=False, emoji=False, highlight=False)
+        self._console = PlainTextConsole(sys.stderr)
         self._bar: progress.Progress | None = None
 
     def say(self, text: str) -> None:

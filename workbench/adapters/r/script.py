@@ -9,9 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import charset_normalizer
-
 from workbench.contracts.errors import UsageError
+from workbench.system.files import read_text
 
 _base: ContextVar[Path] = ContextVar("base", default=Path())
 
@@ -38,12 +37,12 @@ class Script(os.PathLike[str]):
     def read(path: Path) -> "Script":
         location = (_base.get() / path.expanduser()).absolute()
         try:
-            match = charset_normalizer.from_bytes(location.read_bytes()).best()
+            text = read_text(location)
         except OSError as error:
             raise UsageError(f"cannot read {location}: {error.strerror}") from None
-        if match is None:
-            raise UsageError(f"{location} is not a text file")
-        return Script(path.as_posix(), location, "\n".join(str(match).splitlines()))
+        except UnicodeError:
+            raise UsageError(f"cannot read {location}: save it with the encoding UTF-8") from None
+        return Script(path.as_posix(), location, "\n".join(text.splitlines()))
 
     @property
     def digest(self) -> str:

@@ -21,6 +21,7 @@ from workbench.adapters.r.script import Script
 from workbench.contracts.errors import UsageError
 from workbench.contracts.shared_work import timed
 from workbench.system.processes import ONE_THREAD, SCRATCH
+from workbench.system.terminal import Output
 
 BRIDGE = Path(__file__).with_name("bridge.R")
 
@@ -48,6 +49,7 @@ class _Session:
             [rscript, BRIDGE, self._request, self._reply, self._end_of_output],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             env=os.environ | ONE_THREAD | {"TMPDIR": str(self._folder)},
             text=True,
             errors="replace",
@@ -80,7 +82,7 @@ class _Session:
             print(file=self.process.stdin, flush=True)
         for line in self.process.stdout:
             output, end, _ = line.partition(self._end_of_output)
-            sys.stderr.write(output)
+            Output(sys.stderr).write(output)
             if end:
                 return
         status = self.process.wait()

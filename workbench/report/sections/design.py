@@ -1,7 +1,5 @@
 """What was compared on what, and how to run it again."""
 
-import shlex
-
 import polars as pl
 
 from workbench.analysis.records import FROM_PYTHON
@@ -9,6 +7,7 @@ from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text
 from workbench.report.table import FormattedTable, TableCell
+from workbench.system.shell import command_line
 
 MOST_SPECS_UNFOLDED = 6
 
@@ -94,7 +93,7 @@ def _rerun(context: Context) -> list[Block]:
     study = context.study
     blocks: list[Block] = []
     if study.study_file:
-        command = shlex.join(
+        command = command_line(
             ["workbench", "run", "study.toml", *(f"--plugin={path}" for path in study.plugins)]
         )
         how = f"Save this as study.toml, then: {command}"

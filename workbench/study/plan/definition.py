@@ -12,6 +12,7 @@ import msgspec
 from workbench import registry
 from workbench.analysis.records import Claim, Published
 from workbench.contracts.errors import UsageError, suggest
+from workbench.system.files import read_text
 
 MOST_REPS = 10_000_000
 LARGEST_STUDY_FILE = 10_000_000
@@ -93,7 +94,7 @@ def read(study: str | Path, overrides: Mapping[str, Any]) -> Source:
     try:
         if path.stat().st_size > LARGEST_STUDY_FILE:
             raise UsageError(f"a study file may have at most {LARGEST_STUDY_FILE:,} bytes")
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        keys = tomllib.loads(read_text(path))
         stated = define(keys)
     except (OSError, ValueError, RecursionError) as error:
         hint = ". For a table, use: workbench compare FILE --target COLUMN" if path.suffix != ".toml" else ""

@@ -6,29 +6,25 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from rich.filesize import decimal
 
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import Generator
+from workbench.fitting.problem import NEVER_FULL_GRAM
+from workbench.system import memory
 
 COPIES_OF_X = 3.5
 """What cross-validation may hold at once."""
+NUMBERS_PER_ROW, NUMBERS_PER_ROW_WITH_FOLDS = 30, 600
+"""Beside X: the vectors of each fold, and the held-out predictions of each candidate."""
+GRAM_MATRICES = 25
 IDLE_WORKER_BYTES = 200e6
 BYTES_PER_SCORE = 80
 """In memory, while a run is summarised."""
 BYTES_PER_FIT = 40
 """On disk, before any coefficient."""
 BYTES_PER_COEFFICIENT = 8
-
-
-def memory() -> int:
-    """Bytes that can be had now, within a container's limit if there is one."""
-    available: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
 
 
 def check_before_drawing(label: str, generator: Generator) -> None:
@@ -40,15 +36,17 @@ def check_before_drawing(label: str, generator: Generator) -> None:
         _check_memory(f"{label}: one replicate of {n:,} x {p:,}", 2 * 8 * n * p)
 
 
-def worker_bytes(info: ScenarioInfo, test_rows: int) -> float:
+def worker_bytes(info: ScenarioInfo, test_rows: int, uses_folds: bool) -> float:
     """Drawing test rows takes a second copy of them for a moment."""
-    return 8 * info.p * (COPIES_OF_X * info.n + 2 * test_rows)
+    per_row = COPIES_OF_X * info.p + (NUMBERS_PER_ROW_WITH_FOLDS if uses_folds else NUMBERS_PER_ROW)
+    grams = GRAM_MATRICES * min(info.n, info.p, NEVER_FULL_GRAM) ** 2 if uses_folds else 0
+    return 8 * (per_row * info.n + grams + 2 * test_rows * info.p)
 
 
 def most_workers(bytes_by_scenario: Mapping[str, float]) -> int:
     label, each = max(bytes_by_scenario.items(), key=lambda item: item[1])
     _check_memory(f"{label}: fitting to one replicate", each)
-    return max(int(memory() / (each + IDLE_WORKER_BYTES)), 1)
+    return max(int(memory.available() / (each + IDLE_WORKER_BYTES)), 1)
 
 
 def check_summary(fits: int, metrics: int) -> None:
@@ -70,7 +68,7 @@ def check_storage(folder: Path | None, fits: int, coefficients: float = 0) -> No
 
 
 def _check_memory(what: str, needed: float) -> None:
-    if needed > (available := memory()):
+    if needed > (available := memory.available()):
         raise UsageError(
             f"{what} needs about {decimal(int(needed))} of memory, but {decimal(available)} is available"
         )

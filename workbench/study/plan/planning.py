@@ -22,11 +22,11 @@ from workbench.fitting.compiled import refresh_kernels
 from workbench.fitting.formula_checks import require_consistent
 from workbench.specs import Entry
 from workbench.study import keys
-from workbench.study.plan import defaults, limits, scenarios, study_file
+from workbench.study.plan import defaults, forks, limits, scenarios, study_file
 from workbench.study.plan.definition import Source, Study
 from workbench.study.plan.scenarios import ScenarioPlan
 from workbench.study.store.manifest import Manifest, StoredScenario
-from workbench.study.workers.job import Job, JobMethod, JobMetric, Scenario
+from workbench.study.workers.job import Job, JobMethod, JobMetric
 from workbench.study.workers.threads import one_thread
 
 LIBRARIES = (keys.HOST, "numpy", "scipy", "numba")
@@ -62,12 +62,14 @@ class Plan:
         return dataclasses.replace(self, job=job, manifest=self.manifest.with_keys(new, components.values()))
 
 
-def make_plan(source: Source, *, baselines: bool = True) -> Plan:
+def make_plan(source: Source, *, baselines: bool = True, use_worker: bool = False) -> Plan:
+    """With ``use_worker``, generators that are not built in make their first draws in a worker process."""
+    forks.check_polars_works()
     with one_thread(), scripts_relative_to(source.base):
-        return _plan(source, baselines)
+        return _plan(source, baselines, use_worker)
 
 
-def _plan(source: Source, baselines: bool) -> Plan:
+def _plan(source: Source, baselines: bool, use_worker: bool) -> Plan:
     study = source.study
     for plugin in study.plugins:
         registry.load_plugin_file(Path(plugin))
@@ -77,7 +79,7 @@ def _plan(source: Source, baselines: bool) -> Plan:
     _check_penalties(methods)
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
-    planned = scenarios.plan_scenarios(generators, source)
+    planned = scenarios.plan_scenarios(generators, source, use_worker)
     wanted = [scenario.defaults for scenario in planned]
     methods = methods or _resolve("method", defaults.methods(wanted, baselines=False), tune)
     taken = {name for entry in methods for name in (entry.label, entry.component.name)}
@@ -121,7 +123,7 @@ def _plan(source: Source, baselines: bool) -> Plan:
         for entry, provenance in zip(metrics, of_metrics, strict=True)
     }
     scored = list(job_metrics.values())
-    job_scenarios = [_job_scenario(scenario, scored, study.seed) for scenario in planned]
+    job_scenarios = [scenario.for_job(scored, study.seed) for scenario in planned]
     job = Job(
         list({scenario.key: scenario for scenario in job_scenarios}.values()),
         list(job_methods.values()),
@@ -138,7 +140,9 @@ def _plan(source: Source, baselines: bool) -> Plan:
         metrics=[provenance.key for provenance in of_metrics],
         components={provenance.key: provenance for provenance in provenances},
     )
-    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows) for each in planned}
+    parts = [part for entry in methods for part in entry.component.parts()]
+    uses_folds = any(getattr(part, "folds", None) for part in parts)
+    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows, uses_folds) for each in planned}
     return Plan(study, source.base, job, manifest, needs)
 
 
@@ -167,22 +171,6 @@ def _usable_metrics(named: list[Entry], planned: Sequence[ScenarioPlan]) -> list
         elif named:
             raise UsageError(f"metric {entry.label!r} applies to no scenario: {reasons[0]}")
     return usable
-
-
-def _job_scenario(scenario: ScenarioPlan, metrics: Sequence[JobMetric], seed: int) -> Scenario:
-    return Scenario(
-        scenario.provenance.key,
-        scenario.generator,
-        scenario.family,
-        scenario.entropy,
-        tuple(i for i, metric in enumerate(metrics) if not scenario.why_not(metric.component)),
-        scenario.has("truth"),
-        scenario.has_whole,
-        scenario.predicted_reps,
-        scenario.provenance.built_in,
-        scenario.described_rep,
-        seed,
-    )
 
 
 def _method_info(label: str, method: Method) -> MethodInfo:

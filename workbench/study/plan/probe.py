@@ -1,47 +1,39 @@
-"""Trying a plugin's draw in a worker, under the timeout, before the coordinator makes it too."""
+"""Trying a study's code before the run, where a hang or a crash in it cannot end the run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import msgspec
-
-from workbench.contracts.data import GAUSSIAN
-from workbench.contracts.generator import Generator
+from workbench.contracts.errors import UsageError
 from workbench.study.workers import payloads
-from workbench.study.workers.job import TRUTH, Batch, Delivery, Item, Job, ResultRow, Scenario
+from workbench.study.workers.job import Job
+
+if TYPE_CHECKING:
+    from workbench.study.workers.pool import WorkerPool
+
+T = TypeVar("T")
 
 
-class DrawProbe:
-    """Takes generators with their entropy, by label. With no timeout it starts no process."""
+class Probe:
+    """Calls functions on a job in a worker. Built-ins, and code that cannot be pickled, run here."""
 
-    def __init__(self, generators: Mapping[str, tuple[Generator, int]], timeout: float | None) -> None:
-        self._labels = list(generators) if timeout else []
-        if self._labels:
-            from workbench.study.workers.pool import WorkerPool
+    def __init__(self, job: Job, timeout: float | None, *, use_worker: bool) -> None:
+        self._job = job
+        self._pool: WorkerPool | None = None
+        if use_worker and not job.built_in:
+            from workbench.study.workers import pool
 
-            scenarios = [
-                Scenario(
-                    label,
-                    generator,
-                    GAUSSIAN,
-                    entropy,
-                    metrics=(),
-                    has_truth=True,
-                    has_whole=False,
-                    predicted_reps=0,
-                    built_in=False,
-                    described_rep=None,
-                )
-                for label, (generator, entropy) in generators.items()
-            ]
-            self._pool = WorkerPool(payloads.pack(Job(scenarios, [], [], built_in=False)), timeout)
+            try:
+                self._pool = pool.WorkerPool(payloads.pack(job), timeout)
+            except UsageError:
+                if timeout:
+                    raise
 
-    def succeeds(self, label: str, rep: int) -> bool:
-        if label not in self._labels:
-            return True
-        deliveries: list[Delivery] = []
-        self._pool.run(Batch(self._labels.index(label), [Item(rep, TRUTH)]), deliveries.append)
-        return msgspec.json.decode(b"".join(part.lines for part in deliveries), type=ResultRow).status == "ok"
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        """``function(job, begin_stage, *args)``. Raises ``StageStopped`` if that hangs or crashes."""
+        if self._pool is None:
+            return function(self._job, lambda stage: None, *args)
+        return self._pool.call(function, *args)
 
     def close(self) -> None:
-        if self._labels:
+        if self._pool:
             self._pool.close()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +20,10 @@ from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
 from workbench.study.plan.definition import Source
-from workbench.study.plan.probe import DrawProbe
+from workbench.study.plan.probe import Probe
 from workbench.study.workers import stages
+from workbench.study.workers.job import DESCRIBING, DRAWING, Job, JobMetric, Scenario, StageStopped
 from workbench.study.workers.rows import MOST_PREDICTIONS
-from workbench.study.workers.seeding import Seeder
 
 DRAWS_TRIED = 3
 MOST_PREDICTED_REPS = 200
@@ -52,6 +52,21 @@ class ScenarioPlan:
             return 0
         return min(math.ceil(MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
+    def for_job(self, metrics: Sequence[JobMetric], seed: int) -> Scenario:
+        return Scenario(
+            self.provenance.key,
+            self.generator,
+            self.family,
+            self.entropy,
+            tuple(i for i, metric in enumerate(metrics) if not self.why_not(metric.component)),
+            self.has("truth"),
+            self.has_whole,
+            self.predicted_reps,
+            self.provenance.built_in,
+            self.described_rep,
+            seed,
+        )
+
     def has(self, need: str) -> bool:
         return need not in self.lacks
 
@@ -64,7 +79,7 @@ class ScenarioPlan:
         return metric.unsupported(self.features)
 
 
-def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
+def plan_scenarios(entries: Sequence[specs.Entry], source: Source, use_worker: bool) -> list[ScenarioPlan]:
     study = source.study
     undrawn_plans = [_before_drawing(entry.label, entry.component, source) for entry in entries]
     distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
@@ -72,9 +87,10 @@ def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[Scena
         dataclasses.replace(undrawn, provenance=provenance)
         for undrawn, provenance in zip(undrawn_plans, distinct, strict=True)
     ]
-    outside = {b.info.label: (b.generator, b.entropy) for b in undrawn_plans if not b.provenance.built_in}
-    with closing(DrawProbe(outside, study.timeout_seconds)) as probe:
-        return [_from_first_draw(undrawn, probe) for undrawn in undrawn_plans]
+    built_in = all(undrawn.provenance.built_in for undrawn in undrawn_plans)
+    job = Job([undrawn.for_job([], study.seed) for undrawn in undrawn_plans], [], [], built_in)
+    with closing(Probe(job, study.timeout_seconds, use_worker=use_worker)) as probe:
+        return [_from_first_draw(undrawn, number, probe) for number, undrawn in enumerate(undrawn_plans)]
 
 
 def _before_drawing(label: str, stated: Generator, source: Source) -> ScenarioPlan:
@@ -87,7 +103,6 @@ def _before_drawing(label: str, stated: Generator, source: Source) -> ScenarioPl
     except OSError as error:
         raise UsageError(f"{label}: {error}") from None
     provenance = replace(provenance, seed=study.seed, files=files, common_random_numbers=common)
-    limits.check_before_drawing(label, generator)
     info = ScenarioInfo(
         label=label,
         spec=specs.identity(stated),
@@ -101,25 +116,41 @@ def _before_drawing(label: str, stated: Generator, source: Source) -> ScenarioPl
     return ScenarioPlan(generator, provenance, entropy, info)
 
 
-def _from_first_draw(undrawn: ScenarioPlan, probe: DrawProbe) -> ScenarioPlan:
-    label, seeder = undrawn.info.label, Seeder(undrawn.generator, undrawn.provenance.built_in)
+def _from_first_draw(undrawn: ScenarioPlan, number: int, probe: Probe) -> ScenarioPlan:
+    # The job has the generator, which may hold a large table, so it is sent neither there nor back.
+    without_generator = dataclasses.replace(undrawn, generator=Generator())
     for rep in range(min(DRAWS_TRIED, undrawn.info.reps)):
-        if not probe.succeeds(label, rep):
-            continue
-        first = None
         try:
-            first = stages.draw(undrawn.generator, Streams(undrawn.entropy, rep), seeder)
-            return dataclasses.replace(_described(undrawn, first), described_rep=rep)
-        except MemoryError:
-            raise UsageError(f"{label}: one replicate does not fit in memory") from None
-        except stages.PLUGIN_ERRORS as error:
-            # Our own generators raise this for what the user gave them. The run records other failures.
-            if isinstance(error, UsageError) and undrawn.provenance.built_in:
-                raise
-            # The fits would succeed, and be reported under the wrong size, family and standard errors.
-            if first is not None:
-                raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
+            if described := probe.call(_draw_and_describe, number, without_generator, rep):
+                return dataclasses.replace(described, generator=undrawn.generator)
+        except StageStopped as stopped:
+            if stopped.stage == DESCRIBING:
+                raise UsageError(f"{undrawn.info.label} cannot be described: it {stopped}") from None
     return undrawn
+
+
+def _draw_and_describe(
+    job: Job, begin_stage: Callable[[int], None], number: int, undrawn: ScenarioPlan, rep: int
+) -> ScenarioPlan | None:
+    """None if this replicate cannot be drawn, which the run will record."""
+    scenario, label, first = job.scenarios[number], undrawn.info.label, None
+    begin_stage(DRAWING)
+    limits.check_before_drawing(label, scenario.generator)
+    try:
+        begin_stage(DRAWING)
+        first = stages.draw(scenario.generator, Streams(scenario.entropy, rep), scenario.seeder)
+        begin_stage(DESCRIBING)
+        return dataclasses.replace(_described(undrawn, scenario.generator, first), described_rep=rep)
+    except MemoryError:
+        raise UsageError(f"{label}: one replicate does not fit in memory") from None
+    except stages.PLUGIN_ERRORS as error:
+        # Our own generators raise this for what the user gave them.
+        if isinstance(error, UsageError) and scenario.built_in:
+            raise
+        # The fits would succeed, and be reported under the wrong size, family and standard errors.
+        if first is not None:
+            raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
+    return None
 
 
 def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
@@ -137,8 +168,8 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
     ]
 
 
-def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
-    generator, train, truth = undrawn.generator, first.train, first.truth
+def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) -> ScenarioPlan:
+    train, truth = first.train, first.truth
     description = generator.describe(first)
     whole = generator.whole(Streams(undrawn.entropy, 0))
     info = replace(

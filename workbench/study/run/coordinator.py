@@ -42,6 +42,10 @@ class RunOptions:
     retry_failed: bool = False
     progress: bool = True
 
+    @property
+    def allows_workers(self) -> bool:
+        return self.workers != 0
+
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers not in range(MOST_WORKERS + 1):
             raise UsageError(f"workers must be a whole number from 0 to {MOST_WORKERS}, not {self.workers!r}")

@@ -1,10 +1,9 @@
 """Saying, at the end of a run, which fits failed or were skipped."""
 
-import sys
-
 import polars as pl
 
 from workbench.analysis.records import Records
+from workbench.system.terminal import say
 
 MOST_PRINTED = 5
 
@@ -22,9 +21,9 @@ def print_failures(records: Records, *, skips: bool) -> bool:
         .collect()
     )
     for status, method, count, scenario, rep, message in failures.head(MOST_PRINTED).iter_rows():
-        print(f"{method}: {count:,} {status}{'; the first' if count > 1 else ''}: {message}", file=sys.stderr)
+        say(f"{method}: {count:,} {status}{'; the first' if count > 1 else ''}: {message}")
         if status == "failed":
-            print(f"  {records.study.replay_command(scenario, method, rep)}", file=sys.stderr)
+            say(f"  {records.study.replay_command(scenario, method, rep)}")
     if failures.height > MOST_PRINTED:
-        print(f"The report lists {failures.height - MOST_PRINTED} more.", file=sys.stderr)
+        say(f"The report lists {failures.height - MOST_PRINTED} more.")
     return "failed" in failures["status"]

@@ -46,11 +46,7 @@ def check_draws(plan: Plan, number: int, compute: Compute) -> str | None:
     if any(drawn[rep].sample != draw.sample for rep, draw in again.items()):
         raise unrepeatable(provenance)
     if first in drawn and drawn[first].sample[0] != provenance.first_draw:
-        raise UsageError(
-            f"scenario {provenance.label} draws other data than it first did in this script. Draw only "
-            "from the rng that it is given, keep nothing between calls, and make any library's settings "
-            "inside it"
-        )
+        raise unrepeatable(provenance)
 
     def are_copies() -> bool:
         return several and len(drawn) > 1 and len({draw.rows for draw in drawn.values()}) == 1

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import msgspec
 from workbench.contracts.errors import UsageError
 from workbench.study.keys import HOST
 from workbench.study.store.manifest import FORMAT, FormatHeader, Manifest
+from workbench.system.files import names_in
 
 MANIFEST, PIECES, LOCK = "manifest.json", "pieces", ".workbench.lock"
 OUTPUTS = REPORT, RESULTS, SUMMARY = "report.html", "results.parquet", "summary.csv"
@@ -56,7 +58,7 @@ class RunFolder:
     def earlier_manifest(self) -> Manifest | None:
         """None for a folder that is new, or ours with a damaged manifest. Any other folder is refused."""
         try:
-            names = {entry.name for entry in self.path.iterdir()}
+            names = names_in(self.path)
             text = (self.path / MANIFEST).read_bytes() if MANIFEST in names else b""
         except FileNotFoundError:
             return None
@@ -118,7 +120,10 @@ class RunFolder:
         try:
             target.mkdir(parents=True)
             for path in outputs:
-                path.rename(target / path.name)
+                shutil.copy2(path, target)
+                # Windows does not remove a file that Excel has open.
+                with suppress(PermissionError):
+                    path.unlink()
         except OSError as error:
             raise UsageError(f"cannot write {target}: {error.strerror}") from None
         return target

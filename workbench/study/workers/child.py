@@ -6,11 +6,13 @@ numpy and the rest are imported only after ``detach``, so that a Ctrl-C during t
 import ctypes
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workbench.contracts.errors import UsageError
 from workbench.study.workers.journal import JournalWriter
+from workbench.system.terminal import Output
 
 if TYPE_CHECKING:
     from workbench.study.workers.job import Batch, Job
@@ -31,7 +33,7 @@ def detach(journal: Path) -> None:
     _journal = JournalWriter(journal)
     # Standard output is for results, so what a plugin prints goes to standard error.
     os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    sys.stdout = sys.stderr = Output(sys.stderr)
 
 
 def load(payload: bytes) -> str | None:
@@ -53,6 +55,15 @@ def load(payload: bytes) -> str | None:
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None
+
+
+def call(function: Callable[..., Any], *args: Any) -> Any:
+    from workbench.study.workers.job import IDLE
+
+    try:
+        return function(_job, _journal.begin, *args)
+    finally:
+        _journal.begin(IDLE)
 
 
 def run(batch: "Batch") -> None:

@@ -1,7 +1,6 @@
 """Running batches on Dask. Each of its threads fits in a child process, which may hang or crash."""
 
 import asyncio
-import multiprocessing
 import uuid
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -17,7 +16,7 @@ from workbench.study.workers.pool import WorkerPool
 try:
     import distributed
 except ImportError:
-    raise UsageError("a scheduler needs Dask: pip install 'varsel-workbench[cluster]'") from None
+    raise UsageError('a scheduler needs Dask: pip install "dask[distributed]"') from None
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 2.0
@@ -32,8 +31,6 @@ class _PoolPlugin(distributed.WorkerPlugin):
         self.payload, self.timeout = payload, timeout
 
     def setup(self, worker: distributed.Worker) -> None:
-        # A daemon may have no children, as they could be orphaned. The watchdog prevents that for ours.
-        multiprocessing.current_process().daemon = False
         self.pool = WorkerPool(self.payload, self.timeout)
 
     async def teardown(self, worker: distributed.Worker) -> None:

@@ -23,7 +23,7 @@ DRAW = -2
 """In place of a method's number: a row, never stored, whose ``params`` are the replicate's ``DrawDigest``."""
 
 # The stages of one item. From 0 up, a stage is the number of the metric that is being computed.
-IDLE, DRAWING, FITTING = -3, -2, -1
+DESCRIBING, IDLE, DRAWING, FITTING = -4, -3, -2, -1
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,14 @@ class Stopped(NamedTuple):
 
     how: str
     timeout: float | None = None
+
+
+class StageStopped(Exception):
+    """A worker timed out or died. The message says how, in words that can follow a component's name."""
+
+    def __init__(self, stage: int, how: str) -> None:
+        super().__init__(how)
+        self.stage = stage
 
 
 class Item(NamedTuple):

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from queue import Empty, LifoQueue
 from threading import Event
 from time import perf_counter
+from typing import Any, TypeVar
 
 from workbench.contracts.errors import UsageError
-from workbench.study.workers.job import DRAWING, IDLE, Batch, Delivery, Stopped
+from workbench.study.workers import child
+from workbench.study.workers.job import DRAWING, IDLE, Batch, Delivery, StageStopped, Stopped
 from workbench.study.workers.process import PoolClosed, StageTimedOut, WorkerDied, WorkerProcess
+
+T = TypeVar("T")
 
 MOST_IDLE_DEATHS = 3
 """The run stops if a worker dies this often while it is not drawing, fitting or scoring."""
@@ -26,6 +31,12 @@ class WorkerPool:
     def run(self, batch: Batch, deliver: Callable[[Delivery], None]) -> None:
         """Deliver the batch's rows as they finish. Returns early once the pool is closed."""
         self._with_worker(lambda supervisor: supervisor.run(batch, deliver))
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        """``function(job, begin_stage, *args)``. Raises ``StageStopped`` if that hangs or crashes."""
+        results: list[T] = []
+        self._with_worker(lambda supervisor: results.append(supervisor.call(function, *args)))
+        return results[0]
 
     def check(self) -> None:
         """Raise now if this machine cannot run the job."""
@@ -92,10 +103,10 @@ class _Supervisor:
         while left.items:
             process = self.start()
             try:
-                process.run(left, self._timeout, receive)
+                process.run(partial(child.run, left), self._timeout, receive)
                 continue
             except StageTimedOut as late:
-                stopped = Stopped(f"timed out after {self._timeout:g} s", self._timeout)
+                stopped = Stopped(self._timed_out, self._timeout)
                 left = _with_stopped_stage(left, late.stage, stopped)
             except WorkerDied as death:
                 stage = process.journal.position().stage
@@ -111,6 +122,22 @@ class _Supervisor:
                     raise UsageError(f"a worker keeps dying between fits: it {death}") from None
             self.stop()
         deliver(Delivery(batch, b"", 0, perf_counter() - begun))
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        process = self.start()
+        try:
+            result: T = process.run(partial(child.call, function, *args), self._timeout, lambda lines: None)
+            return result
+        except StageTimedOut as late:
+            stopped = StageStopped(late.stage, self._timed_out)
+        except WorkerDied as death:
+            stopped = StageStopped(process.journal.position().stage, str(death))
+        self.stop()
+        raise stopped
+
+    @property
+    def _timed_out(self) -> str:
+        return f"timed out after {self._timeout:g} s"
 
     def stop(self) -> None:
         if self._process is not None:

@@ -12,15 +12,17 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from threading import Event
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import loky
 
 from workbench.contracts.errors import UsageError
 from workbench.study.workers import child
-from workbench.study.workers.job import IDLE, Batch
+from workbench.study.workers.job import IDLE
 from workbench.study.workers.journal import JournalReader
 from workbench.system.processes import ONE_THREAD, SCRATCH
+
+T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 ENVIRONMENT = {
@@ -84,6 +86,9 @@ class WorkerProcess:
         watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         self._cleanup.callback(watchdog.communicate, b"\n")
         self.journal = self._cleanup.enter_context(closing(JournalReader(path, IDLE)))
+        # Workers of Dask and of multiprocessing.Pool are daemons, which may have no children in case those
+        # are orphaned. The watchdog prevents that.
+        multiprocessing.current_process().daemon = False
         self._executor = loky.ProcessPoolExecutor(
             1, initializer=child.detach, initargs=(path,), env={**ENVIRONMENT, SCRATCH: scratch}
         )
@@ -95,8 +100,8 @@ class WorkerProcess:
         if error := self._call(child.load, payload):
             raise UsageError(f"a worker cannot run this study: {error}")
 
-    def run(self, batch: Batch, timeout: float | None, receive: Callable[[bytes], None]) -> None:
-        """Pass rows to ``receive`` as they finish. The timeout applies to each stage."""
+    def run(self, work: Callable[[], T], timeout: float | None, receive: Callable[[bytes], None]) -> T:
+        """Pass the rows of the journal to ``receive`` as they finish. The timeout applies to each stage."""
         self.journal.clear_rows()
         last_position, last_time, seconds_in_stage = self.journal.position(), perf_counter(), 0.0
 
@@ -114,11 +119,12 @@ class WorkerProcess:
                 raise StageTimedOut(position.stage)
 
         try:
-            self._call(child.run, batch, poll=poll)
+            result: T = self._call(work, poll=poll)
         except (WorkerDied, PoolClosed):
             receive(self.journal.new_lines())
             raise
         receive(self.journal.new_lines())
+        return result
 
     def stop(self) -> None:
         self._cleanup.close()
