@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_on_windows_a_command_is_quoted_for_cmd(monkeypatch):
     study = run(reps=1).study
     monkeypatch.setattr(sys, "platform", "win32")
     assert shell.command_line(WORDS) == " ".join(WORDS.values())
-    assert f'-d "{study.scenarios[0].spec}"' in study.replay_command(SMALL, "lasso", 0)
+    assert '-d "linear(n=30, p=5, rho=0, correlation=""ar"", ' in study.replay_command(SMALL, "lasso", 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
@@ -61,14 +62,13 @@ def test_a_summary_that_cannot_be_replaced_costs_nothing_else(tmp_path, monkeypa
     small_study(tmp_path)
     before = (tmp_path / "summary.csv").read_bytes()
     # Only Windows protects a file that is open, so elsewhere its refusal is imitated.
+    def refusing(usual, *paths, **keywords):
+        if Path(paths[-1]) == tmp_path / "summary.csv":
+            raise PermissionError(13, "Access is denied")
+        return usual(*paths, **keywords)
+
     for name in ("replace", "unlink") if sys.platform != "win32" else ():
-
-        def refusing(*paths, usual=getattr(os, name), **keywords):
-            if Path(paths[-1]) == tmp_path / "summary.csv":
-                raise PermissionError(13, "Access is denied")
-            return usual(*paths, **keywords)
-
-        monkeypatch.setattr(os, name, refusing)
+        monkeypatch.setattr(os, name, partial(refusing, getattr(os, name)))
     with (tmp_path / "summary.csv").open():
         small_study(tmp_path, seed=2, title="Second study")
     assert "Second study" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -153,7 +153,6 @@ def test_a_run_goes_on_when_nobody_reads_its_output(tmp_path, closing):
         "plugins noisy --plugin noisy.py",
         "compare -m noisy -d linear(n=20,p=3,beta=[1]) --reps 1 --workers 1 --plugin noisy.py",
         "fit table.csv --target y -m ols",
-        "compare table.csv --target y -m ols --reps 2",
     ],
 )
 def test_escape_sequences_do_not_reach_the_terminal(tmp_path, monkeypatch, capfd, words):

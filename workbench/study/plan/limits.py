@@ -1,7 +1,8 @@
 """Refusing, early, a study that this machine cannot hold."""
 
+import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,14 +12,16 @@ from rich.filesize import decimal
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import Generator
+from workbench.contracts.method import Method
 from workbench.fitting.problem import NEVER_FULL_GRAM
 from workbench.system import memory
 
 COPIES_OF_X = 3.5
 """What cross-validation may hold at once."""
-NUMBERS_PER_ROW, NUMBERS_PER_ROW_WITH_FOLDS = 30, 600
-"""Beside X: the vectors of each fold, and the held-out predictions of each candidate."""
-GRAM_MATRICES = 25
+# The rest were measured with tracemalloc, and count numbers of 8 bytes.
+PER_ROW, PER_ROW_IF_TUNED = 30, 300
+PER_ROW_AND_FOLD, PER_COLUMN_AND_FOLD = 3, 10
+MOST_PARTIAL_GRAMS = 15
 IDLE_WORKER_BYTES = 200e6
 BYTES_PER_SCORE = 80
 """In memory, while a run is summarised."""
@@ -36,11 +39,21 @@ def check_before_drawing(label: str, generator: Generator) -> None:
         _check_memory(f"{label}: one replicate of {n:,} x {p:,}", 2 * 8 * n * p)
 
 
-def worker_bytes(info: ScenarioInfo, test_rows: int, uses_folds: bool) -> float:
-    """Drawing test rows takes a second copy of them for a moment."""
-    per_row = COPIES_OF_X * info.p + (NUMBERS_PER_ROW_WITH_FOLDS if uses_folds else NUMBERS_PER_ROW)
-    grams = GRAM_MATRICES * min(info.n, info.p, NEVER_FULL_GRAM) ** 2 if uses_folds else 0
-    return 8 * (per_row * info.n + grams + 2 * test_rows * info.p)
+def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) -> float:
+    """The most that one replicate takes. Each fold keeps its vectors and its Gram matrix for all methods."""
+    n, p, folds = info.n, info.p, max(map(_training_sets, methods))
+    per_row = PER_ROW_IF_TUNED if any(method.tune for method in methods) else PER_ROW
+    vectors = per_row * n + folds * (PER_ROW_AND_FOLD * n + PER_COLUMN_AND_FOLD * p)
+    has_full_grams = p <= min(0.8 * n, NEVER_FULL_GRAM)
+    grams = (folds if has_full_grams else min(folds, MOST_PARTIAL_GRAMS)) * min(n, p, NEVER_FULL_GRAM) ** 2
+    # Drawing test rows takes a second copy of them for a moment.
+    return 8 * (COPIES_OF_X * n * p + vectors + grams + 2 * test_rows * p)
+
+
+def _training_sets(method: Method) -> int:
+    """All rows and each fold, and the folds of each of those if a first stage is cross-validated too."""
+    counts = sorted(count for part in method.parts() if isinstance(count := getattr(part, "folds", 0), int))
+    return math.prod(count + 1 for count in counts[-2:])
 
 
 def most_workers(bytes_by_scenario: Mapping[str, float]) -> int:

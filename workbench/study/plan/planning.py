@@ -140,9 +140,8 @@ def _plan(source: Source, baselines: bool, use_worker: bool) -> Plan:
         metrics=[provenance.key for provenance in of_metrics],
         components={provenance.key: provenance for provenance in provenances},
     )
-    parts = [part for entry in methods for part in entry.component.parts()]
-    uses_folds = any(getattr(part, "folds", None) for part in parts)
-    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows, uses_folds) for each in planned}
+    fitted = [entry.component for entry in methods]
+    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows, fitted) for each in planned}
     return Plan(study, source.base, job, manifest, needs)
 
 
