@@ -1,0 +1,79 @@
+"""Knockoff copies of standardised columns X, whose precision matrix is Theta.
+
+For a diagonal S they are ``X (I - Theta S) + N C``, where ``C'C = 2 S - S Theta S``. The noise N is
+orthogonal to X for fixed-X knockoffs, and standard normal for model-X ones.
+"""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.error_control.nodewise import nodewise
+
+MOST_STEPS = 50
+MOST_OPTIMISED = 1000
+INSIDE = 1 - 1e-6
+"""On the constraint itself, rounding could leave C'C without a Cholesky factor."""
+
+
+def copies(X: wb.FloatArray, theta: wb.FloatArray, s: wb.FloatArray, noise: wb.FloatArray) -> wb.FloatArray:
+    root = np.sqrt(s)
+    middle = -root[:, None] * theta * root
+    middle[np.diag_indices(len(s))] += 2
+    return np.asarray(X - X @ theta * s + noise @ np.linalg.cholesky(middle).T * root)
+
+
+def orthogonal_noise(spanned: wb.FloatArray, p: int, rng: np.random.Generator) -> wb.FloatArray:
+    """p random columns of mean square 1, orthogonal to one another and to those of ``spanned``."""
+    n, count = spanned.shape
+    basis = np.linalg.qr(np.hstack([spanned, rng.standard_normal((n, p))]))[0]
+    return np.asarray(basis[:, count:] * np.sqrt(n))
+
+
+def sparse_precision(X: wb.FloatArray) -> wb.FloatArray:
+    """From the regression of each column on those before it that a lasso picks: always positive definite."""
+    from scipy.sparse import csr_array
+
+    n, p = X.shape
+    gram = X.T @ X / n
+    factor = nodewise(gram, n, earlier_only=True)
+    for j, row in enumerate(factor):
+        used = np.argsort(-np.abs(row))[: min(np.count_nonzero(row), n // 2)]
+        row[:] = 0
+        row[used], row[j] = -np.linalg.lstsq(gram[np.ix_(used, used)], gram[j, used])[0], 1.0
+        row /= np.sqrt(max(row @ gram[j], 1e-6) * n / max(n - len(used), 1))
+    return np.asarray(csr_array(factor).T @ factor)
+
+
+def equicorrelated(theta: wb.FloatArray) -> wb.FloatArray:
+    return np.full(len(theta), min(2 * INSIDE / _largest_eigenvalue(theta), 1.0))
+
+
+def maximum_entropy(theta: wb.FloatArray) -> wb.FloatArray:
+    """The s that maximises log det(2 Sigma - S) + sum(log s), by damped Newton steps.
+
+    Any s inside the constraints gives valid knockoffs, so a rough maximum will do, and with very many
+    columns so will the starting point: a share of each column's conditional variance.
+    """
+    s = 1 / theta.diagonal()
+    s *= min(1.0, 1.8 / _largest_eigenvalue(theta * np.sqrt(np.outer(s, s))))
+    identity = np.eye(len(s)) if len(s) <= MOST_OPTIMISED else None
+    for _ in range(0 if identity is None else MOST_STEPS):
+        # In units of s, so that nearly collinear columns do not spoil the conditioning.
+        inverse = 2 * np.linalg.inv(2 * identity - theta * np.sqrt(np.outer(s, s))) - identity
+        gradient = 1 - inverse.diagonal()
+        step = np.linalg.solve(np.square(inverse) + identity, gradient)
+        if step @ gradient < 1e-2 * len(s):
+            break
+        # The whole step may leave the constraints; so much of it as this cannot.
+        factor = np.linalg.cholesky((inverse + inverse.T) / 2 + 1e-9 * identity)
+        s *= 1 + step / max(1.0, -1.5 * step.min(), 1.5 * _largest_eigenvalue(factor.T * step @ factor))
+    return np.asarray(s)
+
+
+def _largest_eigenvalue(matrix: wb.FloatArray) -> float:
+    if len(matrix) <= MOST_OPTIMISED:
+        return float(np.linalg.eigvalsh(matrix)[-1])
+    from scipy.sparse.linalg import eigsh
+
+    start = np.cos(np.arange(len(matrix)) ** 2)
+    return float(eigsh(matrix, 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])

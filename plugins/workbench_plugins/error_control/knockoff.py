@@ -1,0 +1,112 @@
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.error_control import constructions
+from workbench_plugins.error_control.base import Controlling, Level
+from workbench_plugins.error_control.nodewise import MOST_COLUMNS
+from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
+from workbench_plugins.metrics.ranking import entry_scores
+
+WELL_POSED = 1e-7
+FIXED_X = "Fixed-X knockoffs: the guarantee is exact for a linear model with independent normal errors."
+MODEL_X = (
+    "Model-X knockoffs: the guarantee assumes jointly normal predictors, and is approximate because their "
+    "covariance is estimated, as one with a sparse inverse."
+)
+
+
+@dataclass(frozen=True)
+class Knockoff(Controlling):
+    """The knockoff+ filter: a false discovery rate of ``q``, by racing each column against a fake copy.
+
+    The copies are fixed-X for least squares with more than two rows per column, and otherwise Gaussian
+    model-X. A column's score is the size of its coefficient in ``then``, less that of its copy. It selects no
+    columns, or at least 1 / q. Barber and Candès's original has ``construction=equicorrelated`` and
+    ``statistic=entry``, the order of entry on the path; both have less power if columns are correlated.
+    """
+
+    name = "knockoff"
+    supports = frozenset({"loss"})
+    q: Level = 0.1
+    construction: Literal["maximum_entropy", "equicorrelated"] = "maximum_entropy"
+    statistic: Literal["coefficient", "entry"] = "coefficient"
+    then: wb.Method = field(default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=gcv)"), kw_only=True)
+
+    @property
+    def guarantee(self) -> wb.Guarantee:
+        return wb.Guarantee("fdr", self.q)
+
+    def refuses(self, data: wb.Data) -> str | None:
+        if data.p > MOST_COLUMNS:
+            return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
+        return super().refuses(data) or self.then.obstacle(data)
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+        problem = wb.prepare(data)
+        kept, free = kept_and_free(problem, data)
+        given = problem.columns(kept) @ inverse_root(problem.gram(kept))
+        X = problem.columns(free)
+        X -= given @ (given.T @ X / data.n)
+        spread = X.std(axis=0)
+        free, X = free[spread**2 > DEPENDENT], (X / np.maximum(spread, DEPENDENT))[:, spread**2 > DEPENDENT]
+        scores, p_values, notices = np.full(data.p, np.nan), np.full(data.p, np.nan), problem.notices(data)
+        if len(free):
+            copies, assumption = self._copies(X, given, data, rng)
+            scores[free] = self._contest(X, copies, given, data, free, rng)
+            p_values[free], notices = _q_values(scores[free]), (*notices, assumption)
+        chosen = (p_values <= self.q).nonzero()[0]
+        if not len(chosen):
+            fewest = math.ceil(round(1 / self.q, 9))
+            notices += (f"At q = {self.q:g}, the filter selects nothing unless it finds {fewest} columns.",)
+        return wb.Selection(support=np.r_[kept, chosen], scores=scores, p_values=p_values, notices=notices)
+
+    def _copies(
+        self, X: wb.FloatArray, given: wb.FloatArray, data: wb.Data, rng: np.random.Generator
+    ) -> tuple[wb.FloatArray, str]:
+        """Also what they assume. ``given`` spans the kept columns."""
+        n, p = X.shape
+        choose, spanned = getattr(constructions, self.construction), np.column_stack([np.ones(n), given, X])
+        if data.family.is_least_squares and n >= spanned.shape[1] + p:
+            values, vectors = np.linalg.eigh(X.T @ X / n)
+            if values[0] > WELL_POSED:
+                theta, noise = vectors / values @ vectors.T, constructions.orthogonal_noise(spanned, p, rng)
+                return constructions.copies(X, theta, choose(theta), noise), FIXED_X
+        theta = constructions.sparse_precision(X)
+        return constructions.copies(X, theta, choose(theta), rng.standard_normal((n, p))), MODEL_X
+
+    def _contest(
+        self,
+        X: wb.FloatArray,
+        copies: wb.FloatArray,
+        given: wb.FloatArray,
+        data: wb.Data,
+        free: wb.IntArray,
+        rng: np.random.Generator,
+    ) -> wb.FloatArray:
+        # In a random order, so that no tie favours the real columns.
+        order = rng.permutation(2 * len(free))
+        weights = np.ones(len(free)) if data.penalty_weights is None else data.penalty_weights[free]
+        both = wb.Data(
+            np.hstack([np.hstack([X, copies])[:, order], given]),
+            data.y,
+            family=data.family,
+            penalty_weights=np.r_[np.tile(weights, 2)[order], np.zeros(given.shape[1])],
+        )
+        scale = wb.prepare(both).x_scale
+        if self.statistic == "coefficient":
+            real, fake = np.abs(self.then.fit(both, rng).coef * scale)[order.argsort()].reshape(2, -1)
+            return np.asarray(real - fake)
+        real, fake = entry_scores(self.then.checked_path(both, rng), scale)[order.argsort()].reshape(2, -1)
+        return np.asarray(np.maximum(real, fake) * np.sign(real - fake))
+
+
+def _q_values(scores: wb.FloatArray) -> wb.FloatArray:
+    """For each column, the smallest q at which knockoff+ selects it."""
+    thresholds, ordered = np.unique(scores[scores > 0]), np.sort(scores)
+    above = len(scores) - ordered.searchsorted(thresholds)
+    estimates = np.minimum.accumulate((1 + ordered.searchsorted(-thresholds, "right")) / above)
+    return np.asarray(np.append(1.0, np.minimum(estimates, 1))[thresholds.searchsorted(scores, "right")])
