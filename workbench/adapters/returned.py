@@ -34,10 +34,12 @@ def read_result(
         result = _by_label(result, data, who, given_names)
     wanted = f"{data.p} slopes, (intercept, slopes), a mask, a set, a wb.Selection or a wb.Path"
     slopes = _numbers(result, data.p, wanted, who)
+    if not data.family.has_intercept:
+        intercept = 0.0
     if intercept is None:
         if not data.family.is_least_squares:
             raise ContractError(f"{who} must return (intercept, slopes) for this family")
-        intercept = np.average(data.y - data.X @ slopes, weights=data.weights)
+        intercept = np.average(data.y - data.loss.with_offset(data.X @ slopes), weights=data.weights)
     return Path(slopes, intercept)
 
 

@@ -38,6 +38,7 @@ class ScenarioPlan:
     entropy: int
     info: ScenarioInfo
     family: Loss = GAUSSIAN
+    features: frozenset[str] = frozenset()
     lacks: frozenset[str] = frozenset()
     defaults: Defaults = dataclasses.field(default_factory=for_undrawn)
     has_whole: bool = False
@@ -60,15 +61,12 @@ class ScenarioPlan:
         if missing := sorted(metric.all_needs() & self.lacks):
             what = "the true coefficients" if missing[0] == "truth" else f"{missing[0]} rows"
             return f"it needs {what}, which these data do not have"
-        return None
+        return metric.unsupported(self.features)
 
 
 def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[ScenarioPlan]:
     study = source.study
-    undrawn_plans = [
-        _before_drawing(entry.label, entry.component, source.base, study.seed, study.reps)
-        for entry in entries
-    ]
+    undrawn_plans = [_before_drawing(entry.label, entry.component, source) for entry in entries]
     distinct = keys.number_twins(undrawn.provenance for undrawn in undrawn_plans)
     undrawn_plans = [
         dataclasses.replace(undrawn, provenance=provenance)
@@ -79,15 +77,16 @@ def plan_scenarios(entries: Sequence[specs.Entry], source: Source) -> list[Scena
         return [_from_first_draw(undrawn, probe) for undrawn in undrawn_plans]
 
 
-def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: int | None) -> ScenarioPlan:
+def _before_drawing(label: str, stated: Generator, source: Source) -> ScenarioPlan:
+    study, common = source.study, source.study.common_random_numbers
     provenance = keys.provenance(label, stated)
-    entropy = keys.entropy(seed, stated)
+    entropy = keys.entropy(study.seed, stated, common)
     try:
-        generator = _with_base_path(stated, base).load()
+        generator = _with_base_path(stated, source.base).load()
         files = generator.fingerprint() if generator.files else None
     except OSError as error:
         raise UsageError(f"{label}: {error}") from None
-    provenance = replace(provenance, seed=seed, files=files)
+    provenance = replace(provenance, seed=study.seed, files=files, common_random_numbers=common)
     limits.check_before_drawing(label, generator)
     info = ScenarioInfo(
         label=label,
@@ -97,7 +96,7 @@ def _before_drawing(label: str, stated: Generator, base: Path, seed: int, reps: 
         swept=[],
         n=0,
         p=0,
-        reps=generator.replications(reps),
+        reps=generator.replications(study.reps),
     )
     return ScenarioPlan(generator, provenance, entropy, info)
 
@@ -168,6 +167,7 @@ def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
         provenance=replace(undrawn.provenance, first_draw=keys.sample_digest(first)),
         info=info,
         family=train.family,
+        features=train.features,
         lacks=frozenset(need for need in ("truth", "validation", "test") if not first.has(need)),
         defaults=for_replicate(first),
         has_whole=whole is not None,
