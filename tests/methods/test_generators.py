@@ -172,3 +172,34 @@ def test_writing_out_a_default_names_the_same_scenario():
 def test_impossible_designs_are_refused(spec, message):
     with pytest.raises(wb.UsageError, match=message):
         specs.one("generator", spec)
+
+
+@pytest.mark.parametrize(
+    ("beta", "values", "true"),
+    [
+        ("spaced(3)", [1, 0, 0, 1, 0, 0, 1], [0, 3, 6]),
+        ("falling(3)", [10, 5.25, 0.5, 0, 0, 0, 0], [0, 1, 2]),
+        ("decaying(4)", [1, 1, 1, 1, 0.5, 0.25, 0.125], [0, 1, 2, 3]),
+        ("decaying(4), beta_floor=0.25", [1, 1, 1, 1, 0.5, 0.25, 0.125], [0, 1, 2, 3, 4, 5]),
+        ("[0.1, -2], beta_floor=1", [0.1, -2, 0, 0, 0, 0, 0], [1]),
+    ],
+)
+def test_coefficient_patterns_and_what_counts_as_true(beta, values, true):
+    from workbench.analysis.coefficients import true_variables
+
+    design = f"linear(p=7, sigma=0, beta={beta})"
+    replicate = draw(design)
+    assert replicate.truth.beta.tolist() == values
+    assert replicate.truth.support.tolist() == true
+    np.testing.assert_allclose(replicate.train.y, replicate.train.X @ values)
+    results = wb.compare(["oracle"], design, ["exact_support"], reps=2, workers=0, progress=False)
+    assert results.frame["value"].to_list() == [1, 1]
+    assert true_variables(results.records)["column"].to_list() == true
+
+
+def test_cauchy_noise_has_its_scale_and_no_test_error():
+    replicate = draw("linear(n=20000, beta=[0], noise=cauchy, sigma=2)")
+    assert np.median(np.abs(replicate.train.y)) == pytest.approx(2, rel=0.05)
+    assert specs.one("metric", "test_mse").score(wb.Fit(np.zeros(1), 0.0), replicate) is None
+    with pytest.raises(wb.UsageError, match="no variance"):
+        draw("linear(noise=cauchy, snr=2)")

@@ -115,3 +115,50 @@ def test_missing_test_cells_are_filled_from_the_training_rows():
 @pytest.mark.parametrize("name", ["rpe", "test_mse", "relative_model_error"])
 def test_least_squares_metrics_are_not_offered_for_classes(name):
     assert "binomial" not in specs.one("metric", name).families
+
+
+def test_ppv_fwer_and_false_selections():
+    replicate = draw("linear(beta=[1, 1, 0, 0, 0])")
+    found = [score(metric, [1, 0, 1, 1, 0], replicate) for metric in ("ppv", "fwer", "false_selections")]
+    assert found == [pytest.approx(1 / 3), 1, 2]
+    assert [score(metric, [0] * 5, replicate) for metric in ("ppv", "fwer")] == [None, 0]
+
+
+def test_relative_risk_and_pve_from_the_empty_model_to_the_truth():
+    replicate = draw("linear(beta=[2, 1, 0], rho=0.5, snr=3)")
+    for coef, risk in (([0, 0, 0], 1), ([1, 0.5, 0], 0.25), ([2, 1, 0], 0)):
+        assert score("relative_risk", coef, replicate) == pytest.approx(risk)
+        assert score("pve", coef, replicate) == pytest.approx(0.75 * (1 - risk))
+    unknown = wb.Replicate(replicate.train, None, None, replicate.draw_test)
+    errors = replicate.test.y - replicate.test.X @ [2, 1, 0]
+    assert score("pve", [2, 1, 0], unknown) == pytest.approx(1 - np.mean(errors**2) / replicate.test.y.var())
+
+
+def test_coverage_and_length_over_all_true_or_null_variables():
+    replicate = draw("linear(beta=[1, 1, 0, 0, 0])")
+    limits = np.array([[0, 2], [2, 6], [-1, 0], [-1, 2], [np.nan, np.nan]])
+    fit = wb.Fit(np.zeros(5), 0.0, selection=wb.Selection(intervals=limits))
+    for among, coverage, length in (("all", 0.75, 2.5), ("true", 0.5, 3), ("null", 1, 2)):
+        assert score(f"coverage(among={among})", fit, replicate) == coverage
+        assert score(f"interval_length(among={among})", fit, replicate) == length
+    assert score("coverage", [0] * 5, replicate) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ranking_auc_is_scikit_learns(seed):
+    from sklearn.metrics import roc_auc_score
+
+    replicate = draw("linear(p=30, beta=spaced(8))")
+    true = replicate.truth.beta != 0
+    scores = np.random.default_rng(seed).normal(true).round()
+    fit = wb.Fit(np.zeros(30), 0.0, selection=wb.Selection(scores=scores))
+    assert score("ranking_auc", fit, replicate) == pytest.approx(roc_auc_score(true, scores))
+    # Theirs is rescaled so that chance gives 1/2.
+    area = 0.02 + (2 * roc_auc_score(true, scores, max_fpr=0.2) - 1) * (0.2 - 0.02)
+    assert score("ranking_auc(max_fpr=0.2)", fit, replicate) == pytest.approx(area / 0.2)
+
+
+def test_without_scores_the_ranking_is_the_order_of_entry():
+    replicate = draw("linear(beta=[1, 1, 0, 0])")
+    path = wb.Path([[0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 9, 0], [0, 1, 9, 0]], np.zeros(4))
+    assert score("ranking_auc", wb.Fit(np.zeros(4), 0.0, path=path), replicate) == 0.75

@@ -111,12 +111,16 @@ def fit(
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
     ratios = dict(fitted.coefficients[1:]["variable", "ratio"].rows()) if fit.family.ratio_name else None
+    evidence = fit.evidence
     return {
         "intercept": fit.intercept,
         "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)),
         "ratio_name": fit.family.ratio_name,
         "ratios": ratios,
         "selected": fit.selected,
+        # JSON has no infinity.
+        "evidence": None if evidence is None else json.loads(evidence.write_json()),
+        "bound": fit.bound,
         "lambda": fit.lam,
         "rows": table.data.n,
         "method": fitted.label,

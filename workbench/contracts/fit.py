@@ -151,6 +151,27 @@ class Fit:
         return None if self.selection is None else self.selection.bound
 
     @property
+    def evidence(self) -> pl.DataFrame | None:
+        """A row per variable, strongest first: ``selected``, and any ``score``, ``p``, ``low`` and ``high``.
+
+        None if the method gives no scores, p-values or intervals.
+        """
+        import polars as pl
+
+        low, high = (None, None) if self.intervals is None else self.intervals.T
+        offered = {"score": self.scores, "p": self.p_values, "low": low, "high": high}
+        given = {name: values for name, values in offered.items() if values is not None}
+        if not given:
+            return None
+        every = np.arange(len(self.coef))
+        names = self.names or [f"column {j}" for j in every]
+        frame = pl.DataFrame({"variable": names, "selected": np.isin(every, self.support), **given}).fill_nan(
+            None
+        )
+        keys = [name for name in ("selected", "p", "score") if name in frame.columns]
+        return frame.sort(keys, descending=[key != "p" for key in keys], nulls_last=True, maintain_order=True)
+
+    @property
     def has_path(self) -> bool:
         """Whether there were several candidates to choose from."""
         return self.path is not None and len(self.path) > 1

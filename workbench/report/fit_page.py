@@ -19,6 +19,7 @@ from workbench.report.text import MINUS, MISSING, count, interval, listing, numb
 from workbench.tables.table import Table
 
 MOST_LISTED = 50
+RUNNERS_UP = 10
 MOST_CANDIDATES = 100
 FEW_VALUES = 5
 
@@ -88,7 +89,7 @@ class FitView:
         order = np.argsort(-np.abs(per_sd), kind="stable")
         columns = columns[order]
         note = "Per SD is the effect of one standard deviation of the variable."
-        if self.selects:
+        if self.selects and fit.selection is None:
             note += " Penalised coefficients are shrunk towards 0, and have no standard errors."
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
         frame = pl.DataFrame(
@@ -123,6 +124,26 @@ class FitView:
             title += f" (the largest {MOST_LISTED} of {len(columns):,})"
         return _table(title, header, rows, frame, note)
 
+    def _evidence(self) -> list[Block]:
+        if (frame := self.fit.evidence) is None:
+            return []
+        shown = frame.head(min(len(self.fit.support) + RUNNERS_UP, MOST_LISTED))
+        columns = {"Variable": shown["variable"].to_list()}
+        columns["Selected"] = ["yes" if selected else "no" for selected in shown["selected"]]
+        if "score" in shown.columns:
+            columns["Score"] = list(map(number, shown["score"]))
+        if "p" in shown.columns:
+            columns["p"] = list(map(p_value, shown["p"]))
+        if "low" in shown.columns:
+            columns["Interval"] = [interval(low, high) for low, high in shown["low", "high"].rows()]
+        title = "Evidence" + (
+            f" (the first {len(shown)} of {len(frame):,})" if len(shown) < len(frame) else ""
+        )
+        note = f"As {self.label} gives them. A higher score is for a more important variable."
+        return [
+            _table(title, list(columns), list(map(list, zip(*columns.values(), strict=True))), frame, note)
+        ]
+
     def _scores(self) -> list[Block]:
         if not self.test_scores or self.table.test is None:
             return []
@@ -153,7 +174,7 @@ class FitView:
 
     def _model(self, *warnings: Text) -> list[Block]:
         lead = Text(self.headline(), "lead")
-        return [lead, Text(self.family()), *warnings, self.coefficients(), *self._scores()]
+        return [lead, Text(self.family()), *warnings, self.coefficients(), *self._evidence(), *self._scores()]
 
     def _blocks(self) -> list[Block]:
         return [*self._model(), *self._intervals()]

@@ -1,7 +1,7 @@
 """What the methods with a guarantee have in common."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -30,18 +30,19 @@ class Controlling(wb.Method):
 
 @dataclass(frozen=True)
 class Testing(Controlling):
-    """Tests each coefficient of the full model. Implement ``estimate``, and state a ``guarantee``."""
+    """Tests each coefficient of the full model. Implement ``estimate``, ``adjust`` and ``guarantee``."""
 
-    adjustment: ClassVar[str]
-    """statsmodels' name for the correction for multiplicity."""
     confidence: Level = field(default=0.95, kw_only=True)
     coef: Literal["refit", "dense"] = field(default="refit", kw_only=True)
 
     def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
         raise NotImplementedError
 
+    def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
+        raise NotImplementedError
+
     def warm_up(self) -> None:
-        _adjusted(np.ones(1), self.adjustment)
+        self.adjust(Estimates(np.ones(1), np.ones(1), 1).p_values)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
         assert self.guarantee is not None
@@ -54,7 +55,9 @@ class Testing(Controlling):
         intervals = np.full((data.p, 2), np.nan)
         scores[columns], coef[columns] = np.abs(found.statistics), found.values * units
         intervals[columns] = found.intervals(self.confidence) * units[:, None]
-        p_values[free] = _adjusted(found.p_values[len(kept) :], self.adjustment)
+        plain = found.p_values[len(kept) :]
+        if (tested := ~np.isnan(plain)).any():
+            p_values[free[tested]] = self.adjust(plain[tested])
         return wb.Selection(
             support=np.concatenate([kept, (p_values <= self.guarantee.level).nonzero()[0]]),
             scores=scores,
@@ -63,12 +66,3 @@ class Testing(Controlling):
             coef=coef if self.coef == "dense" else None,
             notices=(*problem.notices(data), *found.notices),
         )
-
-
-def _adjusted(p_values: wb.FloatArray, adjustment: str) -> wb.FloatArray:
-    from statsmodels.stats.multitest import multipletests
-
-    adjusted, tested = p_values.copy(), ~np.isnan(p_values)
-    if tested.any():
-        adjusted[tested] = multipletests(p_values[tested], method=adjustment)[1]
-    return adjusted

@@ -33,7 +33,7 @@ def sparse_precision(X: wb.FloatArray) -> wb.FloatArray:
     """From the regression of each column on those before it that a lasso picks: always positive definite."""
     from scipy.sparse import csr_array
 
-    n, p = X.shape
+    n = len(X)
     gram = X.T @ X / n
     factor = nodewise(gram, n, earlier_only=True)
     for j, row in enumerate(factor):
@@ -56,8 +56,10 @@ def maximum_entropy(theta: wb.FloatArray) -> wb.FloatArray:
     """
     s = 1 / theta.diagonal()
     s *= min(1.0, 1.8 / _largest_eigenvalue(theta * np.sqrt(np.outer(s, s))))
-    identity = np.eye(len(s)) if len(s) <= MOST_OPTIMISED else None
-    for _ in range(0 if identity is None else MOST_STEPS):
+    if len(s) > MOST_OPTIMISED:
+        return np.asarray(s)
+    identity = np.eye(len(s))
+    for _ in range(MOST_STEPS):
         # In units of s, so that nearly collinear columns do not spoil the conditioning.
         inverse = 2 * np.linalg.inv(2 * identity - theta * np.sqrt(np.outer(s, s))) - identity
         gradient = 1 - inverse.diagonal()

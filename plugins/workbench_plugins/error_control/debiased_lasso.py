@@ -19,7 +19,7 @@ class DebiasedLasso(Testing):
     """
 
     name = "debiased_lasso"
-    adjustment = "holm"
+    supports = frozenset({"offset"})
     alpha: Level = 0.05
     init: wb.Method = field(default=wb.named("lasso"))
 
@@ -31,6 +31,16 @@ class DebiasedLasso(Testing):
         if data.p > MOST_COLUMNS:
             return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
         return super().refuses(data) or self.init.obstacle(data)
+
+    def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
+        # statsmodels' version collects garbage on each call, which takes longer than the whole fit.
+        order = p_values.argsort()
+        rising = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+        return np.asarray(np.minimum(rising, 1.0)[order.argsort()])
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        nodewise(np.ones((1, 1)), 2)
 
     def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
         problem = wb.prepare(data)
@@ -47,11 +57,12 @@ class DebiasedLasso(Testing):
         weighted = (Z - curvature @ Z / curvature.sum()) * root[:, None]
         unit = weighted / np.linalg.norm(weighted, axis=0)
         directions = unit - unit @ nodewise(unit.T @ unit, data.n).T
-        along = np.vecdot(directions, weighted, axis=0)
+        along = (directions * weighted).sum(axis=0)
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
         inflation = (data.n - 1) / df
         values = start + inflation * (problem.neg_gradient(eta) / root) @ directions / along
-        errors = np.sqrt(inflation * dispersion(problem, eta, df) * np.vecdot(directions, directions, axis=0)) / along
+        errors = (
+            np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0))
+            / along
+        )
         return Estimates(values, errors, df if problem.family.is_least_squares else np.inf)
-
-

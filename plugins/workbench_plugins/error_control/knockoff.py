@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control import constructions
 from workbench_plugins.error_control.base import Controlling, Level
-from workbench_plugins.error_control.nodewise import MOST_COLUMNS
+from workbench_plugins.error_control.nodewise import MOST_COLUMNS, nodewise
 from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
 from workbench_plugins.metrics.ranking import entry_scores
 
@@ -26,15 +26,17 @@ class Knockoff(Controlling):
     The copies are fixed-X for least squares with more than two rows per column, and otherwise Gaussian
     model-X. A column's score is the size of its coefficient in ``then``, less that of its copy. It selects no
     columns, or at least 1 / q. Barber and Candès's original has ``construction=equicorrelated`` and
-    ``statistic=entry``, the order of entry on the path; both have less power if columns are correlated.
+    ``statistic=entry``, the order of entry on the path, which lose power where columns are correlated.
     """
 
     name = "knockoff"
-    supports = frozenset({"loss"})
+    supports = frozenset({"loss", "offset", "status"})
     q: Level = 0.1
     construction: Literal["maximum_entropy", "equicorrelated"] = "maximum_entropy"
     statistic: Literal["coefficient", "entry"] = "coefficient"
-    then: wb.Method = field(default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=gcv)"), kw_only=True)
+    then: wb.Method = field(
+        default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=gcv)"), kw_only=True
+    )
 
     @property
     def guarantee(self) -> wb.Guarantee:
@@ -45,19 +47,22 @@ class Knockoff(Controlling):
             return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
         return super().refuses(data) or self.then.obstacle(data)
 
+    def warm_up(self) -> None:
+        nodewise(np.ones((1, 1)), 2)
+
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         given = problem.columns(kept) @ inverse_root(problem.gram(kept))
         X = problem.columns(free)
         X -= given @ (given.T @ X / data.n)
-        spread = X.std(axis=0)
-        free, X = free[spread**2 > DEPENDENT], (X / np.maximum(spread, DEPENDENT))[:, spread**2 > DEPENDENT]
+        new = X.var(axis=0) > DEPENDENT
+        free, X = free[new], X[:, new] / X[:, new].std(axis=0)
         scores, p_values, notices = np.full(data.p, np.nan), np.full(data.p, np.nan), problem.notices(data)
         if len(free):
             copies, assumption = self._copies(X, given, data, rng)
             scores[free] = self._contest(X, copies, given, data, free, rng)
-            p_values[free], notices = _q_values(scores[free]), (*notices, assumption)
+            p_values[free], notices = q_values(scores[free]), (*notices, assumption)
         chosen = (p_values <= self.q).nonzero()[0]
         if not len(chosen):
             fewest = math.ceil(round(1 / self.q, 9))
@@ -94,6 +99,8 @@ class Knockoff(Controlling):
             np.hstack([np.hstack([X, copies])[:, order], given]),
             data.y,
             family=data.family,
+            status=data.status,
+            offset=data.offset,
             penalty_weights=np.r_[np.tile(weights, 2)[order], np.zeros(given.shape[1])],
         )
         scale = wb.prepare(both).x_scale
@@ -104,7 +111,7 @@ class Knockoff(Controlling):
         return np.asarray(np.maximum(real, fake) * np.sign(real - fake))
 
 
-def _q_values(scores: wb.FloatArray) -> wb.FloatArray:
+def q_values(scores: wb.FloatArray) -> wb.FloatArray:
     """For each column, the smallest q at which knockoff+ selects it."""
     thresholds, ordered = np.unique(scores[scores > 0]), np.sort(scores)
     above = len(scores) - ordered.searchsorted(thresholds)

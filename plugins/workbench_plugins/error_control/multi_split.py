@@ -5,8 +5,9 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.counts import sample_size
 from workbench_plugins.error_control.base import Controlling, Level
-from workbench_plugins.error_control.wald import wald
+from workbench_plugins.error_control.wald import needs_likelihood, wald
 from workbench_plugins.methods.columns import kept_and_free
 from workbench_plugins.methods.halves import halves
 
@@ -23,6 +24,7 @@ class MultiSplit(Controlling):
     """
 
     name = "multi_split"
+    supports = frozenset({"loss", "offset", "status"})
     then: wb.Method = field(default=wb.named("lasso"))
     alpha: Level = 0.05
     splits: Annotated[int, wb.Range(ge=1, le=10_000)] = 50
@@ -34,14 +36,16 @@ class MultiSplit(Controlling):
     def refuses(self, data: wb.Data) -> str | None:
         if data.n < FEWEST_ROWS:
             return f"it needs at least {FEWEST_ROWS} rows to halve"
-        return super().refuses(data) or self.then.obstacle(data)
+        return super().refuses(data) or needs_likelihood(data) or self.then.obstacle(data)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
-        each = [self._split(first, second, kept, free, rng) for first, second in halves(data, self.splits, rng)]
+        each = [
+            self._split(first, second, kept, free, rng) for first, second in halves(data, self.splits, rng)
+        ]
         p_values = np.full(data.p, np.nan)
-        p_values[free] = _combined(np.array(each)[:, free])
+        p_values[free] = combined(np.array(each)[:, free])
         return wb.Selection(
             support=np.concatenate([kept, (p_values <= self.alpha).nonzero()[0]]),
             p_values=p_values,
@@ -56,7 +60,9 @@ class MultiSplit(Controlling):
         chosen = np.intersect1d(fit.support, free)
         # The tests need rows to spare, so the smallest effects give way.
         effects = np.abs(fit.coef[chosen]) * wb.prepare(first).x_scale[chosen]
-        chosen = chosen[np.argsort(-effects, kind="stable")[: max((second.n - len(kept)) // 2 - 1, 0)]]
+        chosen = chosen[
+            np.argsort(-effects, kind="stable")[: max((sample_size(second) - len(kept)) // 2 - 1, 0)]
+        ]
         p_values = np.ones(first.p)
         if len(chosen):
             columns = np.concatenate([chosen, kept])
@@ -65,7 +71,7 @@ class MultiSplit(Controlling):
         return p_values
 
 
-def _combined(p_values: wb.FloatArray) -> wb.FloatArray:
+def combined(p_values: wb.FloatArray) -> wb.FloatArray:
     """The smallest of the quantiles, each over its level, and charged for the search among levels."""
     count = len(p_values)
     first = math.ceil(SMALLEST_QUANTILE * count)

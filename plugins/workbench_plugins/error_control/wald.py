@@ -9,7 +9,7 @@ from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT
 
 MOST_STEPS = 100
 LONGEST_MOVE = 5.0
-COLLINEAR = "Some columns are combinations of others, so they have no test of their own."
+COLLINEAR = "Some columns have no test: they are combinations of others, or separate the outcomes."
 
 
 class Estimates(NamedTuple):
@@ -39,19 +39,38 @@ class Estimates(NamedTuple):
 
 
 def wald(problem: wb.Problem, columns: wb.IntArray) -> Estimates:
-    """Least squares with t tests; in other families, Firth's fit with Wald tests."""
+    """Least squares with t tests. Otherwise Wald tests, of Firth's fit if the link is canonical."""
+    if not problem.family.is_canonical:
+        fit = wb.refit(problem, columns)
+        design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
+        inverse, estimable, _ = _inverse(
+            problem.n * problem.hessian(fit.linear_predictor(problem)[0], design)
+        )
+        return _estimates(fit.values[0], inverse.diagonal()[1:], estimable[1:], np.inf)
     if not problem.family.is_least_squares:
         return _firth(problem, columns)
     inverse, estimable, rank = _inverse(problem.gram(columns))
     values = inverse @ problem.correlations[columns]
     eta = problem.columns(columns) @ values
     df = problem.n - 1 - rank
-    errors = np.sqrt(dispersion(problem, eta, df) * inverse.diagonal() / problem.n)
-    return Estimates(values, np.where(estimable, errors, np.nan), df, () if estimable.all() else (COLLINEAR,))
+    return _estimates(values, dispersion(problem, eta, df) * inverse.diagonal() / problem.n, estimable, df)
+
+
+def _estimates(
+    values: wb.FloatArray, variances: wb.FloatArray, estimable: wb.BoolArray, df: float
+) -> Estimates:
+    errors = np.sqrt(np.where(estimable, variances, np.nan))
+    return Estimates(values, errors, df, () if estimable.all() else (COLLINEAR,))
+
+
+def needs_likelihood(data: wb.Data) -> str | None:
+    if isinstance(data.family, wb.Family) or data.family.is_censored:
+        return None
+    return f"its tests need a likelihood, and {data.family.name} is only a loss"
 
 
 def dispersion(problem: wb.Problem, eta: wb.FloatArray, df: float) -> float:
-    """The variance of the rows over what the family says: Pearson's estimate, where it has to be estimated."""
+    """Pearson's estimate of the rows' variance over what the family says it is."""
     if problem.family.is_binary:
         return 1.0
     pearson = float((np.square(problem.neg_gradient(eta)) / problem.curvature(eta)).sum()) / df
@@ -82,5 +101,4 @@ def _firth(problem: wb.Problem, columns: wb.IntArray) -> Estimates:
         if move < 1e-6:
             break
     variances = dispersion(problem, eta, problem.n - rank) * inverse.diagonal()
-    errors = np.where(estimable, np.sqrt(variances), np.nan)
-    return Estimates(coefs[1:], errors[1:], np.inf, () if estimable[1:].all() else (COLLINEAR,))
+    return _estimates(coefs[1:], variances[1:], estimable[1:], np.inf)

@@ -1,12 +1,13 @@
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Annotated, Literal
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.halves import halves
 
 FEWEST_UNITS = 4
 
@@ -17,9 +18,9 @@ class Stability(wb.Method):
 
     On each half it counts the first ``size`` variables of the path, or with ``size=tuned`` those of the
     tuned fit. By default that is sqrt(0.8 p), or as many as ``pilot`` selects on all rows if those are more.
-    Variables picked on a share ``cutoff`` of the halves get their coefficients from ``refit``. Meinshausen
-    and Bühlmann bound the expected number of false selections by ``size^2 / ((2 cutoff - 1) p)`` if the
-    noise variables are exchangeable: about 4 at sqrt(0.8 p).
+    Those shares are its scores. Variables with a share of ``cutoff`` get their coefficients from ``refit``.
+    Meinshausen and Bühlmann bound the expected number of false selections by ``size^2 / ((2 cutoff - 1) p)``
+    if the noise variables are exchangeable: about 4 at sqrt(0.8 p). ``max_false`` sets the size from it.
     """
 
     name = "stability"
@@ -31,6 +32,15 @@ class Stability(wb.Method):
     pairs: Annotated[int, wb.Range(ge=1, le=10_000)] = 25
     refit: wb.Method = field(default=wb.named("ridge"))
     pilot: wb.Method = field(default=wb.named("mcp(tune=cv(rule=one_se))"), kw_only=True)
+    max_false: Annotated[float, wb.Range(gt=0)] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.max_false is not None and (self.size is not None or self.cutoff <= 0.5):
+            raise ValueError("max_false needs a cutoff above 0.5, and takes the place of size")
+
+    @property
+    def guarantee(self) -> wb.Guarantee | None:
+        return None if self.max_false is None else wb.Guarantee("false_selections", self.max_false)
 
     @property
     def tunable(self) -> bool:
@@ -46,7 +56,7 @@ class Stability(wb.Method):
         _, free = kept_and_free(wb.prepare(data), data)
         size = self.size or self._default_size(data, free, rng)
         counts, converged = np.zeros(data.p), True
-        for half in self._halves(data, rng):
+        for half in chain.from_iterable(halves(data, self.pairs, rng)):
             if size == "tuned":
                 fit = self.then.fit(half, rng)
                 picked, done = fit.support, fit.converged
@@ -57,31 +67,19 @@ class Stability(wb.Method):
         return counts / (2 * self.pairs), converged
 
     def _default_size(self, data: wb.Data, free: wb.IntArray, rng: np.random.Generator) -> int:
+        if self.max_false is not None:
+            return math.floor(math.sqrt(self.max_false * (2 * self.cutoff - 1) * len(free)) + 1e-9)
         # Picking most of the columns, or nearly as many as a half has rows, would make noise look stable.
         usual = min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4)
         # But with fewer places than there are clear effects, those would crowd one another out.
         clear = np.isin(self.pilot.fit(data, rng.spawn(1)[0]).support, free).sum()
         return max(1, usual, int(clear))
 
-    def _halves(self, data: wb.Data, rng: np.random.Generator) -> Iterator[wb.Data]:
-        """Complementary pairs that keep groups whole and classes in proportion."""
-        for seed in rng.integers(2**62, size=self.pairs).tolist():
-            rows = wb.Data(
-                np.empty((data.n, 0)),
-                data.y,
-                family=data.family,
-                status=data.status,
-                groups=data.groups,
-                seed=seed,
-            )
-            for split in rows.splits(2):
-                if data.weights is None or data.weights[split.train].any():
-                    yield data.subset(split.train, seed=seed)
-
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         shares, converged = self.shares(data, rng)
+        shares[kept] = 1.0
         columns = np.sort(np.concatenate([kept, free[shares[free] >= self.cutoff]]))
         fit = self.refit.fit(data.select(columns), rng)
         return wb.Path(
@@ -91,7 +89,13 @@ class Stability(wb.Method):
             p=data.p,
             converged=np.array([converged and fit.converged]),
             notices=problem.notices(data),
+            selections=wb.Selection(support=columns, scores=shares, bound=self._bound(shares[free])),
         )
+
+    def _bound(self, shares: wb.FloatArray) -> float | None:
+        if self.cutoff <= 0.5 or not len(shares):
+            return None
+        return float(min(shares.sum() ** 2 / ((2 * self.cutoff - 1) * len(shares)), len(shares)))
 
 
 def _first(path: wb.Path, data: wb.Data, free: wb.IntArray, size: int) -> tuple[wb.IntArray, bool]:

@@ -26,6 +26,20 @@ class Classification(wb.Section):
 
 
 @dataclass(frozen=True)
+class Evidence(wb.Section):
+    """Each variable's p-values and scores, from the methods that give them for all of a table's rows."""
+
+    name = "evidence"
+    title = "Evidence for each variable"
+    position = 33
+
+    def blocks(self, results: wb.Results) -> list[Any]:
+        from workbench_plugins.sections import evidence
+
+        return evidence.blocks(results)
+
+
+@dataclass(frozen=True)
 class SolverComparison(wb.Section):
     """The objective against time, for methods that differ only in their solver."""
 
@@ -55,4 +69,4 @@ class TradeOffs(wb.Section):
 
 @wb.hookimpl
 def workbench_sections() -> list[type[wb.Section]]:
-    return [Classification, SolverComparison, TradeOffs]
+    return [Evidence, Classification, SolverComparison, TradeOffs]
