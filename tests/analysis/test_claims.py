@@ -1,12 +1,10 @@
 import made_up
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from workbench import UsageError
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import Claim, Published
-from workbench.analysis.scenarios import short_names, sweeps
 from workbench.api.results import Results
 
 NOISE = np.tile([0.1, -0.1], 25)
@@ -136,17 +134,3 @@ def test_z_counts_both_errors_and_the_rounding():
 def test_a_share_of_one_does_not_make_any_other_share_impossible():
     blocks = [published(values={"ones": share}, reps=100) for share in (1, 0.98, 0.7)]
     assert Results(study(published=blocks)).published()["agrees"].to_list() == [True, True, False]
-
-
-def test_lines_join_only_scenarios_that_differ_in_one_parameter():
-    grid = [made_up.scenario(n=n, rho=rho) for n, rho in [(100, 0.5), (50, 0.5), (50, 0.9), (70, 0.1)]]
-    (line,) = sweeps([*grid, replace(made_up.scenario(n=20, rho=0.5), generator="other")], "n")
-    assert (line.scenarios, line.positions) == ([grid[1], grid[0]], [50, 100])
-
-
-def test_short_names_stay_distinct():
-    long = ["[3, 1.5, 0, 0, 2, 0]", "[3, 1.5, 0, 0, 2, 1]"]
-    by_n = [made_up.scenario(n=n, beta=beta) for n, beta in zip((50, 60), long, strict=True)]
-    assert short_names([*by_n, made_up.scenario("mine", n=70, beta=long[0])]) == ["n=50", "n=60", "mine"]
-    assert short_names([made_up.scenario(n=50, beta=beta) for beta in long]) == [f"beta={b}" for b in long]
-    assert len(set(short_names([made_up.scenario(snr=1.00001), made_up.scenario(snr=1.00002)]))) == 2

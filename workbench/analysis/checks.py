@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from workbench.analysis.design import Design
 from workbench.analysis.records import Claim, Published, ScenarioInfo, StudyInfo, Where
-from workbench.analysis.scenarios import matching, settings, sweeps
+from workbench.analysis.scenarios import filterable, matching
 from workbench.contracts.errors import UsageError, suggest
 
 
@@ -31,7 +32,7 @@ def require(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
 
 def scenarios_where(study: StudyInfo, where: Where) -> list[ScenarioInfo]:
     """The scenarios that match. A key or value that matches nothing is refused, as a likely misspelling."""
-    known = [settings(scenario) for scenario in study.scenarios]
+    known = filterable(study.scenarios)
     require("scenario parameter", where, dict.fromkeys(key for own in known for key in own))
     for key, wanted in where.items():
         for value in wanted if isinstance(wanted, list) else [wanted]:
@@ -66,8 +67,9 @@ def _check_claim(study: StudyInfo, claim: Claim) -> None:
     if trend:
         if claim.trend is None or claim.over is None:
             raise UsageError("`trend` and `over` go together")
-        require("scenario parameter", [claim.over], {key: 0 for s in matched for key in s.parameters})
-        if not sweeps(matched, claim.over):
+        design, labels = Design.of_scenarios(study.scenarios), [scenario.label for scenario in matched]
+        require("scenario parameter", [claim.over], {key: 0 for s in labels for key in design.settings[s]})
+        if not design.sweeps(claim.over, labels):
             raise UsageError(f"no two of its scenarios differ only in the number {claim.over}")
     if not all(map(math.isfinite, claim.targets)):
         raise UsageError("its value must be finite")

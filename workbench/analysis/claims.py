@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from workbench.analysis.design import Design
 from workbench.analysis.paired import differences
 from workbench.analysis.records import Claim, ScenarioInfo, StudyInfo
-from workbench.analysis.scenarios import matching, sweeps
+from workbench.analysis.scenarios import matching
 from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, difference_or_tie, estimate, holm, level_p, t_test
 
@@ -99,15 +100,12 @@ def _methods(study: StudyInfo, claim: Claim) -> list[str]:
 
 def _comparisons(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     better = next(metric.better for metric in study.metrics if metric.label == claim.metric)
+    expected, columns = 1 if better == "higher" else -1, ("method", "other", "difference", "se", "reps", "p")
     pairs = [(str(claim.better), other) for other in claim.than]
     for scenario in matching(study.scenarios, claim.where):
         compared = differences(matrices[scenario.label, claim.metric], pairs, claim.stat).fill_null(np.nan)
-        for method, other, difference, se, reps in compared[
-            "method", "other", "difference", "se", "reps"
-        ].rows():
-            yield Check(
-                scenario.label, method, difference, se, reps - 1, 1 if better == "higher" else -1, other
-            )
+        for method, other, difference, se, reps, p in compared.select(columns).rows():
+            yield Check(scenario.label, method, difference, se, reps - 1, expected, other, p=p)
 
 
 def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
@@ -121,10 +119,12 @@ def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator
         difference = float(difference_or_tie(np.array(after), np.array(before)))
         return Check(end.label, method, difference, variance**0.5, df, expected, from_scenario=start.label)
 
-    for sweep in sweeps(matching(study.scenarios, claim.where), str(claim.over)):
-        steps = list(pairwise(sweep.scenarios)) if len(sweep.scenarios) > 2 else []
+    matched = {scenario.label: scenario for scenario in matching(study.scenarios, claim.where)}
+    for line in Design.of_scenarios(study.scenarios).sweeps(str(claim.over), matched):
+        scenarios = [matched[label] for label in line.labels]
+        steps = list(pairwise(scenarios)) if len(scenarios) > 2 else []
         for method in _methods(study, claim):
-            yield change(method, sweep.scenarios[0], sweep.scenarios[-1])
+            yield change(method, scenarios[0], scenarios[-1])
             yield from (change(method, *step)._replace(step=True) for step in steps)
 
 

@@ -14,13 +14,14 @@ from workbench.analysis.uncertainty import (
     holm,
     overlap_factor,
     resampled_medians,
+    sign_flip_p,
     t_test,
 )
 from workbench.contracts.arrays import FloatArray
 
 
 def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:
-    """A row per pair: ``method`` minus ``other``, tested as one family.
+    """A row per pair: ``method`` minus ``other``. ``p_adjusted`` is Holm's, over these pairs.
 
     ``above``, ``ties`` and ``below`` count replications. Intervals are 95% for each pair on its own.
     """
@@ -31,6 +32,9 @@ def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Sta
         difference, se = _of_means(paired) if stat == "mean" else _of_medians(matrix, pairs)
     se = np.where(reps > 1, se * overlap_factor(reps, matrix.overlap), np.nan)
     test = t_test(difference, se, reps - 1, matrix.overlap)
+    # Splits of one table are not independent, so their signs cannot be flipped one by one.
+    if stat == "mean" and not matrix.overlap:
+        test["p"] = np.where(reps > 1, sign_flip_p(paired), np.nan)
     columns = {
         "method": pl.Series([pair[0] for pair in pairs], dtype=pl.String),
         "other": pl.Series([pair[1] for pair in pairs], dtype=pl.String),
@@ -69,9 +73,9 @@ def _of_medians(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]]) -> tuple[
     return difference, se
 
 
-def against(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
-    """The rows of ``differences`` that involve ``other``, turned so that it is the one subtracted."""
-    turned = pairs.filter(method=other).with_columns(
+def both_ways(pairs: pl.DataFrame) -> pl.DataFrame:
+    """The rows of ``differences``, and each again with the two methods exchanged."""
+    turned = pairs.with_columns(
         method="other",
         other="method",
         difference=0 - pl.col("difference"),
@@ -80,4 +84,4 @@ def against(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
         above="below",
         below="above",
     )
-    return pl.concat([pairs.filter(other=other), turned])
+    return pl.concat([pairs, turned])

@@ -1,105 +1,89 @@
-"""How a study's scenarios relate: which match a filter, which form a sweep, what to call them."""
+"""Which of a study's scenarios match a filter, and what to call them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import polars as pl
 
+from workbench.analysis.design import KIND, Design, Settings
 from workbench.analysis.records import SCORES, Scalar, ScenarioInfo, Where
 
-LONGEST_SHOWN_VALUE = 14
+LONGEST_SHOWN_VALUE = 16
 
 
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def settings(scenario: ScenarioInfo) -> dict[str, Scalar]:
-    """What ``where`` and ``over`` can name."""
-    return {"n": scenario.n, "p": scenario.p, **scenario.parameters, "scenario": scenario.label}
+def filterable(scenarios: Sequence[ScenarioInfo]) -> list[Settings]:
+    """For each scenario, what ``where`` can name."""
+    nested = Design.of_scenarios(scenarios).settings
+    return [{"n": s.n, "p": s.p, **nested[s.label], **s.parameters, "scenario": s.label} for s in scenarios]
 
 
 def matching(scenarios: Sequence[ScenarioInfo], where: Where) -> list[ScenarioInfo]:
-    def matches(own: dict[str, Scalar]) -> bool:
+    def matches(own: Settings) -> bool:
         return all(
             key in own and own[key] in (wanted if isinstance(wanted, list) else [wanted])
             for key, wanted in where.items()
         )
 
-    return [scenario for scenario in scenarios if matches(settings(scenario))]
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """Scenarios that differ only in one parameter, in its rising order."""
-
-    scenarios: list[ScenarioInfo]
-    positions: list[float]
-
-
-def sweeps(scenarios: Sequence[ScenarioInfo], parameter: str) -> list[Sweep]:
-    groups: dict[object, dict[float, ScenarioInfo]] = defaultdict(dict)
-    for scenario in scenarios:
-        if is_number(position := scenario.parameters.get(parameter)):
-            others = frozenset(item for item in scenario.parameters.items() if item[0] != parameter)
-            groups[scenario.generator, others].setdefault(float(position or 0), scenario)
-    return [Sweep([on[x] for x in sorted(on)], sorted(on)) for on in groups.values() if len(on) > 1]
-
-
-def swept(scenarios: Sequence[ScenarioInfo]) -> list[str]:
-    return list(dict.fromkeys(name for scenario in scenarios for name in scenario.swept))
+    return [scenario for scenario, own in zip(scenarios, filterable(scenarios), strict=True) if matches(own)]
 
 
 def parameter_frame(scenarios: Sequence[ScenarioInfo]) -> pl.DataFrame:
     """``scenario`` and a column per swept parameter, with "data_" before a name that the scores have too."""
+    nested = [name for name in Design.of_scenarios(scenarios).varying() if "." in name]
+    settings = filterable(scenarios)
     columns = [pl.Series("scenario", [scenario.label for scenario in scenarios])]
-    for name in swept(scenarios):
-        values = [scenario.parameters.get(name) for scenario in scenarios]
-        values = [None if value == "None" else value for value in values]
+    for name in dict.fromkeys([*(name for scenario in scenarios for name in scenario.swept), *nested]):
+        values = [None if own.get(name) == "None" else own.get(name) for own in settings]
         columns.append(pl.Series(f"data_{name}" if name in SCORES else name, values, strict=False))
     return pl.DataFrame(columns)
 
 
-def short_names(scenarios: Sequence[ScenarioInfo], without: str | None = None) -> list[str]:
-    """Names for an axis: the user's own label, or else the parameters that tell these scenarios apart."""
-    several_generators = len({scenario.generator for scenario in scenarios}) > 1
-    names = []
-    for scenario in scenarios:
-        if without is None and (len(scenarios) == 1 or not _is_spec(scenario)):
-            names.append(scenario.label)
-            continue
-        siblings = [other for other in scenarios if other.generator == scenario.generator]
-        shown = [
-            name
-            for name in _distinguishing(siblings, without)
-            if scenario.parameters.get(name, "None") != "None"
-        ]
-        parts = [f"{name}={_short(scenario.parameters[name])}" for name in shown]
-        names.append(", ".join([scenario.generator, *parts] if several_generators else parts))
-    distinct = len(set(names)) == len(names) and (without is not None or all(names))
-    return names if distinct else [scenario.label for scenario in scenarios]
+def has_own_label(scenario: ScenarioInfo) -> bool:
+    return scenario.label != scenario.generator and not scenario.label.startswith(f"{scenario.generator}(")
 
 
-def _is_spec(scenario: ScenarioInfo) -> bool:
-    return scenario.label == scenario.generator or scenario.label.startswith(f"{scenario.generator}(")
+def short_names(scenarios: Sequence[ScenarioInfo]) -> list[str]:
+    """Names for an axis: the user's own label, or else every setting in which the scenarios differ."""
+    design = Design.of_scenarios(scenarios)
+    described = descriptions(design, [s.label for s in scenarios if not has_own_label(s)])
+    names = [described.get(scenario.label) or scenario.label for scenario in scenarios]
+    return names if len(set(names)) == len(names) else [scenario.label for scenario in scenarios]
 
 
-def _distinguishing(siblings: Sequence[ScenarioInfo], without: str | None) -> list[str]:
-    """The parameters that differ, without long ones (such as coefficients) if the rest are enough."""
+def descriptions(
+    design: Design,
+    labels: Sequence[str],
+    without: Collection[str] = (),
+    words: Mapping[str, str] | None = None,
+    equals: str = "=",
+) -> dict[str, str]:
+    """By label, the settings in which these differ, as "n=50, sigma=3". ``words`` renames settings."""
+    parts: dict[str, list[str]] = {label: [] for label in labels}
+    for name in design.varying(labels):
+        if name not in without:
+            start = "" if name == KIND else f"{(words or {}).get(name, name)}{equals}"
+            for label, shown in shown_values(design, labels, name).items():
+                parts[label] += [start + shown] if shown else []
+    return {label: ", ".join(own) for label, own in parts.items()}
 
-    def count_distinct(names: Sequence[str]) -> int:
-        return len({tuple(scenario.parameters.get(name) for name in names) for scenario in siblings})
 
-    differing = [name for name in swept(siblings) if name != without and count_distinct([name]) > 1]
-    for name in list(differing):
-        long = any(len(_short(s.parameters.get(name, ""))) > LONGEST_SHOWN_VALUE for s in siblings)
-        if long and count_distinct([other for other in differing if other != name]) == count_distinct(
-            differing
-        ):
-            differing.remove(name)
-    return differing
+def shown_values(design: Design, labels: Iterable[str], name: str) -> dict[str, str]:
+    """By label, a setting as text that is short but tells the values apart. Empty where it is not set."""
+    values = {label: design.settings[label].get(name, "None") for label in labels}
+    distinct = set(values.values())
+    for detail in range(12):
+        shown = {value: _short(value, detail) for value in distinct}
+        if len(set(shown.values())) == len(distinct):
+            break
+    else:
+        shown = {value: str(value) for value in distinct}
+    return {label: "" if value == "None" else shown[value] for label, value in values.items()}
 
 
-def _short(value: Scalar) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _short(value: Scalar, detail: int) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.{4 + detail}g}"
+    text = str(value)
+    items = text.split(", ")
+    if text.startswith("[") and len(text) > LONGEST_SHOWN_VALUE and len(items) > 4 + detail:
+        return ", ".join([*items[: 3 + detail], "…]"])
+    return text

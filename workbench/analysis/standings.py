@@ -8,9 +8,9 @@ import polars as pl
 
 from workbench.analysis.uncertainty import ALPHA, difference_or_tie
 
-Standing = Literal["best", "tied", "erratic", "behind"]
-ERRATIC = 10
-"""A method whose standard error is this many times the best's is too variable to test."""
+Standing = Literal["best", "tied", "noisy", "behind"]
+NOISY = 4
+"""A method whose standard error is over this many times the best's can escape a test by its noise alone."""
 
 
 def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -> dict[str, int]:
@@ -27,13 +27,19 @@ def ranks(values: Mapping[str, float], sign: int, incomplete: Collection[str]) -
 def standings(
     rank: Mapping[str, int], errors: Mapping[str, float], against_best: pl.DataFrame, sign: int
 ) -> dict[str, Standing]:
-    """From paired tests against the best. Untested methods get none, nor do unranked ones that beat it."""
-    found: dict[str, Standing] = {}
-    for method, best, difference, p in against_best["method", "other", "difference", "p_adjusted"].rows():
-        if p is None:
-            continue
+    """From paired tests against the best. Untested methods get none, nor do unranked ones that beat it.
+
+    A method that the test cannot separate from the best is "noisy" and not "tied" if it lags further than one
+    that is significantly behind, or if its error is far larger than the best's.
+    """
+    tests = against_best["method", "other", "difference", "p_adjusted"].drop_nulls("p_adjusted").rows()
+    lags = {method: -sign * difference for method, _, difference, _ in tests}
+    found: dict[str, Standing] = {
+        method: "behind" for method, *_, p in tests if p < ALPHA and lags[method] > 0
+    }
+    least_clear_lag = min((lags[method] for method in found), default=np.inf)
+    for method, best, _, p in tests:
         if p >= ALPHA:
-            found[method] = "erratic" if errors[method] > ERRATIC * errors[best] > 0 else "tied"
-        elif sign * difference < 0:
-            found[method] = "behind"
+            noisy = lags[method] > least_clear_lag or errors[method] > NOISY * errors[best] > 0
+            found[method] = "noisy" if noisy else "tied"
     return found | {method: "best" for method, place in rank.items() if place == 1}

@@ -1,13 +1,21 @@
 """A study's statistics, each computed when first asked for."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
 import polars as pl
 
-from workbench.analysis import claims, fits, paired, published, scores, standings
+from workbench.analysis import claims, fits, paired, published, scores, standings, trade_offs
 from workbench.analysis.records import Records, Stat
-from workbench.analysis.uncertainty import with_interval
+from workbench.analysis.uncertainty import (
+    against_best_adjusted,
+    holm,
+    is_yes_no,
+    share_interval,
+    with_interval,
+)
 
 RANKED = {"scenario": pl.String(), "method": pl.String(), "rank": pl.Int64(), "standing": pl.String()}
 
@@ -20,10 +28,13 @@ class Analysis:
         self.contestants = [label for label, role in self.roles.items() if role == "contestant"]
         self.baselines = [label for label, role in self.roles.items() if role == "baseline"]
         self.signs = {m.label: {"higher": 1, "lower": -1, None: 0}[m.better] for m in self.study.metrics}
-        """By metric: 1 where higher is better, -1 where lower is, and 0 where it does not rank."""
+        """By metric: 1 where higher is better, -1 where lower is, and 0 where neither is."""
         if len({method.problem for method in self.study.methods if method.role == "contestant"}) > 1:
             # The objectives of different problems cannot be compared.
             self.signs |= {m.label: 0 for m in self.study.metrics if m.measures == "objective"}
+        self.levels = trade_offs.promised_levels(self.study)
+        self.metrics = {metric.label: metric for metric in self.study.metrics}
+        self._estimates: dict[tuple[str, Stat], pl.DataFrame] = {}
         self._ranked: dict[tuple[str, Stat], pl.DataFrame] = {}
         self._against_best: dict[tuple[str, str, Stat], pl.DataFrame] = {}
 
@@ -55,16 +66,50 @@ class Analysis:
     def published(self) -> pl.DataFrame:
         return published.against_published(self.study, self.matrices)
 
+    @cached_property
+    def level_checks(self) -> pl.DataFrame:
+        return trade_offs.level_checks(self.study, self.matrices)
+
+    @cached_property
+    def yes_no(self) -> set[str]:
+        """The metrics whose every value is 0 or 1."""
+        return set(self.metrics) - {
+            m for (_, m), matrix in self.matrices.items() if not is_yes_no(matrix.values)
+        }
+
+    def usable_stat(self, metric: str, stat: Stat) -> Stat:
+        """The median of a yes/no metric says only whether its rate is above a half, so it gives way."""
+        return "mean" if metric in self.yes_no else stat
+
     def estimates(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
-        """A row per scenario and method: value, se, low, high, reps, failed, skipped, unconverged."""
-        rows = self.summary.filter(metric=metric).rename({stat: "value", f"{stat}_se": "se"})
-        counts = ("reps", "failed", "skipped", "unconverged")
-        least, most = next(info.bounds for info in self.study.metrics if info.label == metric)
-        found = with_interval(rows.select("scenario", "method", "value", "se", *counts))
-        return found.with_columns(pl.col("low", "high").clip(least, most))
+        """A row per scenario and method: value, se, low, high, counts of fits, and any promised ``level``."""
+        if (metric, stat) not in self._estimates:
+            rows = self.summary.filter(metric=metric).rename({stat: "value", f"{stat}_se": "se"})
+            counts = ("reps", "failed", "skipped", "unconverged")
+            found = with_interval(rows.select("scenario", "method", "value", "se", *counts))
+            if stat == "mean" and metric in self.yes_no and self.metrics[metric].bounds == (0, 1):
+                found = self._with_rate_interval(found)
+            levels = self.levels[metric] if stat == "mean" else {}
+            self._estimates[metric, stat] = found.with_columns(
+                pl.col("low", "high").clip(*self.metrics[metric].bounds),
+                level=pl.Series([levels.get(method) for method in found["method"]], dtype=pl.Float64),
+            )
+        return self._estimates[metric, stat]
+
+    def _with_rate_interval(self, estimates: pl.DataFrame) -> pl.DataFrame:
+        overlaps = {scenario.label: scenario.overlap for scenario in self.study.scenarios}
+        reps = estimates["reps"].to_numpy()
+        ends = share_interval(
+            estimates["value"].to_numpy(),
+            np.where(reps > 1, reps, np.nan),
+            np.array([overlaps[scenario] for scenario in estimates["scenario"]]),
+        )
+        return estimates.with_columns(
+            pl.Series(name, end, nan_to_null=True) for name, end in zip(("low", "high"), ends, strict=True)
+        )
 
     def ranked(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
-        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, erratic or behind.
+        """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, noisy or behind.
 
         An estimate from one replication has no standard error, so it gets no rank or standing.
         """
@@ -73,15 +118,25 @@ class Analysis:
             compared = estimates.filter(pl.col("method").is_in(self.contestants), pl.col("reps") > 1)
             rows = []
             for (scenario,), cells in compared.partition_by("scenario", as_dict=True).items():
-                if self.signs[metric] and cells.height > 1:
-                    rows += self._rank(str(scenario), metric, stat, cells)
+                for rivals in self._rivals(str(scenario), metric, cells):
+                    rows += self._rank(str(scenario), metric, stat, rivals) if rivals.height > 1 else []
             ranked = pl.DataFrame(rows, RANKED, orient="row")
             joined = estimates.join(ranked, ["scenario", "method"], "left", maintain_order="left")
             self._ranked[metric, stat] = joined
         return self._ranked[metric, stat]
 
+    def promises(self, power: str) -> Mapping[tuple[str, float], pl.DataFrame]:
+        """The ``level_checks`` on the other side of this metric, by their metric and level."""
+        info = self.metrics[power]
+        errors = [
+            label for label, m in self.metrics.items() if (m.measures, m.side) == (info.measures, "error")
+        ]
+        checks = self.level_checks.filter(pl.col("metric").is_in(errors if info.side == "power" else []))
+        groups = checks.partition_by("metric", "level", as_dict=True)
+        return {(metric, level): group for (metric, level), group in groups.items()}
+
     def against_best(self, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame | None:
-        """Each other contestant minus the best. None if no method is ranked."""
+        """Each ranked contestant minus the best. None if no method is ranked."""
         self.ranked(metric, stat)
         return self._against_best.get((scenario, metric, stat))
 
@@ -89,6 +144,34 @@ class Analysis:
         """Each contestant minus a method that was named in advance, such as a baseline."""
         pairs = [(method, other) for method in self.contestants if method != other]
         return paired.differences(self.matrices[scenario, metric], pairs, stat)
+
+    def against_each(self, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame:
+        """``against``, for every method in turn."""
+        pairs = paired.differences(self.matrices[scenario, metric], list(combinations(self.roles, 2)), stat)
+        rows = paired.both_ways(pairs).filter(pl.col("method").is_in(self.contestants))
+        others, adjusted = rows["other"].to_numpy(), rows["p"].to_numpy(writable=True)
+        for other in self.roles:
+            adjusted[others == other] = holm(adjusted[others == other])
+        return rows.with_columns(p_adjusted=pl.Series(adjusted, nan_to_null=True))
+
+    def outdone(self, scenario: str, metrics: tuple[str, str]) -> Mapping[str, list[str]] | None:
+        """By contestant, those that outdo it on the two means together. None if no two can be compared."""
+        complete = pl.col("failed") + pl.col("skipped") == 0
+        scored = [self.estimates(m).filter(complete, pl.col("reps") > 1, scenario=scenario) for m in metrics]
+        methods = [m for m in self.contestants if all(m in rows["method"] for rows in scored)]
+        if not (pairs := list(combinations(methods, 2))):
+            return None
+        tests = [(paired.differences(self.matrices[scenario, m], pairs), self.signs[m]) for m in metrics]
+        return trade_offs.outdone(tests, methods)
+
+    def _rivals(self, scenario: str, metric: str, cells: pl.DataFrame) -> list[pl.DataFrame]:
+        """The groups to rank. One side of a trade-off ranks only methods that keep one level on the other."""
+        if not self.signs[metric]:
+            return []
+        if self.metrics[metric].side is None:
+            return [cells]
+        keepers = (checks.filter("kept", scenario=scenario) for checks in self.promises(metric).values())
+        return [cells.filter(pl.col("method").is_in(kept["method"].to_list())) for kept in keepers]
 
     def _rank(
         self, scenario: str, metric: str, stat: Stat, cells: pl.DataFrame
@@ -98,9 +181,14 @@ class Analysis:
         incomplete = set(cells.filter(pl.col("failed") + pl.col("skipped") > 0)["method"])
         if not (rank := standings.ranks(values, sign, incomplete)):
             return []
-        # The data choose the best, so the family to adjust over is every pair, not just the pairs with it.
-        pairs = paired.differences(self.matrices[scenario, metric], list(combinations(values, 2)), stat)
-        behind = paired.against(pairs, min(rank, key=rank.__getitem__))
-        self._against_best[scenario, metric, stat] = behind
+        best = min(rank, key=rank.__getitem__)
+        pairs = [(method, best) for method in values if method != best]
+        behind = paired.differences(self.matrices[scenario, metric], pairs, stat)
+        adjusted = pl.Series(against_best_adjusted(behind["p"].to_numpy()), nan_to_null=True)
+        behind = behind.with_columns(p_adjusted=adjusted)
+        earlier = self._against_best.get((scenario, metric, stat))
+        self._against_best[scenario, metric, stat] = (
+            behind if earlier is None else pl.concat([earlier, behind])
+        )
         standing = standings.standings(rank, dict(cells["method", "se"].rows()), behind, sign)
         return [(scenario, method, rank.get(method), standing.get(method)) for method in values]

@@ -16,6 +16,8 @@ from workbench.contracts.arrays import FloatArray
 ALPHA = 0.05
 TIE = 1e-6
 """Values this close, relative to their size, differ only by a solver's tolerance."""
+ENUMERATED = 10
+_SIGNS = 2.0 * (np.arange(2**ENUMERATED) >> np.arange(ENUMERATED)[:, None] & 1) - 1
 RESAMPLES = 400
 MOST_RESAMPLED = 5000
 """The paired bootstrap uses at most this many replications, and scales its error to their full number."""
@@ -27,9 +29,9 @@ def difference_or_tie(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.where(np.abs(difference) <= TIE * np.maximum(np.abs(first), np.abs(second)), 0.0, difference)
 
 
-def overlap_factor(reps: ArrayLike, overlap: float) -> FloatArray:
+def overlap_factor(reps: ArrayLike, overlap: ArrayLike) -> FloatArray:
     """Nadeau and Bengio's factor on a standard error: the variance is s^2 (1 / reps + overlap)."""
-    return np.asarray(np.sqrt(1 + np.asarray(reps) * overlap))
+    return np.asarray(np.sqrt(1 + np.asarray(reps) * np.asarray(overlap)))
 
 
 def estimate(values: FloatArray, stat: Stat, overlap: float = 0.0) -> tuple[float, float]:
@@ -113,6 +115,23 @@ def t_test(
     return {"low": difference - half_width, "high": difference + half_width, "p": p}
 
 
+def sign_flip_p(differences: FloatArray) -> FloatArray:
+    """For each row of paired differences, the two-sided p-value of their sum under random signs.
+
+    Wild values cannot blind it, as they do the t test by inflating the standard error. All signs of the
+    largest few differences are enumerated, and the sum of the rest is taken as normal. NaN counts as 0.
+    """
+    values = np.nan_to_num(differences)
+    scaled = values / np.maximum(np.abs(values).max(axis=1, initial=0, keepdims=True), np.finfo(float).tiny)
+    sizes = np.sort(np.pad(np.abs(scaled), [(0, 0), (ENUMERATED, 0)]), axis=1)
+    rest, largest = sizes[:, :-ENUMERATED], sizes[:, -ENUMERATED:]
+    # Half a step of the rest's sum is the continuity correction that counts and yes/no metrics need.
+    half_step = np.nan_to_num(rest.min(axis=1, where=rest > 0, initial=np.inf), posinf=1e-9)
+    excess = largest @ _SIGNS - (np.abs(scaled.sum(axis=1)) - half_step)[:, None]
+    spread = np.sqrt(np.einsum("ij,ij->i", rest, rest)) + 1e-12
+    return np.asarray(np.minimum(1, 2 * special.ndtr(excess / spread[:, None]).mean(axis=1)))
+
+
 def is_yes_no(values: FloatArray) -> bool:
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
@@ -142,6 +161,19 @@ def holm(p: ArrayLike) -> FloatArray:
     return adjusted
 
 
+def against_best_adjusted(p: ArrayLike) -> FloatArray:
+    """Adjusted p-values of each method against the best, which the data chose. A NaN stays NaN.
+
+    Methods are eliminated in order of their p-values. Any of the r that remain could have come first, so each
+    step is adjusted for the r (r - 1) / 2 pairs among them, as in Hansen, Lunde and Nason's confidence set.
+    """
+    adjusted = np.array(p, dtype=float)
+    order = adjusted.argsort()[: np.count_nonzero(~np.isnan(adjusted))]
+    remaining = np.arange(len(order) + 1, 1, -1)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(adjusted[order] * remaining * (remaining - 1) / 2))
+    return adjusted
+
+
 @contextmanager
 def _frozen_heap() -> Iterator[None]:
     """statsmodels collects garbage in every call, which walks the whole heap unless that is frozen."""
@@ -152,7 +184,9 @@ def _frozen_heap() -> Iterator[None]:
         gc.unfreeze()
 
 
-def share_interval(share: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> tuple[FloatArray, FloatArray]:
+def share_interval(
+    share: ArrayLike, reps: ArrayLike, overlap: ArrayLike = 0.0
+) -> tuple[FloatArray, FloatArray]:
     """Wilson's 95% interval for a share of replications."""
     from statsmodels.stats.proportion import proportion_confint
 

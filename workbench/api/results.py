@@ -11,10 +11,10 @@ import polars as pl
 
 from workbench.analysis.checks import require, scenarios_where
 from workbench.analysis.records import CELL, Records, ScenarioInfo, Stat, Where
-from workbench.analysis.scenarios import parameter_frame, sweeps, swept
+from workbench.analysis.scenarios import parameter_frame
 from workbench.analysis.scores import summarise_values
 from workbench.analysis.study import Analysis
-from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.errors import UsageError
 from workbench.report import verdict
 from workbench.report.context import Context
 from workbench.report.export import export
@@ -210,51 +210,59 @@ class Results:
 
     def chart(
         self,
-        metric: str,
+        metric: str | Sequence[str],
         x: str | None = None,
         *,
+        facet: str | Sequence[str | None] | None = None,
         stat: Stat = "mean",
         methods: Sequence[str] | None = None,
         where: Where | None = None,
+        reference: float | Mapping[str, float] | None = None,
+        log: str = "",
+        shared: bool = True,
+        width: str | float | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> alt.typing.ChartType:
         """An Altair chart of a metric with its 95% intervals. Its ``save`` writes PDF, PNG or SVG.
 
         Args:
-            metric: a metric's label.
-            x: a swept parameter or another metric to draw it against; by default there is a row per method.
+            metric: a metric's label, or several, to be drawn one above another.
+            x: a swept number of the scenarios or of the methods, or another metric. By default there is a
+                row per method.
+            facet: the parameter that the panels differ in, or two as ``[rows, columns]``. By default there
+                is a panel for each combination of whatever else varies.
             stat: "mean" or "median".
             methods: the labels of those to draw.
             where: picks scenarios, as in ``table``.
+            reference: a value of the metric to mark with a line, or such values by metric. A level that a
+                method promises is marked without asking.
+            log: the axes to make logarithmic: "x", "y" or "xy".
+            shared: whether the panels of a metric share their scales.
+            width: for print, "column" (85 mm), "page" (170 mm) or a number of points. The whole figure gets
+                that width, with type of 8 points and lines that differ in grey.
+            labels: text to show in place of the name of a metric, method or parameter, or of a panel's
+                heading, which is named as "p=10".
 
         Example:
-            >>> results.chart("rpe", x="n").properties(title="Prediction error").save("figure.pdf")
+            >>> chart = results.chart("rpe", x="n", facet=["sigma", "rho"], width="page", labels={"rho": "ρ"})
+            >>> chart.save("figure.pdf")
         """
-        from workbench.report.charts.estimates import interval_chart, sweep_chart
+        from workbench.report.charts.layout import Options
+        from workbench.report.charts.paper import authors_chart, checked_options
 
-        self._check([metric], stat, _names(methods))
-        context = self._context
-        ranked = self._analysis.ranked(metric, stat).filter(
+        metrics = _names(metric) or self._context.measured
+        references = dict(reference) if isinstance(reference, Mapping) else dict.fromkeys(metrics, reference)
+        self._check([*metrics, *references], stat, _names(methods))
+        options = checked_options(
+            self._context, facet, width, Options(log=log or "", shared=shared, labels=labels or {})
+        )
+        chosen = (
             pl.col("scenario").is_in(self._scenarios(where)),
             pl.col("method").is_in(_names(methods) or list(self._analysis.roles)),
             pl.col("reps") > 0,
         )
-        if ranked.is_empty():
-            raise UsageError(f"there is no value of {metric} to draw")
-        if x is None:
-            return interval_chart(context, ranked, metric, stat).to_altair()
-        if x in context.measured:
-            axes = f"{stat.capitalize()} {x}", f"{stat.capitalize()} {metric}"
-            if (figure := self.scatter(self.estimates(x, stat=stat), ranked, axes)) is None:
-                raise UsageError(f"no method has values of both {metric} and {x} in these scenarios")
-            return figure.to_altair()
-        drawn = [context.scenarios[label] for label in ranked["scenario"].unique()]
-        if x not in (parameters := swept(context.study.scenarios)):
-            raise UsageError(
-                f"x must be a swept parameter or a metric. {suggest(x, parameters + context.measured)}"
-            )
-        if not sweeps(drawn, x):
-            raise UsageError(f"no two of these scenarios differ only in the number {x}, so there is no line")
-        return sweep_chart(context, ranked, metric, stat, x).to_altair()
+        estimates = {name: self._analysis.ranked(name, stat).filter(chosen) for name in metrics}
+        return authors_chart(self._context, estimates, references, x, stat, options)
 
     def scatter(
         self,

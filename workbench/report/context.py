@@ -6,9 +6,11 @@ from functools import cached_property
 import polars as pl
 
 from workbench.analysis.coefficients import selection_frequency, true_variables
+from workbench.analysis.design import Design
 from workbench.analysis.records import Claim, Published, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
 from workbench.analysis.study import Analysis
+from workbench.contracts.errors import UsageError, suggest
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import TableCell
@@ -22,6 +24,13 @@ class Context:
         self.study = study = analysis.study
         self.scenarios = {scenario.label: scenario for scenario in study.scenarios}
         self.metrics = {metric.label: metric for metric in study.metrics}
+        words = [metric.words for metric in study.metrics]
+        self.words = dict(
+            zip(self.metrics, words if len(set(words)) == len(words) else self.metrics, strict=True)
+        )
+        """The metrics in words, by label."""
+        self.design = Design.of_scenarios(study.scenarios)
+        self.method_design = Design.of_methods(study.methods)
         self.names = dict(zip(self.scenarios, short_names(study.scenarios), strict=True))
         """Short names of the scenarios, by label."""
         self.palette = Palette(list(analysis.roles), analysis.roles.keys() - analysis.contestants)
@@ -35,13 +44,18 @@ class Context:
         return [metric for metric in self.metrics if metric in present]
 
     @cached_property
-    def ranking(self) -> list[str]:
-        """The measured metrics that rank the methods."""
+    def directed(self) -> list[str]:
+        """The measured metrics for which lower or higher is better."""
         return [metric for metric in self.measured if self.analysis.signs[metric]]
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """Those of them that rank the methods alone, as one side of a trade-off does not."""
+        return [metric for metric in self.directed if self.metrics[metric].side is None]
 
     @property
     def headline(self) -> str | None:
-        return next(iter(self.ranking or self.measured), None)
+        return next(iter(self.directed or self.measured), None)
 
     @property
     def facts(self) -> list[str]:
@@ -76,7 +90,7 @@ class Context:
         """The median if that is all that the study's claims and published values use, and else the mean."""
         statements: list[Claim | Published] = [*self.study.claims, *self.study.published]
         used = {statement.stat for statement in statements if statement.metric == metric}
-        return "median" if used == {"median"} else "mean"
+        return self.analysis.usable_stat(metric, "median" if used == {"median"} else "mean")
 
     def by_metric(self, metrics: Sequence[str], blocks: Callable[[str], Sequence[Block]]) -> list[Block]:
         return switch("Metric", {metric: blocks(metric) for metric in metrics})
@@ -93,6 +107,31 @@ class Context:
         return TableCell(self.names[scenario], hint=scenario if self.names[scenario] != scenario else "")
 
     def quantity(self, metric: str, stat: Stat) -> str:
-        """An axis title, such as "Mean rpe (lower is better)"."""
-        better = self.metrics[metric].better if self.analysis.signs[metric] else None
-        return f"{stat.capitalize()} {metric}" + (f" ({better} is better)" if better else "")
+        """An axis title, such as "Mean false discovery rate"."""
+        return f"{self.analysis.usable_stat(metric, stat).capitalize()} {self.words[metric]}"
+
+    def caption(self, metric: str, stat: Stat) -> str:
+        """``quantity``, and which way is better if the metric ranks the methods."""
+        better = self.metrics[metric].better if metric in self.ranking else None
+        return self.quantity(metric, stat) + (f" ({better} is better)" if better else "")
+
+    def setting(self, name: str, argument: str) -> str:
+        """The full name of a setting in which the scenarios differ."""
+        if (found := self.design.find(name)) is None:
+            varying = self.design.varying()
+            raise UsageError(f"{argument} must name a parameter that varies. {suggest(name, varying)}")
+        return found
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """The swept numbers, of scenarios and then of methods. Of several that move together, the first."""
+        found: list[str] = []
+        for design in (self.design, self.method_design):
+            for name in design.varying():
+                lines = design.sweeps(name)
+                # Any two points rise or fall together, so two that differ in several numbers are no trend.
+                if any(
+                    not line.tied or (len(line.labels) > 2 and not {*line.tied} & {*found}) for line in lines
+                ):
+                    found.append(name)
+        return list(dict.fromkeys(found))

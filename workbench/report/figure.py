@@ -125,7 +125,7 @@ def _style() -> alt.Config:
         axis=alt.AxisConfig(
             labelColor="#4a5360",
             labelFontSize=11,
-            labelLimit=260,
+            labelLimit=0,
             titleColor=INK,
             titleFontSize=12,
             titleFontWeight="normal",
@@ -144,7 +144,7 @@ def _style() -> alt.Config:
             columnPadding=16,
             labelColor=INK,
             labelFontSize=12,
-            labelLimit=260,
+            labelLimit=0,
             symbolOpacity=1,
             symbolLimit=0,
             titleColor=GREY,

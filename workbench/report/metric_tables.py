@@ -8,7 +8,7 @@ import polars as pl
 from workbench.analysis.records import Stat
 from workbench.report import text
 from workbench.report.context import Context
-from workbench.report.table import ERRATIC, FAILED, UNCONVERGED, FormattedTable, Mark, TableCell
+from workbench.report.table import FAILED, NOISY, UNCONVERGED, FormattedTable, Mark, TableCell
 
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
 MOST_SCENARIO_COLUMNS = 6
@@ -56,7 +56,7 @@ def metric_table(
         labels, header = [TableCell("Scenario")], [context.method_cell(method) for method in methods]
         rows = [[context.scenario_cell(s), *(cells[s, m, metrics[0]] for m in methods)] for s in scenarios]
     return FormattedTable(
-        context.quantity(metrics[0], stat) if len(metrics) == 1 else title,
+        context.caption(metrics[0], stat) if len(metrics) == 1 else title,
         labels + header,
         rows,
         frame.rename({"value": stat}),
@@ -78,7 +78,7 @@ def _cell(context: Context, row: dict[str, Any], decimals: int | None) -> TableC
     flags = {
         FAILED: row["failed"] + row["skipped"],
         UNCONVERGED: row["unconverged"],
-        ERRATIC: row["standing"] == "erratic",
+        NOISY: row["standing"] == "noisy",
     }
     return TableCell(
         text.number(row["value"], decimals),
@@ -98,7 +98,7 @@ def _note(context: Context, stat: Stat, cells: Sequence[TableCell]) -> str:
         "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
         f"{FAILED} Some fits failed or were skipped, so it is not ranked.": FAILED in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
-        f"{ERRATIC} Too erratic to compare with the best.": ERRATIC in flags,
+        f"{NOISY} Too noisy to place.": NOISY in flags,
         f"{text.MISSING} Undefined, or not run.": any(cell.text == text.MISSING for cell in cells),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

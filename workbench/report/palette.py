@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ SHAPES = [
 ]
 SOLID = [1, 0]
 DASHES = [SOLID, [7, 2], [7, 2, 2, 2]]
+PRINT_DASHES = [SOLID, [5, 2], [5, 1, 1, 1], [1, 1], [10, 2], [4, 1, 1, 1, 1, 1], [9, 2, 3, 2]]
 SOLID_LINES = 7
 NEUTRAL_DASH = [3, 3]
 
@@ -55,6 +56,29 @@ class Palette:
             self.colours[label] = NEUTRALS[i % len(NEUTRALS)]
             self.shapes[label] = SHAPES[(i + 3) % len(SHAPES)]
             self.dashes[label] = NEUTRAL_DASH
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Palette) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.labels))
+
+    def restyled(self, names: Mapping[str, str], *, dashed: bool = False) -> Palette:
+        """A palette of other names, each in the style of the label that it stands for.
+
+        Args:
+            names: from each new name to a label of this palette.
+            dashed: give every line its own dashes, so that lines can be told apart in grey.
+
+        Example:
+            >>> results.palette.restyled({"Lasso": "lasso", "SCAD": "scad"})
+        """
+        palette = Palette(list(names))
+        for i, (name, label) in enumerate(names.items()):
+            palette.colours[name], palette.shapes[name] = self.colours[label], self.shapes[label]
+            own = dashed and self.dashes[label] != NEUTRAL_DASH
+            palette.dashes[name] = PRINT_DASHES[i % len(PRINT_DASHES)] if own else self.dashes[label]
+        return palette
 
     def among(self, present: Iterable[str]) -> list[str]:
         """These labels, once each and in the palette's order."""

@@ -15,13 +15,13 @@ from workbench.report.text import MISSING, csv_text, latex_text, number
 Mark = Literal["", "best", "tied", "muted", "good", "bad", "open", "code"]
 LATEX_MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
 LAST_PDFLATEX_CHARACTER = "\u017e"
-FAILED, UNCONVERGED, ERRATIC = "†", "‡", "§"
+FAILED, UNCONVERGED, NOISY = "†", "‡", "§"
 LEGEND = {
     "*": "best",
     "~": "not significantly worse",
     FAILED: "missed some fits",
     UNCONVERGED: "some did not converge",
-    ERRATIC: "too erratic to compare",
+    NOISY: "too noisy to place",
 }
 GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
 

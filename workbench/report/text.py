@@ -33,6 +33,11 @@ def decimals_for(errors: Iterable[float | None]) -> int | None:
     return max(0, 1 - math.floor(math.log10(positive[len(positive) // 2])))
 
 
+def estimate(value: float | None, se: float | None) -> str:
+    """With the decimals that its own error supports."""
+    return number(value, decimals_for([se]))
+
+
 def error(se: float | None, decimals: int | None) -> str:
     """A standard error. One that would round to 0 gets enough decimals to show a digit."""
     if not se:

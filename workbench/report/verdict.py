@@ -1,10 +1,14 @@
 """The report's answer in words. Every sentence is computed from the results."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import get_args
 
 import polars as pl
 
 from workbench.analysis.published import agreement
+from workbench.analysis.standings import Standing
+from workbench.analysis.trade_offs import opposed
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report import text
 from workbench.report.context import Context
@@ -12,6 +16,7 @@ from workbench.report.text import count, listing, number
 
 MOST_SCENARIOS_NAMED = 3
 MOST_OTHER_METRICS = 3
+MOST_PROMISES = 3
 MOST_SOURCES_NAMED = 2
 AT_THE_TOP = pl.col("standing").is_in(["best", "tied"])
 UNBEATEN = pl.col("standing").ne_missing("behind")
@@ -23,13 +28,21 @@ def verdict(context: Context) -> list[str]:
     if metric is None:
         finished = context.analysis.counts["finished"].sum()
         return ["No metric is defined for these fits." if finished else "No fit has finished."]
-    comparison = _comparison(context, metric)
-    beaten, baselines = _baselines(context, metric)
-    sentences = comparison[:1] + baselines + comparison[1:] if beaten else baselines + comparison
+    trade_offs = _trade_offs(context)
+    if context.metrics[metric].side and metric in context.directed:
+        sentences = trade_offs.pop(context.metrics[metric].measures, None) or [_one_side(context, metric)]
+    else:
+        comparison = _comparison(context, metric)
+        beaten, baselines = _baselines(context, metric)
+        sentences = comparison[:1] + baselines + comparison[1:] if beaten else baselines + comparison
     others = [
         other for other in context.ranking if other != metric and context.metrics[other].measures != "time"
     ]
-    sentences += filter(None, (_other_metric(context, other) for other in others[:MOST_OTHER_METRICS]))
+    findings = {
+        other: _finding(context, other, _estimates(context, other)) for other in others[:MOST_OTHER_METRICS]
+    }
+    sentences += [f"On {context.words[other]}, {found}." for other, found in findings.items() if found]
+    sentences += [sentence for said in trade_offs.values() for sentence in said]
     return sentences + _claims_and_published(context)
 
 
@@ -50,43 +63,41 @@ def warnings(context: Context) -> list[str]:
     return found
 
 
-def _ranked(context: Context, metric: str) -> pl.DataFrame:
-    estimates = context.analysis.ranked(metric, context.stat(metric))
-    return estimates.filter(pl.col("rank").is_not_null())
+def _estimates(context: Context, metric: str) -> pl.DataFrame:
+    return context.analysis.ranked(metric, context.stat(metric))
+
+
+def _quantity(context: Context, metric: str) -> str:
+    return f"{context.stat(metric)} {context.words[metric]}"
 
 
 def _extreme(context: Context, metric: str) -> str:
-    return (
-        f"the {'highest' if context.analysis.signs[metric] > 0 else 'lowest'} {context.stat(metric)} {metric}"
-    )
+    return f"the {'highest' if context.analysis.signs[metric] > 0 else 'lowest'} {_quantity(context, metric)}"
 
 
 def _comparison(context: Context, metric: str) -> list[str]:
-    ranked = _ranked(context, metric)
-    if ranked.is_empty():
+    estimates = _estimates(context, metric)
+    if (ranked := estimates.drop_nulls("rank")).is_empty():
         return [_without_ranking(context, metric)]
     scenarios = ranked["scenario"].unique(maintain_order=True).to_list()
     if len(context.scenarios) == 1:
-        return [f"{_best_in(context, scenarios[0], metric)}.", *_margins(context, scenarios[0], metric)]
-    answer = _over_scenarios(context, metric)
+        return [f"{_best_in(context, metric, estimates)}.", *_margins(context, scenarios[0], metric)]
+    answer = f"On {context.words[metric]}, {_over_scenarios(ranked)}."
     if len(scenarios) > MOST_SCENARIOS_NAMED:
         wins = (
             ranked.filter(rank=1)["method"].value_counts().sort("count", "method", descending=[True, False])
         )
         wins_text = listing([f"{method} in {times}" for method, times in wins.rows()], most=6)
         return [answer, f"Scenarios in which a method has {_extreme(context, metric)}: {wins_text}."]
-    return [answer, *(f"{context.names[s]}: {_best_in(context, s, metric, brief=True)}." for s in scenarios)]
+    found = {s: _best_in(context, metric, estimates.filter(scenario=s), brief=True) for s in scenarios}
+    return [answer, *(f"{context.names[scenario]}: {clause}." for scenario, clause in found.items())]
 
 
 def _without_ranking(context: Context, metric: str) -> str:
-    stat = context.stat(metric)
-    estimates = context.analysis.estimates(metric, stat).drop_nulls("value")
-    if (contestants := estimates.filter(pl.col("method").is_in(context.analysis.contestants))).height:
-        estimates = contestants
+    estimates = _contestants_or_all(context, metric)
     if estimates.height == 1:
-        return f"{estimates['method'][0]} has a {stat} {metric} of {_with_interval(estimates)}."
-    values = estimates["value"].to_numpy()
-    span = f"{stat} {metric} runs from {text.interval(values.min(), values.max())}"
+        return f"{estimates['method'][0]} has a {_quantity(context, metric)} of {_with_interval(estimates)}."
+    span = f"{_quantity(context, metric)} {_span(estimates)}"
     if estimates["reps"].max() == 1:
         return f"One {context.replication} supports no comparison. The {span}."
     if estimates["method"].n_unique() == 1:
@@ -100,26 +111,24 @@ def _with_interval(row: pl.DataFrame) -> str:
     return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
 
 
-def _best_in(context: Context, scenario: str, metric: str, *, brief: bool = False) -> str:
-    estimates = context.analysis.ranked(metric, context.stat(metric)).filter(scenario=scenario)
+def _best_in(context: Context, metric: str, estimates: pl.DataFrame, *, brief: bool = False) -> str:
+    """From one scenario's rows of ``Analysis.ranked``."""
     ordered = estimates.sort("rank", nulls_last=True, maintain_order=True)
-    best, tied, behind = (ordered.filter(standing=s)["method"].to_list() for s in ("best", "tied", "behind"))
+    best, tied, noisy, behind = (ordered.filter(standing=s)["method"].to_list() for s in get_args(Standing))
     several = len(best) > 1
     if brief:
-        value, se = ordered["value", "se"].row(0)
-        sentence = f"{listing(best)} {_be(best)} best, at {number(value, text.decimals_for([se]))}"
+        sentence = f"{listing(best)} {_be(best)} best, at {text.estimate(*ordered['value', 'se'].row(0))}"
     else:
         sentence = f"{listing(best)} {'share' if several else 'has'} {_extreme(context, metric)}"
-    erratic = ordered.filter(standing="erratic")["method"].to_list()
-    if len(tied) > 2 and not behind and not erratic:
+    if len(tied) > 2 and not behind and not noisy:
         sentence += ", but no method is clearly worse"
     elif tied:
         sentence += f", but {listing(tied)} {_be(tied)} not significantly worse"
     elif behind:
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
-    if erratic:
-        sentence += f"; {listing(erratic)} did worse, but too erratically to compare"
-    pairs = context.analysis.against_best(scenario, metric, context.stat(metric))
+    if noisy:
+        sentence += f"; {listing(noisy)} {_be(noisy)} too noisy to place"
+    pairs = context.analysis.against_best(estimates["scenario"][0], metric, context.stat(metric))
     tested = [] if pairs is None else pairs.drop_nulls("p")["method"].to_list()
     if ahead := ordered.filter(pl.col("method").is_in(tested), pl.col("standing").is_null())[
         "method"
@@ -132,11 +141,11 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     stat, sign = context.stat(metric), context.analysis.signs[metric]
     estimates = context.analysis.ranked(metric, stat)
     leader = estimates.filter(rank=1).head(1)
-    sentence = f"The {stat} {metric} of {leader['method'][0]} is {_with_interval(leader)}"
+    sentence = f"The {_quantity(context, metric)} of {leader['method'][0]} is {_with_interval(leader)}"
     references = estimates.filter(~pl.col("method").is_in(context.analysis.contestants)).drop_nulls("value")
-    decimals = text.decimals_for(leader["se"])
     if beside := [
-        f"{number(value, decimals)} for {name}" for name, value in references["method", "value"].rows()
+        f"{text.estimate(value, se)} for {name}"
+        for name, value, se in references["method", "value", "se"].rows()
     ]:
         sentence += f", against {listing(beside)}"
     pairs = context.analysis.against_best(scenario, metric, stat)
@@ -153,11 +162,10 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     return [f"{sentence}.", f"It leads the next method, {following[0]}, by {lead}, and beats it in {wins}."]
 
 
-def _over_scenarios(context: Context, metric: str) -> str:
-    """One sentence over all scenarios. An erratic method counts neither as beaten nor as tied."""
-    ranked = _ranked(context, metric)
+def _over_scenarios(ranked: pl.DataFrame) -> str:
+    """One clause over all scenarios. A noisy method counts neither as beaten nor as tied."""
     if ranked.filter(~AT_THE_TOP).is_empty():
-        return f"On {metric}, no method is significantly worse than the best in any scenario."
+        return "no method is significantly worse than the best in any scenario"
     total = ranked["scenario"].n_unique()
     everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
     by_method = ranked.group_by("method", maintain_order=True)
@@ -173,33 +181,121 @@ def _over_scenarios(context: Context, metric: str) -> str:
             finding += f", clearly so in {total - not_clear}"
         else:
             finding += ", but nowhere clearly ahead of all the rest"
-        return f"On {metric}, {listing(always)} {_be(always)} {finding}."
+        return f"{listing(always)} {_be(always)} {finding}"
     names, top = leaders["method"].to_list(), leaders["top"][0]
     beaten = ranked.filter(standing="behind")["method"].unique(maintain_order=True).to_list()
-    if top == total and "erratic" in ranked["standing"]:
-        return f"On {metric}, {listing(names)} {_be(names)} best or not clearly behind in {everywhere}."
+    if top == total and "noisy" in ranked["standing"]:
+        return f"{listing(names)} {_be(names)} best or not clearly behind in {everywhere}"
     if top == total and len(names) > max(2, len(beaten)):
-        return (
-            f"On {metric}, most methods are close: only {listing(beaten)} {_be(beaten)} ever clearly beaten."
-        )
+        return f"most methods are close: only {listing(beaten)} {_be(beaten)} ever clearly beaten"
     if top == total:
         only = "is the only method that is" if len(names) == 1 else "are the only methods that are"
-        return f"On {metric}, {listing(names)} {only} never clearly beaten."
+        return f"{listing(names)} {only} never clearly beaten"
     subject = f"{listing(names)} {'is' if len(names) == 1 else 'are each'}"
     finding = f"{subject} best or not clearly behind in {top} of {total} scenarios"
-    return f"On {metric}, no method wins everywhere: {finding}."
+    return f"no method wins everywhere: {finding}"
 
 
 def _be(names: Sequence[str]) -> str:
     return "is" if len(names) == 1 else "are"
 
 
-def _other_metric(context: Context, metric: str) -> str | None:
-    if _ranked(context, metric).is_empty():
+def _finding(context: Context, metric: str, estimates: pl.DataFrame) -> str | None:
+    """A clause about these rows of ``Analysis.ranked``, if any has a rank."""
+    if (ranked := estimates.drop_nulls("rank")).is_empty():
         return None
-    if len(context.scenarios) > 1:
-        return _over_scenarios(context, metric)
-    return f"On {metric}, {_best_in(context, context.study.scenarios[0].label, metric, brief=True)}."
+    return (
+        _over_scenarios(ranked)
+        if len(context.scenarios) > 1
+        else _best_in(context, metric, estimates, brief=True)
+    )
+
+
+def _trade_offs(context: Context) -> dict[str | None, list[str]]:
+    """Sentences for each kind of thing that is measured from two sides, or with a promised level."""
+    said: dict[str | None, list[str]] = defaultdict(list)
+    infos = [context.metrics[metric] for metric in context.directed]
+    for (metric,), checks in context.analysis.level_checks.partition_by("metric", as_dict=True).items():
+        said[context.metrics[metric].measures] += _levels(context, metric, checks)
+    for power, error in opposed(infos):
+        kind = context.metrics[power].measures
+        said[kind] += _power(context, power) if said[kind] else _both_sides(context, power, error)
+    return said
+
+
+def _levels(context: Context, metric: str, checks: pl.DataFrame) -> list[str]:
+    several, sign = len(context.scenarios) > 1, context.analysis.signs[metric]
+    keepers, clauses = [], []
+    for (method,), own in checks.partition_by("method", as_dict=True).items():
+        if (broken := own.filter(~pl.col("kept")).sort(sign * pl.col("mean"))).is_empty():
+            keepers.append(method)
+            continue
+        where = f" in {broken.height} of {count(own.height, 'scenario')}" if several else ""
+        worst, level = broken["mean", "level"].row(0)
+        clauses.append(f"{method} breaks its promise of {level:g}{where}, reaching {number(worst)}")
+    if keepers:
+        levels = checks.filter(pl.col("method").is_in(keepers))["level"].unique()
+        promise = f"the promised level of {levels[0]:g}" if len(levels) == 1 else "their promised levels"
+        kept = f"{listing(keepers)} {'keeps' if len(keepers) == 1 else 'keep'} {promise}"
+        clauses.append(f"{kept}{' in every scenario' if several else ''}, within Monte Carlo error")
+    sentences = [
+        f"On {context.words[metric]}, {'; '.join(clauses[:MOST_PROMISES] + clauses[MOST_PROMISES:][-1:])}."
+    ]
+    silent = [
+        method for method in context.analysis.contestants if method not in context.analysis.levels[metric]
+    ]
+    others = context.analysis.estimates(metric).filter(pl.col("method").is_in(silent)).drop_nulls("value")
+    if others.height:
+        names = context.palette.among(others["method"])
+        sentences.append(f"No level is promised for {listing(names)}: the mean {_span(others)}.")
+    return sentences
+
+
+def _power(context: Context, power: str) -> list[str]:
+    sentences = []
+    for (error, level), checks in list(context.analysis.promises(power).items())[:MOST_PROMISES]:
+        rivals = _estimates(context, power).filter(pl.col("method").is_in(checks["method"].to_list()))
+        if found := _finding(context, power, rivals):
+            among = f"Among the methods that keep {context.words[error]} at {level:g}"
+            sentences.append(f"{among}, on {context.words[power]}, {found}.")
+    return sentences
+
+
+def _both_sides(context: Context, power: str, error: str) -> list[str]:
+    found = [context.analysis.outdone(scenario, (power, error)) for scenario in context.scenarios]
+    if not (compared := [outdone for outdone in found if outdone is not None]):
+        return []
+    start = f"Judged on {context.words[power]} and {context.words[error]} together"
+    if not (times := Counter(method for outdone in compared for method in outdone)):
+        return [f"{start}, no method is shown to be better than another on one and no worse on the other."]
+    if len(context.scenarios) == 1:
+        cases = [f"{method} (by {listing(by, 3)})" for method, by in compared[0].items()]
+    else:
+        cases = [
+            f"{method} (in {n} of {count(len(compared), 'scenario')})" for method, n in times.most_common()
+        ]
+    return [
+        f"{start}, {listing(cases)} {_be(cases)} outdone: another is better on one and no worse on the other."
+    ]
+
+
+def _one_side(context: Context, metric: str) -> str:
+    estimates = _contestants_or_all(context, metric)
+    return (
+        f"No method is ranked on {context.words[metric]} alone, as it is one side of a trade-off. "
+        f"Its {context.stat(metric)} {_span(estimates)}."
+    )
+
+
+def _span(estimates: pl.DataFrame) -> str:
+    least, most = (text.estimate(*estimates.sort("value")["value", "se"].row(end)) for end in (0, -1))
+    return f"is {least}" if least == most else f"runs from {least} to {most}"
+
+
+def _contestants_or_all(context: Context, metric: str) -> pl.DataFrame:
+    estimates = _estimates(context, metric).drop_nulls("value")
+    contestants = estimates.filter(pl.col("method").is_in(context.analysis.contestants))
+    return contestants if contestants.height else estimates
 
 
 def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
@@ -212,7 +308,7 @@ def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
             continue
         clear = (pl.col("p_adjusted") < ALPHA) & (sign * pl.col("difference") > 0)
         winners = {s: pairs.filter(clear)["method"].to_list() for s, pairs in tests.items()}
-        subject = f"the baseline, {baseline}, on {metric}"
+        subject = f"the baseline, {baseline}, on {context.words[metric]}"
         if not any(winners.values()):
             said.append((False, f"No method is shown to beat {subject}."))
         elif len(tests) > 1:

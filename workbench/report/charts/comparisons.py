@@ -10,16 +10,15 @@ from workbench.report.charts.common import (
     ROW_HEIGHT,
     SHADE,
     TICKS,
-    Panels,
     category,
     drawable,
     interval_tips,
-    lay_out,
     method_tip,
     number_tip,
     reused,
     text_width,
 )
+from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.palette import ACCENT, GREY, INK, Palette
@@ -28,7 +27,7 @@ UNRANKED = "Not ranked"
 STANDINGS = {
     "best": "Best",
     "tied": "Not significantly worse",
-    "erratic": "Too erratic to compare",
+    "noisy": "Too noisy to place",
     "behind": "Clearly behind",
 }
 FILLS = dict(
@@ -72,7 +71,7 @@ def rank_chart(context: Context, metric: str, stat: Stat) -> Figure:
     if "–" in data["place"]:
         note += " – Too few results."
     chart = _ranks(methods, tuple(context.names.values()), frozenset(data["standing"]))
-    return Figure(f"Ranks by {stat} {metric}", chart, note, data)
+    return Figure(f"Ranks by {stat} {context.words[metric]}", chart, note, data)
 
 
 @reused
@@ -110,7 +109,7 @@ def standings_chart(context: Context, metric: str, stat: Stat) -> Figure:
     data = ranked.group_by("method", standing=STANDING, maintain_order=True).len("scenarios")
     data = data.with_columns(order=pl.col("standing").cast(pl.Enum(list(FILLS))).to_physical())
     chart = _standings(methods, frozenset(data["standing"]))
-    return Figure(f"Standing by {stat} {metric}, over all scenarios", chart, data=data)
+    return Figure(f"Standing by {stat} {context.words[metric]}, over all scenarios", chart, data=data)
 
 
 @reused
@@ -152,7 +151,7 @@ def _differences(palette: Palette, title: str, panels: Panels) -> alt.typing.Cha
     zero = alt.Chart().mark_rule(color=GREY).encode(x=alt.datum(0))
     bars = rows.mark_rule(strokeWidth=1.8).encode(x=alt.X("low:Q", title=title), x2="high")
     points = rows.mark_point().encode(
-        palette.shape(palette.labels, legend=False), tooltip=[method_tip(), *interval_tips()]
+        palette.shape(palette.labels, legend=False), tooltip=[method_tip(), *interval_tips("Difference")]
     )
     return panels.draw(zero, bars, points, height=alt.Step(ROW_HEIGHT))
 

@@ -6,7 +6,8 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.traces import coefficient_paths
-from workbench.report.charts.common import TICKS, Panels, axis, lay_out, number_tip, reused, scale
+from workbench.report.charts.common import TICKS, axis, number_tip, reused, scale
+from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
 
@@ -66,7 +67,7 @@ def _paths(
         )
     )
     chosen = base.transform_filter(alt.datum.kind == CHOSEN).mark_rule(color=INK, strokeDash=[4, 2])
-    return panels.draw(lines, chosen, height=140 if panels.faceted else 280)
+    return panels.draw(lines, chosen, height=140 if panels.fields else 280)
 
 
 def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
@@ -108,7 +109,7 @@ def _tuning(palette: Palette, banded: bool, x_title: str | None, panels: Panels)
         layers.insert(
             0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title="Tuning score"), y2="high")
         )
-    return panels.draw(*layers, height=140 if panels.faceted else 280)
+    return panels.draw(*layers, height=140 if panels.fields else 280)
 
 
 def _x(title: str | None) -> alt.X:

@@ -9,17 +9,16 @@ from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.uncertainty import share_interval
 from workbench.report.charts.common import (
     PAGE_WIDTH,
-    Panels,
     axis,
     category,
     interval_tips,
-    lay_out,
     method_tip,
     number_tip,
     reused,
     scale,
     text_width,
 )
+from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.palette import ACCENT, GREY, INK, Palette
@@ -70,7 +69,7 @@ def _frequencies(methods: tuple[str, ...], variables: int, name_width: int) -> a
     cells = alt.Chart().encode(
         alt.X("variable:N", title=None, sort=None, axis=top),
         alt.Y("method:N", title=None, scale=category(methods)),
-        tooltip=[method_tip(), alt.Tooltip("variable:N", title="Variable"), *interval_tips()],
+        tooltip=[method_tip(), alt.Tooltip("variable:N", title="Variable"), *interval_tips("Selected, %")],
     )
     shading = cells.mark_rect(stroke="white", strokeWidth=1.5).encode(
         alt.FillOpacity("value:Q", legend=None).scale(domain=[0, 100], range=[0.03, 1]),

@@ -1,11 +1,10 @@
 """Each metric by method and scenario, and against each swept parameter."""
 
 import numpy as np
-import polars as pl
 
 from workbench.analysis.records import Stat
-from workbench.analysis.scenarios import sweeps, swept
-from workbench.report.charts.estimates import interval_chart, sweep_chart
+from workbench.report.charts.estimates import interval_chart
+from workbench.report.charts.sweeps import sweep_chart
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
 from workbench.report.page import Block, PageSection, Switch, Text, switch
@@ -63,17 +62,22 @@ def _stats(context: Context, metric: str) -> list[Stat]:
     return ["mean"]
 
 
-def _trends(context: Context) -> list[Block]:
-    def chart(parameter: str, metric: str) -> list[Block]:
-        stat = context.stat(metric)
-        ranked = context.analysis.ranked(metric, stat)
-        known = set(ranked.filter(pl.col("reps") > 0)["scenario"])
-        if not sweeps([info for info in context.study.scenarios if info.label in known], parameter):
-            return []
-        return [sweep_chart(context, ranked, metric, stat, parameter)]
-
-    parameters = [name for name in swept(context.study.scenarios) if sweeps(context.study.scenarios, name)]
-    return context.by_metric(
-        context.measured,
-        lambda metric: switch("Against", {name: chart(name, metric) for name in parameters}, print_all=True),
+def trend(context: Context, metric: str, stat: Stat, x: str) -> list[Block]:
+    """The chart against one of ``context.axes``, if enough has been scored to draw a line."""
+    estimates = context.analysis.estimates(metric, stat).drop_nulls("value")
+    design, key = (
+        (context.design, "scenario") if context.design.sweeps(x) else (context.method_design, "method")
     )
+    return (
+        [sweep_chart(context, estimates, metric, stat, x)]
+        if design.sweeps(x, estimates[key].unique())
+        else []
+    )
+
+
+def _trends(context: Context) -> list[Block]:
+    def charts(metric: str) -> list[Block]:
+        drawn = {x: trend(context, metric, context.stat(metric), x) for x in context.axes}
+        return switch("Against", drawn, print_all=True)
+
+    return context.by_metric(context.measured, charts)

@@ -16,7 +16,7 @@ MOST_COMPARISONS = 2000
 
 def sections(context: Context) -> list[PageSection]:
     per_metric = len(context.scenarios) * len(context.study.methods) * (1 + len(context.analysis.baselines))
-    metrics = context.ranking[: max(1, MOST_COMPARISONS // per_metric)]
+    metrics = context.directed[: max(1, MOST_COMPARISONS // per_metric)]
     blocks = context.by_metric(
         metrics, lambda metric: context.by_scenario(lambda s: _blocks(context, s, metric))
     )
