@@ -63,6 +63,7 @@ class Data:
         family: the loss that fits minimise; least squares by default.
         weights: a weight for each row.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+        blocks: a label for each column. Columns that share one are one variable, as a factor's are.
         groups: a label for each row. Folds that are drawn keep each group whole.
         time: a time for each row. Folds that are drawn train on the past only.
         folds: each row's fold for cross-validation. Without it, folds are drawn.
@@ -83,6 +84,7 @@ class Data:
         family: Loss = GAUSSIAN,
         weights: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
+        blocks: ArrayLike | Mapping[Any, Any] | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         folds: ArrayLike | None = None,
@@ -112,6 +114,7 @@ class Data:
             incomplete,
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
+        self.blocks = checks.blocks(blocks, p, self.column_labels)
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None
@@ -272,6 +275,7 @@ class Data:
             penalty_weights=None
             if self.penalty_weights is None
             else read_only(self.penalty_weights[columns]),
+            blocks=None if self.blocks is None else read_only(self.blocks[columns]),
             truth=None if self.truth is None else self.truth.select(columns),
             validation=None if self.validation is None else self.validation.select(columns),
         )
@@ -289,18 +293,34 @@ class Data:
         """
         return self.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
 
-    def folds(self, count: int) -> list[Fold]:
+    def folds(self, count: int, repeat: int = 0) -> list[Fold]:
         """``splits`` as data. The training sets share this X and keep their prepared problems.
 
         Args:
             count: how many folds to draw, as in ``splits``.
+            repeat: above 0, the number of another draw of the folds. Only the first draw is kept.
 
         Example:
             >>> [fold.train.n for fold in data.folds(3)]
             [40, 40, 40]
         """
-        parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
+        if repeat:
+            parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
+        else:
+            parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
         return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
+
+    def held_out(self, fold: Fold) -> Data:
+        """A fold's test rows as data of their own. Read their X through ``fold.train.filled``.
+
+        Args:
+            fold: one of the ``folds`` of these data.
+
+        Example:
+            >>> data.held_out(data.folds(3)[0]).n
+            20
+        """
+        return self.subset(fold.test if self.rows.index is None else np.isin(self.rows.index, fold.test))
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)
