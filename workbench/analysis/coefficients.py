@@ -7,7 +7,6 @@ from workbench.analysis.records import CELL, SPARSE, Records
 from workbench.analysis.scores import FINISHED
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
-MOST_BOXED_REPS = 1000
 VARIABLE = ["scenario", "column"]
 
 
@@ -68,9 +67,9 @@ def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int)
     return sorted(kept + most_selected["column"].head(most - room).to_list())
 
 
-def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFrame:
-    """Quantiles and the mean of each method's estimates of these (scenario, column) pairs, zeros included."""
-    fits = _finished(records).filter(pl.col("rep") < MOST_BOXED_REPS)
+def estimate_quantiles(records: Records, variables: pl.DataFrame, reps: int | None = None) -> pl.DataFrame:
+    """Quantiles, mean and sd of each method's estimates of these (scenario, column) pairs, zeros included."""
+    fits = _finished(records) if reps is None else _finished(records).filter(pl.col("rep") < reps)
     coded, labelled = _cell_codes(records)
     candidates = _nonzero(fits.with_columns(coded), *CELL).filter(
         pl.col("column").is_in(variables["column"].implode())
@@ -86,6 +85,8 @@ def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFram
     return filled.select(
         *CELL,
         "column",
+        "reps",
+        sd=pl.col("value").list.std(),
         **{name: pl.col("value").list.agg(figure) for name, figure in figures.items()},
         mean=pl.col("value").list.mean(),
         mean_se=pl.col("value").list.std() / pl.col("reps").sqrt(),

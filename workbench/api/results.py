@@ -16,6 +16,7 @@ from workbench.analysis.scores import summarise_values
 from workbench.analysis.study import Analysis
 from workbench.contracts.errors import UsageError
 from workbench.report import verdict
+from workbench.report.bias_table import bias_table, chosen_estimates
 from workbench.report.context import Context
 from workbench.report.export import export
 from workbench.report.figure import Figure
@@ -61,7 +62,7 @@ class Results:
 
     @property
     def headline(self) -> str | None:
-        """The metric of the verdict: the first that ranks the methods. None if nothing was scored."""
+        """The metric of the verdict: the first that has a direction. None if nothing was scored."""
         return self._context.headline
 
     @property
@@ -192,6 +193,9 @@ class Results:
         stat: Stat = "mean",
         methods: Sequence[str] | None = None,
         where: Where | None = None,
+        rows: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> FormattedTable:
         """Estimates with their errors and the best marked. It has ``to_latex``, ``to_csv`` and ``frame``.
 
@@ -200,13 +204,84 @@ class Results:
             stat: "mean" or "median".
             methods: the labels of those to show, in this order. The marks still refer to all methods.
             where: picks scenarios by parameter or label, as ``{"n": [50, 100]}`` or ``{"scenario": "wide"}``.
+            rows: what goes down the side, outermost first: parameters, "scenario", "method" or "metric".
+                Without ``columns``, the rest goes along the top.
+            columns: what goes along the top. The rest goes down the side, after ``rows``.
+            labels: text to show in place of the name of a metric, method or parameter, or of a parameter's
+                value, which is named as "p=10".
 
         Example:
             >>> results.table("rpe", stat="median", where={"n": 50}).to_latex("table.tex")
+            >>> results.table("rpe", rows=["n", "method"], columns="sigma", labels={"sigma": "σ"})
         """
         chosen = _names(metrics) or self._context.measured or list(self._context.metrics)
         self._check(chosen, stat, _names(methods))
-        return metric_table(self._context, chosen, stat, self._scenarios(where), _names(methods))
+        return metric_table(
+            self._context,
+            chosen,
+            stat,
+            self._scenarios(where),
+            _names(methods),
+            rows=_names(rows),
+            columns=_names(columns),
+            labels=labels,
+        )
+
+    def coefficients(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        methods: Sequence[str] | None = None,
+        where: Where | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> FormattedTable:
+        """A table of each coefficient's bias and standard deviation. Its ``frame`` adds errors and the RMSE.
+
+        Args:
+            variables: their names; by default up to eight, the true ones first.
+            methods: the labels of those to show, in this order.
+            where: picks scenarios, as in ``table``. Those without a fixed truth are left out.
+            labels: text to show in place of the name of a variable, method or parameter.
+
+        Example:
+            >>> results.coefficients(["x1", "x2"], where={"n": 50}).to_latex("bias.tex")
+        """
+        self._check([], methods=_names(methods))
+        estimates = chosen_estimates(self._context, self._scenarios(where), _names(variables))
+        return bias_table(self._context, estimates, _names(methods) or self.palette.labels, labels or {})
+
+    def selection(self, where: Where | None = None) -> pl.DataFrame:
+        """How often each method selects each variable: ``share``, ``reps``, ``low`` and ``high``.
+
+        Args:
+            where: picks scenarios, as in ``table``.
+
+        Example:
+            >>> results.selection().filter(variable="x1")
+        """
+        chosen = (self._context.scenarios[label] for label in self._scenarios(where))
+        return pl.concat(self._context.selection(scenario).drop("column") for scenario in chosen)
+
+    def levels(self) -> pl.DataFrame:
+        """Each level that a method promises, in each scenario, with its mean and whether it was ``kept``.
+
+        Example:
+            >>> results.levels().filter(kept=False)
+        """
+        return self._analysis.level_checks.clone()
+
+    def words(self, metric: str) -> str:
+        """What the report calls a metric.
+
+        Args:
+            metric: a metric's label.
+
+        Example:
+            >>> results.words("fdr")
+            'false discovery rate'
+        """
+        self._check([metric])
+        return self._context.words[metric]
 
     def chart(
         self,

@@ -1,15 +1,23 @@
 """What the report's own sections share: the analysis, names, the palette and switches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from workbench.analysis.coefficients import selection_frequency, true_variables
+from workbench.analysis.coefficients import (
+    VARIABLE,
+    estimate_quantiles,
+    notable_columns,
+    selection_frequency,
+    true_variables,
+)
 from workbench.analysis.design import Design
 from workbench.analysis.records import Claim, Published, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
 from workbench.analysis.study import Analysis
+from workbench.analysis.uncertainty import share_interval
 from workbench.contracts.errors import UsageError, suggest
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
@@ -34,6 +42,7 @@ class Context:
         self.names = dict(zip(self.scenarios, short_names(study.scenarios), strict=True))
         """Short names of the scenarios, by label."""
         self.palette = Palette(list(analysis.roles), analysis.roles.keys() - analysis.contestants)
+        self._stats: dict[str, list[Stat]] = {}
         self.resplit = any(scenario.overlap for scenario in study.scenarios)
         self.replication = "split" if all(s.overlap for s in study.scenarios) else "replication"
 
@@ -82,6 +91,49 @@ class Context:
         shares = selection_frequency(self.records)
         return {label: shares.filter(scenario=label) for label in self.scenarios}
 
+    def selection(self, scenario: ScenarioInfo, columns: Sequence[int] | None = None) -> pl.DataFrame:
+        """For each method that has a fit and each column: variable, share, reps, low and high."""
+        names = scenario.variable_names(range(scenario.p) if columns is None else columns)
+        variables = pl.DataFrame(
+            {"column": list(names), "variable": list(names.values())},
+            {"column": pl.UInt32, "variable": pl.String},
+        )
+        finished = self.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
+        grid = finished.select("scenario", "method", reps="finished").join(
+            variables, how="cross", maintain_order="left_right"
+        )
+        shares = self.frequency[scenario.label].select("method", "column", "share")
+        found = grid.join(shares, ["method", "column"], "left", maintain_order="left").fill_null(0)
+        low, high = share_interval(found["share"].to_numpy(), found["reps"].to_numpy(), scenario.overlap)
+        return found.select(
+            "scenario",
+            "method",
+            "variable",
+            "column",
+            "share",
+            "reps",
+            low=pl.Series(low),
+            high=pl.Series(high),
+        )
+
+    def coefficient_estimates(
+        self, columns: Mapping[str, Sequence[int]], reps: int | None = None
+    ) -> pl.DataFrame:
+        """``estimate_quantiles`` of these columns, by scenario, with their ``truth``."""
+        pairs = [(scenario, column) for scenario, own in columns.items() for column in own]
+        variables = pl.DataFrame(pairs, {"scenario": pl.String, "column": pl.UInt32}, orient="row")
+        found = estimate_quantiles(self.records, variables, reps)
+        found = found.join(self.true_variables.drop("always"), VARIABLE, "left", maintain_order="left")
+        return found.with_columns(pl.col("truth").fill_null(0.0))
+
+    def notable(self, scenario: ScenarioInfo, most: int) -> list[int]:
+        return notable_columns(self.frequency[scenario.label], self.support(scenario.label), scenario.p, most)
+
+    @cached_property
+    def redrawn(self) -> set[str]:
+        """The scenarios whose true coefficients differ between replicates."""
+        return set(self.true_variables.filter(pl.col("truth").is_null())["scenario"])
+
     def support(self, scenario: str) -> list[int]:
         """The columns that are true in every replicate."""
         return self.true_variables.filter("always", scenario=scenario)["column"].to_list()
@@ -92,8 +144,37 @@ class Context:
         used = {statement.stat for statement in statements if statement.metric == metric}
         return self.analysis.usable_stat(metric, "median" if used == {"median"} else "mean")
 
-    def by_metric(self, metrics: Sequence[str], blocks: Callable[[str], Sequence[Block]]) -> list[Block]:
-        return switch("Metric", {metric: blocks(metric) for metric in metrics})
+    def stats(self, metric: str) -> list[Stat]:
+        """Those to show, the usual one first. The median of a count or a share takes too few values."""
+        if metric not in self._stats:
+            samples = (
+                self.analysis.matrices[scenario, metric].values[:, :100] for scenario in self.scenarios
+            )
+            defined = (values[~np.isnan(values)] for values in samples if values.shape[1] > 2)
+            varied = metric not in self.analysis.yes_no and any(
+                len(np.unique(v)) > len(v) / 2 for v in defined
+            )
+            self._stats[metric] = ["mean", "median"] if varied else ["mean"]
+        return ["median", "mean"] if self.stat(metric) == "median" else self._stats[metric]
+
+    def by_metric_and_stat(
+        self,
+        metrics: Sequence[str],
+        blocks: Callable[[str, Stat], Sequence[Block]],
+        *,
+        print_all: bool = False,
+    ) -> list[Block]:
+        """Blocks behind the page's metric and statistic switches."""
+        panels = {
+            metric: switch(
+                "Statistic", {stat: blocks(metric, stat) for stat in self.stats(metric)}, falls_back=True
+            )
+            for metric in sorted(metrics, key=lambda metric: metric != self.headline)
+        }
+        if len(self.measured) > 1:
+            # Even a single panel is behind the switch, or it would stay when another metric is chosen.
+            panels |= {metric: [] for metric in self.measured if metric not in panels}
+        return switch("Metric", panels, names=self.words, print_all=print_all)
 
     def by_scenario(self, blocks: Callable[[ScenarioInfo], Sequence[Block]]) -> list[Block]:
         """Blocks for each scenario, behind the page's scenario switch if there are several."""

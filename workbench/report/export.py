@@ -17,13 +17,10 @@ FORMATS = (*CHART_FORMATS, "csv", "tex")
 
 
 def file_names(page: Page) -> Iterator[tuple[str, FormattedTable | Figure]]:
-    """File names without endings: the title, then any panels that the title does not already name."""
+    """Distinct names without endings, each with a table or chart that says inside what it shows."""
     seen: Counter[tuple[str, type]] = Counter()
-    for within, item in chain.from_iterable(section.tables_and_figures() for section in page.sections):
-        title = slug(item.title)
-        name = "--".join(
-            [title, *(slug(panel) for panel in within if f"-{slug(panel)}-" not in f"-{title}-")]
-        )
+    for place, bare in chain.from_iterable(section.tables_and_figures() for section in page.sections):
+        name, item = place.file(bare.title), bare.at(place)
         seen[name, type(item)] += 1
         times = seen[name, type(item)]
         yield name if times == 1 else f"{name}--{times}", item
@@ -40,7 +37,11 @@ def export(page: Page, folder: str | Path, formats: Sequence[str], match: str = 
         for ending in dict.fromkeys(formats)
         if (ending in CHART_FORMATS) == isinstance(item, Figure)
     ]
-    wanted = [(path, item) for path, item in files if not match or slug(match) in slug(path.stem, None)]
+    wanted = [
+        (path, item)
+        for path, item in files
+        if not match or any(slug(match) in slug(name, None) for name in (path.stem, item.title))
+    ]
     if not wanted:
         titles = dict.fromkeys(slug(item.title) for _, item in files)
         raise UsageError(f"no table or chart matches {match!r}. {suggest(match, titles)}")

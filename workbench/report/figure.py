@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ import vl_convert
 from workbench.contracts.errors import ContractError
 from workbench.report.files import write_bytes
 from workbench.report.palette import GREY, INK, PALE
+from workbench.report.place import Place
 
 if TYPE_CHECKING:
     import altair as alt
@@ -62,6 +63,17 @@ class Figure:
     note: str = ""
     data: pl.DataFrame | None = None
 
+    def at(self, place: Place) -> Figure:
+        """With a title that says what it shows, for a file. The page's downloads get the same."""
+        import altair as alt
+
+        if self.chart.title is not alt.Undefined:
+            return self
+        with unvalidated():
+            chart = self.chart.copy(deep=False)
+            chart.title = alt.TitleParams(self.title, subtitle=place.lines)
+        return replace(self, chart=chart)
+
     def to_altair(self) -> alt.typing.ChartType:
         """The chart with its data and the report's style, to change or save."""
         import altair as alt
@@ -82,12 +94,15 @@ class Figure:
         spec = self._spec()
         return spec if self.data is None else _with_rows(spec, _by_row(self.data))
 
-    def for_page(self, specs: dict[tuple[int, bool], Spec]) -> Spec:
-        """Vega-Lite with ``data`` by column, which is smaller. ``specs`` keeps each chart's conversion."""
+    def for_page(self, specs: dict[tuple[int, bool], tuple[int, Spec]]) -> Spec:
+        """The number of its chart among ``specs``, which figures share, and its data by column."""
         key = id(self.chart), self.data is None
         if key not in specs:
-            specs[key] = self._spec()
-        return specs[key] if self.data is None else _with_rows(specs[key], _by_column(self.data))
+            specs[key] = len(specs), self._spec()
+        return {
+            "spec": specs[key][0],
+            "datasets": {} if self.data is None else {DATASET: _by_column(self.data)},
+        }
 
     def _spec(self) -> Spec:
         import altair as alt
@@ -121,6 +136,7 @@ def _style() -> alt.Config:
         background="white",
         # Vega-Lite would build each mark's description by pasting axis titles into an expression.
         aria=False,
+        title=alt.TitleConfig(anchor="start", color=INK, subtitleColor=GREY, offset=10),
         view=alt.ViewConfig(stroke=None),
         axis=alt.AxisConfig(
             labelColor="#4a5360",

@@ -1,17 +1,21 @@
 """Tables of means or medians with their errors, and the best marked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from workbench.analysis.records import Stat
+from workbench.analysis.scenarios import parameter_frame
+from workbench.contracts.errors import UsageError
 from workbench.report import text
+from workbench.report.cells import Mark, TableCell
 from workbench.report.context import Context
-from workbench.report.table import FAILED, NOISY, UNCONVERGED, FormattedTable, Mark, TableCell
+from workbench.report.pivot import Dimension, method_dimension, pivoted, scenario_dimensions
+from workbench.report.table import BROKEN, FAILED, NOISY, UNCONVERGED, FormattedTable
 
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
-MOST_SCENARIO_COLUMNS = 6
+MOST_COLUMNS = 6
 
 
 def metric_table(
@@ -20,65 +24,101 @@ def metric_table(
     stat: Stat = "mean",
     scenarios: Sequence[str] | None = None,
     methods: Sequence[str] | None = None,
+    *,
+    rows: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
 ) -> FormattedTable:
-    """One metric as methods by scenarios, or several as a column each. Marks refer to all the methods."""
-    scenarios = list(scenarios or context.scenarios)
-    methods = list(methods or context.analysis.roles)
+    """The arguments are those of ``Results.table``. Marks refer to all the methods."""
+    analysis, labels = context.analysis, labels or {}
+    scenarios, methods = list(scenarios or context.scenarios), list(methods or analysis.roles)
+    stats = {metric: analysis.usable_stat(metric, stat) for metric in metrics}
+    if len(set(stats.values())) == 1:
+        stat = stats[metrics[0]]
     frame = pl.concat(
-        context.analysis.ranked(metric, stat).clone().insert_column(2, pl.lit(metric).alias("metric"))
-        for metric in metrics
+        analysis.ranked(metric, own).clone().insert_column(2, pl.lit(metric).alias("metric"))
+        for metric, own in stats.items()
     ).filter(pl.col("scenario").is_in(scenarios), pl.col("method").is_in(methods))
-    cells: dict[tuple[str, str, str], TableCell] = {}
-    for (scenario, metric), group in frame.partition_by("scenario", "metric", as_dict=True).items():
-        decimals = text.decimals_for(group["se"])
-        for row in group.iter_rows(named=True):
-            cells[str(scenario), row["method"], str(metric)] = _cell(context, row, decimals)
+    found = {(row["scenario"], row["method"], row["metric"]): row for row in frame.iter_rows(named=True)}
+    broken = set(analysis.level_checks.filter(~pl.col("kept"))["scenario", "method", "metric"].rows())
+    keys = [(scenario, method, metric) for scenario in scenarios for method in methods for metric in metrics]
+    cells: dict[tuple[str, ...], TableCell] = {key: _cell(context, found[key], key in broken) for key in keys}
 
-    title = f"{stat.capitalize()} of each metric"
-    if len(metrics) > 1 or len(scenarios) == 1:
-        labels = [TableCell("Scenario"), TableCell("Method")]
-        header = [TableCell(metric, hint=context.metrics[metric].summary) for metric in metrics]
-        rows = [
-            [
-                context.scenario_cell(scenario) if method == methods[0] else TableCell(""),
-                context.method_cell(method),
-                *(cells[scenario, method, metric] for metric in metrics),
-            ]
-            for scenario in scenarios
-            for method in methods
-        ]
-        if len(scenarios) == 1:
-            labels, rows = labels[1:], [row[1:] for row in rows]
-    elif len(scenarios) <= min(MOST_SCENARIO_COLUMNS, len(methods)):
-        labels, header = [TableCell("Method")], [context.scenario_cell(scenario) for scenario in scenarios]
-        rows = [[context.method_cell(m), *(cells[s, m, metrics[0]] for s in scenarios)] for m in methods]
+    headings = {
+        metric: TableCell(
+            labels.get(
+                metric,
+                text.capitalised(context.words[metric])
+                if context.metrics[metric].title and context.metrics[metric].name == metric
+                else context.words[metric],
+            )
+            + ("" if own == stat else f" ({own})"),
+            hint=context.metrics[metric].summary,
+        )
+        for metric, own in stats.items()
+    }
+    rows, columns = ([_dimension_name(context, name) for name in side] for side in (rows, columns))
+    settings = [name for name in (*rows, *columns) if name not in ("method", "metric")]
+    by_scenario = scenario_dimensions(context, scenarios, labels, settings)
+    by_method = method_dimension(context, labels)
+    by_metric = Dimension("metric", "Metric", lambda key: headings[key[2]])
+    if rows or columns:
+        shows_metric = len(metrics) > 1 or "metric" in (*rows, *columns)
+        down, across = _as_asked(
+            [*by_scenario, by_method, *([by_metric] if shows_metric else [])], rows, columns
+        )
+    elif len(metrics) > 1 or not by_scenario:
+        down, across = [*by_scenario, by_method], [by_metric]
+    elif len(scenarios) <= MOST_COLUMNS < len(methods):
+        down, across = [by_method], scenario_dimensions(context, scenarios, labels, ["scenario"])
     else:
-        labels, header = [TableCell("Scenario")], [context.method_cell(method) for method in methods]
-        rows = [[context.scenario_cell(s), *(cells[s, m, metrics[0]] for m in methods)] for s in scenarios]
-    return FormattedTable(
-        context.caption(metrics[0], stat) if len(metrics) == 1 else title,
-        labels + header,
-        rows,
-        frame.rename({"value": stat}),
-        "l" * len(labels) + "r" * len(header),
-        _note(context, stat, list(cells.values())),
+        down, across = by_scenario, [by_method]
+
+    if any(own != stat for own in stats.values()):
+        frame = frame.with_columns(stat=pl.col("metric").replace(stats))
+    frame = frame.rename({"value": stat}).drop([] if any(analysis.levels[m] for m in metrics) else "level")
+    parameters = parameter_frame(context.study.scenarios).rename(
+        lambda name: f"data_{name}" if name != "scenario" and name in frame.columns else name
+    )
+    return pivoted(
+        context.caption(metrics[0], stat) if len(metrics) == 1 else f"{stat.capitalize()} of each metric",
+        cells,
+        down,
+        across or [by_metric],
+        frame.join(parameters, "scenario", maintain_order="left"),
+        _note(context, stat, metrics, list(cells.values())),
     )
 
 
-def _cell(context: Context, row: dict[str, Any], decimals: int | None) -> TableCell:
+def _dimension_name(context: Context, name: str) -> str:
+    return name if name in ("method", "metric", "scenario") else context.setting(name, "a row or column")
+
+
+def _as_asked(
+    dimensions: Sequence[Dimension], rows: Sequence[str], columns: Sequence[str]
+) -> tuple[list[Dimension], list[Dimension]]:
+    """What is not named goes down the side; or along the top, if only rows are named."""
+    by_name = {dimension.name: dimension for dimension in dimensions}
+    named = [*rows, *columns]
+    if len(set(named)) < len(named) or not by_name.keys() >= set(named):
+        raise UsageError('rows and columns may name each thing once, and not both "scenario" and a parameter')
+    rest = [dimension for dimension in dimensions if dimension.name not in named]
+    down, across = [by_name[name] for name in rows], [by_name[name] for name in columns]
+    return (down + rest, across) if columns else (down, rest)
+
+
+def _cell(context: Context, row: dict[str, Any], broken: bool) -> TableCell:
     if not row["reps"]:
         reason = "failed" if row["failed"] else "skipped" if row["skipped"] else text.MISSING
         return TableCell(reason, mark="muted")
     problems = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
-    own = text.decimals_for([row["se"]])
-    if own is not None and decimals is not None and own + 1 < decimals:
-        # Its error is far larger than the others', so it is shown with fewer decimals.
-        decimals = own
+    decimals = text.decimals_for([row["se"]])
     contestant = context.analysis.roles[row["method"]] == "contestant"
     flags = {
         FAILED: row["failed"] + row["skipped"],
         UNCONVERGED: row["unconverged"],
         NOISY: row["standing"] == "noisy",
+        BROKEN: broken,
     }
     return TableCell(
         text.number(row["value"], decimals),
@@ -89,16 +129,22 @@ def _cell(context: Context, row: dict[str, Any], decimals: int | None) -> TableC
     )
 
 
-def _note(context: Context, stat: Stat, cells: Sequence[TableCell]) -> str:
+def _note(context: Context, stat: Stat, metrics: Sequence[str], cells: Sequence[TableCell]) -> str:
     flags, marks = "".join(cell.flag for cell in cells), {cell.mark for cell in cells}
     kind = "Bootstrap standard errors" if stat == "median" else "Standard errors"
     corrected = ", corrected for the overlap between splits" if context.resplit else ""
+    one_sided = [metric for metric in metrics if context.metrics[metric].side]
+    promised = [context.words[metric] for metric in one_sided if context.analysis.promises(metric)]
+    unranked = [context.words[metric] for metric in one_sided if context.words[metric] not in promised]
     sentences = {
         f"{kind} in brackets{corrected}.": any(cell.error for cell in cells),
         "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
+        f"On {text.listing(promised)}, only methods that keep the same level are compared.": promised,
+        f"One side of a trade-off has no best: {text.listing(unranked)}.": unranked,
         f"{FAILED} Some fits failed or were skipped, so it is not ranked.": FAILED in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
         f"{NOISY} Too noisy to place.": NOISY in flags,
+        f"{BROKEN} Significantly beyond the level that it promises.": BROKEN in flags,
         f"{text.MISSING} Undefined, or not run.": any(cell.text == text.MISSING for cell in cells),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -1,14 +1,15 @@
 """One offline HTML page: sections of text, tables and charts. Every string given to it stays text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from workbench.report.figure import Figure
 from workbench.report.files import write_text
-from workbench.report.table import FormattedTable
+from workbench.report.place import Place
+from workbench.report.table import FormattedTable, TableCell
 from workbench.report.templates import environment, section_html, vega_bundle
 from workbench.report.text import slug
 
@@ -43,6 +44,8 @@ class Details:
     tone: Tone = "open"
     aside: str = ""
     unfolded: bool = False
+    printed: bool = False
+    """It is unfolded on paper."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,43 @@ class Switch:
     panels: Mapping[str, Sequence["Block"]]
     print_all: bool = False
     """Otherwise only the panel on show is printed."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What to show for a panel's key, if not the key itself."""
+    falls_back: bool = False
+    """If the reader has chosen a panel that it lacks, it shows its first. Otherwise it says so."""
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {key: self.names.get(key, key) for key in self.panels}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Sets the parameter that is named ``label`` in every chart that has one."""
+
+    label: str
+    options: Mapping[str, str]
+    """Values, and what to show for them."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """A table of shares that is too long to show. The reader searches and sorts it."""
+
+    title: str
+    names: Sequence[str]
+    columns: Sequence[TableCell]
+    counts: Sequence[Sequence[int]]
+    """For each column, a count for each name."""
+    totals: Sequence[int]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class ExportOnly:
+    """Tables that are not in the page. They are made only when files are exported."""
+
+    tables: Callable[[], Sequence[FormattedTable]]
 
 
 @dataclass(frozen=True)
@@ -69,14 +109,26 @@ class SideBySide:
     blocks: Sequence[Any]
 
 
-Block = SideBySide | Text | Bullets | CodeBlock | Details | Switch | FormattedTable | Figure
+Block = (
+    SideBySide
+    | Text
+    | Bullets
+    | CodeBlock
+    | Details
+    | Switch
+    | Choice
+    | Search
+    | ExportOnly
+    | FormattedTable
+    | Figure
+)
 
 
-def switch(label: str, panels: Mapping[str, Sequence[Block]], *, print_all: bool = False) -> list[Block]:
+def switch(label: str, panels: Mapping[str, Sequence[Block]], **settings: Any) -> list[Block]:
     """A switch between the panels that are not empty, or just the blocks if there is only one panel."""
     filled = {name: blocks for name, blocks in panels.items() if blocks}
     if len(panels) > 1 and filled:
-        return [Switch(label, filled, print_all)]
+        return [Switch(label, filled, **settings)]
     return [block for blocks in filled.values() for block in blocks]
 
 
@@ -86,14 +138,14 @@ class PageSection:
 
     title: str
     blocks: Sequence[Block]
+    place: Place = field(default_factory=Place)
 
     @cached_property
     def html(self) -> str:
-        return section_html(self.blocks)
+        return section_html(self.blocks, self.place)
 
-    def tables_and_figures(self) -> Iterator[tuple[tuple[str, ...], FormattedTable | Figure]]:
-        """Each with the names of the switch panels that it is in."""
-        return _tables_and_figures(self.blocks, ())
+    def tables_and_figures(self) -> Iterator[tuple[Place, FormattedTable | Figure]]:
+        return _tables_and_figures(self.blocks, self.place)
 
 
 @dataclass(frozen=True)
@@ -103,6 +155,8 @@ class Page:
     facts: Sequence[str] = ()
     """Short phrases under the title."""
     description: str = ""
+    methods: Mapping[str, str] = field(default_factory=dict)
+    """The colours of those that the reader may highlight or hide, by label."""
 
     def html(self) -> str:
         by_anchor: dict[str, PageSection] = {}
@@ -118,13 +172,15 @@ class Page:
 
 
 def _tables_and_figures(
-    blocks: Sequence[Block], within: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], FormattedTable | Figure]]:
+    blocks: Sequence[Block], place: Place
+) -> Iterator[tuple[Place, FormattedTable | Figure]]:
     for block in blocks:
         if isinstance(block, FormattedTable | Figure):
-            yield within, block
+            yield place, block
+        elif isinstance(block, ExportOnly):
+            yield from _tables_and_figures(block.tables(), place)
         elif isinstance(block, Details | SideBySide):
-            yield from _tables_and_figures(block.blocks, within)
+            yield from _tables_and_figures(block.blocks, place)
         elif isinstance(block, Switch):
-            for name, panel in block.panels.items():
-                yield from _tables_and_figures(panel, (*within, name))
+            for key, name in block.options.items():
+                yield from _tables_and_figures(block.panels[key], place.inside(block.label, key, name))

@@ -12,6 +12,7 @@ INK = "#1d2430"
 GREY = "#69727f"
 PALE = "#c3c9d1"
 ACCENT = "#14507a"
+WARNING = "#b8480f"
 
 # Okabe and Ito's colours without their yellow, then Paul Tol's. No set of fifteen colours suits every kind
 # of colour-blindness, so shapes differ too, and lines are dashed from the eighth method on.

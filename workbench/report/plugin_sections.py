@@ -14,19 +14,20 @@ from workbench.contracts.section import Section
 from workbench.registry.catalog import catalog
 from workbench.report.figure import Figure, unvalidated
 from workbench.report.page import Block, PageSection, SideBySide, Switch, Text
+from workbench.report.place import Place
 from workbench.report.table import FormattedTable
 
 MOST_ROWS = 200
 
 
-def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
+def plugin_sections(results: object, place: Place) -> Iterator[tuple[int, PageSection]]:
     """Each installed section with its position, in order of name."""
     for name, offer in sorted(catalog().of_kind("section").items()):
         offered = offer.item
         try:
             # Standard output is for results.
             with redirect_stdout(sys.stderr), unvalidated():
-                section = page_section(specs.one("section", name), results)
+                section = page_section(specs.one("section", name), results, place)
         except (Exception, SystemExit) as error:
             message = (
                 f"The section {name!r} of {offer.plugin.title} failed, and is left out: "
@@ -38,13 +39,13 @@ def plugin_sections(results: object) -> Iterator[tuple[int, PageSection]]:
         yield offered.position if isinstance(offered.position, int) else Section.position, section
 
 
-def page_section(section: Section, results: object) -> PageSection:
+def page_section(section: Section, results: object, place: Place | None = None) -> PageSection:
     """Raises whatever would go wrong in writing it."""
     if not isinstance(section.title, str) or not section.title:
         raise ContractError(f"its title must be text, not {section.title!r}")
     if not isinstance(section.position, int):
         raise ContractError(f"its position must be a whole number, not {section.position!r}")
-    built = PageSection(section.title, _blocks(section.blocks(results), section.title))
+    built = PageSection(section.title, _blocks(section.blocks(results), section.title), place or Place())
     _ = built.html
     return built
 

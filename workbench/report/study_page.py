@@ -1,7 +1,10 @@
 """A study's report."""
 
+from dataclasses import replace
+
 from workbench.report.context import Context
 from workbench.report.page import Page
+from workbench.report.place import Place
 from workbench.report.plugin_sections import plugin_sections
 from workbench.report.sections import (
     claims,
@@ -30,10 +33,16 @@ POSITIONS = {
 
 def study_page(context: Context, results: object) -> Page:
     """``results`` is the ``wb.Results`` of the same records, for the plugins' sections."""
-    own = [
-        (position, section) for position, module in POSITIONS.items() for section in module.sections(context)
-    ]
-    placed = sorted([*own, *plugin_sections(results)], key=lambda pair: pair[0])
-    return Page(
-        context.study.title, [section for _, section in placed], context.facts, context.study.description
+    study = context.study
+    place = Place(
+        {"Scenario": study.scenarios[0].label} if len(study.scenarios) == 1 else {},
+        {words: label for label, words in context.words.items()},
     )
+    own = [
+        (position, replace(section, place=place))
+        for position, module in POSITIONS.items()
+        for section in module.sections(context)
+    ]
+    placed = sorted([*own, *plugin_sections(results, place)], key=lambda pair: pair[0])
+    methods = {label: context.palette.colours[label] for label in context.palette.labels}
+    return Page(study.title, [section for _, section in placed], context.facts, study.description, methods)

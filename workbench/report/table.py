@@ -2,51 +2,31 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
+from workbench.report.cells import Padding, paddings
+from workbench.report.cells import TableCell as TableCell
 from workbench.report.files import write_text
+from workbench.report.latex import ARTICLE_WIDTH, LAST_PDFLATEX_CHARACTER, tabulars
+from workbench.report.place import Place
 from workbench.report.templates import fragment
-from workbench.report.text import MISSING, csv_text, latex_text, number
+from workbench.report.text import MISSING, csv_text, number
 
-Mark = Literal["", "best", "tied", "muted", "good", "bad", "open", "code"]
-LATEX_MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
-LAST_PDFLATEX_CHARACTER = "\u017e"
-FAILED, UNCONVERGED, NOISY = "†", "‡", "§"
+FAILED, UNCONVERGED, NOISY, BROKEN = "†", "‡", "§", "!"
 LEGEND = {
     "*": "best",
     "~": "not significantly worse",
     FAILED: "missed some fits",
     UNCONVERGED: "some did not converge",
     NOISY: "too noisy to place",
+    BROKEN: "breaks its promised level",
 }
 GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
-
-
-@dataclass(frozen=True)
-class TableCell:
-    text: str
-    error: str = ""
-    """Shown after the text, in brackets."""
-    mark: Mark = ""
-    flag: str = ""
-    """A footnote sign."""
-    hint: str = ""
-    """A tooltip."""
-    colour: str = ""
-    """The colour of a dot in front of the text."""
-
-    def __str__(self) -> str:
-        return self.text + self.flag + (f" ({self.error})" if self.error else "")
-
-    def to_latex(self) -> str:
-        text = latex_text(self.text)
-        if self.mark in LATEX_MARKS:
-            text = f"{LATEX_MARKS[self.mark]}{{{text}}}"
-        return text + latex_text(self.flag) + (f" ({latex_text(self.error)})" if self.error else "")
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +40,26 @@ class FormattedTable:
     align: str
     """An "l" or "r" for each column."""
     note: str = ""
+    spans: Sequence[str] = ()
+    """For each column, a heading above its own. Equal neighbours are joined."""
+    place: Place = field(default_factory=Place)
+
+    def at(self, place: Place) -> "FormattedTable":
+        """Its files will say where it stood."""
+        return replace(self, place=place)
+
+    @cached_property
+    def paddings(self) -> list[list[Padding]]:
+        return paddings(self.rows, self.align)
+
+    @property
+    def span_runs(self) -> list[tuple[str, int]]:
+        return [(span, len(list(run))) for span, run in groupby(self.spans)]
+
+    @property
+    def _labels(self) -> int:
+        """How many columns of labels come first."""
+        return len(self.align) - len(self.align.lstrip("l")) if "r" in self.align else 1
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "FormattedTable":
@@ -70,20 +70,22 @@ class FormattedTable:
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The unrounded figures. They are also written to ``path``, if given."""
-        return _written(csv_text(self.frame), path)
+        taken = {name.lower() for name in self.frame.columns}
+        about = {
+            key.lower(): pl.lit(name) for key, name in self.place.about.items() if key.lower() not in taken
+        }
+        return _written(csv_text(self.frame.with_columns(**about)), path)
 
-    def to_latex(self, path: str | Path | None = None) -> str:
-        """A booktabs ``tabular``. It is also written to ``path``, if given."""
-        header, *body = (
-            " & ".join(cell.to_latex() for cell in row) + r" \\" for row in (self.header, *self.rows)
-        )
-        lines = [rf"\begin{{tabular}}{{{self.align}}}", r"\toprule", header, r"\midrule", *body]
-        tabular = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    def to_latex(self, path: str | Path | None = None, *, width: float = ARTICLE_WIDTH) -> str:
+        """Booktabs LaTeX for a text ``width`` in points. It is also written to ``path``, if given."""
+        body = tabulars(self.header, self.spans, self.rows, self.paddings, self.align, self._labels, width)
         needs = r"Needs \usepackage{booktabs}"
-        if max(tabular) > LAST_PDFLATEX_CHARACTER:
+        if max(body) > LAST_PDFLATEX_CHARACTER:
             needs += ", and XeLaTeX or LuaLaTeX with a font for its text (ctex for Chinese)"
-        comments = (" ".join(line.split()) for line in (self.title, self.note, needs) if line)
-        return _written("".join(f"% {line}\n" for line in comments) + tabular, path)
+        comments = (
+            " ".join(line.split()) for line in (self.title, *self.place.lines, self.note, needs) if line
+        )
+        return _written("".join(f"% {line}\n" for line in comments) + body, path)
 
     def _repr_html_(self) -> str:
         return fragment([self])
@@ -92,7 +94,19 @@ class FormattedTable:
         from rich.cells import cell_len
 
         signs = {"best": "*", "tied": "~"}
-        rows = [[signs.get(cell.mark, "") + str(cell) for cell in row] for row in (self.header, *self.rows)]
+        rows = [list(self.spans)] if self.spans else []
+        rows.append([str(cell) for cell in self.header])
+        for cells, pads in zip(self.rows, self.paddings, strict=True):
+            rows.append(
+                [
+                    ""
+                    if cell.repeated
+                    else signs.get(cell.mark, "")
+                    + str(cell)
+                    + " " * (len(pad.value + pad.error) - len(cell.flag))
+                    for cell, pad in zip(cells, pads, strict=True)
+                ]
+            )
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
         def line(row: list[str], columns: list[int]) -> str:

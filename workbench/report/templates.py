@@ -13,8 +13,9 @@ import platformdirs
 import vl_convert
 
 from workbench.contracts.errors import UsageError
+from workbench.report.cells import Padding
 from workbench.report.files import write_text
-from workbench.report.text import slug
+from workbench.report.place import Place
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -28,8 +29,14 @@ def environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"slug": slug, "pack": pack, "kind": lambda block: type(block).__name__}
+    templates.filters |= {"ch": _ch, "pack": pack, "kind": lambda block: type(block).__name__}
     return templates
+
+
+def _ch(padding: Padding, with_error: bool) -> str:
+    """A padding's width in digits. A point is half as wide, and errors are in smaller type."""
+    value, error = (len(text) - 0.45 * len(text.replace("0", "")) for text in padding)
+    return f"{value + 0.86 * error * with_error:.1f}"
 
 
 def pack(payload: object) -> str:
@@ -37,13 +44,13 @@ def pack(payload: object) -> str:
     return base64.b64encode(zlib.compress(msgspec.json.encode(payload))).decode()
 
 
-def section_html(blocks: Sequence[object]) -> str:
-    return environment().get_template("section.html").render(blocks=blocks, specs={})
+def section_html(blocks: Sequence[object], place: Place) -> str:
+    return environment().get_template("section.html").render(blocks=blocks, place=place, specs={})
 
 
 def fragment(blocks: Sequence[object]) -> str:
     """Text and tables as HTML for a notebook, which runs no script."""
-    return environment().get_template("fragment.html").render(blocks=blocks)
+    return environment().get_template("fragment.html").render(blocks=blocks, place=Place())
 
 
 @cache

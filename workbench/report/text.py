@@ -59,6 +59,10 @@ def p_value(p: float | None) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
 def count(how_many: int, noun: str, plural: str | None = None) -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
 
@@ -89,6 +93,7 @@ _GREEK = {
 }
 _MATHS = {"<": "<", ">": ">", "|": "|", MINUS: "-", "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "×": r"\times"}
 _MATHS |= {"±": r"\pm", "∞": r"\infty", "†": r"\dagger", "‡": r"\ddagger", "²": "^2", "→": r"\to"}
+_MATHS |= {"…": r"\ldots", "·": r"\cdot"}
 _MATHS |= {letter: f"\\{name}" for letter, name in _GREEK.items()}
 _MATHS |= {letter.upper(): f"\\{_GREEK[letter].title()}" for letter in "γδθλξπσφψω"}
 _LATEX = str.maketrans(

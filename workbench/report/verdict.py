@@ -271,12 +271,10 @@ def _both_sides(context: Context, power: str, error: str) -> list[str]:
     if len(context.scenarios) == 1:
         cases = [f"{method} (by {listing(by, 3)})" for method, by in compared[0].items()]
     else:
-        cases = [
-            f"{method} (in {n} of {count(len(compared), 'scenario')})" for method, n in times.most_common()
-        ]
-    return [
-        f"{start}, {listing(cases)} {_be(cases)} outdone: another is better on one and no worse on the other."
-    ]
+        cases = [f"{method} (in {n})" for method, n in times.most_common()]
+        start += f" over {count(len(compared), 'scenario')}"
+    meaning = "another method is better on one and no worse on the other"
+    return [f"{start}, {listing(cases, 6)} {_be(cases)} outdone: {meaning}."]
 
 
 def _one_side(context: Context, metric: str) -> str:

@@ -52,11 +52,6 @@ def unit_square(
 ) -> alt.LayerChart:
     """A curve per method, with a band around it, or a bar at each point if the data are ``binned``."""
     x_title, y_title = axes
-    focus = alt.selection_point("focus", fields=["method"], bind="legend")
-
-    def highlighted(opacity: float) -> Any:
-        return alt.when(focus).then(alt.value(opacity)).otherwise(alt.value(opacity / 9))
-
     diagonal = (
         alt.Chart(alt.InlineData([{}]))
         .mark_rule(color="#c3c9d1")
@@ -66,15 +61,14 @@ def unit_square(
         alt.X("x:Q", title=x_title).scale(domain=[0, 1]),
         alt.Y("value:Q", title=y_title).scale(domain=[0, 1]),
         palette.color(methods),
-        opacity=highlighted(1),
     )
     intervals = (curves.mark_rule() if binned else curves.mark_area()).encode(
         y=alt.Y("low:Q", title=y_title),
         y2="high",
-        opacity=highlighted(0.4 if binned else palette.band_opacity(methods)),
+        opacity=alt.value(0.4 if binned else palette.band_opacity(methods)),
     )
     lines = curves.mark_line().encode(strokeDash=palette.dash(methods))
-    numbers = {"x": "At", "value": "Value", "low": "95% from", "high": "95% to"}
+    numbers = {"x": x_title, "value": y_title, "low": "95% from", "high": "95% to"}
     points = curves.mark_point(size=42 if binned else 14).encode(
         palette.shape(methods),
         tooltip=[
@@ -82,5 +76,5 @@ def unit_square(
             *(alt.Tooltip(f"{field}:Q", title=title, format=".4~g") for field, title in numbers.items()),
         ],
     )
-    layers = [diagonal, intervals.add_params(focus), lines, points]
+    layers = [diagonal, intervals, lines, points]
     return alt.LayerChart(layer=layers, width=380, height=340, usermeta={"margin": 60})

@@ -24,8 +24,8 @@ def blocks(results: wb.Results) -> list[Any]:
             )
         )
     if (headline := results.headline) is not None and metrics[headline].measures not in ("time", "objective"):
-        stat, better = results.stat(headline), metrics[headline].better
-        quantity = f"{stat.capitalize()} {headline}"
+        stat, better = results.stat(headline), None if metrics[headline].side else metrics[headline].better
+        quantity = f"{stat.capitalize()} {results.words(headline)}"
         scatters.append(
             Scatter(
                 timings(results),

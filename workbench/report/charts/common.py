@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import altair as alt
 import polars as pl
@@ -14,6 +14,7 @@ PAGE_WIDTH = 950
 ROW_HEIGHT = 21
 CHARACTER_WIDTH = 6.4
 DECADES_RATIO = 300
+WILD = 8
 TICKS = ",.6~g"
 SHADE = "#2c7fb8"
 
@@ -89,6 +90,34 @@ def axis(spacing: Spacing = "linear") -> alt.Axis:
 
 def axis_title(title: str, spacing: Spacing) -> str:
     return title if spacing == "linear" else f"{title} (log scale)"
+
+
+def wild_limit(reach: pl.Expr, within: str) -> pl.Expr:
+    """Where to cut an axis so that one far ``reach`` does not flatten the others. Null if none would."""
+    usual = reach.filter(reach > 0).quantile(0.5, "lower")
+    tame = reach.filter(reach <= WILD * usual).max()
+    return pl.when(reach.max() > WILD * usual).then(1.5 * tame).over(within)
+
+
+def has_wild_method(data: pl.DataFrame, column: str) -> bool:
+    """Whether one method's values would flatten another's on a shared axis."""
+    peaks = data.group_by("method").agg(peak=pl.col(column).abs().max()).filter(pl.col("peak") > 0)
+    return bool(peaks.select(pl.col("peak").max() > 3 * pl.col("peak").quantile(0.5, "lower")).item())
+
+
+def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, str]) -> list[alt.Chart]:
+    """Arrowheads where a bar is cut. ``ends`` name its left and right end, each as drawn and in full."""
+    return [
+        rows.mark_point(shape=f"triangle-{side}").encode(
+            x(drawn), size=only_if(f"datum.{drawn} {beyond} datum.{whole}", 70)
+        )
+        for (drawn, whole), side, beyond in zip(ends, ("left", "right"), "><", strict=True)
+    ]
+
+
+def only_if(test: str, value: float) -> Any:
+    """A size or opacity that is otherwise 0. Filtering could leave a layer empty, which Vega warns of."""
+    return alt.when(test).then(alt.value(value)).otherwise(alt.value(0))
 
 
 def reference_rule(channel: Literal["x", "y"], value: float | None) -> list[alt.Chart]:

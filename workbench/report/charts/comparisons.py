@@ -9,10 +9,7 @@ from workbench.report.charts.common import (
     PAGE_WIDTH,
     ROW_HEIGHT,
     SHADE,
-    TICKS,
     category,
-    drawable,
-    interval_tips,
     method_tip,
     number_tip,
     reused,
@@ -21,7 +18,7 @@ from workbench.report.charts.common import (
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.context import Context
 from workbench.report.figure import Figure
-from workbench.report.palette import ACCENT, GREY, INK, Palette
+from workbench.report.palette import ACCENT, INK, Palette
 
 UNRANKED = "Not ranked"
 STANDINGS = {
@@ -130,30 +127,6 @@ def _standings(methods: tuple[str, ...], standings: frozenset[str]) -> alt.Chart
         )
     )
     return bars
-
-
-def difference_chart(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat) -> Figure:
-    """``pairs`` are paired differences from one ``other`` method, in the order to draw them."""
-    other = pairs["other"][0]
-    data = drawable(pairs.select("method", "low", "high", value="difference", panel=pl.lit("")))
-    data, panels = lay_out(data, [""], margin=text_width(data["method"]) + 24)
-    chart = _differences(context.palette, f"{stat.capitalize()} {metric} minus that of {other}", panels)
-    return Figure(f"Paired differences from {other}", chart, "Bars are 95% intervals.", data)
-
-
-@reused
-def _differences(palette: Palette, title: str, panels: Panels) -> alt.typing.ChartType:
-    rows = alt.Chart().encode(
-        alt.X("value:Q", title=title).scale(zero=True, nice=False, padding=12).axis(format=TICKS),
-        alt.Y("method:N", title=None, sort=None),
-        palette.color(palette.labels, legend=False),
-    )
-    zero = alt.Chart().mark_rule(color=GREY).encode(x=alt.datum(0))
-    bars = rows.mark_rule(strokeWidth=1.8).encode(x=alt.X("low:Q", title=title), x2="high")
-    points = rows.mark_point().encode(
-        palette.shape(palette.labels, legend=False), tooltip=[method_tip(), *interval_tips("Difference")]
-    )
-    return panels.draw(zero, bars, points, height=alt.Step(ROW_HEIGHT))
 
 
 def z_chart(context: Context, compared: pl.DataFrame) -> Figure:

@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.traces import coefficient_paths
-from workbench.report.charts.common import TICKS, axis, number_tip, reused, scale
+from workbench.report.charts.common import TICKS, axis, has_wild_method, number_tip, reused, scale
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
@@ -35,11 +35,14 @@ def path_chart(
     coloured = tuple(data.filter(kind=COLOURED)["variable"].unique(maintain_order=True))
     if branches["method"].n_unique() > 1 or len(coloured) > len(COLOURS):
         coloured = ()
-    data, panels, x_title = _lay_out(pl.concat([data, chosen], how="diagonal"), branches, palette, ("x",))
+    free = ("x", "y") if has_wild_method(data, "value") else ("x",)
+    data, panels, x_title = _lay_out(pl.concat([data, chosen], how="diagonal"), branches, palette, free)
     note = (
         f"{'True' if true else 'Selected'} variables are in colour, and the dashed line is the chosen fit. "
         "Coefficients are in the units of the data."
     )
+    if "y" in free:
+        note += " One method's are far larger, so each panel has its own scale."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
     return Figure("Coefficient paths", _paths(palette, coloured, x_title, panels), note, data)

@@ -1,79 +1,82 @@
 """How often each variable is selected, how its coefficient is estimated, and how far methods agree."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import polars as pl
 
+from workbench.analysis.coefficients import QUANTILES
 from workbench.analysis.records import ScenarioInfo
-from workbench.analysis.uncertainty import share_interval
 from workbench.report.charts.common import (
     PAGE_WIDTH,
     axis,
     category,
+    cut_off_marks,
+    has_wild_method,
     interval_tips,
     method_tip,
     number_tip,
+    only_if,
     reused,
     scale,
     text_width,
+    wild_limit,
 )
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.context import Context
 from workbench.report.figure import Figure
-from workbench.report.palette import ACCENT, GREY, INK, Palette
+from workbench.report.palette import ACCENT, GREY, INK, WARNING, Palette
 
-NOISE = "#b8480f"
+LONGEST_SLANTED = 100
+"""In pixels. Longer names of variables get a row each."""
 
 
 def frequency_chart(context: Context, scenario: ScenarioInfo, columns: Sequence[int]) -> Figure:
     """Methods by variables, in the order given. If the truth is known, true variables come first."""
-    finished = context.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
-    if (selecting := finished.filter(~pl.col("method").is_in(context.analysis.baselines))).height:
-        finished = selecting
     true = set(context.support(scenario.label))
-    names = scenario.variable_names(sorted(columns, key=lambda column: column not in true))
-    variables = pl.DataFrame(list(names.items()), {"column": pl.UInt32, "variable": pl.String}, orient="row")
-    grid = finished.select("method", reps="finished").join(
-        variables, how="cross", maintain_order="left_right"
-    )
-    shares = context.frequency[scenario.label].select("method", "column", "share")
-    data = grid.join(shares, ["method", "column"], "left", maintain_order="left")
-    data = data.with_columns(pl.col("share").fill_null(0.0))
-    low, high = share_interval(data["share"].to_numpy(), data["reps"].to_numpy(), scenario.overlap)
-    data = data.select(
+    shares = context.selection(scenario, sorted(columns, key=lambda column: column not in true))
+    if (selecting := shares.filter(~pl.col("method").is_in(context.analysis.baselines))).height:
+        shares = selecting
+    names = shares["variable"].unique(maintain_order=True)
+    data = shares.select(
         "method",
         "variable",
+        **{
+            name: (100 * pl.col(own)).round(1)
+            for name, own in (("value", "share"), ("low", "low"), ("high", "high"))
+        },
         noise=~pl.col("column").is_in(list(true)) & bool(true),
-        low=pl.Series(low),
-        high=pl.Series(high),
-        value="share",
-    ).with_columns((pl.col("low", "high", "value") * 100).round(1))
+    )
     note = "True variables are blue and noise variables orange. " if true else ""
     if len(names) < scenario.p:
         which = "; the noise variables are" if true else ":"
         note += f"{len(names)} of {scenario.p:,} variables are shown{which} the most often selected. "
     note += "Point at a cell for its 95% interval."
-    chart = _frequencies(tuple(finished["method"]), len(names), text_width(names.values()))
+    chart = _frequencies(tuple(shares["method"].unique(maintain_order=True)), len(names), text_width(names))
     return Figure(f"Selection frequency, % of {context.replication}s", chart, note, data)
 
 
 @reused
 def _frequencies(methods: tuple[str, ...], variables: int, name_width: int) -> alt.LayerChart:
-    margin = text_width(methods) + 24
-    step = min(44, (PAGE_WIDTH - margin - 40) // variables)
-    top = alt.Axis(orient="top", labelAngle=0, labelFontSize=11, labelLimit=140)
-    if name_width + 2 > step:
-        top = alt.Axis(orient="top", labelAngle=-45, labelAlign="left", labelFontSize=11, labelLimit=140)
+    turned = name_width > LONGEST_SLANTED
+    side_width, top_width = (name_width, text_width(methods)) if turned else (text_width(methods), name_width)
+    margin, columns = side_width + 24, len(methods) if turned else variables
+    step = max(26, min(44, (PAGE_WIDTH - margin - 40) // columns))
+    top = alt.Axis(orient="top", labelAngle=0, labelFontSize=11)
+    if top_width + 2 > step:
+        top = alt.Axis(orient="top", labelAngle=-45, labelAlign="left", labelFontSize=11)
         margin += 30
+    by_method: dict[str, Any] = {"shorthand": "method:N", "title": None, "scale": category(methods)}
+    by_variable: dict[str, Any] = {"shorthand": "variable:N", "title": None, "sort": None}
     cells = alt.Chart().encode(
-        alt.X("variable:N", title=None, sort=None, axis=top),
-        alt.Y("method:N", title=None, scale=category(methods)),
+        alt.X(**(by_method if turned else by_variable), axis=top),
+        alt.Y(**(by_variable if turned else by_method)),
         tooltip=[method_tip(), alt.Tooltip("variable:N", title="Variable"), *interval_tips("Selected, %")],
     )
     shading = cells.mark_rect(stroke="white", strokeWidth=1.5).encode(
         alt.FillOpacity("value:Q", legend=None).scale(domain=[0, 100], range=[0.03, 1]),
-        fill=alt.when(alt.datum.noise).then(alt.value(NOISE)).otherwise(alt.value(ACCENT)),
+        fill=alt.when(alt.datum.noise).then(alt.value(WARNING)).otherwise(alt.value(ACCENT)),
     )
     dark = alt.datum.value > alt.expr.if_(alt.datum.noise, 78, 62)
     numbers = cells.mark_text(fontSize=10).encode(
@@ -82,9 +85,9 @@ def _frequencies(methods: tuple[str, ...], variables: int, name_width: int) -> a
     )
     return alt.LayerChart(
         layer=[shading, numbers],
-        width=step * variables,
+        width=step * columns,
         height=alt.Step(24),
-        usermeta={"margin": margin, "least": min(step, 26) * variables},
+        usermeta={"margin": margin, "least": min(step, 26) * columns},
     )
 
 
@@ -125,7 +128,13 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
     truths = dict(boxes.sort(pl.col("truth") == 0, "column")["column", "truth"].rows())
     names = scenario.variable_names(truths)
     titles = {column: f"{names[column]} = {truth:.4g}" for column, truth in truths.items()}
-    data = boxes.with_columns(panel=pl.col("column").replace_strict(titles)).drop("scenario", "column")
+    data = boxes.with_columns(panel=pl.col("column").replace_strict(titles)).drop(
+        "scenario", "column", "reps", "sd"
+    )
+    truth = pl.col("truth")
+    limit = wild_limit(pl.max_horizontal(pl.col("q95") - truth, truth - pl.col("q05")), "panel")
+    data = data.with_columns(limit=limit)
+    wild = data["limit"].is_not_null().any()
     methods = tuple(context.palette.among(data["method"]))
     data, panels = lay_out(
         data.with_columns(pl.col(pl.Float64).round_sig_figs(4)),
@@ -140,6 +149,8 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         "Dashed: the true value. Boxes hold the middle 50% of estimates and whiskers 90%; "
         "not selected counts as zero."
     )
+    if wild:
+        note += " An arrowhead marks a box that goes on beyond the axis; point at it for its figures."
     if len(titles) < scenario.p:
         note += f" {len(titles)} of {scenario.p:,} variables are shown."
     return Figure("Estimates against the truth", _boxes(context.palette, methods, panels), note, data)
@@ -150,31 +161,45 @@ def _boxes(palette: Palette, methods: tuple[str, ...], panels: Panels) -> alt.ty
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title="Estimate", scale=scale(), axis=axis())
 
-    rows = alt.Chart().encode(alt.Y("method:N", title=None, scale=category(methods)))
+    ends = "datum.truth - datum.limit, datum.truth + datum.limit"
+    drawn = {f"{q}_drawn": f"isValid(datum.limit) ? clamp(datum.{q}, {ends}) : datum.{q}" for q in QUANTILES}
+    rows = (
+        alt.Chart()
+        .transform_calculate(**drawn)
+        .encode(alt.Y("method:N", title=None, scale=category(methods)))
+    )
     colour = palette.color(methods, legend=False)
     tips = [
         method_tip(),
         number_tip("truth", "Truth"),
         number_tip("median", "Median"),
+        number_tip("q05", "5% quantile"),
+        number_tip("q95", "95% quantile"),
         number_tip("mean", "Mean"),
         number_tip("mean_se", "Standard error of the mean"),
     ]
-    whiskers = rows.mark_rule().encode(x("q05"), colour, x2="q95")
-    boxes = rows.mark_bar(size=10, opacity=0.55).encode(x("q25"), colour, x2="q75", tooltip=tips)
-    medians = rows.mark_tick(color=INK, size=12, thickness=2, opacity=1).encode(x("median"), tooltip=tips)
+    whiskers = rows.mark_rule().encode(x("q05_drawn"), colour, x2="q95_drawn")
+    boxes = rows.mark_bar(size=10, opacity=0.55).encode(x("q25_drawn"), colour, x2="q75_drawn", tooltip=tips)
+    medians = rows.mark_tick(color=INK, size=12, thickness=2).encode(
+        x("median_drawn"), opacity=only_if("datum.median == datum.median_drawn", 1), tooltip=tips
+    )
+    arrows = cut_off_marks(rows.encode(colour, tooltip=tips), x, ("q05_drawn", "q05"), ("q95_drawn", "q95"))
     truth = (
         alt.Chart()
-        .transform_filter(alt.FieldEqualPredicate(field="method", equal=methods[0]))
+        .transform_aggregate(rows="count()", groupby=["truth"])
         .mark_rule(color=GREY, strokeDash=[4, 2])
         .encode(x("truth"))
     )
-    return panels.draw(whiskers, boxes, medians, truth, height=alt.Step(16))
+    return panels.draw(whiskers, boxes, medians, *arrows, truth, height=alt.Step(16))
 
 
 def recovery_chart(context: Context, estimates: pl.DataFrame) -> Figure:
     """A panel per method, for coefficients that are drawn afresh in each replicate."""
     data = estimates.select("method", pl.col("truth", "estimate").round_sig_figs(4), panel="method")
-    data, panels = lay_out(data, context.palette.labels, widest=260, narrowest=170, titled=True)
+    free = ("y",) if has_wild_method(data, "estimate") else ()
+    data, panels = lay_out(
+        data, context.palette.labels, widest=260, narrowest=170, titled=True, independent=free
+    )
     note = "Each point is a true variable in one of the first replications. On the dashed line it is exact."
     return Figure("Estimates against the truth", _recovery(context.palette, panels), note, data.drop("panel"))
 

@@ -32,6 +32,19 @@ MOST_TICKS = 7
 LOG_SWEEP = 12
 
 
+def trend(context: Context, metric: str, stat: Stat, x: str) -> list[Figure]:
+    """The report's chart against one of ``context.axes``, if enough has been scored to draw a line."""
+    estimates = context.analysis.estimates(metric, stat).drop_nulls("value")
+    design, key = (
+        (context.design, "scenario") if context.design.sweeps(x) else (context.method_design, "method")
+    )
+    return (
+        [sweep_chart(context, estimates, metric, stat, x)]
+        if design.sweeps(x, estimates[key].unique())
+        else []
+    )
+
+
 def sweep_chart(
     context: Context, estimates: pl.DataFrame, metric: str, stat: Stat, x: str, options: Options = REPORT
 ) -> Figure:

@@ -53,7 +53,7 @@ def _decimals(low: float | None, high: float | None) -> int | None:
 
 
 def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> FormattedTable:
-    quantity = f"{claim.stat.capitalize()} {claim.metric}"
+    quantity = f"{claim.stat.capitalize()} {context.words[claim.metric]}"
     if claim.better is not None:
         title, labels = f"{quantity} of {claim.better} minus the other method's", ["Other method", "Scenario"]
     elif claim.trend:
@@ -93,10 +93,10 @@ def _published(context: Context) -> list[Block]:
     blocks.append(Text(note, "note"))
     keys = ("source", "metric", "stat")
     for source, metric, stat, figures, agree, beyond_chance in agreement(compared, *keys).rows():
-        title = f"{source}: {stat} {metric}"
+        title = f"{source}: {stat} {context.words[metric]}"
         tone: Tone = "bad" if beyond_chance else "good" if agree == figures > 0 else "open"
         table = _published_table(context, title, compared.filter(source=source, metric=metric, stat=stat))
-        blocks.append(Details(title, [table], f"{agree} of {figures} agree", tone))
+        blocks.append(Details(title, [table], f"{agree} of {figures} agree", tone, printed=True))
     return blocks
 
 
@@ -109,13 +109,13 @@ def _published_table(context: Context, title: str, compared: pl.DataFrame) -> Fo
     printed = max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in compared["published"])
     rows = []
     for (scenario,), group in compared.partition_by("scenario", as_dict=True).items():
-        decimals = text.decimals_for(group["ours_se"])
         for place, row in enumerate(group.iter_rows(named=True)):
+            decimals = text.decimals_for([row["ours_se"]])
             theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
             borrowed = "*" if theirs and not row["se_printed"] else ""
             rows.append(
                 [
-                    TableCell("") if place else context.scenario_cell(str(scenario)),
+                    context.scenario_cell(str(scenario))._replace(repeated=place > 0),
                     context.method_cell(row["method"]),
                     TableCell(text.number(row["published"], printed), theirs, flag=borrowed),
                     TableCell(text.number(row["ours"], decimals), ours),

@@ -75,9 +75,10 @@ def _components(context: Context) -> list[Block]:
         for label, what, spec in methods
     ]
     metrics = [
-        (metric.label, metric.summary.replace("``", ""), metric.better) for metric in context.study.metrics
+        (context.words[metric.label], metric.label, metric.summary.replace("``", ""), metric.better)
+        for metric in context.study.metrics
     ]
-    schema = dict.fromkeys(["Metric", "What it is", "Better"], pl.String)
+    schema = dict.fromkeys(["Metric", "Label", "What it is", "Better"], pl.String)
     return [
         FormattedTable(
             "Methods",
@@ -100,7 +101,7 @@ def _rerun(context: Context) -> list[Block]:
         how = f"Save this as study.toml, then: {command}"
         if FROM_PYTHON.search(study.study_file.replace('\\"', '"')):
             how = "Parts of this study were passed from Python, so run that code again. Its settings were:"
-        blocks += [Text(how), CodeBlock(study.study_file.strip())]
+        blocks += [Text(how), Details("Study file", [CodeBlock(study.study_file.strip())])]
     versions = ", ".join(f"{package} {version}" for package, version in study.versions.items())
     seed = f"Seed {study.seed}."
     return [*blocks, Text(f"{seed} Versions: {versions}." if versions else seed, "note")]

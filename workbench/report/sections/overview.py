@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from workbench.analysis.trade_offs import opposed
 from workbench.report.charts.comparisons import rank_chart, standings_chart
 from workbench.report.charts.estimates import interval_chart
+from workbench.report.charts.sweeps import trend
 from workbench.report.context import Context
-from workbench.report.page import Block, Bullets, PageSection, Text
+from workbench.report.figure import Figure
+from workbench.report.page import Block, Bullets, PageSection, SideBySide, Text
 from workbench.report.verdict import verdict, warnings
 
 MOST_PANELS_ON_FIRST_SCREEN = 4
@@ -19,18 +22,45 @@ def sections(context: Context) -> list[PageSection]:
     blocks += [Bullets(reasons)] if reasons else []
     ranked = [metric for metric in context.ranking if _has_ranks(context, metric)]
     if (metric := context.headline) is not None:
-        stat = context.stat(metric)
-        if len(context.scenarios) > MOST_PANELS_ON_FIRST_SCREEN and metric in ranked:
-            chart = standings_chart(context, metric, stat)
-        else:
-            chart = interval_chart(context, context.analysis.ranked(metric, stat), metric, stat)
-        meaning = f"{metric} — {summary} " if (summary := context.metrics[metric].summary) else ""
-        blocks.append(replace(chart, note=meaning + chart.note))
-    ranks = context.by_metric(
-        ranked if len(context.scenarios) > 1 else [],
-        lambda metric: [rank_chart(context, metric, context.stat(metric))],
+        blocks += (
+            _sides(context, metric) if context.metrics[metric].side else [_picture(context, metric, ranked)]
+        )
+    ranks = context.by_metric_and_stat(
+        ranked if len(context.scenarios) > 1 else [], lambda metric, stat: [rank_chart(context, metric, stat)]
     )
     return [PageSection("Verdict", blocks), PageSection("Ranks", ranks)]
+
+
+def _picture(context: Context, metric: str, ranked: list[str]) -> Figure:
+    stat = context.stat(metric)
+    if len(context.scenarios) > MOST_PANELS_ON_FIRST_SCREEN and metric in ranked:
+        chart = standings_chart(context, metric, stat)
+    else:
+        chart = interval_chart(context, context.analysis.ranked(metric, stat), metric, stat)
+    meaning = f"{metric} — {summary} " if (summary := context.metrics[metric].summary) else ""
+    return replace(chart, note=meaning + chart.note)
+
+
+def _sides(context: Context, headline: str) -> list[Block]:
+    """Both sides of the headline's trade-off, against the swept value that has the most points."""
+    kind = context.metrics[headline].measures
+    infos = [
+        context.metrics[metric] for metric in context.directed if context.metrics[metric].measures == kind
+    ]
+    # A metric with a promised level goes first, so that it is the one to stand for its side.
+    pairs = opposed(sorted(infos, key=lambda info: not context.analysis.levels[info.label]))
+    metrics = pairs[0][::-1] if pairs else (headline,)
+    points = {x: sum(len(line.labels) for line in context.design.sweeps(x)) for x in context.axes}
+    charts = []
+    for metric in metrics:
+        lines = (
+            trend(context, metric, context.stat(metric), max(points, key=points.__getitem__))
+            if points
+            else []
+        )
+        charts += lines or [_picture(context, metric, [])]
+    single_panels = all("heading" not in chart.data.columns for chart in charts if chart.data is not None)
+    return [SideBySide(charts)] if single_panels and len(charts) > 1 else [*charts]
 
 
 def _has_ranks(context: Context, metric: str) -> bool:

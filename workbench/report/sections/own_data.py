@@ -14,6 +14,7 @@ from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.context import Context
 from workbench.report.fit_page import coefficient, reading_blocks
 from workbench.report.page import Block, PageSection, Text
+from workbench.report.sections.shares import all_shares, share_blocks
 from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import MISSING, count, listing, number
 
@@ -78,6 +79,7 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
         *_baseline_warning(context, scenario),
         replace(chart, note=f"{chart.note} {caution}"),
+        *(share_blocks(context, scenario) if scenario.p > MOST_CHARTED else [all_shares(context, scenario)]),
     ]
 
 

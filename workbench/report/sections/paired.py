@@ -1,69 +1,76 @@
-"""Each method against the best, and against each baseline, on the replications that both completed."""
+"""Each method against the best, or against any other, on the replications that both completed."""
+
+from functools import partial
 
 import polars as pl
 
-from workbench.analysis.records import ScenarioInfo
-from workbench.analysis.uncertainty import ALPHA
+from workbench.analysis.records import ScenarioInfo, Stat
 from workbench.report import text
-from workbench.report.charts.comparisons import difference_chart
+from workbench.report.cells import TableCell
+from workbench.report.charts.differences import BEST, FINDINGS, difference_chart, with_findings
 from workbench.report.context import Context
-from workbench.report.page import Block, PageSection
-from workbench.report.table import FormattedTable, TableCell
+from workbench.report.page import Block, Choice, ExportOnly, PageSection, Text
+from workbench.report.table import FormattedTable
 
-MOST_COMPARISONS = 2000
-"""Beyond this many rows, later metrics are left to ``Results.paired``."""
+MOST_COMPARISONS = 30_000
+"""Beyond this many, later metrics are left to ``Results.paired``."""
 
 
 def sections(context: Context) -> list[PageSection]:
-    per_metric = len(context.scenarios) * len(context.study.methods) * (1 + len(context.analysis.baselines))
-    metrics = context.directed[: max(1, MOST_COMPARISONS // per_metric)]
-    blocks = context.by_metric(
-        metrics, lambda metric: context.by_scenario(lambda s: _blocks(context, s, metric))
+    analysis = context.analysis
+    if not analysis.contestants or len(analysis.roles) < 2:
+        return []
+    per_stat, total = len(context.scenarios) * len(analysis.contestants) * len(analysis.roles), 0
+    metrics: list[str] = []
+    for metric in dict.fromkeys([*context.directed, *context.measured]):
+        total += per_stat * len(context.stats(metric))
+        if total <= MOST_COMPARISONS or not metrics:
+            metrics.append(metric)
+    blocks = context.by_metric_and_stat(
+        metrics, lambda metric, stat: context.by_scenario(partial(_blocks, context, metric, stat))
     )
-    return [PageSection("Paired comparisons", blocks)]
+    if not blocks:
+        return []
+    if len(metrics) < len(context.measured):
+        blocks.append(Text("To keep the page small, other metrics are left to results.paired.", "note"))
+    references = {BEST: "the best", **{method: method for method in analysis.roles}}
+    return [PageSection("Paired comparisons", [Choice("Reference", references), *blocks])]
 
 
-def _blocks(context: Context, scenario: ScenarioInfo, metric: str) -> list[Block]:
-    analysis, stat = context.analysis, context.stat(metric)
-    families = {"the best": analysis.against_best(scenario.label, metric, stat)}
-    for baseline in analysis.baselines if analysis.contestants else []:
-        families[f"the baseline {baseline}"] = analysis.against(baseline, scenario.label, metric, stat)
-    blocks: list[Block] = []
-    for role, pairs in families.items():
-        if pairs is None or (pairs := pairs.filter(pl.col("reps") > 0)).is_empty():
-            continue
-        ordered = pairs.sort(-analysis.signs[metric] * pl.col("difference"), maintain_order=True)
-        if not blocks and metric == context.headline and ordered.height > 1:
-            blocks.append(difference_chart(context, ordered, metric, stat))
-        blocks.append(_table(context, ordered, metric, role))
-    return blocks
+def _blocks(context: Context, metric: str, stat: Stat, scenario: ScenarioInfo) -> list[Block]:
+    pairs = context.analysis.against_each(scenario.label, metric, stat).filter(pl.col("reps") > 0)
+    if pairs.is_empty():
+        return []
+    best = context.analysis.against_best(scenario.label, metric, stat)
+
+    def tables() -> list[FormattedTable]:
+        families = {f"the baseline {name}": pairs.filter(other=name) for name in context.analysis.baselines}
+        if best is not None:
+            families = {"the best": best.filter(pl.col("reps") > 0), **families}
+        return [_table(context, rows, metric, stat, role) for role, rows in families.items() if rows.height]
+
+    return [difference_chart(context, pairs, best, metric, stat), ExportOnly(tables)]
 
 
-def _table(context: Context, pairs: pl.DataFrame, metric: str, role: str) -> FormattedTable:
-    sign, other = context.analysis.signs[metric], pairs["other"][0]
-    decimals = text.decimals_for(pairs["se"])
+def _table(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat, role: str) -> FormattedTable:
+    sign = context.analysis.signs[metric]
+    pairs = pairs.sort(-sign * pl.col("difference"), maintain_order=True)
     rows = []
-    for pair in pairs.iter_rows(named=True):
-        wins, losses = (pair["above"], pair["below"]) if sign > 0 else (pair["below"], pair["above"])
-        finding = TableCell("no clear difference" if pair["reps"] > 1 else "too few to test", mark="open")
-        if pair["p_adjusted"] is not None and pair["p_adjusted"] < ALPHA:
-            finding = (
-                TableCell("better", mark="good")
-                if sign * pair["difference"] > 0
-                else TableCell("worse", mark="bad")
-            )
+    for pair in with_findings(pairs, sign).iter_rows(named=True):
+        decimals = text.decimals_for([pair["se"]])
         figures = (
             text.number(pair["difference"], decimals),
             text.interval(pair["low"], pair["high"], decimals),
-            f"{wins} / {pair['ties']} / {losses}",
+            f"{pair['wins']} / {pair['ties']} / {pair['losses']}",
             text.p_value(pair["p_adjusted"]),
+            FINDINGS[pair["finding"]],
         )
-        rows.append([context.method_cell(pair["method"]), *map(TableCell, figures), finding])
-    header = ["Method", "Difference", "95% interval", "Wins / ties / losses", "Adjusted p", "Finding"]
-    best = role == "the best"
-    family = "all pairs of methods, because the data chose the best" if best else "the rows of this table"
-    note = f"Each interval stands alone; the p-values have Holm's adjustment over {family}."
-    if context.resplit:
-        note += " Both are corrected for the overlap between splits."
-    title = f"{context.stat(metric).capitalize()} {metric} against {f'{role}, {other}' if best else role}"
-    return FormattedTable(title, [TableCell(name) for name in header], rows, pairs, "lrrrrl", note)
+        rows.append([context.method_cell(pair["method"]), *map(TableCell, figures)])
+    counts = "Wins / ties / losses" if sign else "Above / equal / below"
+    header = [
+        TableCell(name) for name in ("Method", "Difference", "95% interval", counts, "Adjusted p", "Finding")
+    ]
+    others = text.listing(pairs["other"].unique(maintain_order=True).to_list())
+    title = f"{context.quantity(metric, stat)} against {f'{role}, {others}' if role == 'the best' else role}"
+    note = "Each interval stands alone; the p-values are adjusted for these comparisons."
+    return FormattedTable(title, header, rows, pairs, "lrrrrl", note)

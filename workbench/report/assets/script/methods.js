@@ -1,0 +1,78 @@
+// Highlighting and hiding methods, in every chart and table. Charts name a row's method in the field "method".
+const FADED = 0.12;
+const METHODS = all(".methods button[value]").map((button) => button.value);
+const chosenMethods = (key) => state.getAll(key).filter((method) => METHODS.includes(method));
+
+function fadedMethods() {
+  const highlighted = chosenMethods("highlight").filter((method) => !chosenMethods("hide").includes(method));
+  return highlighted.length ? METHODS.filter((method) => !highlighted.includes(method)) : [];
+}
+
+function* nodesOf(node) {
+  if (typeof node !== "object" || !node) return;
+  yield node;
+  for (const [key, inner] of Object.entries(node)) if (key !== "datasets") yield* nodesOf(inner);
+}
+
+function withoutHidden(spec) {
+  const hidden = chosenMethods("hide");
+  if (!hidden.length) return spec;
+  const fields = new Set(["method"]);
+  for (const { field, scale } of nodesOf(spec)) {
+    if (!["method", "series", "other"].includes(field) || !Array.isArray(scale?.domain)) continue;
+    fields.add(field);
+    if (Array.isArray(scale.range)) scale.range = scale.range.filter((_, i) => !hidden.includes(scale.domain[i]));
+    scale.domain = scale.domain.filter((label) => !hidden.includes(label));
+  }
+  for (const [name, rows] of Object.entries(spec.datasets)) {
+    if (Array.isArray(rows)) spec.datasets[name] = rows.filter((row) => ![...fields].some((f) => hidden.includes(row[f])));
+  }
+  return spec;
+}
+
+// Patches the compiled Vega: the marks of a faded method are pale, lie underneath and have no tooltip.
+function withFading(vega) {
+  const faded = "indexof(fadedMethods, datum.method) >= 0";
+  vega.signals = [...(vega.signals ?? []), { name: "fadedMethods", value: fadedMethods() }];
+  const patch = (marks = []) => marks.forEach(({ type, from, encode, marks }) => {
+    if (type === "group") return patch(marks);
+    const update = from && encode?.update;
+    if (!update) return;
+    const mult = { signal: `(${faded} ? ${FADED} : 1)` };
+    update.opacity = [update.opacity ?? { value: 1 }].flat().map((rule) => ({ ...rule, mult }));
+    if (type === "symbol") update.zindex = { signal: `${faded} ? 0 : 1` };
+    if (update.tooltip) update.tooltip = [{ test: faded, value: null }, update.tooltip].flat();
+  });
+  patch(vega.marks);
+  return vega;
+}
+
+// A cell with a dot names the method of its row, or of its column if it is a heading.
+function markTable(table) {
+  const [faded, hidden] = [fadedMethods(), chosenMethods("hide")];
+  const rows = [table.tHead.rows[table.tHead.rows.length - 1], ...all("tbody tr", table)];
+  for (const dot of all("i", table)) {
+    const cell = dot.closest("th, td");
+    const method = cell.textContent;
+    for (const part of cell.tagName === "TH" ? rows.map((row) => row.cells[cell.cellIndex]) : [cell.parentElement]) {
+      part.classList.toggle("faded", faded.includes(method));
+      part.hidden = hidden.includes(method);
+    }
+  }
+}
+
+function showMethods() {
+  const [highlighted, hidden] = [chosenMethods("highlight"), chosenMethods("hide")];
+  all(".methods button[value]").forEach((button) => (button.ariaPressed = highlighted.includes(button.value)));
+  all(".methods input").forEach((box) => (box.checked = !hidden.includes(box.value)));
+  all("figure table").forEach(markTable);
+  const said = Object.entries({ Highlighted: highlighted, Hidden: hidden }).filter(([, methods]) => methods.length);
+  const notice = document.querySelector(".view");
+  notice.hidden = !said.length;
+  notice.firstChild.textContent = said.map(([how, methods]) => `${how}: ${methods.join(", ")}. `).join("");
+}
+
+function toggleMethod(key, method) {
+  const others = chosenMethods(key).filter((other) => other !== method);
+  remember(key, ...(chosenMethods(key).includes(method) ? others : [...others, method]));
+}

@@ -1,0 +1,146 @@
+"""Paired differences from a reference that the reader chooses, with their figures beside them."""
+
+import altair as alt
+import polars as pl
+
+from workbench.analysis.records import Stat
+from workbench.analysis.uncertainty import ALPHA
+from workbench.report import text
+from workbench.report.charts.common import (
+    ROW_HEIGHT,
+    TICKS,
+    cut_off_marks,
+    method_tip,
+    number_tip,
+    only_if,
+    reused,
+    text_width,
+    wild_limit,
+)
+from workbench.report.context import Context
+from workbench.report.figure import Figure
+from workbench.report.palette import ACCENT, GREY, INK, WARNING, Palette
+
+BEST = ""
+"""The reference that stands for each scenario's best method."""
+FINDINGS = ["no clear difference", "better", "worse", "higher", "lower", "too few to test"]
+FIGURES_WIDTH, PLOT_WIDTH = 480, 330
+
+
+def with_findings(pairs: pl.DataFrame, sign: int) -> pl.DataFrame:
+    """Add ``wins``, ``losses``, and ``finding`` as a place in FINDINGS."""
+    ahead = pl.col("difference") * (sign or 1) > 0
+    clear = pl.when(ahead).then(1).otherwise(2) + (0 if sign else 2)
+    finding = pl.when(pl.col("reps") < 2).then(5).when(pl.col("p_adjusted") < ALPHA).then(clear).otherwise(0)
+    wins, losses = ("below", "above") if sign < 0 else ("above", "below")
+    return pairs.with_columns(finding=finding, wins=wins, losses=losses)
+
+
+def difference_chart(
+    context: Context, pairs: pl.DataFrame, best: pl.DataFrame | None, metric: str, stat: Stat
+) -> Figure:
+    """``pairs`` are rows of ``against_each``. With no ``best``, the first method is the default reference."""
+    one_sided = context.metrics[metric].side is not None
+    sign = 0 if one_sided else context.analysis.signs[metric]
+    if ranked := best is not None and not best.is_empty():
+        first = best.filter(pl.col("reps") > 0, other=best["other"][0])
+    else:
+        first = pairs.filter(other=context.palette.among(pairs["other"])[0])
+    rows = pl.concat([first.with_columns(reference=pl.lit(BEST)), pairs.with_columns(reference="other")])
+    decimals = pl.Series([text.decimals_for([se]) for se in rows["se"]], dtype=pl.Int32)
+    # Figures are rounded to one more digit than is shown, which makes the page much smaller.
+    unit = 10.0 ** (pl.col("decimals").fill_null(6) + 1)
+    half_width = (pl.col("high") - pl.col("difference")).fill_null(0)
+    data = (
+        with_findings(rows, sign)
+        .with_columns(decimals=decimals)
+        .sort("reference", -(sign or 1) * pl.col("difference"), maintain_order=True)
+        .select(
+            *("reference", "method", "other"),
+            difference=(pl.col("difference") * unit).round() / unit,
+            margin=(half_width * unit).round() / unit,
+            **{name: name for name in ("wins", "ties", "losses", "finding", "decimals")},
+            p=pl.col("p_adjusted").round_sig_figs(2).clip(1e-4),
+            limit=wild_limit(pl.col("difference").abs() + half_width, "reference").round_sig_figs(2),
+        )
+    )
+    note = "Each 95% interval stands alone, while the p-values are adjusted for these comparisons."
+    if stat == "mean" and not context.resplit:
+        note += " A few wild values widen an interval, but do not blind the test, which flips signs."
+    if context.resplit:
+        note += " Both are corrected for the overlap between splits."
+    if one_sided:
+        note += " This is one side of a trade-off: a gain here may be paid for on the other."
+    if not ranked:
+        note += " No method is the best here, so that choice shows the first."
+    counts = "Wins / ties / losses" if sign else "Above / equal / below"
+    quantity = context.quantity(metric, stat)
+    chart = _differences(context.palette, f"Difference in {quantity[0].lower()}{quantity[1:]}", counts)
+    return Figure(f"Paired differences in {stat} {context.words[metric]}", chart, note, data)
+
+
+@reused
+def _differences(palette: Palette, title: str, counts: str) -> alt.LayerChart:
+    reference = alt.param("Reference", value=BEST)
+
+    def shown(number: str) -> str:
+        fixed = f"format({number}, '.' + datum.decimals + 'f')"
+        ordinary = f"isValid(datum.decimals) && datum.decimals < 7 && abs({number}) < 1e7"
+        return f"({ordinary} ? {fixed} : format({number}, '.3~g'))"
+
+    def within(number: str) -> str:
+        return f"isValid(datum.limit) ? clamp({number}, -datum.limit, datum.limit) : {number}"
+
+    def x(field: str) -> alt.X:
+        return alt.X(f"{field}:Q", title=title).scale(zero=True, nice=False, padding=12).axis(format=TICKS)
+
+    rows = alt.Chart().encode(alt.Y("method:N", title=None, sort=None))
+    coloured = rows.encode(palette.color(palette.labels, legend=False))
+    tips = [method_tip(), alt.Tooltip("other:N", title="Minus"), number_tip("difference", "Difference")]
+    once = alt.Chart().transform_aggregate(rows="count()", groupby=["other"])
+    heading = {"baseline": "bottom", "fontSize": 12, "fontWeight": "bold", "y": -5, "color": INK}
+    layers = [
+        once.mark_rule(color=GREY).encode(x=alt.datum(0)),
+        once.transform_calculate(text="'Each method minus ' + datum.other")
+        .mark_text(**heading, x=alt.ExprRef("width"), align="right")  # type: ignore[arg-type]
+        .encode(text="text:N"),
+        coloured.mark_rule(strokeWidth=1.8).encode(x("start"), x2="end"),
+        coloured.mark_point().encode(
+            x("at"),
+            palette.shape(palette.labels, legend=False),
+            size=only_if("datum.at == datum.difference", 60),
+            tooltip=tips,
+        ),
+        *cut_off_marks(coloured, x, ("start", "low"), ("end", "high")),
+    ]
+    ink = alt.Fill("finding:O", legend=None).scale(
+        domain=list(range(6)), range=[GREY, ACCENT, WARNING, INK, INK, GREY]
+    )
+    interval = f"datum.margin ? ' (' + {shown('datum.low')} + ' to ' + {shown('datum.high')} + ')' : ''"
+    p = "datum.p < 0.001 ? '<0.001' : format(datum.p, datum.p < 0.1 ? '.3f' : '.2f')"
+    figures = {
+        "Difference (95% interval)": (185, f"{shown('datum.difference')} + ({interval})"),
+        counts: (320, "datum.wins + ' / ' + datum.ties + ' / ' + datum.losses"),
+        "p": (368, f"!isValid(datum.p) ? '{text.MISSING}' : {p}"),
+        "Finding": (FIGURES_WIDTH, f"{FINDINGS}[datum.finding]"),
+    }
+    for name, (right, expression) in figures.items():
+        place = {"x": alt.ExprRef(f"width + {right}"), "align": "right"}
+        column = rows.transform_calculate(text=expression).mark_text(**place, fontSize=12, color=INK)  # type: ignore[arg-type]
+        layers += [
+            once.mark_text(**heading, **place, text=name),  # type: ignore[arg-type]
+            column.encode(*([ink] if name == "Finding" else []), text="text:N"),
+        ]
+    margin = text_width(palette.labels) + 24 + FIGURES_WIDTH
+    chart: alt.LayerChart = (
+        alt.LayerChart(
+            layer=layers, width=PLOT_WIDTH, height=alt.Step(ROW_HEIGHT), usermeta={"margin": margin}
+        )
+        .transform_filter(alt.datum.reference == reference)
+        .transform_calculate(low="datum.difference - datum.margin", high="datum.difference + datum.margin")
+        .transform_calculate(
+            start=within("datum.low"), at=within("datum.difference"), end=within("datum.high")
+        )
+        .add_params(reference)
+    )
+    return chart

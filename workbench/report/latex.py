@@ -1,0 +1,198 @@
+"""A table as booktabs LaTeX that fits the page.
+
+Widths are estimated from Computer Modern's, in ems. A table that is too wide is set smaller, then has its
+first labels turned into headings, and then is cut into several. One that is too long is cut too.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+from workbench.report.cells import Padding, TableCell
+from workbench.report.text import latex_text
+
+ARTICLE_WIDTH = 345
+"""The text width of the article class at 10 points."""
+SIZES = {r"\small": 9.7, r"\footnotesize": 8.9}
+"""Points per em, at the most that they take of that width in an article of 10, 11 or 12 points."""
+ERROR_SIZE, GAP = 0.95, 0.9
+WIDEST_TEXT, NARROWEST_HEADING, MOST_LINES = 13.0, 4.5, 40
+MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
+BREAK = re.compile(r"(?<=[ _(,=/])")
+LAST_PDFLATEX_CHARACTER = "\u017e"
+CHARACTER_WIDTHS = {
+    **dict.fromkeys(" .,:;il[]'fj-", 0.32),
+    **dict.fromkeys("()rst", 0.4),
+    **dict.fromkeys("0123456789acegoz–*/†‡§", 0.5),
+    **dict.fromkeys("bdhknpquvxy_", 0.56),
+    **dict.fromkeys("MW…", 1.25),
+}
+
+
+@lru_cache(maxsize=4096)
+def ems(text: str) -> float:
+    return sum(
+        CHARACTER_WIDTHS.get(c) or (1.0 if unicodedata.east_asian_width(c) == "W" else 0.8) for c in text
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    span: str
+    side: str
+    cells: list[str]
+    lines: list[int]
+    """How many each cell takes."""
+    repeated: list[bool]
+    width: float
+
+
+def tabulars(
+    header: Sequence[TableCell],
+    spans: Sequence[str],
+    rows: Sequence[Sequence[TableCell]],
+    padded: Sequence[Sequence[Padding]],
+    align: str,
+    labels: int,
+    points: float,
+) -> str:
+    """One or more ``tabular`` in a group. The first ``labels`` columns are repeated in each."""
+    widest = min(WIDEST_TEXT, points / min(SIZES.values()) / 3)
+    columns = [
+        _column(
+            heading,
+            spans[j] if spans else "",
+            align[j],
+            [(row[j], pads[j]) for row, pads in zip(rows, padded, strict=True)],
+            widest,
+        )
+        for j, heading in enumerate(header)
+    ]
+    size = next((size for size, em in SIZES.items() if _width(columns) <= points / em), r"\footnotesize")
+    room, groups = points / SIZES[size], []
+    if _width(columns) > room and labels > 1 and 2 * sum(columns[0].repeated) >= len(rows) > 0:
+        groups = [_wrapped(f"{header[0].text}: {row[0].text}", room - GAP)[0] for row in rows]
+        columns, labels = columns[1:], labels - 1
+    while (
+        labels and _width(columns[:labels]) + max((c.width for c in columns[labels:]), default=0) + GAP > room
+    ):
+        labels -= 1
+    parts = [
+        _tabular(part, page, groups)
+        for part in _fitting(columns[:labels], columns[labels:], room)
+        for page in _pages(part, groups)
+    ]
+    # Bold type that is not extended has digits of the usual width.
+    start = rf"{{{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}\def\bfdefault{{b}}%"
+    return "\n".join(
+        [start, "\\par\\medskip\n".join(rf"\noindent{part}%" + "\n" for part in parts) + "}", ""]
+    )
+
+
+def _column(
+    heading: TableCell, span: str, side: str, cells: Sequence[tuple[TableCell, Padding]], widest: float
+) -> Column:
+    texts, lines, width = [], [], 0.0
+    for cell, pad in cells:
+        own = (0.53 * len(cell.text) if cell.mark == "code" else ems(cell.text)) + ems(pad.value)
+        text, count = latex_text(cell.text), 1
+        if own > widest:
+            text, count = _wrapped(cell.text, widest)
+            own = widest
+        if cell.mark in MARKS and not (count > 1 and cell.mark == "tied"):
+            text = f"{MARKS[cell.mark]}{{{text}}}"
+        if cell.flag:
+            text += rf"\rlap{{\textsuperscript{{{latex_text(cell.flag)}}}}}"
+        error = f" ({cell.error})" if cell.error else ""
+        after = _phantom(pad.value)
+        if error or pad.error:
+            after += rf"{{\scriptsize{{}}{latex_text(error)}{_phantom(pad.error)}}}"
+        texts.append(text + after)
+        lines.append(count)
+        width = max(width, own + ERROR_SIZE * ems(error + pad.error))
+    title = latex_text(heading.text)
+    if (own := ems(heading.text)) > max(width, NARROWEST_HEADING):
+        longest_word = max(map(ems, BREAK.split(heading.text)))
+        own = max(width, min(widest, max(NARROWEST_HEADING, longest_word, own / 3)))
+        title = _wrapped(heading.text, own, "b", r"\raggedright" if side == "l" else r"\centering")[0]
+    repeated = [cell.repeated for cell, _ in cells]
+    return Column(title, span, side, texts, lines, repeated, max(width, own))
+
+
+def _phantom(text: str) -> str:
+    return rf"\phantom{{{text}}}" if text else ""
+
+
+def _wrapped(text: str, width: float, anchor: str = "t", ragged: str = r"\raggedright") -> tuple[str, int]:
+    """The text, in a box that breaks lines if it is wider than this; and about how many lines it takes."""
+    if ems(text) <= width and 0.53 * len(text) <= width:
+        return latex_text(text), 1
+    longest = max(1, int(width / 0.8))
+    pieces = [
+        latex_text(word[i : i + longest] if ems(word) > width else word)
+        for word in BREAK.split(text)
+        for i in range(0, len(word), longest if ems(word) > width else max(1, len(word)))
+    ]
+    body = "".join(piece if piece.endswith(" ") else piece + r"\allowbreak{}" for piece in pieces)
+    return rf"\parbox[{anchor}]{{{width:.1f}em}}{{{ragged}\strut{{}}{body}\strut}}", int(
+        1.3 * ems(text) / width
+    ) + 1
+
+
+def _width(columns: Sequence[Column]) -> float:
+    return sum(column.width + GAP for column in columns) - GAP
+
+
+def _fitting(labels: list[Column], others: Sequence[Column], room: float) -> list[list[Column]]:
+    """Groups of columns, each after the labels. Those under one span stay together if they can."""
+    parts = [labels]
+    for span, run in groupby(others, lambda column: column.span):
+        together = list(run)
+        whole = span and _width([*labels, *together]) <= room
+        for unit in [together] if whole else [[column] for column in together]:
+            if _width([*parts[-1], *unit]) > room and len(parts[-1]) > len(labels):
+                parts.append(labels)
+            parts[-1] = [*parts[-1], *unit]
+    return parts
+
+
+def _pages(columns: Sequence[Column], groups: Sequence[str]) -> Iterator[range]:
+    start, used = 0, 0.0
+    for i, lines in enumerate(map(max, zip(*(column.lines for column in columns), strict=True))):
+        needed = lines + (1.5 if groups and (not i or groups[i] != groups[i - 1]) else 0)
+        if used + needed > MOST_LINES and i > start:
+            yield range(start, i)
+            start, used = i, 0
+        used += needed
+    yield range(start, len(columns[0].cells))
+
+
+def _tabular(columns: Sequence[Column], rows: range, groups: Sequence[str]) -> str:
+    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(column.side for column in columns)}@{{}}}}", r"\toprule"]
+    if any(column.span for column in columns):
+        titles, rules, first = [], "", 1
+        for span, run in groupby(columns, lambda column: column.span):
+            under = list(run)
+            title = _wrapped(span, _width(under), "b", r"\centering")[0]
+            titles.append(rf"\multicolumn{{{len(under)}}}{{@{{}}c@{{}}}}{{{title}}}")
+            rules += rf"\cmidrule(lr){{{first}-{first + len(under) - 1}}}" if span else ""
+            first += len(under)
+        lines += [_row(titles), rules]
+    lines += [_row([column.heading for column in columns]), r"\midrule"]
+    for i in rows:
+        starts = i == rows.start or bool(groups and groups[i] != groups[i - 1])
+        if groups and starts:
+            space = "" if i == rows.start else r"\addlinespace"
+            lines.append(rf"{space}\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\textit{{{groups[i]}}}}} \\")
+        lines.append(
+            _row(["" if column.repeated[i] and not starts else column.cells[i] for column in columns])
+        )
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"

@@ -1,0 +1,62 @@
+"""The search through all variables' selection shares."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from workbench.analysis.own_data import DENSE
+from workbench.analysis.records import ScenarioInfo
+from workbench.report.context import Context
+from workbench.report.page import Block, ExportOnly, Search
+from workbench.report.table import FormattedTable
+
+MOST_SHARES = 400_000
+"""Over all the scenarios of a page."""
+
+
+def share_blocks(context: Context, scenario: ScenarioInfo) -> list[Block]:
+    """Every variable if there is room, and otherwise those that some method selects most often."""
+    finished = context.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
+    fits = {m: n for m, n in finished["method", "finished"].rows() if m not in context.analysis.baselines}
+    if not fits:
+        return []
+    shares = context.frequency[scenario.label].filter(pl.col("method").is_in(list(fits)))
+    table = np.zeros((scenario.p, len(fits)))
+    places = shares["method"].cast(pl.Enum(list(fits))).to_physical().to_numpy()
+    table[shares["column"].to_numpy(), places] = shares["share"].to_numpy()
+    # A method that keeps every variable, as ridge does, would put them all first.
+    selective = table[:, table.mean(axis=0) < DENSE]
+    highest = selective.max(axis=1, initial=0)
+    order = np.lexsort((-selective.sum(axis=1).round(9), -highest))
+    room = max(1, MOST_SHARES // (len(context.scenarios) * len(fits)))
+    note = ""
+    if scenario.p > room:
+        order, left_out = np.split(order, [min(room, int(np.count_nonzero(highest)))])
+        most = highest[left_out[0]]
+        rest = f"at most {most:.1%} of the time" if most else "never"
+        note = (
+            f"The page holds {len(order):,} of {scenario.p:,} variables. Methods that leave any out "
+            f"select the others {rest}. workbench export -f csv and results.selection() give all."
+        )
+    times = (table[order] * list(fits.values())).round().astype(int)
+    search = Search(
+        f"Selection shares of all variables, % of {context.replication}s",
+        list(scenario.variable_names(order.tolist()).values()),
+        [context.method_cell(method) for method in fits],
+        times.T.tolist(),
+        list(fits.values()),
+        note,
+    )
+    return [search, all_shares(context, scenario)]
+
+
+def all_shares(context: Context, scenario: ScenarioInfo) -> Block:
+    def tables() -> list[FormattedTable]:
+        frame = context.selection(scenario).drop("column")
+        highest = frame.drop("scenario").sort("share", descending=True, maintain_order=True).head(30)
+        return [
+            replace(FormattedTable.from_frame(highest, "Selection shares", "The CSV has all."), frame=frame)
+        ]
+
+    return ExportOnly(tables)
