@@ -167,6 +167,8 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     description: str = ""
     seed: int
+    common_random_numbers: bool = False
+    """Whether its scenarios draw from the same random streams, so that their replicates are paired."""
     tune: str | None = None
     """The default tuner, if the study names one."""
     scenarios: list[ScenarioInfo]
@@ -196,10 +198,13 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
         if any(FROM_PYTHON.search(spec) for spec in specs):
             given = [spec.partition("(")[0] if FROM_PYTHON.search(spec) else repr(spec) for spec in specs]
             tune = "" if self.tune is None else f", tune={self.tune!r}"
-            return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune})"
+            common = ", common_random_numbers=True" if self.common_random_numbers else ""
+            return f"wb.replay({', '.join(given)}, rep={rep}, seed={self.seed}{tune}{common})"
         if self.folder is None:
             method, scenario = specs
             source = ["--seed", str(self.seed)]
+            if self.common_random_numbers:
+                source.append("--common-random-numbers")
         else:
             source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]
         plugins = [word for path in self.plugins for word in ("--plugin", path)]
@@ -209,6 +214,15 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
 
 CELL = {"scenario": pl.String(), "method": pl.String()}
 SPARSE = {"columns": pl.List(pl.UInt32), "values": pl.List(pl.Float64)}
+SELECTION: dict[str, pl.DataType] = {
+    "support": pl.List(pl.UInt32),  # the selected or true columns; null if those are the non-zero ones
+    "variable_scores": pl.List(pl.Float64),  # these four have an entry for every column, or are null
+    "p_values": pl.List(pl.Float64),
+    "lower": pl.List(pl.Float64),
+    "upper": pl.List(pl.Float64),
+    "bound": pl.Float64(),
+}
+SUPPORT = pl.coalesce("support", "columns")
 
 SCORES = {**CELL, "rep": pl.UInt32(), "metric": pl.String(), "value": pl.Float64()}
 FITS = {
@@ -223,8 +237,9 @@ FITS = {
     "at_cap": pl.Boolean(),
     "intercept": pl.Float64(),
     **SPARSE,
+    **SELECTION,
 }
-TRUTHS = {"scenario": pl.String(), "rep": pl.UInt32(), **SPARSE}
+TRUTHS = {"scenario": pl.String(), "rep": pl.UInt32(), **SPARSE, "support": SELECTION["support"]}
 TRACES = {
     **CELL,
     "candidate": pl.UInt32(),

@@ -336,7 +336,10 @@ class Results:
             pl.col("method").is_in(_names(methods) or list(self._analysis.roles)),
             pl.col("reps") > 0,
         )
-        estimates = {name: self._analysis.ranked(name, stat).filter(chosen) for name in metrics}
+        estimates = {
+            name: self._analysis.ranked(name, self._analysis.usable_stat(name, stat)).filter(chosen)
+            for name in metrics
+        }
         return authors_chart(self._context, estimates, references, x, stat, options)
 
     def scatter(

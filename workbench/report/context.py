@@ -86,6 +86,10 @@ class Context:
         return true_variables(self.records)
 
     @cached_property
+    def _nonzero_truths(self) -> pl.DataFrame:
+        return true_variables(self.records, small_too=True)
+
+    @cached_property
     def frequency(self) -> dict[str, pl.DataFrame]:
         """Selection frequencies by scenario."""
         shares = selection_frequency(self.records)
@@ -123,7 +127,7 @@ class Context:
         pairs = [(scenario, column) for scenario, own in columns.items() for column in own]
         variables = pl.DataFrame(pairs, {"scenario": pl.String, "column": pl.UInt32}, orient="row")
         found = estimate_quantiles(self.records, variables, reps)
-        found = found.join(self.true_variables.drop("always"), VARIABLE, "left", maintain_order="left")
+        found = found.join(self._nonzero_truths.drop("always"), VARIABLE, "left", maintain_order="left")
         return found.with_columns(pl.col("truth").fill_null(0.0))
 
     def notable(self, scenario: ScenarioInfo, most: int) -> list[int]:
@@ -132,7 +136,7 @@ class Context:
     @cached_property
     def redrawn(self) -> set[str]:
         """The scenarios whose true coefficients differ between replicates."""
-        return set(self.true_variables.filter(pl.col("truth").is_null())["scenario"])
+        return set(self._nonzero_truths.filter(pl.col("truth").is_null())["scenario"])
 
     def support(self, scenario: str) -> list[int]:
         """The columns that are true in every replicate."""
@@ -169,7 +173,8 @@ class Context:
             metric: switch(
                 "Statistic", {stat: blocks(metric, stat) for stat in self.stats(metric)}, falls_back=True
             )
-            for metric in sorted(metrics, key=lambda metric: metric != self.headline)
+            for metric in sorted(self.measured, key=lambda metric: metric != self.headline)
+            if metric in metrics
         }
         if len(self.measured) > 1:
             # Even a single panel is behind the switch, or it would stay when another metric is chosen.

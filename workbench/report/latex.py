@@ -73,10 +73,15 @@ def tabulars(
         for j, heading in enumerate(header)
     ]
     size = next((size for size, em in SIZES.items() if _width(columns) <= points / em), r"\footnotesize")
-    room, groups = points / SIZES[size], []
-    if _width(columns) > room and labels > 1 and 2 * sum(columns[0].repeated) >= len(rows) > 0:
-        groups = [_wrapped(f"{header[0].text}: {row[0].text}", room - GAP)[0] for row in rows]
-        columns, labels = columns[1:], labels - 1
+    room, lifted = points / SIZES[size], 0
+    while (
+        _width(columns[lifted:]) > room
+        and lifted < labels - 1
+        and 2 * sum(columns[lifted].repeated) >= len(rows)
+    ):
+        lifted += 1
+    groups = [_wrapped(_group(header[:lifted], row), room - GAP)[0] for row in rows] if lifted else []
+    columns, labels = columns[lifted:], labels - lifted
     while (
         labels and _width(columns[:labels]) + max((c.width for c in columns[labels:]), default=0) + GAP > room
     ):
@@ -121,6 +126,14 @@ def _column(
         title = _wrapped(heading.text, own, "b", r"\raggedright" if side == "l" else r"\centering")[0]
     repeated = [cell.repeated for cell, _ in cells]
     return Column(title, span, side, texts, lines, repeated, max(width, own))
+
+
+def _group(headings: Sequence[TableCell], row: Sequence[TableCell]) -> str:
+    """Labels as the heading of their rows. A parameter's value is named, and a method or scenario is not."""
+    pairs = zip(headings, row, strict=False)
+    return ", ".join(
+        cell.text if name.text.istitle() else f"{name.text} = {cell.text}" for name, cell in pairs
+    )
 
 
 def _phantom(text: str) -> str:

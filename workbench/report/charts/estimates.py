@@ -73,7 +73,7 @@ def _intervals(
     has_levels: bool,
     reference: float | None,
 ) -> alt.typing.ChartType:
-    methods, title = palette.labels, axis_title(quantity, spacing)
+    methods, title = palette.labels, panels.titles(axis_title(quantity, spacing), "")[0]
     x = alt.X("value:Q", title=title, scale=scale(spacing), axis=axis(spacing))
     rows = alt.Chart().encode(alt.Y("method:N", title=None, scale=category(methods)))
     coloured = rows.encode(x, palette.color(methods, legend=False))
@@ -134,7 +134,7 @@ def _scatter(
     reference: float | None,
 ) -> alt.typing.ChartType:
     (x_spacing, y_spacing), methods = spacings, palette.labels
-    x_title, y_title = map(axis_title, titles, spacings)
+    x_title, y_title = panels.titles(*map(axis_title, titles, spacings))
     base = alt.Chart().encode(
         alt.X("x:Q", title=x_title, scale=scale(x_spacing), axis=axis(x_spacing)),
         alt.Y("value:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),

@@ -75,8 +75,20 @@ class Panels:
     def height(self) -> int:
         """For two axes of numbers."""
         if self.for_print:
-            return min(190, max(75, round(0.72 * self.width)))
+            return min(190, max(85, round(0.72 * self.width)))
         return 210 if self.fields else 300
+
+    def titles(self, x: str, y: str) -> tuple[Any, Any]:
+        """Axis titles, in several lines if they are longer than a panel."""
+        room = ((x, self.width + self.gap), (y, self.height + 10))
+        across, up = (
+            textwrap.wrap(title, self.characters(1.1 * pixels), break_long_words=False)
+            for title, pixels in room
+        )
+        return across if len(across) > 1 else x, up if len(up) > 1 else y
+
+    def characters(self, pixels: float) -> int:
+        return int(pixels / (CHARACTER_WIDTH * (PRINT_SCALE if self.for_print else 1)))
 
     def draw(self, *layers: alt.Chart, height: int | alt.Step) -> alt.LayerChart | alt.FacetChart:
         # The page's script reads these to fit the chart to a narrow window.
@@ -93,7 +105,9 @@ class Panels:
         }
         if self.fields == ("heading",):
             return panel.facet(alt.Facet("heading:O", header=above), columns=self.columns, **common)
-        beside = alt.Header(title=None, labelExpr=lines, labelOrient="right", labelPadding=4)
+        beside = alt.Header(
+            title=None, labelExpr=lines, labelOrient="right", labelAlign="center", labelPadding=4
+        )
         return panel.facet(
             row=alt.Row("row:O", header=beside),
             column=alt.Column("column:O", header=above) if "column" in self.fields else alt.Undefined,
@@ -120,10 +134,9 @@ def lay_out(
     """
     present = set(data["panel"].unique())
     titles = [title for title in titles if title in present]
-    zoom, gap = 1.0, 62 if "y" in independent else 24
+    gap = 62 if "y" in independent else 24
     if print_width is not None:
-        zoom = PRINT_SCALE
-        gap, margin, narrowest = round(gap / 2), round(margin * zoom), round(narrowest * 0.37)
+        gap, margin, narrowest = round(gap / 2), round(margin * PRINT_SCALE), round(narrowest * 0.37)
     room = int(print_width or PAGE_WIDTH) - margin + gap
     count = max(1, len(titles))
     columns = math.ceil(count / math.ceil(count / max(1, room // (narrowest + gap))))
@@ -132,10 +145,15 @@ def lay_out(
     width = max(40, min(widest, room // columns - gap - 4))
     fields = tuple(grid) or (("heading",) if count > 1 or titled else ())
     panels = Panels(fields, columns, width, gap, margin, narrowest, independent, print_width is not None)
-    characters = int(min(width, LONGEST_HEADING) / (CHARACTER_WIDTH * zoom))
+    characters = panels.characters(min(width, LONGEST_HEADING))
     if grid:
         return data.with_columns(
-            _headings(name, data[name].unique(maintain_order=True).to_list(), characters) for name in grid
+            _headings(
+                name,
+                data[name].unique(maintain_order=True).to_list(),
+                characters if name == "column" else panels.characters(1.2 * panels.height),
+            )
+            for name in grid
         ), panels
     return (data.with_columns(heading=_headings("panel", titles, characters)) if fields else data), panels
 

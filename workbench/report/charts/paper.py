@@ -18,9 +18,11 @@ from workbench.report.charts.sweeps import sweep_chart
 from workbench.report.context import Context
 from workbench.report.figure import Figure, unvalidated
 
-WIDTHS = {"column": 240, "page": 482}
+WIDTHS = {"column": 242, "page": 484}
 """In points: 85 mm and 170 mm."""
 NARROWEST = 120
+TEX_POINT = 72 / 72.27
+"""In the points of a PDF file, which are Vega's pixels."""
 
 
 def checked_options(
@@ -60,7 +62,7 @@ def authors_chart(
         if options.width is not None:
             legend = [options.say(method) for rows in estimates.values() for method in rows["method"]]
             _style_for_print(chart.config, options.width, legend)
-            _fit(chart, options.width)
+            _fit(chart, options.width * TEX_POINT)
     return chart
 
 
@@ -74,7 +76,14 @@ def _figure(
     if x in context.measured:
         across, up = (options.say(name, context.quantity(name, stat)) for name in (x, metric))
         figure = scatter_chart(
-            context, context.analysis.estimates(x, stat), rows, (across, up), "", "", True, options
+            context,
+            context.analysis.estimates(x, context.analysis.usable_stat(x, stat)),
+            rows,
+            (across, up),
+            "",
+            "",
+            True,
+            options,
         )
         if figure is None:
             raise UsageError(f"no method has values of both {metric} and {x} in these scenarios")

@@ -55,7 +55,7 @@ def sweep_chart(
     else:
         data, tied = _along_methods(context, rows, x)
     data = data.with_columns(pl.col("series").replace(dict(options.labels)))
-    shares = None not in context.metrics[metric].bounds
+    shares = options is REPORT and None not in context.metrics[metric].bounds
     data, panels = by_scenario(
         context, data, options, along=[x, *tied], free=("x",) if shares else ("x", "y")
     )
@@ -152,7 +152,7 @@ def _sweep(
     reference: float | None,
 ) -> alt.typing.ChartType:
     (x_spacing, y_spacing), series = spacings, palette.labels
-    x_title, y_title = map(axis_title, titles, spacings)
+    x_title, y_title = panels.titles(*map(axis_title, titles, spacings))
     x_axis = axis(x_spacing)
     if len(positions) <= MOST_TICKS:
         x_axis = alt.Axis(values=list(positions), format=".5~g", labelOverlap="greedy")

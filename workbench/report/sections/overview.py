@@ -37,7 +37,7 @@ def _picture(context: Context, metric: str, ranked: list[str]) -> Figure:
         chart = standings_chart(context, metric, stat)
     else:
         chart = interval_chart(context, context.analysis.ranked(metric, stat), metric, stat)
-    meaning = f"{metric} — {summary} " if (summary := context.metrics[metric].summary) else ""
+    meaning = f"{summary} " if (summary := context.metrics[metric].summary) else ""
     return replace(chart, note=meaning + chart.note)
 
 
