@@ -1,12 +1,14 @@
-"""Real Chromium and pdflatex for tests. Import the fixtures: ``from browser import open_page``."""
+"""Real Chromium, Firefox and pdflatex for tests. Import the fixtures: ``from browser import open_page``."""
 
 import os
 import shutil
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import Page, sync_playwright
 
 MARKS = "svg .role-mark > :is(path, line, text)"
@@ -54,15 +56,37 @@ def open_page() -> Iterator[Callable[..., OpenPage]]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
 
-        def open_file(path: Path, width: int = 1280) -> OpenPage:
+        def open_file(path: Path, width: int = 1280, ending: str = "") -> OpenPage:
             page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
             opened = OpenPage(page)
             note = opened.problems.append
             page.on("console", lambda said: note(said.text) if said.type in ("error", "warning") else None)
             page.on("pageerror", lambda error: note(str(error)))
             page.on("request", lambda sent: note(sent.url) if sent.url.startswith(("http", "ws")) else None)
-            page.goto(Path(path).resolve().as_uri())
+            page.goto(Path(path).resolve().as_uri() + ending)
             return opened
 
         yield open_file
         browser.close()
+
+
+@pytest.fixture
+def firefox(tmp_path) -> Iterator[Marionette]:
+    """Headless Firefox with a fresh profile. Marionette's own settings turn off its use of the network."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    browser = Marionette(
+        bin=tool("firefox-esr", "firefox"),
+        port=port,
+        headless=True,
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "gecko.log"),
+    )
+    try:
+        browser.start_session()
+        browser.timeout.implicit = 60
+        browser.set_window_rect(width=1280, height=900)
+        yield browser
+    finally:
+        browser.quit(in_app=False)
+        browser.cleanup()

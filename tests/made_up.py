@@ -1,5 +1,6 @@
 """Records with chosen scores, for testing the analysis and the report without fitting anything."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import msgspec
@@ -7,13 +8,17 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis import records as r
+from workbench_plugins.metrics.selection import FDR, Sensitivity, Specificity
 
 BETTER = {"rpe": "lower", "seconds": "lower", "objective": "lower", "model_size": None}
 ROLES = {"oracle": "reference", "mean": "baseline"}
+SIDES = {"fdr": FDR, "sensitivity": Sensitivity, "specificity": Specificity}
 MEASURES = {"seconds": "time", "objective": "objective"}
 
 
 def metric_info(label: str) -> r.MetricInfo:
+    if label in SIDES:
+        return r.MetricInfo.of(label, SIDES[label], "")
     return r.MetricInfo(
         label=label, better=BETTER.get(label, "higher"), measures=MEASURES.get(label, "other")
     )
@@ -60,6 +65,26 @@ def records(
     )
     empty = (pl.LazyFrame(schema=schema) for schema in (r.TRUTHS, r.TRACES, r.PREDICTIONS, r.FINALS))
     return r.Records(info, pl.LazyFrame(scores, r.SCORES), pl.LazyFrame(fits, r.FITS), *empty)
+
+
+def several_metrics(
+    values: list[tuple[r.ScenarioInfo, Mapping]], promises: Mapping | None = None
+) -> r.Records:
+    """From (scenario, {method: {metric: values}}) pairs. ``promises`` are guarantees by method."""
+    metrics = list(next(iter(values[0][1].values())))
+    parts = [
+        records([(info, {m: own[metric] for m, own in methods.items()}) for info, methods in values], metric)
+        for metric in metrics
+    ]
+    study = msgspec.structs.replace(
+        parts[0].study,
+        metrics=[metric_info(metric) for metric in metrics],
+        methods=[
+            msgspec.structs.replace(m, guarantee=(promises or {}).get(m.label))
+            for m in parts[0].study.methods
+        ],
+    )
+    return dataclasses.replace(parts[0], study=study, scores=pl.concat(part.scores for part in parts))
 
 
 def one_scenario(overlap: float = 0.0, metric: str = "rpe", **by_method) -> r.Records:

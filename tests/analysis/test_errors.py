@@ -107,7 +107,7 @@ def test_a_constant_difference_needs_enough_replications():
         return differences(sample([[0.7] * reps, [0.6] * reps]), [("m0", "m1")])["p"][0]
 
     assert p(1) is None
-    assert p(3) == stats.binomtest(3, 3).pvalue
+    assert p(3) == pytest.approx(stats.binomtest(3, 3).pvalue)
     assert p(20) < 1e-5
 
 

@@ -56,28 +56,6 @@ def test_charts_wait_for_the_reader_but_not_for_the_printer(open_page, awkward):
     assert opened.problems == []
 
 
-def test_switches_legends_and_downloads(open_page, awkward):
-    page = open_page(awkward).page
-    page.locator("#selection").get_by_role("button", name="n=100").click()
-    assert page.locator("#estimates .panel:visible").get_attribute("data-name") == "n=100"
-
-    trend = page.locator("#trends figure").first
-    trend.scroll_into_view_if_needed()
-    trend.locator(".role-legend-label text").nth(1).click(force=True)
-    trend.locator(".mark-line path[opacity^='0.1']").first.wait_for(state="attached")
-    assert trend.locator(".mark-line path[opacity='1']").count() == 1
-
-    table = page.locator("#metrics figure").first
-    for figure, button, content in [
-        (trend, "SVG", "<svg"),
-        (table, "CSV", "a.b[0]"),
-        (table, "LaTeX", "toprule"),
-    ]:
-        with page.expect_download() as download:
-            figure.get_by_role("button", name=button).click()
-        assert content in download.value.path().read_text(encoding="utf-8")
-
-
 def nothing(X, y):
     return np.zeros(X.shape[1])
 

@@ -6,7 +6,7 @@ from browser import open_page  # noqa: F401
 
 import workbench as wb
 from workbench import specs
-from workbench.gallery import geometry, rules
+from workbench.gallery import charts, geometry, rules
 from workbench.gallery.page import gallery_page
 from workbench.report.figure import Figure
 
@@ -51,6 +51,20 @@ def test_a_corner_selects_and_a_circle_does_not():
     assert geometry.tangency(ridge, ridge).solution.all()
 
 
+@pytest.mark.parametrize("method", ["lasso", "ridge", "scad", "mcp", "hard_penalty", "hard_threshold"])
+def test_the_solution_lies_on_the_heavy_contour_at_every_lambda(method):
+    for lam in charts.LAMBDAS:
+        penalty, _ = rules.penalty_curves(specs.one("method", method), geometry.SIZES, lam)
+        found = geometry.tangency(penalty, penalty)
+        if found.plateaus:
+            assert (found.solution >= np.min(found.plateaus[0], axis=1)).all()
+            np.testing.assert_allclose(found.solution, geometry.LEAST_SQUARES)
+        elif found.solution.any():
+            points = np.transpose(found.contours[0])
+            along = np.linspace(points[:-1], points[1:], 400).reshape(-1, 2)
+            assert np.linalg.norm(along - found.solution, axis=1).min() < 0.01
+
+
 def test_the_shape_slider_stays_in_the_valid_range():
     assert min(rules.shapes(specs.one("method", "scad")).methods) == 2.2
     assert list(rules.shapes(specs.one("method", "elastic_net")).methods)[::5] == [0, 0.5, 1]
@@ -82,3 +96,16 @@ def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, t
     assert "sparse: yes" in elastic_net.text_content()
     elastic_net.locator("input[name=shape]").fill("0")
     elastic_net.get_by_text("sparse: no").wait_for()
+    assert elastic_net.locator(".mark-line path[stroke-width='2.6']").count() == 2
+    assert elastic_net.locator(".inputs").bounding_box()["y"] < elastic_net.locator("svg").bounding_box()["y"]
+
+    def surface():
+        return elastic_net.locator(".mark-line path[stroke-width='0.7']").first.get_attribute("d")
+
+    before = surface()
+    elastic_net.locator("input[name=lam]").fill("2")
+    elastic_net.get_by_text("lambda = 2, l1_ratio = 0").wait_for()
+    assert surface() != before
+    opened.page.reload()
+    opened.page.pdf()
+    assert "lambda = 2, l1_ratio = 0" in elastic_net.text_content()

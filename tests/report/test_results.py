@@ -168,7 +168,7 @@ def test_charts_can_be_put_side_by_side(tmp_path):
     for chart in charts:
         chart.config = alt.Undefined
     alt.hconcat(*charts).save(tmp_path / "row.svg")
-    assert (tmp_path / "row.svg").read_text(encoding="utf-8").count(">Mean rpe<") == 5 + 1 + 2
+    assert (tmp_path / "row.svg").read_text(encoding="utf-8").count(">Mean rpe<") == 3 + 1 + 2
 
 
 def test_a_report_neither_changes_nor_follows_altairs_settings(tmp_path, monkeypatch):
@@ -207,7 +207,13 @@ def test_the_export_command(tmp_path):
     formats = [f"--format={ending}" for ending in ("pdf", "png", "svg", "tex", "csv")]
     done = CliRunner().invoke(app, ["export", str(run), *formats, "--match", "lower is better"])
     assert done.exit_code == 0, done.output
-    starts = {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<svg", "tex": b"% Mean rpe", "csv": b"scenario,"}
+    starts = {
+        "pdf": b"%PDF",
+        "png": b"\x89PNG",
+        "svg": b"<svg",
+        "tex": b"% Mean relative prediction error",
+        "csv": b"scenario,",
+    }
     for ending, start in starts.items():
         path = run / "export" / f"mean-rpe-lower-is-better.{ending}"
         assert path.read_bytes().startswith(start)

@@ -1,6 +1,6 @@
 """The gallery's charts. Curves are computed here for every slider position; the sliders only pick rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import altair as alt
 import numpy as np
@@ -20,6 +20,7 @@ Z = np.linspace(-FARTHEST, FARTHEST, 241)
 STEEPEST_SHOWN = 4.0
 MESH = 41
 SIDE = 250
+HEAVY, RELIEF = 2.6, 1.6
 SCHEMA = {
     **{name: pl.Float64() for name in ("lam", "shape")},
     **{name: pl.String() for name in ("part", "name")},
@@ -32,7 +33,7 @@ def _frame(rows: list[tuple[float, float, str, str, FloatArray, FloatArray]]) ->
     return pl.DataFrame(rounded, schema=SCHEMA, orient="row")
 
 
-def _curves(method: Method, lam: float) -> list[tuple[str, str, FloatArray, FloatArray]]:
+def _curves(method: Method, lam: float, settings: str) -> list[tuple[str, str, FloatArray, FloatArray]]:
     value, slope = rules.penalty_curves(method, SIZES, lam)
     first, second = (
         (value, value)
@@ -41,9 +42,8 @@ def _curves(method: Method, lam: float) -> list[tuple[str, str, FloatArray, Floa
     )
     tangency = geometry.tangency(first, second)
     mesh = np.abs(np.linspace(-LIMIT, LIMIT, MESH))
-    height = max(first.max() + second.max(), 1e-12)
     found = rules.properties(method, lam)
-    verdict = " · ".join(f"{name}: {answer}" for name, answer in found._asdict().items())
+    verdict = " · ".join([settings, *(f"{name}: {answer}" for name, answer in found._asdict().items())])
     sizes = SIZES[::2]
     return [
         ("penalty", "", np.r_[-sizes[::-1], sizes], np.r_[value[::-2], value[::2]]),
@@ -51,9 +51,10 @@ def _curves(method: Method, lam: float) -> list[tuple[str, str, FloatArray, Floa
         ("solution", "", Z, rules.solution(method, Z, lam)),
         *(("contour", str(number), *curve) for number, curve in enumerate(tangency.contours)),
         *(("ellipse", str(number), *curve) for number, curve in enumerate(tangency.ellipses)),
+        *(("plateau", str(number), *curve) for number, curve in enumerate(tangency.plateaus)),
         ("point", "solution", tangency.solution[:1], tangency.solution[1:]),
         ("point", "least squares", geometry.LEAST_SQUARES[:1], geometry.LEAST_SQUARES[1:]),
-        ("surface", "", np.interp(mesh, SIZES, first) / height, np.interp(mesh, SIZES, second) / height),
+        ("surface", "", np.interp(mesh, SIZES, first), np.interp(mesh, SIZES, second)),
         ("properties", verdict, np.zeros(1), np.zeros(1)),
     ]
 
@@ -94,11 +95,12 @@ def _against_least_squares(solutions: alt.Chart) -> alt.LayerChart:
     return alt.LayerChart(layer=[diagonal.encode(*axes), solutions.encode(*axes)])
 
 
-def _contours(ellipses: alt.Chart, contours: alt.Chart, points: alt.Chart, colour: str) -> alt.LayerChart:
+def _contours(rows: Callable[[str], alt.Chart], colour: str) -> alt.LayerChart:
     axes = _x("b1", -LIMIT, LIMIT), _y("b2", -LIMIT, LIMIT)
-    widths = alt.StrokeWidth("name:O", legend=None).scale(domain=list("0123"), range=[2.2, 0.6, 0.6, 0.6])
+    widths = alt.when(alt.datum.name == "0").then(alt.value(HEAVY)).otherwise(alt.value(0.6))
     marked = (
-        points.transform_flatten(["x", "y"])
+        rows("point")
+        .transform_flatten(["x", "y"])
         .mark_point(stroke=INK)
         .encode(
             *axes,
@@ -112,15 +114,21 @@ def _contours(ellipses: alt.Chart, contours: alt.Chart, points: alt.Chart, colou
     )
     return alt.LayerChart(
         layer=[
-            _line(ellipses, GREY).encode(*axes, widths),
-            _line(contours, colour).encode(*axes, widths),
+            _line(rows("plateau"), colour)
+            .mark_line(fill=colour, opacity=0.2, strokeWidth=0, clip=True)
+            .encode(*axes),
+            _line(rows("ellipse"), GREY).encode(*axes, strokeWidth=widths),
+            _line(rows("contour"), colour).encode(*axes, strokeWidth=widths),
             marked,
         ]
     )
 
 
-def _surface(rows: alt.Chart, colour: str) -> alt.Chart:
-    """A wire frame. A row holds each coefficient's penalty along the mesh, and the browser adds them up."""
+def _surface(rows: alt.Chart, colour: str, highest: float) -> alt.Chart:
+    """A wire frame. A row holds each coefficient's penalty along the mesh, and the browser adds them up.
+
+    The scale is the same at every setting, with room for the ``highest`` sum.
+    """
     tight = alt.Scale(zero=False, nice=False)
     wires: alt.Chart = (
         rows.transform_calculate(wire=f"sequence(0, {MESH}, 2)", at=f"sequence(0, {MESH})", turn="[0, 1]")
@@ -131,12 +139,12 @@ def _surface(rows: alt.Chart, colour: str) -> alt.Chart:
             i="datum.turn ? datum.wire : datum.at",
             j="datum.turn ? datum.at : datum.wire",
             across=f"(datum.i - 0.6 * datum.j) / {MESH}",
-            up=f"(0.3 * datum.i + 0.5 * datum.j) / {MESH} + datum.x[datum.i] + datum.y[datum.j]",
+            up=f"(0.3 * datum.i + 0.5 * datum.j) / {MESH} + (datum.x[datum.i] + datum.y[datum.j]) * {RELIEF / highest}",
         )
         .mark_line(color=colour, strokeWidth=0.7, opacity=0.7)
         .encode(
             alt.X("across:Q", axis=None, scale=tight),
-            alt.Y("up:Q", axis=None, scale=tight),
+            alt.Y("up:Q", axis=None, scale=alt.Scale(domain=[0, 0.8 + RELIEF], nice=False)),
             order="at:Q",
             detail=["wire:N", "turn:N"],
         )
@@ -158,10 +166,13 @@ def entry_chart(label: str, method: Method, colour: str, note: str) -> Figure:
             (lam, shape, *curve)
             for shape, varied in shapes.methods.items()
             for lam in LAMBDAS
-            for curve in _curves(varied, lam)
+            for curve in _curves(
+                varied, lam, f"lambda = {lam:g}" + (f", {shapes.name} = {shape:g}" if shapes.name else "")
+            )
         ]
     )
     highest = max(data.filter(part="penalty", shape=shapes.given)["y"].list.max())
+    peak = data.filter(part="surface").select((pl.col("x").list.max() + pl.col("y").list.max()).max()).item()
     lam, shape = _lambda_slider(), _shape_slider(shapes)
 
     def rows(part: str) -> alt.Chart:
@@ -174,10 +185,8 @@ def entry_chart(label: str, method: Method, colour: str, note: str) -> Figure:
             _x("|b|", 0, LIMIT), _y("p′(|b|)", 0, STEEPEST_SHOWN)
         ),
         "Solution": _against_least_squares(_line(rows("solution"), colour)),
-        "Contours, and the loss's ellipses": _contours(
-            rows("ellipse"), rows("contour"), rows("point"), colour
-        ),
-        "Surface in b1 and b2": _surface(rows("surface"), colour),
+        "Contours, and the loss's ellipses": _contours(rows, colour),
+        "Surface in b1 and b2": _surface(rows("surface"), colour, peak or 1),
         "At these settings": _properties(rows("properties")),
     }
     for title, panel in panels.items():
@@ -212,4 +221,6 @@ def overlay_chart(methods: Mapping[str, Method], ticked: Collection[str], palett
         .add_params(_lambda_slider(), *boxes)
     )
     note = "On an orthonormal design. The dotted line is least squares."
-    return Figure("Solutions side by side", _against_least_squares(solutions), note, _frame(rows))
+    chart = _against_least_squares(solutions)
+    chart.title = alt.TitleParams(alt.ExprRef("'lambda = ' + lam"), frame="group", fontSize=12)
+    return Figure("Solutions side by side", chart, note, _frame(rows))

@@ -21,7 +21,8 @@ MEANINGS = [
 ]
 HOW_TO_READ = (
     "The open point is least squares and the filled one the penalised solution, where the heavy ellipse "
-    "touches the heavy contour. A corner catches the ellipse on an axis, and that is selection."
+    "touches the heavy contour. A corner catches the ellipse on an axis, and that is selection. "
+    "In a shaded region the penalty is flat, and the solution is least squares itself."
 )
 
 
