@@ -1,4 +1,4 @@
-"""How often a method is called clearly behind the best, by simulation: ``python tests/standings_study.py``."""
+"""How often a method is called clearly behind the best: ``python tests/standings_study.py``."""
 
 from itertools import combinations
 

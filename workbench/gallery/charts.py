@@ -161,14 +161,16 @@ def _properties(rows: alt.Chart) -> alt.Chart:
 @unvalidated()
 def entry_chart(label: str, method: Method, colour: str, note: str) -> Figure:
     shapes = rules.shapes(method)
+
+    def settings(lam: float, shape: float) -> str:
+        return f"lambda = {lam:g}" + (f", {shapes.name} = {shape:g}" if shapes.name else "")
+
     data = _frame(
         [
             (lam, shape, *curve)
             for shape, varied in shapes.methods.items()
             for lam in LAMBDAS
-            for curve in _curves(
-                varied, lam, f"lambda = {lam:g}" + (f", {shapes.name} = {shape:g}" if shapes.name else "")
-            )
+            for curve in _curves(varied, lam, settings(lam, shape))
         ]
     )
     highest = max(data.filter(part="penalty", shape=shapes.given)["y"].list.max())
