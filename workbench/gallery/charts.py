@@ -130,6 +130,7 @@ def _surface(rows: alt.Chart, colour: str, highest: float) -> alt.Chart:
     The scale is the same at every setting, with room for the ``highest`` sum.
     """
     tight = alt.Scale(zero=False, nice=False)
+    height = f"(datum.x[datum.i] + datum.y[datum.j]) * {RELIEF / highest}"
     wires: alt.Chart = (
         rows.transform_calculate(wire=f"sequence(0, {MESH}, 2)", at=f"sequence(0, {MESH})", turn="[0, 1]")
         .transform_flatten(["wire"])
@@ -139,7 +140,7 @@ def _surface(rows: alt.Chart, colour: str, highest: float) -> alt.Chart:
             i="datum.turn ? datum.wire : datum.at",
             j="datum.turn ? datum.at : datum.wire",
             across=f"(datum.i - 0.6 * datum.j) / {MESH}",
-            up=f"(0.3 * datum.i + 0.5 * datum.j) / {MESH} + (datum.x[datum.i] + datum.y[datum.j]) * {RELIEF / highest}",
+            up=f"(0.3 * datum.i + 0.5 * datum.j) / {MESH} + {height}",
         )
         .mark_line(color=colour, strokeWidth=0.7, opacity=0.7)
         .encode(

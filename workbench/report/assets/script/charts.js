@@ -51,6 +51,10 @@ function draw(figure, width = figure.clientWidth) {
   const done = Promise.all([specOf(figure, width), previous?.done]).then(async ([spec, old]) => {
     old?.finalize();
     inputs.replaceChildren();
+    if (chosenMethods("hide").length && spec.datasets.rows?.length === 0) {
+      plot.textContent = "All of this chart's methods are hidden.";
+      return plot.classList.add("drawn");
+    }
     const drawn = await embed(plot, spec, { bind: inputs });
     for (const parameter of spec.params?.filter(({ bind }) => bind?.input) ?? []) {
       drawn.view.addSignalListener(parameter.name, (_, value) => remember(inputKey(figure, parameter), value));
