@@ -56,6 +56,13 @@ OPTIONS = (
         "A column of codes, to become indicator columns. May be repeated.",
     ),
     _option(
+        "reference",
+        list[str],
+        "COLUMN=LEVEL",
+        MODEL,
+        "The level that the column's other levels are set against. May be repeated.",
+    ),
+    _option(
         "numeric",
         list[str],
         "COLUMN",
@@ -87,6 +94,13 @@ OPTIONS = (
     ),
     _option("encoding", str, "NAME", READING, "The text encoding, such as gb18030 or cp1252."),
     _option("time_format", str, "PATTERN", READING, "How --time is written, such as %d/%m/%Y."),
+    _option(
+        "summaries",
+        Literal["skip", "keep"],
+        None,
+        READING,
+        "What to do with a row that could be either a summary or an observation.",
+    ),
 )
 
 

@@ -1,25 +1,29 @@
 """Columns of labels, where one answer may be spelt in several ways."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.contracts.arrays import IntArray
-from workbench.tables.cells import Sheet
-from workbench.tables.numerals import Numerals
+from workbench.tables.sheet import Sheet
 
 YES = frozenset(
-    "yes y true t + positive pos case event dead died ja oui sí si sim да "  # noqa: SIM905
+    "yes y true t + with positive pos case event dead died ja oui sí si sim да "  # noqa: SIM905
     "是 有 阳性 陽性 死亡 患病 はい".split()
 )
 NO = frozenset(
-    "no n false f - negative neg control normal healthy benign alive none nein non não нет "  # noqa: SIM905
+    "no n false f - not without negative neg control normal healthy benign alive none nein non não нет "  # noqa: SIM905
     "否 无 無 阴性 陰性 正常 对照 健康 存活 いいえ".split()
 )
+SHORT_ANSWERS = (YES | NO | {"m", "x"}) - {"t"}
+"""These are words, not codes, however short."""
+MOST_ANSWERS = 20
 
 
 class Labels(NamedTuple):
@@ -36,25 +40,47 @@ class Labels(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def level_key(text: str) -> str:
-    """The same for "North", "north" and "north.". Short codes keep their case: AA is not Aa."""
+def tidy(text: str) -> str:
+    """Without differences of character width, spacing, or a final point."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     text = re.sub(r"^(-?\d+)\.0$", r"\1", text)
-    text = text.rstrip(".。") or text
-    return text.casefold() if len(text) > 2 or text.casefold() in ("no", "ja", "y", "n", "m", "f") else text
+    return text.rstrip(".。") or text
 
 
-def spellings(sheet: Sheet, numerals: Numerals, column: int) -> tuple[list[str], IntArray]:
-    """A column's distinct texts, and each row's place among them (-1 where it is missing)."""
-    codes = numerals.codes(column)
-    present = ~numerals.absent_as_text[codes]
-    index = np.full(len(codes), -1)
-    if (codes >= 0).all():
-        distinct, index[present] = np.unique(codes[present], return_inverse=True)
-        return [numerals.words[code] for code in distinct], index
-    text = sheet.text(column).filter(present)
-    index[present] = text.rank("dense").to_numpy() - 1
-    return text.unique().sort().to_list(), index
+@lru_cache(maxsize=4096)
+def level_key(text: str) -> str:
+    """The same for the words "North" and "north.". Codes keep their case: A/A is not A/a, nor AaBb AABB."""
+    text = tidy(text)
+    folded = text.casefold()
+    is_word = any(len(set(word)) > 2 for word in re.findall(r"[^\W\d_]+", folded))
+    cased = re.search(r"[a-z][A-Z]|[A-Z]{2}[a-z]", text)
+    return folded if (is_word and not cased) or folded in SHORT_ANSWERS else text
+
+
+def find_level(text: str, levels: Sequence[str]) -> int | None:
+    """The level that a name on the command line means: itself, or the only one that differs just in case."""
+    for key in (level_key, lambda level: tidy(level).casefold()):
+        if len(found := [place for place, level in enumerate(levels) if key(level) == key(text)]) == 1:
+            return found[0]
+    return None
+
+
+def spellings(sheet: Sheet, column: int, absent: int, name: str | None = None) -> tuple[list[str], IntArray]:
+    """A column's distinct texts, and each row's place among them.
+
+    Cells of the grade ``absent`` or above have the place -1, or else the text ``name``.
+    """
+    cells, present = sheet.cells[:, column], ~sheet.absent(column, absent)
+    index = np.full(len(present), -1)
+    if np.isnan(cells.values).all():
+        distinct, index[present] = np.unique(cells.at[present], return_inverse=True)
+        texts = cells.words.gather(distinct).to_list()
+    else:
+        text = cells[present].text()
+        texts, index[present] = text.unique().sort().to_list(), text.rank("dense").to_numpy() - 1
+    if name is None or present.all():
+        return texts, index
+    return [*texts, name], np.where(present, index, len(texts))
 
 
 def labels(texts: list[str], index: IntArray) -> Labels:
@@ -65,15 +91,39 @@ def labels(texts: list[str], index: IntArray) -> Labels:
         usual.setdefault(keys[text], text)
     number = {key: place for place, key in enumerate(sorted(usual))}
     renumbered = np.array([*(number[keys[text]] for text in texts), -1])
-    merged = [(text, usual[keys[text]]) for text in texts if text != usual[keys[text]]]
+    merged = [(text, usual[keys[text]]) for text in sorted(texts) if text != usual[keys[text]]]
     return Labels([unicodedata.normalize("NFC", usual[key]) for key in number], renumbered[index], merged)
 
 
-def affirmative(levels: list[str]) -> int | None:
+def affirmative(levels: Sequence[str]) -> int | None:
     """Which of two levels means "yes", where the words say so."""
-    words = [level_key(level).casefold() for level in levels]
-    # Single letters count only as a yes/no pair: F may also mean "female".
-    if max(map(len, words)) == 1 and "".join(words).isascii() and not (YES & {*words} and NO & {*words}):
-        return None
-    votes = [(word in YES) - (word in NO) for word in words]
-    return None if votes[0] == votes[1] else int(votes[1] > votes[0])
+    words = [tidy(level).casefold() for level in levels]
+    start, end = (len(os.path.commonprefix([word[::step] for word in words])) for step in (1, -1))
+    differences = [word[start : len(word) - end].strip() for word in words]
+    for pair in (words, differences, [re.split(r"[\s_-]", word)[0] for word in words]):
+        votes = [(word in YES) - (word in NO) for word in pair]
+        # Single letters count only as a yes/no pair: F may also mean "female".
+        letters = all(re.fullmatch("[a-z]?", word) for word in pair)
+        if votes[0] != votes[1] and not (letters and (votes[0] + votes[1] or pair is not words)):
+            return int(votes[1] > votes[0])
+    # In any language, the negation is the word with something added: "kein Krebs", "cancer-free".
+    short, long = sorted(words, key=len)
+    is_word = re.search(r"[a-z]{3}|[^\W\da-z_]", short)
+    if is_word and re.fullmatch(
+        rf"\D+{re.escape(short)}|{re.escape(short)}([\s_-]\D{{3,}}|[^\x00-\u2fff]+)", long
+    ):
+        return words.index(short)
+    return None
+
+
+def are_answer_lists(texts: Iterable[str]) -> bool:
+    """Whether cells such as 1, "1,2" and "2,3" list the answers to a question that allows several."""
+    lists = [re.split(r"\s*[,;|&+ ]\s*", text) for text in texts if re.search(r"\d", text)]
+    answers = {answer for found in lists for answer in found}
+    later = {answer for found in lists for answer in found[1:]}
+    return (
+        len(answers) <= MOST_ANSWERS
+        and all(re.fullmatch(r"[1-9]\d?", answer) and int(answer) <= MOST_ANSWERS for answer in answers)
+        and all(len(set(found)) == len(found) for found in lists)
+        and not later <= {"5"}
+    )

@@ -1,158 +1,111 @@
-"""A rectangle of cells, as text and as plain numbers.
+"""A rectangle of cells, each with a number, a text, or both.
 
-All cells are kept in one flat ``CellStore``, and a table is a matrix of positions in it. So each step takes
-time in proportion to the number of cells, whatever the table's shape, and transposing copies no text.
+The numbers are one matrix, and the texts a matrix of positions in one list. So each step takes time in
+proportion to the number of cells, whatever the table's shape, and stored numbers never become text.
 """
 
 from __future__ import annotations
 
-import unicodedata
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.checks import LARGEST
-from workbench.contracts.errors import UsageError, suggest
-from workbench.tables.wording import quoted
 
 Positions = NDArray[np.uint32]
-BLANK = 0
-"""The position of every empty cell."""
-HEADER_SEARCH = 100
-"""The column names must be within this many rows of the top, unless --header gives their line."""
-SAMPLE_COLUMNS = 300
-PADDING = " \t\r\n\x00\u00a0\u2007\u200b\u202f\u3000\ufeff"
-
-
-@dataclass(frozen=True, eq=False)
-class CellStore:
-    text: pl.Series
-    plain: FloatArray
-    """The value of text such as ``-1.5e3``; NaN for all else, and for a number too large to square."""
-    exact: BoolArray
-    """Stored as a number, so that its point is a decimal point whatever the rest of the file says."""
-
-    @staticmethod
-    def of(text: pl.Series, exact: BoolArray | bool = False) -> tuple[CellStore, Positions]:
-        """A store of these cells, and the position of each in it."""
-        text = pl.concat([pl.Series([""]), text.alias("").str.strip_chars(PADDING).fill_null("")]).rechunk()
-        plain = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        plain[np.abs(plain) > LARGEST] = np.nan
-        positions = np.arange(len(text), dtype=np.uint32) * (text != "").to_numpy()
-        return CellStore(text, plain, np.append(False, np.broadcast_to(exact, len(text) - 1))), positions[1:]
-
-    def extended(self, other: CellStore, positions: Positions) -> tuple[CellStore, Positions]:
-        """One store with the cells of both, and the other's ``positions`` within it."""
-        text = pl.concat([self.text, other.text]).rechunk()
-        store = CellStore(text, np.append(self.plain, other.plain), np.append(self.exact, other.exact))
-        return store, np.where(positions == BLANK, positions, positions + np.uint32(len(self.plain)))
-
-    def words(self, positions: Positions) -> list[str]:
-        words: list[str] = self.text.gather(positions).to_list()
-        return words
+PADDING = " \t\r\n\x00\x1a\u00a0\u2007\u200b\u202f\u3000\ufeff"
+LARGEST_EXACT = 1e15
+"""A larger whole number may have more digits than a float holds."""
+CELLS_PER_BATCH = 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A source's cells, before the header is separated from the data."""
-
-    source: str
-    store: CellStore
+    words: pl.Series
     at: Positions
-    lines: IntArray
-    """Where each row is in the source, counting from 1."""
-    unit: str = "line"
-    widths: IntArray | None = None
-    """How many cells each line of a text file had."""
-    names: list[str] | None = None
-    """The column names of a source that keeps them apart from its cells."""
-    categories: frozenset[str] = frozenset()
-    """Columns that the source itself declares categorical."""
-    point_is_ambiguous: bool = False
-    """Set for semicolon-separated files, in which the point of 1.234 may be a thousands separator."""
-    notes: tuple[str, ...] = ()
+    """Each cell's text in ``words``. The first is empty: such a cell is blank, or was stored as a number."""
+    values: FloatArray
+    """NaN where a cell is not a number."""
+
+    @staticmethod
+    def of(text: pl.Series) -> Cells:
+        """A flat array of cells. Text that is not a plain number, such as ``-1.5e3``, is listed only once."""
+        text = text.alias("").str.strip_chars(PADDING).fill_null("")
+        values = _plain(text)
+        other = np.isnan(values)
+        distinct = pl.concat([pl.Series([""]), text.filter(other)]).unique(maintain_order=True)
+        at = np.cumsum(~other, dtype=np.uint32) + np.uint32(len(distinct) - 1)
+        at[other] = text.filter(other).replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+        return Cells(pl.concat([distinct, text.filter(~other)]).rechunk(), at, values)
+
+    @staticmethod
+    def from_frames(frames: Iterable[pl.DataFrame], most_rows: int, numeric: BoolArray) -> Cells:
+        """The rows of frames that hold numbers and text.
+
+        Numbers in ``numeric`` columns keep their text only in the first frame, where they may be names.
+        """
+        values = np.empty((most_rows, len(numeric)))
+        texts, places, end = [pl.Series(dtype=pl.String)], [np.zeros(0, dtype=np.intp)], 0
+        for frame in frames:
+            start, end = end, end + frame.height
+            block, typed = values[start:end], np.array([dtype.is_numeric() for dtype in frame.dtypes])
+            if typed.any():
+                block[:, slice(None) if typed.all() else typed] = frame[:, typed.tolist()].to_numpy()
+            block[:, ~typed] = np.nan
+            columns = np.flatnonzero(~typed | (np.abs(block) >= LARGEST_EXACT).any(axis=0))
+            if len(columns):
+                text = pl.concat(frame[:, columns.tolist()].cast(pl.String).get_columns())
+                plain = _plain(text).reshape(len(columns), -1).T
+                block[:, columns] = plain
+                stored = (np.abs(plain) < LARGEST_EXACT) & numeric[columns] & (start > 0)
+                kept = ~stored.T.ravel() & text.is_not_null().to_numpy()
+                texts.append(text.filter(kept).alias(""))
+                places.append((columns[:, None] + len(numeric) * np.arange(start, end)).ravel()[kept])
+        worded, place = Cells.of(pl.concat(texts)), np.concatenate(places)
+        at = np.zeros((end, len(numeric)), dtype=np.uint32)
+        at.ravel()[place], values.ravel()[place] = worded.at, worded.values
+        return Cells(worded.words, at, values[:end])
+
+    def __getitem__(self, index: Any) -> Cells:
+        return Cells(self.words, np.asarray(self.at[index]), np.asarray(self.values[index]))
+
+    def transposed(self) -> Cells:
+        return Cells(self.words, self.at.T, np.ascontiguousarray(self.values.T))
+
+    def beside(self, other: Cells) -> Cells:
+        """These columns and then the other's, whose words follow these."""
+        moved = np.where(other.at == 0, other.at, other.at + np.uint32(len(self.words)))
+        words = pl.concat([self.words, other.words]).rechunk()
+        return Cells(words, np.hstack([self.at, moved]), np.hstack([self.values, other.values]))
+
+    def filled(self) -> BoolArray:
+        filled: BoolArray = self.values == self.values
+        return np.logical_or(filled, self.at, out=filled)
+
+    def text(self) -> pl.Series:
+        """The cells as text, row by row."""
+        at = self.at.ravel()
+        if at.all():
+            return self.words.gather(at)
+        numbers = pl.Series(self.values.ravel(), nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
+        return self.words.gather(at).zip_with(pl.Series(at > 0), numbers.fill_null(""))
+
+    def matching(self, pattern: str) -> BoolArray:
+        return self.text().str.contains(pattern).to_numpy().reshape(self.at.shape)
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """Rows of data under unique column names."""
-
-    source: str
-    store: CellStore
-    at: Positions
-    lines: IntArray
-    unit: str
-    names: list[str]
-    unnamed: frozenset[str] = frozenset()
-    repeated: frozenset[str] = frozenset()
-    """Names that the source gave to several columns."""
-    categories: frozenset[str] = frozenset()
-    point_is_ambiguous: bool = False
-    notes: tuple[str, ...] = ()
-    joined: Sheet | None = field(default=None, repr=False)
-    """The matching rows of a second file, whose columns are the last ones here."""
-
-    def take(self, rows: IntArray | BoolArray) -> Sheet:
-        joined = None if self.joined is None else self.joined.take(rows)
-        return replace(self, at=self.at[rows], lines=self.lines[rows], joined=joined)
-
-    def noting(self, *notes: str) -> Sheet:
-        return replace(self, notes=(*self.notes, *notes))
-
-    def text(self, column: int) -> pl.Series:
-        return self.store.text.gather(self.at[:, column])
-
-    def place(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]}"
-
-    def cell(self, row: int, column: int) -> str:
-        """The start of a message about one cell."""
-        own = self
-        if self.joined is not None and column >= len(self.names) - len(self.joined.names):
-            own = self.joined
-        text = self.store.text[int(self.at[row, column])]
-        content = quoted(text) if text else "no value"
-        return f"{own.source}, {own.place(row)}: column {quoted(self.names[column])} has {content}"
-
-    @cached_property
-    def _exact_names(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.names)}
-
-    @cached_property
-    def _loose_names(self) -> dict[str, int | None]:
-        columns: dict[str, int | None] = {}
-        for column, name in enumerate(self.names):
-            key = name_key(name)
-            columns[key] = None if key in columns else column
-        return columns
-
-    def look_up(self, name: str) -> int | None:
-        """The column of that name, or else the only one that differs just in case, width or spacing."""
-        column = self._exact_names.get(name)
-        return self._loose_names.get(name_key(name)) if column is None else column
-
-    def find(self, name: str, option: str, *, unique: bool = True) -> int:
-        """The column of that name, or an error. With ``unique``, a name that several share is an error."""
-        column = self.look_up(name)
-        if column is None:
-            hint = suggest(name, self.names)
-            if pl.Series(self.names).cast(pl.Float64, strict=False).is_not_null().mean() > 0.5:  # type: ignore[operator]
-                hint += " These look like data: the file needs a first line of column names."
-            elif len(self.names) == 1:
-                hint += " If it has more than one column, give --separator."
-            elif name_key(name) in map(name_key, self.text(0).head(100_000)):
-                hint += " A row has that name: if the variables are rows, give --transpose."
-            hint += "".join(f" {note}" for note in self.notes if "--encoding" in note or "--sheet" in note)
-            raise UsageError(f"{self.source} has no column {quoted(name)} ({option}). {hint}")
-        if self.names[column] in self.repeated and unique:
-            raise UsageError(f"{self.source} has several columns named {quoted(name)} ({option}): rename one")
-        return column
+def _plain(text: pl.Series) -> FloatArray:
+    values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    values[np.abs(values) > LARGEST] = np.nan
+    return values
 
 
-def name_key(name: str) -> str:
-    """A name normalised for matching: without differences of case, character width or spacing."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+def batches(rows: int, columns: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to copy."""
+    step = max(CELLS_PER_BATCH // max(columns, 1), 1_000)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))

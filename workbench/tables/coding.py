@@ -7,6 +7,8 @@ from typing import Literal
 
 from workbench.tables.options import TableOptions
 
+BLANK_LEVEL = "(blank)"
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -16,6 +18,8 @@ class Variable:
     levels: tuple[str, ...] | None = None
     """None for numbers. The first level is the reference, and each other has an indicator column."""
     unit: str = ""
+    decimal_comma: bool = False
+    """It was written so, and the point of 1.234 in new rows may be a thousands mark."""
 
     @property
     def columns(self) -> list[str]:

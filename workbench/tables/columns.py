@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
-from workbench.contracts.errors import UsageError
-from workbench.tables import categories, limits
-from workbench.tables.cells import Sheet
-from workbench.tables.coding import Variable
-from workbench.tables.numerals import Numerals
+from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.contracts.errors import UsageError, suggest
+from workbench.tables import categories
+from workbench.tables.coding import BLANK_LEVEL, Variable
+from workbench.tables.numerals import POWERS
+from workbench.tables.sheet import BLANK, MISSING_MARK, Sheet
 from workbench.tables.wording import counted, listed, quoted
 
 MOST_LEVELS = 100
@@ -23,15 +23,21 @@ IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|identifier|uuid)|id[\W_].*|(patient|subject|sample|record|case|participant|user|row)"
     r"[\W_]?(id|no\.?|nr\.?|number)|no\.|nr\.?|#|rownames)|.*[a-z\u4e00-\u9fff](ID|Id)|.*(编号|序号|編號|序號|学号|工号|住院号|病历号)"
 )
-DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)|.*日期")
+CODE = re.compile(r"\S*[^\W\d]\S*|\d+(-\d+)+")
+DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha)([\W_].*)?)|.*日期")
+DAY_NUMBERS = ((20_000, 60_000), (19_000_101, 20_991_231))
+"""Dates as numbers: the days since 1900 that spreadsheets count, and 20240131."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"(0?[1-9]|[12]\d|3[01])"
 DATE = re.compile(
-    rf"(\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})([ T].*)?|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?",
+    rf"(\d{{4}}[-/.年]{_DAY}[-/.月]{_DAY}日?|{_DAY}[-/.]{_DAY}[-/.](\d\d){{1,2}}|{_DAY}[- ]?{_MONTH}[- ,]*\d{{2,4}}"
+    rf"|{_MONTH} {_DAY},? \d{{4}})([ T].*)?|\d\d?:\d\d(:[\d.]+)? ?[ap]m",
     re.IGNORECASE,
 )
+DATES = "dates or times (--time orders the rows by one)"
 IDENTIFIER = "an identifier"
 REPEATED_IDENTIFIER = "an identifier that repeats; give it as --groups to keep its rows together"
+ALL_DIFFERENT = "text that differs in every row"
 
 
 @dataclass
@@ -54,31 +60,43 @@ class ColumnTypes:
             notices.append(f"Made indicator columns of {listed(encoded, quote=False)}.")
         if self.merged_spellings:
             notices.append(f"Took {listed(self.merged_spellings, quote=False)}.")
+        if shares := [variable.name for variable in self.variables if variable.unit in POWERS]:
+            notices.append(f"Read {listed(shares)} as fractions: 20% is 0.2.")
         if units := [
-            f"{quoted(variable.name)} in {variable.unit}" for variable in self.variables if variable.unit
+            f"{quoted(variable.name)} in {variable.unit}"
+            for variable in self.variables
+            if variable.unit and variable.unit not in POWERS
         ]:
             notices.append(f"Read the numbers without their units: {listed(units, quote=False)}.")
         return notices
 
 
-def unit_and_non_numeric(numerals: Numerals, column: int) -> tuple[str, BoolArray]:
+def unit_and_non_numeric(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     """The column's usual unit, and the cells that are neither missing nor a number in that unit."""
-    non_numeric = numerals.non_numeric(column)
-    is_number = ~np.isnan(numerals.values[:, column])
-    unit_of = numerals.unit_at[numerals.codes(column)]
-    usual = int(np.bincount(unit_of[is_number], minlength=1).argmax())
-    return numerals.units[usual], non_numeric | (is_number & (unit_of != usual))
+    cells, non_numeric = sheet.cells[:, column], sheet.non_numeric(column)
+    # Zero is the same in every unit.
+    measured = np.abs(cells.values) > 0
+    units = sheet.units[cells.at]
+    if not (units[measured] != "").any():
+        return "", non_numeric
+    distinct, counts = np.unique(units[measured].astype(str), return_counts=True)
+    usual = str(distinct[counts.argmax()])
+    return usual, non_numeric | (measured & (units != usual))
 
 
-def meant_as_numbers(numerals: Numerals, column: int, unit: str, non_numeric: BoolArray) -> bool:
+def meant_as_numbers(sheet: Sheet, column: int, unit: str, non_numeric: BoolArray) -> bool:
     """Whether the column is numeric with some mistyped cells, and not categorical."""
-    values = numerals.values[~non_numeric, column]
+    values = sheet.cells.values[~non_numeric, column]
     values = values[~np.isnan(values)]
-    distinct = len(np.unique(values))
-    if distinct > FEW_VALUES:
-        return True
-    words = len(np.unique(numerals.codes(column)[non_numeric]))
-    return not unit and (len(values) >= non_numeric.sum() or distinct >= max(words, 2))
+    distinct, words = len(np.unique(values)), np.unique(sheet.cells.at[non_numeric, column])
+    if not distinct:
+        return False
+    odd = sheet.cells.words.gather(words)
+    if odd.str.contains(r"^\d+\D+\d").all() and categories.are_answer_lists(sheet.text(column).unique()):
+        return False
+    return distinct > FEW_VALUES or (
+        not unit and (len(values) >= non_numeric.sum() or distinct >= max(len(words), 2))
+    )
 
 
 def non_numeric_error(
@@ -92,151 +110,148 @@ def non_numeric_error(
     )
 
 
-def numbers_of(sheet: Sheet, numerals: Numerals, column: int) -> tuple[FloatArray, str]:
-    """A column that has to be numeric, and its unit."""
-    unit, non_numeric = unit_and_non_numeric(numerals, column)
+def unit_of(sheet: Sheet, column: int) -> str:
+    """The unit of a column that has to be numeric."""
+    if not sheet.columns[column].worded:
+        return ""
+    unit, non_numeric = unit_and_non_numeric(sheet, column)
     if non_numeric.any():
         raise non_numeric_error(sheet, column, unit, non_numeric)
-    return numerals.values[:, column], unit
+    return unit
 
 
-def classify(
-    sheet: Sheet,
-    numerals: Numerals,
-    columns: Sequence[int],
-    *,
-    categorical: Collection[int],
-    numeric: Collection[int],
-    kept: Collection[int],
-    rows_read: int,
-) -> ColumnTypes:
-    result = ColumnTypes()
-    rising = np.diff(numerals.values[:SHORTEST_ROW_COUNT], axis=0).min(axis=0, initial=1) >= 1
-    for column in columns:
-        name = sheet.names[column]
-        chosen = column in kept or column in numeric or column in categorical
-        decision: Variable | str
-        if column in numeric:
-            decision = Variable(name, unit=numbers_of(sheet, numerals, column)[1])
-        elif column in categorical or name in sheet.categories:
-            decision = _as_category(sheet, numerals, column, chosen, result)
-        else:
-            unit, non_numeric = (
-                ("", None) if numerals.slot[column] < 0 else unit_and_non_numeric(numerals, column)
-            )
-            if non_numeric is None or not non_numeric.any():
-                reason = _unusable_numbers(
-                    sheet, numerals.values[:, column], column, rising[column], rows_read, chosen
+def numbers_of(sheet: Sheet, column: int) -> FloatArray:
+    unit_of(sheet, column)
+    return sheet.cells.values[:, column].copy()
+
+
+@dataclass
+class Classifier:
+    """The options that name columns, by position."""
+
+    sheet: Sheet
+    categorical: Collection[int]
+    numeric: Collection[int]
+    kept: Collection[int]
+    references: Mapping[int, str]
+    missing_is_level: bool
+    rows_read: int
+    result: ColumnTypes = field(default_factory=ColumnTypes)
+
+    def classify(self, columns: Sequence[int], lowest: FloatArray, highest: FloatArray) -> ColumnTypes:
+        sheet = self.sheet
+        rising = np.diff(sheet.cells.values[:SHORTEST_ROW_COUNT], axis=0).min(axis=0, initial=1) >= 1
+        for column in columns:
+            decision = self._decide(column, rising[column], varies=lowest[column] < highest[column])
+            if isinstance(decision, Variable):
+                self.result.variables.append(decision)
+            elif column in self.kept:
+                raise UsageError(
+                    f"{sheet.source}: --keep names {quoted(sheet.names[column])}, which has {decision}"
                 )
-                decision = reason or Variable(name, unit=unit)
-            elif meant_as_numbers(numerals, column, unit, non_numeric) and not IDENTIFIER_NAME.fullmatch(
-                name
-            ):
-                remedy = ". If the column holds categories give it as --categorical, or else as --drop"
-                raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
             else:
-                decision = _as_category(sheet, numerals, column, chosen, result)
-        if isinstance(decision, Variable):
-            result.variables.append(decision)
-        elif column in kept:
-            raise UsageError(f"{sheet.source}: --keep names {quoted(name)}, which has {decision}")
-        else:
-            result.left_out[decision].append(name)
-    return result
+                self.result.left_out[decision].append(sheet.names[column])
+        return self.result
 
+    def _decide(self, column: int, rising: bool, *, varies: bool) -> Variable | str:
+        """The variable, or the reason for leaving the column out."""
+        sheet, name, about = self.sheet, self.sheet.names[column], self.sheet.columns[column]
+        if column in self.numeric:
+            return Variable(name, unit=unit_of(sheet, column), decimal_comma=about.decimal_comma)
+        if column in self.categorical or about.categorical:
+            return self._as_category(column)
+        unit = ""
+        if about.worded:
+            unit, non_numeric = unit_and_non_numeric(sheet, column)
+            if non_numeric.any():
+                if meant_as_numbers(sheet, column, unit, non_numeric) and not IDENTIFIER_NAME.fullmatch(name):
+                    remedy = ". If the column holds categories give it as --categorical, or else as --drop"
+                    raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
+                return self._as_category(column)
+        if not varies:
+            # A tick box may hold 1 or nothing, and "-" or nothing.
+            absent = sheet.absent(column)
+            if absent.all() or (absent.any() and np.nanmax(sheet.cells.values[:, column]) == 1):
+                return self._as_category(column)
+        reason = None if column in self.kept else self._unusable_numbers(column, rising)
+        return reason or Variable(name, unit=unit, decimal_comma=about.decimal_comma)
 
-def _unusable_numbers(
-    sheet: Sheet, values: FloatArray, column: int, rising: bool, rows_read: int, chosen: bool
-) -> str | None:
-    name = sheet.names[column]
-    if np.isnan(values[0]) and np.isnan(values).all():
-        return "no values"
-    row_index = name in sheet.unnamed and column == 0
-    identifier, date = IDENTIFIER_NAME.fullmatch(name), DATE_NAME.fullmatch(name)
-    if chosen or not (rising or row_index or identifier or date):
+    def _unusable_numbers(self, column: int, rising: bool) -> str | None:
+        name, values = self.sheet.names[column], self.sheet.cells.values[:, column]
+        row_index = self.sheet.columns[column].unnamed and column == 0
+        identifier, date = IDENTIFIER_NAME.fullmatch(name), DATE_NAME.fullmatch(name)
+        if not (rising or row_index or identifier or date):
+            return None
+        known = values[~np.isnan(values)]
+        if (known % 1).any():
+            return None
+        distinct = len(np.unique(known))
+        counts_rows = (
+            len(values) >= SHORTEST_ROW_COUNT
+            and (np.diff(values) >= 1).all()
+            and values[0] >= 0
+            and values[-1] <= self.rows_read
+        )
+        if counts_rows or (row_index and distinct == len(known)):
+            return "the row number (--numeric uses it)"
+        if identifier and distinct > 2:
+            return IDENTIFIER if distinct == len(known) else REPEATED_IDENTIFIER
+        if date and any(first <= known.min() and known.max() <= last for first, last in DAY_NUMBERS):
+            return DATES
         return None
-    known = values[~np.isnan(values)]
-    distinct = len(np.unique(known)) == len(known)
-    if (known % 1).any():
-        return None
-    counts_rows = (
-        len(values) >= SHORTEST_ROW_COUNT
-        and (np.diff(values) >= 1).all()
-        and values[0] >= 0
-        and values[-1] <= rows_read
-    )
-    if counts_rows or (row_index and distinct):
-        return "the row number (--numeric uses it)"
-    if identifier and len(np.unique(known)) > 2:
-        return IDENTIFIER if distinct else REPEATED_IDENTIFIER
-    # Spreadsheets count days from 1900.
-    return "dates (--time orders the rows by one)" if date and known.min() > 10_000 else None
 
-
-def _as_category(
-    sheet: Sheet, numerals: Numerals, column: int, chosen: bool, result: ColumnTypes
-) -> Variable | str:
-    name = sheet.names[column]
-    texts, index = categories.spellings(sheet, numerals, column)
-    known = int((index >= 0).sum())
-    if not chosen and len(texts) > 1:
-        if 2 * sum(bool(DATE.fullmatch(text)) for text in texts[:20]) > len(texts[:20]):
-            return "dates (--time orders the rows by one)"
-        if len(texts) == len(index):
-            return IDENTIFIER
-        if IDENTIFIER_NAME.fullmatch(name) and len(texts) > 2:
-            return IDENTIFIER if len(texts) == known else REPEATED_IDENTIFIER
-        if len(texts) > min(MOST_LEVELS, max(known / 2, 2)):
+    def _unusable_text(self, column: int) -> str | None:
+        sheet = self.sheet
+        cells = sheet.cells[~sheet.absent(column, MISSING_MARK), column]
+        known, words = len(cells.at), np.isnan(cells.values).all()
+        distinct = len(np.unique(cells.at)) if words else cells.text().n_unique()
+        if distinct < 2:
+            return None
+        sample, named = cells[:20].text().to_list(), IDENTIFIER_NAME.fullmatch(sheet.names[column])
+        if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
+            return DATES
+        if named and (distinct > 2 or distinct == len(sheet)):
+            return IDENTIFIER if distinct == known else REPEATED_IDENTIFIER
+        if distinct == len(sheet):
+            return IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT
+        if distinct > min(MOST_LEVELS, max(known / 2, 2)):
             return "text with too many different values (--categorical uses it, and --groups splits by it)"
-    found = categories.labels(texts, index)
-    if len(found.levels) < 2:
-        return "only one value" if found.levels else "no values"
-    result.merged_spellings += [
-        f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged
-    ]
-    yes = categories.affirmative(found.levels) if len(found.levels) == 2 else None
-    # The reference is "no", or else the most frequent level: a rare one makes every contrast noisy.
-    reference = int(found.counts.argmax()) if yes is None else 1 - yes
-    return Variable(
-        name, (found.levels[reference], *found.levels[:reference], *found.levels[reference + 1 :])
-    )
+        return None
 
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    X: FloatArray
-    """NaN for a missing cell."""
-    missing: BoolArray
-    """Rows x variables."""
-    columns: IntArray
-    """Each variable's column in the sheet, or -1 if the variable is not needed."""
-    unseen: list[str]
-
-
-def encode(sheet: Sheet, numerals: Numerals, variables: Sequence[Variable], columns: IntArray) -> Encoded:
-    """The matrix of predictors. A level that the variable does not have is treated like a missing one."""
-    widths = np.array(
-        [1 if variable.levels is None else len(variable.levels) - 1 for variable in variables], dtype=np.intp
-    )
-    starts = np.cumsum(widths) - widths
-    limits.check_shape(f"{sheet.source}, with its indicator columns,", len(sheet.at), int(widths.sum()))
-    is_number = np.array([variable.levels is None for variable in variables], dtype=bool)
-    X = numerals.values.take(np.repeat(columns, widths), axis=1)
-    X[:, np.repeat(columns < 0, widths)] = 0
-    missing = np.isnan(X[:, starts])
-    unseen = []
-    for number in (~is_number & (columns >= 0)).nonzero()[0]:
-        variable = variables[number]
-        place = {categories.level_key(level): place for place, level in enumerate(variable.levels or ())}
-        texts, index = categories.spellings(sheet, numerals, columns[number])
-        places = [place.get(categories.level_key(text), -1) for text in texts]
-        unseen += [
-            f"{quoted(text)} in {quoted(variable.name)}"
-            for text, at in zip(texts, places, strict=True)
-            if at < 0
+    def _as_category(self, column: int) -> Variable | str:
+        sheet, name, order = self.sheet, self.sheet.names[column], self.sheet.columns[column].order
+        if (
+            column not in self.kept
+            and column not in self.categorical
+            and (reason := self._unusable_text(column))
+        ):
+            return reason
+        given = categories.labels(*categories.spellings(sheet, column, MISSING_MARK))
+        # The blanks of a tick box are answers, so --missing does not apply to them.
+        found = given
+        if (self.missing_is_level or len(given.levels) == 1) and (given.of_row < 0).any():
+            found = categories.labels(*categories.spellings(sheet, column, BLANK, BLANK_LEVEL))
+        if len(found.levels) < 2 or sheet.absent(column).all():
+            return "no values" if sheet.absent(column).all() else "only one value"
+        self.result.merged_spellings += [
+            f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged
         ]
-        level = np.array([*places, -1])[index, None]
-        block = np.where(level < 0, np.nan, level == np.arange(1, len(place)))
-        X[:, starts[number] : starts[number] + widths[number]] = block
-        missing[:, number] = index < 0
-    return Encoded(X, missing, columns, unseen)
+        rank = {categories.level_key(level): place for place, level in enumerate(order)}
+        levels = sorted(found.levels, key=lambda level: rank.get(categories.level_key(level), len(rank)))
+        if column in self.references:
+            wanted = self.references[column]
+            if (place := categories.find_level(wanted or BLANK_LEVEL, levels)) is None:
+                raise UsageError(
+                    f"{quoted(name)} has no level {quoted(wanted)} (--reference). {suggest(wanted, levels)}"
+                )
+            reference = levels[place]
+        elif order:
+            reference = levels[0]
+        elif len(given.levels) == 1:
+            reference = next(level for level in levels if level not in given.levels)
+        elif len(given.levels) == 2 and (yes := categories.affirmative(given.levels)) is not None:
+            reference = given.levels[1 - yes]
+        else:
+            # A rare reference would make every contrast noisy.
+            reference = found.levels[int(found.counts.argmax())]
+        return Variable(name, (reference, *(level for level in levels if level != reference)))

@@ -1,199 +1,188 @@
-"""Numbers as people write them: decimal commas, thousands marks, units, and words for "missing"."""
-
-from __future__ import annotations
+"""Numbers as people write them: decimal commas, thousands marks, units, durations, and "missing"."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import CellStore, Positions, Sheet
+from workbench.tables.categories import are_answer_lists
+from workbench.tables.cells import batches
 from workbench.tables.options import TableOptions
+from workbench.tables.sheet import BLANK, HEADER_SEARCH, MISSING_MARK, NO_NUMBER, TEXT, Sheet
 from workbench.tables.wording import listed
 
-_NO_VALUE = r"|\.|\?|NA|NULL|null|<NA>|NaT|\\N|(?i:n/a|n\.a\.?|nan|#[a-z/0_]+[!?]?)|缺失"
-MISSING_TEXT = f"^(?:{_NO_VALUE})$"
-MISSING_NUMBER = (
-    rf"^(?:{_NO_VALUE}|None|[-–—－/]+|\.\.+|…|(?i:na|null|missing|unknown|k\.a\.)|未知|未测|不详)$"
-)
-"""Numeric columns have more marks for "missing": in a text column, "-" and "None" are levels."""
+MISSING_TEXT = r"^(?:\.|\?|NA|NULL|null|<NA>|NaT|\\N|(?i:n/a|n\.a\.?|nan|#[a-z/0_]+[!?]?)|缺失)$"
+MISSING_NUMBER = r"^(?:None|[-–—－/]+|\.\.+|…|(?i:na|null|missing|unknown|k\.a\.)|未知|未测|不详)$"
+POWERS = {"%": 2, "‰": 3}
+"""Units that are fractions: 20% is 0.2, as in a workbook."""
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 NUMBER_LIKE = rf"^[-+−(<>≤≥~'\s]*{_CURRENCY}?[-−\s]*[.,]?\d"
 _FORMATTED_NUMBER = (
     rf"^'?(?<open>\()?(?<sign>[-+])?\s*(?<currency>{_CURRENCY})?\s*(?<later_sign>-)?"
-    r"(?<digits>(?:\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?:[eE][-+]?\d+)?)"
+    r"(?<digits>(?:\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*))(?:[eE](?<exponent>[-+]?\d{1,3}))?"
     r"\s*(?<unit>[%‰°℃℉\p{Sc}\p{L}㎀-㏟][%°/·²³\p{L}]*(?:/m[23])?)??(?<close>\))?(?<minus>-)?$"
 )
-_WITH_POINT = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$"
-_WITH_COMMA = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?$"
+_DURATION = (
+    r"^(?:(?<days>-?\d+) days?,? \+?)?(?<negative>-)?(?<first>\d+):(?<second>[0-5]\d)"
+    r"(?::(?<third>[0-5]\d))?(?<fraction>[.,]\d+)?$"
+)
+_WITH_POINT = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?$"
+_WITH_COMMA = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?$"
 _TYPOGRAPHY = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | {"−": "-", "–": "-", "。": "."}
 
 
-@dataclass(frozen=True, eq=False)
-class Numerals:
-    """A sheet's cells as numbers. The matrices have its shape."""
+def parse(
+    sheet: Sheet, options: TableOptions, labels: Collection[int], *, doubt_points: bool = False
+) -> Sheet:
+    """Read the cells as numbers. The columns of ``labels`` do not decide the decimal mark.
 
-    values: FloatArray
-    """NaN where a cell is missing or is not a number."""
-    word_at: IntArray
-    """For the columns in ``slot``: each cell's entry in ``words``, or -1 for a plain number."""
-    slot: IntArray
-    """Each column's place in ``word_at``, or -1 if it holds only plain numbers."""
-    words: list[str]
-    units: list[str]
-    """The units and currencies that stand beside numbers. The first is none."""
-    unit_at: IntArray
-    absent_as_number: BoolArray
-    absent_as_text: BoolArray
-    """The last three arrays are indexed like ``words``, with an extra last entry for the code -1."""
-    notices: tuple[str, ...]
-
-    def take(self, rows: BoolArray) -> Numerals:
-        return replace(self, values=self.values[rows], word_at=np.asfortranarray(self.word_at[rows]))
-
-    def codes(self, column: int) -> IntArray:
-        slot = self.slot[column]
-        return np.full(len(self.values), -1) if slot < 0 else self.word_at[:, slot]
-
-    def non_numeric(self, column: int) -> BoolArray:
-        """The cells that are neither numbers nor missing."""
-        return np.isnan(self.values[:, column]) & ~self.absent_as_number[self.codes(column)]
-
-
-def number_like(store: CellStore, at: Positions) -> BoolArray:
-    return store.text.gather(at.ravel()).str.contains(NUMBER_LIKE).to_numpy().reshape(at.shape)
-
-
-def parse(sheet: Sheet, options: TableOptions, numeric: BoolArray) -> Numerals:
-    """Read the cells as numbers. Only the columns marked ``numeric`` decide the decimal mark."""
-    values = sheet.store.plain[sheet.at]
-    extra = [str(token) for token in options.na]
-    irregular = np.isnan(values)
-    if len(codes := pl.Series(extra, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()):
-        irregular |= np.isin(values, codes.to_numpy())
-    words, word_at, columns = _vocabulary(sheet, irregular, extra, codes)
-    commas = (words["point"].ne_missing(words["comma"]) & words["comma"].is_not_null()).any()
-    ambiguous = options.decimal != "point" and (
-        commas or sheet.point_is_ambiguous or options.decimal == "comma"
+    With ``doubt_points``, as between semicolons, the point of 1.234 may be a thousands mark.
+    """
+    cells, words = sheet.cells, sheet.cells.words
+    plain = words.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    reread = ~(np.abs(plain) <= LARGEST)
+    reread[0] = False
+    found = _read_words(words.filter(reread))
+    commas = (found["point"].ne_missing(found["comma"]) & found["comma"].is_not_null()).any()
+    doubt = options.decimal != "point" and (
+        commas or doubt_points or sheet.separator == ";" or options.decimal == "comma"
     )
-    if ambiguous:
-        # Reread cells with a point: 1.234 could be thousands, and 1.5 shows that the point is decimal.
-        pointed = sheet.store.text.str.contains(".", literal=True).to_numpy() & ~sheet.store.exact
-        if (more := pointed[sheet.at] & ~irregular).any():
-            words, word_at, columns = _vocabulary(sheet, irregular | more, extra, codes)
+    if doubt:
+        # Also reread plain numbers with a point: 1.234 could be thousands, and 1.5 shows that it is not.
+        reread |= words.str.contains(".", literal=True).to_numpy()
+        found = _read_words(words.filter(reread))
+    point, comma = np.full((2, len(words)), np.nan)
+    absence, units = np.zeros(len(words), dtype=np.int8), np.full(len(words), "", dtype=object)
+    for array, name in ((point, "point"), (comma, "comma"), (absence, "absence"), (units, "unit")):
+        array[reread] = found[name].to_numpy()
+    marks = pl.Series([str(mark) for mark in options.na], dtype=pl.String)
+    declared = words.is_in([*marks, ""]).to_numpy()
+    absence[declared], point[declared], comma[declared] = BLANK, np.nan, np.nan
 
-    def by_word(name: str, last: float | bool) -> NDArray[Any]:
-        return np.append(words[name].to_numpy(), last)
+    worded = np.zeros(len(sheet.names), dtype=bool)
+    for rows in batches(*cells.at.shape):
+        if cells.at[rows].any():
+            worded |= reread[cells.at[rows]].any(axis=0)
+    with_comma = np.full(len(worded), options.decimal == "comma")
+    if doubt and options.decimal is None:
+        voting = np.setdiff1d(np.flatnonzero(worded), list(labels))
+        at = cells.at[:, voting]
+        other = (reread & np.isnan(point) & np.isnan(comma) & (absence == TEXT))[at].sum(axis=0)
+        voting = voting[2 * other <= (~np.isnan(cells.values[:, voting]) | (absence == TEXT)[at]).sum(axis=0)]
+        with_comma[voting] = _decimal_commas(sheet, point, comma, voting)
+        if with_comma.any():
+            names = listed(name for name, found in zip(sheet.names, with_comma, strict=True) if found)
+            sheet = sheet.noting(f"Read {names} of {sheet.source} with a decimal comma (--decimal).")
 
-    point, comma = by_word("point", np.nan), by_word("comma", np.nan)
-    absent = by_word("absent_as_number", False)
-    with_comma = np.full(len(columns), options.decimal == "comma")
-    notices: tuple[str, ...] = ()
-    if ambiguous and options.decimal is None:
-        non_numeric = (np.isnan(point) & np.isnan(comma) & ~absent)[word_at] & (word_at >= 0)
-        voting = numeric[columns] & (2 * non_numeric.sum(axis=0) <= (~absent[word_at]).sum(axis=0))
-        with_comma[voting], notices = _decimal_commas(
-            sheet, point, comma, word_at[:, voting], columns[voting]
-        )
-    read = np.where(with_comma, comma[word_at], point[word_at]) if with_comma.any() else point[word_at]
-    values[:, columns] = np.where(word_at < 0, values[:, columns], read)
-    slot = np.full(len(sheet.names), -1)
-    slot[columns] = np.arange(len(columns))
-    units = pl.concat([words["unit"], pl.Series([""])])
-    unit_at = units.rank("dense").to_numpy().astype(np.intp) - 1
-    return Numerals(
-        values,
-        word_at,
-        slot,
-        words["text"].to_list(),
-        units.unique().sort().to_list(),
-        unit_at,
-        absent,
-        by_word("absent_as_text", False),
-        notices,
-    )
-
-
-def _vocabulary(
-    sheet: Sheet, irregular: BoolArray, extra: Collection[str], codes: pl.Series
-) -> tuple[pl.DataFrame, IntArray, IntArray]:
-    """The distinct irregular cells, parsed with either decimal mark; their positions; their columns."""
-    columns = np.flatnonzero(irregular.any(axis=0))
-    mask = irregular[:, columns]
-    cells = sheet.store.text.gather(sheet.at[:, columns][mask])
-    distinct = cells.unique(maintain_order=True)
-    word_at = np.full(mask.shape, -1, dtype=np.intp, order="F")
-    if len(cells):
-        word_at[mask] = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
-    return _read_words(distinct, extra, codes), word_at, columns
+    codes = marks.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    # A source that gives the cells of a frame may be read again, with other options.
+    changes = len(codes) or np.isfinite(point).any() or np.isfinite(comma).any()
+    values = cells.values.copy() if changes else cells.values
+    for column in np.flatnonzero(worded) if changes else ():
+        at = cells.at[:, column]
+        # A labelled code keeps its number.
+        replaced = reread[at] & ~(np.isnan(plain[at]) & np.isfinite(values[:, column]))
+        values[replaced, column] = (comma if with_comma[column] else point)[at[replaced]]
+    if len(codes):
+        coded = np.isin(values, codes)
+        coded[:, sheet.positions([options.on])] = False
+        values[coded], absence[cells.at[coded]] = np.nan, BLANK
+    columns = [
+        column._replace(worded=bool(words), decimal_comma=bool(commas))
+        for column, words, commas in zip(sheet.columns, worded, with_comma, strict=True)
+    ]
+    return replace(sheet, cells=replace(cells, values=values), columns=columns, absence=absence, units=units)
 
 
-def _read_words(distinct: pl.Series, extra: Collection[str], codes: pl.Series) -> pl.DataFrame:
+def _read_words(words: pl.Series) -> pl.DataFrame:
+    """Each word's value with either decimal mark, its unit, and its grade of absence."""
     text, digits = pl.col("text"), pl.col("digits").str.replace_all(r"[\s'’]", "")
     bracketed = pl.col("open").is_not_null()
     minuses = pl.sum_horizontal(
         bracketed, *(pl.col(name).eq_missing("-") for name in ("sign", "later_sign", "minus"))
     )
     sign = pl.when((bracketed == pl.col("close").is_not_null()) & (minuses < 2)).then(1.0 - 2.0 * minuses)
+    unit = pl.concat_str("currency", "unit", ignore_nulls=True)
+    # Moving the exponent, unlike dividing, gives for 7% exactly the float 0.07.
+    exponent = pl.col("exponent").cast(pl.Int32, strict=False).fill_null(0) - unit.replace_strict(
+        POWERS, default=0
+    )
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False)
+
+    # As in spreadsheets, 1:30 is an hour and a half, and 1:30.5 a minute and a half.
+    scale = pl.when(part("third").is_null() & part("fraction").is_not_null()).then(1).otherwise(60)
+    clock = scale * (60 * part("first") + part("second")) + pl.sum_horizontal(part("third"), part("fraction"))
+    seconds = 86_400 * part("days").fill_null(0) + pl.when(pl.col("negative").is_null()).then(
+        clock
+    ).otherwise(-clock)
 
     def value(pattern: str, bare: pl.Expr) -> pl.Expr:
-        number = pl.when(digits.str.contains(pattern)).then(sign * bare.cast(pl.Float64, strict=False))
-        return pl.when(number.abs() <= LARGEST).then(number)
+        number = sign * pl.concat_str(bare, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
+        return (
+            pl.when(digits.str.contains(pattern) & (number.abs() <= LARGEST)).then(number).otherwise(seconds)
+        )
 
-    declared = text.is_in(list(extra)) | pl.any_horizontal(
-        pl.col("point", "comma").is_in(codes.implode())
-    ).fill_null(False)
+    usual = text.str.replace_many(_TYPOGRAPHY)
     return (
-        pl.DataFrame({"text": distinct})
-        .with_columns(parts=text.str.replace_many(_TYPOGRAPHY).str.extract_groups(_FORMATTED_NUMBER))
-        .unnest("parts")
+        pl.DataFrame({"text": words})
+        .with_columns(
+            number=usual.str.extract_groups(_FORMATTED_NUMBER), duration=usual.str.extract_groups(_DURATION)
+        )
+        .unnest("number", "duration")
         .select(
-            text,
             point=value(_WITH_POINT, digits.str.replace_all(",", "", literal=True)),
             comma=value(_WITH_COMMA, digits.str.replace_all(".", "", literal=True).str.replace(",", ".")),
-            unit=pl.concat_str("currency", "unit", ignore_nulls=True),
-        )
-        .with_columns(
-            pl.when(~declared).then(pl.col("point")).alias("point"),
-            pl.when(~declared).then(pl.col("comma")).alias("comma"),
-            absent_as_number=declared | text.str.contains(MISSING_NUMBER),
-            absent_as_text=declared | text.str.contains(MISSING_TEXT),
+            unit=pl.when(seconds.is_null()).then(unit).otherwise(pl.lit("s")),
+            absence=pl.when(text.str.contains(MISSING_TEXT))
+            .then(MISSING_MARK)
+            .when(text.str.contains(MISSING_NUMBER))
+            .then(NO_NUMBER)
+            .otherwise(TEXT),
         )
     )
 
 
-def _decimal_commas(
-    sheet: Sheet, point: FloatArray, comma: FloatArray, word_at: IntArray, columns: IntArray
-) -> tuple[BoolArray, tuple[str, ...]]:
+def _decimal_commas(sheet: Sheet, point: FloatArray, comma: FloatArray, columns: IntArray) -> BoolArray:
     """Which columns have decimal commas. A column's own numbers decide, or else the other columns do."""
 
     def first(cells: BoolArray, among: BoolArray) -> str:
         place = int(among.argmax())
         return sheet.cell(int(cells[:, place].argmax()), int(columns[place]))
 
-    only_point = (np.isfinite(point) & np.isnan(comma))[word_at]
-    only_comma = (np.isfinite(comma) & np.isnan(point))[word_at]
+    at = sheet.cells.at[:, columns]
+    only_point = (np.isfinite(point) & np.isnan(comma))[at]
+    only_comma = (np.isfinite(comma) & np.isnan(point))[at]
     points, commas = only_point.sum(axis=0), only_comma.sum(axis=0)
+    # 1,2 may be two answers to one question. It is, if other columns show that decimals take a point.
+    lists = np.zeros(len(columns), dtype=bool)
+    for place in np.flatnonzero(commas):
+        lists[place] = are_answer_lists(
+            sheet.text(columns[place]).filter(at[:, place] > 0).unique().head(1_000)
+        )
+    if lists.any() and not commas[~lists].any():
+        if points.any() or (sheet.cells.values[:HEADER_SEARCH] % 1 > 0).any():
+            commas[lists] = 0
+        elif sheet.separator != ";":
+            raise UsageError(
+                f"{first(only_comma, lists)}, which could be a decimal or a list of answers. "
+                "Give --decimal comma, or the column as --categorical"
+            )
     if (mixed := (points > 0) & (commas > 0)).any():
         usual, odd = ("point", only_comma) if (points >= commas)[mixed][0] else ("comma", only_point)
         raise UsageError(f"{first(odd, mixed)}, but most of its numbers have a decimal {usual}. Use one mark")
     if points.any() == commas.any():
-        either = (np.abs(point - comma) > 0)[word_at]
+        either = (np.abs(point - comma) > 0)[at]
         if (undecided := either.any(axis=0) & (points + commas == 0)).any():
             raise UsageError(
                 f"{first(either, undecided)}, which could have decimals or thousands. "
                 "Give --decimal point or --decimal comma"
             )
-    if not commas.any():
-        return commas > 0, ()
-    if not points.any():
-        return points == 0, (f"Read the numbers of {sheet.source} with a decimal comma (--decimal).",)
-    names = listed(sheet.names[column] for column in columns[commas > 0])
-    return commas > 0, (f"Read {names} with a decimal comma, and the other columns with a point.",)
+    with_comma: BoolArray = (commas > 0) | (commas.any() and not points.any())
+    return with_comma

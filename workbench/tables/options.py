@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import pathlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 from workbench.contracts.component import Range
 from workbench.contracts.errors import UsageError, suggest
@@ -66,6 +67,8 @@ class TableOptions:
         join: a file or frame whose columns are added. It needs ``on``.
         on: the identifier column by which the rows of ``join`` are matched.
         categorical: columns to turn into indicators, even if they hold numbers.
+        reference: the level that a column's other levels are set against, as ``{"site": "north"}`` or
+            ``["site=north"]``. It makes the column categorical.
         numeric: columns to use as numbers, even if they look like identifiers.
         na: further marks of a missing cell, such as -999.
         header: the line with the column names, counting from 1; detected by default.
@@ -73,6 +76,8 @@ class TableOptions:
         decimal: the decimal mark, "point" or "comma"; detected by default.
         encoding: the text encoding, such as "cp1252"; detected by default.
         time_format: how ``time`` is written, such as "%d/%m/%Y"; detected by default.
+        summaries: whether to "skip" or "keep" a row that could be either a summary or an observation. By
+            default reading stops at one.
 
     Example:
         >>> options = wb.TableOptions(target="pressure", drop=["ward"], na=[-999])
@@ -106,13 +111,17 @@ class TableOptions:
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     time_format: str | None = None
+    reference: tuple[str, ...] = ()
+    summaries: Literal["skip", "keep"] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("drop", "keep", "categorical", "numeric", "na"):
+        if isinstance(pairs := cast(object, self.reference), Mapping):
+            object.__setattr__(self, "reference", [f"{name}={level}" for name, level in pairs.items()])
+        for name in ("drop", "keep", "categorical", "numeric", "na", "reference"):
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str | int | float) else tuple(value))
         # A frame's columns may be numbered.
-        for name in ("drop", "keep", "categorical", "numeric"):
+        for name in ("drop", "keep", "categorical", "numeric", "reference"):
             object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
         for name in ("target", "groups", "time", "weights", "on"):
             if (value := getattr(self, name)) is not None:
@@ -124,6 +133,11 @@ class TableOptions:
             raise UsageError(f"--missing must be fill, drop or error, not {self.missing!r}")
         if self.decimal not in (None, "point", "comma"):
             raise UsageError(f"--decimal must be point or comma, not {self.decimal!r}")
+        if self.summaries not in (None, "skip", "keep"):
+            raise UsageError(f"--summaries must be skip or keep, not {self.summaries!r}")
+        for setting in self.reference:
+            if "=" not in setting:
+                raise UsageError(f"--reference takes COLUMN=LEVEL, not {setting!r}")
         if (self.join is None) != (self.on is None):
             raise UsageError("--join FILE and --on COLUMN go together: --on names the identifier to match by")
         if self.time_format is not None and self.time is None:

@@ -9,12 +9,12 @@ from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.loss import Loss
 from workbench.tables import categories, columns
-from workbench.tables.cells import Sheet
-from workbench.tables.numerals import Numerals
 from workbench.tables.options import TableOptions
-from workbench.tables.wording import counted, listed, quoted
+from workbench.tables.sheet import MISSING_MARK, Sheet
+from workbench.tables.wording import counted, listed, places, quoted
 
 FEW_IN_CLASS = 10
+FEW_OTHERS = 0.1
 
 
 class Target(NamedTuple):
@@ -22,27 +22,37 @@ class Target(NamedTuple):
     """NaN where a row has none."""
     family: Loss
     classes: tuple[str, str] | None = None
+    reason: str = ""
+    """Why the family is the default for it."""
 
 
 def read(
     sheet: Sheet,
-    numerals: Numerals,
     column: int,
     options: TableOptions,
     default_family: Callable[[bool], Loss],
 ) -> Target:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
-    unit, non_numeric = columns.unit_and_non_numeric(numerals, column)
-    if non_numeric.any():
-        found = categories.labels(*categories.spellings(sheet, numerals, column))
-        if len(found.levels) != 2 and columns.meant_as_numbers(numerals, column, unit, non_numeric):
+    unit, non_numeric = columns.unit_and_non_numeric(sheet, column)
+    about = sheet.columns[column]
+    # The codes of a categorical column are numbers only if --family says so.
+    if non_numeric.any() or (about.categorical and (family is None or family.link_name == "logit")):
+        found = categories.labels(*categories.spellings(sheet, column, MISSING_MARK))
+        if (
+            len(found.levels) != 2
+            and non_numeric.any()
+            and columns.meant_as_numbers(sheet, column, unit, non_numeric)
+        ):
             raise columns.non_numeric_error(sheet, column, unit, non_numeric)
         if len(found.levels) != 2:
             raise UsageError(_not_two_classes(sheet, column, found))
         levels, yes = found.levels, categories.affirmative(found.levels)
+        if yes is None and about.order:
+            rank = [categories.find_level(level, about.order) or 0 for level in levels]
+            yes = int(rank[1] > rank[0])
         y = np.where(found.of_row < 0, np.nan, found.of_row)
     else:
-        y = numerals.values[:, column]
+        y = sheet.cells.values[:, column].copy()
         distinct = np.unique(y[~np.isnan(y)])
         if not len(distinct):
             raise UsageError(f"{sheet.source}: {name} has no values")
@@ -54,20 +64,34 @@ def read(
             family = family or default_family(False)
             if reason := family.refuses(y[~np.isnan(y)]):
                 raise UsageError(f"{sheet.source}: {name} does not suit --family {family.name}: {reason}")
-            return Target(y, family)
+            return Target(y, family, None, _why_numeric(sheet, column, distinct))
         levels, yes = [f"{value:.15g}" for value in distinct], 1
         y = np.where(np.isnan(y), np.nan, y == distinct[1])
     event = (
         (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
     )
-    return Target(y if event else 1 - y, family or default_family(True), (levels[1 - event], levels[event]))
+    classes = (levels[1 - event], levels[event])
+    return Target(y if event else 1 - y, family or default_family(True), classes, "has two values")
+
+
+def _why_numeric(sheet: Sheet, column: int, distinct: FloatArray) -> str:
+    reason = f"has {counted(len(distinct), 'different number')}"
+    if 2 < len(distinct) <= FEW_IN_CLASS:
+        y = sheet.cells.values[:, column]
+        usual = np.sort(distinct[np.argsort(-(y[:, None] == distinct).sum(axis=0))[:2]])
+        others = ~np.isin(y, usual) & ~np.isnan(y)
+        if others.mean() <= FEW_OTHERS:
+            reason += (
+                f". It would have two classes, {usual[0]:g} and {usual[1]:g}, but for "
+                f"{listed(map('{:g}'.format, np.unique(y[others])), quote=False)} on {places(sheet.unit, sheet.lines[others])}"
+            )
+    return reason
 
 
 def _chosen_event(levels: list[str], event: str | float, name: str) -> int:
-    keys = [categories.level_key(level) for level in levels]
-    if (key := categories.level_key(str(event))) not in keys:
+    if (place := categories.find_level(str(event), levels)) is None:
         raise UsageError(f"{name} has no value {quoted(str(event))} (--event). {suggest(str(event), levels)}")
-    return keys.index(key)
+    return place
 
 
 def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str:
@@ -76,25 +100,26 @@ def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str
     classes = listed((f"{quoted(found.levels[level])} ({counts[level]})" for level in order), quote=False)
     rarest = sheet.place(int((found.of_row == order[-1]).argmax()))
     return (
-        f"{sheet.source}: the target {quoted(sheet.names[column])} is text with "
+        f"{sheet.source}: the target {quoted(sheet.names[column])} is {'categorical' if sheet.columns[column].categorical else 'text'} with "
         f"{counted(len(order), 'different value')}: "
         f"{classes}; the rarest is on {rarest}. A target must be numeric or have exactly two classes. "
         "Recode it, or leave a class out with --na"
+        + ("" if sheet.non_numeric(column).any() else ". --family gaussian takes its codes as numbers")
     )
 
 
-def read_like(sheet: Sheet, numerals: Numerals, column: int, classes: tuple[str, str] | None) -> FloatArray:
+def read_like(sheet: Sheet, column: int, classes: tuple[str, str] | None) -> FloatArray:
     """The target of further rows, coded as it was for the training rows."""
     if classes is None:
-        return columns.numbers_of(sheet, numerals, column)[0]
+        return columns.numbers_of(sheet, column)
     code = {categories.level_key(level): float(place) for place, level in enumerate(classes)}
-    texts, index = categories.spellings(sheet, numerals, column)
+    texts, index = categories.spellings(sheet, column, MISSING_MARK)
     y = np.array([*(code.get(categories.level_key(text), np.nan) for text in texts), np.nan])[index]
     # A class that is a number may be written with other decimals.
     for key, place in code.items():
         if key.lstrip("-").replace(".", "", 1).isdecimal():
-            y[numerals.values[:, column] == float(key)] = place
-    unknown: BoolArray = np.isnan(y) & ~numerals.absent_as_number[numerals.codes(column)]
+            y[sheet.cells.values[:, column] == float(key)] = place
+    unknown: BoolArray = np.isnan(y) & ~sheet.absent(column)
     if unknown.any():
         raise UsageError(
             f"{sheet.cell(int(unknown.argmax()), column)}, but its classes are {listed(classes)}"
@@ -102,17 +127,19 @@ def read_like(sheet: Sheet, numerals: Numerals, column: int, classes: tuple[str,
     return y
 
 
-def describe(target: str, outcome: Target, y: FloatArray) -> tuple[str, list[str]]:
-    """The target's description for a report, and any notices."""
+def describe(target: str, outcome: Target, y: FloatArray, *, chosen: bool) -> tuple[str, list[str]]:
+    """The target's description for a report, and any notices. ``chosen`` says that --family was given."""
+    why = f"The family is {outcome.family.name} (--family), since {quoted(target)} {outcome.reason}."
+    notices = [] if chosen else [why]
     if outcome.classes is None:
-        return f"{target} ({outcome.family.name})", []
+        return f"{target} ({outcome.family.name})", notices
     other, event = outcome.classes
     events, rarer = int(y.sum()), int(min(y.sum(), len(y) - y.sum()))
     if not rarer:
         raise UsageError(
             f"the rows that are left all have {quoted(outcome.classes[events > 0])} as {quoted(target)}"
         )
-    notices = [
+    notices += [
         f"The event is {quoted(target)} = {quoted(event)} ({counted(events, 'row')}), "
         f"against {quoted(other)} ({len(y) - events:,}); --event chooses it."
     ]

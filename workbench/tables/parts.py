@@ -2,59 +2,78 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables import columns, numerals, wording
-from workbench.tables.cells import Sheet
-from workbench.tables.coding import Variable
-from workbench.tables.io import sources
-from workbench.tables.numerals import Numerals
-from workbench.tables.options import Source, TableOptions
+from workbench.tables import categories, columns, limits, numerals, wording
+from workbench.tables.cells import batches
+from workbench.tables.coding import BLANK_LEVEL, Variable
+from workbench.tables.io import joining, sources
+from workbench.tables.options import Frame, Source, TableOptions
+from workbench.tables.sheet import BLANK, Sheet
+from workbench.tables.subheadings import without_subheadings
+from workbench.tables.summaries import without_summaries
 from workbench.tables.wording import counted, listed, quoted
+
+
+def _observations(
+    source: Source,
+    options: TableOptions,
+    wanted: Collection[str],
+    variables: Sequence[Variable],
+    *,
+    first: bool,
+) -> Sheet:
+    named = [*options.drop, *options.categorical, options.groups, options.on]
+    named += [setting.rpartition("=")[0] for setting in options.reference]
+    labels = [*filter(None, named), *(variable.name for variable in variables if variable.levels)]
+    sheet = sources.open_sheet(source, options, wanted, labels, first=first)
+    doubt = any(variable.decimal_comma for variable in variables)
+    sheet = without_subheadings(numerals.parse(sheet, options, sheet.positions(labels), doubt_points=doubt))
+    return without_summaries(sheet, options.summaries)
 
 
 @dataclass(eq=False)
 class Part:
     sheet: Sheet
-    numerals: Numerals
     notices: list[str]
     rows_read: int
+    owns_cells: bool
+    """Nothing else will read the cells, so X may take their memory."""
     arrays: dict[str, Any] = field(default_factory=dict)
     """The arrays read so far, with an entry for each row, by their keyword in ``Data``."""
 
     @staticmethod
     def open(
-        source: Source, options: TableOptions, wanted: Collection[str], *, further: bool = False
+        source: Source,
+        options: TableOptions,
+        wanted: Collection[str],
+        variables: Sequence[Variable] = (),
+        *,
+        further: bool = False,
     ) -> Part:
-        """Open a file. ``further`` marks one after the first, to which the layout options do not apply."""
+        """Open a file. ``further`` marks one after the first, to which the layout options do not apply.
+
+        ``variables`` are those of the training rows, if these are other rows.
+        """
         plain = replace(options, header=None, separator=None)
-        sheet = sources.open_sheet(source, plain if further else options, wanted, first=not further)
-        # A further file may already have the columns that the first one got from --join.
-        complete = further and all(sheet.look_up(name) is not None for name in wanted)
+        sheet = _observations(source, plain if further else options, wanted, variables, first=not further)
+        # Other rows may already have the columns that the training rows got from --join.
+        complete = bool(variables) and len(sheet.positions(wanted)) == len(wanted)
         if options.join is not None and options.on is not None and not complete:
             names = [options.target or options.on]
-            other = sources.open_sheet(
-                options.join, replace(plain, transpose=False), names, key=options.on, first=False
+            other = _observations(
+                options.join, replace(plain, transpose=False), names, variables, first=False
             )
-            sheet = sources.join(
-                sheet,
-                other,
-                options.on,
-                transposed=options.transpose,
-                quiet=further or options.test is not None,
-            )
-        numeric = np.ones(len(sheet.names), dtype=bool)
-        for name in (*options.drop, *options.categorical, options.groups, options.on):
-            if name is not None and (column := sheet.look_up(name)) is not None:
-                numeric[column] = False
-        parsed = numerals.parse(sheet, options, numeric)
-        return Part(sheet, parsed, [*sheet.notes, *parsed.notices], len(sheet.at))
+            quiet = bool(variables) or options.test is not None
+            sheet = joining.join(sheet, other, options.on, transposed=options.transpose, quiet=quiet)
+        return Part(sheet, list(sheet.notes), len(sheet), not variables and not isinstance(source, Frame))
 
     def discard(self, rows: BoolArray, reason: str) -> None:
         if not rows.any():
@@ -66,7 +85,7 @@ class Part:
         self.notices.append(
             f"Dropped {counted(int(rows.sum()), 'row')} of {sheet.source} with {reason} ({where})."
         )
-        self.sheet, self.numerals = sheet.take(~rows), self.numerals.take(~rows)
+        self.sheet = sheet.take(~rows)
         self.arrays = {name: array[~rows] for name, array in self.arrays.items()}
 
     def require(self, role: str, column: int, missing: str) -> None:
@@ -78,52 +97,123 @@ class Part:
             )
         self.discard(absent, f"no {quoted(self.sheet.names[column])}")
 
+    def check_units(
+        self, variables: Sequence[Variable], means: Sequence[float], needed: Collection[str]
+    ) -> None:
+        """Refuse numbers that are not on the scale of the training rows, whose columns had these means."""
+        sheet, start = self.sheet, 0
+        for variable in variables:
+            mean, start = abs(means[start]), start + len(variable.columns)
+            column = sheet.look_up(variable.name)
+            if variable.levels or variable.name not in needed or column is None:
+                continue
+            units = {unit := columns.unit_of(sheet, column), variable.unit}
+            if unit and len(units) > 1 and not units <= {"", *numerals.POWERS}:
+                raise UsageError(
+                    f"{sheet.source} has {quoted(variable.name)} in {unit}, unlike the training rows"
+                )
+            if "" in units and units & numerals.POWERS.keys():
+                # A bare 0.2 is 20%, but a bare 20 may be too.
+                values = np.nan_to_num(np.abs(sheet.cells.values[:, column]))
+                bare, share = (mean, values.max()) if unit else (values.max(), mean)
+                if bare > max(1.5, 10 * share):
+                    raise UsageError(
+                        f"{sheet.cell(int(values.argmax()), column)}, but the training rows have "
+                        f"{'no per cent signs' if unit else 'percentages'}, with a mean of {mean:.3g}. "
+                        "20% is read as 0.2: write both alike"
+                    )
+
     def encode(
         self, variables: Sequence[Variable], missing: str, needed: Collection[str] | None = None
     ) -> None:
-        """Set X. Variables that are not ``needed`` are not read, and count as 0."""
-        sheet = self.sheet
-        places = np.array(
-            [
-                sheet.find(variable.name, "the model uses it", unique=False)
-                if needed is None or variable.name in needed
-                else -1
-                for variable in variables
-            ],
-            dtype=np.intp,
+        """Set X, with NaN for a missing cell. Variables that are not ``needed`` are not read, and count as 0."""
+        used = np.array([needed is None or variable.name in needed for variable in variables])
+        places = np.zeros(len(variables), dtype=np.intp)
+        for number in np.flatnonzero(used):
+            places[number] = self.sheet.find(variables[number].name, "the model uses it", unique=False)
+        widths = np.array([len(variable.columns) for variable in variables])
+        starts = np.cumsum(widths) - widths
+        limits.check_shape(
+            f"{self.sheet.source}, with its indicator columns,", len(self.sheet), int(widths.sum())
         )
-        for variable, column in zip(variables, places, strict=True):
-            if variable.levels is None and column >= 0 and self.numerals.slot[column] >= 0:
-                unit = columns.numbers_of(sheet, self.numerals, column)[1]
-                if unit and unit != variable.unit:
-                    raise UsageError(
-                        f"{sheet.source} has {quoted(variable.name)} in {unit}, unlike the training rows"
-                    )
-        encoded = columns.encode(sheet, self.numerals, variables, places)
-        self.arrays["X"] = encoded.X
-        if encoded.unseen:
-            self.notices.append(
-                f"{sheet.source} has levels that the training rows do not, which count as the average level: "
-                f"{listed(encoded.unseen, quote=False)}."
+
+        absent = np.isnan(self.sheet.cells.values).take(places, axis=1)
+        absent &= used
+        factors = [number for number in np.flatnonzero(used) if variables[number].levels]
+        unseen: list[str] = []
+        self.arrays["X"] = np.empty((len(self.sheet), len(factors)))
+        for place, number in enumerate(factors):
+            self.arrays["X"][:, place], absent[:, number] = self._levels(
+                variables[number], places[number], unseen
             )
-        if not encoded.missing.any():
-            return
+        if unseen:
+            self.notices.append(
+                f"{self.sheet.source} has levels that the training rows do not: {listed(unseen, quote=False)}."
+            )
+        if absent.any():
+            self._handle_missing(absent, places, missing)
+
+        levels, X = self.arrays["X"], self._columns(np.repeat(places, widths))
+        X[:, np.repeat(~used, widths)] = 0
+        for level, number in zip(levels.T[:, :, None], factors, strict=True):
+            block = np.where(np.isnan(level), np.nan, level == np.arange(1, widths[number] + 1))
+            X[:, starts[number] : starts[number] + widths[number]] = block
+        self.arrays["X"] = X
+
+    def _columns(self, columns: IntArray) -> FloatArray:
+        """These columns of the cells. Where it can, this overwrites the cells, to halve the memory needed."""
+        values = self.sheet.cells.values
+        rows, width = values.shape
+        if not (self.owns_cells and values.flags.c_contiguous and width / 2 < len(columns) <= width):
+            return values.take(columns, axis=1)
+        X = values.ravel()[: rows * len(columns)].reshape(rows, -1)
+        for batch in batches(rows, width):
+            X[batch] = values[batch].take(columns, axis=1)
+        return X
+
+    def _levels(self, variable: Variable, column: int, unseen: list[str]) -> tuple[FloatArray, BoolArray]:
+        """Each row's level, or NaN if the variable has no such level; and which of those rows are missing."""
+
+        def is_missing(text: str) -> bool:
+            return text == BLANK_LEVEL or re.match(numerals.MISSING_TEXT, text) is not None
+
+        levels = variable.levels or ()
+        place = {categories.level_key(level): number for number, level in enumerate(levels)}
+        # pandas and R each write the other's NA as a blank.
+        for_missing = [number for number, level in enumerate(levels) if is_missing(level)]
+        texts, index = categories.spellings(self.sheet, column, BLANK, BLANK_LEVEL)
+        numbers: list[float] = []
+        for text in texts:
+            number = place.get(categories.level_key(text))
+            if number is None and is_missing(text) and for_missing:
+                number = for_missing[0]
+                unseen.append(f"{quoted(text)} in {quoted(variable.name)} counts as {quoted(levels[number])}")
+            elif number is None and not is_missing(text):
+                unseen.append(f"{quoted(text)} in {quoted(variable.name)} counts as the average level")
+            numbers.append(np.nan if number is None else number)
+        of_text = np.array(numbers, dtype=float)
+        return of_text[index], (np.isnan(of_text) & np.array(list(map(is_missing, texts))))[index]
+
+    def _handle_missing(self, absent: BoolArray, places: IntArray, missing: str) -> None:
+        sheet = self.sheet
         if missing == "error":
-            row, variable_number = np.unravel_index(encoded.missing.argmax(), encoded.missing.shape)
-            raise UsageError(f"{sheet.cell(int(row), places[variable_number])}, and --missing is error")
-        if missing == "drop":
-            self.discard(np.asarray(encoded.missing.any(axis=1)), "a missing cell")
-            return
-        counts = encoded.missing.sum(axis=0)
+            row, number = np.unravel_index(absent.argmax(), absent.shape)
+            raise UsageError(f"{sheet.cell(int(row), places[number])}, and --missing is error")
+        counts = absent.sum(axis=0)
         most = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         where = listed(
-            (f"{quoted(variables[number].name)} ({counts[number]:,})" for number in most), quote=False
+            (f"{quoted(sheet.names[places[number]])} ({counts[number]:,})" for number in most), quote=False
         )
-        rows, numbers = (axis[:10_000] for axis in encoded.missing.nonzero())
-        marks = sorted(set(sheet.store.words(sheet.at[rows, places[numbers]])))
-        self.notices.append(
-            f"Filled {counted(int(counts.sum()), 'missing cell')} of {sheet.source} with means of the "
-            "training rows: "
-            f"{where}. Taken as missing: "
-            f"{listed((quoted(mark) if mark else 'blank' for mark in marks), quote=False)}."
+        rows, numbers = (axis[:10_000] for axis in absent.nonzero())
+        found = sheet.cells[rows, places[numbers]].text().unique().sort()
+        marks = (
+            f"Taken as missing: {listed((quoted(mark) if mark else 'blank' for mark in found), quote=False)}."
         )
+        if missing == "drop":
+            self.discard(np.asarray(absent.any(axis=1)), "a missing cell")
+            self.notices[-1] += f" They are in {where}. {marks}"
+        else:
+            self.notices.append(
+                f"Filled {counted(int(counts.sum()), 'missing cell')} of {sheet.source} with means of the "
+                f"training rows: {where}. {marks}"
+            )

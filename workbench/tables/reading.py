@@ -6,22 +6,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError
+from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
 from workbench.tables import categories, columns, outcome, times
-from workbench.tables.cells import Sheet
 from workbench.tables.coding import Coding
 from workbench.tables.options import Source, TableOptions
+from workbench.tables.overview import overview
 from workbench.tables.parts import Part
+from workbench.tables.sheet import MISSING_MARK, Sheet
 from workbench.tables.table import Table
 from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
 MANY_COLUMNS = 50
 ROLES = ("target", "groups", "time", "weights")
+ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
 
 
 def read(source: Source, options: TableOptions, default_family: Callable[[bool], Loss]) -> Table:
@@ -29,93 +33,135 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
     train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])])
     role_of = _roles(train.sheet, options)
-    parts = [train]
-    if options.test is not None:
-        names = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
-        parts.append(Part.open(options.test, options, names, further=True))
-
     target = None if options.target is None else train.sheet.find(options.target, "--target")
     if target is None:
         found = outcome.Target(np.zeros(train.rows_read), default_family(False))
     else:
-        found = outcome.read(train.sheet, train.numerals, target, options, default_family)
-    _read_roles(parts, options, found)
+        found = outcome.read(train.sheet, target, options, default_family)
+    train.arrays["y"] = found.y
+    _read_outcome(train, options, found)
 
-    declared = {
-        option: {train.sheet.find(name, f"--{option}") for name in getattr(options, option)}
-        for option in ("categorical", "numeric", "keep")
-    }
-    column_types = columns.classify(
-        train.sheet,
-        train.numerals,
-        [
-            column
-            for column in range(len(train.sheet.names))
-            if column not in role_of
-            or column in declared["keep"] | declared["numeric"] | declared["categorical"]
-        ],
-        categorical=declared["categorical"],
-        numeric=declared["numeric"],
-        kept=declared["keep"],
-        rows_read=train.rows_read,
-    )
+    column_types, summaries = _classify(train, options, role_of)
     variables = column_types.variables
     if not variables:
         raise UsageError(
             " ".join([f"{train.sheet.source} has no column to predict from.", *column_types.notices()])
         )
-    train.notices += column_types.notices()
-    for part in parts:
-        part.encode(variables, options.missing)
-    if len(train.sheet.at) < FEWEST_ROWS:
-        raise UsageError(
-            f"{train.sheet.source} has {counted(len(train.sheet.at), 'usable row')}; "
-            f"at least {FEWEST_ROWS} are needed"
-        )
-
     names = [name for variable in variables for name in variable.columns]
     if len(set(names)) < len(names):
         raise UsageError(
             f"a column and an indicator are both named {quoted(Counter(names).most_common(1)[0][0])}"
         )
-    kept = {train.sheet.names[column] for column in declared["keep"]}
+    kept = {train.sheet.names[column] for column in train.sheet.positions(options.keep)}
     penalty_weights = [float(variable.name not in kept) for variable in variables for _ in variable.columns]
-    data, *test = (
-        Data(
-            **part.arrays,
-            names=names,
-            family=found.family,
-            penalty_weights=penalty_weights if kept else None,
-            missing=True,
+    parts = [train]
+    if options.test is not None:
+        used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
+        parts.append(Part.open(options.test, options, used, variables, further=True))
+        _read_outcome(parts[1], options, found)
+    _read_order(parts, options)
+    train.notices += column_types.notices()
+
+    def encoded(part: Part) -> Data:
+        part.encode(variables, options.missing)
+        weights = penalty_weights if kept else None
+        return Data(**part.arrays, names=names, family=found.family, penalty_weights=weights, missing=True)
+
+    data, test = encoded(train), None
+    if data.n < FEWEST_ROWS:
+        raise UsageError(
+            f"{train.sheet.source} has {counted(data.n, 'usable row')}; at least {FEWEST_ROWS} are needed"
         )
-        for part in parts
-    )
+    if options.test is not None:
+        parts[1].check_units(
+            variables, data.rows.fill_values().tolist(), {variable.name for variable in variables}
+        )
+        test = encoded(parts[1])
     facts: dict[str, float | str] = {"File": train.sheet.source}
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
-        facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data.y)
+        facts["Target"], about_target = outcome.describe(
+            train.sheet.names[target], found, data.y, chosen=options.family is not None
+        )
         notices += about_target + _repeated_rows(train, data)
     facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
     facts["Predictors"] = f"{data.p:,}" + (
         f" from {counted(len(variables), 'column')}" if data.p != len(variables) else ""
     )
+    if len(summaries) < len(train.sheet.names):
+        facts["Columns listed"] = f"{len(summaries):,} of {len(train.sheet.names):,}"
     facts |= _role_facts(options, data, sorted(kept))
-    if test:
-        facts["Test rows"] = f"{test[0].n:,} from {parts[1].sheet.source}"
+    if test is not None:
+        facts["Test rows"] = f"{test.n:,} from {parts[1].sheet.source}"
         notices += _check_held_out(train, parts[1], options)
-    identifiers = [*([options.on] if options.on else []), *column_types.left_out.get(columns.IDENTIFIER, [])]
+    left_out = column_types.left_out
+    identifiers = [
+        options.on,
+        *left_out.get(columns.IDENTIFIER, []),
+        *left_out.get(columns.ALL_DIFFERENT, []),
+    ]
     return Table(
         train.sheet.source,
         data,
         tuple(variables),
         None if target is None else train.sheet.names[target],
         found.classes,
-        test[0] if test else None,
-        next(iter(identifiers), None),
+        test,
+        next(filter(None, identifiers), None),
         facts,
         tuple(dict.fromkeys(notices)),
         options,
+        summaries,
     )
+
+
+def _classify(
+    train: Part, options: TableOptions, role_of: dict[int, str]
+) -> tuple[columns.ColumnTypes, tuple[ColumnSummary, ...]]:
+    sheet = train.sheet
+    categorical, numeric, kept = (
+        set(sheet.positions(names)) for names in (options.categorical, options.numeric, options.keep)
+    )
+    references = dict(_reference(sheet, setting) for setting in options.reference)
+    for column in references:
+        if (
+            role := "--numeric"
+            if column in numeric
+            else role_of.get(column)
+            if column not in kept | categorical
+            else None
+        ):
+            hint = "; --event chooses its class" if role == "--target" else ""
+            raise UsageError(f"{quoted(sheet.names[column])} cannot be both {role} and --reference{hint}")
+    declared = categorical | numeric | kept
+    lowest, highest = np.fmin.reduce(sheet.cells.values), np.fmax.reduce(sheet.cells.values)
+    types = columns.Classifier(
+        sheet,
+        categorical | set(references),
+        numeric,
+        kept,
+        references,
+        options.missing == "fill",
+        train.rows_read,
+    ).classify(
+        [column for column in range(len(sheet.names)) if column not in role_of or column in declared],
+        lowest,
+        highest,
+    )
+    roles = {column: ROLE_NAMES.get(option, option[2:]) for column, option in role_of.items()}
+    for column in declared:
+        if column in kept or column in roles:
+            roles[column] = ", ".join(
+                filter(None, [roles.get(column), "always kept" if column in kept else "predictor"])
+            )
+    return types, overview(sheet, roles, types, lowest, highest)
+
+
+def _reference(sheet: Sheet, setting: str) -> tuple[int, str]:
+    """The column and level of COLUMN=LEVEL, either of which may hold an equals sign."""
+    splits = [(setting[:at], setting[at + 1 :].strip()) for at, sign in enumerate(setting) if sign == "="]
+    name, level = next((split for split in splits if sheet.look_up(split[0]) is not None), splits[0])
+    return sheet.find(name, "--reference"), level
 
 
 def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
@@ -141,41 +187,44 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
     return role_of
 
 
-def _read_roles(parts: list[Part], options: TableOptions, found: outcome.Target) -> None:
-    """Set y, groups, time and weights, on scales that the parts share, and drop the rows that lack one."""
-    parts[0].arrays["y"] = found.y
+def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> None:
+    """Set y and the weights, and drop the rows that lack either."""
     if options.target is not None:
-        for part in parts:
-            column = part.sheet.find(options.target, "--target")
-            if part is not parts[0]:
-                part.arrays["y"] = outcome.read_like(part.sheet, part.numerals, column, found.classes)
-            part.require("y", column, options.missing)
+        column = part.sheet.find(options.target, "--target")
+        if "y" not in part.arrays:
+            part.arrays["y"] = outcome.read_like(part.sheet, column, found.classes)
+        part.require("y", column, options.missing)
+    part.arrays.setdefault("y", np.zeros(len(part.sheet)))
+    if options.weights is not None:
+        column = part.sheet.find(options.weights, "--weights")
+        weights = part.arrays["weights"] = columns.numbers_of(part.sheet, column)
+        if (weights < 0).any():
+            raise UsageError(
+                f"{part.sheet.cell(int((weights < 0).argmax()), column)}, but weights cannot be negative"
+            )
+        part.require("weights", column, options.missing)
+        part.discard(part.arrays["weights"] == 0, "weight 0")
+
+
+def _read_order(parts: list[Part], options: TableOptions) -> None:
+    """Set groups and times, on scales that the parts share, and drop the rows that lack one."""
     if options.groups is not None:
         number_of: dict[str, int] = {}
         for part in parts:
             column = part.sheet.find(options.groups, "--groups")
-            texts, index = categories.spellings(part.sheet, part.numerals, column)
+            texts, index = categories.spellings(part.sheet, column, MISSING_MARK)
             # Variant spellings are one group: wrongly merging groups costs little, but splitting one leaks.
-            numbers = [number_of.setdefault(categories.level_key(text), len(number_of)) for text in texts]
+            keys = (key.casefold() if len(key) > 2 else key for key in map(categories.level_key, texts))
+            numbers = [number_of.setdefault(key, len(number_of)) for key in keys]
             part.arrays["groups"] = np.array([*numbers, np.nan])[index]
             part.require("groups", column, options.missing)
     if options.time is not None:
-        places = [(part.sheet, part.numerals, part.sheet.find(options.time, "--time")) for part in parts]
-        for part, instants, (_, _, column) in zip(
+        places = [(part.sheet, part.sheet.find(options.time, "--time")) for part in parts]
+        for part, instants, (_, column) in zip(
             parts, times.read(places, options.time_format), places, strict=True
         ):
             part.arrays["time"] = instants
             part.require("time", column, options.missing)
-    if options.weights is not None:
-        for part in parts:
-            column = part.sheet.find(options.weights, "--weights")
-            weights = part.arrays["weights"] = columns.numbers_of(part.sheet, part.numerals, column)[0]
-            if (weights < 0).any():
-                raise UsageError(
-                    f"{part.sheet.cell(int((weights < 0).argmax()), column)}, but weights cannot be negative"
-                )
-            part.require("weights", column, options.missing)
-            part.discard(part.arrays["weights"] == 0, "weight 0")
 
 
 def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str, str]:
@@ -193,18 +242,19 @@ def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str,
     return facts
 
 
-def _row_hashes(part: Part) -> list[int]:
-    return [
-        hash((row.tobytes(), y)) for row, y in zip(part.arrays["X"], part.arrays["y"].tolist(), strict=True)
-    ]
+def _row_hashes(part: Part, rows: IntArray | slice = slice(None)) -> list[int]:
+    X, y = part.arrays["X"][rows], part.arrays["y"][rows]
+    return [hash((row.tobytes(), value)) for row, value in zip(X, y.tolist(), strict=True)]
 
 
 def _repeated_rows(train: Part, data: Data) -> list[str]:
     """A notice about duplicate rows, unless the data are so discrete that rows repeat by chance."""
-    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n):
+    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * pl.Series(data.y).n_unique() < data.n):
         return []
-    _, firsts = np.unique(_row_hashes(train), return_index=True)
-    if not len(lines := np.delete(train.sheet.lines, firsts)):
+    X = train.arrays["X"]
+    alike = np.flatnonzero(pl.Series(data.y + np.pi * X[:, 0] + np.e * X[:, -1]).is_duplicated())
+    _, firsts = np.unique(_row_hashes(train, alike), return_index=True)
+    if not len(lines := np.delete(train.sheet.lines[alike], firsts)):
         return []
     return [
         f"{counted(len(lines), 'row')} of {train.sheet.source}: "
@@ -250,7 +300,14 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, needed: Coll
     ``options`` are those of the training file, or else ``coding.options()`` with any changes.
     """
     wanted = needed or [variable.name for variable in coding.variables]
-    part = Part.open(source, replace(options, test=None), wanted, further=True)
+    part = Part.open(
+        source,
+        replace(options, test=None, summaries=options.summaries or "keep"),
+        wanted,
+        coding.variables,
+        further=True,
+    )
+    part.check_units(coding.variables, coding.means, needed)
     part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workbench.contracts.data import Data
+from workbench.contracts.generator import ColumnSummary
 from workbench.tables.coding import Coding, Variable
 from workbench.tables.options import TableOptions
 
@@ -27,6 +28,7 @@ class Table:
         facts: a summary for reports, by heading.
         notices: what was skipped, dropped, filled or encoded.
         options: the file options that it was read with.
+        columns: each column's role, type, range or levels, and missing count; of a wide table, 200 of them.
 
     Example:
         >>> table = wb.read_table("clinic.csv", "pressure")
@@ -43,6 +45,7 @@ class Table:
     facts: dict[str, float | str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
     options: TableOptions = field(default_factory=TableOptions)
+    columns: tuple[ColumnSummary, ...] = ()
 
     @property
     def coding(self) -> Coding:

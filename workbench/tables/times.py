@@ -5,8 +5,7 @@ import polars as pl
 
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import Sheet
-from workbench.tables.numerals import Numerals
+from workbench.tables.sheet import Sheet
 from workbench.tables.wording import quoted
 
 # The patterns are for text whose separators have all been made hyphens.
@@ -16,20 +15,17 @@ _CLOCKS = ("", "-%H:%M", "-%H:%M:%S%.f", "-%I:%M-%p", "-%I:%M:%S-%p", "-%H:%M:%S
 PERIOD = r"^(\d{4})[-_ ]?[QqWwHhMm](\d\d?)$"
 
 
-def read(parts: list[tuple[Sheet, Numerals, int]], time_format: str | None) -> list[FloatArray]:
+def read(parts: list[tuple[Sheet, int]], time_format: str | None) -> list[FloatArray]:
     """The times of several sheets on one scale. NaN where a row has none."""
-    if time_format is None and not any(numerals.non_numeric(column).any() for _, numerals, column in parts):
-        return [numerals.values[:, column] for _, numerals, column in parts]
-    texts = [
-        sheet.text(column).set(pl.Series(numerals.absent_as_number[numerals.codes(column)]), None)
-        for sheet, numerals, column in parts
-    ]
+    if time_format is None and not any(sheet.non_numeric(column).any() for sheet, column in parts):
+        return [sheet.cells.values[:, column].copy() for sheet, column in parts]
+    texts = [sheet.text(column).set(pl.Series(sheet.absent(column)), None) for sheet, column in parts]
     distinct = pl.concat(texts).drop_nulls().unique(maintain_order=True)
 
     def first_cell(text: str) -> str:
         sheet, column, found = next(
             (sheet, column, cells == text)
-            for (sheet, _, column), cells in zip(parts, texts, strict=True)
+            for (sheet, column), cells in zip(parts, texts, strict=True)
             if text in cells
         )
         return sheet.cell(found.arg_true()[0], column)

@@ -7,34 +7,45 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import polars as pl
+from turbohtml.detect import detect
 
 from workbench.contracts.arrays import IntArray
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits
-from workbench.tables.cells import BLANK, Cells, CellStore
+from workbench.tables.cells import CELLS_PER_BATCH, Cells
+from workbench.tables.sheet import Sheet
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma may be a decimal mark, and the others seldom occur by chance."""
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 SAMPLE_LINES = 60
 SAMPLE_CHARACTERS = 200_000
-CELLS_PER_BATCH = 500_000
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+MOST_CONTROLS = 0.02
+"""Text has a smaller share of control characters than this."""
 
 
-def read(name: str, content: bytes, separator: str | None, encoding: str | None) -> Cells:
-    match = charset_normalizer.from_bytes(content, cp_isolation=[encoding] if encoding else None).best()
-    if match is None:
-        expected = f"text in the encoding {encoding!r}" if encoding else "a CSV, TSV, Excel or Parquet file"
-        raise UsageError(f"{name} is not {expected}")
-    notes = (
-        []
-        if match.encoding in ("ascii", "utf_8")
-        else [f"Read {name} as {match.encoding}; if names look wrong, give --encoding."]
-    )
-    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+def _decode(name: str, content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    if encoding is not None:
+        try:
+            return content.decode(encoding), ()
+        except (LookupError, UnicodeError):
+            raise UsageError(f"{name} is not text in the encoding {encoding!r}") from None
+    match = detect(content)
+    note = f"Read {name} as {match.encoding}; if names look wrong, give --encoding."
+    return content.decode(match.codec or "ascii", "replace"), (
+        note,
+    ) if match.confidence < 1 and content else ()
+
+
+def read(name: str, content: bytes, separator: str | None, encoding: str | None) -> Sheet:
+    text, notes = _decode(name, content, encoding)
+    start = text[:SAMPLE_CHARACTERS].rstrip("\0")
+    if len(CONTROL_CHARACTER.findall(start)) > MOST_CONTROLS * len(start) + 1:
+        raise UsageError(f"{name} is not a CSV, TSV, Excel or Parquet file. If it is text, give --encoding")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
         separator, text = separator or declared[1], text[declared.end() - 1 :]
     separator = _guess_separator(text) if separator is None else SEPARATOR_NAMES.get(separator, separator)
@@ -52,12 +63,11 @@ def read(name: str, content: bytes, separator: str | None, encoding: str | None)
         flat, widths = split.explode(), split.list.len().to_numpy().astype(np.intp)
         lines = np.arange(1, len(widths) + 1)
     limits.check_shape(name, min(rows, len(widths)), int(widths.max(initial=0)))
-    store, positions = CellStore.of(flat)
-    at = np.full((len(widths), widths.max(initial=0)), BLANK, dtype=np.uint32)
-    at[np.arange(at.shape[1]) < widths[:, None]] = positions
-    return Cells(
-        name, store, at, lines, widths=widths, point_is_ambiguous=separator == ";", notes=tuple(notes)
-    )
+    present = np.arange(widths.max(initial=0)) < widths[:, None]
+    found = Cells.of(flat)
+    cells = Cells(found.words, np.zeros(present.shape, dtype=np.uint32), np.full(present.shape, np.nan))
+    cells.at[present], cells.values[present] = found.at, found.values
+    return Sheet(name, cells, lines, separator=separator, widths=widths, notes=notes)
 
 
 def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:

@@ -1,16 +1,19 @@
 """Sources whose columns have names and types: Parquet files, and polars and pandas frames."""
 
 import hashlib
-import io
-from typing import Any
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits
-from workbench.tables.cells import Cells, CellStore
+from workbench.tables.cells import Cells, batches
 from workbench.tables.options import Frame
+from workbench.tables.sheet import Column, Sheet
 
 NAME = "the data frame"
 
@@ -19,67 +22,85 @@ def wrap(frame: Any) -> Frame:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
-        cells = _from_polars(NAME, frame)
+        sheet = from_polars(NAME, frame)
     elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        cells = _from_pandas(frame)
+        sheet = _from_pandas(frame)
     else:
         raise UsageError(
             f"a table must be a file's path, or a polars or pandas frame, not {type(frame).__name__}"
         )
-    digest = hashlib.sha256(repr((cells.names, sorted(cells.categories))).encode())
-    digest.update(cells.store.text.str.join("\0").item().encode())
-    return Frame((len(cells.at), cells.at.shape[1]), digest.hexdigest()[:12], cells)
+    digest = hashlib.sha256(repr((sheet.names, sheet.columns)).encode())
+    for content in (sheet.cells.words.str.join("\0").item().encode(), sheet.cells.at, sheet.cells.values):
+        digest.update(content)
+    return Frame((len(sheet), len(sheet.names)), digest.hexdigest()[:12], sheet)
 
 
-def read_parquet(name: str, content: bytes) -> Cells:
+def read_parquet(name: str, file: BinaryIO) -> Sheet:
     try:
-        scan = pl.scan_parquet(io.BytesIO(content))
-        limits.check_shape(name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        frame = scan.collect()
+        scan = pl.scan_parquet(file)
+        height = scan.select(pl.len()).collect().item()
+        sheet = _from_batches(name, scan.collect_schema(), height, scan.collect_batches(lazy=True))
+        # pandas stores a categorical column of numbers as plain numbers, and says so here.
+        described = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", ())
     except (pl.exceptions.PolarsError, OSError) as error:
         raise UsageError(f"{name} is not a readable Parquet file ({str(error).splitlines()[0]})") from None
-    return _from_polars(name, frame)
+    for column in sheet.positions(
+        entry["field_name"] for entry in described if entry["pandas_type"] == "categorical"
+    ):
+        sheet.columns[column] = sheet.columns[column]._replace(categorical=True)
+    return sheet
 
 
-def _from_polars(source: str, frame: pl.DataFrame) -> Cells:
-    limits.check_shape(source, *frame.shape)
-    return _from_columns(source, frame.columns, frame.get_columns(), frame.height)
+def from_polars(source: str, frame: pl.DataFrame) -> Sheet:
+    return _from_batches(source, frame.schema, frame.height, (frame[rows] for rows in batches(*frame.shape)))
 
 
-def _from_pandas(frame: Any) -> Cells:
+def _from_pandas(frame: Any) -> Sheet:
     limits.check_shape(NAME, *frame.shape)
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         labels = [name or f"__index_level_{level}__" for level, name in enumerate(frame.index.names)]
         if not set(labels) & set(frame.columns):
             frame = frame.rename_axis(labels).reset_index()
-    columns = []
-    for _, column in frame.items():
+    columns = {}
+    for number, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            columns.append(pl.Series(column.to_numpy(), nan_to_null=True))
+            columns[str(number)] = pl.Series(column.to_numpy(), nan_to_null=True)
             continue
         cells = zip(column.tolist(), column.isna().tolist(), strict=True)
         text = pl.Series([None if absent else str(cell) for cell, absent in cells], dtype=pl.String)
-        columns.append(text.cast(pl.Categorical) if column.dtype.name == "category" else text)
-    return _from_columns(NAME, [str(name) for name in frame.columns], columns, len(frame))
+        if column.dtype.name == "category":
+            levels = dict.fromkeys(map(str, column.cat.categories))
+            text = text.cast(pl.Enum(levels) if column.cat.ordered else pl.Categorical)
+        columns[str(number)] = text.cast(pl.Float64) if column.dtype.kind == "f" else text
+    return replace(from_polars(NAME, pl.DataFrame(columns)), names=[str(name) for name in frame.columns])
 
 
-def _from_columns(source: str, names: list[str], columns: list[pl.Series], height: int) -> Cells:
-    types = [column.dtype for column in columns]
-    exact = np.repeat(np.array([dtype.is_numeric() for dtype in types], dtype=bool), height)
-    store, positions = CellStore.of(pl.concat([pl.Series(dtype=pl.String), *map(_as_text, columns)]), exact)
-    categories = frozenset(
-        name for name, dtype in zip(names, types, strict=True) if isinstance(dtype, pl.Categorical | pl.Enum)
+def _from_batches(source: str, schema: pl.Schema, height: int, frames: Iterable[pl.DataFrame]) -> Sheet:
+    if not len(schema):
+        raise UsageError(f"{source} is empty")
+    limits.check_shape(source, height, len(schema))
+    numeric = np.array([dtype.is_numeric() for dtype in schema.dtypes()])
+    others = [_as_text(place, dtype) for place, dtype in enumerate(schema.dtypes()) if not numeric[place]]
+    frames = (
+        frame.with_columns(*others, pl.col(pl.Decimal, pl.Float32).cast(pl.Float64)) for frame in frames
     )
-    at = positions.reshape(len(columns), height).T
-    return Cells(source, store, at, np.arange(1, height + 1), "row", names=names, categories=categories)
+    columns = [
+        Column(
+            categorical=isinstance(dtype, pl.Categorical | pl.Enum),
+            order=tuple(dtype.categories) if isinstance(dtype, pl.Enum) else (),
+        )
+        for dtype in schema.dtypes()
+    ]
+    cells = Cells.from_frames(frames, height, numeric)
+    return Sheet(source, cells, np.arange(1, height + 1), "row", schema.names(), columns)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    dtype = column.dtype
+def _as_text(place: int, dtype: pl.DataType) -> pl.Expr:
+    column = pl.nth(place)
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
-        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+        return column.is_null().replace_strict(
+            {True: None, False: f"<{dtype.base_type()}>"}, return_dtype=pl.String
+        )
     if isinstance(dtype, pl.Duration):
-        column = column.dt.total_seconds(fractional=True)
-    elif dtype.is_float():
-        column = column.cast(pl.Float64)
+        return column.dt.total_seconds(fractional=True).cast(pl.String) + " s"
     return column.cast(pl.String)

@@ -9,143 +9,147 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from workbench.contracts.arrays import BoolArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables.cells import BLANK, HEADER_SEARCH, SAMPLE_COLUMNS, Cells, CellStore, Sheet, name_key
-from workbench.tables.io.trimming import observations
-from workbench.tables.numerals import number_like
+from workbench.tables.cells import Cells
+from workbench.tables.numerals import NUMBER_LIKE
+from workbench.tables.sheet import HEADER_SEARCH, SAMPLE_COLUMNS, Column, Sheet, name_key
 from workbench.tables.wording import counted, listed, places
 
 FEWEST_ROW_NUMBERS = 9
 NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-SENTENCE = re.compile(r"[\s:：*]")
+SENTENCE = re.compile(r"[\s:：*]|^\W")
+COMMENT = r"^[!#%]"
 
 
-def arrange(cells: Cells, header: int | None, wanted: Collection[str], *, transpose: bool) -> Sheet:
-    if cells.names is not None:
-        if header is not None:
-            raise UsageError(
-                f"--header is for text files and workbooks, and {cells.source} has names of its own"
-            )
-        names = cells.names
-    else:
-        names, cells = _cut_at_header(cells, header, () if transpose else wanted)
-    if transpose:
-        names, cells = _transposed(names, cells)
-    sheet = _named(names, cells)
-    if cells.names is None and len(sheet.at):
-        sheet = observations(sheet)
-    if not len(sheet.at):
-        raise UsageError(f"{cells.source} has column names but no rows of data")
+def arrange(sheet: Sheet, header: int | None, wanted: Collection[str], *, transpose: bool) -> Sheet:
+    """Rows of data under unique column names."""
+    if not sheet.names:
+        sheet = _cut_at_header(sheet, header, () if transpose else wanted)
+    elif header is not None:
+        raise UsageError(f"--header is for text files and workbooks, and {sheet.source} has names of its own")
+    sheet = _named(_transposed(sheet) if transpose else sheet)
+    if not len(sheet):
+        raise UsageError(f"{sheet.source} has column names but no rows of data")
     return sheet
 
 
-def _rows(cells: Cells, rows: IntArray | BoolArray | slice) -> Cells:
-    widths = None if cells.widths is None else cells.widths[rows]
-    return replace(cells, at=cells.at[rows], lines=cells.lines[rows], widths=widths)
-
-
-def _cut_at_header(cells: Cells, header: int | None, wanted: Collection[str]) -> tuple[list[str], Cells]:
-    if not (used := np.asarray(cells.at.any(axis=1))).all():
-        cells = _rows(cells, used)
-    if not len(cells.at):
-        raise UsageError(f"{cells.source} is empty")
+def _cut_at_header(sheet: Sheet, header: int | None, wanted: Collection[str]) -> Sheet:
+    if not (used := np.asarray(sheet.cells.filled().any(axis=1))).all():
+        sheet = sheet.take(used)
+    if not len(sheet):
+        raise UsageError(f"{sheet.source} is empty")
     if header is None:
-        row = _header_row(cells, wanted)
-    elif header in cells.lines:
-        row = int(np.searchsorted(cells.lines, header))
+        row = _end_of_comments(sheet)
+        row += _header_row(sheet.take(slice(row, None)), wanted)
+    elif header in sheet.lines:
+        row = int(np.searchsorted(sheet.lines, header))
     else:
-        raise UsageError(f"{cells.source} has nothing on {cells.unit} {header} (--header)")
-    notes = list(cells.notes)
+        raise UsageError(f"{sheet.source} has nothing on {sheet.unit} {header} (--header)")
     if row:
-        notes.append(
-            f"Took the column names from {cells.unit} {cells.lines[row]} of {cells.source}, "
+        sheet = sheet.noting(
+            f"Took the column names from {sheet.place(row)} of {sheet.source}, "
             "and skipped what is above (--header)."
         )
-    names = cells.store.words(cells.at[row])
-    if _names_continue(cells, row):
+    names = sheet.row(row)
+    if _names_continue(sheet.cells[row : row + 3, 1:]):
         row += 1
-        keys = {name_key(name) for name in wanted}
-        pairs = zip(names, cells.store.words(cells.at[row]), strict=True)
-        names = [upper if name_key(upper) in keys else lower or upper for upper, lower in pairs]
-        notes.append(f"The column names go on in {cells.unit} {cells.lines[row]}, under merged cells.")
-    end = len(cells.at)
-    while np.count_nonzero(cells.at[row]) > 2 and end > row + 2 and _is_remark(cells, end - 1, row):
+        keys, below = {name_key(name) for name in wanted}, sheet.row(row)
+        counts = Counter(below)
+        names = [
+            upper
+            if name_key(upper) in keys or not lower
+            else f"{upper} {lower}"
+            if counts[lower] > 1
+            else lower
+            for upper, lower in zip(names, below, strict=True)
+        ]
+        sheet = sheet.noting(f"The column names go on in {sheet.place(row)}, under merged cells.")
+    end = len(sheet)
+    while sum(map(bool, names)) > 1 and end > row + 2 and _is_remark(sheet, end - 1, row):
         end -= 1
-    if end < len(cells.at):
-        notes.append(f"Skipped the text below the table: {places(cells.unit, cells.lines[end:])}.")
-    body = replace(_rows(cells, slice(row + 1, end)), notes=tuple(notes))
-    if cells.widths is not None and len(body.at):
-        names = _check_widths(body, names[: cells.widths[row]])
-        body = replace(body, at=body.at[:, : len(names)])
-    return names, body
+    if end < len(sheet):
+        sheet = sheet.noting(f"Skipped the text below the table: {places(sheet.unit, sheet.lines[end:])}.")
+    body = sheet.take(slice(row + 1, end))
+    if sheet.widths is not None and len(body):
+        names = _check_widths(body, names[: sheet.widths[row]])
+    return replace(body, cells=body.cells[:, : len(names)], names=names, columns=[Column()] * len(names))
 
 
-def _names_continue(cells: Cells, row: int) -> bool:
-    """Whether the next row has words under the gaps of this one, and numbers beneath those."""
-    if row + 2 >= len(cells.at):
+def _end_of_comments(sheet: Sheet) -> int:
+    """Comments may span the table, as in GEO's files. They end with the last one that is a lone cell."""
+    marked = int(sheet.cells[: 10 * HEADER_SEARCH, 0].matching(COMMENT).argmin())
+    lone = np.flatnonzero(sheet.cells[:marked].filled().sum(axis=1) == 1)
+    return int(lone[-1]) + 1 if len(lone) else 0
+
+
+def _names_continue(rows: Cells) -> bool:
+    """Whether the second row has words under merged cells of the first, and numbers beneath those."""
+    if len(rows.at) < 3 or not rows.at.size:
         return False
-    upper, lower, data = cells.at[row : row + 3, 1:]
-    gaps = (upper == BLANK) & (lower != BLANK)
-    return bool(
-        gaps.any()
-        and number_like(cells.store, data[gaps]).all()
-        and not number_like(cells.store, lower).any()
-    )
+    upper, lower = rows.at[:2]
+    merged = ~rows[0].filled() | np.append(False, (upper[1:] == upper[:-1]) & (lower[1:] != lower[:-1]))
+    numbers, named = rows.matching(NUMBER_LIKE), merged & (lower > 0)
+    return bool(named.any() and numbers[2, named].all() and not numbers[1].any())
 
 
-def _is_remark(cells: Cells, row: int, header: int) -> bool:
+def _is_remark(sheet: Sheet, row: int, header: int) -> bool:
     """Whether the row is one cell of text, and not an identifier whose values are all missing."""
-    (columns,) = cells.at[row].nonzero()
-    if len(columns) != 1 or number_like(cells.store, cells.at[row, columns])[0]:
+    (columns,) = sheet.cells[row].filled().nonzero()
+    if len(columns) != 1 or sheet.cells[row, columns].matching(NUMBER_LIKE)[0]:
         return False
-    short = cells.widths is not None and cells.widths[row] == 1
-    under_numbers = number_like(cells.store, cells.at[header + 1, columns])[0]
-    return bool(short or under_numbers or SENTENCE.search(cells.store.words(cells.at[row, columns])[0]))
+    short = sheet.widths is not None and sheet.widths[row] == 1
+    under_numbers = sheet.cells[header + 1, columns].matching(NUMBER_LIKE)[0]
+    return bool(short or under_numbers or SENTENCE.search(sheet.row(row)[columns[0]]))
 
 
-def _header_row(cells: Cells, wanted: Collection[str]) -> int:
+def _header_row(sheet: Sheet, wanted: Collection[str]) -> int:
     """The first row that names a wanted column and spans the table, or else the first that spans it."""
-    top = cells.at[:HEADER_SEARCH]
-    filled = np.count_nonzero(top, axis=1)
-    spanning = (filled > np.median(filled[len(top) // 2 :]) / 2).nonzero()[0]
+    top = sheet.cells[:HEADER_SEARCH]
+    filled = top.filled().sum(axis=1)
+    spanning = (filled > np.median(filled[len(filled) // 2 :]) / 2).nonzero()[0]
     keys = {name_key(name) for name in wanted}
 
     def has_wanted(row: int) -> bool:
-        return bool(keys) and not keys.isdisjoint(map(name_key, cells.store.words(top[row])))
+        return bool(keys) and not keys.isdisjoint(map(name_key, sheet.row(row)))
 
-    numbers = number_like(cells.store, top[:, :SAMPLE_COLUMNS]).sum(axis=1)
-    is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(top) // 2 :]))
-    is_full = filled + (top[:, 0] == BLANK) >= np.median(filled)
+    numbers = top[:, :SAMPLE_COLUMNS].matching(NUMBER_LIKE).sum(axis=1)
+    is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(filled) // 2 :]))
+    is_full = filled + ~top[:, 0].filled() >= np.median(filled)
     start = next((place for place, row in enumerate(spanning) if is_data[row] and is_full[row]), 0)
     above = spanning[:start]
     # Names may be numbers, such as wavelengths; but under a full row of words, numbers are data.
     candidates = above if is_full[above].any() else spanning[: start + 3]
     if named := [row for row in candidates if has_wanted(row)]:
-        return int(max(named, key=lambda row: len(set(cells.store.words(top[row])) - {""})))
+        return int(max(named, key=lambda row: len(set(sheet.row(row)) - {""})))
     # This row is too short for a header, but choosing it gives the most useful error message.
     if named := [row for row in range(spanning[0]) if filled[row] > 1 and has_wanted(row)]:
         return named[-1]
     return int(next((row for row in spanning[: start + 1] if is_full[row]), spanning[0]))
 
 
-def _check_widths(body: Cells, names: list[str]) -> list[str]:
+def _has_row_names(body: Sheet) -> bool:
+    """Whether the first column holds row names, above which R writes nothing."""
+    numbers = body.cells.values[:, 0]
+    if not body.text(0).is_unique().all() or (numbers % 1 > 0).any():
+        return False
+    # Decimal commas without quotation marks also make more cells than names.
+    commas_are_separators = body.separator != "," or (body.cells.values[:HEADER_SEARCH] % 1 > 0).any()
+    counts_rows = len(numbers) > FEWEST_ROW_NUMBERS and (np.diff(numbers) >= 1).all()
+    return bool(commas_are_separators or counts_rows or np.isnan(numbers).all())
+
+
+def _check_widths(body: Sheet, names: list[str]) -> list[str]:
     """Refuse a line that has more or fewer cells than there are column names."""
     assert body.widths is not None
     width = len(names)
-    if width > 1 and (body.widths == width + 1).all() and body.at[:, width].any():
-        row_names = body.store.text.gather(body.at[:, 0])
-        steps = np.diff(body.store.plain[body.at[:, 0]])
-        counts_rows = len(steps) >= FEWEST_ROW_NUMBERS and (steps >= 1).all()
-        # R writes row names with no name above them.
-        if row_names.is_unique().all() and (counts_rows or np.isnan(body.store.plain[body.at[:, 0]]).all()):
-            return ["", *names]
-    while not names[-1] and not body.at[:, len(names) - 1].any():
+    beyond = body.cells[:, width:].filled().any(axis=1)
+    if width > 1 and (body.widths == width + 1).all() and beyond.any() and _has_row_names(body):
+        return ["", *names]
+    while not names[-1] and not body.cells[:, len(names) - 1].filled().any():
         names = names[:-1]
     usual = int(np.bincount(body.widths).argmax())
-    wrong = body.at[:, width:].any(axis=1) | (body.widths < len(names))
     # Extra cells are an error even if blank: the row may be shifted, with its last value missing.
-    wrong |= body.widths > max(usual, width)
+    wrong = beyond | (body.widths < len(names)) | (body.widths > max(usual, width))
     if wrong.any():
         row = wrong.argmax()
         found = int(body.widths[row])
@@ -158,36 +162,30 @@ def _check_widths(body: Cells, names: list[str]) -> list[str]:
     return names
 
 
-def _transposed(names: list[str], cells: Cells) -> tuple[list[str], Cells]:
-    if len(names) < 2:
-        raise UsageError(f"{cells.source} has only one column, so --transpose leaves no rows")
-    labels, label_at = CellStore.of(pl.Series(names[1:], dtype=pl.String))
-    store, label_at = cells.store.extended(labels, label_at)
-    at = np.column_stack([label_at, cells.at[:, 1:].T])
-    used = at.any(axis=1)
-    note = f"Transposed {cells.source}: each of its rows is a variable, named by its first cell."
-    transposed = Cells(
-        cells.source,
-        store,
-        at[used],
-        np.arange(2, len(at) + 2)[used],
-        "column",
-        point_is_ambiguous=cells.point_is_ambiguous,
-        notes=(*cells.notes, note),
+def _transposed(sheet: Sheet) -> Sheet:
+    if len(sheet.names) < 2:
+        raise UsageError(f"{sheet.source} has only one column, so --transpose leaves no rows")
+    cells = sheet.cells[:, 1:].transposed()
+    labels = Cells.of(pl.Series(sheet.names[1:], dtype=pl.String))[:, None]
+    names = [sheet.names[0], *sheet.text(0)]
+    lines = np.arange(2, len(sheet.names) + 1)
+    turned = Sheet(
+        sheet.source, labels.beside(cells), lines, "column", names, [Column()] * len(names), sheet.separator
     )
-    return [names[0], *cells.store.words(cells.at[:, 0])], transposed
+    note = f"Transposed {sheet.source}: each of its rows is a variable, named by its first cell."
+    return turned.take(np.asarray(turned.cells.filled().any(axis=1))).noting(*sheet.notes, note)
 
 
-def _named(given: list[str], cells: Cells) -> Sheet:
+def _named(sheet: Sheet) -> Sheet:
     """Give every column a unique name, and drop those with neither name nor content."""
-    tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given]
-    used = np.asarray(cells.at.any(axis=0))
+    tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in sheet.names]
+    used = sheet.cells.filled().any(axis=0) if any(map(NO_NAME.fullmatch, tidy)) else np.ones(len(tidy))
     columns = [column for column, name in enumerate(tidy) if used[column] or not NO_NAME.fullmatch(name)]
     if not columns:
-        raise UsageError(f"{cells.source} is empty")
+        raise UsageError(f"{sheet.source} is empty")
     taken = set(tidy)
     seen: Counter[str] = Counter()
-    names, unnamed = [], set()
+    names = []
     for column in columns:
         nameless = NO_NAME.fullmatch(tidy[column])
         name = base = f"column {column + 1}" if nameless else tidy[column]
@@ -198,20 +196,16 @@ def _named(given: list[str], cells: Cells) -> Sheet:
         seen[base] = max(seen[base], 1)
         taken.add(name)
         names.append(name)
-        if nameless:
-            unnamed.add(name)
-    repeated = [name for name, count in seen.items() if count > 1]
-    notes = [f"Numbered the columns that share a name: {listed(repeated)}."] if repeated else []
-    return Sheet(
-        cells.source,
-        cells.store,
-        cells.at if len(columns) == len(tidy) else cells.at[:, columns],
-        cells.lines,
-        cells.unit,
-        names,
-        frozenset(unnamed),
-        frozenset(repeated),
-        cells.categories,
-        cells.point_is_ambiguous,
-        (*cells.notes, *notes),
+    if repeated := [name for name, count in seen.items() if count > 1]:
+        sheet = sheet.noting(f"Numbered the columns that share a name: {listed(repeated)}.")
+    return replace(
+        sheet,
+        cells=sheet.cells if len(columns) == len(tidy) else sheet.cells[:, columns],
+        names=names,
+        columns=[
+            sheet.columns[column]._replace(
+                unnamed=bool(NO_NAME.fullmatch(tidy[column])), repeated=seen[name] > 1
+            )
+            for column, name in zip(columns, names, strict=True)
+        ],
     )

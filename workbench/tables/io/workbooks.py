@@ -1,59 +1,79 @@
 """Excel and OpenDocument workbooks."""
 
-import io
 import zipfile
 from collections.abc import Collection
+from datetime import timedelta
+from typing import Any, BinaryIO
 
-import fastexcel
 import numpy as np
 import polars as pl
+import python_calamine as calamine
 
+from workbench.contracts.checks import LARGEST
 from workbench.contracts.errors import UsageError, suggest
 from workbench.tables import limits
-from workbench.tables.cells import HEADER_SEARCH, Cells, CellStore, name_key
+from workbench.tables.cells import Cells
+from workbench.tables.sheet import HEADER_SEARCH, Sheet, name_key
 from workbench.tables.wording import listed, quoted
 
 
 def read(
-    name: str, content: bytes, sheet: str | int | None, wanted: Collection[str], *, first: bool
-) -> Cells:
+    name: str, file: BinaryIO, sheet: str | int | None, wanted: Collection[str], *, first: bool
+) -> Sheet:
     """The given sheet, or else the only one that has a wanted column.
 
     ``sheet`` applies to the ``first`` file. In later files it only chooses between several candidates.
     """
     try:
-        if content.startswith(b"PK"):
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        can_merge = True
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
                 limits.check_bytes(f"{name}, unpacked,", sum(part.file_size for part in archive.infolist()))
-        book = fastexcel.read_excel(content)
+                # calamine does not read the merged ranges of OpenDocument files.
+                can_merge = "content.xml" not in archive.namelist()
+        file.seek(0)
+        book = calamine.load_workbook(file)
         candidates = [_named(name, book, sheet)] if first and sheet is not None else _candidates(book, wanted)
         chosen, *others = [title for title in candidates if title == sheet] or candidates
         if others:
             remedy = "Give --sheet" if first else "Save the right one as a file of its own"
             raise UsageError(f"{name} has several sheets that could be meant: {listed(candidates)}. {remedy}")
-        shown = book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="string")
-        limits.check_shape(name, shown.height, shown.width)
-        text = _flat(shown, pl.String())
-        # As text, numbers are rounded to nine decimals.
-        value = _flat(book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="float"), pl.Float64())
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        loaded = book.get_sheet_by_name(chosen, load_merged_cells=can_merge)
+        limits.check_shape(name, loaded.total_height, loaded.total_width)
+        cells = _cells(loaded.to_python(skip_empty_area=False))
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         raise UsageError(f"{name} is damaged, has a password, or is not a workbook ({cause})") from None
-    rounded = text.cast(pl.Float64, strict=False)
-    store, positions = CellStore.of(
-        value.cast(pl.String).zip_with((rounded != value).fill_null(False), text),
-        value.is_not_null().to_numpy(),
-    )
+    height, width = cells.at.shape
+    for (top, left), (bottom, right) in loaded.merged_cell_ranges if can_merge else ():
+        # Merged cells that are alone in their row are a title or a footnote.
+        if top < height and left < width and (left == right or cells[top].filled().sum() > 1):
+            for array in (cells.at, cells.values):
+                array[top : bottom + 1, left : right + 1] = array[top, left]
     notes = (f"Read sheet {quoted(chosen)} of {name} (--sheet).",) if len(book.sheet_names) > 1 else ()
-    at = positions.reshape(shown.width, shown.height).T
-    return Cells(name, store, at, np.arange(1, len(at) + 1), "row", notes=notes)
+    return Sheet(name, cells[:, (loaded.start or (0, 0))[1] :], np.arange(1, height + 1), "row", notes=notes)
 
 
-def _flat(sheet: fastexcel.ExcelSheet, dtype: pl.DataType) -> pl.Series:
-    return pl.concat([pl.Series(dtype=dtype), *sheet.to_polars().get_columns()])
+def _cells(rows: list[list[Any]]) -> Cells:
+    flat = [cell for row in rows for cell in row]
+    stored = np.array(
+        [cell if type(cell) in (float, int) and abs(cell) <= LARGEST else np.nan for cell in flat]
+    )
+    (others,) = np.isnan(stored).nonzero()
+    found = Cells.of(pl.Series([_text(flat[place]) for place in others], dtype=pl.String))
+    at, values = np.zeros(len(flat), dtype=np.uint32), stored.astype(float)
+    at[others], values[others] = found.at, found.values
+    shape = (len(rows), len(rows[0]) if rows else 0)
+    return Cells(found.words, at.reshape(shape), values.reshape(shape))
 
 
-def _named(name: str, book: fastexcel.ExcelReader, sheet: str | int) -> str:
+def _text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        return f"{cell.total_seconds():f} s"
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def _named(name: str, book: calamine.CalamineWorkbook, sheet: str | int) -> str:
     sheets = book.sheet_names
     by_key = {str(number): title for number, title in enumerate(sheets, 1)}
     by_key |= {name_key(title): title for title in sheets}
@@ -62,15 +82,20 @@ def _named(name: str, book: fastexcel.ExcelReader, sheet: str | int) -> str:
     return title
 
 
-def _candidates(book: fastexcel.ExcelReader, wanted: Collection[str]) -> list[str]:
+def _candidates(book: calamine.CalamineWorkbook, wanted: Collection[str]) -> list[str]:
     if len(book.sheet_names) == 1:
         return book.sheet_names
     keys = {name_key(column) for column in wanted}
     tables, matching = [], []
-    for title in book.sheet_names:
-        top = book.load_sheet(title, header_row=None, n_rows=HEADER_SEARCH, dtypes="string")
-        if top.visible == "visible" and top.height > 1 and top.width > 1:
-            tables.append(title)
-            if keys & set(map(name_key, _flat(top, pl.String()).drop_nulls())):
-                matching.append(title)
+    for about in book.sheets_metadata:
+        if (about.typ, about.visible) != (
+            calamine.SheetTypeEnum.WorkSheet,
+            calamine.SheetVisibleEnum.Visible,
+        ):
+            continue
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+        if sheet.height > 1 and sheet.width > 1:
+            tables.append(about.name)
+            if keys & {name_key(str(cell)) for row in sheet.to_python(nrows=HEADER_SEARCH) for cell in row}:
+                matching.append(about.name)
     return matching or tables or book.sheet_names

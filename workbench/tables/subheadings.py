@@ -1,0 +1,28 @@
+"""Rows that describe the columns: units, question texts, and the names again."""
+
+import numpy as np
+
+from workbench.tables.sheet import HEADER_SEARCH, SAMPLE_COLUMNS, Sheet
+
+
+def without_subheadings(sheet: Sheet) -> Sheet:
+    again = np.arange(len(sheet))
+    for column, name in enumerate(sheet.names[:SAMPLE_COLUMNS]):
+        if len(again) and not sheet.columns[column].unnamed:
+            # A name that is not a number cannot be in a cell that is one.
+            if not sheet.columns[column].worded and not name[-1].isdigit():
+                again = again[:0]
+            again = again[(sheet.cells[again, column].text() == name).to_numpy()]
+    if len(again) < len(sheet):
+        sheet = sheet.skipping(np.isin(np.arange(len(sheet)), again), "the column names again")
+
+    top = sheet.take(slice(HEADER_SEARCH))
+    cells, word = top.cells[:, :SAMPLE_COLUMNS], top.non_numeric(slice(SAMPLE_COLUMNS))
+    number = ~np.isnan(cells.values)
+    start = int(number[:, number.sum(axis=0) > word.sum(axis=0)].any(axis=1).argmax())
+    numeric = number[start:].any(axis=0) & ~word[start:].any(axis=0)
+    # A row that shares a label with the data is data, whatever it has in place of its numbers.
+    rows = np.zeros(len(sheet), dtype=bool)
+    for row in range(start):
+        rows[row] = word[row, numeric].any() and not (word[row] & (cells.at[start:] == cells.at[row])).any()
+    return sheet.skipping(rows, "units or descriptions, with no numbers")
