@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 
 from workbench.contracts.family import Gaussian
+from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.method import Guarantee
 from workbench.contracts.metric import Measures, Metric, Side
 

@@ -29,6 +29,8 @@ workbench fit clinic.xlsx --target pressure -m "scad(tune=bic)" --keep age --int
 
 workbench fit clinic.csv --target pressure --predict new.csv > predictions.csv
 
+workbench fit clinic.csv --target pressure --save model.json
+
 workbench fit genes.tsv --transpose --join outcomes.csv --on sample --target class
 """
 
@@ -46,6 +48,9 @@ def fit(
         Path | None,
         typer.Option(metavar="PAGE", help="Write an HTML page with the path and the tuning curve."),
     ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Write the model as JSON, for workbench predict.")
+    ] = None,
     predict: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Print predictions for these rows, as CSV.")
     ] = None,
@@ -58,6 +63,7 @@ def fit(
         ),
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Draws the folds.")] = 1,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and fit nothing.")] = False,
     plugin: PluginFiles = None,
 ) -> None:
     """Fit one method to your own table, and print the variables that it selects."""
@@ -68,14 +74,23 @@ def fit(
     # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
+    if save is not None and save.suffix.lower() != ".json":
+        raise UsageError(f"--save writes JSON, so its name must end in .json, not {str(save)!r}")
 
     from workbench import specs
-    from workbench.api.table_fits import fit_table
+    from workbench.api.table_fits import fit_table, read_table
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
     (method,) = methods
-    warm_up([specs.one("method", method)])
+    resolved = specs.one("method", method)
+    if dry_run:
+        from workbench.report.column_overview import overview_lines
+
+        table = read_table(file, **file_settings)
+        print(repr(table), "", *overview_lines(table.columns), sep="\n")
+        return
+    warm_up([resolved])
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)
     inference = fitted.intervals() if intervals else None
@@ -95,6 +110,8 @@ def fit(
         typer.echo(fitted.view(inference).text(), err=prediction is not None)
         if prediction is not None:
             typer.echo(csv_text(prediction.frame).encode(), nl=False)
+    if save is not None:
+        print(f"Wrote {fitted.save(save)}", file=sys.stderr)
     if out is not None:
         print(f"Wrote {fitted.report(out, inference)}", file=sys.stderr)
 

@@ -11,6 +11,7 @@ import polars as pl
 from workbench.analysis.inference import Inference, ratios
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
+from workbench.report.column_overview import column_overview
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
 from workbench.report.table import FormattedTable, TableCell
@@ -209,7 +210,7 @@ class FitView:
                 PageSection("The model", self._model(*warnings)),
                 PageSection("Intervals", [*self._intervals(), *about_intervals]),
                 PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
-                PageSection("How the data were read", reading_blocks(self.table.facts, self.table.notices)),
+                PageSection("How the data were read", [*reading_blocks(self.table.facts, self.table.notices), *column_overview(self.table.columns)]),
                 PageSection("Settings", [CodeBlock(settings)]),
             ],
             [

@@ -1,11 +1,11 @@
 """Columns of labels, where one answer may be spelt in several ways."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +89,8 @@ def labels(texts: list[str], index: IntArray) -> Labels:
     usual: dict[str, str] = {}
     for text in sorted(texts, key=lambda text: (-counts[text], text)):
         usual.setdefault(keys[text], text)
-    number = {key: place for place, key in enumerate(sorted(usual))}
+    ordered = sorted(usual, key=lambda key: (key.casefold() if len(key) > 2 else key, key))
+    number = {key: place for place, key in enumerate(ordered)}
     renumbered = np.array([*(number[keys[text]] for text in texts), -1])
     merged = [(text, usual[keys[text]]) for text in sorted(texts) if text != usual[keys[text]]]
     return Labels([unicodedata.normalize("NFC", usual[key]) for key in number], renumbered[index], merged)
@@ -98,7 +99,7 @@ def labels(texts: list[str], index: IntArray) -> Labels:
 def affirmative(levels: Sequence[str]) -> int | None:
     """Which of two levels means "yes", where the words say so."""
     words = [tidy(level).casefold() for level in levels]
-    start, end = (len(os.path.commonprefix([word[::step] for word in words])) for step in (1, -1))
+    start, end = (_shared_start(words[0][::step], words[1][::step]) for step in (1, -1))
     differences = [word[start : len(word) - end].strip() for word in words]
     for pair in (words, differences, [re.split(r"[\s_-]", word)[0] for word in words]):
         votes = [(word in YES) - (word in NO) for word in pair]
@@ -114,6 +115,10 @@ def affirmative(levels: Sequence[str]) -> int | None:
     ):
         return words.index(short)
     return None
+
+
+def _shared_start(first: str, second: str) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))
 
 
 def are_answer_lists(texts: Iterable[str]) -> bool:

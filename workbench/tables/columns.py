@@ -21,7 +21,8 @@ FEW_VALUES = 12
 SHORTEST_ROW_COUNT = 10
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|identifier|uuid)|id[\W_].*|(patient|subject|sample|record|case|participant|user|row)"
-    r"[\W_]?(id|no\.?|nr\.?|number)|no\.|nr\.?|#|rownames)|.*[a-z\u4e00-\u9fff](ID|Id)|.*(编号|序号|編號|序號|学号|工号|住院号|病历号)"
+    r"[\W_]?(id|no\.?|nr\.?|number)|no\.|nr\.?|#|rownames)|.*[a-z\u4e00-\u9fff](ID|Id)"
+    r"|.*(编号|序号|編號|序號|学号|工号|住院号|病历号)"
 )
 CODE = re.compile(r"\S*[^\W\d]\S*|\d+(-\d+)+")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha)([\W_].*)?)|.*日期")
@@ -169,7 +170,7 @@ class Classifier:
                     raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
                 return self._as_category(column)
         if not varies:
-            # A tick box may hold 1 or nothing, and "-" or nothing.
+            # A tick box may hold 1 or nothing.
             absent = sheet.absent(column)
             if absent.all() or (absent.any() and np.nanmax(sheet.cells.values[:, column]) == 1):
                 return self._as_category(column)
@@ -231,13 +232,14 @@ class Classifier:
         found = given
         if (self.missing_is_level or len(given.levels) == 1) and (given.of_row < 0).any():
             found = categories.labels(*categories.spellings(sheet, column, BLANK, BLANK_LEVEL))
-        if len(found.levels) < 2 or sheet.absent(column).all():
-            return "no values" if sheet.absent(column).all() else "only one value"
+        if len(found.levels) < 2 or not given.levels:
+            return "only one value" if given.levels else "no values"
         self.result.merged_spellings += [
             f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged
         ]
+        named = set(given.levels)
         rank = {categories.level_key(level): place for place, level in enumerate(order)}
-        levels = sorted(found.levels, key=lambda level: rank.get(categories.level_key(level), len(rank)))
+        levels = sorted(found.levels, key=lambda level: (level not in named, rank.get(categories.level_key(level), 0)))
         if column in self.references:
             wanted = self.references[column]
             if (place := categories.find_level(wanted or BLANK_LEVEL, levels)) is None:
@@ -253,5 +255,5 @@ class Classifier:
             reference = given.levels[1 - yes]
         else:
             # A rare reference would make every contrast noisy.
-            reference = found.levels[int(found.counts.argmax())]
+            reference = given.levels[int(given.counts.argmax())]
         return Variable(name, (reference, *(level for level in levels if level != reference)))

@@ -81,9 +81,10 @@ def _why_numeric(sheet: Sheet, column: int, distinct: FloatArray) -> str:
         usual = np.sort(distinct[np.argsort(-(y[:, None] == distinct).sum(axis=0))[:2]])
         others = ~np.isin(y, usual) & ~np.isnan(y)
         if others.mean() <= FEW_OTHERS:
+            strays = listed((f"{value:g}" for value in np.unique(y[others])), quote=False)
             reason += (
-                f". It would have two classes, {usual[0]:g} and {usual[1]:g}, but for "
-                f"{listed(map('{:g}'.format, np.unique(y[others])), quote=False)} on {places(sheet.unit, sheet.lines[others])}"
+                f". It would have two classes, {usual[0]:g} and {usual[1]:g}, "
+                f"but for {strays} on {places(sheet.unit, sheet.lines[others])}"
             )
     return reason
 
@@ -98,9 +99,10 @@ def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str
     counts = found.counts
     order = np.argsort(-counts, kind="stable")
     classes = listed((f"{quoted(found.levels[level])} ({counts[level]})" for level in order), quote=False)
+    kind = "categorical" if sheet.columns[column].categorical else "text"
     rarest = sheet.place(int((found.of_row == order[-1]).argmax()))
     return (
-        f"{sheet.source}: the target {quoted(sheet.names[column])} is {'categorical' if sheet.columns[column].categorical else 'text'} with "
+        f"{sheet.source}: the target {quoted(sheet.names[column])} is {kind} with "
         f"{counted(len(order), 'different value')}: "
         f"{classes}; the rarest is on {rarest}. A target must be numeric or have exactly two classes. "
         "Recode it, or leave a class out with --na"

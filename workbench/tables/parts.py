@@ -54,7 +54,7 @@ class Part:
         source: Source,
         options: TableOptions,
         wanted: Collection[str],
-        variables: Sequence[Variable] = (),
+        variables: Sequence[Variable] | None = None,
         *,
         further: bool = False,
     ) -> Part:
@@ -62,18 +62,19 @@ class Part:
 
         ``variables`` are those of the training rows, if these are other rows.
         """
+        training, variables = variables is None, variables or ()
         plain = replace(options, header=None, separator=None)
         sheet = _observations(source, plain if further else options, wanted, variables, first=not further)
         # Other rows may already have the columns that the training rows got from --join.
-        complete = bool(variables) and len(sheet.positions(wanted)) == len(wanted)
+        complete = not training and len(sheet.positions(wanted)) == len(wanted)
         if options.join is not None and options.on is not None and not complete:
             names = [options.target or options.on]
             other = _observations(
                 options.join, replace(plain, transpose=False), names, variables, first=False
             )
-            quiet = bool(variables) or options.test is not None
+            quiet = not training or options.test is not None
             sheet = joining.join(sheet, other, options.on, transposed=options.transpose, quiet=quiet)
-        return Part(sheet, list(sheet.notes), len(sheet), not variables and not isinstance(source, Frame))
+        return Part(sheet, list(sheet.notes), len(sheet), training and not isinstance(source, Frame))
 
     def discard(self, rows: BoolArray, reason: str) -> None:
         if not rows.any():
@@ -126,12 +127,12 @@ class Part:
     def encode(
         self, variables: Sequence[Variable], missing: str, needed: Collection[str] | None = None
     ) -> None:
-        """Set X, with NaN for a missing cell. Variables that are not ``needed`` are not read, and count as 0."""
-        used = np.array([needed is None or variable.name in needed for variable in variables])
+        """Set X, with NaN for a missing cell. Variables that are not ``needed`` count as 0."""
+        used = np.array([needed is None or variable.name in needed for variable in variables], dtype=bool)
         places = np.zeros(len(variables), dtype=np.intp)
-        for number in np.flatnonzero(used):
+        for number in np.flatnonzero(used).tolist():
             places[number] = self.sheet.find(variables[number].name, "the model uses it", unique=False)
-        widths = np.array([len(variable.columns) for variable in variables])
+        widths = np.array([len(variable.columns) for variable in variables], dtype=np.intp)
         starts = np.cumsum(widths) - widths
         limits.check_shape(
             f"{self.sheet.source}, with its indicator columns,", len(self.sheet), int(widths.sum())
@@ -139,7 +140,7 @@ class Part:
 
         absent = np.isnan(self.sheet.cells.values).take(places, axis=1)
         absent &= used
-        factors = [number for number in np.flatnonzero(used) if variables[number].levels]
+        factors = [number for number in np.flatnonzero(used).tolist() if variables[number].levels]
         unseen: list[str] = []
         self.arrays["X"] = np.empty((len(self.sheet), len(factors)))
         for place, number in enumerate(factors):
@@ -161,7 +162,7 @@ class Part:
         self.arrays["X"] = X
 
     def _columns(self, columns: IntArray) -> FloatArray:
-        """These columns of the cells. Where it can, this overwrites the cells, to halve the memory needed."""
+        """These columns of the cells. Where it can, it overwrites the cells, to halve the memory."""
         values = self.sheet.cells.values
         rows, width = values.shape
         if not (self.owns_cells and values.flags.c_contiguous and width / 2 < len(columns) <= width):

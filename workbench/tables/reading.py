@@ -294,7 +294,9 @@ class NewRows(NamedTuple):
     notices: tuple[str, ...]
 
 
-def new_rows(coding: Coding, source: Source, options: TableOptions, needed: Collection[str]) -> NewRows:
+def new_rows(
+    coding: Coding, source: Source, options: TableOptions, needed: Collection[str], *, further: bool = True
+) -> NewRows:
     """Rows to predict, all of them. They need only the variables that are named in ``needed``.
 
     ``options`` are those of the training file, or else ``coding.options()`` with any changes.
@@ -305,7 +307,7 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, needed: Coll
         replace(options, test=None, summaries=options.summaries or "keep"),
         wanted,
         coding.variables,
-        further=True,
+        further=further,
     )
     part.check_units(coding.variables, coding.means, needed)
     part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)

@@ -97,7 +97,7 @@ class Search:
             place += 1
 
     def _suspects(self, order: IntArray, start: int) -> IntArray:
-        """Places whose label stands out, whose values equal the running sum or mean, or that end the table."""
+        """Places with an odd label, at the running sum or mean, or at the end of the table."""
         values = self.values(order[start : start + WINDOW])
         total = np.nancumsum(values, axis=0)[:-1]
         mean = total / np.maximum(np.cumsum(np.isfinite(values), axis=0)[:-1], 1)
@@ -207,7 +207,7 @@ class Block:
         }  # fmt: skip
 
     def match(self, cells: FloatArray, label: int, follows: bool, chances: float) -> Match | None:
-        """The statistic that the row may be. ``follows`` says that the row before it is a summary."""
+        """The statistic that the row may be. ``follows``: the row before it is a summary."""
         known, last_place, of = np.isfinite(cells), _last_place(cells), self.statistics
         same = (self.values == cells) | (~known & np.isnan(self.values))
         if not known.any() or (same.all(axis=1).any() and label < UNLIKE and not (follows and label >= 0)):
@@ -261,7 +261,8 @@ def _labels(sheet: Sheet) -> tuple[IntArray, list[BoolArray]]:
         np.arange(min(len(sheet), WINDOW)), np.arange(max(len(sheet) - 4 * EDGE, 0), len(sheet))
     )
     part = sheet.take(rows)
-    odd, in_series, groups = np.zeros(len(rows), dtype=np.intp), np.zeros(len(rows), dtype=bool), []
+    odd, in_series = np.zeros(len(rows), dtype=np.intp), np.zeros(len(rows), dtype=bool)
+    groups: list[BoolArray] = []
     number = np.isfinite(part.cells.values[:, :SAMPLE_COLUMNS])
     word = part.non_numeric(slice(SAMPLE_COLUMNS))
     odd[(~number & ~word)[:, number.mean(axis=0) > 0.9].any(axis=1)] = UNUSUAL

@@ -73,4 +73,5 @@ class TableSplits(FromFile):
             {**self.table.facts, "Splits": self.splits.describe()},
             (*self.table.notices, *self.splits.notices()),
             self.splits.overlap,
+            columns=self.table.columns,
         )

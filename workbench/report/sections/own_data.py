@@ -12,6 +12,7 @@ from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.context import Context
+from workbench.report.column_overview import column_overview
 from workbench.report.fit_page import coefficient, reading_blocks
 from workbench.report.page import Block, PageSection, Text
 from workbench.report.table import FormattedTable, TableCell
@@ -47,7 +48,8 @@ def sections(context: Context) -> list[PageSection]:
 
 def _reading(context: Context, selections: Selections) -> list[Block]:
     from_fits = selections.finals()["notices"].explode().drop_nulls().unique(maintain_order=True)
-    return reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+    blocks = reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+    return [*blocks, *column_overview(selections.scenario.columns)]
 
 
 def _variables(context: Context, selections: Selections) -> list[Block]:

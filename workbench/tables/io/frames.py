@@ -30,8 +30,9 @@ def wrap(frame: Any) -> Frame:
             f"a table must be a file's path, or a polars or pandas frame, not {type(frame).__name__}"
         )
     digest = hashlib.sha256(repr((sheet.names, sheet.columns)).encode())
-    for content in (sheet.cells.words.str.join("\0").item().encode(), sheet.cells.at, sheet.cells.values):
-        digest.update(content)
+    digest.update(sheet.cells.words.str.join("\0").item().encode())
+    digest.update(sheet.cells.at.data)
+    digest.update(sheet.cells.values.data)
     return Frame((len(sheet), len(sheet.names)), digest.hexdigest()[:12], sheet)
 
 

@@ -22,7 +22,7 @@ READERS = {
 
 
 def read(name: str, path: Path, file: BinaryIO, encoding: str | None) -> Sheet:
-    """A column is categorical if every value in it has a label. Its levels are in the order of their codes."""
+    """A column is categorical if all its values have labels. Its levels follow their codes."""
     try:
         import pyreadstat
     except ImportError:

@@ -179,8 +179,9 @@ def _transposed(sheet: Sheet) -> Sheet:
 def _named(sheet: Sheet) -> Sheet:
     """Give every column a unique name, and drop those with neither name nor content."""
     tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in sheet.names]
-    used = sheet.cells.filled().any(axis=0) if any(map(NO_NAME.fullmatch, tidy)) else np.ones(len(tidy))
-    columns = [column for column, name in enumerate(tidy) if used[column] or not NO_NAME.fullmatch(name)]
+    columns = [
+        column for column, name in enumerate(tidy) if not NO_NAME.fullmatch(name) or sheet.cells[:, column].filled().any()
+    ]
     if not columns:
         raise UsageError(f"{sheet.source} is empty")
     taken = set(tidy)
