@@ -86,7 +86,11 @@ def test_declared_missing_marks_and_mixed_categories():
     with pytest.raises(wb.UsageError, match="--categorical"):
         wb.read_table(frame, "y")
     assert wb.read_table(frame, "y", na=["3+", -999]).data.X[:4, 2].tolist() == [1, 2, 1.5, 1.5]
-    assert wb.read_table(frame, "y", categorical="z", na="-999").data.names[2:] == ("z=2", "z=3+", "z=(blank)")
+    assert wb.read_table(frame, "y", categorical="z", na="-999").data.names[2:] == (
+        "z=2",
+        "z=3+",
+        "z=(blank)",
+    )
 
 
 def test_columns_that_share_a_name_are_all_used(tmp_path):

@@ -58,7 +58,13 @@ def test_a_duration_is_seconds_in_every_format(tmp_path):
     columns = {"lap": laps, "y": [4, 9, 5]}
     pd.DataFrame(columns).to_csv(tmp_path / "pandas.csv", index=False)
     typed = written(tmp_path, "lap,y\n0:43,4\n26:03:04,9\n1:01.5,5\n")
-    for source in (tmp_path / "laps.xlsx", tmp_path / "pandas.csv", typed, pl.DataFrame(columns), pd.DataFrame(columns)):
+    for source in (
+        tmp_path / "laps.xlsx",
+        tmp_path / "pandas.csv",
+        typed,
+        pl.DataFrame(columns),
+        pd.DataFrame(columns),
+    ):
         assert wb.read_table(source, "y").data.X[:, 0].tolist() == [2580, 93_784, 61.5]
 
 
@@ -89,7 +95,7 @@ def test_names_keep_their_letters():
         (("Größe", "Länge"), "cp1252"),
         (("płeć", "ciśnienie"), "cp1250"),
         (("Возраст", "Давление"), "cp1251"),
-        (("ねんれい", "体重"), "cp932"),
+        (("患者の年齢", "手術からの日数"), "cp932"),
         (("나이", "체중"), "cp949"),
         (("µg", "°C"), "utf-8"),
         (("año", "体重"), "utf-16"),
@@ -104,7 +110,9 @@ def test_encodings_are_detected(names, encoding, tmp_path):
 def test_compressed_files(module, tmp_path):
     packed = module.compress(CLEAN.read_bytes())
     (tmp_path / "packed").write_bytes(packed)
-    assert wb.read_table(tmp_path / "packed", TARGET).fingerprint() == wb.read_table(CLEAN, TARGET).fingerprint()
+    assert (
+        wb.read_table(tmp_path / "packed", TARGET).fingerprint() == wb.read_table(CLEAN, TARGET).fingerprint()
+    )
     (tmp_path / "cut").write_bytes(packed[:-40])
     with pytest.raises(wb.UsageError, match="cannot read 'cut'"):
         wb.read_table(tmp_path / "cut", TARGET)
@@ -139,14 +147,24 @@ def test_the_event_of_a_file():
 
 @pytest.mark.parametrize(
     "levels",
-    [["A/A", "A/a", "a/a"], ["AABB", "AaBb", "aabb"], ["AA", "Aa", "aa", "unknown"], ["mM", "MM", "mm"], ["1.1", "1.10", "2"]],
+    [
+        ["A/A", "A/a", "a/a"],
+        ["AABB", "AaBb", "aabb"],
+        ["AA", "Aa", "aa", "unknown"],
+        ["mM", "MM", "mm"],
+        ["1.1", "1.10", "2"],
+    ],
     ids=str,
 )
 def test_distinct_codes_stay_distinct(levels):
-    assert sorted(wb.read_table(with_column(z=levels), "y", categorical="z").variables[2].levels) == sorted(levels)
+    assert sorted(wb.read_table(with_column(z=levels), "y", categorical="z").variables[2].levels) == sorted(
+        levels
+    )
 
 
-@pytest.mark.parametrize("cells", [["1", "1,2", "2,3"], ["1", "2", "1;2", "1;2;3"], ["1", "3", "1, 3"]], ids=str)
+@pytest.mark.parametrize(
+    "cells", [["1", "1,2", "2,3"], ["1", "2", "1;2", "1;2;3"], ["1", "3", "1, 3"]], ids=str
+)
 def test_several_answers_are_levels(cells):
     assert sorted(wb.read_table(with_column(z=cells), "y").variables[2].levels) == sorted(cells)
 
@@ -197,7 +215,12 @@ def test_references():
     table = wb.read_table(frame, "y", reference=["site=C", "grade=2", "p=q=v=2"])
     assert table.data.names[2:] == ("site=a", "site=b", "grade=1", "grade=3", "p=q=u=1")
     assert wb.read_table(frame, "y", reference={"site": "b"}).variables[2].levels == ("b", "a", "c")
-    for reference, message in [("site=d", "no level 'd'"), ("site", "COLUMN=LEVEL"), ("sit=a", "mean 'site'"), ("y=1", "--event")]:
+    for reference, message in [
+        ("site=d", "no level 'd'"),
+        ("site", "COLUMN=LEVEL"),
+        ("sit=a", "mean 'site'"),
+        ("y=1", "--event"),
+    ]:
         with pytest.raises(wb.UsageError, match=message):
             wb.read_table(frame, "y", reference=reference)
 
@@ -206,7 +229,9 @@ def test_an_ordered_categorical_is_set_against_its_first_level(tmp_path):
     order = ["unused", "low", "mid", "high"]
     frame = with_column(dose=["high", "high", "low", "mid"]).cast({"dose": pl.Enum(order)})
     frame.write_parquet(tmp_path / "ordered.parquet")
-    as_pandas = pd.DataFrame(frame.to_dict(as_series=False)).astype({"dose": pd.CategoricalDtype(order, ordered=True)})
+    as_pandas = pd.DataFrame(frame.to_dict(as_series=False)).astype(
+        {"dose": pd.CategoricalDtype(order, ordered=True)}
+    )
     for source in (frame, tmp_path / "ordered.parquet", as_pandas):
         assert wb.read_table(source, "y").data.names[2:] == ("dose=mid", "dose=high")
     assert wb.read_table(frame, "y", reference="dose=mid").data.names[2:] == ("dose=low", "dose=high")
@@ -220,10 +245,16 @@ def test_integer_categoricals_are_not_numbers(tmp_path):
         wb.read_table(tmp_path / "pandas.parquet", "z")
 
 
-@pytest.mark.parametrize(("suffix", "write"), [(".sav", pyreadstat.write_sav), (".dta", pyreadstat.write_dta)])
+@pytest.mark.parametrize(
+    ("suffix", "write"), [(".sav", pyreadstat.write_sav), (".dta", pyreadstat.write_dta)]
+)
 def test_labelled_files(suffix, write, tmp_path):
     path = tmp_path / f"survey{suffix}"
-    labels = {"dose": {1: "low", 2: "mid", 3: "high"}, "mood": {1: "poor", 5: "good"}, "y": {1: "yes", 2: "no"}}
+    labels = {
+        "dose": {1: "low", 2: "mid", 3: "high"},
+        "mood": {1: "poor", 5: "good"},
+        "y": {1: "yes", 2: "no"},
+    }
     frame = with_column(dose=[3.0, 3, 1, 2], mood=[1.0, 4, 5], y=[1.0, 2, 2])
     write(frame, path, column_labels={"x1": "Age at entry"}, variable_value_labels=labels)
     table = wb.read_table(path, "y")
@@ -245,7 +276,10 @@ def test_sas_files_and_the_missing_extra(tmp_path, monkeypatch):
 
 def test_the_overview_shows_codes_and_gaps():
     frame = with_column(name=[f"P{i}" for i in range(24)], age=[40, -999, None], site=["a", "a", "b", None])
-    shown = {c.name: (c.role, c.type, c.values, c.missing) for c in wb.read_table(frame, "y", drop="x1", keep="x2").columns}
+    shown = {
+        c.name: (c.role, c.type, c.values, c.missing)
+        for c in wb.read_table(frame, "y", drop="x1", keep="x2").columns
+    }
     assert shown["age"] == ("predictor", "number", "-999 to 40", 8)
     assert shown["site"] == ("predictor", "categorical", "'a' (12), 'b' (6), '(blank)' (6)", 6)
     assert shown["name"] == ("left out", "identifier", "24 different values", 0)

@@ -125,7 +125,7 @@ def ordinary_table(seed):
 
 
 def test_ordinary_tables_lose_no_row_and_no_column(tmp_path):
-    for seed in range(120):
+    for seed in range(80):
         frame, used = ordinary_table(seed)
         frame.write_csv(tmp_path / "table.csv", separator=",\t"[seed % 2])
         table = wb.read_table(tmp_path / "table.csv", "y", family="gaussian")

@@ -87,6 +87,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         kept: the columns that every model keeps.
         trains_on_all_rows: every replication trains on the whole table, because the test rows were given
             separately.
+        columns: for a user's table, each column's name, role, type, values and missing count.
 
     Example:
         >>> results.by_scenario(lambda scenario: [f"{scenario.n} rows of {scenario.p} columns."])
@@ -110,6 +111,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     note: str | None = None
     kept: list[int] | None = None
     trains_on_all_rows: bool | None = None
+    columns: list[ColumnSummary] = []
 
     def variable_names(self, columns: Iterable[int]) -> dict[int, str]:
         """By column number: the table's own names, or else x1, x2 and so on."""

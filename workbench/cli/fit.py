@@ -63,7 +63,9 @@ def fit(
         ),
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Draws the folds.")] = 1,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and fit nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the file is read, and fit nothing.")
+    ] = False,
     plugin: PluginFiles = None,
 ) -> None:
     """Fit one method to your own table, and print the variables that it selects."""

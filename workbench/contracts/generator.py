@@ -153,19 +153,6 @@ class ColumnSummary:
 
 
 @dataclass(frozen=True)
-class ColumnSummary:
-    """One column of a user's table, as a report lists it."""
-
-    name: str
-    role: str
-    type: str
-    values: str
-    """The range, or the levels with the reference first."""
-    missing: int
-    label: str = ""
-
-
-@dataclass(frozen=True)
 class Description:
     """What a report says about a scenario, and how its replicates relate.
 

@@ -210,7 +210,13 @@ class FitView:
                 PageSection("The model", self._model(*warnings)),
                 PageSection("Intervals", [*self._intervals(), *about_intervals]),
                 PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
-                PageSection("How the data were read", [*reading_blocks(self.table.facts, self.table.notices), *column_overview(self.table.columns)]),
+                PageSection(
+                    "How the data were read",
+                    [
+                        *reading_blocks(self.table.facts, self.table.notices),
+                        *column_overview(self.table.columns),
+                    ],
+                ),
                 PageSection("Settings", [CodeBlock(settings)]),
             ],
             [

@@ -57,7 +57,11 @@ class Cells:
             if typed.any():
                 block[:, slice(None) if typed.all() else typed] = frame[:, typed.tolist()].to_numpy()
             block[:, ~typed] = np.nan
-            columns = np.flatnonzero(~typed | (np.abs(block) >= LARGEST_EXACT).any(axis=0))
+            largest = max(
+                np.fmax.reduce(block, axis=None, initial=0), -np.fmin.reduce(block, axis=None, initial=0)
+            )
+            large = largest >= LARGEST_EXACT and (np.abs(block) >= LARGEST_EXACT).any(axis=0)
+            columns = np.flatnonzero(~typed | large)
             if len(columns):
                 text = pl.concat(frame[:, columns.tolist()].cast(pl.String).get_columns())
                 plain = _plain(text).reshape(len(columns), -1).T

@@ -31,7 +31,8 @@ DAY_NUMBERS = ((20_000, 60_000), (19_000_101, 20_991_231))
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"(0?[1-9]|[12]\d|3[01])"
 DATE = re.compile(
-    rf"(\d{{4}}[-/.年]{_DAY}[-/.月]{_DAY}日?|{_DAY}[-/.]{_DAY}[-/.](\d\d){{1,2}}|{_DAY}[- ]?{_MONTH}[- ,]*\d{{2,4}}"
+    rf"(\d{{4}}[-/.年]{_DAY}[-/.月]{_DAY}日?|{_DAY}[-/.]{_DAY}[-/.](\d\d){{1,2}}"
+    rf"|{_DAY}[- ]?{_MONTH}[- ,]*\d{{2,4}}"
     rf"|{_MONTH} {_DAY},? \d{{4}})([ T].*)?|\d\d?:\d\d(:[\d.]+)? ?[ap]m",
     re.IGNORECASE,
 )
@@ -239,7 +240,9 @@ class Classifier:
         ]
         named = set(given.levels)
         rank = {categories.level_key(level): place for place, level in enumerate(order)}
-        levels = sorted(found.levels, key=lambda level: (level not in named, rank.get(categories.level_key(level), 0)))
+        levels = sorted(
+            found.levels, key=lambda level: (level not in named, rank.get(categories.level_key(level), 0))
+        )
         if column in self.references:
             wanted = self.references[column]
             if (place := categories.find_level(wanted or BLANK_LEVEL, levels)) is None:

@@ -24,6 +24,7 @@ def overview(
     """In a wide table, the columns that are not plain numeric predictors come first in the choice."""
     variables = {variable.name: variable for variable in types.variables}
     reasons = {name: reason for reason, names in types.left_out.items() for name in names}
+    no_number = np.count_nonzero(np.isnan(sheet.cells.values), axis=0)
 
     def priority(column: int) -> int:
         variable = variables.get(sheet.names[column])
@@ -38,7 +39,8 @@ def overview(
             categorical = is_text or (variable is None and about.categorical)
         else:
             categorical = True
-        missing = int(sheet.absent(column, MISSING_MARK if categorical else NO_NUMBER).sum())
+        grade = MISSING_MARK if categorical else NO_NUMBER
+        missing = int(sheet.absent(column, grade).sum() if about.worded else no_number[column])
         if variable is not None and variable.levels is not None:
             found = categories.labels(*categories.spellings(sheet, column, BLANK, BLANK_LEVEL))
             counts = dict(zip(found.levels, found.counts, strict=True))

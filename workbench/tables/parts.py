@@ -149,7 +149,7 @@ class Part:
             )
         if unseen:
             self.notices.append(
-                f"{self.sheet.source} has levels that the training rows do not: {listed(unseen, quote=False)}."
+                f"{self.sheet.source} has levels that the training rows lack: {listed(unseen, quote=False)}."
             )
         if absent.any():
             self._handle_missing(absent, places, missing)

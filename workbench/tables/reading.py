@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
@@ -249,10 +248,12 @@ def _row_hashes(part: Part, rows: IntArray | slice = slice(None)) -> list[int]:
 
 def _repeated_rows(train: Part, data: Data) -> list[str]:
     """A notice about duplicate rows, unless the data are so discrete that rows repeat by chance."""
-    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * pl.Series(data.y).n_unique() < data.n):
+    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n):
         return []
     X = train.arrays["X"]
-    alike = np.flatnonzero(pl.Series(data.y + np.pi * X[:, 0] + np.e * X[:, -1]).is_duplicated())
+    key = data.y + np.nan_to_num(np.pi * X[:, 0] + np.e * X[:, -1])
+    ordered = np.sort(key)
+    alike = np.flatnonzero(np.isin(key, ordered[1:][np.diff(ordered) == 0]))
     _, firsts = np.unique(_row_hashes(train, alike), return_index=True)
     if not len(lines := np.delete(train.sheet.lines[alike], firsts)):
         return []

@@ -9,9 +9,7 @@ def without_subheadings(sheet: Sheet) -> Sheet:
     again = np.arange(len(sheet))
     for column, name in enumerate(sheet.names[:SAMPLE_COLUMNS]):
         if len(again) and not sheet.columns[column].unnamed:
-            # A name that is not a number cannot be in a cell that is one.
-            if not sheet.columns[column].worded and not name[-1].isdigit():
-                again = again[:0]
+            again = again[sheet.cells.at[again, column] > 0]
             again = again[(sheet.cells[again, column].text() == name).to_numpy()]
     if len(again) < len(sheet):
         sheet = sheet.skipping(np.isin(np.arange(len(sheet)), again), "the column names again")

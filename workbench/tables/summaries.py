@@ -22,6 +22,7 @@ IN_SERIES, UNUSUAL, UNLIKE = -1, 1, 2
 FAR = 2.2
 """Values this many times the largest other are out of range. Doubling doses are not."""
 EDGE, WINDOW, MOST_COLUMNS, MOST_SUSPECTS, FEW_VALUES = 12, 5_000, 24, 30, 12
+ORDER_STATISTICS = {"minimum", "lower quartile", "median", "upper quartile", "maximum"}
 
 
 class Match(NamedTuple):
@@ -153,7 +154,11 @@ class Search:
                 return 0
             used.add((number, match.statistic))
             run[row] = match
-        if len({match.statistic for match in run.values()}) > 1:
+        statistics = {match.statistic for match in run.values()}
+        # Some observation is always the smallest.
+        if statistics <= ORDER_STATISTICS and not any(match.signs for match in run.values()):
+            return 0
+        if len(statistics) > 1:
             run = {row: Match(match.statistic, match.evidence + SIGN, SIGN) for row, match in run.items()}
         self.found |= run
         return len(run)
@@ -200,8 +205,9 @@ class Block:
         self.discrete = (np.diff(ordered, axis=0) > 0).sum(axis=0) < np.minimum(FEW_VALUES, count / 2)
         self.finest = np.fmin.reduce(_last_place(values[:WINDOW]), axis=0)
         self.statistics = {
-            "sum": total, "mean": mean, "SD": sd, "SEM": sd / np.sqrt(size), "count": count, "variance": sd**2,
-            "population SD": np.sqrt(squares / size), "population variance": squares / size,
+            "sum": total, "mean": mean, "SD": sd, "SEM": sd / np.sqrt(size), "count": count,
+            "variance": sd**2, "population SD": np.sqrt(squares / size),
+            "population variance": squares / size,
             "minimum": least, "maximum": most, "median": median, "lower quartile": lower,
             "upper quartile": upper, "range": most - least, "IQR": upper - lower,
         }  # fmt: skip
@@ -212,7 +218,7 @@ class Block:
         same = (self.values == cells) | (~known & np.isnan(self.values))
         if not known.any() or (same.all(axis=1).any() and label < UNLIKE and not (follows and label >= 0)):
             return None
-        far = np.abs(cells) > FAR * self.largest
+        far = (np.abs(cells) > FAR * self.largest) & (self.largest > 0)
         finer = (last_place < self.finest) & (len(self.values) >= FEW_VALUES)
         # A discrete column's own values, and the centre of a designed experiment, agree with anything.
         silent = self.discrete & (same.any(axis=0) | (2 * cells == of["minimum"] + of["maximum"]))
@@ -232,14 +238,17 @@ class Block:
         # A row of totals may give the mean of some columns, and a ratio in others.
         if agrees[0].any() and (agrees[0] & far).any():
             agrees[0], evidence[0] = agrees[0] | agrees[1], np.maximum(evidence[0], evidence[1])
+        far = far & (evidence > 1)
         share = agrees[:, known].mean(axis=1)
-        enough = (share == 1) | ((share >= 0.5) & ((label == UNLIKE) | (agrees & far).any(axis=1)))
+        enough = (share == 1) | ((share >= 0.5) & ((label == UNLIKE) | (far.any(axis=1) & (label >= 0))))
         best = int(np.argmax(np.where(enough, evidence.sum(axis=1) + share, -1)))
-        out_of_range = min((far & agrees[best]).sum(), 2)
+        out_of_range = min(far[best].sum(), 2)
         if not enough[best] or (label == IN_SERIES and not out_of_range):
             return None
         signs = SIGN * (out_of_range + (finer & agrees[best] & ~silent).any() + (label == UNLIKE) + follows)
         total = evidence[best].sum() + signs + (label > 0) - chances
+        # A count has few digits, but is the same number in every column.
+        total += SIGN * (list(of)[best] == "count" and known.sum() > 2 and len(self.values) >= FEW_VALUES)
         if total < DOUBTFUL and not (follows and (label == UNLIKE or total > SIGN + 1)):
             return None
         return Match(list(of)[best], float(total), 0.0 if label == IN_SERIES else float(signs))

@@ -11,8 +11,8 @@ from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report.charts.selection import agreement_chart, frequency_chart
-from workbench.report.context import Context
 from workbench.report.column_overview import column_overview
+from workbench.report.context import Context
 from workbench.report.fit_page import coefficient, reading_blocks
 from workbench.report.page import Block, PageSection, Text
 from workbench.report.table import FormattedTable, TableCell

@@ -70,7 +70,7 @@ def _from_pandas(frame: Any) -> Sheet:
         cells = zip(column.tolist(), column.isna().tolist(), strict=True)
         text = pl.Series([None if absent else str(cell) for cell, absent in cells], dtype=pl.String)
         if column.dtype.name == "category":
-            levels = dict.fromkeys(map(str, column.cat.categories))
+            levels = list(dict.fromkeys(map(str, column.cat.categories)))
             text = text.cast(pl.Enum(levels) if column.cat.ordered else pl.Categorical)
         columns[str(number)] = text.cast(pl.Float64) if column.dtype.kind == "f" else text
     return replace(from_polars(NAME, pl.DataFrame(columns)), names=[str(name) for name in frame.columns])

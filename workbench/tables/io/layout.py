@@ -180,7 +180,9 @@ def _named(sheet: Sheet) -> Sheet:
     """Give every column a unique name, and drop those with neither name nor content."""
     tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in sheet.names]
     columns = [
-        column for column, name in enumerate(tidy) if not NO_NAME.fullmatch(name) or sheet.cells[:, column].filled().any()
+        column
+        for column, name in enumerate(tidy)
+        if not NO_NAME.fullmatch(name) or sheet.cells[:, column].filled().any()
     ]
     if not columns:
         raise UsageError(f"{sheet.source} is empty")

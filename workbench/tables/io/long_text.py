@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
+from os import SEEK_END
 from typing import BinaryIO
 
 import numpy as np
@@ -32,7 +33,7 @@ def read(name: str, file: BinaryIO, options: TableOptions, labels: Collection[st
     if options.encoding or options.decimal == "comma" or len(file.read(BYTES_PER_PIECE)) < BYTES_PER_PIECE:
         return None
     try:
-        top = delimited.read(name, start, options.separator, None)
+        top = delimited.read(name, start.removesuffix(b"\n").removesuffix(b"\r"), options.separator, None)
     except UsageError:
         return None
     sample = top.cells[HEADER_SEARCH:]
@@ -49,13 +50,17 @@ def read(name: str, file: BinaryIO, options: TableOptions, labels: Collection[st
     for row, column in np.argwhere(np.isnan(top.cells.values[:HEADER_SEARCH])).tolist() if keys else ():
         numeric[column] &= name_key(top.cells.words[int(top.cells.at[row, column])]) not in keys
 
-    file.seek(len(start))
-    most_rows = len(top) + 1 + sum(_count(piece, "\n") for piece in _pieces(file))
-    limits.check_shape(name, most_rows - 1, width)
+    # Room that no row uses costs no memory.
+    expected = SAMPLE_LINES * file.seek(0, SEEK_END) // len(start)
+    most_rows = min(3 * expected, limits.MOST_ROWS, limits.MOST_CELLS // width)
+    if most_rows < len(top):
+        return None
     file.seek(len(start))
     text = top.cells.text().replace("", None).reshape((len(top), width)).arr.to_struct().struct.unnest()
     try:
-        cells = Cells.from_frames(_frames(text, file, top.separator or ",", numeric), most_rows, numeric)
+        cells = Cells.from_frames(
+            _frames(text, file, top.separator or ",", numeric, most_rows), most_rows, numeric
+        )
     except (Irregular, pl.exceptions.PolarsError):
         return None
     added = np.arange(1, len(cells.at) - len(top) + 1)
@@ -70,15 +75,19 @@ def read(name: str, file: BinaryIO, options: TableOptions, labels: Collection[st
 def _pieces(file: BinaryIO) -> Iterator[bytes]:
     while piece := file.read(BYTES_PER_PIECE):
         end = file.readline()
-        yield piece + end if end else piece.rstrip(b"\r\n")
+        if piece := piece + end if end else piece.rstrip(b"\r\n"):
+            yield piece
 
 
 def _count(piece: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
 
 
-def _frames(top: pl.DataFrame, file: BinaryIO, separator: str, numeric: BoolArray) -> Iterator[pl.DataFrame]:
+def _frames(
+    top: pl.DataFrame, file: BinaryIO, separator: str, numeric: BoolArray, room: int
+) -> Iterator[pl.DataFrame]:
     yield top
+    room -= top.height
     typed = {
         name: pl.Float64 if number else pl.String for name, number in zip(top.columns, numeric, strict=True)
     }
@@ -92,9 +101,10 @@ def _frames(top: pl.DataFrame, file: BinaryIO, separator: str, numeric: BoolArra
         if b'"' in piece:
             inside = frame.select(pl.col(pl.String).str.count_matches(separator, literal=True).sum())
             separators += sum(inside.row(0)) if inside.width else 0
-            if f'{separator} "'.encode() in piece:
+            lines = _count(piece, "\n") + (not piece.endswith(b"\n"))
+            if lines != frame.height or f'{separator} "'.encode() in piece:
                 raise Irregular
-        lines = _count(piece, "\n") + (not piece.endswith(b"\n"))
-        if (frame.height, separators) != (lines, _count(piece, separator)):
+        room -= frame.height
+        if room < 0 or separators != _count(piece, separator):
             raise Irregular
         yield frame
