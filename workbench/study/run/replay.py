@@ -9,12 +9,12 @@ from workbench import specs
 from workbench.analysis.records import FROM_PYTHON, MethodInfo, ScenarioInfo
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Streams
 from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan
 from workbench.study.store.folder import RunFolder
 from workbench.study.workers import stages
+from workbench.study.workers.job import ALL_ROWS
 from workbench.study.workers.threads import one_thread
 
 Info = TypeVar("Info", MethodInfo, ScenarioInfo)
@@ -32,7 +32,9 @@ def plan_from_specs(method: Any, data: Any, base: Path = Path(), **keys: Any) ->
     return plan
 
 
-def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Plan, list[str]]:
+def plan_from_folder(
+    folder: RunFolder, method: str, scenario: str, rep: int | None
+) -> tuple[Plan, list[str]]:
     """The fit that a run's labels stand for, and what has changed since that run."""
     manifest = folder.manifest()
     study = manifest.study
@@ -52,7 +54,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
         if FROM_PYTHON.search(part.spec):
             raise UsageError(
                 f"{part.label} was passed from Python, so it is replayed there: "
-                f"wb.replay(method, data, rep=..., seed={study.seed})"
+                f"{study.replay_command(scenario, method, rep)}"
             )
     plan = plan_from_specs(
         (method, method_info.spec),
@@ -60,6 +62,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
         folder.path / (manifest.base or ""),
         metrics=metrics or None,
         seed=study.seed,
+        common_random_numbers=study.common_random_numbers,
         reps=scenario_info.reps,
     )
     changes = (provenance.change_since(before) for provenance, before in plan.manifest.replacements(manifest))
@@ -69,7 +72,7 @@ def plan_from_folder(folder: RunFolder, method: str, scenario: str) -> tuple[Pla
 def replay(plan: Plan, rep: int | None) -> Replayed:
     """No ``rep`` means the fit to all the rows of a table, which has no scores."""
     job, [scenario], [method] = plan.job, plan.job.scenarios, plan.job.methods
-    streams = Streams(scenario.entropy, int(rep or 0))
+    streams = scenario.streams(ALL_ROWS if rep is None else int(rep))
     with one_thread():
         warm_up(job.components())
         replicate = stages.draw(scenario.generator, streams, scenario.seeder, whole=rep is None)
