@@ -204,10 +204,9 @@ def test_reasons_for_leaving_a_column_out_are_true():
     assert says(table.notices, "'pressure': text that differs in every row")
 
 
-def test_the_family_is_said_and_a_stray_code_is_named():
-    assert says(wb.read_table(with_column(y=[0, 1]), "y").notices, "family is binomial")
+def test_a_stray_code_in_the_target_is_named():
     table = wb.read_table(with_column(y=[0, 1] * 11 + [9, 1]), "y")
-    assert says(table.notices, "family is gaussian", "but for 9 on row 23")
+    assert says(table.notices, "two classes", "but for 9 on row 23")
 
 
 def test_references():

@@ -22,8 +22,7 @@ class Target(NamedTuple):
     """NaN where a row has none."""
     family: Loss
     classes: tuple[str, str] | None = None
-    reason: str = ""
-    """Why the family is the default for it."""
+    notices: tuple[str, ...] = ()
 
 
 def read(
@@ -64,29 +63,30 @@ def read(
             family = family or default_family(False)
             if reason := family.refuses(y[~np.isnan(y)]):
                 raise UsageError(f"{sheet.source}: {name} does not suit --family {family.name}: {reason}")
-            return Target(y, family, None, _why_numeric(sheet, column, distinct))
+            return Target(y, family, None, () if options.family else _strays(sheet, column, distinct))
         levels, yes = [f"{value:.15g}" for value in distinct], 1
         y = np.where(np.isnan(y), np.nan, y == distinct[1])
     event = (
         (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
     )
     classes = (levels[1 - event], levels[event])
-    return Target(y if event else 1 - y, family or default_family(True), classes, "has two values")
+    return Target(y if event else 1 - y, family or default_family(True), classes)
 
 
-def _why_numeric(sheet: Sheet, column: int, distinct: FloatArray) -> str:
-    reason = f"has {counted(len(distinct), 'different number')}"
-    if 2 < len(distinct) <= FEW_IN_CLASS:
-        y = sheet.cells.values[:, column]
-        usual = np.sort(distinct[np.argsort(-(y[:, None] == distinct).sum(axis=0))[:2]])
-        others = ~np.isin(y, usual) & ~np.isnan(y)
-        if others.mean() <= FEW_OTHERS:
-            strays = listed((f"{value:g}" for value in np.unique(y[others])), quote=False)
-            reason += (
-                f". It would have two classes, {usual[0]:g} and {usual[1]:g}, "
-                f"but for {strays} on {places(sheet.unit, sheet.lines[others])}"
-            )
-    return reason
+def _strays(sheet: Sheet, column: int, distinct: FloatArray) -> tuple[str, ...]:
+    """A notice if only a few cells keep the target from having two classes."""
+    if not 2 < len(distinct) <= FEW_IN_CLASS:
+        return ()
+    y = sheet.cells.values[:, column]
+    usual = np.sort(distinct[np.argsort(-(y[:, None] == distinct).sum(axis=0))[:2]])
+    others = ~np.isin(y, usual) & ~np.isnan(y)
+    if others.mean() > FEW_OTHERS:
+        return ()
+    strays = listed((f"{value:g}" for value in np.unique(y[others])), quote=False)
+    return (
+        f"{quoted(sheet.names[column])} would have two classes, {usual[0]:g} and {usual[1]:g}, but for "
+        f"{strays} on {places(sheet.unit, sheet.lines[others])}. So it is fitted as a number (--family).",
+    )
 
 
 def _chosen_event(levels: list[str], event: str | float, name: str) -> int:
@@ -129,19 +129,17 @@ def read_like(sheet: Sheet, column: int, classes: tuple[str, str] | None) -> Flo
     return y
 
 
-def describe(target: str, outcome: Target, y: FloatArray, *, chosen: bool) -> tuple[str, list[str]]:
-    """The target's description for a report, and any notices. ``chosen`` says that --family was given."""
-    why = f"The family is {outcome.family.name} (--family), since {quoted(target)} {outcome.reason}."
-    notices = [] if chosen else [why]
+def describe(target: str, outcome: Target, y: FloatArray) -> tuple[str, list[str]]:
+    """The target's description for a report, and any notices."""
     if outcome.classes is None:
-        return f"{target} ({outcome.family.name})", notices
+        return f"{target} ({outcome.family.name})", list(outcome.notices)
     other, event = outcome.classes
     events, rarer = int(y.sum()), int(min(y.sum(), len(y) - y.sum()))
     if not rarer:
         raise UsageError(
             f"the rows that are left all have {quoted(outcome.classes[events > 0])} as {quoted(target)}"
         )
-    notices += [
+    notices = [
         f"The event is {quoted(target)} = {quoted(event)} ({counted(events, 'row')}), "
         f"against {quoted(other)} ({len(y) - events:,}); --event chooses it."
     ]

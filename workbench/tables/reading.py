@@ -79,9 +79,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     facts: dict[str, float | str] = {"File": train.sheet.source}
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
-        facts["Target"], about_target = outcome.describe(
-            train.sheet.names[target], found, data.y, chosen=options.family is not None
-        )
+        facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data.y)
         notices += about_target + _repeated_rows(train, data)
     facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
     facts["Predictors"] = f"{data.p:,}" + (
