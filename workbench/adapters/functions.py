@@ -17,7 +17,7 @@ from workbench.adapters.base import (
 from workbench.adapters.returned import read_result
 from workbench.contracts import checks, labels
 from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.component import Component
+from workbench.contracts.component import FEATURES, ROW_FEATURES, Component
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, UsageError, shorten
 from workbench.contracts.fit import Fit
@@ -53,6 +53,8 @@ class FunctionMethod(FunctionAdapter, AdaptedMethod):
         "penalty_weights",
         "family",
         "names",
+        "status",
+        "offset",
         "validation",
         "lambdas",
     )
@@ -64,17 +66,30 @@ class FunctionMethod(FunctionAdapter, AdaptedMethod):
     def needs(self) -> frozenset[str]:  # type: ignore[override]
         return frozenset({"validation"} if self.takes("validation") else ())
 
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        named = frozenset(filter(self.takes, ROW_FEATURES))
+        return named | {"loss"} if "status" in named else named
+
     def refuses(self, data: Data) -> str | None:
         features = (
+            ("status", data.status is not None, FEATURES["status"]),
+            ("offset", data.offset is not None, FEATURES["offset"]),
             ("sample_weights", data.weights is not None, "weighted rows"),
             ("penalty_weights", data.penalty_weights is not None, "kept or weighted columns"),
-            ("family", not data.family.is_least_squares, f"a {data.family.name} outcome"),
+            (
+                "family",
+                not data.family.is_least_squares and data.status is None,
+                f"a {data.family.name} outcome",
+            ),
         )
         for argument, present, what in features:
             if present and not self.takes(argument):
                 return f"the function has no argument {argument!r}, so it cannot honour {what}"
         if self.takes("validation") and data.validation is None:
             return f"needs {WHERE_NEEDS_COME_FROM['validation']}"
+        if self.takes("validation") and data.features & ROW_FEATURES:
+            return "its argument 'validation' holds X and y alone, with no status or offset"
         if self.takes("folds") and data.time is not None:
             return "fold numbers cannot keep training rows before test rows; take 'splits' and not 'folds'"
         return None
@@ -92,6 +107,8 @@ class FunctionMethod(FunctionAdapter, AdaptedMethod):
                 penalty_weights=lambda: _copy(data.penalty_weights),
                 family=lambda: data.family.name,
                 names=lambda: data.names,
+                status=lambda: _copy(data.status),
+                offset=lambda: _copy(data.offset),
                 validation=lambda: _validation(data),
                 lambdas=lambda: _copy((grid or {}).get("lam")),
             )
@@ -200,6 +217,8 @@ class FunctionMetric(FunctionAdapter, Metric):
         "truth",
         "X_test",
         "y_test",
+        "status_test",
+        "offset_test",
     )
 
     @property
@@ -207,12 +226,22 @@ class FunctionMetric(FunctionAdapter, Metric):
         return getattr(self.function, "better", None)
 
     @property
-    def needs(self) -> frozenset[str]:  # type: ignore[override]
-        # Inferred from its arguments and from the attributes that it reads, such as ``replicate.truth``.
+    def _words(self) -> set[str]:
+        """Its arguments and the attributes that it reads, such as ``replicate.truth``."""
         read = getattr(getattr(innermost(self.function), "__code__", None), "co_names", ())
-        words = {*self.positional, *self.named, *read}
-        signs = {"truth": {"truth", "beta"}, "test": {"test", "X_test", "y_test"}, "path": {"path", "tuning"}}
-        return frozenset(need for need, names in signs.items() if words & names)
+        return {*self.positional, *self.named, *read}
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        test = {"test", "X_test", "y_test", "status_test", "offset_test"}
+        signs = {"truth": {"truth", "beta"}, "test": test, "path": {"path", "tuning"}}
+        return frozenset(need for need, names in signs.items() if self._words & names)
+
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        if not any(map(self.takes, ("replicate", "X_test", "y_test"))):
+            return ROW_FEATURES
+        return frozenset(feature for feature in ROW_FEATURES if self._words & {feature, f"{feature}_test"})
 
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
         if self.takes("path") and not fit.has_path:
@@ -229,6 +258,8 @@ class FunctionMetric(FunctionAdapter, Metric):
             truth=lambda: replicate.truth,
             X_test=lambda: np.array(replicate.train.filled(source.test)),
             y_test=lambda: np.array(source.test.y),
+            status_test=lambda: _copy(source.test.status),
+            offset_test=lambda: _copy(source.test.offset),
         )
         if value is not None and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
             raise ContractError(f"metric {self.label!r} must return one number, not {shorten(repr(value))}")
