@@ -149,7 +149,7 @@ def test_any_fit_shows_itself(method, tmp_path):
     page = fitted.report(tmp_path / "fit.html").read_text(encoding="utf-8")
     for html in (page, fitted._repr_html_(), fitted.fit._repr_html_()):
         assert "(intercept)" in html
-        assert "&lt;/script&gt;&lt;b&gt;x" in html
+        assert ("&lt;/script&gt;&lt;b&gt;x" in html) == (html is page or method != "lasso(lam=99)")
 
 
 @pytest.mark.parametrize(("family", "name"), [("binomial", "odds ratio"), ("poisson", "rate ratio")])
