@@ -4,15 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from table_files import CLEAN, INPUTS, TARGET, says, simulated, written
+from table_files import CLEAN, INPUTS, TARGET, says, simulated, with_column, written
 
 import workbench as wb
 
 OTHER = INPUTS / "other"
-
-
-def with_column(n=24, **columns):
-    return simulated(n, 2).with_columns(pl.Series(name, (cells * n)[:n]) for name, cells in columns.items())
 
 
 def test_missing_cells_are_counted_and_left_for_each_split_to_fill():
@@ -53,7 +49,7 @@ def test_damaged_files(name, message):
         (["yes", "yes", "no"], ["z=yes"]),
         (["是", "是", "否"], ["z=是"]),
         (["+", "+", "-"], ["z=+"]),
-        (["None", "None", "Mild", "NA"], ["z=Mild"]),
+        (["None", "None", "Mild", "NA"], ["z=Mild", "z=NA"]),
         (["placebo", "placebo", "10mg", "20mg"], ["z=10mg", "z=20mg"]),
         (["1st", "1st", "2nd", "3rd"], ["z=2nd", "z=3rd"]),
         (["1", "2", "-", "None"], ["z"]),
@@ -65,9 +61,13 @@ def test_categories(cells, names):
     assert list(wb.read_table(with_column(z=cells), "y").data.names[2:]) == names
 
 
-def test_a_missing_level_is_missing_in_every_indicator():
-    data = wb.read_table(with_column(z=["a", "a", "a", "b", "c", None]), "y").data
-    np.testing.assert_allclose(data.X[5, 2:], [0.2, 0.2])
+def test_a_blank_is_a_level_unless_missing_rows_are_dropped():
+    frame = with_column(z=["a", "a", "a", "b", "c", None], ticked=["x", None], one=[1, None, None])
+    data = wb.read_table(frame, "y").data
+    assert data.names[2:] == ("z=b", "z=c", "z=(blank)", "ticked=x", "one=1")
+    assert data.X[5, 2:].tolist() == [0, 0, 1, 0, 0]
+    complete = wb.read_table(frame, "y", missing="drop").data
+    assert (complete.n, complete.names[2:]) == (20, ("z=b", "z=c", "ticked=x", "one=1"))
 
 
 def test_numeric_identifiers_are_left_out_unless_asked_for():
@@ -86,7 +86,11 @@ def test_declared_missing_marks_and_mixed_categories():
     with pytest.raises(wb.UsageError, match="--categorical"):
         wb.read_table(frame, "y")
     assert wb.read_table(frame, "y", na=["3+", -999]).data.X[:4, 2].tolist() == [1, 2, 1.5, 1.5]
-    assert wb.read_table(frame, "y", categorical="z", na="-999").data.names[2:] == ("z=2", "z=3+")
+    assert wb.read_table(frame, "y", categorical="z", na="-999").data.names[2:] == (
+        "z=2",
+        "z=3+",
+        "z=(blank)",
+    )
 
 
 def test_columns_that_share_a_name_are_all_used(tmp_path):

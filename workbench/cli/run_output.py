@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from workbench.api import studies
 from workbench.api.results import Results
+from workbench.report.column_overview import overview_lines
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan
 from workbench.study.run import preview
@@ -68,6 +69,8 @@ def _present_plan(run: Run) -> None:
     print(f"{study.title}\nMetrics: {', '.join(metric.label for metric in study.metrics)}")
     for info in study.scenarios:
         print(f"\n{info.label}\n  {info.n:,} x {info.p:,}, {info.reps:,} replications")
+        for line in [*overview_lines(info.columns), ""] if info.columns else ():
+            print(f"  {line}".rstrip())
         rows = [
             [label, *(f"{count:,}" for count in cell[:-1]), cell.note]
             for label, cell in cells[info.label].items()
