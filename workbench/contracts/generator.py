@@ -151,6 +151,19 @@ class Replicate:
 
 
 @dataclass(frozen=True)
+class ColumnSummary:
+    """One column of a user's table, as a report lists it."""
+
+    name: str
+    role: str
+    type: str
+    values: str
+    """The range, or the levels with the reference first."""
+    missing: int
+    label: str = ""
+
+
+@dataclass(frozen=True)
 class Description:
     """What a report says about a scenario, and how its replicates relate.
 
@@ -160,6 +173,7 @@ class Description:
         overlap: test rows over training rows where replicates resplit one table; 0 where they are
             independent.
         note: explains the facts, under their table.
+        columns: for a user's table, its ``columns``.
 
     Example:
         >>> wb.Description({"Signal-to-noise ratio": 2.4}, note="The ratio is of variances.")
@@ -169,6 +183,7 @@ class Description:
     notices: tuple[str, ...] = ()
     overlap: float = 0.0
     note: str = ""
+    columns: tuple[ColumnSummary, ...] = ()
 
 
 @dataclass(frozen=True)
