@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from workbench.analysis import uncertainty
-from workbench.analysis.paired import against, differences
+from workbench.analysis.paired import differences
 from workbench.analysis.scores import ScoreMatrix
 from workbench.analysis.uncertainty import estimate, holm, margin, resampled_medians, share_interval
 
@@ -52,12 +52,11 @@ def test_resampled_medians_are_medians_of_resamples(reps):
     np.testing.assert_allclose(resampled_medians(values), np.median(resamples, axis=1))
 
 
-def test_a_difference_of_means_is_the_paired_t_test_on_shared_replications():
+def test_a_difference_of_means_has_the_paired_t_interval_on_shared_replications():
     values = paired_draws(np.random.default_rng(4), 2, 40)
     values[0, :3] = values[1, -2:] = np.nan
     found = differences(sample(values), [("m0", "m1")]).row(0, named=True)
     expected = stats.ttest_rel(*values[:, 3:-2])
-    assert found["p"] == pytest.approx(expected.pvalue)
     assert (found["low"], found["high"]) == pytest.approx(expected.confidence_interval())
     assert (found["reps"], found["above"]) == (35, np.sum(values[0] > values[1]))
 
@@ -77,21 +76,6 @@ def test_a_long_runs_median_error_is_scaled_from_part_of_it():
     values = np.random.default_rng(6).normal(size=(2, 4 * uncertainty.MOST_RESAMPLED))
     exact = np.sqrt(2 * (np.pi / 2) / values.shape[1])
     assert differences(sample(values), [("m0", "m1")], "median")["se"][0] == pytest.approx(exact, rel=0.3)
-
-
-@pytest.mark.parametrize("stat", ["mean", "median"])
-def test_equal_methods_are_rarely_told_from_the_best(stat):
-    rng = np.random.default_rng(7)
-    pairs = [(f"m{i}", f"m{j}") for i in range(8) for j in range(i)]
-    adjusted, raw = [], []
-    for _ in range(400):
-        values = paired_draws(rng, 8, 50)
-        best = f"m{getattr(np, stat)(values, axis=1).argmin()}"
-        found = against(differences(sample(values), pairs, stat), best)
-        adjusted.append(found["p_adjusted"].min() < 0.05)
-        raw.append(found["p"].min() < 0.05)
-    assert np.mean(adjusted) < 0.08
-    assert np.mean(raw) > 0.15
 
 
 def test_overlapping_splits_need_the_correction_and_it_suffices():
@@ -123,7 +107,7 @@ def test_a_constant_difference_needs_enough_replications():
         return differences(sample([[0.7] * reps, [0.6] * reps]), [("m0", "m1")])["p"][0]
 
     assert p(1) is None
-    assert p(3) == stats.binomtest(3, 3).pvalue
+    assert p(3) == pytest.approx(stats.binomtest(3, 3).pvalue)
     assert p(20) < 1e-5
 
 

@@ -61,6 +61,7 @@ def small_study(out, **keys):
 def test_a_summary_that_cannot_be_replaced_costs_nothing_else(tmp_path, monkeypatch, capsys):
     small_study(tmp_path)
     before = (tmp_path / "summary.csv").read_bytes()
+
     # Only Windows protects a file that is open, so elsewhere its refusal is imitated.
     def refusing(usual, *paths, **keywords):
         if Path(paths[-1]) == tmp_path / "summary.csv":

@@ -11,11 +11,12 @@ import polars as pl
 
 from workbench.analysis.checks import require, scenarios_where
 from workbench.analysis.records import CELL, Records, ScenarioInfo, Stat, Where
-from workbench.analysis.scenarios import parameter_frame, sweeps, swept
+from workbench.analysis.scenarios import parameter_frame
 from workbench.analysis.scores import summarise_values
 from workbench.analysis.study import Analysis
-from workbench.contracts.errors import UsageError, suggest
+from workbench.contracts.errors import UsageError
 from workbench.report import verdict
+from workbench.report.bias_table import bias_table, chosen_estimates
 from workbench.report.context import Context
 from workbench.report.export import export
 from workbench.report.figure import Figure
@@ -62,7 +63,7 @@ class Results:
 
     @property
     def headline(self) -> str | None:
-        """The metric of the verdict: the first that ranks the methods. None if nothing was scored."""
+        """The metric of the verdict: the first that has a direction. None if nothing was scored."""
         return self._context.headline
 
     @property
@@ -193,6 +194,9 @@ class Results:
         stat: Stat = "mean",
         methods: Sequence[str] | None = None,
         where: Where | None = None,
+        rows: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> FormattedTable:
         """Estimates with their errors and the best marked. It has ``to_latex``, ``to_csv`` and ``frame``.
 
@@ -201,61 +205,143 @@ class Results:
             stat: "mean" or "median".
             methods: the labels of those to show, in this order. The marks still refer to all methods.
             where: picks scenarios by parameter or label, as ``{"n": [50, 100]}`` or ``{"scenario": "wide"}``.
+            rows: what goes down the side, outermost first: parameters, "scenario", "method" or "metric".
+                Without ``columns``, the rest goes along the top.
+            columns: what goes along the top. The rest goes down the side, after ``rows``.
+            labels: text to show in place of the name of a metric, method or parameter, or of a parameter's
+                value, which is named as "p=10".
 
         Example:
             >>> results.table("rpe", stat="median", where={"n": 50}).to_latex("table.tex")
+            >>> results.table("rpe", rows=["n", "method"], columns="sigma", labels={"sigma": "σ"})
         """
         chosen = _names(metrics) or self._context.measured or list(self._context.metrics)
         self._check(chosen, stat, _names(methods))
-        return metric_table(self._context, chosen, stat, self._scenarios(where), _names(methods))
+        return metric_table(
+            self._context,
+            chosen,
+            stat,
+            self._scenarios(where),
+            _names(methods),
+            rows=_names(rows),
+            columns=_names(columns),
+            labels=labels,
+        )
+
+    def coefficients(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        methods: Sequence[str] | None = None,
+        where: Where | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> FormattedTable:
+        """A table of each coefficient's bias and standard deviation. Its ``frame`` adds errors and the RMSE.
+
+        Args:
+            variables: their names; by default up to eight, the true ones first.
+            methods: the labels of those to show, in this order.
+            where: picks scenarios, as in ``table``. Those without a fixed truth are left out.
+            labels: text to show in place of the name of a variable, method or parameter.
+
+        Example:
+            >>> results.coefficients(["x1", "x2"], where={"n": 50}).to_latex("bias.tex")
+        """
+        self._check([], methods=_names(methods))
+        estimates = chosen_estimates(self._context, self._scenarios(where), _names(variables))
+        return bias_table(self._context, estimates, _names(methods) or self.palette.labels, labels or {})
+
+    def selection(self, where: Where | None = None) -> pl.DataFrame:
+        """How often each method selects each variable: ``share``, ``reps``, ``low`` and ``high``.
+
+        Args:
+            where: picks scenarios, as in ``table``.
+
+        Example:
+            >>> results.selection().filter(variable="x1")
+        """
+        chosen = (self._context.scenarios[label] for label in self._scenarios(where))
+        return pl.concat(self._context.selection(scenario).drop("column") for scenario in chosen)
+
+    def levels(self) -> pl.DataFrame:
+        """Each level that a method promises, in each scenario, with its mean and whether it was ``kept``.
+
+        Example:
+            >>> results.levels().filter(kept=False)
+        """
+        return self._analysis.level_checks.clone()
+
+    def words(self, metric: str) -> str:
+        """What the report calls a metric.
+
+        Args:
+            metric: a metric's label.
+
+        Example:
+            >>> results.words("fdr")
+            'false discovery rate'
+        """
+        self._check([metric])
+        return self._context.words[metric]
 
     def chart(
         self,
-        metric: str,
+        metric: str | Sequence[str],
         x: str | None = None,
         *,
+        facet: str | Sequence[str | None] | None = None,
         stat: Stat = "mean",
         methods: Sequence[str] | None = None,
         where: Where | None = None,
+        reference: float | Mapping[str, float] | None = None,
+        log: str = "",
+        shared: bool = True,
+        width: str | float | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> alt.typing.ChartType:
         """An Altair chart of a metric with its 95% intervals. Its ``save`` writes PDF, PNG or SVG.
 
         Args:
-            metric: a metric's label.
-            x: a swept parameter or another metric to draw it against; by default there is a row per method.
+            metric: a metric's label, or several, to be drawn one above another.
+            x: a swept number of the scenarios or of the methods, or another metric. By default there is a
+                row per method.
+            facet: the parameter that the panels differ in, or two as ``[rows, columns]``. By default there
+                is a panel for each combination of whatever else varies.
             stat: "mean" or "median".
             methods: the labels of those to draw.
             where: picks scenarios, as in ``table``.
+            reference: a value of the metric to mark with a line, or such values by metric. A level that a
+                method promises is marked without asking.
+            log: the axes to make logarithmic: "x", "y" or "xy".
+            shared: whether the panels of a metric share their scales.
+            width: for print, "column" (85 mm), "page" (170 mm) or a number of points. The whole figure gets
+                that width, with type of 8 points and lines that differ in grey.
+            labels: text to show in place of the name of a metric, method or parameter, or of a panel's
+                heading, which is named as "p=10".
 
         Example:
-            >>> results.chart("rpe", x="n").properties(title="Prediction error").save("figure.pdf")
+            >>> chart = results.chart("rpe", x="n", facet=["sigma", "rho"], width="page", labels={"rho": "ρ"})
+            >>> chart.save("figure.pdf")
         """
-        from workbench.report.charts.estimates import interval_chart, sweep_chart
+        from workbench.report.charts.layout import Options
+        from workbench.report.charts.paper import authors_chart, checked_options
 
-        self._check([metric], stat, _names(methods))
-        context = self._context
-        ranked = self._analysis.ranked(metric, stat).filter(
+        metrics = _names(metric) or self._context.measured
+        references = dict(reference) if isinstance(reference, Mapping) else dict.fromkeys(metrics, reference)
+        self._check([*metrics, *references], stat, _names(methods))
+        options = checked_options(
+            self._context, facet, width, Options(log=log or "", shared=shared, labels=labels or {})
+        )
+        chosen = (
             pl.col("scenario").is_in(self._scenarios(where)),
             pl.col("method").is_in(_names(methods) or list(self._analysis.roles)),
             pl.col("reps") > 0,
         )
-        if ranked.is_empty():
-            raise UsageError(f"there is no value of {metric} to draw")
-        if x is None:
-            return interval_chart(context, ranked, metric, stat).to_altair()
-        if x in context.measured:
-            axes = f"{stat.capitalize()} {x}", f"{stat.capitalize()} {metric}"
-            if (figure := self.scatter(self.estimates(x, stat=stat), ranked, axes)) is None:
-                raise UsageError(f"no method has values of both {metric} and {x} in these scenarios")
-            return figure.to_altair()
-        drawn = [context.scenarios[label] for label in ranked["scenario"].unique()]
-        if x not in (parameters := swept(context.study.scenarios)):
-            raise UsageError(
-                f"x must be a swept parameter or a metric. {suggest(x, parameters + context.measured)}"
-            )
-        if not sweeps(drawn, x):
-            raise UsageError(f"no two of these scenarios differ only in the number {x}, so there is no line")
-        return sweep_chart(context, ranked, metric, stat, x).to_altair()
+        estimates = {
+            name: self._analysis.ranked(name, self._analysis.usable_stat(name, stat)).filter(chosen)
+            for name in metrics
+        }
+        return authors_chart(self._context, estimates, references, x, stat, options)
 
     def scatter(
         self,
