@@ -22,6 +22,7 @@ COPIES_OF_X = 3.5
 PER_ROW, PER_ROW_IF_TUNED = 30, 300
 PER_ROW_AND_FOLD, PER_COLUMN_AND_FOLD = 3, 10
 MOST_PARTIAL_GRAMS = 15
+EXTRA_IF_WIDE = 11e6
 IDLE_WORKER_BYTES = 200e6
 BYTES_PER_SCORE = 80
 """In memory, while a run is summarised."""
@@ -46,8 +47,9 @@ def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) 
     vectors = per_row * n + folds * (PER_ROW_AND_FOLD * n + PER_COLUMN_AND_FOLD * p)
     has_full_grams = p <= min(0.8 * n, NEVER_FULL_GRAM)
     grams = (folds if has_full_grams else min(folds, MOST_PARTIAL_GRAMS)) * min(n, p, NEVER_FULL_GRAM) ** 2
+    extra = EXTRA_IF_WIDE if p > n else 0
     # Drawing test rows takes a second copy of them for a moment.
-    return 8 * (COPIES_OF_X * n * p + vectors + grams + 2 * test_rows * p)
+    return 8 * (COPIES_OF_X * n * p + vectors + grams + extra + 2 * test_rows * p)
 
 
 def _training_sets(method: Method) -> int:
