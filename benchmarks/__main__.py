@@ -19,7 +19,8 @@ OURS = "workbench"
 
 
 def find_peers(rscripts: list[str], adelie: str) -> list[Peer]:
-    wanted = {"glmnet": rscripts, "ncvreg": rscripts, "scikit-learn": [sys.executable], "adelie": [adelie]}
+    wanted = dict.fromkeys(("glmnet", "ncvreg", "grpreg"), rscripts)
+    wanted |= {"scikit-learn": [sys.executable], "adelie": [adelie]}
     peers: list[Peer] = []
     for package, programs in wanted.items():
         before = len(peers)

@@ -24,9 +24,11 @@ JOBS = {
     "elastic_net_cv": ("elastic_net", "gaussian", True),
     "ridge_cv": ("ridge", "gaussian", True),
     "logistic_cv": ("lasso", "binomial", True),
+    "group_lasso_cv": ("group_lasso", "gaussian", True),
 }
 SIGMA = 3.0
 FOLDS = 10
+BLOCK_SIZE = 4
 
 
 @lru_cache(maxsize=1)
@@ -55,9 +57,13 @@ class Case:
     family: str
     cross_validated: bool
 
+    @property
+    def blocks(self) -> wb.IntArray:
+        return np.arange(self.X.shape[1]) // (BLOCK_SIZE if self.penalty == "group_lasso" else 1)
+
     def save(self, folder: Path) -> str:
         """Write the arrays, column by column, and return the request that tells a peer to run them."""
-        for name in ("X", "y", "lambdas", "folds"):
+        for name in ("X", "y", "lambdas", "folds", "blocks"):
             getattr(self, name).astype(float).T.tofile(folder / name)
         n, p = self.X.shape
         return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))

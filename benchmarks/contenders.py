@@ -16,7 +16,8 @@ PEER_JOBS = {
     "glmnet": (*LASSO_JOBS, "elastic_net_cv", "ridge_cv", "logistic_cv"),
     "ncvreg": ("scad_cv",),
     "scikit-learn": LASSO_JOBS,
-    "adelie": LASSO_JOBS,
+    "adelie": (*LASSO_JOBS, "group_lasso_cv"),
+    "grpreg": ("group_lasso_cv",),
 }
 
 
@@ -33,7 +34,7 @@ class Peer:
     """A process that stays warm. It prints its version, then answers each request with a time."""
 
     def __init__(self, package: str, program: str) -> None:
-        in_r = package in ("glmnet", "ncvreg")
+        in_r = package in ("glmnet", "ncvreg", "grpreg")
         script = [str(HERE / "r_peer.R")] if in_r else ["-m", "benchmarks.python_peer"]
         self.jobs = PEER_JOBS[package]
         self._process = subprocess.Popen(

@@ -24,7 +24,18 @@ def standardised(X: Any) -> tuple[Any, Any, Any]:
     return Z, mean, scale
 
 
-def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any) -> Any:
+def orthonormalise(Z: Any, starts: Any) -> Any:
+    """Make each block of Z orthonormal in place, and return the sparse matrix that did so."""
+    from scipy.sparse import block_diag
+
+    bases = []
+    for block in np.split(Z, starts[1:], axis=1):
+        bases.append(np.linalg.inv(np.linalg.cholesky(block.T @ block / len(Z))).T)
+        block[:] = block @ bases[-1]
+    return block_diag(bases, format="csr")
+
+
+def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any) -> Any:
     from sklearn.linear_model import LassoCV, lasso_path
 
     Z, mean, scale = standardised(X)
@@ -36,16 +47,20 @@ def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any) -> Any:
     return y.mean() - coefs @ mean, coefs
 
 
-def adelie(X: Any, y: Any, lambdas: Any, folds: Any) -> Any:
+def adelie(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any) -> Any:
     import adelie as ad
 
     Z, mean, scale = standardised(X)
-    solve = partial(ad.grpnet, Z, lmda_path=lambdas, early_exit=False, progress_bar=False, n_threads=1)
+    starts = np.unique(blocks, return_index=True)[1]
+    basis = orthonormalise(Z, starts) if len(starts) < len(blocks) else None
+    solve = partial(
+        ad.grpnet, Z, groups=starts, lmda_path=lambdas, early_exit=False, progress_bar=False, n_threads=1
+    )
     for k in [] if folds is None else np.unique(folds):
         state = solve(ad.glm.gaussian(y, weights=(folds != k) / np.sum(folds != k)))
         np.square(state.betas @ Z[folds == k].T + state.intercepts[:, None] - y[folds == k]).mean(axis=1)
     state = solve(ad.glm.gaussian(y))
-    coefs = state.betas.multiply(1 / scale).tocsr()
+    coefs = (state.betas if basis is None else state.betas @ basis.T).multiply(1 / scale).tocsr()
     return state.intercepts - coefs @ mean, coefs
 
 
@@ -57,9 +72,10 @@ def serve(name: str) -> None:
     print(version(name), flush=True)
     for request in sys.stdin:
         folder, n, p, _, _, cross_validated = request.rstrip("\n").split("\t")
-        X, y, lambdas, folds = (np.fromfile(Path(folder, file)) for file in ("X", "y", "lambdas", "folds"))
+        files = ("X", "y", "lambdas", "folds", "blocks")
+        X, y, lambdas, folds, blocks = (np.fromfile(Path(folder, file)) for file in files)
         X = np.ascontiguousarray(X.reshape(int(p), int(n)).T)
-        seconds, path = timed(partial(PEERS[name], X, y, lambdas, folds if int(cross_validated) else None))
+        seconds, path = timed(partial(PEERS[name], X, y, lambdas, folds if int(cross_validated) else None, blocks))
         if path is not None:
             intercepts, coefs = path
             dense = coefs.toarray() if hasattr(coefs, "toarray") else coefs

@@ -1,10 +1,13 @@
-# Serves timing requests for an installed R package: Rscript r_peer.R glmnet|ncvreg
+# Serves timing requests for an installed R package: Rscript r_peer.R glmnet|ncvreg|grpreg
 package <- commandArgs(trailingOnly = TRUE)[1]
 suppressMessages(library(package, character.only = TRUE))
 options(warn = -1)
 cat(as.character(packageVersion(package)), "\n")
 
-solve_case <- function(X, y, lambdas, folds, penalty, family, cross_validated) {
+solve_case <- function(X, y, lambdas, folds, blocks, penalty, family, cross_validated) {
+  if (package == "grpreg") {
+    return(cv.grpreg(X, y, blocks + 1, lambda = lambdas, fold = folds + 1)$fit)
+  }
   if (package == "ncvreg") {
     return(cv.ncvreg(X, y, penalty = "SCAD", lambda = lambdas, fold = folds + 1)$fit)
   }
@@ -27,10 +30,11 @@ while (length(line <- readLines(input, 1))) {
   y <- read("y")
   lambdas <- read("lambdas")
   folds <- read("folds")
+  blocks <- read("blocks")
   calls <- 0
   start <- now()
   while ((spent <- now() - start) < 0.2) {
-    fit <- solve_case(X, y, lambdas, folds, request[4], request[5], request[6] == "1")
+    fit <- solve_case(X, y, lambdas, folds, blocks, request[4], request[5], request[6] == "1")
     calls <- calls + 1
   }
   writeBin(as.vector(as.matrix(coef(fit))), file.path(request[1], "path"))

@@ -1,0 +1,43 @@
+"""What a fit predicts for a level of a factor that its training rows lack."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.blocks.bases import first_columns
+
+ROUNDING = 1e-9
+
+
+def with_unseen_levels(path: wb.Path, data: wb.Data) -> wb.Path:
+    """The same fits of the training rows, which give each unseen level the factor's mean effect.
+
+    Left at 0, it would be predicted as the reference level, whichever that happens to be.
+    """
+    if data.blocks is None:
+        return path
+    problem, labels = wb.prepare(data), first_columns(data)
+    usable = np.ones(data.p, dtype=bool) if data.penalty_weights is None else data.penalty_weights < np.inf
+    unseen = usable & ~problem.varies & (problem.x_mean == 0)
+    lacks_reference = np.abs(np.bincount(labels, problem.x_mean * usable) - 1) < ROUNDING
+    suspects = (lacks_reference | (np.bincount(labels, unseen) > 0)).nonzero()[0]
+    for label in np.intersect1d(suspects, labels[path.columns]) if len(suspects) else ():
+        columns = (usable & (labels == label)).nonzero()[0]
+        if not _are_indicators(problem, columns):
+            continue
+        covered = np.union1d(path.columns, columns)
+        values, intercepts = np.zeros((len(path), len(covered))), path.intercepts
+        values[:, covered.searchsorted(path.columns)] = path.values
+        places = covered.searchsorted(columns)
+        mean_effect = values[:, places] @ problem.x_mean[columns]
+        values[:, places[unseen[columns]]] = mean_effect[:, None]
+        if lacks_reference[label]:
+            values[:, places] -= mean_effect[:, None]
+            intercepts = intercepts + mean_effect * data.family.has_intercept
+        path = path.replace(coefs=values, intercepts=intercepts, columns=covered)
+    return path
+
+
+def _are_indicators(problem: wb.Problem, columns: wb.IntArray) -> bool:
+    """Whether each row is shared out among these columns and a reference. A filled cell is a fraction."""
+    cells = problem.columns(columns)[problem.weights > 0] * problem.x_scale[columns] + problem.x_mean[columns]
+    return bool(cells.min() > -ROUNDING and cells.sum(axis=1).max() < 1 + ROUNDING)

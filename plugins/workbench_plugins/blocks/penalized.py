@@ -1,0 +1,42 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.blocks.levels import with_unseen_levels
+from workbench_plugins.blocks.measures import Measures
+from workbench_plugins.blocks.task import BlockTask
+
+
+@dataclass(frozen=True)
+class BlockPenalized(wb.Penalized):
+    """``wb.Penalized``, with its grids and its steps along a non-convex path, on blocks."""
+
+    def task(self, data: wb.Data) -> BlockTask:
+        return BlockTask.of(data, self.penalty, self.rescales(data))
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
+        return with_unseen_levels(super().path(data, rng, grid), data)
+
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
+        return map(with_unseen_levels, super().paths(datasets, rng, grid), datasets)
+
+    def measures(self, task: wb.Task, solution: wb.Solution, path: wb.Path) -> dict[str, wb.Measure]:
+        assert isinstance(task, BlockTask)
+        measures, root_ranks = Measures(self.penalty, task, solution), np.sqrt(task.bases.ranks)
+        return {
+            "df": measures.df,
+            "effective_df": measures.effective_df,
+            "objective": measures.objective,
+            "shortfall": wb.shortfall(
+                task.problem,
+                path,
+                task.weights,
+                unshrunk=None if self.penalty.shape.convex else measures.unshrunk,
+                dimensions=measures.dimensions,
+                gradient_sizes=lambda gradient: task.gradient_sizes(gradient) / task.bases.by_column(root_ranks, 1),
+            ),
+        }
