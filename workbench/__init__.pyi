@@ -43,6 +43,7 @@ from .contracts.method import Method as Method
 from .contracts.method import Tuner as Tuner
 from .contracts.metric import Metric as Metric
 from .contracts.path import Grid as Grid
+from .contracts.path import Measure as Measure
 from .contracts.path import Path as Path
 from .contracts.penalty import Penalty as Penalty
 from .contracts.piecewise import Piece as Piece
@@ -55,7 +56,9 @@ from .contracts.solver import Task as Task
 from .fitting.compiled import inlined as inlined
 from .fitting.compiled import kernel as kernel
 from .fitting.compiled import subroutine as subroutine
+from .fitting.grid_end import shortfall as shortfall
 from .fitting.lambda_method import LambdaMethod as LambdaMethod
+from .fitting.measures import smoother_trace as smoother_trace
 from .fitting.penalized import Penalized as Penalized
 from .fitting.problem import prepare as prepare
 from .fitting.refit import refit as refit

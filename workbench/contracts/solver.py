@@ -39,6 +39,10 @@ class Task(NamedTuple):
         """Whether each penalty's derivative is taken at ``v_j |b_j|``, with v from ``wb.curvatures``."""
         return False
 
+    def gradient_sizes(self, neg_gradient: FloatArray) -> FloatArray:
+        """For each column, what the penalty's slope must match to hold it at zero."""
+        return abs(neg_gradient)
+
 
 class RescaledTask(Task):
     """A task for a non-convex penalty beyond least squares. Only a solver that supports it is given one."""

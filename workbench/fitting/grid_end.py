@@ -33,14 +33,26 @@ def shortfall(
     *,
     at_most_lambda: bool = False,
     unshrunk: Callable[[], IntArray] | None = None,
+    dimensions: Callable[[], FloatArray] | None = None,
+    gradient_sizes: Callable[[FloatArray], FloatArray] = np.abs,
 ) -> Measure:
-    """For each candidate, the factor by which its lambda should still fall; 0 where it fits noise.
+    """The measure "shortfall": the factor by which each lambda should still fall; 0 where it fits noise.
 
-    With ``at_most_lambda``, no more of a gradient counts as held back than lambda times the column's weight.
-    ``unshrunk`` counts each candidate's coefficients that a non-convex penalty has let go.
+    Args:
+        problem: from ``wb.prepare``.
+        path: candidates over lambda, fitted to that problem.
+        weights: each column's usable penalty weight.
+        at_most_lambda: whether no more of a gradient counts as held back than lambda times the weight.
+        unshrunk: counts each candidate's coefficients that a non-convex penalty has let go.
+        dimensions: counts the rows that each candidate uses up; by default one for each selected column.
+        gradient_sizes: from the columns' gradients, the sizes to set against their standard error.
+
+    Example:
+        >>> path.measures["shortfall"] = wb.shortfall(wb.prepare(data), path, np.ones(data.p))
     """
     # A copy without measures, or the path would refer to itself and keep its data from being freed.
-    return partial(_shortfall, problem, path.replace(measures=None), weights, at_most_lambda, unshrunk)
+    bare = path.replace(measures=None)
+    return partial(_shortfall, problem, bare, weights, at_most_lambda, unshrunk, dimensions, gradient_sizes)
 
 
 def _shortfall(
@@ -49,22 +61,25 @@ def _shortfall(
     weights: FloatArray,
     at_most_lambda: bool,
     unshrunk: Callable[[], IntArray] | None,
+    dimensions: Callable[[], FloatArray] | None,
+    gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> FloatArray:
     lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
     smallest, usable = float(lambdas.min()), weights < np.inf
     if not (smallest and problem.gradient_scale):
         return np.zeros(len(path))
     p = int(np.count_nonzero(usable))
-    useful = np.ones(len(path), dtype=bool) if p < n - 1 else ~_fits_noise(path, n, p, unshrunk)
+    sizes = path.sizes.astype(float) if dimensions is None else dimensions()
+    useful = np.ones(len(path), dtype=bool) if p < n - 1 else ~_fits_noise(lambdas, n - sizes, n, p, unshrunk)
     limits = np.where(usable, weights * (smallest / problem.y_scale) if at_most_lambda else np.inf, 0.0)
     last = lambdas == smallest
     rows = (last & useful).nonzero()[0].tolist()
-    factor = max((_standing_out(problem, path, row, limits, n) for row in rows), default=0.0)
+    factors = (_standing_out(problem, path, row, sizes[row], limits, n, gradient_sizes) for row in rows)
+    factor = max(factors, default=0.0)
     return np.where(useful, np.where(last, factor, max(factor, 1.0) / smallest * lambdas), 0.0)
 
 
-def _fits_noise(path: Path, n: int, p: int, unshrunk: Callable[[], IntArray] | None) -> BoolArray:
-    lambdas, spare = path.params["lam"], n - path.sizes
+def _fits_noise(lambdas: FloatArray, spare: FloatArray, n: int, p: int, unshrunk: Callable[[], IntArray] | None) -> BoolArray:
     order = lambdas.argsort()
     before, earlier = np.interp(np.outer([2, 4], lambdas), lambdas[order], spare[order])
     closing = (spare < CLOSING * before) & (before < CLOSING * earlier)
@@ -77,7 +92,7 @@ def _fits_noise(path: Path, n: int, p: int, unshrunk: Callable[[], IntArray] | N
     return np.asarray(noise)
 
 
-def _standing_out(problem: Problem, path: Path, row: int, limits: FloatArray, n: int) -> float:
+def _standing_out(problem: Problem, path: Path, row: int, size: float, limits: FloatArray, n: int, gradient_sizes: Callable[[FloatArray], FloatArray]) -> float:
     """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
     family, selected = problem.family, path.values[row].nonzero()[0]
     columns, coefs = path.columns[selected], path.values[row, selected]
@@ -90,20 +105,20 @@ def _standing_out(problem: Problem, path: Path, row: int, limits: FloatArray, n:
     else:
         level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
         eta = linear_predictor(problem.columns(columns), b, level)
-        if not family.is_least_squares and _nothing_left(problem, eta, n, len(columns)):
+        if not family.is_least_squares and _nothing_left(problem, eta, n, size):
             return 0.0
         residuals = problem.neg_gradient(eta)
         gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
-    held_back = np.minimum(np.abs(gradient), limits)
+    held_back = np.minimum(gradient_sizes(gradient), limits)
     if not (held_back * problem.strictness).max() > 2 * TOLERANCE * problem.gradient_scale:
         return 0.0
     # With few rows to spare, a given gradient moves the coefficients further.
-    room = min(max(1 - len(columns) / n, 1 - FULL) / (1 - CROWDED), 1.0)
+    room = min(max(1 - size / n, 1 - FULL) / (1 - CROWDED), 1.0)
     error = math.sqrt(variance * room / n)
     return float((held_back / np.where(problem.varies, problem.spread, 1.0)).max()) / (NEGLIGIBLE * error)
 
 
-def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: int) -> bool:
+def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: float) -> bool:
     """Whether less deviance is left than the selected columns take out of pure noise, as near separation."""
     left, null = 2 * problem.loss(np.array([eta, problem.null_eta]))
     return bool(n * left < size and left < MOSTLY_EXPLAINED * null)

@@ -7,7 +7,6 @@ import numpy as np
 from workbench.contracts.arrays import FloatArray, IntArray, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
-from workbench.contracts.problem import Problem
 from workbench.contracts.solver import Task
 from workbench.fitting.refit import refit
 
@@ -27,12 +26,13 @@ def log_spaced(top: float, ratio: float, count: int) -> FloatArray:
     return top * ratio ** _fractions(count)
 
 
-def gradient_at_start(problem: Problem, weights: FloatArray) -> FloatArray:
+def gradient_at_start(task: Task) -> FloatArray:
     """The size of each penalised column's gradient once the unpenalised columns are fitted; else 0."""
+    problem, _, weights = task
     if weights.all():
-        return np.abs(problem.correlations) * (weights < np.inf)
+        return task.gradient_sizes(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
-    gradient_size = np.abs(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
+    gradient_size = task.gradient_sizes(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
     above_rounding = gradient_size * problem.strictness > 1e-12 * problem.gradient_scale
     return np.where((weights > 0) & (weights < np.inf) & above_rounding, gradient_size, 0.0)
 
@@ -47,8 +47,7 @@ def _null_curvature(task: Task) -> FloatArray:
 
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
-    problem, _, weights = task
-    gradient_size = gradient_at_start(problem, weights)
+    weights, gradient_size = task.weights, gradient_at_start(task)
     if penalty.entry_rate is not None:
         return (
             share * float((gradient_size / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
@@ -70,7 +69,7 @@ def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
 def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     """For a penalty that never selects: the lambdas that leave nearly nothing, and nearly everything."""
     problem, _, weights = task
-    gradient_size = gradient_at_start(problem, weights)
+    gradient_size = gradient_at_start(task)
     live = gradient_size > 0
     if not live.any():
         return 0.0, 0.0

@@ -84,6 +84,21 @@ def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
     return traces
 
 
+def smoother_trace(root: FloatArray, ridge: FloatArray) -> float:
+    """The degrees of freedom of a ridge fit: the trace of ``A (A'A + diag(ridge))^-1 A'``.
+
+    Args:
+        root: the matrix A, each row already multiplied by the square root of its weight.
+        ridge: a term for each column; 0 leaves it unpenalised.
+
+    Example:
+        >>> wb.smoother_trace(np.eye(2), np.array([0.0, 1.0]))
+        1.5
+    """
+    with np.errstate(divide="ignore"):
+        return float((1 / (1 + 1 / _spectrum(root, ridge))).sum())
+
+
 def _spectrum(root: FloatArray, pattern: FloatArray) -> FloatArray:
     """Eigenvalues of the Gram matrix relative to the ridge pattern; infinite for each free direction."""
     free = pattern <= 1e-12

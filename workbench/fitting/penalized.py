@@ -62,30 +62,34 @@ class Penalized(LambdaMethod):
         return self.penalty.threshold(z, lam) * (1.0 if inflation is None else inflation)
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
-        blank, lambdas = self._task(data), self.supplied_lambdas(grid)
+        blank, lambdas = self.task(data), self.supplied_lambdas(grid)
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
         ((task, solution),) = self._solve([blank], lambdas)
+        path = self._to_path(task, solution, lambdas, task.problem.notices(data))
+        path.measures = self.measures(task, solution, path)
+        return path
+
+    def measures(self, task: Task, solution: Solution, path: Path) -> dict[str, Measure]:
+        """The ``measures`` of the path that was made of this solution."""
         lazy: dict[str, Measure] = {
             "effective_df": partial(measures.effective_df, self.penalty, task, solution),
             "objective": partial(measures.objective, self.penalty, task, solution),
         }
         if self.penalty.shape.strictly_convex or not self.penalty.shape.sparse:
             lazy["df"] = partial(measures.smoother_df, self.penalty, task, solution)
-        path = self._to_path(task, solution, lambdas, lazy, task.problem.notices(data))
         unshrunk = (
             None if self.penalty.shape.convex else partial(measures.unshrunk, self.penalty, task, solution)
         )
-        path.measures["shortfall"] = grid_end.shortfall(task.problem, path, task.weights, unshrunk=unshrunk)
-        return path
+        return lazy | {"shortfall": grid_end.shortfall(task.problem, path, task.weights, unshrunk=unshrunk)}
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)
-        for task, solution in self._solve([self._task(data) for data in datasets], lambdas):
+        for task, solution in self._solve([self.task(data) for data in datasets], lambdas):
             yield self._to_path(task, solution, lambdas)
 
-    def _task(self, data: Data) -> Task:
-        """With no lambdas yet."""
+    def task(self, data: Data) -> Task:
+        """What the solver is given for these data, with no lambdas yet."""
         problem = prepare(data, self.standardize)
         weights = problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
         return (RescaledTask if self.rescales(data) else Task)(
@@ -122,7 +126,7 @@ class Penalized(LambdaMethod):
             if not self.penalty.shape.convex:
                 # Each fold has its own ladder, or the other folds could steer it to another local minimum.
                 rungs, steps = grids.small_steps(falling, self._top(blank))
-            tasks.append(type(blank)(blank.problem, rungs / blank.problem.y_scale, blank.weights))
+            tasks.append(blank._replace(lambdas=rungs / blank.problem.y_scale))
             wanted.append(steps if back is None else np.arange(len(rungs))[steps][back])
 
         solutions = self.solver.solve_all(
@@ -147,7 +151,6 @@ class Penalized(LambdaMethod):
         task: Task,
         solution: Solution,
         lambdas: FloatArray,
-        lazy: dict[str, Measure] | None = None,
         notices: Sequence[str] = (),
     ) -> Path:
         columns, values, converged, intercepts = solution
@@ -160,7 +163,6 @@ class Penalized(LambdaMethod):
             {"lam": lambdas},
             intercepts=intercepts,
             converged=converged,
-            measures=lazy,
             notices=notices,
         )
 

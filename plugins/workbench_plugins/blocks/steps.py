@@ -7,7 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.bases import lengths
-from workbench_plugins.blocks.kernels.sweeps import curvature_bounds, descend, hessian_roots
+from workbench_plugins.blocks.kernels.sweeps import Model, Single, curvature_bounds, descend, hessian_roots
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.kernels.rescaled import REACH
 from workbench_plugins.solvers.sweeps import HALVINGS, descent_direction
@@ -109,7 +109,7 @@ class Steps:
     def _unit(self, vector: wb.FloatArray) -> wb.FloatArray:
         return vector / np.maximum(lengths(vector, self.starts), SMALLEST_SIZE).repeat(self.counts)
 
-    def _model(self, point: Point) -> tuple[np.ndarray, wb.FloatArray]:
+    def _model(self, point: Point) -> tuple[Single, wb.FloatArray]:
         roots = hessian_roots(self.rows, self.problem.weights * self.problem.curvature(point.eta))
         return roots, curvature_bounds(roots, self.starts)
 
@@ -123,7 +123,7 @@ class Steps:
         assert pieces is not None
         (roots, bounds), target = self._model(point), point.coefs.copy()
         tolerance = max(point.violation / 1000, self.tolerance / 2)
-        descend(roots, self.starts, bounds, lams, pieces, point.neg_gradient, point.coefs, target, tolerance)
+        descend(Model(roots, self.starts, bounds, lams, pieces, point.neg_gradient), point.coefs, target, tolerance)
         step = target - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 

@@ -1,6 +1,7 @@
 """Methods that are more than a penalty: two stages, screening, subset search, and points of reference."""
 
 import workbench as wb
+from workbench_plugins.blocks.methods import Group, GroupLasso, GroupMcp, GroupScad
 from workbench_plugins.methods.adaptive_lasso import AdaptiveLasso
 from workbench_plugins.methods.baselines import KeptOnly, MeanOnly
 from workbench_plugins.methods.best_subset import BestSubset
@@ -20,6 +21,10 @@ def workbench_methods() -> list[type[wb.Method]]:
     return [
         AdaptiveLasso,
         RelaxedLasso,
+        GroupLasso,
+        GroupScad,
+        GroupMcp,
+        Group,
         Garrote,
         HardThreshold,
         SoftThreshold,

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.sweeps import Single, descend, length, products
-from workbench_plugins.solvers.kernels.linear_algebra import subtract_rows
+from workbench_plugins.blocks.kernels.sweeps import Model, Single, descend, length, products, subtract
 from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
 
 MOST_ROUNDS = 8
@@ -43,20 +42,15 @@ def _gradient(
     y: wb.FloatArray,
     row_weights: wb.FloatArray,
     coefs: wb.FloatArray,
-    chosen: wb.IntArray,
     residuals: wb.FloatArray,
     neg_gradient: wb.FloatArray,
 ) -> None:
-    count = 0
-    for j in range(len(coefs)):
-        chosen[count] = j
-        count += coefs[j] != 0
     for i in range(len(y)):
         residuals[i] = y[i]
-    subtract_rows(residuals, coefs, rows, chosen[:count])
+    subtract(residuals, coefs, rows)
     for i in range(len(y)):
         residuals[i] *= row_weights[i]
-    products(rows, 0, len(coefs), residuals, neg_gradient)
+    products(rows, residuals, neg_gradient)
 
 
 @wb.kernel
@@ -82,9 +76,10 @@ def least_squares_path(
     """
     count = len(coefs)
     origin, before, neg_gradient = np.zeros(count), np.zeros(count), np.zeros(count)
-    chosen, residuals = np.zeros(count, np.intp), np.zeros(len(y))
+    residuals = np.zeros(len(y))
     lams, bounds = np.zeros(len(weights)), np.zeros(len(weights))
-    _gradient(rows, y, row_weights, coefs, chosen, residuals, neg_gradient)
+    model = Model(roots, starts, bounds, lams, P, neg_gradient)
+    _gradient(rows, y, row_weights, coefs, residuals, neg_gradient)
     for index, lam in enumerate(lambdas):
         for block in range(len(weights)):
             lams[block], bounds[block] = lam * weights[block], 1.0
@@ -96,8 +91,8 @@ def least_squares_path(
             for j in range(starts[block], starts[block + 1]):
                 coefs[j] = coefs[j] if agreement > 0 else 0.0
         for round_ in range(MOST_ROUNDS):
-            settled = descend(roots, starts, bounds, lams, P, neg_gradient, origin, coefs, tolerance)
-            _gradient(rows, y, row_weights, coefs, chosen, residuals, neg_gradient)
+            settled = descend(model, origin, coefs, tolerance)
+            _gradient(rows, y, row_weights, coefs, residuals, neg_gradient)
             if _largest_violation(starts, lams, P, coefs, neg_gradient) <= tolerance:
                 break
             if not settled or round_ == MOST_ROUNDS - 1:

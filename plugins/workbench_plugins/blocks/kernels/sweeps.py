@@ -9,6 +9,7 @@ threshold is continuous.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,6 @@ from workbench_plugins.solvers.kernels.linear_algebra import (
     dot,
     forward,
     subtract_row,
-    subtract_rows,
 )
 from workbench_plugins.solvers.kernels.pieces import derivative_in, slope_of, start_of, value_between
 
@@ -65,91 +65,123 @@ def curvature_bounds(roots: Single, starts: wb.IntArray) -> wb.FloatArray:
 @wb.subroutine
 def length(values: wb.FloatArray, first: int, end: int) -> float:
     total = 0.0
-    for j in range(first, end):
-        total += values[j] * values[j]
+    for value in values[first:end]:
+        total += value * value
     return math.sqrt(total)
 
 
 @wb.subroutine
-def _best_length(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float) -> float:
-    """The t that minimises curvature t^2 / 2 - neg_gradient t + p(t), given that it is above 0."""
+def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float) -> float:
+    """t / neg_gradient, for the t > 0 that minimises curvature t^2 / 2 - neg_gradient t + p(t)."""
     piece = 0
     while piece + 1 < P.shape[1]:
         end = start_of(P, piece + 1, lam)
         if curvature * end + derivative_in(P, piece, lam, end) > neg_gradient:
             break
         piece += 1
-    return (neg_gradient - derivative_in(P, piece, lam, 0.0)) / (curvature + slope_of(P, piece, lam))
+    return (neg_gradient - derivative_in(P, piece, lam, 0.0)) / ((curvature + slope_of(P, piece, lam)) * neg_gradient)
+
+
+class Model(NamedTuple):
+    roots: Single
+    starts: wb.IntArray
+    bounds: wb.FloatArray  # on the curvature within each block
+    lams: wb.FloatArray
+    P: wb.FloatArray
+    neg_gradient: wb.FloatArray  # at the origin
 
 
 @wb.kernel
-def descend(
-    roots: Single,
-    starts: wb.IntArray,
-    bounds: wb.FloatArray,
-    lams: wb.FloatArray,
-    P: wb.FloatArray,
-    neg_gradient: wb.FloatArray,
-    origin: wb.FloatArray,
-    coefs: wb.FloatArray,
-    tolerance: float,
-) -> bool:
-    """Move ``coefs`` to the minimum, and say whether they settled. ``neg_gradient`` is that at ``origin``."""
-    count, n = roots.shape
-    every, moves, targets = np.arange(count), np.zeros(count, np.float32), np.zeros(count)
+def descend(model: Model, origin: wb.FloatArray, coefs: wb.FloatArray, tolerance: float) -> bool:
+    """Move ``coefs`` to the minimum, and say whether they settled."""
+    count, n = model.roots.shape
     # The latest sweeps' coefficients, and what they have added to the residuals since the origin.
-    past, past_changes = np.zeros((DEPTH + 1, count)), np.zeros((DEPTH + 1, n), np.float32)
-    change, selected = np.zeros(n, np.float32), np.zeros(len(lams), np.intp)
-    steps, R, shares = np.zeros((DEPTH, count)), np.zeros((DEPTH, DEPTH)), np.zeros(DEPTH)
+    past, past_changes = np.empty((DEPTH + 1, count)), np.empty((DEPTH + 1, n), np.float32)
+    change, targets, selected = np.zeros(n, np.float32), np.empty(count), np.empty(count, np.intp)
+    steps, R, shares = np.empty((DEPTH, count)), np.empty((DEPTH, DEPTH)), np.empty(DEPTH)
     for j in range(count):
-        if coefs[j] != origin[j]:
-            subtract_row(change, np.float32(coefs[j] - origin[j]), roots[j])
-
+        targets[j] = coefs[j] - origin[j]
+    subtract(change, targets, model.roots)
+    size = 0
     for sweep in range(FEWEST_SWEEPS + count):
-        stage, worst = sweep % (DEPTH + 1), 0.0
-        for block in range(len(lams)):
-            # Blocks at zero are looked at once for each extrapolation.
-            if stage and not selected[block]:
-                continue
-            first, end, bound, lam = starts[block], starts[block + 1], bounds[block], lams[block]
-            products(roots, first, end, change, targets)
-            for j in range(first, end):
-                targets[j] += neg_gradient[j] + bound * coefs[j]
-            size, factor = length(targets, first, end), 0.0
-            # Rounding alone must not select a block.
-            if size > derivative_in(P, 0, lam, 0.0) + (tolerance / 4 if lam else 0.0):
-                factor = _best_length(P, lam, bound, size) / size
-            selected[block] = factor > 0
-            moved = 0.0
-            for j in range(first, end):
-                move = factor * targets[j] - coefs[j]
-                coefs[j], moves[j] = factor * targets[j], move
-                moved += move * move
-            if moved:
-                subtract_rows(change, moves, roots, every[first:end])
-                worst = max(worst, moved * bound * bound)
-        if worst <= tolerance * tolerance:
+        stage = sweep % (DEPTH + 1)
+        # Blocks at zero are looked at once for each extrapolation.
+        if not stage:
+            size = len(model.lams)
+            for block in range(size):
+                selected[block] = block
+        size, largest_move = _sweep(model, selected, size, coefs, change, targets, tolerance)
+        if largest_move <= tolerance:
             return True
         for j in range(count):
             past[stage, j] = coefs[j]
         for i in range(n):
             past_changes[stage, i] = change[i]
         if stage == DEPTH and _combination(past, steps, R, shares):
-            _extrapolate(starts, lams, P, neg_gradient, past, past_changes, shares, coefs, change)
+            _extrapolate(model, past, past_changes, shares, coefs, change)
     return False
 
 
 @wb.subroutine
-def products(rows: Single, first: int, end: int, vector: Single, out: wb.FloatArray) -> None:
-    """Of some rows with a vector, in either precision."""
-    j = first
-    while j + 4 <= end:
-        out[j], out[j + 1], out[j + 2], out[j + 3] = dots(
-            (rows[j], rows[j + 1], rows[j + 2], rows[j + 3]), vector
-        )
-        j += 4
-    for rest in range(j, end):
-        out[rest] = dot(vector, rows[rest])
+def _sweep(
+    model: Model,
+    selected: wb.IntArray,
+    count: int,
+    coefs: wb.FloatArray,
+    change: Single,
+    spare: wb.FloatArray,
+    tolerance: float,
+) -> tuple[int, float]:
+    """Update the first ``count`` selected blocks, and keep those that are not zero."""
+    roots, starts, bounds, lams, P, neg_gradient = model
+    kept, largest = 0, 0.0
+    for block in selected[:count]:
+        first, end, bound, lam = starts[block], starts[block + 1], bounds[block], lams[block]
+        rows, own, gradient, targets = roots[first:end], coefs[first:end], neg_gradient[first:end], spare[first:end]
+        products(rows, change, targets)
+        size = factor = moved = 0.0
+        for j in range(len(own)):
+            targets[j] += gradient[j] + bound * own[j]
+            size += targets[j] * targets[j]
+        size = math.sqrt(size)
+        # Rounding alone must not select a block.
+        if size > derivative_in(P, 0, lam, 0.0) + (tolerance / 4 if lam else 0.0):
+            factor = _shrinkage(P, lam, bound, size)
+            selected[kept] = block
+            kept += 1
+        for j in range(len(own)):
+            new = factor * targets[j]
+            own[j], targets[j] = new, new - own[j]
+            moved += targets[j] * targets[j]
+        if moved:
+            subtract(change, targets, rows)
+            largest = max(largest, moved * bound * bound)
+    return kept, math.sqrt(largest)
+
+
+@wb.inlined
+def products(rows: NDArray[Any], vector: NDArray[Any], out: wb.FloatArray) -> None:
+    """out = rows @ vector, in their precision."""
+    for quarter in range(len(rows) // 4):
+        j = 4 * quarter
+        out[j], out[j + 1], out[j + 2], out[j + 3] = dots((rows[j], rows[j + 1], rows[j + 2], rows[j + 3]), vector)
+    for j in range(len(rows) - len(rows) % 4, len(rows)):
+        out[j] = dots((rows[j],), vector)[0]
+
+
+@wb.inlined
+def subtract(target: NDArray[Any], factors: wb.FloatArray, rows: NDArray[Any]) -> None:
+    """target -= factors @ rows, in the precision of the rows."""
+    real = rows.dtype.type
+    for quarter in range(len(rows) // 4):
+        j = 4 * quarter
+        f0, f1, f2, f3 = real(factors[j]), real(factors[j + 1]), real(factors[j + 2]), real(factors[j + 3])
+        if f0 or f1 or f2 or f3:
+            r0, r1, r2, r3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
+            for i in range(len(target)):
+                target[i] -= (f0 * r0[i] + f1 * r1[i]) + (f2 * r2[i] + f3 * r3[i])
+    for j in range(len(rows) - len(rows) % 4, len(rows)):
+        subtract_row(target, real(factors[j]), rows[j])
 
 
 @wb.subroutine
@@ -158,7 +190,7 @@ def _combination(past: wb.FloatArray, steps: wb.FloatArray, R: wb.FloatArray, sh
     for a in range(DEPTH):
         for j in range(past.shape[1]):
             steps[a, j] = past[a + 1, j] - past[a, j]
-        products(steps, 0, a + 1, steps[a], shares)
+        products(steps[: a + 1], steps[a], shares)
         forward(R, a, shares)
         pivot = shares[a] * (1 + ROUNDING**2)
         for b in range(a):
@@ -179,10 +211,7 @@ def _combination(past: wb.FloatArray, steps: wb.FloatArray, R: wb.FloatArray, sh
 
 @wb.subroutine
 def _extrapolate(
-    starts: wb.IntArray,
-    lams: wb.FloatArray,
-    P: wb.FloatArray,
-    neg_gradient: wb.FloatArray,
+    model: Model,
     past: wb.FloatArray,
     past_changes: Single,
     shares: wb.FloatArray,
@@ -190,6 +219,7 @@ def _extrapolate(
     change: Single,
 ) -> None:
     """Move to that combination of the latest sweeps, unless the objective rises by more than rounding."""
+    _, starts, _, lams, P, neg_gradient = model
     trial, trial_change = past[0], past_changes[0]
     for j in range(len(coefs)):
         trial[j] = coefs[j]
@@ -202,14 +232,12 @@ def _extrapolate(
         for i in range(len(change)):
             trial_change[i] += rounded * (past_changes[a + 1, i] - change[i])
     before = dot(change, change)
-    rise = (dot(trial_change, trial_change) - before) / 2
+    rise = (dot(trial_change, trial_change) - before) / 2 - (dot(trial, neg_gradient) - dot(coefs, neg_gradient))
     for block in range(len(lams)):
         first, end = starts[block], starts[block + 1]
         old, new = length(coefs, first, end), length(trial, first, end)
         if old or new:
             rise += value_between(P, lams[block], old, new)
-            for j in range(first, end):
-                rise -= neg_gradient[j] * (trial[j] - coefs[j])
     if rise <= ROUNDING * before:
         for j in range(len(coefs)):
             coefs[j] = trial[j]

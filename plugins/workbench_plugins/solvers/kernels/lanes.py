@@ -12,15 +12,15 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-
-import workbench as wb
+from numpy.typing import NDArray
 
 
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
-    if any(array.layout != "C" or array.dtype != types.float64 for array in (*rows, x)):
+    if any(array.layout != "C" or array.dtype != x.dtype for array in (*rows, x)):
         return None
-    result = types.UniTuple(types.float64, len(rows))
-    width = 8 if len(rows) == 1 else 4
+    result = types.UniTuple(x.dtype, len(rows))
+    real = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}[x.dtype]
+    width = (512 if len(rows) == 1 else 256) // x.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = zip(rows, cgutils.unpack_tuple(builder, arguments[0]), strict=True)
@@ -41,17 +41,17 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
                     builder.store(builder.fadd(builder.load(total), product), total)
             return [builder.load(total) for total in totals]
 
-        vector = ir.VectorType(ir.DoubleType(), width)
+        vector = ir.VectorType(real, width)
         sums = []
         for total in add_up(vector, zero, whole, width, [vector([0.0] * width)] * len(rows)):
             lanes = [builder.extract_element(total, ir.IntType(32)(lane)) for lane in range(width)]
             while len(lanes) > 1:
                 lanes = [*lanes[2:], builder.fadd(lanes[0], lanes[1])]
             sums += lanes
-        return context.make_tuple(builder, result, add_up(ir.DoubleType(), whole, length, 1, sums))
+        return context.make_tuple(builder, result, add_up(real, whole, length, 1, sums))
 
     return result(rows, x), generate
 
 
-dots = cast(Callable[[tuple[wb.FloatArray, ...], wb.FloatArray], tuple[float, ...]], intrinsic(_dots))
-"""``dots(rows, x)`` in compiled code: each row's product with x. Rows may be longer than x."""
+dots = cast(Callable[[tuple[NDArray[Any], ...], NDArray[Any]], tuple[float, ...]], intrinsic(_dots))
+"""``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer."""
