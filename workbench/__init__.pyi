@@ -5,6 +5,7 @@ from .api.inference import infer as infer
 from .api.models import Model as Model
 from .api.models import load_model as load_model
 from .api.results import Results as Results
+from .api.selections import selection_path as selection_path
 from .api.single import fit as fit
 from .api.single import path as path
 from .api.studies import compare as compare
@@ -50,6 +51,7 @@ from .contracts.piecewise import Piece as Piece
 from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
 from .contracts.problem import Problem as Problem
 from .contracts.section import Section as Section
+from .contracts.selection import Selection as Selection
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
 from .contracts.solver import Task as Task
