@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.cox import Cox
 
 # rows, columns, AR correlation
 SHAPES = {
@@ -25,8 +26,10 @@ JOBS = {
     "ridge_cv": ("ridge", "gaussian", True),
     "logistic_cv": ("lasso", "binomial", True),
     "group_lasso_cv": ("group_lasso", "gaussian", True),
+    "cox_cv": ("lasso", "cox", True),
 }
 SIGMA = 3.0
+CENSORING = 0.3
 FOLDS = 10
 BLOCK_SIZE = 4
 
@@ -56,14 +59,12 @@ class Case:
     penalty: str
     family: str
     cross_validated: bool
-
-    @property
-    def blocks(self) -> wb.IntArray:
-        return np.arange(self.X.shape[1]) // (BLOCK_SIZE if self.penalty == "group_lasso" else 1)
+    status: wb.FloatArray | None
+    blocks: wb.IntArray
 
     def save(self, folder: Path) -> str:
         """Write the arrays, column by column, and return the request that tells a peer to run them."""
-        for name in ("X", "y", "lambdas", "folds", "blocks"):
+        for name in ("X", "y", "lambdas", "folds", "blocks", *(() if self.status is None else ("status",))):
             getattr(self, name).astype(float).T.tofile(folder / name)
         n, p = self.X.shape
         return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))
@@ -74,12 +75,19 @@ def make_case(shape: str, job: str) -> Case:
     penalty, family, cross_validated = JOBS[job]
     if family == "binomial":
         y = (y > 0).astype(float)
+    status = None
+    if family == "cox":
+        y, status = Cox().sample_censored(y / y.std(), CENSORING, np.random.default_rng(3))
     n, p = X.shape
     ratio = 0.001 if p < n else 0.05 if penalty == "scad" else 0.01
     # Ridge has no largest lambda, so everyone gets glmnet's: a thousand times the lasso's.
     factor = {"elastic_net": 2, "ridge": 1000}.get(penalty, 1)
-    problem = wb.prepare(wb.Data(X, y))
+    problem = wb.prepare(wb.Data(X, y) if status is None else wb.Data(X, y, family=Cox(), status=status))
     lambdas = np.geomspace(1, ratio, 100, dtype=np.float64)
     lambdas *= factor * problem.gradient_scale * problem.y_scale
+    blocks = np.arange(p) // (BLOCK_SIZE if penalty == "group_lasso" else 1)
+    if penalty == "group_lasso":
+        short = wb.path(X, y, "group_lasso(n_lambdas=2, lambda_ratio=0.9)", blocks=blocks)
+        lambdas *= short.params["lam"][0] / lambdas[0]
     folds = np.random.default_rng(2).permutation(n) % FOLDS
-    return Case(X, y, lambdas, folds, penalty, family, cross_validated)
+    return Case(X, y, lambdas, folds, penalty, family, cross_validated, status, blocks)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.contracts import shared_work
-from workbench.contracts.arrays import FloatArray, IntArray, read_only
-from workbench.contracts.loss import Loss
+from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
+from workbench.contracts.loss import BoundLoss, Loss
 
 T = TypeVar("T")
 
@@ -31,6 +31,8 @@ class Rows:
     fold_numbers: NDArray[Any] | None
     seed: int
     incomplete: bool
+    status: FloatArray | None = None
+    offset: FloatArray | None = None
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
     cache: shared_work.Cache = field(default_factory=dict)
@@ -40,6 +42,22 @@ class Rows:
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         return shared_work.shared(self.cache, key, build)
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def strata(self) -> FloatArray | None:
+        """The values whose shares a split keeps."""
+        return self.y if self.family.stratify else self.status
+
+    def loss(self) -> BoundLoss:
+        return self.shared("loss", self._bind)
+
+    def _bind(self) -> BoundLoss:
+        shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
+        return self.family.bind(self.y, shares, self.status, self.offset)
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -75,6 +93,8 @@ class Rows:
             None if fold_numbers is None else _taken(fold_numbers, rows),
             seed,
             self.incomplete,
+            None if self.status is None else _taken(self.status, rows),
+            None if self.offset is None else _taken(self.offset, rows),
             weakref.ref(self) if self.index is None else self.whole,
         )
 

@@ -14,14 +14,6 @@ RANK_CUTOFF = 1e-7
 """A combination of standardised columns with less spread than this is constant."""
 
 
-def first_columns(data: wb.Data) -> wb.IntArray:
-    """For each column, the first of its block. Without blocks, every column is one."""
-    if data.blocks is None:
-        return np.arange(data.p)
-    _, first, block = np.unique(data.blocks, return_index=True, return_inverse=True)
-    return first[block]
-
-
 class Bases:
     """The blocks of the usable columns. Those of penalty weight 0 together are one block, the first.
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.bases import first_columns
 
 ROUNDING = 1e-9
 
@@ -15,7 +14,7 @@ def with_unseen_levels(path: wb.Path, data: wb.Data) -> wb.Path:
     """
     if data.blocks is None:
         return path
-    problem, labels = wb.prepare(data), first_columns(data)
+    problem, labels = wb.prepare(data), data.variables
     usable = np.ones(data.p, dtype=bool) if data.penalty_weights is None else data.penalty_weights < np.inf
     unseen = usable & ~problem.varies & (problem.x_mean == 0)
     lacks_reference = np.abs(np.bincount(labels, problem.x_mean * usable) - 1) < ROUNDING

@@ -6,7 +6,6 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.bases import first_columns
 from workbench_plugins.blocks.penalized import BlockPenalized
 from workbench_plugins.blocks.solver import BlockDescent
 from workbench_plugins.penalties.lasso import Lasso
@@ -33,7 +32,7 @@ class OnBlocks(wb.LambdaMethod):
         if data.blocks is None or (weights := data.penalty_weights) is None:
             return None
         penalised = ((weights > 0) & (weights < np.inf)).nonzero()[0]
-        labels, common = first_columns(data)[penalised], np.zeros(data.p)
+        labels, common = data.variables[penalised], np.zeros(data.p)
         common[labels] = weights[penalised]
         unequal = penalised[common[labels] != weights[penalised]]
         if len(unequal):

@@ -3,7 +3,7 @@ from typing import Any, Self
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.bases import Bases, first_columns
+from workbench_plugins.blocks.bases import Bases
 
 
 class BlockTask(wb.Task):
@@ -18,7 +18,7 @@ class BlockTask(wb.Task):
     @classmethod
     def of(cls, data: wb.Data, penalty: wb.Penalty, rescaled: bool) -> Self:
         """With no lambdas yet."""
-        problem, labels = wb.prepare(data), first_columns(data)
+        problem, labels = wb.prepare(data), data.variables
         given = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
         # A column that repeats another is set aside only where both stand alone.
         alone = np.bincount(labels)[labels] == 1

@@ -1,7 +1,7 @@
 """Numbers computed from each fit."""
 
 import workbench as wb
-from workbench_plugins.metrics import computation, estimation, intervals, prediction, ranking, selection
+from workbench_plugins.metrics import computation, estimation, intervals, prediction, ranking, selection, survival
 
 
 @wb.hookimpl
@@ -36,6 +36,7 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         prediction.Misclassification,
         prediction.AUC,
         prediction.Brier,
+        survival.Concordance,
         computation.Seconds,
         computation.Objective,
     ]

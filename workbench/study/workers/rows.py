@@ -146,6 +146,7 @@ class _RowBuilder:
             sample.append(sample_digest(Replicate(test)))
             is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
+        given += [array for array in (train.status, train.offset) if array is not None]
         return DrawDigest(sample, fingerprint(given), is_training)
 
     def _add_fit(self, row: ResultRow, item: Item) -> Fit | None:
@@ -179,8 +180,8 @@ class _RowBuilder:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = linear_predictor(self.replicate.train.filled(test)[::every], result.coef, result.intercept)
-        return test.y[::every].tolist(), test.family.mean(eta).tolist()
+        eta = linear_predictor(self.replicate.train.filled(test), result.coef, result.intercept)
+        return test.y[::every].tolist(), test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
 
     def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
         scores = dict(zip((row.metrics or "").split(), row.scores or (), strict=True))
@@ -228,6 +229,7 @@ class _RowBuilder:
             seconds=row.seconds,
             fill=train.rows.fill_values() if train.rows.incomplete else None,
             selection=selection_of(row),
+            has_offset=train.offset is not None,
         )
 
 
