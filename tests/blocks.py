@@ -30,7 +30,8 @@ def draw(seed, n, p, family="gaussian", rho=0.5):
 
 def breslow(time, status, eta, w):
     """Each row's weighted residual and curvature."""
-    shares = w * np.exp(eta - eta.max()) * (time >= time[:, None])
+    at_risk = np.where((time >= time[:, None]) & (w > 0), eta, -1e300)
+    shares = w * np.exp(at_risk - at_risk.max(axis=1, keepdims=True))
     shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
     return w * status - (w * status) @ shares, (w * status) @ (shares * (1 - shares))
 
