@@ -68,6 +68,7 @@ def largest_violation(X, y, path, penalty, blocks, family="gaussian", **options)
         v = (curvatures @ Q**2).mean(axis=1) if rescaled else 1.0
         with np.errstate(all="ignore"):
             slope = derivative(np.maximum(v * size, 1e-300), lam)
+            slope[(size == 0) & options.get("steep", False)] = np.inf
             moving = np.linalg.norm(g - (slope / size)[:, None] * theta, axis=1)
         worst = max(worst, np.where(size > 0, moving, np.linalg.norm(g, axis=1) - slope).max())
 

@@ -12,7 +12,7 @@ from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.kernels.rescaled import REACH
 from workbench_plugins.solvers.sweeps import HALVINGS, descent_direction
 
-MOST_STEPS = 300
+MOST_STEPS = 200
 EITHER_SIDE = np.array([[1 - 1e-12], [1 + 1e-12]])
 SMALLEST_SIZE = 1e-150
 FEW_COEFFICIENTS = 100
@@ -68,23 +68,24 @@ class Steps:
         self.penalised = lams > 0
 
     def solve(self, coefs: wb.FloatArray) -> Point:
-        point, supports = self._at(coefs), set()
+        point, supports, jumps = self._at(coefs), set(), self.penalty.shape.jumps
         for _ in range(MOST_STEPS):
             if point.violation <= self.tolerance:
                 # A jump can change the curvature that called for it, so jumps back and forth must end.
                 support = (point.sizes > 0).tobytes()
-                if not self.penalty.shape.jumps or support in supports:
+                if not jumps or support in supports:
                     break
                 supports.add(support)
-                if (moved := self._threshold_step(point)) is None:
-                    break
+                moved = self._threshold_step(point, only_zeros=self.mean_squares is not None)
             else:
-                moved = self._model_step(point) or self._threshold_step(point)
+                moved = self._model_step(point) or self._threshold_step(point, only_zeros=jumps)
                 enough = 0.1 if np.count_nonzero(point.coefs) <= FEW_COEFFICIENTS else 0.8
                 if moved is None or moved.violation > max(enough * point.violation, self.tolerance):
                     moved = self._newton_step(moved or point) or moved
-                if moved is None:
-                    break
+                if moved is None and jumps:
+                    moved = self._threshold_step(point, only_zeros=False)
+            if moved is None:
+                break
             point = moved
         return point
 
@@ -127,7 +128,7 @@ class Steps:
         step = target - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 
-    def _threshold_step(self, point: Point) -> Point | None:
+    def _threshold_step(self, point: Point, only_zeros: bool) -> Point | None:
         """Move the blocks that are not at their own best: all at once, or else fewer and fewer."""
         bounds, v = self._model(point)[1], point.v
         for fraction in HALVINGS[::2]:
@@ -136,6 +137,8 @@ class Steps:
             best = self.penalty.threshold(v * free, self.lams, fraction * v / bounds) / v
             target = self._unit(z) * np.where(self.penalised, best, free).repeat(self.counts)
             moves = lengths(target - point.coefs, self.starts)
+            if only_zeros:
+                moves *= point.sizes == 0
             if point.violation <= self.tolerance:
                 moves *= (moves > 1e-4 * point.sizes) & (moves * bounds > 2 * self.tolerance)
             order, count = np.argsort(-moves * np.sqrt(bounds)), int(np.count_nonzero(moves))
