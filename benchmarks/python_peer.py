@@ -75,7 +75,9 @@ def serve(name: str) -> None:
         files = ("X", "y", "lambdas", "folds", "blocks")
         X, y, lambdas, folds, blocks = (np.fromfile(Path(folder, file)) for file in files)
         X = np.ascontiguousarray(X.reshape(int(p), int(n)).T)
-        seconds, path = timed(partial(PEERS[name], X, y, lambdas, folds if int(cross_validated) else None, blocks))
+        seconds, path = timed(
+            partial(PEERS[name], X, y, lambdas, folds if int(cross_validated) else None, blocks)
+        )
         if path is not None:
             intercepts, coefs = path
             dense = coefs.toarray() if hasattr(coefs, "toarray") else coefs

@@ -1,6 +1,9 @@
-"""The sample size in the formulas of methods and tuners."""
+"""The sample size and the variables, as methods, tuners and metrics count them."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
 
@@ -15,3 +18,12 @@ def sample_size(data: wb.Data) -> int:
     if data.status is None:
         return rows_in_use(data)
     return max(int(np.count_nonzero(data.status if data.weights is None else data.status * data.weights)), 1)
+
+
+def by_variable(values: NDArray[Any], data: wb.Data) -> NDArray[Any]:
+    """From a value for each column along the last axis, the largest in each block. Of masks, that is any."""
+    if data.blocks is None:
+        return values
+    order = data.variables.argsort(kind="stable")
+    starts = np.diff(data.variables[order], prepend=-1).nonzero()[0]
+    return np.maximum.reduceat(values[..., order], starts, axis=-1)

@@ -30,8 +30,9 @@ class Path:
         p: with ``columns``, the number of all columns.
         converged: whether each candidate converged; by default all did.
         measures: a number per candidate, or a function that computes them if anyone asks: "df" (degrees of
-            freedom, intercept included), "effective_df" (Fan and Li's), "objective", and "shortfall" (the
-            factor by which lambda could usefully fall further).
+            freedom, intercept included), "effective_df" (Fan and Li's), "objective", "blocks" (how many it
+            selects, if it selects them whole), and "shortfall" (the factor by which lambda could usefully
+            fall further).
         notices: what a user should be told of the data or the fits.
         selections: for each candidate, a ``wb.Selection`` with its support, scores, p-values or intervals,
             or None. A single one serves for all.

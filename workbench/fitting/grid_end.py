@@ -79,7 +79,9 @@ def _shortfall(
     return np.where(useful, np.where(last, factor, max(factor, 1.0) / smallest * lambdas), 0.0)
 
 
-def _fits_noise(lambdas: FloatArray, spare: FloatArray, n: int, p: int, unshrunk: Callable[[], IntArray] | None) -> BoolArray:
+def _fits_noise(
+    lambdas: FloatArray, spare: FloatArray, n: int, p: int, unshrunk: Callable[[], IntArray] | None
+) -> BoolArray:
     order = lambdas.argsort()
     before, earlier = np.interp(np.outer([2, 4], lambdas), lambdas[order], spare[order])
     closing = (spare < CLOSING * before) & (before < CLOSING * earlier)
@@ -92,7 +94,15 @@ def _fits_noise(lambdas: FloatArray, spare: FloatArray, n: int, p: int, unshrunk
     return np.asarray(noise)
 
 
-def _standing_out(problem: Problem, path: Path, row: int, size: float, limits: FloatArray, n: int, gradient_sizes: Callable[[FloatArray], FloatArray]) -> float:
+def _standing_out(
+    problem: Problem,
+    path: Path,
+    row: int,
+    size: float,
+    limits: FloatArray,
+    n: int,
+    gradient_sizes: Callable[[FloatArray], FloatArray],
+) -> float:
     """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
     family, selected = problem.family, path.values[row].nonzero()[0]
     columns, coefs = path.columns[selected], path.values[row, selected]

@@ -32,7 +32,9 @@ def gradient_at_start(task: Task) -> FloatArray:
     if weights.all():
         return task.gradient_sizes(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
-    gradient_size = task.gradient_sizes(problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0])))
+    gradient_size = task.gradient_sizes(
+        problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0]))
+    )
     above_rounding = gradient_size * problem.strictness > 1e-12 * problem.gradient_scale
     return np.where((weights > 0) & (weights < np.inf) & above_rounding, gradient_size, 0.0)
 

@@ -51,7 +51,7 @@ class Bases:
         if problem.has_full_gram and problem.family.is_least_squares:
             owners = self.block_of[self.columns]
             a, b = (owners[:, None] == owners).nonzero()
-            return problem.full_gram[self.columns[a], self.columns[b]]
+            return np.asarray(problem.full_gram[self.columns[a], self.columns[b]])
         grams = np.zeros(self.offsets[-1])
         step = max(CELLS_AT_ONCE // problem.n, 64)
         cuts = np.unique(self.starts.searchsorted([*range(0, len(self.columns), step), len(self.columns)]))
@@ -88,7 +88,7 @@ class Bases:
 
     def by_column(self, values: wb.FloatArray, unused: float) -> wb.FloatArray:
         """From a value for each block, one for each of the problem's columns."""
-        return np.append(values, unused)[self.block_of]
+        return np.append(values, unused).take(self.block_of)
 
     def to_columns(self, solution: wb.Solution) -> wb.Solution:
         """Coefficients in the bases, as coefficients of Z."""

@@ -52,7 +52,9 @@ class Measures:
     def _slopes(self, shift: float = 0.0) -> wb.FloatArray:
         lams = self._selected.lams
         with np.errstate(all="ignore"):
-            return np.where(lams > 0, self.penalty.derivative(self._v * self._selected.sizes + shift, lams), 0.0)
+            return np.where(
+                lams > 0, self.penalty.derivative(self._v * self._selected.sizes + shift, lams), 0.0
+            )
 
     def objective(self) -> wb.FloatArray:
         """Loss plus penalty, in squared units of y. A rescaled penalty counts as p(v t) / v."""
@@ -69,12 +71,14 @@ class Measures:
         return np.asarray(let_go @ self.task.bases.ranks[selected.blocks])
 
     def dimensions(self) -> wb.FloatArray:
-        """Yuan and Lin's quick count: 1 for each selected block, and its other dimensions as they are shrunk."""
+        """Yuan and Lin's quick count: 1 for each selected block, and its other dimensions as shrunk."""
         problem, selected = self.task.problem, self._selected
         sizes, others = selected.sizes, self.task.bases.ranks[selected.blocks] - 1
         curvature = problem.curvature(self.solution.linear_predictor(problem)) @ problem.weights
         kept = curvature[:, None] * sizes
-        return np.asarray(((sizes > 0) + others * kept / np.maximum(kept + self._slopes(), 1e-300)).sum(axis=1))
+        return np.asarray(
+            ((sizes > 0) + others * kept / np.maximum(kept + self._slopes(), 1e-300)).sum(axis=1)
+        )
 
     def df(self) -> wb.FloatArray:
         """One plus the trace of the fit's derivative in y (Vaiter and others 2012).
@@ -101,11 +105,11 @@ class Measures:
         tangential, sizes = self._tangential(), np.diff(selected.starts)
         weights = problem.weights * problem.curvature(self.solution.linear_predictor(problem))
         if problem.family.is_least_squares and problem.n > len(rows) > 0:
-            rows = np.linalg.qr((rows * np.sqrt(problem.weights)).T, mode="r").T
+            rows = np.asarray(np.linalg.qr((rows * np.sqrt(problem.weights)).T, mode="r")).T
         elif problem.family.is_least_squares:
             rows *= np.sqrt(problem.weights)
         traces = np.zeros(len(radial))
-        for at in selected.sizes.any(axis=1).nonzero()[0]:
+        for at in np.flatnonzero(selected.sizes.any(axis=1)):
             active = selected.sizes[at] > 0
             chosen, counts = active.repeat(sizes), sizes[active]
             root, w = rows[chosen], weights[at]

@@ -81,6 +81,11 @@ class GroupLasso(OnBlocks):
     """The group lasso (Yuan and Lin 2006): selects whole blocks of columns, such as a table's factors."""
 
     name = "group_lasso"
+    default_order = 15
+
+    @classmethod
+    def is_default_for(cls, replicate: wb.Replicate) -> bool:
+        return bool(np.bincount(replicate.train.variables).max(initial=0) > 1)
 
     def block_penalty(self) -> wb.Penalty:
         return Lasso()

@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -7,6 +8,7 @@ import workbench as wb
 from workbench_plugins.blocks.levels import with_unseen_levels
 from workbench_plugins.blocks.measures import Measures
 from workbench_plugins.blocks.task import BlockTask
+from workbench_plugins.counts import by_variable
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,9 @@ class BlockPenalized(wb.Penalized):
         return BlockTask.of(data, self.penalty, self.rescales(data))
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        return with_unseen_levels(super().path(data, rng, grid), data)
+        path = with_unseen_levels(super().path(data, rng, grid), data)
+        path.measures["blocks"] = partial(_selected_blocks, path.replace(measures=None), data)
+        return path
 
     def paths(
         self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
@@ -37,6 +41,12 @@ class BlockPenalized(wb.Penalized):
                 task.weights,
                 unshrunk=None if self.penalty.shape.convex else measures.unshrunk,
                 dimensions=measures.dimensions,
-                gradient_sizes=lambda gradient: task.gradient_sizes(gradient) / task.bases.by_column(root_ranks, 1),
+                gradient_sizes=lambda gradient: (
+                    task.gradient_sizes(gradient) / task.bases.by_column(root_ranks, 1)
+                ),
             ),
         }
+
+
+def _selected_blocks(path: wb.Path, data: wb.Data) -> wb.FloatArray:
+    return np.asarray(by_variable(path.supports, data).sum(axis=1), dtype=float)

@@ -30,7 +30,13 @@ class ScreenedBlocks(ScreenedPath):
     def review(self, neg_gradients: NDArray[np.float32]) -> None:
         bases = self.bases
         gradient_lengths(
-            neg_gradients, self._column_rescale, self._margins, bases.T, bases.offsets, bases.starts, bases.columns
+            neg_gradients,
+            self._column_rescale,
+            self._margins,
+            bases.T,
+            bases.offsets,
+            bases.starts,
+            bases.columns,
         )
         super().review(neg_gradients)
 

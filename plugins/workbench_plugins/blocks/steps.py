@@ -1,4 +1,4 @@
-"""The fit at one lambda, for any loss and penalty: three kinds of step, each kept only if it is progress."""
+"""The fit at one lambda, for any loss and penalty: each step is kept only if it is progress."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.sweeps import Model, Single, curvature_bounds, descend, hessian_roots
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.kernels.rescaled import REACH
+from workbench_plugins.solvers.rescaled_sweeps import kinks_near
 from workbench_plugins.solvers.sweeps import HALVINGS, descent_direction
 
 MOST_STEPS = 200
+KINK_STEPS = 8
 EITHER_SIDE = np.array([[1 - 1e-12], [1 + 1e-12]])
 SMALLEST_SIZE = 1e-150
 FEW_COEFFICIENTS = 100
@@ -33,6 +35,20 @@ class Point(NamedTuple):
     unbalanced: wb.FloatArray
     """What the penalty leaves of ``neg_gradient``."""
     violation: float
+
+
+class Linearised(NamedTuple):
+    """Derivatives in the ``chosen`` coefficients. In the last two, each row stands for its block."""
+
+    chosen: wb.BoolArray
+    hessian: wb.FloatArray
+    """Of the objective, with v held fixed."""
+    jacobian: wb.FloatArray
+    """Of minus the unbalanced gradient."""
+    outward: wb.FloatArray
+    """Of the block's length."""
+    growth: wb.FloatArray
+    """Of v times that length, over v."""
 
 
 class Design(NamedTuple):
@@ -68,26 +84,31 @@ class Steps:
         self.penalised = lams > 0
 
     def solve(self, coefs: wb.FloatArray) -> Point:
-        point, supports, jumps = self._at(coefs), set(), self.penalty.shape.jumps
+        point, supports = self._at(coefs), set()
         for _ in range(MOST_STEPS):
-            if point.violation <= self.tolerance:
+            moved = None
+            if not point.violation <= self.tolerance:
+                moved = self._improve(point)
+            elif self.penalty.shape.jumps and (support := (point.sizes > 0).tobytes()) not in supports:
                 # A jump can change the curvature that called for it, so jumps back and forth must end.
-                support = (point.sizes > 0).tobytes()
-                if not jumps or support in supports:
-                    break
                 supports.add(support)
                 moved = self._threshold_step(point, only_zeros=self.mean_squares is not None)
-            else:
-                moved = self._model_step(point) or self._threshold_step(point, only_zeros=jumps)
-                enough = 0.1 if np.count_nonzero(point.coefs) <= FEW_COEFFICIENTS else 0.8
-                if moved is None or moved.violation > max(enough * point.violation, self.tolerance):
-                    moved = self._newton_step(moved or point) or moved
-                if moved is None and jumps:
-                    moved = self._threshold_step(point, only_zeros=False)
             if moved is None:
                 break
             point = moved
         return point
+
+    def _improve(self, point: Point) -> Point | None:
+        """The cheapest step first, and dearer ones while the violation has not fallen enough."""
+        jumps = self.penalty.shape.jumps
+        share = 0.1 if np.count_nonzero(point.coefs) <= FEW_COEFFICIENTS else 0.8
+        enough = max(share * point.violation, self.tolerance)
+        moved = self._model_step(point) or self._threshold_step(point, only_zeros=jumps)
+        if moved is None or moved.violation > enough:
+            moved = self._newton_step(moved or point) or moved
+        if jumps and self.mean_squares is not None and (moved is None or moved.violation > enough):
+            moved = self._hold_at_kinks(moved or point) or moved
+        return moved or (self._threshold_step(point, only_zeros=False) if jumps else None)
 
     def _at(self, coefs: wb.FloatArray) -> Point:
         problem, eta, sizes = self.problem, coefs @ self.rows, lengths(coefs, self.starts)
@@ -95,7 +116,7 @@ class Steps:
         v = np.ones(len(sizes)) if self.mean_squares is None else self.mean_squares @ problem.curvature(eta)
         # A block at zero faces its gradient.
         directions = self._unit(np.where(sizes.repeat(self.counts) > 0, coefs, neg_gradient))
-        outward = np.add.reduceat(neg_gradient * directions, self.starts[:-1])
+        outward = self._sums(neg_gradient * directions)
         sides = self.penalty.derivative(np.maximum(v * sizes, SMALLEST_SIZE) * EITHER_SIDE, self.lams)
         low, high = np.where(self.penalised, np.sort(sides, axis=0), 0.0)
         if not self.penalty.shape.finite_slope:
@@ -107,6 +128,9 @@ class Steps:
         slopes = np.where(sizes > 0, balanced, high)
         return Point(coefs, eta, neg_gradient, sizes, v, slopes, unbalanced, violation)
 
+    def _sums(self, vector: wb.FloatArray) -> wb.FloatArray:
+        return np.add.reduceat(vector, self.starts[:-1])
+
     def _unit(self, vector: wb.FloatArray) -> wb.FloatArray:
         return vector / np.maximum(lengths(vector, self.starts), SMALLEST_SIZE).repeat(self.counts)
 
@@ -115,7 +139,7 @@ class Steps:
         return roots, curvature_bounds(roots, self.starts)
 
     def _model_step(self, point: Point) -> Point | None:
-        """Towards the minimum of the loss's quadratic model. A concave penalty is replaced by its tangents."""
+        """Towards the minimum of the loss's quadratic model. A concave penalty gives its tangents."""
         shape, pieces, lams = self.penalty.shape, self.pieces, self.lams
         if pieces is None:
             if not shape.concave or shape.jumps:
@@ -124,7 +148,12 @@ class Steps:
         assert pieces is not None
         (roots, bounds), target = self._model(point), point.coefs.copy()
         tolerance = max(point.violation / 1000, self.tolerance / 2)
-        descend(Model(roots, self.starts, bounds, lams, pieces, point.neg_gradient), point.coefs, target, tolerance)
+        descend(
+            Model(roots, self.starts, bounds, lams, pieces, point.neg_gradient),
+            point.coefs,
+            target,
+            tolerance,
+        )
         step = target - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 
@@ -152,33 +181,62 @@ class Steps:
                 count //= 2
         return None
 
+    def _linearised(self, point: Point, slopes: wb.FloatArray) -> Linearised:
+        active = (point.sizes > 0) | ~self.penalised
+        chosen, owners = active.repeat(self.counts), np.arange(len(active)).repeat(self.counts * active)
+        sizes = np.maximum(point.sizes, SMALLEST_SIZE)
+        here, ahead = self.penalty.derivative(point.v * sizes * np.array([[1], [1 + 1e-6]]), self.lams)
+        radial = np.where(self.penalised, (ahead - here) / (1e-6 * sizes), 0.0)[owners]
+        tangential = (slopes / sizes)[owners]
+
+        design, u = self.rows[chosen].T, self._unit(point.coefs)[chosen]
+        outward = (owners[:, None] == owners) * u
+        hessian = self.problem.hessian(point.eta, design) + ((radial - tangential) * u)[:, None] * outward
+        # A singular block has coefficients that nothing depends on.
+        hessian += np.diag(tangential + ~design.any(axis=0))
+        if self.mean_squares is None:
+            return Linearised(chosen, hessian, hessian, outward, outward)
+        above, below = self.problem.curvature(point.eta + np.array([[1e-4], [-1e-4]]))
+        v_gradient = ((self.mean_squares * ((above - below) / 2e-4)) @ design)[owners]
+        through_v = (sizes / point.v)[owners, None] * v_gradient
+        jacobian = hessian + (radial * u)[:, None] * through_v
+        return Linearised(chosen, hessian, jacobian, outward, outward + through_v)
+
+    def _hold_at_kinks(self, point: Point) -> Point | None:
+        """Where a rescaled derivative drops at a stroke, a block can be pushed back from either side.
+
+        It is then stationary only at the kink, which Newton's method solves for in place of its length.
+        """
+        kinks = kinks_near(self.penalty, point.v * point.sizes, self.lams) * (point.sizes > 0)
+        for _ in range(KINK_STEPS if kinks.any() else 0):
+            u = self._unit(point.coefs)
+            slopes = np.where(kinks > 0, self._sums(point.neg_gradient * u), point.slopes)
+            chosen, _, jacobian, outward, growth = self._linearised(point, slopes)
+            held = (u * (kinks > 0).repeat(self.counts))[chosen]
+            gaps = (kinks / point.v - point.sizes).repeat(self.counts)[chosen]
+            unbalanced = (point.neg_gradient - slopes.repeat(self.counts) * u)[chosen]
+            jacobian = jacobian + held[:, None] * (growth - outward @ jacobian)
+            step = np.zeros(len(chosen))
+            step[chosen] = _solve_or_zero(jacobian, unbalanced + held * gaps)
+            if not np.abs(step @ self.rows).max() <= REACH:
+                break
+            point = self._at(point.coefs + step)
+            if lengths(point.unbalanced, self.starts)[point.sizes > 0].max() <= self.tolerance:
+                return point
+        return None
+
     def _newton_step(self, point: Point) -> Point | None:
         """On the blocks that are not at zero."""
-        active = (point.sizes > 0) | ~self.penalised
-        chosen, counts = active.repeat(self.counts), self.counts[active]
-        sizes, v = np.maximum(point.sizes[active], SMALLEST_SIZE), point.v[active]
-        here, ahead = self.penalty.derivative(v * sizes * np.array([[1], [1 + 1e-6]]), self.lams[active])
-        radial = np.where(self.penalised[active], (ahead - here) / (1e-6 * sizes), 0.0)
-        tangential = point.slopes[active] / sizes
-
-        design, u, unbalanced = self.rows[chosen].T, self._unit(point.coefs)[chosen], point.unbalanced[chosen]
-        owners = np.arange(len(counts)).repeat(counts)
-        hessian = self.problem.hessian(point.eta, design) + np.diag(tangential[owners])
-        hessian += (owners[:, None] == owners) * np.outer((radial - tangential)[owners] * u, u)
-        # A singular block has coefficients that nothing depends on.
-        hessian += np.diag(1e-14 * hessian.diagonal().clip(0) + ~design.any(axis=0))
-        step = np.zeros(len(chosen))
+        chosen, hessian, jacobian, _, _ = self._linearised(point, point.slopes)
+        step, unbalanced = np.zeros(len(chosen)), point.unbalanced[chosen]
         if self.mean_squares is not None:
-            above, below = self.problem.curvature(point.eta + np.array([[1e-4], [-1e-4]]))
-            v_gradient = (self.mean_squares[active] * ((above - below) / 2e-4)) @ design
-            jacobian = hessian + ((radial * sizes / v)[owners] * u)[:, None] * v_gradient[owners]
             step[chosen] = _solve_or_zero(jacobian, unbalanced)
         # With the curvature's own derivative, a step may lead back to an unstable fit.
         if not step @ point.unbalanced > 0:
             step[chosen] = descent_direction(hessian, unbalanced)
 
         # A block that reaches zero stops there.
-        inward = -np.add.reduceat(step * point.coefs, self.starts[:-1])
+        inward = -self._sums(step * point.coefs)
         stops = self.penalised & (inward > 0) & self.penalty.shape.sparse
         reach = np.where(stops, np.square(point.sizes) / inward, np.inf)
         most, reach = min(reach.min(), 1.0), reach.repeat(self.counts)
@@ -213,7 +271,7 @@ class Steps:
 
         def downhill(at: Point, other: Point) -> float:
             directions = self._unit(np.where(at.sizes.repeat(self.counts) > 0, at.coefs, other.coefs))
-            growth = np.add.reduceat(directions * move, self.starts[:-1])
+            growth = self._sums(directions * move)
             return float(at.neg_gradient @ move - np.nan_to_num(at.slopes, posinf=0.0) @ growth)
 
         return downhill(trial, point) >= -abs(downhill(point, trial)) / 2

@@ -92,7 +92,9 @@ class BlockSet(WorkingSet):
                 design = Design(problem, rows, starts, squares)
                 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
                 with np.errstate(all="ignore"):
-                    point = Steps(design, penalty, convex_pieces, lambdas[done] * weights, tolerance).solve(coefs)
+                    point = Steps(design, penalty, convex_pieces, lambdas[done] * weights, tolerance).solve(
+                        coefs
+                    )
                 values[done] = coefs = point.coefs
                 converged[done], self._trend[:] = point.violation <= tolerance, 0
                 done += 1

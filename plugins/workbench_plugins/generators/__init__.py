@@ -1,6 +1,7 @@
 """Sources of data: simulated designs, and the user's own table."""
 
 import workbench as wb
+from workbench_plugins.generators.categorical import Categorical
 from workbench_plugins.generators.grouped import Grouped
 from workbench_plugins.generators.hidden_variable import HiddenVariable
 from workbench_plugins.generators.linear import Linear
@@ -11,4 +12,4 @@ from workbench_plugins.generators.table import TableSplits
 
 @wb.hookimpl
 def workbench_generators() -> list[type[wb.Generator]]:
-    return [Linear, Grouped, Orthonormal, HiddenVariable, TableSplits, Planted]
+    return [Linear, Grouped, Categorical, Orthonormal, HiddenVariable, TableSplits, Planted]

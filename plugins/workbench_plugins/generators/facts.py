@@ -9,11 +9,15 @@ MARGIN = 1e-8
 NOTE = "To select exactly the true variables as n grows, the lasso needs the irrepresentable condition."
 
 
-def describe_truth(truth: wb.Truth, scales: wb.FloatArray | float = 1.0, *, random: bool) -> wb.Description:
+def describe_truth(
+    first: wb.Replicate, scales: wb.FloatArray | float = 1.0, *, random: bool
+) -> wb.Description:
     """``scales`` are the columns' standard deviations. ``random`` says that other replicates differ."""
+    truth = first.truth
+    assert truth is not None
     assert truth.covariance is not None
     signal = float(truth.covariance.quadratic(truth.beta))
-    facts: dict[str, float | str] = {"True variables": len(truth.support)}
+    facts: dict[str, float | str] = {"True variables": len(np.unique(first.train.variables[truth.support]))}
     if truth.sigma is None:
         facts["Variance of the linear predictor"] = signal
     elif not truth.finite_variance:

@@ -17,7 +17,8 @@ class Linear(Simulation):
     default) or by ``snr``; it is normal, t, contaminated or Cauchy.
     ``family=binomial``, ``poisson`` or ``cox`` draws other outcomes, and ``censoring`` is the share of
     survival times that are censored. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside
-    blocks of ``block_size``), or a matrix as a list of rows.
+    blocks of ``block_size``), or a matrix as a list of rows. ``columns_per_block`` makes each run of so many
+    columns one variable, for the group penalties and the selection metrics.
     """
 
     name = "linear"

@@ -115,13 +115,13 @@ class Planted(FromFile, KnownOutcome):
             offset=data.offset,
             weights=data.weights,
             penalty_weights=data.penalty_weights,
+            blocks=data.blocks,
             groups=data.groups,
             time=data.time,
         )
 
     def describe(self, first: wb.Replicate) -> wb.Description:
-        assert first.truth is not None
         random = isinstance(self.beta, Random) or not self.variables
-        planted = describe_truth(first.truth, self.design.spread, random=random)
+        planted = describe_truth(first, self.design.spread, random=random)
         facts, notices = {**self.table.facts, **planted.facts}, (*self.table.notices, *planted.notices)
         return wb.Description(facts, notices, note=planted.note)

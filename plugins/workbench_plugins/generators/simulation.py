@@ -1,6 +1,6 @@
 """What the designs with normal predictors have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
@@ -26,6 +26,7 @@ class Simulation(KnownOutcome):
     stream_parameters = frozenset({"n", "p"})
     n: Rows = 100
     p: Columns | None = None
+    columns_per_block: Columns = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,15 +58,17 @@ class Simulation(KnownOutcome):
     def predictors(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
         return self.design.correlate(rng.standard_normal((n, self.width)))
 
+    def blocks(self) -> wb.IntArray | None:
+        return np.arange(self.width) // self.columns_per_block if self.columns_per_block > 1 else None
+
     def truth(self, rng: np.random.Generator) -> wb.Truth:
         return self.model(self.draw_beta(self.width, rng), self.design)
 
     def sample(self, truth: wb.Truth, n: int, rng: np.random.Generator) -> wb.Data:
-        return self.with_outcome(self.predictors(n, rng), truth, rng)
+        return self.with_outcome(self.predictors(n, rng), truth, rng, blocks=self.blocks())
 
     def describe(self, first: wb.Replicate) -> wb.Description:
-        assert first.truth is not None
-        return describe_truth(first.truth, self.design.scales(), random=isinstance(self.beta, Random))
+        return describe_truth(first, self.design.scales(), random=isinstance(self.beta, Random))
 
     def warm_up(self) -> None:
         self.design.times(self.design.correlate(np.zeros((1, self.width))))

@@ -6,10 +6,11 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.metrics.selection import Counting
 
 
 @dataclass(frozen=True)
-class RankingAUC(wb.Metric):
+class RankingAUC(Counting):
     """The chance that a true variable outranks a noise one, ties being half.
 
     Variables are ranked by the method's scores, or else its p-values, or else their order of entry on its
@@ -29,11 +30,12 @@ class RankingAUC(wb.Metric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true, p = replicate.truth.support, len(fit.coef)
+        is_true = self.among(replicate.truth.support, replicate)
+        true, p = is_true.nonzero()[0], len(is_true)
         scores = _scores(fit, replicate.train)
         if scores is None or not 0 < len(true) < p:
             return None
-        rank = np.unique(-scores, return_inverse=True)[1]
+        rank = np.unique(-self.counted(scores, replicate), return_inverse=True)[1]
         everyone = np.bincount(rank)
         hits = np.bincount(rank[true], minlength=len(everyone))
         sensitivity = np.append(0, hits.cumsum()) / len(true)

@@ -1,10 +1,14 @@
 """Which variables were selected, against which are true."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.counts import by_variable
 
 
 class Tally(NamedTuple):
@@ -18,7 +22,24 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SelectionMetric(wb.Metric):
+class Counting(wb.Metric):
+    """A block of columns is one variable, true or selected if any of them is, unless ``count=columns``."""
+
+    count: Literal["variables", "columns"] = field(default="variables", kw_only=True)
+
+    def counted(self, values: NDArray[Any], replicate: wb.Replicate) -> NDArray[Any]:
+        """From a value for each column along the last axis, the largest for each thing that is counted."""
+        return by_variable(values, replicate.train) if self.count == "variables" else values
+
+    def among(self, columns: wb.IntArray, replicate: wb.Replicate) -> wb.BoolArray:
+        """For each thing that is counted, whether it has one of these columns."""
+        mask = np.zeros(replicate.train.p, dtype=bool)
+        mask[columns] = True
+        return self.counted(mask, replicate)
+
+
+@dataclass(frozen=True)
+class SelectionMetric(Counting):
     """Implement ``of``."""
 
     measures = "selection"
@@ -29,10 +50,9 @@ class SelectionMetric(wb.Metric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true, selected = replicate.truth.support, fit.support
-        found = len(set(true.tolist()).intersection(selected.tolist()))
-        false = len(selected) - found
-        return self.of(Tally(found, len(true) - found, false, len(fit.coef) - len(true) - false))
+        true, selected = self.among(replicate.truth.support, replicate), self.among(fit.support, replicate)
+        found, wanted, chosen = (int(np.count_nonzero(mask)) for mask in (true & selected, true, selected))
+        return self.of(Tally(found, wanted - found, chosen - found, len(true) - wanted - chosen + found))
 
 
 def _share(part: int, rest: int) -> float | None:
@@ -211,7 +231,7 @@ class IncorrectZeros(SelectionMetric):
 
 
 @dataclass(frozen=True)
-class ModelSize(wb.Metric):
+class ModelSize(Counting):
     """The number of selected variables."""
 
     name = "model_size"
@@ -220,11 +240,11 @@ class ModelSize(wb.Metric):
     bounds = (0, None)
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
-        return float(len(fit.support))
+        return float(np.count_nonzero(self.among(fit.support, replicate)))
 
 
 @dataclass(frozen=True)
-class PathHasSupport(wb.Metric):
+class PathHasSupport(Counting):
     """Whether some candidate on the path selects exactly the true variables, whichever the tuner chose."""
 
     name = "path_has_support"
@@ -238,5 +258,5 @@ class PathHasSupport(wb.Metric):
         assert replicate.truth is not None
         if fit.path is None or not fit.has_path:
             return None
-        true = replicate.truth.support
-        return float((fit.path.supports[:, true].all(axis=1) & (fit.path.sizes == len(true))).any())
+        true = self.among(replicate.truth.support, replicate)
+        return float((self.counted(fit.path.supports, replicate) == true).all(axis=1).any())

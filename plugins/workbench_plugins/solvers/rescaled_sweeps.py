@@ -55,7 +55,7 @@ class RescaledSweeps(Sweeps):
             ).max() <= self.tolerance:
                 return
             size = v * np.abs(b)
-            kinks = _kinks_near(self.penalty, size, lams) if kinks is None else kinks
+            kinks = kinks_near(self.penalty, size, lams) if kinks is None else kinks
             if not kinks.any():
                 return
             slope, ahead = np.where(
@@ -118,7 +118,7 @@ class RescaledSweeps(Sweeps):
         return False
 
 
-def _kinks_near(penalty: wb.Penalty, size: wb.FloatArray, lams: wb.FloatArray) -> wb.FloatArray:
+def kinks_near(penalty: wb.Penalty, size: wb.FloatArray, lams: wb.FloatArray) -> wb.FloatArray:
     """For each size, a nearby one at which the derivative drops at a stroke, found by bisection; else 0."""
     low, high = size * (1 - NEAR_KINK), size * (1 + NEAR_KINK)
     for _ in range(55):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.counts import rows_in_use, sample_size
+from workbench_plugins.counts import by_variable, rows_in_use, sample_size
 from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
 
 LOSS_FLOOR = 1e-12
@@ -122,9 +122,12 @@ class EBIC(BIC):
     gamma: Annotated[float, wb.Range(ge=0, le=1)] = 1.0
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
-        sizes = path.sizes
+        sizes, candidates = path.sizes, _candidate_columns(data)
+        if data.blocks is not None and (blocks := path.measure("blocks")) is not None:
+            usable = wb.prepare(data).usable_weights(data.penalty_weights) < np.inf
+            sizes, candidates = blocks.astype(int), by_variable(usable, data).sum() + data.original_p - data.p
         k = np.arange(1, sizes.max() + 1)
         # A method with a ridge term selects duplicates too, which the count leaves out.
-        p = max(_candidate_columns(data), len(k))
+        p = max(candidates, len(k))
         log_subsets = np.append(0.0, np.cumsum(np.log((p - k + 1) / k)))
         return np.asarray(super().score(loss, path, data) + 2 * self.gamma * log_subsets[sizes])

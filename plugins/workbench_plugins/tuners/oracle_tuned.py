@@ -4,6 +4,7 @@ from typing import Literal
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.counts import by_variable
 from workbench_plugins.tuners.scoring import lowest
 
 
@@ -25,7 +26,8 @@ class OracleTuned(wb.Tuner):
         assert truth is not None
         errors = path.coefs - truth.beta
         if self.target == "selection":
-            score = np.sum(path.supports != np.isin(np.arange(data.p), truth.support), axis=1, dtype=float)
+            true = by_variable(np.isin(np.arange(data.p), truth.support), data)
+            score = np.sum(by_variable(path.supports, data) != true, axis=1, dtype=float)
         elif self.target == "l2_error":
             score = np.linalg.norm(errors, axis=1)
         elif truth.covariance is None:

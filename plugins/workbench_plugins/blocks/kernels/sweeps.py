@@ -79,7 +79,9 @@ def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
         if curvature * end + derivative_in(P, piece, lam, end) > neg_gradient:
             break
         piece += 1
-    return (neg_gradient - derivative_in(P, piece, lam, 0.0)) / ((curvature + slope_of(P, piece, lam)) * neg_gradient)
+    return (neg_gradient - derivative_in(P, piece, lam, 0.0)) / (
+        (curvature + slope_of(P, piece, lam)) * neg_gradient
+    )
 
 
 class Model(NamedTuple):
@@ -137,7 +139,12 @@ def _sweep(
     kept, largest = 0, 0.0
     for block in selected[:count]:
         first, end, bound, lam = starts[block], starts[block + 1], bounds[block], lams[block]
-        rows, own, gradient, targets = roots[first:end], coefs[first:end], neg_gradient[first:end], spare[first:end]
+        rows, own, gradient, targets = (
+            roots[first:end],
+            coefs[first:end],
+            neg_gradient[first:end],
+            spare[first:end],
+        )
         products(rows, change, targets)
         size = factor = moved = 0.0
         for j in range(len(own)):
@@ -164,7 +171,9 @@ def products(rows: NDArray[Any], vector: NDArray[Any], out: wb.FloatArray) -> No
     """out = rows @ vector, in their precision."""
     for quarter in range(len(rows) // 4):
         j = 4 * quarter
-        out[j], out[j + 1], out[j + 2], out[j + 3] = dots((rows[j], rows[j + 1], rows[j + 2], rows[j + 3]), vector)
+        out[j], out[j + 1], out[j + 2], out[j + 3] = dots(
+            (rows[j], rows[j + 1], rows[j + 2], rows[j + 3]), vector
+        )
     for j in range(len(rows) - len(rows) % 4, len(rows)):
         out[j] = dots((rows[j],), vector)[0]
 
@@ -231,8 +240,10 @@ def _extrapolate(
             trial[j] += share * (past[a + 1, j] - coefs[j])
         for i in range(len(change)):
             trial_change[i] += rounded * (past_changes[a + 1, i] - change[i])
-    before = dot(change, change)
-    rise = (dot(trial_change, trial_change) - before) / 2 - (dot(trial, neg_gradient) - dot(coefs, neg_gradient))
+    before = dots((change,), change)[0]
+    rise = (dots((trial_change,), trial_change)[0] - before) / 2 - (
+        dot(trial, neg_gradient) - dot(coefs, neg_gradient)
+    )
     for block in range(len(lams)):
         first, end = starts[block], starts[block + 1]
         old, new = length(coefs, first, end), length(trial, first, end)
