@@ -67,8 +67,10 @@ def largest_violation(X, y, path, penalty, blocks, family="gaussian", **options)
         lam = path.lambdas / y_scale * factors[own][0] * np.sqrt(Q.shape[1])
         v = (curvatures @ Q**2).mean(axis=1) if rescaled else 1.0
         with np.errstate(all="ignore"):
-            slope = derivative(np.maximum(v * size, 1e-300), lam)
-            slope[(size == 0) & options.get("steep", False)] = np.inf
+            # At a kink, any slope between those of the two sides is stationary.
+            sides = [derivative(np.maximum(v * size, 1e-300) * (1 + side), lam) for side in (-1e-9, 1e-9)]
+            outward = np.where(size > 0, (g * theta).sum(axis=1) / size, np.inf)
+            slope = np.clip(outward, np.minimum(*sides), np.maximum(*sides))
             moving = np.linalg.norm(g - (slope / size)[:, None] * theta, axis=1)
         worst = max(worst, np.where(size > 0, moving, np.linalg.norm(g, axis=1) - slope).max())
 

@@ -26,9 +26,9 @@ def read(case):
 
 def assert_same_path(case, method, within=1e-5):
     X, y = read(case)
-    options = {key: case[key] for key in ("penalty_weights", "sample_weights", "family") if key in case}
+    options = {key: case[key] for key in ("penalty_weights", "sample_weights", "family", "blocks") if key in case}
     path = wb.path(X, y, method, lambdas=case["lambdas"], **options)
-    y_scale = 1.0 if "family" in case else y.std()
+    y_scale = y.std() if case.get("family", "gaussian") == "gaussian" else 1.0
     difference = path.coefs - case["coefs"]
     assert np.abs(difference * X.std(axis=0) / y_scale).max() < within
     assert np.abs(path.intercepts - case["intercepts"] + difference @ X.mean(axis=0)).max() < within * y_scale
@@ -71,6 +71,12 @@ def test_survival_times_and_offsets(case, solver):
     assert np.abs((path.coefs - case["coefs"]) * X.std(axis=0)).max() < 1e-5
     assert np.abs(path.intercepts - case.get("intercepts", 0)).max() < 1e-5
     assert path.converged.all()
+
+
+@cases("models", source="grpreg")
+def test_blocks(case):
+    assert_same_path(case, case["method"])
+    assert_same_path(case, f"group(penalty={case['method'].removeprefix('group_')})")
 
 
 @cases("cross_validation")
