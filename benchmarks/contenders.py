@@ -9,6 +9,7 @@ import workbench as wb
 from benchmarks.cases import Case
 from benchmarks.timing import timed
 from workbench import specs
+from workbench.api.single import FitOptions
 
 HERE = Path(__file__).parent
 LASSO_JOBS = ("lasso_path", "lasso_cv")
@@ -22,16 +23,13 @@ PEER_JOBS = {
 
 
 def time_ours(case: Case) -> tuple[float, wb.Path | None]:
-    X, y, lambdas, family = case.X, case.y, case.lambdas, case.family
+    X, y, options = case.X, case.y, FitOptions(lambdas=case.lambdas, family=case.family, status=case.status)
+    if case.penalty == "group_lasso":
+        options["blocks"] = case.blocks
     if case.cross_validated:
-        return timed(
-            lambda: (
-                wb.fit(
-                    X, y, case.penalty, lambdas=lambdas, folds=case.folds, family=family, status=case.status
-                ).path
-            )
-        )
-    return timed(lambda: wb.path(X, y, case.penalty, lambdas=lambdas, family=family))
+        options["folds"] = case.folds
+        return timed(lambda: wb.fit(X, y, case.penalty, **options).path)
+    return timed(lambda: wb.path(X, y, case.penalty, **options))
 
 
 class Peer:
@@ -71,6 +69,8 @@ class Peer:
 
 def stationarity_error(case: Case, path: wb.Path) -> float:
     """The worst along the path on all rows, as far as the contender took it."""
+    if case.penalty == "group_lasso":
+        return _group_lasso_error(case, path)
     problem = wb.prepare(wb.Data(case.X, case.y, family=specs.one("family", case.family), status=case.status))
     columns = np.flatnonzero(path.coefs.any(axis=0))
     solution = wb.Solution(
@@ -81,3 +81,17 @@ def stationarity_error(case: Case, path: wb.Path) -> float:
     )
     task = wb.Task(problem, case.lambdas[: len(path)] / problem.y_scale, np.ones(problem.p))
     return float(wb.stationarity(specs.one("penalty", case.penalty), task, solution).max())
+
+
+def _group_lasso_error(case: Case, path: wb.Path) -> float:
+    residuals = case.y[:, None] - path.linear_predictor(case.X)
+    worst, n = np.abs(residuals.mean(axis=0)).max(), len(case.y)
+    for block in np.unique(case.blocks):
+        columns = (case.blocks == block).nonzero()[0]
+        Q, R = np.linalg.qr((case.X[:, columns] - case.X[:, columns].mean(axis=0)) / np.sqrt(n))
+        gradients, coefs = Q.T @ residuals / np.sqrt(n), R @ path.coefs[:, columns].T
+        sizes, lams = np.linalg.norm(coefs, axis=0), case.lambdas[: len(path)] * np.sqrt(len(columns))
+        unbalanced = np.linalg.norm(gradients - lams * coefs / np.where(sizes > 0, sizes, 1), axis=0)
+        worst = max(worst, (unbalanced - lams * (sizes == 0)).max())
+    problem = wb.prepare(wb.Data(case.X, case.y))
+    return float(worst / (problem.gradient_scale * problem.y_scale))
