@@ -78,6 +78,13 @@ def test_the_file_holds_no_row_and_no_unselected_variable(tmp_path):
     assert not [cell for row in frame.rows() for cell in row if str(cell) in text]
 
 
+@pytest.mark.parametrize("role", [{}, {"drop": "patient_id"}, {"groups": "patient_id"}])
+def test_the_identifier_is_kept_whatever_its_role(role, tmp_path):
+    frame = simulated().with_columns(patient_id=pl.int_range(60) + 1000)
+    model = wb.load_model(wb.fit_table(frame, "y", "ols", **role).save(tmp_path / "model.json"))
+    assert model.predict(frame[5:7])["patient_id"].to_list() == ["1005", "1006"]
+
+
 def test_options_describe_the_new_file(tmp_path):
     frame = simulated().with_columns(pl.when(pl.int_range(60) > 0).then("x1").otherwise(-999))
     model = wb.load_model(wb.fit_table(frame, "y", "lasso(lam=1)", na=[-999]).save(tmp_path / "model.json"))

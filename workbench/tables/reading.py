@@ -95,7 +95,9 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     identifiers = [
         options.on,
         *left_out.get(columns.IDENTIFIER, []),
+        *filter(columns.IDENTIFIER_NAME.fullmatch, options.drop),
         *left_out.get(columns.ALL_DIFFERENT, []),
+        options.groups,
     ]
     return Table(
         train.sheet.source,
