@@ -109,11 +109,17 @@ def test_the_frame_carries_swept_parameters_of_any_type():
     assert frame["value", "n", "data_value", "rho"].rows() == [(0.25, 50, "1", None), (0.25, 90, "a", 0.5)]
 
 
-def test_one_wild_fit_does_not_put_a_method_at_the_top():
-    wild = np.append(1e5, SHARED[1:] + 1)
+def test_a_wild_method_that_always_loses_is_behind():
+    found = results(a=SHARED, b=SHARED + 1, wild=np.append(1e5, SHARED[1:] + 1))
+    assert found.paired("rpe").filter(method="wild")["low"][0] < 0
+    assert standings(found) == {"a": "best", "b": "behind", "wild": "behind"}
+
+
+def test_a_method_that_is_too_noisy_to_place_is_never_a_tie():
+    wild = np.append(1e5, SHARED[1:] + NOISE[1:])
     found = results(a=SHARED, b=SHARED + 1, wild=wild)
-    assert standings(found) == {"a": "best", "b": "behind", "wild": "erratic"}
-    assert found.verdict()[0].endswith("; wild did worse, but too erratically to compare.")
+    assert standings(found) == {"a": "best", "b": "behind", "wild": "noisy"}
+    assert found.verdict()[0].endswith("; wild is too noisy to place.")
     assert str(found.table().rows[2][1]) == f"{wild.mean():.0f}§ ({wild.std(ddof=1) / 60**0.5:.0f})"
     values = [
         (made_up.scenario(n=n), {"a": SHARED, "b": SHARED + NOISE + lead, "wild": wild})
@@ -121,3 +127,22 @@ def test_one_wild_fit_does_not_put_a_method_at_the_top():
     ]
     answer = "On rpe, a is best or not clearly behind in both scenarios."
     assert Results(made_up.records(values)).verdict()[0] == answer
+
+
+def test_no_tie_is_ranked_below_a_method_that_is_clearly_behind():
+    found = results(a=SHARED, second=SHARED + 0.05, third=SHARED + 0.1 + 20 * NOISE)
+    assert standings(found) == {"a": "best", "second": "behind", "third": "noisy"}
+
+
+def test_each_cell_has_the_digits_of_its_own_error():
+    small = 0.047 + NOISE / 10
+    table = results(a=small, b=30 + 400 * NOISE, c=50 - 400 * NOISE).table()
+    assert [str(row[1]) for row in table.rows] == ["0.04700 (0.00065)", "30.0 (2.6)", "50.0 (2.6)"]
+    assert r"\textbf{0.04700}" in table.to_latex()
+
+
+def test_a_yes_no_metric_is_shown_as_its_rate():
+    found = results(metric="hit", a=np.tile([1.0, 1, 1, 0], 15), b=np.ones(60))
+    table = found.table(stat="median")
+    assert (table.title, str(table.rows[0][1])) == ("Mean hit (higher is better)", "0.750 (0.056)")
+    assert found.chart("hit", stat="median").data["value"].to_list() == [0.75, 1]

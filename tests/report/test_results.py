@@ -38,16 +38,16 @@ def test_a_table_of_the_authors_choice():
     table = RESULTS.table(
         "rpe", stat="median", methods=["oracle", "lasso"], where={"n": [50, 100], "sigma": 1}
     )
-    assert [cell.text for cell in table.header] == ["Method", "n=50, sigma=1", "n=100, sigma=1"]
-    assert [row[0].text for row in table.rows] == ["oracle", "lasso"]
+    assert [cell.text for cell in table.header] == ["n", "oracle", "lasso"]
+    assert [row[0].text for row in table.rows] == ["50", "100"]
     summary = RESULTS.summary().filter(method="lasso", metric="rpe")
-    assert float(table.rows[1][1].text) == pytest.approx(summary["median"][0], abs=0.005)
+    assert float(table.rows[0][2].text) == pytest.approx(summary["median"][0], abs=0.005)
     assert str(summary["median"][0]) in table.to_csv()
 
 
 def test_a_table_shows_what_went_wrong_in_each_cell():
     rows = RESULTS.table("rpe", where={"n": [50, 100], "sigma": 1}).rows
-    assert (rows[0][1].flag, rows[2][1].flag, rows[1][2].text) == ("‡", "†", "skipped")
+    assert (rows[0][1].flag, rows[0][3].flag, rows[1][2].text) == ("‡", "†", "skipped")
 
 
 @pytest.mark.parametrize(("x", "sigma"), [(None, 1), ("n", 1), ("n", [1, 2]), ("seconds", 1)])
@@ -168,7 +168,7 @@ def test_charts_can_be_put_side_by_side(tmp_path):
     for chart in charts:
         chart.config = alt.Undefined
     alt.hconcat(*charts).save(tmp_path / "row.svg")
-    assert (tmp_path / "row.svg").read_text(encoding="utf-8").count(">Mean rpe<") == 5 + 1 + 2
+    assert (tmp_path / "row.svg").read_text(encoding="utf-8").count(">Mean rpe<") == 3 + 1 + 2
 
 
 def test_a_report_neither_changes_nor_follows_altairs_settings(tmp_path, monkeypatch):
@@ -207,7 +207,13 @@ def test_the_export_command(tmp_path):
     formats = [f"--format={ending}" for ending in ("pdf", "png", "svg", "tex", "csv")]
     done = CliRunner().invoke(app, ["export", str(run), *formats, "--match", "lower is better"])
     assert done.exit_code == 0, done.output
-    starts = {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<svg", "tex": b"% Mean rpe", "csv": b"scenario,"}
+    starts = {
+        "pdf": b"%PDF",
+        "png": b"\x89PNG",
+        "svg": b"<svg",
+        "tex": b"% Mean relative prediction error",
+        "csv": b"scenario,",
+    }
     for ending, start in starts.items():
         path = run / "export" / f"mean-rpe-lower-is-better.{ending}"
         assert path.read_bytes().startswith(start)
