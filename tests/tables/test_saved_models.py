@@ -1,5 +1,6 @@
 """``workbench fit --save``, ``workbench predict``, ``TableFit.save`` and ``wb.load_model``."""
 
+import inspect
 import io
 import json
 from pathlib import Path
@@ -13,7 +14,8 @@ from typer.testing import CliRunner
 
 import workbench as wb
 from workbench import specs
-from workbench.cli import app
+from workbench.api.models import READING_OPTIONS
+from workbench.cli import app, predict
 
 # Never edit it: users' files of this version must load in every later release.
 FROZEN = Path(__file__).parents[1] / "data" / "model-format-1.json"
@@ -83,6 +85,11 @@ def test_the_identifier_is_kept_whatever_its_role(role, tmp_path):
     frame = simulated().with_columns(patient_id=pl.int_range(60) + 1000)
     model = wb.load_model(wb.fit_table(frame, "y", "ols", **role).save(tmp_path / "model.json"))
     assert model.predict(frame[5:7])["patient_id"].to_list() == ["1005", "1006"]
+
+
+def test_the_command_and_python_take_the_same_options():
+    own = {"model", "file", "identifier", "plugin"}
+    assert set(inspect.signature(predict.predict).parameters) - own == set(READING_OPTIONS)
 
 
 def test_options_describe_the_new_file(tmp_path):

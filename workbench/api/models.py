@@ -30,7 +30,18 @@ FORMAT = "varsel-workbench model"
 VERSION = 1
 """Raise it when a field changes its meaning. A new field needs only a default: earlier releases refuse it."""
 LARGEST_FILE = 256 * 2**20
-READING_OPTIONS = ("sheet", "transpose", "join", "on", "na", "header", "separator", "decimal", "encoding")
+READING_OPTIONS = (
+    "sheet",
+    "transpose",
+    "join",
+    "on",
+    "na",
+    "header",
+    "separator",
+    "decimal",
+    "encoding",
+    "summaries",
+)
 UPGRADE = "Upgrade varsel-workbench to read it"
 
 
