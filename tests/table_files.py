@@ -24,5 +24,9 @@ def simulated(n: int = 60, p: int = 4, seed: int = 0, noise: float = 1.0) -> pl.
     return pl.DataFrame(X, [f"x{j + 1}" for j in range(p)], orient="row").with_columns(y=y)
 
 
+def with_column(n=24, **columns):
+    return simulated(n, 2).with_columns(pl.Series(name, (cells * n)[:n]) for name, cells in columns.items())
+
+
 def says(notices, *words: str) -> bool:
     return any(all(word in notice for word in words) for notice in notices)

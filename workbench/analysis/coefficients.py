@@ -7,7 +7,6 @@ from workbench.analysis.records import CELL, SPARSE, Records
 from workbench.analysis.scores import FINISHED
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
-MOST_BOXED_REPS = 1000
 VARIABLE = ["scenario", "column"]
 
 
@@ -49,10 +48,13 @@ def selection_frequency(records: Records) -> pl.DataFrame:
     return shares.select(*labelled, "column", share.alias("share"), "reps").collect(engine="streaming")
 
 
-def true_variables(records: Records) -> pl.DataFrame:
-    """scenario, column, ``always`` (true in every replicate), and ``truth``, which is null if it varies."""
+def true_variables(records: Records, *, small_too: bool = False) -> pl.DataFrame:
+    """scenario, column, ``always`` (true in every replicate), and ``truth``, which is null if it varies.
+
+    ``small_too`` adds the coefficients that are too small to count as true.
+    """
     value = pl.col("value")
-    seen = _true(records.truths, "scenario").group_by(VARIABLE)
+    seen = (_nonzero if small_too else _true)(records.truths, "scenario").group_by(VARIABLE)
     ranges = seen.agg(times=pl.len(), least=value.min(), most=value.max())
     always = pl.col("times") == pl.col("reps")
     return (
@@ -79,9 +81,9 @@ def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int)
     return sorted(kept + most_selected["column"].head(most - room).to_list())
 
 
-def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFrame:
-    """Quantiles and the mean of each method's estimates of these (scenario, column) pairs, zeros included."""
-    fits = _finished(records).filter(pl.col("rep") < MOST_BOXED_REPS)
+def estimate_quantiles(records: Records, variables: pl.DataFrame, reps: int | None = None) -> pl.DataFrame:
+    """Quantiles, mean and sd of each method's estimates of these (scenario, column) pairs, zeros included."""
+    fits = _finished(records) if reps is None else _finished(records).filter(pl.col("rep") < reps)
     coded, labelled = _cell_codes(records)
     candidates = _nonzero(fits.with_columns(coded), *CELL).filter(
         pl.col("column").is_in(variables["column"].implode())
@@ -97,6 +99,8 @@ def estimate_quantiles(records: Records, variables: pl.DataFrame) -> pl.DataFram
     return filled.select(
         *CELL,
         "column",
+        "reps",
+        sd=pl.col("value").list.std(),
         **{name: pl.col("value").list.agg(figure) for name, figure in figures.items()},
         mean=pl.col("value").list.mean(),
         mean_se=pl.col("value").list.std() / pl.col("reps").sqrt(),

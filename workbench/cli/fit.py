@@ -63,6 +63,9 @@ def fit(
         ),
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Draws the folds.")] = 1,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the file is read, and fit nothing.")
+    ] = False,
     plugin: PluginFiles = None,
 ) -> None:
     """Fit one method to your own table, and print the variables that it selects."""
@@ -77,12 +80,19 @@ def fit(
         raise UsageError(f"--save writes JSON, so its name must end in .json, not {str(save)!r}")
 
     from workbench import specs
-    from workbench.api.table_fits import fit_table
+    from workbench.api.table_fits import fit_table, read_table
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
     (method,) = methods
-    warm_up([specs.one("method", method)])
+    resolved = specs.one("method", method)
+    if dry_run:
+        from workbench.report.column_overview import overview_lines
+
+        table = read_table(file, **file_settings)
+        print(repr(table), "", *overview_lines(table.columns), sep="\n")
+        return
+    warm_up([resolved])
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)
     inference = fitted.intervals() if intervals else None
@@ -111,12 +121,16 @@ def fit(
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
     ratios = dict(fitted.coefficients[1:]["variable", "ratio"].rows()) if fit.family.ratio_name else None
+    evidence = fit.evidence
     return {
         "intercept": fit.intercept,
         "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)),
         "ratio_name": fit.family.ratio_name,
         "ratios": ratios,
         "selected": fit.selected,
+        # JSON has no infinity.
+        "evidence": None if evidence is None else json.loads(evidence.write_json()),
+        "bound": fit.bound,
         "lambda": fit.lam,
         "rows": table.data.n,
         "method": fitted.label,
