@@ -26,7 +26,9 @@ def read(case):
 
 def assert_same_path(case, method, within=1e-5):
     X, y = read(case)
-    options = {key: case[key] for key in ("penalty_weights", "sample_weights", "family", "blocks") if key in case}
+    options = {
+        key: case[key] for key in ("penalty_weights", "sample_weights", "family", "blocks") if key in case
+    }
     path = wb.path(X, y, method, lambdas=case["lambdas"], **options)
     y_scale = y.std() if case.get("family", "gaussian") == "gaussian" else 1.0
     difference = path.coefs - case["coefs"]

@@ -22,6 +22,7 @@ WITH_LAMBDA = [
     "isis(keep=3)",
     "relaxed_lasso(gamma=0.5)",
     "garrote",
+    "group_lasso",
 ]
 TUNED = [*WITH_LAMBDA, "relaxed_lasso", "forward", "best_subset"]
 EVERY = [*TUNED, "ols"]

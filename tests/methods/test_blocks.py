@@ -141,7 +141,9 @@ def factor_table(seed, family, n=90):
     y = signal + rng.logistic(size=n)
 
     def coded(references):
-        parts = [indicators(c, levels, r) for c, levels, r in zip(codes.T, (4, 3, 2), references, strict=True)]
+        parts = [
+            indicators(c, levels, r) for c, levels, r in zip(codes.T, (4, 3, 2), references, strict=True)
+        ]
         return np.column_stack([*parts, x]), np.arange(4).repeat([*(part.shape[1] for part in parts), 1])
 
     return coded, {"binomial": 1.0 * (y > 0), "cox": np.exp(-y)}.get(family, y)
@@ -210,9 +212,7 @@ def test_folds_of_wide_data_are_fitted_as_if_alone():
 @pytest.mark.parametrize("p", [12, 40])
 def test_degrees_of_freedom_are_the_trace_of_the_derivative_in_y(p):
     X, y, blocks = draw(11, 25, p)
-    paths = [
-        wb.path(X, y + step, "group_lasso(lam=0.1)", blocks=blocks) for step in (0, *1e-3 * np.eye(25))
-    ]
+    paths = [wb.path(X, y + step, "group_lasso(lam=0.1)", blocks=blocks) for step in (0, *1e-3 * np.eye(25))]
     eta = np.hstack([path.linear_predictor(X) for path in paths])
     assert paths[0].df[0] == pytest.approx(np.trace(eta[:, 1:] - eta[:, :1]) / 1e-3, abs=0.01)
     assert paths[0].df[0] < paths[0].sizes[0] + 1
@@ -233,7 +233,9 @@ def test_the_extended_bic_counts_subsets_of_blocks():
     X, y, blocks = draw(13, 120, 30)
     bic, ebic = (wb.fit(X, y, f"group_lasso(tune={t}, n_lambdas=9)", blocks=blocks) for t in ("bic", "ebic"))
     selected = [len(set(blocks[row])) for row in bic.path.supports]
-    assert_allclose(ebic.choice.score - bic.choice.score, 2 * np.log(comb(len(set(blocks)), selected)), atol=1e-9)
+    assert_allclose(
+        ebic.choice.score - bic.choice.score, 2 * np.log(comb(len(set(blocks)), selected)), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("p", [12, 150])
@@ -281,7 +283,11 @@ def test_a_constant_outcome_gives_the_intercept():
         ("group_lasso", {"blocks": [1, 2]}, r"blocks must have one value per column of X \(3\)"),
         ("group_lasso", {"blocks": [1, 2, np.nan]}, "blocks has no value in column 2"),
         ("group_lasso(standardize=False)", {}, "always made orthonormal"),
-        ("group_mcp", {"blocks": list("aab"), "penalty_weights": [1, 2, 1]}, "block 'a' must have one penalty"),
+        (
+            "group_mcp",
+            {"blocks": list("aab"), "penalty_weights": [1, 2, 1]},
+            "block 'a' must have one penalty",
+        ),
     ],
 )
 def test_mistakes_are_named(method, options, message):

@@ -12,6 +12,8 @@ HOST = Path(wb.__file__).parent
 MAY_NAME = ("testing", "study/store/migration.py", "contracts/family.py", "contracts/loss.py")
 # Also plain words of the host's own: columns, scales, needs, measures, scikit-learn's cv and wb.table.
 OWN_WORDS = {"r", "cv", "deviance", "linear", "objective", "seconds", "stability", "table", "validation"}
+# File options.
+OWN_WORDS |= {"categorical", "group"}
 
 
 def strings_in_logic(tree):

@@ -29,13 +29,22 @@ def test_methods_keep_their_streams(method):
     assert pins.stream(method) == PINNED["methods"][pins.name(method)], REMEDY
 
 
+LATER = {"categorical(n=30)": [318.0, -3.274532571, 45.474486321, 1.015770364]}
+"""The training rows of generators that came after the first release."""
+
+
+@pytest.mark.parametrize("scenario", LATER)
+def test_later_generators_keep_their_draws(scenario):
+    np.testing.assert_allclose(pins.drawn(scenario)[2:6], LATER[scenario], atol=1e-8, err_msg=REMEDY)
+
+
 def test_every_built_in_generator_is_pinned():
     built_in = {
         name
         for name, cls in registry.available("generator").items()
         if cls.__module__.startswith("workbench_plugins")
     }
-    assert built_in == {spec.partition("(")[0] for spec in pins.SCENARIOS}
+    assert built_in == {spec.partition("(")[0] for spec in [*pins.SCENARIOS, *LATER]}
 
 
 def test_a_later_parameter_counts_only_away_from_its_default():

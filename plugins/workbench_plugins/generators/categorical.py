@@ -65,6 +65,7 @@ class Categorical(Simulation):
     """
 
     name = "categorical"
+    stream_parameters = frozenset({"factors", "levels", "rho"})
     _: KW_ONLY
     factors: Annotated[int, wb.Range(ge=1)] = 15
     levels: Annotated[int, wb.Range(ge=2, le=1000)] = 3
