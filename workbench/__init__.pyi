@@ -1,6 +1,7 @@
 from .adapters.r.method import RMethod as RMethod
 from .analysis.inference import Inference as Inference
 from .analysis.records import ScenarioInfo as ScenarioInfo
+from .analysis.uncertainty import holm as holm
 from .analysis.uncertainty import margin_of_error as margin_of_error
 from .api.inference import infer as infer
 from .api.models import Model as Model

@@ -303,3 +303,29 @@ def test_importances_are_a_ranking_and_a_selector_takes_any_family(xy):
 def test_an_estimator_that_says_nothing_of_the_columns_is_refused(xy, estimator, message):
     with pytest.raises(ContractError, match=message):
         wb.fit(*xy, estimator)
+
+
+def test_the_checks_catch_a_reversed_ranking_and_standardised_intervals():
+    from workbench.testing import check
+
+    def ranks(X, y):
+        return wb.Selection(scores=(-correlations(X, y).scores).argsort().argsort())
+
+    def standardised(X, y):
+        slopes = LinearRegression().fit(X / X.std(axis=0), y).coef_
+        return wb.Selection(intervals=np.column_stack([slopes - 0.2, slopes + 0.2]))
+
+    for good in (correlations, "bh", "knockoff", "debiased_lasso", "multi_split(splits=2)"):
+        check(good)
+    with pytest.raises(AssertionError, match="noise ahead of strong effects"):
+        check(ranks)
+    with pytest.raises(AssertionError, match="far from their intervals"):
+        check(standardised)
+
+
+def test_a_saved_model_keeps_the_coefficients_outside_its_support(xy, tmp_path):
+    frame = pl.DataFrame(xy[0]).with_columns(y=xy[1])
+    fitted = wb.fit_table(frame, target="y", method="bh(coef=dense)")
+    assert len(fitted.fit.support) < 8
+    model = wb.load_model(fitted.save(tmp_path / "model.json"))
+    np.testing.assert_allclose(model.predict(frame)[:, -1], fitted.fit.predict(xy[0]))

@@ -141,3 +141,13 @@ def test_oracle_tuning_takes_the_closest_candidate(method):
     }.items():
         fit = fit_on(replicate, f"{method}(tune=oracle_tuned(target={target}))")
         assert loss(fit.coef) == pytest.approx(min(map(loss, fit.path.coefs)))
+
+
+def test_the_deviance_breaks_ties_in_another_score():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 5))
+    y = (np.arange(60) % 2).astype(float)
+    X[:, 0] += 8 * y
+    fit = wb.fit(X, y, "lasso(tune=cv(score=auc))", family="binomial")
+    assert np.isclose(fit.choice.score, -1).sum() > 20
+    assert np.abs(fit.predict(X) - y).mean() < 0.05

@@ -95,6 +95,11 @@ def test_the_failure_that_the_tutorial_shows(site, cli):
     assert blocks("plugin-tutorial", "text")[0] in done.out
 
 
+def test_the_selector_that_the_tutorial_shows(run_block):
+    [source] = [block for block in blocks("plugin-tutorial", "python") if "wb.Selection" in block]
+    assert run_block(source)["results"].summary().height == 4
+
+
 def test_the_section_that_the_tutorial_shows(site, cli):
     [source] = [block for block in blocks("plugin-tutorial", "python") if block.startswith("# worst.py")]
     Path("worst.py").write_text(source)

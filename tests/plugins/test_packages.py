@@ -21,14 +21,14 @@ def run_tests_of(project):
         test()
 
 
-@pytest.mark.parametrize("kind", HOOKS.values())
+@pytest.mark.parametrize("kind", [*HOOKS.values(), "selector"])
 def test_a_new_plugin_works_as_it_is_written(site, cli, kind):
     written = cli("new-plugin", "fresh", "--kind", kind)
     assert written.status == 0
     site.build_and_install(Path("fresh").resolve())
     listed = json.loads(cli("plugins", "fresh", "--json").out)
     assert [(entry["kind"], entry["package"]) for entry in listed["components"]] == [
-        (kind, "varsel-workbench-fresh")
+        ("method" if kind == "selector" else kind, "varsel-workbench-fresh")
     ]
     run_tests_of(Path("fresh"))
     first_use = shlex.split(written.out.splitlines()[-1])[1:]

@@ -150,7 +150,15 @@ def level_p(values: FloatArray, level: float, stat: Stat = "mean", overlap: floa
 
 
 def holm(p: ArrayLike) -> FloatArray:
-    """Holm's adjusted p-values for one family of tests. A NaN is no test, and stays NaN."""
+    """Holm's adjusted p-values for one family of tests.
+
+    Args:
+        p: the p-values. A NaN is no test, and stays NaN.
+
+    Example:
+        >>> wb.holm([0.01, 0.04])
+        array([0.02, 0.04])
+    """
     adjusted = np.array(p, dtype=float)
     tested = ~np.isnan(adjusted)
     if tested.sum() > 1:

@@ -95,8 +95,8 @@ class Model:
 
 
 def model_of(fit: Fit, table: Table, method: str) -> Model:
-    """Only the selected variables are kept, so nothing is disclosed of the others."""
-    coding, selected = table.coding, set(fit.selected)
+    """Only the variables that it uses are kept, so nothing is disclosed of the others."""
+    coding, selected = table.coding, set(compress(table.coding.columns, fit.coef))
     variables = tuple(variable for variable in coding.variables if selected.intersection(variable.columns))
     names = {name for variable in variables for name in variable.columns}
     used = [name in names for name in coding.columns]

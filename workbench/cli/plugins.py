@@ -63,10 +63,22 @@ def new_plugin(
         Path, typer.Argument(metavar="NAME", help="The component's name, and the folder to write.")
     ],
     kind: Annotated[
-        Literal["penalty", "method", "solver", "tuner", "generator", "metric", "family", "section", "study"],
+        Literal[
+            "penalty",
+            "method",
+            "selector",
+            "solver",
+            "tuner",
+            "generator",
+            "metric",
+            "family",
+            "section",
+            "study",
+        ],
         typer.Option(
             metavar="KIND",
-            help="penalty, method, solver, tuner, generator, metric, family, section or study.",
+            help="penalty, method, selector (a method that returns a set, scores or tests), solver, tuner, "
+            "generator, metric, family, section or study.",
         ),
     ] = "penalty",
 ) -> None:

@@ -16,6 +16,7 @@ DATA = '-d "linear(n=60, beta=[3, 1.5, 0, 0, 2, 0, 0, 0], sigma=3, rho=0.5)"'
 FIRST_USE = {
     "penalty": f"compare -m {{name}} -m lasso -m scad {DATA}",
     "method": f"compare -m {{name}} -m lasso -m scad {DATA}",
+    "selector": f"compare -m {{name}} -m lasso -m bh {DATA}",
     "solver": f'compare -m "lasso(solver=each({{name}}, active_set), tune=bic)" {DATA} --reps 20',
     "tuner": f'compare -m "lasso(tune=each({{name}}, bic, cv))" {DATA}',
     "generator": 'compare -m lasso -m scad -d "{name}(n=each(50, 100))"',

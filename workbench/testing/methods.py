@@ -1,5 +1,7 @@
 """Checks of a method."""
 
+from typing import Any
+
 import numpy as np
 
 from workbench import specs
@@ -49,6 +51,10 @@ def _path(method: Method, data: Data, where: object) -> Path:
     return attempt(str(where), lambda: method.checked_path(data, np.random.default_rng(0)))
 
 
+def _outputs(fit: Fit, path: Path) -> tuple[Any, ...]:
+    return fit.coef, path.coefs, fit.support, fit.scores, fit.p_values, fit.intervals
+
+
 def shapes(method: Method) -> None:
     """it gives finite coefficients of the right shape on tall, wide and one-column data"""
     for sample in _accepted(method, _usual(method), WIDE, Sample(p=1)):
@@ -59,8 +65,9 @@ def deterministic(method: Method) -> None:
     """the same data and rng give the same fit"""
     sample = _usual(method)
     first, second = (_fit(method, _data(method, sample), sample) for _ in range(2))
-    if not (
-        np.array_equal(first[0].coef, second[0].coef) and np.array_equal(first[1].coefs, second[1].coefs)
+    if not all(
+        np.array_equal(one, other, equal_nan=one is not None and other is not None)
+        for one, other in zip(_outputs(*first), _outputs(*second), strict=True)
     ):
         raise Failure(f"{sample}: two runs differ; draw all random numbers from the rng that is passed in")
 
@@ -109,6 +116,33 @@ def original_units(method: Method) -> None:
         )
 
 
+def evidence(method: Method) -> None:
+    """any scores and p-values favour strong effects, and any intervals are in the units of X and y"""
+    sample = Sample(n=200, mixed_units=True)
+    truth = sample.replicate().truth
+    assert truth is not None
+    fit, _ = _fit(method, _data(method, sample), sample)
+    if fit.scores is None and fit.p_values is None and fit.intervals is None:
+        raise Skip("it gives none")
+    true = truth.beta != 0
+    for name, sign, advice in (("scores", 1, "higher"), ("p_values", -1, "lower")):
+        if (values := getattr(fit, name)) is not None:
+            ranking = np.where(np.isnan(values), -np.inf, sign * values)
+            if (ranking[true, None] < ranking[~true]).sum() > (ranking[true, None] > ranking[~true]).sum():
+                raise Failure(
+                    f"{sample}: its {name} put noise ahead of strong effects; make them {advice} for more "
+                    "important columns"
+                )
+    if fit.intervals is not None:
+        # Far wider than the intervals themselves, so that only a wrong scale fails.
+        low, high = fit.intervals[true].T
+        if (np.abs((low + high) / 2 - truth.beta[true]) > high - low + np.abs(truth.beta[true]) / 2).any():
+            raise Failure(
+                f"{sample}: the true effects {truth.beta[true].tolist()} lie far from their intervals; "
+                "undo any scaling of X and y"
+            )
+
+
 def kept_columns(method: Method) -> None:
     """it honours kept and removed columns, or refuses them"""
     if method.role == "baseline":
@@ -150,4 +184,13 @@ def families(method: Method) -> None:
 
 
 PREREQUISITES = (shapes,)
-CHECKS = (deterministic, untouched, follows_grid, original_units, kept_columns, row_weights, families)
+CHECKS = (
+    deterministic,
+    untouched,
+    follows_grid,
+    original_units,
+    evidence,
+    kept_columns,
+    row_weights,
+    families,
+)

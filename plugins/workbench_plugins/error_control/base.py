@@ -42,7 +42,7 @@ class Testing(Controlling):
         raise NotImplementedError
 
     def warm_up(self) -> None:
-        self.adjust(Estimates(np.ones(1), np.ones(1), 1).p_values)
+        self.adjust(Estimates(np.ones(2), np.ones(2), 1).p_values)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
         assert self.guarantee is not None

@@ -33,10 +33,7 @@ class DebiasedLasso(Testing):
         return super().refuses(data) or self.init.obstacle(data)
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
-        # statsmodels' version collects garbage on each call, which takes longer than the whole fit.
-        order = p_values.argsort()
-        rising = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-        return np.asarray(np.minimum(rising, 1.0)[order.argsort()])
+        return wb.holm(p_values)
 
     def warm_up(self) -> None:
         super().warm_up()
@@ -61,8 +58,5 @@ class DebiasedLasso(Testing):
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
         inflation = (data.n - 1) / df
         values = start + inflation * (problem.neg_gradient(eta) / root) @ directions / along
-        errors = (
-            np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0))
-            / along
-        )
+        errors = np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0)) / along
         return Estimates(values, errors, df if problem.family.is_least_squares else np.inf)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.tuners.scoring import Scoring, fold_deviance, lowest, total_weight
+from workbench_plugins.tuners.scoring import TIE, Scoring, fold_deviance, lowest, total_weight
 
 
 class Curve(NamedTuple):
@@ -13,6 +13,8 @@ class Curve(NamedTuple):
     score: wb.FloatArray
     variance: wb.FloatArray
     converged: list[wb.BoolArray]
+    """For each fold."""
+    deviance: list[wb.FloatArray]
     """For each fold."""
 
 
@@ -64,6 +66,10 @@ class CV(Scoring):
             # Repeats reuse the same rows, so their number does not shrink the error.
             se = np.sqrt(np.add.reduce([curve.variance for curve in curves]) / len(curves))
         index = lowest(score)
+        if self.score is not None:
+            # Ranks and error counts often tie, and the simplest of those fits may be shrunken to nothing.
+            deviance = np.sum([curve.deviance for curve in curves], axis=(0, 1))
+            index = lowest(np.where(score <= score[index] + TIE * abs(score[index]), deviance, np.nan))
         if self.rule == "one_se":
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
@@ -76,22 +82,21 @@ class CV(Scoring):
         if len(folds) < 2:
             raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
         sizes = np.array([total_weight(fold.y, fold.weights) for fold in folds], dtype=float)
-        scores, converged = [], []
+        scores, deviances, converged = [], [], []
         refits = method.paths([fold.train for fold in folds], rng, path.params)
         for fold, refit in zip(folds, refits, strict=True):
             if len(refit) != len(path):
                 raise ValueError(
                     f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
                 )
-            if self.score is None:
-                scores.append(fold_deviance(refit, data, fold))
-            else:
+            deviances.append(fold_deviance(refit, data, fold))
+            if self.score is not None:
                 scores.append(_metric_scores(self.score, refit, fold.train, data.held_out(fold)))
             converged.append(refit.converged)
-        means = np.array(scores)
         if self.score is None:
-            means /= sizes[:, None]
+            means = np.array(deviances) / sizes[:, None]
         else:
+            means = np.array(scores)
             # Such as the AUC of a fold that holds one class.
             defined = ~np.isnan(means).all(axis=1)
             means, sizes = means[defined], sizes[defined]
@@ -102,7 +107,7 @@ class CV(Scoring):
                 )
         shares = sizes / sizes.sum()
         score = shares @ means
-        return Curve(score, shares @ np.square(means - score) / (len(means) - 1), converged)
+        return Curve(score, shares @ np.square(means - score) / (len(means) - 1), converged, deviances)
 
 
 def _held_out_rows(folds: list[wb.Fold]) -> set[bytes]:
