@@ -68,7 +68,7 @@ class CV(Scoring):
         index = lowest(score)
         if self.score is not None:
             # Ranks and error counts often tie, and the simplest of those fits may be shrunken to nothing.
-            deviance = np.sum([curve.deviance for curve in curves], axis=(0, 1))
+            deviance = np.add.reduce([each for curve in curves for each in curve.deviance])
             index = lowest(np.where(score <= score[index] + TIE * abs(score[index]), deviance, np.nan))
         if self.rule == "one_se":
             branch = path.branch(index)
