@@ -12,7 +12,7 @@ HOST = Path(wb.__file__).parent
 MAY_NAME = ("testing", "study/store/migration.py", "contracts/family.py", "contracts/loss.py")
 # Also plain words of the host's own: columns, scales, needs, measures, scikit-learn's cv and wb.table.
 OWN_WORDS = {"r", "cv", "deviance", "linear", "objective", "seconds", "stability", "table", "validation"}
-# File options.
+# A file option, and a word of Vega-Lite.
 OWN_WORDS |= {"categorical", "group"}
 
 
