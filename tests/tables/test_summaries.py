@@ -89,10 +89,11 @@ def test_an_observation_at_the_mean_is_never_dropped(tmp_path):
     assert read(tmp_path, numbered(X), labels=False, summaries="skip").data.n == 40
 
 
-def test_a_total_that_no_longer_adds_up_stops_the_reading(tmp_path):
-    X = observations()
+@pytest.mark.parametrize("labels", [True, False])
+def test_a_total_that_no_longer_adds_up_stops_the_reading(labels, tmp_path):
+    X = observations() + 20
     with pytest.raises(wb.UsageError, match=r"line 37.*arithmetic is not exact"):
-        read(tmp_path, numbered(X[5:]) + summary(X, "sum"))
+        read(tmp_path, numbered(X[5:]) + summary(X, "sum"), labels=labels)
 
 
 def ordinary_table(seed):
@@ -120,7 +121,10 @@ def ordinary_table(seed):
         frame = frame.with_columns(site=np.resize(["total", "mean", "total", "Max"], n))
     used = frame.columns[1:]
     if rng.random() < 0.5:
-        frame = frame.insert_column(0, pl.Series("patient", [f"P{i}" for i in rng.permutation(n)]))
+        forms = rng.choice(["P{}", "ctl-{}", ""], n, p=[[1, 0, 0], [0.8, 0.2, 0], [0.93, 0, 0.07]][seed % 3])
+        frame = frame.insert_column(
+            0, pl.Series("patient_id", [form.format(i) for i, form in enumerate(forms)])
+        )
     return frame, used
 
 

@@ -128,7 +128,9 @@ class Search:
         grouped = [
             blocks[-1][group[blocks[-1]]] for group in self.groups if at_end and self.labels[order[place]] > 0
         ]
-        chances = 0.0 if at_end or self.labels[order[place]] == UNLIKE else np.log10(self.n)
+        # The more rows could have matched, the less a match says.
+        unlike = self.labels == UNLIKE
+        chances = 0.0 if at_end else np.log10(unlike.sum() if unlike[order[place]] else self.n)
         blocks = [rows for rows in blocks + grouped if len(rows) > (len(starts) < 3)]
         run: dict[int, Match] = {}
         summaries: dict[int, Block] = {}
@@ -166,24 +168,28 @@ class Search:
     def unexplained(self) -> dict[int, str]:
         """Rows that look like summaries although their arithmetic fails, as when rows were deleted."""
         rest = np.delete(np.arange(self.n), list(self.found))
-        ends = np.unique([*rest[:EDGE], *rest[-EDGE:]]).astype(np.intp)
-        odd = rest[self.labels[rest] == UNLIKE][: 10 * EDGE]
-        doubts = {}
-        if len(odd) and len(usual := np.setdiff1d(rest[:WINDOW], odd)) > 3:
-            block = Block(self.values(usual), self.unit)
-            for row, cells in zip(odd.tolist(), self.values(odd), strict=True):
-                known = np.isfinite(cells)
-                central = np.abs(cells - block.statistics["mean"]) < block.statistics["SD"] / 5
-                beside = (
-                    row in ends
-                    and (row - 1 in self.found or row - 1 in doubts)
-                    and (self.labels[row:] > 0).all()
+        odd = np.union1d(rest[self.labels[rest] == UNLIKE][: 10 * EDGE], rest[[0, -1]])
+        usual = np.setdiff1d(rest[:WINDOW], odd)
+        doubts: dict[int, str] = {}
+        if len(usual) < 4:
+            return doubts
+        block = Block(self.values(usual), self.unit)
+        total, mean, sd = (block.statistics[name] for name in ("sum", "mean", "SD"))
+        for row, cells in zip(odd.tolist(), self.values(odd), strict=True):
+            known, label = np.isfinite(cells), self.labels[row]
+            excess = (np.abs(cells) / np.where(block.largest > 0, block.largest, np.inf))[known]
+            if label == UNLIKE and known.any():
+                last, first = (self.labels[row:] > 0).all(), (self.labels[:row] > 0).all()
+                central = known.sum() > 1 and (np.abs(cells - mean) < sd / 5)[known].all()
+                follows = row - 1 in self.found or row - 1 in doubts
+                suspect = (
+                    (excess > 2 * FAR).mean() > 0.5 or (last and follows) or (central and (last or first))
                 )
-                far = (np.abs(cells) > FAR * block.largest)[known]
-                if known.any() and (
-                    beside or far.mean() > 0.5 or (row in ends and central[known].all() and known.sum() > 1)
-                ):
-                    doubts[row] = "a summary of other rows, though its arithmetic is not exact"
+            else:
+                near_total = (np.abs(cells - total) < np.abs(total) / 2)[known].all()
+                suspect = label != IN_SERIES and known.sum() > 1 and near_total and (excess > 2 * FAR).all()
+            if suspect:
+                doubts[row] = "a summary of other rows, though its arithmetic is not exact"
         return doubts
 
 
@@ -240,13 +246,16 @@ class Block:
             agrees[0], evidence[0] = agrees[0] | agrees[1], np.maximum(evidence[0], evidence[1])
         far = far & (evidence > 1)
         share = agrees[:, known].mean(axis=1)
-        enough = (share == 1) | ((share >= 0.5) & ((label == UNLIKE) | (far.any(axis=1) & (label >= 0))))
+        partly = (share >= 0.5) & (agrees.sum(axis=1) > 1) & ((label == UNLIKE) | far.any(axis=1))
+        enough = (share == 1) | (partly & (label >= 0))
         best = int(np.argmax(np.where(enough, evidence.sum(axis=1) + share, -1)))
         out_of_range = min(far[best].sum(), 2)
         if not enough[best] or (label == IN_SERIES and not out_of_range):
             return None
         signs = SIGN * (out_of_range + (finer & agrees[best] & ~silent).any() + (label == UNLIKE) + follows)
-        total = evidence[best].sum() + signs + (label > 0) - chances
+        total = evidence[best].sum() + signs + (label == UNUSUAL) - chances - (known & ~agrees[best]).sum()
+        if list(of)[best] in ORDER_STATISTICS and not follows:
+            total -= 1
         # A count has few digits, but is the same number in every column.
         total += SIGN * (list(of)[best] == "count" and known.sum() > 2 and len(self.values) >= FEW_VALUES)
         if total < DOUBTFUL and not (follows and (label == UNLIKE or total > SIGN + 1)):
@@ -281,12 +290,15 @@ def _labels(sheet: Sheet) -> tuple[IntArray, list[BoolArray]]:
         shape = text.str.replace_all(r"\d+", "0").str.replace_all(r"\p{L}+", "a")
         usual = (shape == shape.mode().sort()[0]).to_numpy() & shape.str.contains("0").to_numpy()
         if number[:, column].mean() > 0.5:
-            odd[word[:, column]] = UNLIKE
+            odd[word[:, column] & unique] = UNLIKE
         elif (usual & unique).mean() > 0.5:
             # The quartiles Q1 and Q3 are not in the series P01, P02.
             stem = text.str.replace_all(r"\d+", "0").to_frame().select(pl.len().over(pl.first()))
-            in_series |= usual & (stem.to_series().to_numpy() > 2)
-            odd[~usual] = UNLIKE
+            common = stem.to_series().to_numpy() > 2
+            in_series |= usual & common
+            # Identifiers of a second form are not unlike the others, nor are many blanks.
+            second_form = (common & unique) | (~usual & (np.mean(~usual) > 0.1) & ~word[:, column])
+            odd[~usual] = np.maximum(odd, np.where(second_form, UNUSUAL, UNLIKE))[~usual]
         elif unique.mean() < 0.5 and word[:, column].mean() > 0.7:
             odd = np.maximum(odd, UNUSUAL * (unique | ~word[:, column]))
             if len(levels := np.unique(at[~unique])) <= FEW_VALUES and len(groups) < FEW_VALUES:

@@ -11,7 +11,7 @@ import polars as pl
 
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits
-from workbench.tables.cells import Cells, batches
+from workbench.tables.cells import CELLS_PER_BATCH, Cells, batches
 from workbench.tables.options import Frame
 from workbench.tables.sheet import Column, Sheet
 
@@ -40,7 +40,9 @@ def read_parquet(name: str, file: BinaryIO) -> Sheet:
     try:
         scan = pl.scan_parquet(file)
         height = scan.select(pl.len()).collect().item()
-        sheet = _from_batches(name, scan.collect_schema(), height, scan.collect_batches(lazy=True))
+        schema = scan.collect_schema()
+        step = max(CELLS_PER_BATCH // max(len(schema), 1), 1_000)
+        sheet = _from_batches(name, schema, height, scan.collect_batches(chunk_size=step, lazy=True))
         # pandas stores a categorical column of numbers as plain numbers, and says so here.
         described = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", ())
     except (pl.exceptions.PolarsError, OSError) as error:
