@@ -127,8 +127,7 @@ def are_answer_lists(texts: Iterable[str]) -> bool:
     answers = {answer for found in lists for answer in found}
     later = {answer for found in lists for answer in found[1:]}
     return (
-        len(answers) <= MOST_ANSWERS
-        and all(re.fullmatch(r"[1-9]\d?", answer) and int(answer) <= MOST_ANSWERS for answer in answers)
+        all(re.fullmatch(r"[1-9]\d?", answer) and int(answer) <= MOST_ANSWERS for answer in answers)
         and all(len(set(found)) == len(found) for found in lists)
         and not later <= {"5"}
     )

@@ -78,8 +78,7 @@ def unit_and_non_numeric(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     cells, non_numeric = sheet.cells[:, column], sheet.non_numeric(column)
     # Zero is the same in every unit.
     measured = np.abs(cells.values) > 0
-    units = sheet.units[cells.at]
-    if not (units[measured] != "").any():
+    if not measured.any() or not ((units := sheet.units[cells.at])[measured] != "").any():
         return "", non_numeric
     distinct, counts = np.unique(units[measured].astype(str), return_counts=True)
     usual = str(distinct[counts.argmax()])
@@ -90,9 +89,9 @@ def meant_as_numbers(sheet: Sheet, column: int, unit: str, non_numeric: BoolArra
     """Whether the column is numeric with some mistyped cells, and not categorical."""
     values = sheet.cells.values[~non_numeric, column]
     values = values[~np.isnan(values)]
-    distinct, words = len(np.unique(values)), np.unique(sheet.cells.at[non_numeric, column])
-    if not distinct:
+    if not len(values):
         return False
+    distinct, words = len(np.unique(values)), np.unique(sheet.cells.at[non_numeric, column])
     odd = sheet.cells.words.gather(words)
     if odd.str.contains(r"^\d+\D+\d").all() and categories.are_answer_lists(sheet.text(column).unique()):
         return False
@@ -209,7 +208,7 @@ class Classifier:
         distinct = len(np.unique(cells.at)) if words else cells.text().n_unique()
         if distinct < 2:
             return None
-        sample, named = cells[:20].text().to_list(), IDENTIFIER_NAME.fullmatch(sheet.names[column])
+        sample, named = set(cells[:20].text()), IDENTIFIER_NAME.fullmatch(sheet.names[column])
         if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
             return DATES
         if named and (distinct > 2 or distinct == len(sheet)):

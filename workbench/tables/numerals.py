@@ -33,6 +33,7 @@ _DURATION = (
 )
 _WITH_POINT = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?$"
 _WITH_COMMA = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?$"
+_SURE_DECIMAL_COMMA = r"^-?[0-9]{1,20},([0-9]{1,2}|[0-9]{4,})$"
 _TYPOGRAPHY = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | {"−": "-", "–": "-", "。": "."}
 
 
@@ -47,19 +48,27 @@ def parse(
     plain = words.cast(pl.Float64, strict=False).to_numpy(writable=True)
     reread = ~(np.abs(plain) <= LARGEST)
     reread[0] = False
-    found = _read_words(words.filter(reread))
-    commas = (found["point"].ne_missing(found["comma"]) & found["comma"].is_not_null()).any()
+    point, comma = np.full((2, len(words)), np.nan)
+    absence, units = np.zeros(len(words), dtype=np.int8), np.full(len(words), "", dtype=object)
+
+    def read(which: BoolArray) -> None:
+        if which.any():
+            for array, found in zip((point, comma, units, absence), _read_words(words.filter(which)), strict=True):
+                array[which] = found.to_numpy()
+
+    # The commonest case needs none of the slow patterns.
+    simple = words.str.contains(_SURE_DECIMAL_COMMA).to_numpy()
+    comma[simple] = words.filter(simple).str.replace(",", ".", literal=True).cast(pl.Float64).to_numpy()
+    read(reread & ~simple)
+    commas = (np.isfinite(comma) & (point != comma)).any()
     doubt = options.decimal != "point" and (
         commas or doubt_points or sheet.separator == ";" or options.decimal == "comma"
     )
     if doubt:
         # Also reread plain numbers with a point: 1.234 could be thousands, and 1.5 shows that it is not.
-        reread |= words.str.contains(".", literal=True).to_numpy()
-        found = _read_words(words.filter(reread))
-    point, comma = np.full((2, len(words)), np.nan)
-    absence, units = np.zeros(len(words), dtype=np.int8), np.full(len(words), "", dtype=object)
-    for array, name in ((point, "point"), (comma, "comma"), (absence, "absence"), (units, "unit")):
-        array[reread] = found[name].to_numpy()
+        pointed = words.str.contains(".", literal=True).to_numpy() & ~reread
+        read(pointed)
+        reread |= pointed
     marks = pl.Series([str(mark) for mark in options.na], dtype=pl.String)
     declared = words.is_in([*marks, ""]).to_numpy()
     absence[declared], point[declared], comma[declared] = BLANK, np.nan, np.nan
@@ -163,9 +172,7 @@ def _decimal_commas(sheet: Sheet, point: FloatArray, comma: FloatArray, columns:
     # 1,2 may be two answers to one question. It is, if other columns show that decimals take a point.
     lists = np.zeros(len(columns), dtype=bool)
     for place in np.flatnonzero(commas):
-        lists[place] = are_answer_lists(
-            sheet.text(columns[place]).filter(at[:, place] > 0).unique().head(1_000)
-        )
+        lists[place] = are_answer_lists(sheet.cells[:1_000, columns[place]].text().unique())
     if lists.any() and not commas[~lists].any():
         if points.any() or (sheet.cells.values[:HEADER_SEARCH] % 1 > 0).any():
             commas[lists] = 0
