@@ -15,6 +15,7 @@ def test_missing_cells_are_counted_and_left_for_each_split_to_fill():
     table = wb.read_table(OTHER / "missing.csv", TARGET)
     assert table.data.n == 39
     assert np.isnan(table.data.rows.source).sum() == 3
+    assert sum(column.missing for column in table.columns) == 4
     assert says(table.notices, "Dropped 1 row", "line 21")
     assert says(table.notices, "Filled 3 missing cells")
     assert wb.read_table(OTHER / "missing.csv", TARGET, missing="drop").data.n == 36
@@ -53,6 +54,8 @@ def test_damaged_files(name, message):
         (["placebo", "placebo", "10mg", "20mg"], ["z=10mg", "z=20mg"]),
         (["1st", "1st", "2nd", "3rd"], ["z=2nd", "z=3rd"]),
         (["1", "2", "-", "None"], ["z"]),
+        (["1:10", "1:20", "1:40"], ["z=1:20", "z=1:40"]),
+        ([[1, 2], None], []),
         (["same"], []),
         ([f"note {i}" for i in range(20)], []),
     ],

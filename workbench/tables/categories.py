@@ -74,7 +74,7 @@ def spellings(sheet: Sheet, column: int, absent: int, name: str | None = None) -
     index = np.full(len(present), -1)
     if np.isnan(cells.values).all():
         distinct, index[present] = np.unique(cells.at[present], return_inverse=True)
-        texts = cells.words.gather(distinct).to_list()
+        texts = cells.words_at(distinct)
     else:
         text = cells[present].text()
         texts, index[present] = text.unique().sort().to_list(), text.rank("dense").to_numpy() - 1

@@ -99,6 +99,12 @@ class Cells:
         numbers = pl.Series(self.values.ravel(), nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
         return self.words.gather(at).zip_with(pl.Series(at > 0), numbers.fill_null(""))
 
+    def words_at(self, positions: Positions) -> list[str]:
+        # For a few, this is many times faster than one call of polars.
+        if len(positions) < 50:
+            return [self.words[position] for position in positions.tolist()]
+        return self.words.gather(positions).to_list()
+
     def matching(self, pattern: str) -> BoolArray:
         return self.text().str.contains(pattern).to_numpy().reshape(self.at.shape)
 

@@ -36,6 +36,8 @@ DATE = re.compile(
     rf"|{_MONTH} {_DAY},? \d{{4}})([ T].*)?|\d\d?:\d\d(:[\d.]+)? ?[ap]m",
     re.IGNORECASE,
 )
+RATIO = r"^(1:([1-5]0|16|32)|\D*)$"
+"""Dilutions such as 1:20 and 1:40 are not durations."""
 DATES = "dates or times (--time orders the rows by one)"
 IDENTIFIER = "an identifier"
 REPEATED_IDENTIFIER = "an identifier that repeats; give it as --groups to keep its rows together"
@@ -169,11 +171,11 @@ class Classifier:
                     remedy = ". If the column holds categories give it as --categorical, or else as --drop"
                     raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
                 return self._as_category(column)
-        if not varies:
-            # A tick box may hold 1 or nothing.
-            absent = sheet.absent(column)
-            if absent.all() or (absent.any() and np.nanmax(sheet.cells.values[:, column]) == 1):
+            if unit == "s" and sheet.cells[:, column].matching(RATIO).all():
                 return self._as_category(column)
+        # A tick box may hold a number or nothing.
+        if not varies and sheet.absent(column).any():
+            return self._as_category(column)
         reason = None if column in self.kept else self._unusable_numbers(column, rising)
         return reason or Variable(name, unit=unit, decimal_comma=about.decimal_comma)
 
@@ -208,7 +210,10 @@ class Classifier:
         distinct = len(np.unique(cells.at)) if words else cells.text().n_unique()
         if distinct < 2:
             return None
-        sample, named = set(cells[:20].text()), IDENTIFIER_NAME.fullmatch(sheet.names[column])
+        sample, named = (
+            cells.words_at(np.unique(cells.at[:20])),
+            IDENTIFIER_NAME.fullmatch(sheet.names[column]),
+        )
         if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
             return DATES
         if named and (distinct > 2 or distinct == len(sheet)):
@@ -233,7 +238,7 @@ class Classifier:
         if (self.missing_is_level or len(given.levels) == 1) and (given.of_row < 0).any():
             found = categories.labels(*categories.spellings(sheet, column, BLANK, BLANK_LEVEL))
         if len(found.levels) < 2 or not given.levels:
-            return "only one value" if given.levels else "no values"
+            return "only one value" if given.levels else "no numbers or text"
         self.result.merged_spellings += [
             f"{quoted(odd)} for {quoted(usual)} in {quoted(name)}" for odd, usual in found.merged
         ]

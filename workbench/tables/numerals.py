@@ -53,7 +53,9 @@ def parse(
 
     def read(which: BoolArray) -> None:
         if which.any():
-            for array, found in zip((point, comma, units, absence), _read_words(words.filter(which)), strict=True):
+            for array, found in zip(
+                (point, comma, units, absence), _read_words(words.filter(which)), strict=True
+            ):
                 array[which] = found.to_numpy()
 
     # The commonest case needs none of the slow patterns.
@@ -102,7 +104,7 @@ def parse(
         coded[:, sheet.positions([options.on])] = False
         values[coded], absence[cells.at[coded]] = np.nan, BLANK
     columns = [
-        column._replace(worded=bool(words), decimal_comma=bool(commas))
+        column._replace(worded=True, decimal_comma=bool(commas)) if words else column
         for column, words, commas in zip(sheet.columns, worded, with_comma, strict=True)
     ]
     return replace(sheet, cells=replace(cells, values=values), columns=columns, absence=absence, units=units)

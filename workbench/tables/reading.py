@@ -41,6 +41,11 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     _read_outcome(train, options, found)
 
     column_types, summaries = _classify(train, options, role_of)
+    # The rows without a target are gone by now.
+    summaries = tuple(
+        replace(summary, missing=int(np.isnan(found.y).sum())) if summary.role == "target" else summary
+        for summary in summaries
+    )
     variables = column_types.variables
     if not variables:
         raise UsageError(

@@ -83,7 +83,7 @@ def _from_batches(source: str, schema: pl.Schema, height: int, frames: Iterable[
         raise UsageError(f"{source} is empty")
     limits.check_shape(source, height, len(schema))
     numeric = np.array([dtype.is_numeric() for dtype in schema.dtypes()])
-    others = [_as_text(place, dtype) for place, dtype in enumerate(schema.dtypes()) if not numeric[place]]
+    others = [_as_text(place, *item) for place, item in enumerate(schema.items()) if not numeric[place]]
     frames = (
         frame.with_columns(*others, pl.col(pl.Decimal, pl.Float32).cast(pl.Float64)) for frame in frames
     )
@@ -98,12 +98,10 @@ def _from_batches(source: str, schema: pl.Schema, height: int, frames: Iterable[
     return Sheet(source, cells, np.arange(1, height + 1), "row", schema.names(), columns)
 
 
-def _as_text(place: int, dtype: pl.DataType) -> pl.Expr:
+def _as_text(place: int, name: str, dtype: pl.DataType) -> pl.Expr:
     column = pl.nth(place)
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
-        return column.is_null().replace_strict(
-            {True: None, False: f"<{dtype.base_type()}>"}, return_dtype=pl.String
-        )
+        return pl.lit(None, pl.String).alias(name)
     if isinstance(dtype, pl.Duration):
         return column.dt.total_seconds(fractional=True).cast(pl.String) + " s"
     return column.cast(pl.String)

@@ -206,7 +206,9 @@ def _named(sheet: Sheet) -> Sheet:
         cells=sheet.cells if len(columns) == len(tidy) else sheet.cells[:, columns],
         names=names,
         columns=[
-            sheet.columns[column]._replace(
+            sheet.columns[column]
+            if name == tidy[column] and seen[name] == 1
+            else sheet.columns[column]._replace(
                 unnamed=bool(NO_NAME.fullmatch(tidy[column])), repeated=seen[name] > 1
             )
             for column, name in zip(columns, names, strict=True)
