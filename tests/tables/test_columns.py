@@ -22,7 +22,7 @@ def test_missing_cells_are_counted_and_left_for_each_split_to_fill():
     with pytest.raises(wb.UsageError, match="line 21"):
         wb.read_table(OTHER / "missing.csv", TARGET, missing="error")
     with pytest.raises(wb.UsageError, match="row 2: column 'z' has no value"):
-        wb.read_table(with_column(z=[1.5, None]), "y", missing="error")
+        wb.read_table(with_column(z=[1.5, None, 2.5]), "y", missing="error")
 
 
 def test_text_columns():

@@ -35,6 +35,9 @@ def test_every_saved_form_gives_the_same_data(path):
 
 
 TOTALS = ",".join(f"{total:.2f}" for total in EXPECTED.sum(axis=0))
+MEANS, SPREADS = (
+    ",".join(f"{x:.0f}" for x in row[1:]) for row in (EXPECTED.mean(0), EXPECTED.std(0, ddof=1))
+)
 LAYOUTS = {
     "old Mac line ends": TEXT.replace("\n", "\r"),
     "no final line end": TEXT.rstrip(),
@@ -58,7 +61,7 @@ LAYOUTS = {
     "header repeated": lines(HEAD, *BODY[:9], HEAD, *BODY[9:]),
     "totals and a footnote": lines(HEAD, *BODY, "合计," + TOTALS.partition(",")[2], "Source: clinic"),
     "unlabelled totals": lines(HEAD, *BODY, TOTALS),
-    "means": lines(HEAD, *BODY, "Mean:,70,6,165,0,118", "SD,9,1,8,1,7"),
+    "means": lines(HEAD, *BODY, "Mean:," + MEANS, "SD," + SPREADS),
     "code fence": lines("```csv", HEAD, *BODY, "```"),
     "row names from R": lines(HEAD, *(f'"{number}",{row}' for number, row in enumerate(BODY, 1))),
     "index from pandas, twice": lines(

@@ -13,7 +13,6 @@ import pyreadstat
 import pytest
 import xlsxwriter
 from table_files import CLEAN, INPUTS, TARGET, says, simulated, with_column, written
-
 from typer.testing import CliRunner
 
 import workbench as wb
@@ -291,7 +290,10 @@ def test_the_overview_shows_codes_and_gaps():
 def test_both_reports_and_the_dry_runs_show_the_overview(tmp_path):
     path = written(tmp_path, with_column(age=[40, -999, 71]).write_csv())
     wb.compare(["ols"], wb.table(path, "y"), reps=2, workers=1, out=tmp_path / "run")
-    for page in (wb.fit_table(path, "y", "ols").report(tmp_path / "fit.html"), tmp_path / "run" / "report.html"):
+    for page in (
+        wb.fit_table(path, "y", "ols").report(tmp_path / "fit.html"),
+        tmp_path / "run" / "report.html",
+    ):
         assert "999 to 71" in page.read_text(encoding="utf-8")
     for command in ("fit", "compare"):
         shown = CliRunner().invoke(app, [command, str(path), "-t", "y", "-m", "ols", "--dry-run"])
