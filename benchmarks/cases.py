@@ -25,11 +25,13 @@ JOBS = {
     "elastic_net_cv": ("elastic_net", "gaussian", True),
     "ridge_cv": ("ridge", "gaussian", True),
     "logistic_cv": ("lasso", "binomial", True),
+    "group_lasso_cv": ("group_lasso", "gaussian", True),
     "cox_cv": ("lasso", "cox", True),
 }
 SIGMA = 3.0
 CENSORING = 0.3
 FOLDS = 10
+BLOCK_SIZE = 4
 
 
 @lru_cache(maxsize=1)
@@ -58,10 +60,11 @@ class Case:
     family: str
     cross_validated: bool
     status: wb.FloatArray | None
+    blocks: wb.IntArray
 
     def save(self, folder: Path) -> str:
         """Write the arrays, column by column, and return the request that tells a peer to run them."""
-        for name in ("X", "y", "lambdas", "folds", *(() if self.status is None else ("status",))):
+        for name in ("X", "y", "lambdas", "folds", "blocks", *(() if self.status is None else ("status",))):
             getattr(self, name).astype(float).T.tofile(folder / name)
         n, p = self.X.shape
         return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))
@@ -82,5 +85,9 @@ def make_case(shape: str, job: str) -> Case:
     problem = wb.prepare(wb.Data(X, y) if status is None else wb.Data(X, y, family=Cox(), status=status))
     lambdas = np.geomspace(1, ratio, 100, dtype=np.float64)
     lambdas *= factor * problem.gradient_scale * problem.y_scale
+    blocks = np.arange(p) // (BLOCK_SIZE if penalty == "group_lasso" else 1)
+    if penalty == "group_lasso":
+        short = wb.path(X, y, "group_lasso(n_lambdas=2, lambda_ratio=0.9)", blocks=blocks)
+        lambdas *= short.params["lam"][0] / lambdas[0]
     folds = np.random.default_rng(2).permutation(n) % FOLDS
-    return Case(X, y, lambdas, folds, penalty, family, cross_validated, status)
+    return Case(X, y, lambdas, folds, penalty, family, cross_validated, status, blocks)

@@ -74,7 +74,7 @@ def spellings(sheet: Sheet, column: int, absent: int, name: str | None = None) -
     index = np.full(len(present), -1)
     if np.isnan(cells.values).all():
         distinct, index[present] = np.unique(cells.at[present], return_inverse=True)
-        texts = cells.words.gather(distinct).to_list()
+        texts = cells.words_at(distinct)
     else:
         text = cells[present].text()
         texts, index[present] = text.unique().sort().to_list(), text.rank("dense").to_numpy() - 1
@@ -127,8 +127,7 @@ def are_answer_lists(texts: Iterable[str]) -> bool:
     answers = {answer for found in lists for answer in found}
     later = {answer for found in lists for answer in found[1:]}
     return (
-        len(answers) <= MOST_ANSWERS
-        and all(re.fullmatch(r"[1-9]\d?", answer) and int(answer) <= MOST_ANSWERS for answer in answers)
+        all(re.fullmatch(r"[1-9]\d?", answer) and int(answer) <= MOST_ANSWERS for answer in answers)
         and all(len(set(found)) == len(found) for found in lists)
         and not later <= {"5"}
     )
