@@ -18,7 +18,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.study.plan import definition
 from workbench.study.plan.planning import make_plan
-from workbench.system import memory, shell
+from workbench.system import memory, shell, terminal
 
 ROOT = Path(__file__).parents[2]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and a POSIX shell")
@@ -27,7 +27,7 @@ WORDS = {
     "linear(n=60,beta=[3])": '"linear(n=60,beta=[3])"',
     "r(\"a b.R\", function='f')": '"r(""a b.R"", function=\'f\')"',
     'a" & echo "b': '"a"" & echo ""b"',
-    "%PATH% $x": '^%"PATH"^%" "^$"x"',
+    "%PATH% $x": '%"PATH"%" "$"x"',
     "C:\\my runs\\": '"C:\\my runs\\\\"',
     "": '""',
 }
@@ -167,6 +167,13 @@ def test_escape_sequences_do_not_reach_the_terminal(tmp_path, monkeypatch, capfd
     printed = "".join(capfd.readouterr())
     assert re.search(r"\\(u00|x)1b", printed)
     assert not re.search("[\x1b\x07\x9b]", printed)
+
+
+def test_a_library_that_keeps_the_stream_may_reset_its_colours_at_exit(capsys):
+    with terminal.guarded_streams():
+        kept = sys.stdout
+    kept.write("\x1b[0m")
+    assert capsys.readouterr().out == "\x1b[0m"
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,6 @@ def for_cmd(word: str) -> str:
         escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '""')
         return f'"{escaped}"'
 
-    # Variables are expanded inside quotes, so their signs go outside.
+    # With its sign outside the quotes, a name includes them, and so is not that of any variable.
     parts = filter(None, re.split(r"([%$])", word))
-    return "".join(f"^{part}" if part in "%$" else quoted(part) for part in parts) or '""'
+    return "".join(part if part in "%$" else quoted(part) for part in parts) or '""'

@@ -24,11 +24,11 @@ class Output:
 
     def __init__(self, stream: Any, convert: Callable[[str], str] = printable) -> None:
         self._stream: Any = stream._stream if isinstance(stream, Output) else stream
-        self._convert = convert
+        self.convert = convert
 
     def write(self, text: str) -> int:
         with self._discarding_if_closed():
-            self._stream.write(self._convert(text))
+            self._stream.write(self.convert(text))
         return len(text)
 
     def write_bytes(self, content: bytes) -> None:
@@ -77,5 +77,7 @@ def guarded_streams() -> Iterator[None]:
         try:
             yield
         finally:
-            out.flush()
-            err.flush()
+            for stream in (out, err):
+                stream.flush()
+                # colorama, which numba imports, keeps the stream and resets its colours at exit.
+                stream.convert = str

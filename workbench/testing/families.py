@@ -3,9 +3,9 @@
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, read_only
+from workbench.contracts.failure import Failure, Skip
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss
-from workbench.testing.outcomes import Failure, Skip
 from workbench.testing.samples import outcomes
 
 ETA = read_only(np.linspace(-3, 3, 25))

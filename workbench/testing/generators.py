@@ -7,8 +7,8 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
+from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.generator import Generator, Replicate, Streams, Truth
-from workbench.testing.outcomes import Failure, Skip, attempt
 
 ENOUGH_ROWS, MOST_CELLS, MOST_REPLICATES = 20_000, 4_000_000, 200
 STANDARD_ERRORS = 6.0

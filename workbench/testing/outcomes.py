@@ -2,10 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from workbench.contracts.failure import Failure, Skip, attempt
-
-__all__ = ["Failure", "Outcome", "Skip", "attempt"]
-
 
 class Outcome(NamedTuple):
     """The result of one check of one component.

@@ -6,10 +6,10 @@ import numpy as np
 
 from workbench import specs
 from workbench.contracts.data import Data
+from workbench.contracts.failure import Failure, attempt
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.formula_checks import elementwise, evaluate, minimiser, slope
-from workbench.testing.outcomes import Failure, attempt
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary
 
 

@@ -12,6 +12,7 @@ from workbench import registry, specs
 from workbench.adapters.r.method import RMethod
 from workbench.contracts.component import Component
 from workbench.contracts.errors import UsageError
+from workbench.contracts.failure import Failure, Skip
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
 from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
@@ -27,7 +28,7 @@ from workbench.testing import (
     studies,
     tuners,
 )
-from workbench.testing.outcomes import Failure, Outcome, Skip
+from workbench.testing.outcomes import Outcome
 from workbench.testing.samples import TALL
 
 SUITES: dict[str, Any] = {

@@ -7,12 +7,12 @@ import numpy as np
 from workbench.adapters.functions import MatrixCovariance
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import GAUSSIAN, Data
+from workbench.contracts.failure import Failure
 from workbench.contracts.generator import Replicate, Truth
 from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
 from workbench.fitting.stationarity import TOLERANCE, violation
-from workbench.testing.outcomes import Failure
 
 SIGNAL = (1.5, -1.0, 0.0, 0.0, 0.7)
 RHO = 0.5

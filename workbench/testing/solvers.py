@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from workbench import specs
+from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.path import Path
 from workbench.contracts.solver import Solver, Task
 from workbench.fitting.penalized import Penalized
 from workbench.fitting.problem import prepare
-from workbench.testing.outcomes import Failure, Skip, attempt
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary, scales_of
 
 CONVEX, NOT_CONVEX = ("lasso", "elastic_net", "ridge"), ("scad", "mcp")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from workbench.contracts.errors import UsageError
-from workbench.testing.outcomes import Failure
+from workbench.contracts.failure import Failure
 
 
 def plans(path: Path) -> None:
