@@ -252,7 +252,13 @@ TRACES = {
     "size": pl.UInt32(),
     **SPARSE,  # on wide data, only the true columns and those that grow largest
 }
-PREDICTIONS = {**CELL, "rep": pl.UInt32(), "y": pl.List(pl.Float32), "predicted": pl.List(pl.Float32)}
+PREDICTIONS = {
+    **CELL,
+    "rep": pl.UInt32(),
+    "y": pl.List(pl.Float32),
+    "predicted": pl.List(pl.Float32),
+    "event": pl.List(pl.Boolean),
+}
 FINALS = {name: dtype for name, dtype in FITS.items() if name != "rep"}
 
 
@@ -273,6 +279,7 @@ class Records:
     traces: pl.LazyFrame
     """TRACES: the first replicate's paths and tuning curves."""
     predictions: pl.LazyFrame
-    """PREDICTIONS: held-out probabilities of yes/no outcomes, from a bounded number of rows."""
+    """PREDICTIONS: held-out probabilities of yes/no outcomes, or risk scores of survival times, from
+    a bounded number of rows."""
     finals: pl.LazyFrame
     """FINALS: for a user's table, each method fitted to all its rows."""

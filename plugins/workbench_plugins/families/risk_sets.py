@@ -38,10 +38,12 @@ def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray
     order = np.lexsort((status, -time))
     order = order[weights[order] > 0]
     events = status[order].nonzero()[0]
-    _, first, counts = np.unique(-time[order[events]], return_index=True, return_counts=True)
-    ends = events[first] + counts
-    bounds = np.column_stack([np.append(0, ends)[:-1], events[first], ends])
-    order = order[: ends.max(initial=0)]
+    times, changes = time[order[events]], np.ones(len(events) + 1, dtype=bool)
+    changes[1:-1] = times[1:] != times[:-1]
+    bounds = np.zeros((np.count_nonzero(changes) - 1, 3), dtype=np.intp)
+    bounds[:, 1], bounds[:, 2] = events[changes[:-1]], events[changes[1:]] + 1
+    bounds[1:, 0] = bounds[:-1, 2]
+    order = order[: bounds[:, 2].max(initial=0)]
     return RiskSets(order, weights[order], bounds, efron)
 
 

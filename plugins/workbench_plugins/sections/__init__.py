@@ -26,6 +26,20 @@ class Classification(wb.Section):
 
 
 @dataclass(frozen=True)
+class Survival(wb.Section):
+    """Survival curves of held-out rows by risk group, for survival times."""
+
+    name = "survival_curves"
+    title = "Survival"
+    position = 36
+
+    def blocks(self, results: wb.Results) -> list[Any]:
+        from workbench_plugins.sections import survival
+
+        return survival.blocks(results)
+
+
+@dataclass(frozen=True)
 class SolverComparison(wb.Section):
     """The objective against time, for methods that differ only in their solver."""
 
@@ -55,4 +69,4 @@ class TradeOffs(wb.Section):
 
 @wb.hookimpl
 def workbench_sections() -> list[type[wb.Section]]:
-    return [Classification, SolverComparison, TradeOffs]
+    return [Classification, Survival, SolverComparison, TradeOffs]

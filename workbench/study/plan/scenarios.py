@@ -48,7 +48,7 @@ class ScenarioPlan:
 
     @property
     def predicted_reps(self) -> int:
-        if not self.family.is_binary or not self.test_rows:
+        if not _keeps_predictions(self.family) or not self.test_rows:
             return 0
         return min(math.ceil(MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
@@ -161,7 +161,7 @@ def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
     elif type(generator).replicate is Generator.replicate:
         test_rows = generator.sizes()[2]
     else:
-        test_rows = first.test.n if first.test and train.family.is_binary else 0
+        test_rows = first.test.n if first.test and _keeps_predictions(train.family) else 0
     return dataclasses.replace(
         undrawn,
         provenance=replace(undrawn.provenance, first_draw=keys.sample_digest(first)),
@@ -173,6 +173,10 @@ def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
         has_whole=whole is not None,
         test_rows=test_rows,
     )
+
+
+def _keeps_predictions(family: Loss) -> bool:
+    return family.is_binary or family.is_censored
 
 
 def _storable(fact: float | str) -> float | str:

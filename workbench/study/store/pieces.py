@@ -34,6 +34,7 @@ COLUMNS: dict[str, pl.DataType] = {
     "trace": pl.String(),
     "y": pl.List(pl.Float32),
     "predicted": pl.List(pl.Float32),
+    "event": pl.List(pl.Boolean),
     **SELECTION,
 }
 

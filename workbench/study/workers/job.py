@@ -135,6 +135,7 @@ class ResultRow(msgspec.Struct, omit_defaults=True):
     trace: str | None = None
     y: list[float] | None = None
     predicted: list[float] | None = None
+    event: list[bool] | None = None
     support: list[int] | None = None
     variable_scores: list[float | None] | None = None
     p_values: list[float | None] | None = None

@@ -37,7 +37,7 @@ from workbench.study.workers.stored_selection import add_selection, selection_of
 from workbench.study.workers.traces import trace
 
 MOST_PREDICTIONS = 5000
-"""Held-out rows kept for each method of a binomial scenario."""
+"""Held-out rows kept for each method of a scenario that keeps predictions."""
 LONGEST_MESSAGE = 2000
 MOST_NOTICES = 20
 
@@ -156,7 +156,7 @@ class _RowBuilder:
             if self.rep == 0:
                 row.trace = trace(result, self.replicate)
             if 0 <= self.rep < self.scenario.predicted_reps:
-                row.y, row.predicted = self._held_out(result)
+                self._add_held_out(row, result)
         except NotApplicable as reason:
             row.status, row.message = "skipped", _printable(str(reason))
             return None
@@ -176,12 +176,14 @@ class _RowBuilder:
             row.notices = [_printable(str(notice)) for notice in notices]
         return result
 
-    def _held_out(self, result: Fit) -> tuple[list[float], list[float]]:
+    def _add_held_out(self, row: ResultRow, result: Fit) -> None:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
         eta = linear_predictor(self.replicate.train.filled(test), result.coef, result.intercept)
-        return test.y[::every].tolist(), test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
+        row.y = test.y[::every].tolist()
+        row.predicted = test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
+        row.event = None if test.status is None else (test.status[::every] > 0).tolist()
 
     def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
         scores = dict(zip((row.metrics or "").split(), row.scores or (), strict=True))
