@@ -33,6 +33,11 @@ def decimals_for(errors: Iterable[float | None]) -> int | None:
     return max(0, 1 - math.floor(math.log10(positive[len(positive) // 2])))
 
 
+def estimate(value: float | None, se: float | None) -> str:
+    """With the decimals that its own error supports."""
+    return number(value, decimals_for([se]))
+
+
 def error(se: float | None, decimals: int | None) -> str:
     """A standard error. One that would round to 0 gets enough decimals to show a digit."""
     if not se:
@@ -52,6 +57,10 @@ def p_value(p: float | None) -> str:
     if p is None:
         return MISSING
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def count(how_many: int, noun: str, plural: str | None = None) -> str:
@@ -84,6 +93,7 @@ _GREEK = {
 }
 _MATHS = {"<": "<", ">": ">", "|": "|", MINUS: "-", "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "×": r"\times"}
 _MATHS |= {"±": r"\pm", "∞": r"\infty", "†": r"\dagger", "‡": r"\ddagger", "²": "^2", "→": r"\to"}
+_MATHS |= {"…": r"\ldots", "·": r"\cdot"}
 _MATHS |= {letter: f"\\{name}" for letter, name in _GREEK.items()}
 _MATHS |= {letter.upper(): f"\\{_GREEK[letter].title()}" for letter in "γδθλξπσφψω"}
 _LATEX = str.maketrans(

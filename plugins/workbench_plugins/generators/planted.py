@@ -124,4 +124,4 @@ class Planted(FromFile, KnownOutcome):
         random = isinstance(self.beta, Random) or not self.variables
         planted = describe_truth(first.truth, self.design.spread, random=random)
         facts, notices = {**self.table.facts, **planted.facts}, (*self.table.notices, *planted.notices)
-        return wb.Description(facts, notices, note=planted.note)
+        return wb.Description(facts, notices, note=planted.note, columns=self.table.columns)

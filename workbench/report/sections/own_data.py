@@ -11,9 +11,11 @@ from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report.charts.selection import agreement_chart, frequency_chart
+from workbench.report.column_overview import column_overview
 from workbench.report.context import Context
 from workbench.report.fit_page import coefficient, reading_blocks
 from workbench.report.page import Block, PageSection, Text
+from workbench.report.sections.shares import all_shares, share_blocks
 from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import MISSING, count, listing, number
 
@@ -47,7 +49,8 @@ def sections(context: Context) -> list[PageSection]:
 
 def _reading(context: Context, selections: Selections) -> list[Block]:
     from_fits = selections.finals()["notices"].explode().drop_nulls().unique(maintain_order=True)
-    return reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+    blocks = reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
+    return [*blocks, *column_overview(selections.scenario.columns)]
 
 
 def _variables(context: Context, selections: Selections) -> list[Block]:
@@ -78,6 +81,7 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
         *_baseline_warning(context, scenario),
         replace(chart, note=f"{chart.note} {caution}"),
+        *(share_blocks(context, scenario) if scenario.p > MOST_CHARTED else [all_shares(context, scenario)]),
     ]
 
 

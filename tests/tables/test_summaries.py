@@ -1,0 +1,133 @@
+"""Rows that summarise other rows are skipped, and observations never are."""
+
+import numpy as np
+import polars as pl
+import pytest
+from table_files import says, written
+
+import workbench as wb
+
+STATISTICS = {
+    "sum": lambda X: X.sum(axis=0),
+    "mean": lambda X: X.mean(axis=0),
+    "sd": lambda X: X.std(axis=0, ddof=1),
+    "sem": lambda X: X.std(axis=0, ddof=1) / np.sqrt(len(X)),
+    "n": lambda X: np.full(X.shape[1], len(X)),
+    "min": lambda X: X.min(axis=0),
+    "max": lambda X: X.max(axis=0),
+    "median": lambda X: np.median(X, axis=0),
+}
+
+
+def observations(n=40, seed=0):
+    return np.random.default_rng(seed).normal([50, 5, 150], [10, 8, 20], (n, 3)).round(1)
+
+
+def numbered(X, first=0):
+    return [[f"P{first + i:02}", *row] for i, row in enumerate(X)]
+
+
+def summary(X, *names, label="Σ {}"):
+    return [[label.format(name), *STATISTICS[name](X).round(2)] for name in names]
+
+
+def read(tmp_path, rows, *, labels=True, **options):
+    lines = (",".join(map(str, row[not labels :])) for row in [["who", "a", "b", "y"], *rows])
+    return wb.read_table(written(tmp_path, "\n".join(lines)), "y", **options)
+
+
+def layouts(X, label):
+    rows, halves = numbered(X), [X[:17], X[17:]]
+    total, *parts = (summary(part, "sum", label=label) for part in (X, *halves))
+    means = [summary(half, "mean", "sd", label=label) for half in halves]
+    return {
+        "total": rows + total,
+        "total first": total + rows,
+        "mean and spread": rows + summary(X, "mean", "sd", "sem", label=label),
+        "count first": rows + summary(X, "n", "mean", "sd", "min", "median", "max", label=label),
+        "block first": summary(X, "mean", "sd", label=label) + rows,
+        "subtotals": rows[:17] + parts[0] + rows[17:] + parts[1],
+        "subtotals and total": rows[:17] + parts[0] + rows[17:] + parts[1] + total,
+        "subtotals first": parts[0] + rows[:17] + parts[1] + rows[17:],
+        "group means": rows[:17] + means[0] + rows[17:] + means[1],
+    }
+
+
+@pytest.mark.parametrize("label", ["Yhteensä {}", "", None])
+@pytest.mark.parametrize("layout", layouts(observations(), ""))
+def test_summaries_are_skipped_under_any_label_or_none(layout, label, tmp_path):
+    X = observations()
+    table = read(tmp_path, layouts(X, label or "")[layout], labels=label is not None)
+    np.testing.assert_array_equal(np.column_stack([table.data.X, table.data.y]), X)
+    assert says(table.notices, "Skipped", "summary")
+
+
+def test_summaries_at_both_ends_and_by_group(tmp_path):
+    X = observations()
+    assert read(tmp_path, summary(X, "sum") + numbered(X) + summary(X, "mean")).data.n == 40
+    rows = [["fm"[i % 2], *row] for i, row in enumerate(X)]
+    by_group = summary(X[::2], "mean", label="women") + summary(X[1::2], "mean", label="men")
+    assert read(tmp_path, rows + by_group).data.n == 40
+
+
+def test_totals_of_frames_long_tables_and_decimal_commas(tmp_path):
+    X = observations(12_000)
+    assert wb.read_table(pl.DataFrame(np.vstack([X, X.sum(axis=0)]), ["a", "b", "y"]), "y").data.n == 12_000
+    assert read(tmp_path, numbered(X) + summary(X, "mean", "sd")).data.n == 12_000
+    text = "\n".join(";".join(map(str, row)) for row in ["waby", *layouts(X[:40], "x")["subtotals"]])
+    assert wb.read_table(written(tmp_path, text.replace(".", ",")), "y").data.n == 40
+
+
+def test_an_observation_at_the_mean_is_never_dropped(tmp_path):
+    X = observations()
+    X = np.vstack([X, X.mean(axis=0).round(1)])
+    assert read(tmp_path, numbered(X)).data.n == 41
+    assert read(tmp_path, numbered(X) + summary(X, "mean", "sd")).data.n == 41
+    with pytest.raises(wb.UsageError, match=r"line 42.*the mean of other rows.*--summaries"):
+        read(tmp_path, numbered(X), labels=False)
+    assert read(tmp_path, numbered(X), labels=False, summaries="keep").data.n == 41
+    assert read(tmp_path, numbered(X), labels=False, summaries="skip").data.n == 40
+
+
+def test_a_total_that_no_longer_adds_up_stops_the_reading(tmp_path):
+    X = observations()
+    with pytest.raises(wb.UsageError, match=r"line 37.*arithmetic is not exact"):
+        read(tmp_path, numbered(X[5:]) + summary(X, "sum"))
+
+
+def ordinary_table(seed):
+    """Numbers of many kinds, often sorted or collinear, with labels and gaps; and the expected columns."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([6, 12, 25, 60, 200]))
+    common = rng.normal(size=n)
+    kinds = [
+        lambda: rng.normal(size=n),
+        lambda: (50 + 10 * common + rng.choice([0, 1, 9]) * rng.normal(size=n)).round(rng.integers(3)),
+        lambda: np.exp(2 * common + rng.normal(size=n) / 2).round(2),
+        lambda: rng.poisson(rng.choice([0.3, 3, 300]), n),
+        lambda: np.clip(3 + common + rng.normal(size=n) / 2, 1, 5).round(),
+        lambda: rng.choice([100, 150, 200], n),
+        lambda: 1000 + np.cumsum(rng.poisson(4, n)),
+    ]
+    pool = rng.choice(len(kinds), rng.integers(1, 4))
+    X = np.column_stack([kinds[rng.choice(pool)]() for _ in range(rng.choice([2, 3, 5, 15]))]).astype(float)
+    if rng.random() < 0.4:
+        X = X[np.argsort(X[:, 0] * rng.choice([-1, 1]))]
+    if n > 12 and rng.random() < 0.4:
+        X[:, 1:][rng.random((n, X.shape[1] - 1)) < 0.05] = np.nan
+    frame = pl.DataFrame(X, ["y", *(f"x{j}" for j in range(1, X.shape[1]))], orient="row").fill_nan(None)
+    if rng.random() < 0.5:
+        frame = frame.with_columns(site=np.resize(["total", "mean", "total", "Max"], n))
+    used = frame.columns[1:]
+    if rng.random() < 0.5:
+        frame = frame.insert_column(0, pl.Series("patient", [f"P{i}" for i in rng.permutation(n)]))
+    return frame, used
+
+
+def test_ordinary_tables_lose_no_row_and_no_column(tmp_path):
+    for seed in range(80):
+        frame, used = ordinary_table(seed)
+        frame.write_csv(tmp_path / "table.csv", separator=",\t"[seed % 2])
+        table = wb.read_table(tmp_path / "table.csv", "y", family="gaussian")
+        assert table.data.y.tolist() == frame["y"].to_list(), seed
+        assert [variable.name for variable in table.variables] == used, seed
