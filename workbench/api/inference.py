@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.analysis.inference import Inference, ratios
-from workbench.api import single
+from workbench.api import jackknife, single
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
@@ -72,9 +72,9 @@ def intervals(
 
     if not 0 < level < 1:
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
-    if data.family.link_name == "other" or not data.family.is_canonical:
+    if data.status is None and (data.family.link_name == "other" or not data.family.is_canonical):
         raise NotApplicable(
-            f"intervals are for gaussian, binomial and poisson outcomes, not {data.family.name}"
+            f"intervals are for gaussian, binomial, poisson and survival outcomes, not {data.family.name}"
         )
     first, second = _halves(data, rng) if method.selects else (np.arange(0), np.arange(data.n))
     selecting = data.subset(first) if method.selects else data
@@ -107,7 +107,7 @@ def intervals(
         inestimable = listed(name for name, value in zip(names, p, strict=True) if np.isnan(value))
         notices.append(
             f"The effect of {inestimable} is not estimable from the estimating rows: too rare, constant, "
-            "or a combination of others."
+            f"{'' if data.status is None else 'without events, '}or a combination of others."
         )
     variable = pl.Series(columns) if data.names is None else pl.Series(names, dtype=pl.String)
     if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
@@ -133,6 +133,8 @@ def _estimable_columns(selection: Fit, selecting: Data) -> tuple[IntArray, list[
     columns, limit = selection.support, selecting.n // ROWS_PER_VARIABLE
     if selecting.family.link_name == "logit":
         limit = int(min(selecting.y.sum(), (1 - selecting.y).sum())) // EVENTS_PER_VARIABLE
+    elif selecting.status is not None:
+        limit = int(selecting.status.sum()) // EVENTS_PER_VARIABLE
     effects = np.abs(selection.coef[columns]) * prepare(selecting).x_scale[columns]
     if selecting.penalty_weights is not None:
         effects[selecting.penalty_weights[columns] == 0] = np.inf
@@ -163,11 +165,14 @@ def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, Fl
     statistics = {name: np.full(cells.shape[1], np.nan) for name in ("estimate", "se", "low", "high", "p")}
     if not cells.shape[1]:
         return statistics, None
-    clusters = _clusters(rows)
+    clusters = _clusters(rows) if rows.status is None else _clusters(rows) % jackknife.MOST_CLUSTERS
+    size = rows.n if rows.status is None else int(rows.status.sum())
     count = len(np.unique(clusters))
     if rows.n < cells.shape[1] + 3 or count < 2:
         return statistics, "too few estimating rows are complete"
-    if np.ptp(rows.y) == 0:
+    if size < cells.shape[1] + 3:
+        return statistics, "the estimating rows have too few events"
+    if np.ptp(rows.y) == 0 and (rows.offset is None or not rows.y[0] or rows.family.is_binary):
         return statistics, "the outcome is the same in all estimating rows"
     varies = np.ptp(cells, axis=0) > 1e-12 * np.abs(cells).max(axis=0)
     scale = np.where(varies, cells.std(axis=0), np.inf)
@@ -175,7 +180,9 @@ def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, Fl
     # Collinear columns stay in the model, through a basis of their span, but get no estimates of their own.
     basis, singular, directions = linalg.svd(design, full_matrices=False)
     rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
-    fitted = _jackknife(basis[:, :rank], rows, clusters)
+    fitted = (_jackknife if rows.status is None else jackknife.by_newton_steps)(
+        basis[:, :rank], rows, clusters
+    )
     if fitted is None:
         return statistics, "the variables separate the outcomes of the estimating rows"
     to_columns = (directions[:rank].T / singular[:rank])[1:] / scale[:, None]
@@ -183,7 +190,7 @@ def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, Fl
     estimable = np.square(directions[:rank, 1:]).sum(axis=0) > 1 - RANK_TOLERANCE
     estimable &= np.abs(unidentified).sum(axis=1) <= 1e-6 * np.linalg.norm(to_columns, axis=1)
     se = np.sqrt(np.square(changes).sum(axis=1) * (count - 1) / count)
-    df = min(count - 1, rows.n - rank)
+    df = min(count - 1, size - rank)
     margin = stats.t.ppf((1 + level) / 2, df) * se
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * stats.t.sf(np.abs(estimate / se), df)
@@ -208,7 +215,9 @@ def _jackknife(
     weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        fit = GLM(rows.y, design, family, var_weights=weights).fit(tol_criterion="params", rtol=1e-9)
+        fit = GLM(rows.y, design, family, offset=rows.offset, var_weights=weights).fit(
+            tol_criterion="params", rtol=1e-9
+        )
         variance = family.variance(fit.mu)
     if not rows.family.is_least_squares and (not fit.converged or (variance < SMALLEST_VARIANCE).all()):
         return None

@@ -125,8 +125,8 @@ def predict(
     if id is not None and id not in rows.labels:
         raise UsageError(f"the rows to predict have no column {id!r} (--id)")
     coef = np.array([model.coefficients[name] for name in coding.columns])
-    expected = family.mean(linear_predictor(rows.X, coef, model.intercept))
-    columns: dict[str, Any] = {"predicted": expected}
+    expected = family.mean(linear_predictor(rows.X, coef, model.intercept) + rows.offset)
+    columns: dict[str, Any] = {"risk score" if family.is_censored else "predicted": expected}
     if (classes := model.classes) is not None:
         columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}
         columns[f"probability of {classes[1]}"] = expected
@@ -184,7 +184,7 @@ def load_model(path: str | Path) -> Model:
         model = msgspec.convert(content.get("model"), Model)
     except msgspec.ValidationError as error:
         raise UsageError(f"{file} is damaged: {error}") from None
-    # To ignore a field, such as a later release's offset, would give wrong predictions.
+    # To ignore a field that a later release added would give wrong predictions.
     for name in _unknown_fields(content["model"], msgspec.to_builtins(model)):
         raise UsageError(
             f"{file} has the field {shorten(name)!r}, which this release does not know. {UPGRADE}"

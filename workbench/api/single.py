@@ -107,7 +107,7 @@ def set_up(
         y,
         family=specs.one("family", options["family"])
         if "family" in options
-        else default_family(False, censored),
+        else default_family(is_censored=censored),
         status=options.get("status"),
         offset=options.get("offset"),
         weights=options.get("sample_weights"),
@@ -121,10 +121,11 @@ def set_up(
     return resolved, data, method_rng(seed), _grid(options.get("lambdas"), resolved)
 
 
-def default_family(binary: bool, censored: bool = False) -> Loss:
-    """The first family that declares itself a default for such an outcome."""
+def default_family(**attributes: object) -> Loss:
+    """The first default family that has these attributes, and is otherwise neither binary nor censored."""
+    wanted = {"is_binary": False, "is_censored": False, **attributes}
     for cls in registry.defaults("family"):
-        if (cls.is_binary, cls.is_censored) == (binary, censored):
+        if all(getattr(cls, name) == value for name, value in wanted.items()):
             family: Loss = specs.one("family", cls.name)
             return family
     raise UsageError("no installed family is the default for this kind of outcome; name one with family=")

@@ -12,11 +12,11 @@ import numpy as np
 
 from workbench import registry, specs
 from workbench.api import models
+from workbench.api.single import default_family
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, method_rng
-from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.tables.options import TableOptions, as_source, check_option_names
 from workbench.tables.table import Table
@@ -34,16 +34,10 @@ def _options(given: dict[str, Any], *others: str) -> dict[str, Any]:
     return given if family is None else {**given, "family": specs.one("family", family)}
 
 
-def _default_family(binary: bool) -> Loss:
-    candidates = (cls for cls in registry.defaults("family") if cls.is_binary == binary)
-    family: Loss = specs.one("family", next(candidates).name)
-    return family
-
-
 def _read(source: object, options: TableOptions) -> Table:
     from workbench.tables.reading import read
 
-    return read(as_source(source), options, _default_family)
+    return read(as_source(source), options, default_family)
 
 
 def read_table(source: object, target: str | None = None, **options: Any) -> Table:
@@ -140,7 +134,7 @@ class TableFit:
 
     @property
     def coefficients(self) -> pl.DataFrame:
-        """The intercept and the selected variables: coefficient, per_sd, and any odds or rate ratio."""
+        """Any intercept, and the selected variables: coefficient, per_sd, and any odds or other ratio."""
         return self.view().coefficients().frame
 
     def predict(self, source: object, *, id: str | None = None) -> pl.DataFrame:

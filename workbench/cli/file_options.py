@@ -37,9 +37,14 @@ OPTIONS = (
         str,
         "NAME",
         MODEL,
-        "gaussian, binomial or poisson. By default binomial if the target has two values, else gaussian.",
+        "gaussian, binomial, poisson or cox. By default binomial for a target of two values, else gaussian.",
     ),
-    _option("event", str, "VALUE", MODEL, "Which of the target's two values is the event."),
+    _option("event", str, "VALUE", MODEL, "Which value of a yes/no target, or of --status, is the event."),
+    _option("status", str, "COLUMN", MODEL, "Says which times are events, not censored. Implies cox."),
+    _option("offset", str, "COLUMN", MODEL, "A known term of the linear predictor."),
+    _option(
+        "exposure", str, "COLUMN", MODEL, "Time or size at risk: its log is the offset. Implies poisson."
+    ),
     _option("drop", list[str], "COLUMN", MODEL, "A column not to use. May be repeated."),
     _option(
         "keep",

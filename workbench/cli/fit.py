@@ -120,7 +120,8 @@ def fit(
 
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
-    ratios = dict(fitted.coefficients[1:]["variable", "ratio"].rows()) if fit.family.ratio_name else None
+    slopes = fitted.coefficients[int(fit.family.has_intercept) :]
+    ratios = dict(slopes["variable", "ratio"].rows()) if fit.family.ratio_name else None
     evidence = fit.evidence
     return {
         "intercept": fit.intercept,
@@ -137,5 +138,5 @@ def _as_json(fitted: TableFit) -> dict[str, Any]:
         "params": fit.params,
         "converged": fit.converged,
         "family": fit.family.name,
-        "event": None if table.classes is None else table.classes[1],
+        "event": table.event,
     } | ({"test": fitted.test_scores()} if table.test else {})

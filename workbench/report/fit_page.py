@@ -78,6 +78,9 @@ class FitView:
         table, name = self.table, self.fit.family.name
         if table.options.family is not None:
             return f"The family is {name}, as given."
+        for option in ("status", "exposure"):
+            if getattr(table.options, option) is not None and table.classes is None:
+                return f"The family is {name}, because of --{option}."
         values = np.unique(table.data.y)
         found = count(len(values), "different value")
         if table.classes is not None or len(values) <= FEW_VALUES:
@@ -108,14 +111,14 @@ class FitView:
                 f"Each {ratio_name} is exp(coefficient): for one unit more of the variable, or for a level "
                 f"against its reference. {note}"
             )
-        frame = pl.concat(
-            [pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept}), frame], how="diagonal"
-        )
         rows = [
             [name, coefficient(value), *map(ratio, as_ratio), number(effect)]
-            for name, value, *as_ratio, effect in frame.head(MOST_LISTED + 1).iter_rows()
+            for name, value, *as_ratio, effect in frame.head(MOST_LISTED).iter_rows()
         ]
-        rows[0][2:] = [""] * (len(header) - 2)
+        if fit.family.has_intercept:
+            constant = pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept})
+            frame = pl.concat([constant, frame], how="diagonal")
+            rows.insert(0, ["(intercept)", coefficient(fit.intercept), *[""] * (len(header) - 2)])
         title = "Coefficients"
         if fit.family.link_name == "logit":
             title += f", in log odds of {self.table.classes[1] if self.table.classes else 'the event'}"

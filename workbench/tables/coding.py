@@ -40,6 +40,8 @@ class Coding:
     na: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
     transpose: bool = False
+    offset: str | None = None
+    exposure: str | None = None
 
     @property
     def columns(self) -> list[str]:

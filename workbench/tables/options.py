@@ -54,7 +54,10 @@ class TableOptions:
         target: the column to predict.
         family: by default binomial if the target has two values, or else gaussian. Those three functions
             also take its name.
-        event: which of the target's two values is the event.
+        event: which of the target's two values is the event; or which value of ``status``.
+        status: a column that says whether the target is the time of an event, or censored. It implies cox.
+        offset: a column that is added to the linear predictor as it is.
+        exposure: a column whose logarithm is an offset. It implies poisson.
         drop: columns not to use.
         keep: columns that are never penalised or screened out.
         missing: "fill" missing cells with training means, "drop" their rows, or stop with an "error".
@@ -113,6 +116,9 @@ class TableOptions:
     time_format: str | None = None
     reference: tuple[str, ...] = ()
     summaries: Literal["skip", "keep"] | None = None
+    status: str | None = None
+    offset: str | None = None
+    exposure: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(pairs := cast(object, self.reference), Mapping):
@@ -123,12 +129,14 @@ class TableOptions:
         # A frame's columns may be numbered.
         for name in ("drop", "keep", "categorical", "numeric", "reference"):
             object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
-        for name in ("target", "groups", "time", "weights", "on"):
+        for name in ("target", "groups", "time", "weights", "on", "status", "offset", "exposure"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(value))
         for name in ("path", "test", "join"):
             if (value := getattr(self, name, None)) is not None:
                 object.__setattr__(self, name, as_source(value))
+        if self.status is not None and self.target is None:
+            raise UsageError("--status needs --target, the column of times")
         if self.missing not in ("fill", "drop", "error"):
             raise UsageError(f"--missing must be fill, drop or error, not {self.missing!r}")
         if self.decimal not in (None, "point", "comma"):

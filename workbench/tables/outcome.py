@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.loss import Loss
-from workbench.tables import categories, columns
+from workbench.tables import categories, columns, survival
 from workbench.tables.options import TableOptions
 from workbench.tables.sheet import MISSING_MARK, Sheet
 from workbench.tables.wording import counted, listed, places, quoted
@@ -23,16 +24,27 @@ class Target(NamedTuple):
     family: Loss
     classes: tuple[str, str] | None = None
     notices: tuple[str, ...] = ()
+    status: survival.Status | None = None
+
+    @property
+    def event(self) -> str | None:
+        if self.status is not None:
+            return self.status.levels[self.status.event]
+        return None if self.classes is None else self.classes[1]
 
 
 def read(
     sheet: Sheet,
     column: int,
     options: TableOptions,
-    default_family: Callable[[bool], Loss],
+    default_family: Callable[..., Loss],
 ) -> Target:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, non_numeric = columns.unit_and_non_numeric(sheet, column)
+    if options.status is not None or (family is not None and family.is_censored):
+        if non_numeric.any():
+            raise columns.non_numeric_error(sheet, column, unit, non_numeric)
+        return _times(sheet, column, options, family or default_family(is_censored=True))
     about = sheet.columns[column]
     # The codes of a categorical column are numbers only if --family says so.
     if non_numeric.any() or (about.categorical and (family is None or family.link_name == "logit")):
@@ -55,22 +67,43 @@ def read(
         distinct = np.unique(y[~np.isnan(y)])
         if not len(distinct):
             raise UsageError(f"{sheet.source}: {name} has no values")
+        if options.exposure is not None:
+            family = family or default_family(link_name="log")
         if len(distinct) != 2 or (family is not None and family.link_name != "logit"):
             if options.event is not None:
                 raise UsageError(
                     f"--event is for a binomial target with two values; {name} has {len(distinct)}"
                 )
-            family = family or default_family(False)
+            family = family or default_family()
             if reason := family.refuses(y[~np.isnan(y)]):
                 raise UsageError(f"{sheet.source}: {name} does not suit --family {family.name}: {reason}")
-            return Target(y, family, None, () if options.family else _strays(sheet, column, distinct))
+            return Target(
+                y,
+                family,
+                None,
+                () if options.family or options.exposure else _strays(sheet, column, distinct),
+            )
         levels, yes = [f"{value:.15g}" for value in distinct], 1
         y = np.where(np.isnan(y), np.nan, y == distinct[1])
     event = (
         (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
     )
     classes = (levels[1 - event], levels[event])
-    return Target(y if event else 1 - y, family or default_family(True), classes)
+    return Target(y if event else 1 - y, family or default_family(is_binary=True), classes)
+
+
+def _times(sheet: Sheet, column: int, options: TableOptions, family: Loss) -> Target:
+    if options.status is None:
+        raise UsageError(f"--family {family.name} needs --status, the column that says who had the event")
+    if not family.is_censored:
+        raise UsageError(f"--status is for survival times, and --family {family.name} does not take it")
+    y = sheet.cells.values[:, column].copy()
+    if (y < 0).any():
+        raise UsageError(
+            f"{sheet.cell(int((y < 0).argmax()), column)}, but a survival time cannot be negative"
+        )
+    status = survival.read(sheet, sheet.find(options.status, "--status"), options.event)
+    return Target(y, family, status=status)
 
 
 def _strays(sheet: Sheet, column: int, distinct: FloatArray) -> tuple[str, ...]:
@@ -129,8 +162,12 @@ def read_like(sheet: Sheet, column: int, classes: tuple[str, str] | None) -> Flo
     return y
 
 
-def describe(target: str, outcome: Target, y: FloatArray) -> tuple[str, list[str]]:
+def describe(target: str, outcome: Target, data: Data) -> tuple[str, list[str]]:
     """The target's description for a report, and any notices."""
+    y, status = data.y, outcome.status
+    if status is not None and data.status is not None:
+        event = f"{status.name} = {outcome.event}"
+        return f"{target} ({outcome.family.name}; the event is {event})", status.notices(data.status)
     if outcome.classes is None:
         return f"{target} ({outcome.family.name})", list(outcome.notices)
     other, event = outcome.classes

@@ -162,6 +162,8 @@ class OuterSplits:
             )
         if self.data.family.stratify:
             manner += ", stratified by class"
+        elif self.data.status is not None:
+            manner += ", stratified by status"
         # No count of repetitions: a run may be extended, or stopped part-way through one.
         return (
             f"{self._count}-fold cross-validation{manner}, with new folds after every {self._count} splits."

@@ -12,7 +12,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
-from workbench.tables import categories, columns, outcome, times
+from workbench.tables import categories, columns, outcome, survival, times
 from workbench.tables.coding import Coding
 from workbench.tables.options import Source, TableOptions
 from workbench.tables.overview import overview
@@ -23,18 +23,18 @@ from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
 MANY_COLUMNS = 50
-ROLES = ("target", "groups", "time", "weights")
+ROLES = ("target", "groups", "time", "weights", "status", "offset", "exposure")
 ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
 
 
-def read(source: Source, options: TableOptions, default_family: Callable[[bool], Loss]) -> Table:
-    """``default_family`` gives the family for a target that is binary, or for one that is not."""
+def read(source: Source, options: TableOptions, default_family: Callable[..., Loss]) -> Table:
+    """``default_family`` gives the default among the families that have the attributes which it is given."""
     wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
     train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])])
     role_of = _roles(train.sheet, options)
     target = None if options.target is None else train.sheet.find(options.target, "--target")
     if target is None:
-        found = outcome.Target(np.zeros(train.rows_read), default_family(False))
+        found = outcome.Target(np.zeros(train.rows_read), default_family())
     else:
         found = outcome.read(train.sheet, target, options, default_family)
     train.arrays["y"] = found.y
@@ -46,6 +46,9 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
         raise UsageError(
             " ".join([f"{train.sheet.source} has no column to predict from.", *column_types.notices()])
         )
+    if target is not None and options.status is None:
+        named = options.family is not None or options.exposure is not None
+        train.notices += survival.undeclared(train.sheet, target, variables, named)
     names = [name for variable in variables for name in variable.columns]
     if len(set(names)) < len(names):
         raise UsageError(
@@ -79,7 +82,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
     facts: dict[str, float | str] = {"File": train.sheet.source}
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
-        facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data.y)
+        facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data)
         notices += about_target + _repeated_rows(train, data)
     facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
     facts["Predictors"] = f"{data.p:,}" + (
@@ -109,6 +112,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[[bool],
         tuple(dict.fromkeys(notices)),
         options,
         summaries,
+        found.event,
     )
 
 
@@ -177,7 +181,11 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
         role_of.setdefault(sheet.find(options.on, "--on"), "--on")
     for option in ("keep", "numeric", "categorical"):
         for name in getattr(options, option):
-            if (role := role_of.get(sheet.find(name, f"--{option}"), "")) in ("--target", "--drop"):
+            if (role := role_of.get(sheet.find(name, f"--{option}"), "")) in (
+                "--target",
+                "--status",
+                "--drop",
+            ):
                 raise UsageError(f"{quoted(name)} cannot be both {role} and --{option}")
     if both := set(options.numeric) & set(options.categorical):
         raise UsageError(f"{listed(sorted(both))} cannot be both --numeric and --categorical")
@@ -185,13 +193,18 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
 
 
 def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> None:
-    """Set y and the weights, and drop the rows that lack either."""
+    """Set y, and any status, offset and weights, and drop the rows that lack one."""
     if options.target is not None:
         column = part.sheet.find(options.target, "--target")
         if "y" not in part.arrays:
             part.arrays["y"] = outcome.read_like(part.sheet, column, found.classes)
         part.require("y", column, options.missing)
     part.arrays.setdefault("y", np.zeros(len(part.sheet)))
+    if found.status is not None and options.status is not None:
+        column = part.sheet.find(options.status, "--status")
+        part.arrays["status"] = found.status.of_rows(part.sheet, column)
+        part.require("status", column, options.missing)
+    _read_offset(part, options.offset, options.exposure, options.missing)
     if options.weights is not None:
         column = part.sheet.find(options.weights, "--weights")
         weights = part.arrays["weights"] = columns.numbers_of(part.sheet, column)
@@ -201,6 +214,27 @@ def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> N
             )
         part.require("weights", column, options.missing)
         part.discard(part.arrays["weights"] == 0, "weight 0")
+
+
+def _read_offset(part: Part, offset: str | None, exposure: str | None, missing: str | None) -> None:
+    """The two add up. With no rule for ``missing`` cells, as in rows to predict, one is an error."""
+    for option, name in (("--offset", offset), ("--exposure", exposure)):
+        if name is None:
+            continue
+        column = part.sheet.find(name, option)
+        values = columns.numbers_of(part.sheet, column)
+        if option == "--exposure":
+            if (values <= 0).any():
+                raise UsageError(
+                    f"{part.sheet.cell(int((values <= 0).argmax()), column)}, but an exposure must be "
+                    "above 0. If the column is a logarithm already, give it as --offset"
+                )
+            values = np.log(values)
+        if missing is None and np.isnan(values).any():
+            cell = part.sheet.cell(int(np.isnan(values).argmax()), column)
+            raise UsageError(f"{cell}, but a prediction needs its {option[2:]}")
+        part.arrays["offset"] = part.arrays.get("offset", 0) + values
+        part.require("offset", column, missing or "error")
 
 
 def _read_order(parts: list[Part], options: TableOptions) -> None:
@@ -230,8 +264,9 @@ def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str,
         facts["Groups"] = f"{len(np.unique(data.groups)):,}, by {options.groups}"
     if data.time is not None:
         facts["Times"] = f"{len(np.unique(data.time)):,}, by {options.time}"
-    if options.weights is not None:
-        facts["Weights"] = options.weights
+    for role in ("weights", "offset", "exposure"):
+        if (name := getattr(options, role)) is not None:
+            facts[role.capitalize()] = name
     if kept:
         facts["Always kept"] = listed(kept, quote=False)
     if options.drop:
@@ -291,6 +326,7 @@ class NewRows(NamedTuple):
     labels: dict[str, list[int] | list[str]]
     """Where each row is in its source, and its identifier if it has one."""
     notices: tuple[str, ...]
+    offset: FloatArray | float
 
 
 def new_rows(
@@ -300,7 +336,8 @@ def new_rows(
 
     ``options`` are those of the training file, or else ``coding.options()`` with any changes.
     """
-    wanted = needed or [variable.name for variable in coding.variables]
+    wanted = [*(needed or (variable.name for variable in coding.variables))]
+    wanted += filter(None, (coding.offset, coding.exposure))
     part = Part.open(
         source,
         replace(options, test=None, summaries=options.summaries or "keep"),
@@ -309,6 +346,7 @@ def new_rows(
         further=further,
     )
     part.check_units(coding.variables, coding.means, needed)
+    _read_offset(part, coding.offset, coding.exposure, None)
     part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}
@@ -317,4 +355,6 @@ def new_rows(
         if column is not None or options.transpose:
             labels[coding.identifier] = sheet.text(column or 0).to_list()
     X = part.arrays["X"]
-    return NewRows(np.where(np.isnan(X), coding.means, X), labels, tuple(part.notices))
+    return NewRows(
+        np.where(np.isnan(X), coding.means, X), labels, tuple(part.notices), part.arrays.get("offset", 0.0)
+    )

@@ -29,6 +29,7 @@ class Table:
         notices: what was skipped, dropped, filled or encoded.
         options: the file options that it was read with.
         columns: each column's role, type, range or levels, and missing count; of a wide table, 200 of them.
+        event: the value of a binary target, or of the status column, that is the event.
 
     Example:
         >>> table = wb.read_table("clinic.csv", "pressure")
@@ -46,6 +47,7 @@ class Table:
     notices: tuple[str, ...] = ()
     options: TableOptions = field(default_factory=TableOptions)
     columns: tuple[ColumnSummary, ...] = ()
+    event: str | None = None
 
     @property
     def coding(self) -> Coding:
@@ -54,7 +56,15 @@ class Table:
         means = tuple(self.data.rows.fill_values().tolist())
         na = tuple(map(str, options.na))
         return Coding(
-            self.variables, means, self.identifier, options.missing, na, options.decimal, options.transpose
+            self.variables,
+            means,
+            self.identifier,
+            options.missing,
+            na,
+            options.decimal,
+            options.transpose,
+            options.offset,
+            options.exposure,
         )
 
     def fingerprint(self) -> str:
@@ -72,6 +82,7 @@ class Table:
                 data.penalty_weights,
                 data.groups,
                 data.time,
+                *(extra for extra in (data.status, data.offset) if extra is not None),
             ):
                 digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()

@@ -20,6 +20,7 @@ class Poisson(wb.Family):
     stream_parameters = frozenset()
     link_name = "log"
     ratio_name = "rate ratio"
+    default_order = 25
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:
         return np.asarray(np.exp(np.minimum(eta, LARGEST_ETA)))

@@ -75,6 +75,7 @@ def panels(methods: tuple[str, ...]) -> alt.FacetChart:
             alt.Tooltip("survival:Q", title="Survival", format=".3f"),
         ],
     )
-    return lines.facet(
+    chart: alt.FacetChart = lines.facet(
         alt.Facet("method:N", title=None, sort=list(methods)), columns=3, data=alt.NamedData("none")
     )
+    return chart

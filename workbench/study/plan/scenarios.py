@@ -24,6 +24,7 @@ from workbench.study.plan.probe import DrawProbe
 from workbench.study.workers import stages
 from workbench.study.workers.rows import MOST_PREDICTIONS
 from workbench.study.workers.seeding import Seeder
+from workbench.tables.options import TableOptions
 
 DRAWS_TRIED = 3
 MOST_PREDICTED_REPS = 200
@@ -139,6 +140,11 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
 
 def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
     generator, train, truth = undrawn.generator, first.train, first.truth
+    if isinstance(generator, TableOptions):
+        # A generator inherits the file options, also those that are newer than its own code.
+        for option, feature in {"status": "status", "offset": "offset", "exposure": "offset"}.items():
+            if getattr(generator, option) is not None and feature not in train.features:
+                raise UsageError(f"it was given {option}=, but its data have no {feature}")
     description = generator.describe(first)
     whole = generator.whole(Streams(undrawn.entropy, 0))
     info = replace(
