@@ -30,7 +30,18 @@ FORMAT = "varsel-workbench model"
 VERSION = 1
 """Raise it when a field changes its meaning. A new field needs only a default: earlier releases refuse it."""
 LARGEST_FILE = 256 * 2**20
-READING_OPTIONS = ("sheet", "transpose", "join", "on", "na", "header", "separator", "decimal", "encoding")
+READING_OPTIONS = (
+    "sheet",
+    "transpose",
+    "join",
+    "on",
+    "na",
+    "header",
+    "separator",
+    "decimal",
+    "encoding",
+    "summaries",
+)
 UPGRADE = "Upgrade varsel-workbench to read it"
 
 
@@ -95,8 +106,8 @@ class Model:
 
 
 def model_of(fit: Fit, table: Table, method: str) -> Model:
-    """Only the selected variables are kept, so nothing is disclosed of the others."""
-    coding, selected = table.coding, set(fit.selected)
+    """Only the variables that it uses are kept, so nothing is disclosed of the others."""
+    coding, selected = table.coding, set(compress(table.coding.columns, fit.coef))
     variables = tuple(variable for variable in coding.variables if selected.intersection(variable.columns))
     names = {name for variable in variables for name in variable.columns}
     used = [name in names for name in coding.columns]

@@ -33,10 +33,7 @@ class DebiasedLasso(Testing):
         return super().refuses(data) or self.init.obstacle(data)
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
-        # statsmodels' version collects garbage on each call, which takes longer than the whole fit.
-        order = p_values.argsort()
-        rising = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-        return np.asarray(np.minimum(rising, 1.0)[order.argsort()])
+        return wb.holm(p_values)
 
     def warm_up(self) -> None:
         super().warm_up()
