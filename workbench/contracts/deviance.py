@@ -31,7 +31,7 @@ def of_fold(path: Path, rows: Rows, training: Rows, test: IntArray) -> FloatArra
         index = rows.index
     trained = np.searchsorted(index, training.index)
     return _by_candidates(
-        path, rows, training, lambda eta: _total(rows, eta) - _total(training, eta[:, trained])
+        path, rows, training, lambda eta: _total(rows, eta) - _total(training, eta.take(trained, axis=1))
     )
 
 
@@ -49,10 +49,14 @@ def _by_candidates(
     for first in range(0, len(path), candidates):
         values, intercepts = path.values[first:][:candidates], path.intercepts[first:][:candidates]
         used = values.any(axis=0)
-        columns, values = path.columns[used], values[:, used]
+        # Picking a few columns saves work, but whole rows are copied far faster than most of their cells.
+        whole_rows = 3 * used.sum() > path.p
+        columns = np.arange(path.p) if whole_rows else path.columns[used]
+        values = path.coefs[first:][:candidates] if whole_rows else values[:, used]
         eta, step = np.empty((len(values), len(index))), CELLS_AT_ONCE // (len(columns) + 1) + 1
         for start in range(0, len(index), step):
-            cells = rows.source[index[start : start + step, None], columns]
+            block = index[start : start + step]
+            cells = rows.source.take(block, axis=0) if whole_rows else rows.source[block[:, None], columns]
             if rows.incomplete:
                 cells = np.where(np.isnan(cells), training.fill_values()[columns], cells)
             eta[:, start : start + step] = linear_predictor(cells, values, intercepts)

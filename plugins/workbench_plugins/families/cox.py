@@ -88,7 +88,7 @@ class PartialLikelihood(wb.BoundLoss):
     ) -> None:
         super().__init__(family, y, weights, offset)
         self.sets = risk_sets(y, status, weights, family.ties == "efron")
-        self._events = status[self.sets.order].nonzero()[0]
+        self._events = self.sets.event.nonzero()[0]
         self._divisors = np.where(weights > 0, weights, 1.0)
 
     def _fits(self, eta: wb.FloatArray) -> wb.FloatArray:
@@ -153,9 +153,8 @@ class PartialLikelihood(wb.BoundLoss):
 
     def _orders_the_events(self, design: wb.FloatArray) -> wb.BoolArray:
         """For each column, whether it varies and every event is at the same extreme of its risk set."""
-        cells, (_, first, end) = design[self.sets.order], self.sets.bounds.T
-        last = np.repeat(end - 1, end - first)
-        events = cells[self._events]
+        cells = design[self.sets.order]
+        events, last = cells[self._events], self.sets.last[self._events]
         highest, lowest = (
             (events == extreme.accumulate(cells)[last]).all(axis=0) for extreme in (np.maximum, np.minimum)
         )

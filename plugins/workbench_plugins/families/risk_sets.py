@@ -20,6 +20,8 @@ class RiskSets(NamedTuple):
 
     order: wb.IntArray  # the row at each position; within a time, the events come last
     weights: wb.FloatArray  # by position
+    event: wb.FloatArray  # by position: 1 or 0
+    last: wb.IntArray  # by position: the last one of the first risk set that it is in
     bounds: wb.IntArray  # by event time: the positions of its first new row and first event, and its end
     efron: bool
 
@@ -44,7 +46,8 @@ def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray
     bounds[:, 1], bounds[:, 2] = events[changes[:-1]], events[changes[1:]] + 1
     bounds[1:, 0] = bounds[:-1, 2]
     order = order[: bounds[:, 2].max(initial=0)]
-    return RiskSets(order, weights[order], bounds, efron)
+    last = np.repeat(bounds[:, 2] - 1, bounds[:, 2] - bounds[:, 0])
+    return RiskSets(order, weights[order], status[order], last, bounds, efron)
 
 
 def new_sums(sets: RiskSets) -> Sums:
@@ -54,30 +57,33 @@ def new_sums(sets: RiskSets) -> Sums:
 
 @wb.subroutine
 def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: Sums, with_value: bool) -> float:
-    """Fill all of ``sums`` but ``expected``. Returns, if asked, the loss less that of a perfect fit."""
-    top, others, value = -math.inf, 0.0, 0.0
+    """Fill ``sums``, using ``expected`` as scratch. Returns, if asked, the loss less that of a perfect fit."""
+    # A processor cannot predict which rows are events, so that enters as a factor and not as a branch.
+    top, value, largest = -math.inf, 0.0, sums.expected
+    for at in range(len(sets.order)):
+        sums.risk[at] = eta[sets.order[at]]
+        largest[at] = top = max(top, sums.risk[at])
+    for at in range(len(sets.order)):
+        below = largest[sets.last[at]] - sums.risk[at]
+        sums.risk[at] = sets.weights[at] * math.exp(-below)
+        value += sets.event[at] * sets.weights[at] * below
+    top, others = -math.inf, 0.0
     for time in range(len(sets.bounds)):
         start, first, end = sets.bounds[time, 0], sets.bounds[time, 1], sets.bounds[time, 2]
-        before = top
-        for at in range(start, end):
-            top = max(top, eta[sets.order[at]])
+        before, top = top, largest[end - 1]
         sums.carry[time] = 1.0 if top == before else math.exp(before - top)
         others *= sums.carry[time]
         events = weight = 0.0
         for at in range(start, end):
-            below = top - eta[sets.order[at]]
-            sums.risk[at] = risk = sets.weights[at] * math.exp(-below)
-            if at < first:
-                others += risk
-            else:
-                events += risk
-                weight += sets.weights[at]
-                value += sets.weights[at] * below
+            others += (1 - sets.event[at]) * sums.risk[at]
+            events += sets.event[at] * sums.risk[at]
+            weight += sets.event[at] * sets.weights[at]
         steps = end - first if sets.efron else 1
-        each = weight / steps
+        fraction = 1.0 if steps == 1 else 1 / steps
+        each = weight * fraction
         of_others = of_events = both_others = mixed = both_events = 0.0
         for step in range(steps):
-            share = (step + 1) / steps
+            share = (step + 1) * fraction
             inverse = 1 / (others + share * events)
             of_others += inverse
             of_events += inverse * share

@@ -15,8 +15,9 @@ LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
 # Observations taken at a time, so that a block of Z is still in the cache when it is needed again.
 CHUNK = 256
-SMALL_MOVE = 0.1
-STEADYING = 1e-9
+COX_CHUNK = 2048
+"""Cox's residuals need every row's eta, so a block is not needed again soon, and longer ones read faster."""
+STEADYING = 1e-13
 
 
 class Likelihood(NamedTuple):
@@ -94,8 +95,9 @@ def evaluate(
     Z, y, weights, offset, logit = loss
     for at in range(len(members)):
         g[at] = 0.0
-    for start in range(0, len(y), CHUNK):
-        end = min(start + CHUNK, len(y))
+    chunk = CHUNK if cox is None else COX_CHUNK
+    for start in range(0, len(y), chunk):
+        end = min(start + chunk, len(y))
         eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
         for i in range(end - start):
             eta[i] = offset[start + i]
@@ -125,14 +127,18 @@ def row_curvatures(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, 
 
 @wb.inlined
 def _cox_change(cox: CoxWork, old: wb.FloatArray, new: wb.FloatArray, reach: float) -> float:
-    total, largest = 0.0, 0.0
+    total, largest, widest = 0.0, 0.0, 0.0
+    for i in cox.sets.order:
+        widest = max(widest, abs(old[0, i]))
     for i in cox.sets.order:
         move = new[0, i] - old[0, i]
-        if not abs(move) <= reach * (1 + abs(old[0, i]) / 30):
+        # Only differences of eta matter, so a row that happens to lie near 0 gets part of the others' reach.
+        if not abs(move) <= reach * (1 + (abs(old[0, i]) + widest / 5) / 30):
             return math.inf
         total -= move * (old[2, i] + new[2, i]) / 2
         largest = max(largest, abs(move))
-    if largest < SMALL_MOVE:
+    if largest < 0.5:
+        # The trapezoid rule then has the right sign, and keeps digits that a difference would cancel.
         return total
     return sum_risks(cox.sets, new[0], cox.latest, reach > 0) - sum_risks(
         cox.sets, old[0], cox.latest, reach > 0
@@ -155,7 +161,7 @@ def loss_change(
         move = new[0, i] - old[0, i]
         if not abs(move) <= reach * (1 + abs(old[0, i]) / 30):
             return math.inf
-        if abs(move) < SMALL_MOVE:
+        if abs(move) < 0.1:
             # Integrating the gradient keeps the digits that a difference of losses would cancel.
             variance_change = variance_at(logit, new[1, i]) - variance_at(logit, old[1, i])
             total -= move * ((old[2, i] + new[2, i]) / 2 + weights[i] * move * variance_change / 12)
@@ -182,10 +188,10 @@ def _add_cox_hessian(
             # Where the likelihood is monotone the product is a difference of nearly equal terms.
             for i in range(len(product)):
                 product[i] += STEADYING * curvature[i] * z[i]
-        for start in range(0, len(curvature), CHUNK):
+        for start in range(0, len(curvature), COX_CHUNK):
             for at in range(block, end):
                 add_products(
-                    Z, members[: at + 1], start, cox.products[at - block, start : start + CHUNK], H[at]
+                    Z, members[: at + 1], start, cox.products[at - block, start : start + COX_CHUNK], H[at]
                 )
 
 

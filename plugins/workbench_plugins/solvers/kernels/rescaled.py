@@ -39,6 +39,8 @@ MOST_STEPS, MOST_TRIALS = 3000, 20
 REACH = 4.0
 DRIFT = 1.3
 """The Hessian is renewed once its diagonal is off by this factor."""
+COX_STEPS = 4
+"""Or after this many steps: where events are nearly in order, Cox's changes while its diagonal does not."""
 
 
 class Trial(NamedTuple):
@@ -220,6 +222,8 @@ def rescaled_path(
                 break
             point, moved = moved, point
             staleness += 1.0 if steps > 2 else 0.01
+            if cox is not None and staleness > COX_STEPS:
+                staleness = math.inf
             for at in range(count):
                 j, diagonal = members[at], trial.diagonal[at]
                 b[j], g[j], slopes[j], v[j] = (
