@@ -57,7 +57,7 @@ def new_sums(sets: RiskSets) -> Sums:
 
 @wb.subroutine
 def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: Sums, with_value: bool) -> float:
-    """Fill ``sums``, using ``expected`` as scratch. Returns, if asked, the loss less that of a perfect fit."""
+    """Fill ``sums``, but for ``expected``. Returns, if asked, the loss less that of a perfect fit."""
     # A processor cannot predict which rows are events, so that enters as a factor and not as a branch.
     top, value, largest = -math.inf, 0.0, sums.expected
     for at in range(len(sets.order)):

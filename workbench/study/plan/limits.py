@@ -1,34 +1,34 @@
 """Refusing, early, a study that this machine cannot hold."""
 
+import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from rich.filesize import decimal
 
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import Generator
+from workbench.contracts.method import Method
+from workbench.fitting.problem import NEVER_FULL_GRAM
+from workbench.system import memory
 
 COPIES_OF_X = 3.5
 """What cross-validation may hold at once."""
+# The rest were measured with tracemalloc, and count numbers of 8 bytes.
+PER_ROW, PER_ROW_IF_TUNED = 30, 300
+PER_ROW_AND_FOLD, PER_COLUMN_AND_FOLD = 3, 10
+MOST_PARTIAL_GRAMS = 15
+EXTRA_IF_WIDE = 11e6
 IDLE_WORKER_BYTES = 200e6
 BYTES_PER_SCORE = 80
 """In memory, while a run is summarised."""
 BYTES_PER_FIT = 40
 """On disk, before any coefficient."""
 BYTES_PER_COEFFICIENT = 8
-
-
-def memory() -> int:
-    """Bytes that can be had now, within a container's limit if there is one."""
-    available: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
 
 
 def check_before_drawing(label: str, generator: Generator) -> None:
@@ -40,15 +40,28 @@ def check_before_drawing(label: str, generator: Generator) -> None:
         _check_memory(f"{label}: one replicate of {n:,} x {p:,}", 2 * 8 * n * p)
 
 
-def worker_bytes(info: ScenarioInfo, test_rows: int) -> float:
-    """Drawing test rows takes a second copy of them for a moment."""
-    return 8 * info.p * (COPIES_OF_X * info.n + 2 * test_rows)
+def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) -> float:
+    """The most that one replicate takes. Each fold keeps its vectors and its Gram matrix for all methods."""
+    n, p, folds = info.n, info.p, max(map(_training_sets, methods))
+    per_row = PER_ROW_IF_TUNED if any(method.tune for method in methods) else PER_ROW
+    vectors = per_row * n + folds * (PER_ROW_AND_FOLD * n + PER_COLUMN_AND_FOLD * p)
+    has_full_grams = p <= min(0.8 * n, NEVER_FULL_GRAM)
+    grams = (folds if has_full_grams else min(folds, MOST_PARTIAL_GRAMS)) * min(n, p, NEVER_FULL_GRAM) ** 2
+    extra = EXTRA_IF_WIDE if p > n else 0
+    # Drawing test rows takes a second copy of them for a moment.
+    return 8 * (COPIES_OF_X * n * p + vectors + grams + extra + 2 * test_rows * p)
+
+
+def _training_sets(method: Method) -> int:
+    """All rows and each fold, and the folds of each of those if a first stage is cross-validated too."""
+    counts = sorted(count for part in method.parts() if isinstance(count := getattr(part, "folds", 0), int))
+    return math.prod(count + 1 for count in counts[-2:])
 
 
 def most_workers(bytes_by_scenario: Mapping[str, float]) -> int:
     label, each = max(bytes_by_scenario.items(), key=lambda item: item[1])
     _check_memory(f"{label}: fitting to one replicate", each)
-    return max(int(memory() / (each + IDLE_WORKER_BYTES)), 1)
+    return max(int(memory.available() / (each + IDLE_WORKER_BYTES)), 1)
 
 
 def check_summary(fits: int, metrics: int) -> None:
@@ -70,7 +83,7 @@ def check_storage(folder: Path | None, fits: int, coefficients: float = 0) -> No
 
 
 def _check_memory(what: str, needed: float) -> None:
-    if needed > (available := memory()):
+    if needed > (available := memory.available()):
         raise UsageError(
             f"{what} needs about {decimal(int(needed))} of memory, but {decimal(available)} is available"
         )
