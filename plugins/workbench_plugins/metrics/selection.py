@@ -235,6 +235,7 @@ class ModelSize(Counting):
     """The number of selected variables."""
 
     name = "model_size"
+    supports = frozenset({"offset", "status"})
     title = "model size"
     default_order = 50
     bounds = (0, None)

@@ -24,6 +24,7 @@ from workbench.study.plan.probe import Probe
 from workbench.study.workers import stages
 from workbench.study.workers.job import DESCRIBING, DRAWING, Job, JobMetric, Scenario, StageStopped
 from workbench.study.workers.rows import MOST_PREDICTIONS
+from workbench.tables.options import TableOptions
 
 DRAWS_TRIED = 3
 MOST_PREDICTED_REPS = 200
@@ -48,7 +49,7 @@ class ScenarioPlan:
 
     @property
     def predicted_reps(self) -> int:
-        if not self.family.is_binary or not self.test_rows:
+        if not _keeps_predictions(self.family) or not self.test_rows:
             return 0
         return min(math.ceil(MOST_PREDICTIONS / self.test_rows), MOST_PREDICTED_REPS)
 
@@ -170,6 +171,11 @@ def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:
 
 def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) -> ScenarioPlan:
     train, truth = first.train, first.truth
+    if isinstance(generator, TableOptions):
+        # A generator inherits the file options, also those that are newer than its own code.
+        for option, feature in {"status": "status", "offset": "offset", "exposure": "offset"}.items():
+            if getattr(generator, option) is not None and feature not in train.features:
+                raise UsageError(f"it was given {option}=, but its data have no {feature}")
     description = generator.describe(first)
     whole = generator.whole(Streams(undrawn.entropy, 0))
     info = replace(
@@ -193,7 +199,7 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
     elif type(generator).replicate is Generator.replicate:
         test_rows = generator.sizes()[2]
     else:
-        test_rows = first.test.n if first.test and train.family.is_binary else 0
+        test_rows = first.test.n if first.test and _keeps_predictions(train.family) else 0
     return dataclasses.replace(
         undrawn,
         provenance=replace(undrawn.provenance, first_draw=keys.sample_digest(first)),
@@ -205,6 +211,10 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         has_whole=whole is not None,
         test_rows=test_rows,
     )
+
+
+def _keeps_predictions(family: Loss) -> bool:
+    return family.is_binary or family.is_censored
 
 
 def _storable(fact: float | str) -> float | str:
