@@ -15,9 +15,7 @@ def rows_in_use(data: wb.Data) -> int:
 
 def sample_size(data: wb.Data) -> int:
     """The rows in use, or of survival times the events: a censored row says little."""
-    if data.status is None:
-        return rows_in_use(data)
-    return max(int(np.count_nonzero(data.status if data.weights is None else data.status * data.weights)), 1)
+    return rows_in_use(data) if data.status is None else data.loss.sample_size
 
 
 def by_variable(values: NDArray[Any], data: wb.Data) -> NDArray[Any]:

@@ -44,6 +44,9 @@ def _by_candidates(
 ) -> FloatArray:
     """A few candidates and rows at a time, so that neither X nor the path's predictions are held whole."""
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
+    if len(index) * (len(path) + path.p) <= CELLS_AT_ONCE:
+        cells = training.fill(rows.cells()) if rows.incomplete else rows.cells()
+        return score(path.linear_predictor(cells).T)
     candidates = max(CELLS_AT_ONCE // len(index), FEWEST_CANDIDATES)
     scores = []
     for first in range(0, len(path), candidates):

@@ -157,6 +157,11 @@ class BoundLoss:
     def __init__(self, family: Loss, y: FloatArray, weights: FloatArray, offset: FloatArray | None) -> None:
         self.family, self.y, self.weights, self.offset = family, y, weights, offset
 
+    @property
+    def sample_size(self) -> int:
+        """How many rows carry information: those of positive weight, or of survival times the events."""
+        return int(np.count_nonzero(self.weights))
+
     def with_offset(self, eta: FloatArray) -> FloatArray:
         return eta if self.offset is None else eta + self.offset
 

@@ -73,6 +73,9 @@ class StandardizedProblem(Problem):
         self.weights, self._y_centred, self.y_mean, self._y_spread = kernels.centre(
             self._outcome, given, self._anchor
         )
+        if rows.status is not None:
+            # Tuners score the same rows, so one sort serves both.
+            self.bound_loss = rows.loss()
         self.y_scale = 1.0
         if standardize and self._least_squares and self._y_spread:
             self.y_scale = self._y_spread
@@ -101,8 +104,11 @@ class StandardizedProblem(Problem):
     def _null_residuals(self) -> FloatArray:
         """All 0 if there is nothing to explain: they are rounding errors, or all on one side."""
         residuals = np.where(self.weights > 0, self.neg_gradient(self.null_eta), 0.0)
-        rounding = RESIDUAL_ROUNDING * np.sqrt(self.weights @ self.curvature(self.null_eta))
-        return read_only(residuals if min(residuals.max(), -residuals.min()) > rounding else np.zeros(self.n))
+        size = min(residuals.max(), -residuals.min())
+        is_real = size > 1e-3 or size > RESIDUAL_ROUNDING * np.sqrt(
+            self.weights @ self.curvature(self.null_eta)
+        )
+        return read_only(residuals if is_real else np.zeros(self.n))
 
     @cached_property
     def bound_loss(self) -> BoundLoss:

@@ -91,8 +91,14 @@ class PartialLikelihood(wb.BoundLoss):
         self._events = self.sets.event.nonzero()[0]
         self._divisors = np.where(weights > 0, weights, 1.0)
 
+    @property
+    def sample_size(self) -> int:
+        return max(len(self._events), 1)
+
     def _fits(self, eta: wb.FloatArray) -> wb.FloatArray:
-        return np.require(self.with_offset(eta), float, ["C", "W"]).reshape(-1, len(self.y))
+        fits = np.ascontiguousarray(self.with_offset(eta), dtype=float).reshape(-1, len(self.y))
+        # numba would compile the kernel again for a read-only array.
+        return fits if fits.flags.writeable else fits.copy()
 
     def value(self, eta: wb.FloatArray) -> wb.FloatArray:
         values = np.empty(eta.shape[:-1])
