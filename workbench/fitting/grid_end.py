@@ -70,7 +70,11 @@ def _shortfall(
         return np.zeros(len(path))
     p = int(np.count_nonzero(usable))
     sizes = path.sizes.astype(float) if dimensions is None else dimensions()
-    useful = np.ones(len(path), dtype=bool) if p < n - 1 else ~_fits_noise(lambdas, n - sizes, n, p, unshrunk)
+    # About as many columns as events can put survival times in order.
+    room = problem.bound_loss.sample_size if problem.family.is_censored else n
+    useful = np.ones(len(path), dtype=bool)
+    if p >= room - 1:
+        useful = ~_fits_noise(lambdas, room - sizes, room, p, unshrunk)
     limits = np.where(usable, weights * (smallest / problem.y_scale) if at_most_lambda else np.inf, 0.0)
     last = lambdas == smallest
     rows = (last & useful).nonzero()[0].tolist()
