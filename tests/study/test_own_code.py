@@ -181,7 +181,7 @@ def reading_study(kind, setting):
         name = "reading"
 
         def pieces(self, lam):
-            return [wb.Piece(0, lam, read())]
+            return [wb.Piece(0, lam, lam * read())]
 
     def noisy(rng):
         """Only sigma changes, so the rows drawn do not show it."""

@@ -120,7 +120,7 @@ class RunFolder:
         try:
             target.mkdir(parents=True)
             for path in outputs:
-                shutil.copy2(path, target)
+                shutil.copyfile(path, target / path.name)
                 # Windows does not remove a file that Excel has open.
                 with suppress(PermissionError):
                     path.unlink()
