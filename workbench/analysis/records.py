@@ -87,6 +87,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         kept: the columns that every model keeps.
         trains_on_all_rows: every replication trains on the whole table, because the test rows were given
             separately.
+        blocks: the label of each column's block, if the data state blocks.
         columns: for a user's table, each column's name, role, type, values and missing count.
 
     Example:
@@ -111,6 +112,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     note: str | None = None
     kept: list[int] | None = None
     trains_on_all_rows: bool | None = None
+    blocks: list[str] | None = None
     columns: list[ColumnSummary] = []
 
     def variable_names(self, columns: Iterable[int]) -> dict[int, str]:

@@ -218,6 +218,21 @@ class Data:
         """
         return f"column {column}" if self.names is None else self.names[column]
 
+    def block_name(self, column: int) -> str:
+        """The name of a column's block for a message; without blocks, that of the column.
+
+        Args:
+            column: its index.
+
+        Example:
+            >>> wb.Data(X, y, blocks=[1, 1, 1, 2, 2, 3, 4, 5]).block_name(4)
+            'block 2'
+        """
+        if self.blocks is None:
+            return self.column_name(column)
+        label = self.blocks[column]
+        return str(label) if isinstance(label, str) else f"block {label}"
+
     def filled(self, other: Data) -> FloatArray:
         """The X of held-out data, its missing cells filled from these rows.
 

@@ -14,10 +14,11 @@ from workbench.analysis.coefficients import (
     true_variables,
 )
 from workbench.analysis.design import Design
-from workbench.analysis.records import Claim, Published, ScenarioInfo, Stat
+from workbench.analysis.records import Claim, Published, Records, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
 from workbench.analysis.study import Analysis
 from workbench.analysis.uncertainty import share_interval
+from workbench.analysis.variables import by_variable
 from workbench.contracts.errors import UsageError, suggest
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
@@ -26,10 +27,10 @@ from workbench.report.text import count
 
 
 class Context:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, records: Records | None = None) -> None:
         self.analysis = analysis
-        self.records = analysis.records
-        self.study = study = analysis.study
+        self.records = records or analysis.records
+        self.study = study = analysis.study if records is None else records.study
         self.scenarios = {scenario.label: scenario for scenario in study.scenarios}
         self.metrics = {metric.label: metric for metric in study.metrics}
         words = [metric.words for metric in study.metrics]
@@ -80,6 +81,16 @@ class Context:
             f"{reps} planned" if study.partial else reps,
             f"seed {study.seed}",
         ]
+
+    @cached_property
+    def _of_blocks(self) -> "Context | None":
+        records = by_variable(self.records)
+        return None if records is self.records else Context(self.analysis, records)
+
+    @property
+    def by_variable(self) -> "Context":
+        """For what is selected and what is true, with a block of columns as one. It has no coefficients."""
+        return self._of_blocks or self
 
     @cached_property
     def true_variables(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import workbench as wb
 from workbench_plugins.generators.coefficients import Coefficients
@@ -85,8 +86,8 @@ class Categorical(Simulation):
     def predictors(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
         return self.design.correlate(rng.standard_normal((n, self.factors)))
 
-    def blocks(self) -> wb.IntArray:
-        return np.arange(self.factors).repeat(self.levels - 1)
+    def blocks(self) -> ArrayLike:
+        return np.repeat([f"factor {number + 1}" for number in range(self.factors)], self.levels - 1)
 
     def truth(self, rng: np.random.Generator) -> wb.Truth:
         return self.model(self.draw_beta(self.width, rng), self.design, np.full(self.width, 1 / self.levels))

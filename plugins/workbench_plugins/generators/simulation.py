@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import workbench as wb
 from workbench_plugins.generators.coefficients import Random, columns_needed
@@ -58,8 +59,8 @@ class Simulation(KnownOutcome):
     def predictors(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
         return self.design.correlate(rng.standard_normal((n, self.width)))
 
-    def blocks(self) -> wb.IntArray | None:
-        return np.arange(self.width) // self.columns_per_block if self.columns_per_block > 1 else None
+    def blocks(self) -> ArrayLike | None:
+        return 1 + np.arange(self.width) // self.columns_per_block if self.columns_per_block > 1 else None
 
     def truth(self, rng: np.random.Generator) -> wb.Truth:
         return self.model(self.draw_beta(self.width, rng), self.design)

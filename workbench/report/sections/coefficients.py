@@ -26,7 +26,8 @@ def sections(context: Context) -> list[PageSection]:
     simulated = [info for info in context.study.scenarios if info.has_truth and info.label in fitted]
     if not simulated:
         return []
-    true = context.true_variables
+    whole = context.by_variable
+    true = whole.true_variables
     moving = set(true.filter(~pl.col("always"))["scenario"])
     varying = context.redrawn
     boxed = {s.label: context.notable(s, MOST_BOXED) for s in simulated if s.label not in varying}
@@ -36,17 +37,13 @@ def sections(context: Context) -> list[PageSection]:
 
     def frequencies(scenario: ScenarioInfo) -> list[Block]:
         # If the true columns change between replicates, a column's frequency is meaningless.
-        columns = (
-            context.notable(scenario, MOST_COUNTED)
-            if scenario in simulated and scenario.label not in moving
-            else []
-        )
-        if not columns:
+        if scenario not in simulated or scenario.label in moving:
             return []
-        search = (
-            share_blocks(context, scenario) if len(columns) < scenario.p else [all_shares(context, scenario)]
-        )
-        return [frequency_chart(context, scenario, columns), *search]
+        scenario = whole.scenarios[scenario.label]
+        if not (columns := whole.notable(scenario, MOST_COUNTED)):
+            return []
+        search = share_blocks(whole, scenario) if len(columns) < scenario.p else [all_shares(whole, scenario)]
+        return [frequency_chart(whole, scenario, columns), *search]
 
     def estimates(scenario: ScenarioInfo) -> list[Block]:
         if recovered is not None and (rows := recovered.filter(scenario=scenario.label)).height:

@@ -10,6 +10,7 @@ from workbench.analysis.own_data import Selections
 from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
+from workbench.analysis.variables import variable_numbers
 from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.column_overview import column_overview
 from workbench.report.context import Context
@@ -27,9 +28,8 @@ MOST_EXPORTED = 25_000
 
 
 def sections(context: Context) -> list[PageSection]:
-    tables = {
-        s.label: Selections(context.records, s) for s in context.study.scenarios if s.n and not s.has_truth
-    }
+    whole = context.by_variable
+    tables = {s.label: Selections(whole.records, s) for s in whole.study.scenarios if s.n and not s.has_truth}
     if not tables:
         return []
 
@@ -54,7 +54,7 @@ def _reading(context: Context, selections: Selections) -> list[Block]:
 
 
 def _variables(context: Context, selections: Selections) -> list[Block]:
-    scenario, mean_shares = selections.scenario, selections.mean_shares()
+    context, scenario, mean_shares = context.by_variable, selections.scenario, selections.mean_shares()
     if not selections.selecting:
         return []
     ranked = mean_shares if scenario.p <= MOST_CHARTED else mean_shares.filter(pl.col("mean") > 0)
@@ -136,7 +136,7 @@ def _stability(context: Context, selections: Selections) -> list[Block]:
 
 
 def _finals(context: Context, selections: Selections) -> list[Block]:
-    scenario, finals = selections.scenario, selections.finals()
+    scenario, finals = context.scenarios[selections.scenario.label], selections.finals()
     finished = finals.filter(pl.col("status").is_in(FINISHED))
     blocks: list[Block] = [
         Text(f"{method} has no final model: {message}", "warning")
@@ -153,13 +153,15 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     by_method = {row["method"]: row for row in finished.iter_rows(named=True)}
     for place, method in enumerate(methods):
         coefs[by_method[method]["columns"], place] = by_method[method]["values"]
-    order = np.array([*selections.kept, *selections.mean_shares()["column"]], dtype=np.intp)
+    variables, selected = np.array(variable_numbers(scenario)), np.zeros((selections.scenario.p, len(methods)), bool)
+    np.logical_or.at(selected, variables, coefs != 0)
+    place_of = np.argsort([*selections.kept, *selections.mean_shares()["column"]])
     # A method that keeps every variable would put them all on the list.
-    selected_by = np.count_nonzero(coefs[:, [method in selections.selecting for method in methods]], axis=1)
-    order = order[np.argsort(-selected_by[order], kind="stable")]
+    selected_by = selected[:, [method in selections.selecting for method in methods]].sum(axis=1)[variables]
+    order = np.lexsort((place_of[variables], -selected_by))
     order = order[coefs[order].any(axis=1)]
     crowded = len(order) > MOST_LISTED and selections.selecting
-    listed = order[: min(MOST_LISTED, int(np.count_nonzero(selected_by))) if crowded else MOST_LISTED]
+    listed = order[: min(MOST_LISTED, int(np.count_nonzero(selected_by[order]))) if crowded else MOST_LISTED]
     names = scenario.variable_names(
         order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
     )
@@ -180,7 +182,7 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     rows.append(
         [
             TableCell("Variables selected", mark="muted"),
-            *(TableCell(f"{size:,}", mark="muted") for size in np.count_nonzero(coefs, axis=0)),
+            *(TableCell(f"{size:,}", mark="muted") for size in selected.sum(axis=0)),
         ]
     )
     values = np.vstack([intercepts, coefs[list(names)]])
@@ -194,7 +196,7 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     )
     if len(listed) < len(order):
         note += (
-            f" The table lists {count(len(listed), 'variable')}, the most selected first; "
+            f" The table lists {count(len(listed), 'coefficient' if scenario.blocks else 'variable')}, the most selected first; "
             f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
     header = [TableCell("Variable"), *map(context.method_cell, methods)]

@@ -153,6 +153,7 @@ def _described(undrawn: ScenarioPlan, first: Replicate) -> ScenarioPlan:
         notices=list(description.notices),
         overlap=float(description.overlap),
         note=description.note,
+        blocks=None if train.blocks is None else list(map(train.block_name, range(train.p))),
         columns=list(description.columns),
         kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),
         trains_on_all_rows=whole is not None and whole.n == train.n,
