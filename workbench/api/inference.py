@@ -7,13 +7,13 @@ A method that does not select needs no split.
 from __future__ import annotations
 
 import warnings
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.analysis.inference import Inference, ratios
-from workbench.api import jackknife, single
+from workbench.api import block_tests, jackknife, single
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError
@@ -24,6 +24,9 @@ from workbench.contracts.splits import Split
 from workbench.fitting.problem import prepare
 from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FEWEST_UNITS = 10
 ROWS_PER_VARIABLE = 3
@@ -68,8 +71,6 @@ def intervals(
 ) -> Inference:
     import polars as pl
 
-    from workbench.analysis.uncertainty import holm
-
     if not 0 < level < 1:
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
     if data.status is None and (data.family.link_name == "other" or not data.family.is_canonical):
@@ -89,14 +90,22 @@ def intervals(
 
     # Imputed values are not observations, so rows with a missing cell are left out.
     cells = data.rows.cells()[np.ix_(second, columns)]
-    usable = ~np.isnan(cells).any(axis=1)
+    usable = np.asarray(~np.isnan(cells).any(axis=1))
     if not usable.all():
         notices.append(f"Left out {counted(int((~usable).sum()), 'estimating row')} with a missing cell.")
     if data.weights is not None:
         usable &= data.weights[second] > 0
-    statistics, reason = _estimate(cells[usable], data.subset(second[usable]), level)
+    variables = data.variables[columns]
+    if data.blocks is not None and usable.any():
+        decided = block_tests.in_decided_levels(cells[usable], data.subset(second[usable]), variables)
+        if 0 < decided.sum() < len(decided):
+            usable[usable] = ~decided
+            notices.append(
+                f"Left out {counted(int(decided.sum()), 'estimating row')} of levels in which the outcome "
+                "never varies. Their effects have no finite estimate, and no part in their factor's test."
+            )
+    statistics, reason = _estimate(cells[usable], data.subset(second[usable]), variables, level)
     p = statistics["p"]
-    statistics["p_holm"] = holm(p)
     if data.family.ratio_name is not None:
         for name, source in (("ratio", "estimate"), ("ratio_low", "low"), ("ratio_high", "high")):
             statistics[name] = ratios(statistics[source])
@@ -112,8 +121,28 @@ def intervals(
     variable = pl.Series(columns) if data.names is None else pl.Series(names, dtype=pl.String)
     if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
         variable = pl.Series(data.column_labels).gather(columns)
-    frame = pl.DataFrame({"variable": variable, **statistics}).fill_nan(None)
-    return Inference(frame, level, selection, first, second[usable], tuple(notices))
+    frame = _by_variable(pl.DataFrame({"variable": variable, **statistics}), data, columns)
+    return Inference(frame.fill_nan(None), level, selection, first, second[usable], tuple(notices))
+
+
+def _by_variable(frame: pl.DataFrame, data: Data, columns: IntArray) -> pl.DataFrame:
+    """With a row for each block's joint test above its columns. Holm's method counts a block once."""
+    import polars as pl
+
+    from workbench.analysis.uncertainty import holm
+
+    members = block_tests.members(data.variables[columns])
+    if len(members) == len(columns):
+        return frame.with_columns(p_holm=holm(frame["p"].to_numpy())).drop("p_block")
+    frame = frame.with_columns(variable=pl.Series([data.column_name(column) for column in columns]))
+    parts = []
+    for places in members:
+        if len(places) > 1:
+            name, p = data.block_name(columns[places[0]]), frame["p_block"][int(places[0])]
+            parts.append(pl.DataFrame({"variable": name, "p": p, "p_holm": p}))
+        parts.append(frame[places].with_columns(p_holm=pl.col("p") if len(places) == 1 else np.nan))
+    joined = pl.concat(parts, how="diagonal").select(frame.columns).drop("p_block")
+    return joined.with_columns(p_holm=holm(joined["p_holm"].to_numpy()))
 
 
 def _halves(data: Data, rng: np.random.Generator) -> Split:
@@ -129,23 +158,32 @@ def _halves(data: Data, rng: np.random.Generator) -> Split:
 
 
 def _estimable_columns(selection: Fit, selecting: Data) -> tuple[IntArray, list[str]]:
-    """The selected columns, cut to as many as half the rows can estimate. It uses only the selecting rows."""
-    columns, limit = selection.support, selecting.n // ROWS_PER_VARIABLE
+    """Whole selected variables, cut to what half the rows can estimate. It uses only the selecting rows."""
+    limit = selecting.n // ROWS_PER_VARIABLE
     if selecting.family.link_name == "logit":
         limit = int(min(selecting.y.sum(), (1 - selecting.y).sum())) // EVENTS_PER_VARIABLE
     elif selecting.status is not None:
         limit = int(selecting.status.sum()) // EVENTS_PER_VARIABLE
-    effects = np.abs(selection.coef[columns]) * prepare(selecting).x_scale[columns]
-    if selecting.penalty_weights is not None:
-        effects[selecting.penalty_weights[columns] == 0] = np.inf
-    limit = max(limit, 1, int(np.isinf(effects).sum()))
-    if len(columns) <= limit:
+    whole = np.isin(selecting.variables, selecting.variables[selection.support])
+    weights = np.ones(selecting.p) if selecting.penalty_weights is None else selecting.penalty_weights
+    columns, problem = (whole & (weights < np.inf)).nonzero()[0], prepare(selecting)
+    blocks = [columns[places] for places in block_tests.members(selecting.variables[columns])]
+    scaled = selection.coef * problem.x_scale
+    effects = [
+        scaled[own] @ problem.gram(own) @ scaled[own] if weights[own].all() else np.inf for own in blocks
+    ]
+    room, chosen = max(limit, 1), []
+    for at in np.argsort(-np.array(effects), kind="stable"):
+        if len(blocks[at]) <= room or effects[at] == np.inf:
+            room -= len(blocks[at])
+            chosen.append(blocks[at])
+    if len(chosen) == len(blocks):
         return columns, []
     notice = (
-        f"Of {len(columns):,} selected variables, half the rows can estimate only the {limit:,} with the "
-        "largest effects."
+        f"Of {len(blocks):,} selected variables, half the rows can estimate only the {len(chosen):,} with "
+        f"the largest effects{'' if len(blocks) == len(columns) else ' among those with few enough levels'}."
     )
-    return np.sort(columns[np.argsort(-effects, kind="stable")[:limit]]), [notice]
+    return np.sort(np.concatenate([columns[:0], *chosen])), [notice]
 
 
 def _clusters(rows: Data) -> NDArray[Any]:
@@ -158,11 +196,14 @@ def _clusters(rows: Data) -> NDArray[Any]:
     return np.arange(rows.n)
 
 
-def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, FloatArray], str | None]:
+def _estimate(
+    cells: FloatArray, rows: Data, variables: IntArray, level: float
+) -> tuple[dict[str, FloatArray], str | None]:
     """Each column's statistics, NaN where it is not estimable, and the reason if no column is."""
     from scipy import linalg, stats
 
-    statistics = {name: np.full(cells.shape[1], np.nan) for name in ("estimate", "se", "low", "high", "p")}
+    names = ("estimate", "se", "low", "high", "p", "p_holm", "p_block")
+    statistics = {name: np.full(cells.shape[1], np.nan) for name in names}
     if not cells.shape[1]:
         return statistics, None
     clusters = _clusters(rows) if rows.status is None else _clusters(rows) % jackknife.MOST_CLUSTERS
@@ -195,7 +236,18 @@ def _estimate(cells: FloatArray, rows: Data, level: float) -> tuple[dict[str, Fl
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * stats.t.sf(np.abs(estimate / se), df)
     found = {"estimate": estimate, "se": se, "low": estimate - margin, "high": estimate + margin, "p": p}
-    return {name: np.where(estimable, values, np.nan) for name, values in found.items()}, None
+    for own in (places for places in block_tests.members(variables) if len(places) > 1):
+        spanned = directions[:rank, 1:][:, own]
+        # In standardised coefficients, where the directions outside the design's span have length 1.
+        unit = np.where(varies, scale, 0.0)[own, None]
+        spare = np.eye(len(own)) - spanned.T @ spanned
+        unknown = np.hstack(
+            [spare, unit * unidentified[own] / (np.linalg.norm(unit * to_columns[own]) or 1.0)]
+        )
+        statistics["p_block"][own] = block_tests.joint_p(
+            unit[:, 0] * estimate[own], unit * changes[own] * np.sqrt((count - 1) / count), unknown, df
+        )
+    return statistics | {name: np.where(estimable, values, np.nan) for name, values in found.items()}, None
 
 
 def _jackknife(

@@ -68,9 +68,10 @@ class FitView:
             for name, value in fit.params.items()
         )
         rows = f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
+        selected = len(np.unique(self.table.data.variables[fit.support]))
         return (
-            f"{self.label} {'selects' if self.selects else 'uses'} {len(fit.support):,} of "
-            f"{count(len(fit.coef), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
+            f"{self.label} {'selects' if self.selects else 'uses'} {selected:,} of "
+            f"{count(len(self.table.variables), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
         )
 
     def family(self) -> str:
@@ -90,7 +91,10 @@ class FitView:
     def coefficients(self) -> FormattedTable:
         fit, columns = self.fit, self.fit.support
         per_sd = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
-        order = np.argsort(-np.abs(per_sd), kind="stable")
+        # A factor's levels stay together, at the place of its largest effect.
+        variables, largest = self.table.data.variables[columns], np.zeros(len(fit.coef))
+        np.maximum.at(largest, variables, np.abs(per_sd))
+        order = np.lexsort((variables, -largest[variables]))
         columns = columns[order]
         note = "Per SD is the effect of one standard deviation of the variable."
         if self.selects and fit.selection is None:
@@ -162,14 +166,21 @@ class FitView:
             return [Text(f"{why}, so there are no intervals.")]
         ratio_name, level = self.fit.family.ratio_name, f"{100 * inference.level:g}% interval"
         header = ["Variable", "Estimate", level, *([ratio_name.capitalize(), level] if ratio_name else [])]
-        rows = []
+        factors = {each.name: each.columns for each in self.table.variables if len(each.columns) > 1}
+        levels, rows = {name for names in factors.values() for name in names}, []
         for row in inference.frame.iter_rows(named=True):
             texts = [str(row["variable"]), number(row["estimate"]), interval(row["low"], row["high"])]
             if ratio_name:
                 ends = f"{ratio(row['ratio_low'])} to {ratio(row['ratio_high'])}"
                 texts += [ratio(row["ratio"]), MISSING if row["low"] is None else ends]
             rows.append([*texts, p_value(row["p"]), p_value(row["p_holm"])])
+            if row["variable"] in factors:
+                rows[-1][1:-2] = [""] * (len(texts) - 1)
+            elif row["variable"] in levels:
+                rows[-1][-1] = ""
         note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
+        if factors.keys() & set(inference.frame["variable"]):
+            note += " A factor has one test of all its levels, and each level is set against the reference."
         title = "Intervals by sample splitting" if inference.is_split else "Intervals"
         return [
             Text(inference.procedure),
@@ -246,7 +257,7 @@ class FitView:
             [
                 self.label,
                 count(self.table.data.n, "row"),
-                count(self.table.data.p, "variable"),
+                count(len(self.table.variables), "variable"),
                 self.fit.family.name,
             ],
         )

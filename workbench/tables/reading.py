@@ -61,6 +61,11 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         )
     kept = {train.sheet.names[column] for column in train.sheet.positions(options.keep)}
     penalty_weights = [float(variable.name not in kept) for variable in variables for _ in variable.columns]
+    blocks = (
+        [variable.name for variable in variables for _ in variable.columns]
+        if len(names) > len(variables)
+        else None
+    )
     parts = [train]
     if options.test is not None:
         used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
@@ -72,7 +77,14 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
     def encoded(part: Part) -> Data:
         part.encode(variables, options.missing)
         weights = penalty_weights if kept else None
-        return Data(**part.arrays, names=names, family=found.family, penalty_weights=weights, missing=True)
+        return Data(
+            **part.arrays,
+            names=names,
+            family=found.family,
+            penalty_weights=weights,
+            blocks=blocks,
+            missing=True,
+        )
 
     data, test = encoded(train), None
     if data.n < FEWEST_ROWS:

@@ -153,7 +153,10 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
     by_method = {row["method"]: row for row in finished.iter_rows(named=True)}
     for place, method in enumerate(methods):
         coefs[by_method[method]["columns"], place] = by_method[method]["values"]
-    variables, selected = np.array(variable_numbers(scenario)), np.zeros((selections.scenario.p, len(methods)), bool)
+    variables, selected = (
+        np.array(variable_numbers(scenario)),
+        np.zeros((selections.scenario.p, len(methods)), bool),
+    )
     np.logical_or.at(selected, variables, coefs != 0)
     place_of = np.argsort([*selections.kept, *selections.mean_shares()["column"]])
     # A method that keeps every variable would put them all on the list.
@@ -195,8 +198,9 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
         f"{_units(scenario)} A dash means not selected."
     )
     if len(listed) < len(order):
+        noun = "coefficient" if scenario.blocks else "variable"
         note += (
-            f" The table lists {count(len(listed), 'coefficient' if scenario.blocks else 'variable')}, the most selected first; "
+            f" The table lists {count(len(listed), noun)}, the most selected first; "
             f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
     header = [TableCell("Variable"), *map(context.method_cell, methods)]
