@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -42,13 +41,22 @@ def test_the_joint_test_is_the_robust_wald_test():
     robust = sm.OLS(data.y, sm.add_constant(data.X)).fit(cov_type="HC3")
     site = np.eye(data.p + 1)[1:][data.blocks == "site"]
     wald = robust.wald_test(site, use_f=False, scalar=True).statistic * data.n / (data.n - 1)
-    df = robust.df_resid
-    assert frame.filter(variable="site")["p"].item() == pytest.approx(
-        stats.f.sf(wald * (df - 1) / (2 * df), 2, df - 1)
-    )
+    changes = site @ robust.model.pinv_wexog * np.sqrt(robust.het_scale)
+    shares = np.diag(changes.T @ np.linalg.solve(changes @ changes.T, changes))
+    df = 3 / (shares @ shares)
+    expected = stats.f.sf(wald * (df - 1) / (2 * df), 2, df - 1)
+    assert_allclose(frame.filter(variable="site")["p"].item(), expected, rtol=1e-6)
     tested = frame.drop_nulls("p_holm")
     assert tested["variable"].to_list() == ["ward", "site", "age", "sex=f"]
     assert_allclose(tested["p_holm"], wb.holm(tested["p"].to_numpy()))
+
+
+def test_the_joint_test_keeps_its_level_with_rare_levels():
+    rng, rejected = np.random.default_rng(2), 0
+    X = 1.0 * (np.arange(10).repeat(2 * np.arange(1, 11))[:, None] == np.arange(9))
+    for _ in range(150):
+        rejected += wb.infer(X, rng.standard_normal(len(X)), "ols", blocks=[0] * 9).frame["p"][0] < 0.05
+    assert rejected <= stats.binom.ppf(0.95, 150, 0.05)
 
 
 def test_a_singular_block_is_tested_by_its_span():

@@ -41,7 +41,7 @@ def test_results_go_to_stdout_and_notices_to_stderr():
         "age",
         "--intervals",
     )
-    assert "selects 1 of 7 variables" in result.stdout
+    assert "selects 1 of 6 variables" in result.stdout
     assert "95% interval" in result.stdout
     assert "Left out 'patient'" in result.stderr
 

@@ -40,7 +40,7 @@ def in_decided_levels(cells: FloatArray, rows: Data, variables: IntArray) -> Boo
 def joint_p(estimate: FloatArray, changes: FloatArray, unknown: FloatArray, df: int) -> float:
     """Hotelling's test that a block has no effect, over all its contrasts that can be estimated.
 
-    ``changes @ changes.T`` is the covariance of the estimates, with ``df`` degrees of freedom.
+    ``changes @ changes.T`` is the covariance of the estimates, with at most ``df`` degrees of freedom.
     ``unknown`` is wide. Its columns, of length at most 1, span what the rows do not determine.
     """
     from scipy import stats
@@ -50,5 +50,9 @@ def joint_p(estimate: FloatArray, changes: FloatArray, unknown: FloatArray, df: 
     count, spread = len(contrasts), contrasts @ changes
     if not 0 < count <= df or np.linalg.matrix_rank(spread) < count:
         return np.nan
-    statistic = np.square(np.linalg.lstsq(spread, contrasts @ estimate)[0]).sum()
-    return float(stats.f.sf(statistic * (df - count + 1) / (df * count), count, df - count + 1))
+    left, singular, shares = np.linalg.svd(spread, full_matrices=False)
+    statistic = np.square(contrasts @ estimate @ left / singular).sum()
+    # A rare level's variance rests on a few rows. This is Satterthwaite's approximation for a matrix.
+    effective = count * (count + 1) / (2 * np.square(np.square(shares).sum(axis=0)).sum())
+    spare = np.clip(effective, count, df) - count + 1
+    return float(stats.f.sf(statistic * spare / ((spare + count - 1) * count), count, spare))

@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.matrices import block_grams, factorise, multiply
 
-CELLS_AT_ONCE = 50_000
+CELLS_AT_ONCE, FEWEST_COLUMNS = 50_000, 256
 NEARLY_SINGULAR = 1e4
 """A mean eigenvalue of the inverse Gram matrix beyond which a basis comes from the columns themselves."""
 RANK_CUTOFF = 1e-7
@@ -25,12 +25,12 @@ class Bases:
         usable = (weights < np.inf).nonzero()[0]
         keys = np.where(weights == 0, -1, labels)[usable]
         order = keys.argsort(kind="stable")
-        keys = keys[order]
+        bounded = np.concatenate([[-2], keys[order], [-3]])
         self.columns: wb.IntArray = usable[order]
         """Block by block."""
-        self.starts: wb.IntArray = (np.append(-2, keys) != np.append(keys, -3)).nonzero()[0]
+        self.starts: wb.IntArray = (bounded[1:] != bounded[:-1]).nonzero()[0]
         self.sizes = self.starts[1:] - self.starts[:-1]
-        self.offsets = np.append(0, np.square(self.sizes).cumsum())
+        self.offsets = np.concatenate([[0], np.square(self.sizes).cumsum()])
         self.leaders = self.columns[self.starts[:-1]]
         """Each block's first column."""
         self.block_of = np.full(problem.p, -1)
@@ -53,7 +53,7 @@ class Bases:
             a, b = (owners[:, None] == owners).nonzero()
             return np.asarray(problem.full_gram[self.columns[a], self.columns[b]])
         grams = np.zeros(self.offsets[-1])
-        step = max(CELLS_AT_ONCE // problem.n, 64)
+        step = max(CELLS_AT_ONCE // problem.n, FEWEST_COLUMNS)
         cuts = np.unique(self.starts.searchsorted([*range(0, len(self.columns), step), len(self.columns)]))
         for first, end in pairwise(cuts.tolist()):
             Z = problem.columns(self.columns[self.starts[first] : self.starts[end]])
@@ -88,7 +88,7 @@ class Bases:
 
     def by_column(self, values: wb.FloatArray, unused: float) -> wb.FloatArray:
         """From a value for each block, one for each of the problem's columns."""
-        return np.append(values, unused).take(self.block_of)
+        return np.concatenate([values, [unused]]).take(self.block_of)
 
     def to_columns(self, solution: wb.Solution) -> wb.Solution:
         """Coefficients in the bases, as coefficients of Z."""

@@ -12,6 +12,7 @@ from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.working_set import WorkingSet
 
+ACTIVE_SET = ActiveSet()
 NO_PIECES = np.zeros(0)
 SPARE_ROWS = 200
 
@@ -21,7 +22,7 @@ class BlockSet(WorkingSet):
 
     def __init__(self, penalty: wb.Penalty, task: BlockTask) -> None:
         problem, pieces = task.problem, None
-        if not (penalty.shape.jumps or ActiveSet().refuses(penalty)):
+        if not (penalty.shape.jumps or ACTIVE_SET.refuses(penalty)):
             assert isinstance(penalty, wb.PiecewisePenalty)
             pieces = penalty.affine_pieces
         tall = problem.has_full_gram and problem.n > 2 * problem.p + SPARE_ROWS
@@ -55,13 +56,18 @@ class BlockSet(WorkingSet):
         super().rewind(earlier)
         self._trend[:], self._last_lambda = 0, 0.0
 
+    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
+        """Most of the set is selected, so its rows are not picked out first."""
+        intercepts = 0.0 if solution.intercepts is None else solution.intercepts[:, None]
+        return self.problem.neg_gradient(solution.values @ self.rows[1 : self._starts[-1]] + intercepts)
+
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         """The blocks have their own weights."""
         return self._solve_by_kernel(lambdas, self._weights)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem, penalty, starts = self.problem, self._penalty, self._starts
-        rows, coefs = self.rows[: starts[-1]], np.append(self.intercept, self.coefs)
+        rows, coefs = self.rows[: starts[-1]], np.concatenate([[self.intercept], self.coefs])
         squares = mean_squares(rows, starts, problem.weights) if self._task.by_curvature else None
         compiled = problem.family.is_least_squares and len(self.pieces)
         roots = hessian_roots(rows, problem.weights) if compiled else None
@@ -88,15 +94,19 @@ class BlockSet(WorkingSet):
                     self._last_lambda,
                     values[done:],
                 )
+                if done < len(lambdas):
+                    self._trend[:] = 0
             if done < len(lambdas):
+                lam, start = lambdas[done], coefs + self._trend * (lambdas[done] - self._last_lambda)
+                start *= (np.add.reduceat(start * coefs, starts[:-1]) > 0).repeat(starts[1:] - starts[:-1])
                 design = Design(problem, rows, starts, squares)
                 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
                 with np.errstate(all="ignore"):
-                    point = Steps(design, penalty, convex_pieces, lambdas[done] * weights, tolerance).solve(
-                        coefs
-                    )
+                    point = Steps(design, penalty, convex_pieces, lam * weights, tolerance).solve(start)
+                follow = roots is None and penalty.shape.convex and lam < self._last_lambda
+                self._trend[:] = (point.coefs - coefs) / (lam - self._last_lambda) if follow else 0
                 values[done] = coefs = point.coefs
-                converged[done], self._trend[:] = point.violation <= tolerance, 0
+                converged[done] = point.violation <= tolerance
                 done += 1
             self._last_lambda = float(lambdas[done - 1])
         self.intercept, self.coefs = coefs[0], coefs[1:]

@@ -26,7 +26,7 @@ from workbench_plugins.solvers.kernels.pieces import derivative_in, slope_of, st
 
 Single = NDArray[np.float32]
 
-DEPTH = 5
+DEPTH = 3
 """Sweeps between extrapolations."""
 PADDED_TO = 32
 """Rows of this length leave vectorised loops no remainder."""
