@@ -391,7 +391,7 @@ def test_workers_see_helper_modules_as_the_script_has_them(tmp_path, monkeypatch
         assert module.CONFIG.lock.Py_IsInitialized()
         with module.LOCK:
             return [
-                module.K,
+                float(module.K),
                 module.OPTIONS["k"],
                 module.CONFIG.k,
                 module.Config.SHARED,
