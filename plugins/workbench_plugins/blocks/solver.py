@@ -14,7 +14,7 @@ from workbench_plugins.solvers.active_set import NO_SCREENING_UP_TO
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 
-FOLDS_TOGETHER = 4
+FOLDS_TOGETHER = 3
 
 
 class ScreenedBlocks(ScreenedPath):

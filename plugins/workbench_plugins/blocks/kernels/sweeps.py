@@ -33,6 +33,7 @@ PADDED_TO = 32
 FEWEST_SWEEPS = 200
 """With one more for each coefficient, about what a few Newton steps cost."""
 ROUNDING = 1e-6
+NEAR_ENTRY = 0.9
 
 
 @wb.kernel
@@ -104,14 +105,15 @@ def descend(model: Model, origin: wb.FloatArray, coefs: wb.FloatArray, tolerance
     for j in range(count):
         targets[j] = coefs[j] - origin[j]
     subtract(change, targets, model.roots)
-    size = 0
+    candidates = np.empty(len(model.lams), np.intp)
+    most = size = _candidates(model, coefs, candidates)
     for sweep in range(FEWEST_SWEEPS + count):
         stage = sweep % (DEPTH + 1)
         # Blocks at zero are looked at once for each extrapolation.
         if not stage:
-            size = len(model.lams)
-            for block in range(size):
-                selected[block] = block
+            size = most
+            for at in range(size):
+                selected[at] = candidates[at]
         size, largest_move = _sweep(model, selected, size, coefs, change, targets, tolerance)
         if largest_move <= tolerance:
             return True
@@ -122,6 +124,18 @@ def descend(model: Model, origin: wb.FloatArray, coefs: wb.FloatArray, tolerance
         if stage == DEPTH and _combination(past, steps, R, shares):
             _extrapolate(model, past, past_changes, shares, coefs, change)
     return False
+
+
+@wb.subroutine
+def _candidates(model: Model, coefs: wb.FloatArray, out: wb.IntArray) -> int:
+    """List the blocks that are selected or near it. Callers check all others against the exact gradient."""
+    count = 0
+    for block, lam in enumerate(model.lams):
+        first, end = model.starts[block], model.starts[block + 1]
+        near = length(model.neg_gradient, first, end) >= NEAR_ENTRY * derivative_in(model.P, 0, lam, 0.0)
+        out[count] = block
+        count += near or length(coefs, first, end) > 0
+    return count
 
 
 @wb.subroutine
