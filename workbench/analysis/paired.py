@@ -1,7 +1,6 @@
 """Differences between methods on the replications that both completed."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,6 @@ from workbench.analysis.uncertainty import (
     difference_or_tie,
     holm,
     overlap_factor,
-    resampled_medians,
     sign_flip_p,
     t_test,
 )
@@ -58,16 +56,11 @@ def _of_means(paired: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 def _of_medians(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]]) -> tuple[FloatArray, FloatArray]:
-    @cache
-    def medians(method: str, shared: bytes) -> FloatArray:
-        values = matrix.row(method)[np.frombuffer(shared, dtype=bool)]
-        return np.append(np.median(values), resampled_medians(values))
-
     difference, se = np.full((2, len(pairs)), np.nan)
     for i, (method, other) in enumerate(pairs):
         shared = ~np.isnan(matrix.row(method) + matrix.row(other))
         if shared.any():
-            paired = difference_or_tie(medians(method, shared.tobytes()), medians(other, shared.tobytes()))
+            paired = difference_or_tie(matrix.medians(method, shared), matrix.medians(other, shared))
             spread = (paired[1:] - paired[1]).std(ddof=1)
             difference[i], se[i] = paired[0], spread * np.sqrt(min(1, MOST_RESAMPLED / shared.sum()))
     return difference, se

@@ -1,13 +1,13 @@
 """Scores arranged for pairing, and their summary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from workbench.analysis.records import CELL, Records, Stat, StudyInfo
-from workbench.analysis.uncertainty import estimate, with_interval
-from workbench.contracts.arrays import FloatArray
+from workbench.analysis.uncertainty import estimate, resampled_medians, with_interval
+from workbench.contracts.arrays import BoolArray, FloatArray
 
 KEYS = {**CELL, "metric": pl.String()}
 FINISHED = ("ok", "unconverged")
@@ -24,6 +24,7 @@ class ScoreMatrix:
     values: FloatArray
     """Methods x replications; NaN where a fit is missing or the metric is undefined."""
     overlap: float = 0.0
+    _medians: dict[tuple[str, bytes], FloatArray] = field(default_factory=dict)
 
     def row(self, method: str) -> FloatArray:
         row: FloatArray = self.values[self.methods.index(method)]
@@ -32,6 +33,14 @@ class ScoreMatrix:
     def defined(self, method: str) -> FloatArray:
         row = self.row(method)
         return row[~np.isnan(row)]
+
+    def medians(self, method: str, reps: BoolArray) -> FloatArray:
+        """The median of these replications, followed by those of their resamples."""
+        key = method, np.packbits(reps).tobytes()
+        if key not in self._medians:
+            values = self.row(method)[reps]
+            self._medians[key] = np.append(np.median(values), resampled_medians(values))
+        return self._medians[key]
 
 
 ScoreMatrices = dict[tuple[str, str], ScoreMatrix]

@@ -97,6 +97,7 @@ def _against_least_squares(solutions: alt.Chart) -> alt.LayerChart:
 
 def _contours(rows: Callable[[str], alt.Chart], colour: str) -> alt.LayerChart:
     axes = _x("b1", -LIMIT, LIMIT), _y("b2", -LIMIT, LIMIT)
+    # A line's width is its size: the style's own width would override a strokeWidth encoding.
     widths = alt.when(alt.datum.name == "0").then(alt.value(HEAVY)).otherwise(alt.value(0.6))
     marked = (
         rows("point")
@@ -117,8 +118,8 @@ def _contours(rows: Callable[[str], alt.Chart], colour: str) -> alt.LayerChart:
             _line(rows("plateau"), colour)
             .mark_line(fill=colour, opacity=0.2, strokeWidth=0, clip=True)
             .encode(*axes),
-            _line(rows("ellipse"), GREY).encode(*axes, strokeWidth=widths),
-            _line(rows("contour"), colour).encode(*axes, strokeWidth=widths),
+            _line(rows("ellipse"), GREY).encode(*axes, size=widths),
+            _line(rows("contour"), colour).encode(*axes, size=widths),
             marked,
         ]
     )

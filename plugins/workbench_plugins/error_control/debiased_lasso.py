@@ -61,8 +61,5 @@ class DebiasedLasso(Testing):
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
         inflation = (data.n - 1) / df
         values = start + inflation * (problem.neg_gradient(eta) / root) @ directions / along
-        errors = (
-            np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0))
-            / along
-        )
+        errors = np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0)) / along
         return Estimates(values, errors, df if problem.family.is_least_squares else np.inf)

@@ -65,7 +65,7 @@ def _paths(
             alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
             alt.Detail("variable:N"),
             color=in_colour.then(colour).otherwise(alt.value(PALE)),
-            strokeWidth=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
+            size=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
             tooltip=[alt.Tooltip("variable:N", title="Variable")],
         )
     )
