@@ -5,7 +5,9 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from workbench.analysis.uncertainty import ALPHA, against_best_adjusted, holm, sign_flip_p
+from workbench.analysis.paired import differences
+from workbench.analysis.scores import ScoreMatrix
+from workbench.analysis.uncertainty import ALPHA, against_best_adjusted, holm
 
 METHODS = 8
 
@@ -42,8 +44,12 @@ def last(factors):
 def behind_by_sign_flips(values):
     best = values.mean(axis=1).argmin()
     others = np.arange(len(values)) != best
+    names = [str(i) for i in range(len(values))]
+    tests = differences(
+        ScoreMatrix(names, values), [(name, str(best)) for name in names if name != str(best)]
+    )
     found = np.zeros(len(values), dtype=bool)
-    found[others] = against_best_adjusted(sign_flip_p(values[others] - values[best])) < ALPHA
+    found[others] = against_best_adjusted(tests["p"].to_numpy()) < ALPHA
     return found
 
 
@@ -64,8 +70,7 @@ def rate(case, rule=behind_by_sign_flips, studies=400, reps=50):
 
 if __name__ == "__main__":
     for case in CASES:
+        rules = behind_by_sign_flips, behind_by_t_tests
         print(
-            case,
-            *(f"{rate(case, rule, 2000):.1%}" for rule in (behind_by_sign_flips, behind_by_t_tests)),
-            sep=" | ",
+            case, *(f"{rate(case, rule, 2000, reps):.1%}" for reps in (50, 10) for rule in rules), sep=" | "
         )

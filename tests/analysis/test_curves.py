@@ -83,6 +83,14 @@ def test_calibration_intervals_cover_right_probabilities_and_miss_wrong_ones():
     assert np.mean(covered[3]) < 0.05
 
 
+def test_bins_in_which_all_rows_agree_still_have_an_interval():
+    y = np.tile([0.0, 0, 0, 1, 1, 1], (30, 1))
+    separated = predictions(y, 0.1 + 0.8 * y)
+    fresh, resplit = (calibration(separated, overlap) for overlap in (0, 0.25))
+    assert fresh["high"][0] == pytest.approx(1.96**2 / (90 + 1.96**2), rel=1e-3)
+    assert resplit["high"][0] == pytest.approx(1.96**2 / (90 / 8.5 + 1.96**2), rel=1e-3)
+
+
 def test_objectives_are_compared_only_between_solvers_of_one_problem():
     methods = ["lasso(solver=each(active_set, lqa), n_lambdas=8)", "scad(n_lambdas=8)"]
     data = ["linear(n=40, p=5, beta=[2, 1])"]

@@ -44,8 +44,9 @@ def test_each_step_is_adjusted_for_the_pairs_that_remain():
 
 
 @pytest.mark.parametrize("case", ["equal, light tails", "equal, heavy tails", "equal, yes/no"])
-def test_equal_methods_are_rarely_called_behind(case):
-    assert standings_study.rate(case) < 0.083
+@pytest.mark.parametrize("reps", [6, 50])
+def test_equal_methods_are_rarely_called_behind(case, reps):
+    assert standings_study.rate(case, reps=reps) < 0.083
 
 
 def test_it_finds_a_wild_method_that_t_tests_miss():

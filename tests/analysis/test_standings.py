@@ -129,6 +129,11 @@ def test_a_method_that_is_too_noisy_to_place_is_never_a_tie():
     assert Results(made_up.records(values)).verdict()[0] == answer
 
 
+def test_a_short_run_of_many_methods_still_finds_plain_losers():
+    found = results(**{f"m{i}": SHARED[:6] + i + np.roll(NOISE[:6], i % 2) for i in range(8)})
+    assert list(standings(found).values()) == ["best"] + ["behind"] * 7
+
+
 def test_no_tie_is_ranked_below_a_method_that_is_clearly_behind():
     found = results(a=SHARED, second=SHARED + 0.05, third=SHARED + 0.1 + 20 * NOISE)
     assert standings(found) == {"a": "best", "second": "behind", "third": "noisy"}

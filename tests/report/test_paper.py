@@ -149,4 +149,6 @@ def test_decimal_points_line_up(tmp_path):
     )
     places = [int(x) / 65536 for x in re.findall(r"at (\d+)\.", compiled(tmp_path, marked))]
     assert len(places) == 4
-    assert np.ptp(places) < 0.2
+    # The first is bold, whose digits differ in width by a thirtieth. One digit is 4.6 points.
+    assert np.ptp(places[1:]) < 0.01
+    assert np.ptp(places) < 1

@@ -22,7 +22,7 @@ from workbench.api.results import Results
 from workbench.cli import app
 from workbench.report import templates
 from workbench.report.export import file_names
-from workbench.report.figure import Figure
+from workbench.report.figure import Figure, save
 
 METHODS = ["lasso", "<b>it's</b>", "a; rm x", "oracle"]
 RECORDS = made_up.full_study(METHODS, scenarios=7, reps=12, p=8)
@@ -142,6 +142,17 @@ def test_every_kind_of_chart_is_valid_vega_lite():
         alt.Root.validate(replace(figure, data=figure.data.head(2)).to_dict())
     names = [(name, type(item)) for name, item in file_names(page)]
     assert len(set(names)) == len(names)
+
+
+def test_a_wild_method_does_not_flatten_the_others(tmp_path):
+    records = made_up.full_study(["a", "b", "c", "wild"], scenarios=1, reps=12, p=4)
+    values = pl.when(method="wild").then(pl.col("values") * 1000).otherwise("values")
+    changed = {name: getattr(records, name).with_columns(values=values) for name in ("fits", "traces")}
+    by_title = {figure.title: figure for figure in figures(Results(replace(records, **changed))._page())}
+    assert by_title["Coefficient paths"].to_dict()["resolve"]["scale"]["y"] == "independent"
+    drawn = save(by_title["Estimates against the truth"], tmp_path / "boxes.svg").read_text(encoding="utf-8")
+    ticks = [float(tick.replace(",", "")) for tick in re.findall(r">−?([\d.,]+)</text>", drawn)]
+    assert 3 <= max(ticks) < 10
 
 
 def test_scenarios_share_their_charts():

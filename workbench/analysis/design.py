@@ -66,6 +66,11 @@ class Design:
                 seen[name].add(value)
         return [name for name, values in seen.items() if len(values) > 1]
 
+    def outermost_first(self, names: Iterable[str], labels: Sequence[str]) -> list[str]:
+        """In order of how rarely they change from one label to the next: that of ``each`` in a spec."""
+        steps = list(pairwise(self.settings[label] for label in labels))
+        return sorted(names, key=lambda name: sum(before.get(name) != own.get(name) for before, own in steps))
+
     def find(self, name: str) -> str | None:
         """The varying setting of this name, or the only one that ends in it: ``floor`` for ``beta.floor``."""
         varying = self.varying()

@@ -32,7 +32,10 @@ def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Sta
     test = t_test(difference, se, reps - 1, matrix.overlap)
     # Splits of one table are not independent, so their signs cannot be flipped one by one.
     if stat == "mean" and not matrix.overlap:
-        test["p"] = np.where(reps > 1, sign_flip_p(paired), np.nan)
+        flipped = np.where(reps > 1, sign_flip_p(paired), np.nan)
+        # Winning all of R gives 2^(1 - R) whatever the margin, which in a short run survives no adjustment.
+        unanimous = np.abs(np.nansum(np.sign(paired), axis=1)) == reps
+        test["p"] = np.where(unanimous, np.minimum(flipped, test["p"]), flipped)
     columns = {
         "method": pl.Series([pair[0] for pair in pairs], dtype=pl.String),
         "other": pl.Series([pair[1] for pair in pairs], dtype=pl.String),

@@ -213,7 +213,7 @@ class Context:
         """The swept numbers, of scenarios and then of methods. Of several that move together, the first."""
         found: list[str] = []
         for design in (self.design, self.method_design):
-            for name in design.varying():
+            for name in design.outermost_first(design.varying(), list(design.settings)):
                 lines = design.sweeps(name)
                 # Any two points rise or fall together, so two that differ in several numbers are no trend.
                 if any(

@@ -92,7 +92,7 @@ def tabulars(
         for page in _pages(part, groups)
     ]
     # Bold type that is not extended has digits of the usual width.
-    start = rf"{{{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}\def\bfdefault{{b}}%"
+    start = rf"{{{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}\def\bfseries{{\fontseries{{b}}\selectfont}}%"
     return "\n".join(
         [start, "\\par\\medskip\n".join(rf"\noindent{part}%" + "\n" for part in parts) + "}", ""]
     )
@@ -110,13 +110,17 @@ def _column(
             own = widest
         if cell.mark in MARKS and not (count > 1 and cell.mark == "tied"):
             text = f"{MARKS[cell.mark]}{{{text}}}"
-        if cell.flag:
-            text += rf"\rlap{{\textsuperscript{{{latex_text(cell.flag)}}}}}"
         error = f" ({cell.error})" if cell.error else ""
-        after = _phantom(pad.value)
-        if error or pad.error:
-            after += rf"{{\scriptsize{{}}{latex_text(error)}{_phantom(pad.error)}}}"
-        texts.append(text + after)
+        flag = rf"\rlap{{\textsuperscript{{{latex_text(cell.flag)}}}}}" if cell.flag else ""
+        if error:
+            text += (
+                _phantom(pad.value) + rf"{{\scriptsize{{}}{latex_text(error)}{flag}{_phantom(pad.error)}}}"
+            )
+        else:
+            text += (
+                flag + _phantom(pad.value) + (rf"{{\scriptsize{_phantom(pad.error)}}}" if pad.error else "")
+            )
+        texts.append(text)
         lines.append(count)
         width = max(width, own + ERROR_SIZE * ems(error + pad.error))
     title = latex_text(heading.text)
@@ -124,6 +128,9 @@ def _column(
         longest_word = max(map(ems, BREAK.split(heading.text)))
         own = max(width, min(widest, max(NARROWEST_HEADING, longest_word, own / 3)))
         title = _wrapped(heading.text, own, "b", r"\raggedright" if side == "l" else r"\centering")[0]
+    if any(cell.error for cell, _ in cells):
+        # Centred over the value and its error.
+        title += r"\hfil\null"
     repeated = [cell.repeated for cell, _ in cells]
     return Column(title, span, side, texts, lines, repeated, max(width, own))
 
@@ -144,11 +151,9 @@ def _wrapped(text: str, width: float, anchor: str = "t", ragged: str = r"\ragged
     """The text, in a box that breaks lines if it is wider than this; and about how many lines it takes."""
     if ems(text) <= width and 0.53 * len(text) <= width:
         return latex_text(text), 1
-    longest = max(1, int(width / 0.8))
+    # A word that is longer than a line may break anywhere.
     pieces = [
-        latex_text(word[i : i + longest] if ems(word) > width else word)
-        for word in BREAK.split(text)
-        for i in range(0, len(word), longest if ems(word) > width else max(1, len(word)))
+        latex_text(part) for word in BREAK.split(text) for part in (word if ems(word) > width else [word])
     ]
     body = "".join(piece if piece.endswith(" ") else piece + r"\allowbreak{}" for piece in pieces)
     return rf"\parbox[{anchor}]{{{width:.1f}em}}{{{ragged}\strut{{}}{body}\strut}}", int(

@@ -112,7 +112,7 @@ def _cell(context: Context, row: dict[str, Any], broken: bool) -> TableCell:
         reason = "failed" if row["failed"] else "skipped" if row["skipped"] else text.MISSING
         return TableCell(reason, mark="muted")
     problems = [f"{row[kind]:,} {kind}" for kind in ("failed", "skipped", "unconverged") if row[kind]]
-    decimals = text.decimals_for([row["se"]])
+    decimals = text.decimals_for(row["se"])
     contestant = context.analysis.roles[row["method"]] == "contestant"
     flags = {
         FAILED: row["failed"] + row["skipped"],

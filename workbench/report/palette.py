@@ -53,9 +53,10 @@ class Palette:
             self.colours[label] = COLOURS[i % len(COLOURS)]
             self.shapes[label] = SHAPES[i % len(SHAPES)]
             self.dashes[label] = DASHES[i // SOLID_LINES % len(DASHES)]
+        taken = len(self.shapes)
         for i, label in enumerate(label for label in labels if label in neutral):
             self.colours[label] = NEUTRALS[i % len(NEUTRALS)]
-            self.shapes[label] = SHAPES[(i + 3) % len(SHAPES)]
+            self.shapes[label] = SHAPES[(taken + i) % len(SHAPES)]
             self.dashes[label] = NEUTRAL_DASH
 
     def __eq__(self, other: object) -> bool:

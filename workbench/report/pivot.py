@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from operator import eq
 
 import polars as pl
@@ -46,11 +46,8 @@ def scenario_dimensions(
             name, title, lambda key: TableCell(shown[key[0]]), "" if name == KIND else f"{title}="
         )
 
-    def changes(name: str) -> int:
-        return sum(own.get(name) != before.get(name) for before, own in pairwise(settings))
-
-    # What changes least from row to row goes first.
-    return [setting(name) for name in sorted(dict.fromkeys([*varying, *named]), key=changes)]
+    names = context.design.outermost_first(dict.fromkeys([*varying, *named]), scenarios)
+    return [setting(name) for name in names]
 
 
 def method_dimension(context: Context, labels: Mapping[str, str]) -> Dimension:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -25,17 +25,16 @@ def number(value: float | None, decimals: int | None = None) -> str:
     return text.replace("-", MINUS)
 
 
-def decimals_for(errors: Iterable[float | None]) -> int | None:
-    """The decimals that show two digits of the typical error. None if there is no error."""
-    positive = sorted(error for error in errors if error and math.isfinite(error))
-    if not positive:
+def decimals_for(se: float | None) -> int | None:
+    """The decimals that show two digits of a standard error. None if there is no error."""
+    if not se or not math.isfinite(se):
         return None
-    return max(0, 1 - math.floor(math.log10(positive[len(positive) // 2])))
+    return max(0, 1 - int(f"{se:.1e}".partition("e")[2]))
 
 
 def estimate(value: float | None, se: float | None) -> str:
     """With the decimals that its own error supports."""
-    return number(value, decimals_for([se]))
+    return number(value, decimals_for(se))
 
 
 def error(se: float | None, decimals: int | None) -> str:

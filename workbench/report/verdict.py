@@ -107,7 +107,7 @@ def _without_ranking(context: Context, metric: str) -> str:
 
 def _with_interval(row: pl.DataFrame) -> str:
     value, se, low, high = row["value", "se", "low", "high"].row(0)
-    decimals = text.decimals_for([se])
+    decimals = text.decimals_for(se)
     return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
 
 
@@ -155,7 +155,7 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     pair = pairs.filter(method=following[0]).row(0, named=True)
     if not pair["se"]:
         return [f"{sentence}."]
-    decimals = text.decimals_for([pair["se"]])
+    decimals = text.decimals_for(pair["se"])
     low, high = sorted(-sign * pair[end] for end in ("low", "high"))
     lead = f"{number(-sign * pair['difference'], decimals)} ({text.interval(low, high, decimals)})"
     wins = f"{pair['below' if sign > 0 else 'above']:,} of {count(pair['reps'], context.replication)}"
@@ -164,8 +164,10 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
 
 def _over_scenarios(ranked: pl.DataFrame) -> str:
     """One clause over all scenarios. A noisy method counts neither as beaten nor as tied."""
-    if ranked.filter(~AT_THE_TOP).is_empty():
-        return "no method is significantly worse than the best in any scenario"
+    if "behind" not in ranked["standing"]:
+        noisy = ranked.filter(standing="noisy")["method"].unique(maintain_order=True).to_list()
+        caution = f"; {listing(noisy)} {_be(noisy)} too noisy to place in some" if noisy else ""
+        return f"no method is significantly worse than the best in any scenario{caution}"
     total = ranked["scenario"].n_unique()
     everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
     by_method = ranked.group_by("method", maintain_order=True)
@@ -256,7 +258,7 @@ def _power(context: Context, power: str) -> list[str]:
     for (error, level), checks in list(context.analysis.promises(power).items())[:MOST_PROMISES]:
         rivals = _estimates(context, power).filter(pl.col("method").is_in(checks["method"].to_list()))
         if found := _finding(context, power, rivals):
-            among = f"Among the methods that keep {context.words[error]} at {level:g}"
+            among = f"Among the methods that keep the {context.words[error]} at {level:g}"
             sentences.append(f"{among}, on {context.words[power]}, {found}.")
     return sentences
 

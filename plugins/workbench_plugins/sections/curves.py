@@ -1,7 +1,5 @@
 """ROC and calibration curves from held-out probabilities."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from statsmodels.stats.proportion import proportion_confint
@@ -21,10 +19,7 @@ def roc_curves(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
         curves = np.array([_roc(y > 0, predicted) for y, predicted in held_out if 0 < y.mean() < 1])
         if reps := len(curves):
             se = curves.std(axis=0, ddof=1) / np.sqrt(reps) if reps > 1 else np.full(curves.shape[1], np.nan)
-            events = sum(y.sum() for y, _ in held_out if 0 < y.mean() < 1)
-            band = _band(curves.mean(axis=0), se, reps, events, overlap)
-            # Every curve ends at (1, 1).
-            band["low"][-1] = 1
+            band = _band(curves.mean(axis=0), wb.margin_of_error(se, reps, overlap))
             parts.append(pl.DataFrame({"method": method, "rate": FALSE_POSITIVE_RATES, **band}))
     return pl.concat(parts).fill_nan(None)
 
@@ -63,26 +58,15 @@ def calibration(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
         )
         .sort("method", "bin")
     )
-    band = _band(
-        bins["value"].to_numpy(),
-        bins["se"].to_numpy(),
-        bins["reps"].to_numpy(),
-        bins["rows"].to_numpy(),
-        overlap,
-    )
+    observed, reps = bins["value"].to_numpy(), bins["reps"].to_numpy()
+    band = _band(observed, wb.margin_of_error(bins["se"].to_numpy(), reps, overlap))
+    # A bin's rows may all agree by chance, so the interval is at least Wilson's. Splits of one table hold
+    # out the same rows again and again, and so count for fewer.
+    distinct = bins["rows"].to_numpy() / (1 + reps * overlap)
+    low, high = proportion_confint(observed * distinct, distinct, method="wilson")
+    band |= {"low": np.fmin(band["low"], low), "high": np.fmax(band["high"], high)}
     return bins.select("method", "predicted", **band).fill_nan(None)
 
 
-def _band(
-    share: wb.FloatArray, se: wb.FloatArray, reps: Any, rows: Any, overlap: float
-) -> dict[str, wb.FloatArray]:
-    """The t interval over replications, and at least Wilson's for the rows, which may all agree by chance."""
-    margin = wb.margin_of_error(se, reps, overlap)
-    # Splits of one table hold out the same rows again and again.
-    distinct = rows / (1 + reps * overlap)
-    low, high = proportion_confint(share * distinct, distinct, method="wilson")
-    return {
-        "value": share,
-        "low": np.fmin(share - margin, low).clip(0),
-        "high": np.fmax(share + margin, high).clip(max=1),
-    }
+def _band(share: wb.FloatArray, margin: wb.FloatArray) -> dict[str, wb.FloatArray]:
+    return {"value": share, "low": np.clip(share - margin, 0, 1), "high": np.clip(share + margin, 0, 1)}

@@ -14,7 +14,7 @@ PAGE_WIDTH = 950
 ROW_HEIGHT = 21
 CHARACTER_WIDTH = 6.4
 DECADES_RATIO = 300
-WILD = 8
+WILD = 5
 TICKS = ",.6~g"
 SHADE = "#2c7fb8"
 
@@ -102,7 +102,7 @@ def wild_limit(reach: pl.Expr, within: str) -> pl.Expr:
 def has_wild_method(data: pl.DataFrame, column: str) -> bool:
     """Whether one method's values would flatten another's on a shared axis."""
     peaks = data.group_by("method").agg(peak=pl.col(column).abs().max()).filter(pl.col("peak") > 0)
-    return bool(peaks.select(pl.col("peak").max() > 3 * pl.col("peak").quantile(0.5, "lower")).item())
+    return bool(peaks.select(pl.col("peak").max() > 3 * pl.col("peak").min()).item())
 
 
 def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, str]) -> list[alt.Chart]:

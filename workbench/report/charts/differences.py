@@ -47,7 +47,7 @@ def difference_chart(
     else:
         first = pairs.filter(other=context.palette.among(pairs["other"])[0])
     rows = pl.concat([first.with_columns(reference=pl.lit(BEST)), pairs.with_columns(reference="other")])
-    decimals = pl.Series([text.decimals_for([se]) for se in rows["se"]], dtype=pl.Int32)
+    decimals = pl.Series([text.decimals_for(se) for se in rows["se"]], dtype=pl.Int32)
     # Figures are rounded to one more digit than is shown, which makes the page much smaller.
     unit = 10.0 ** (pl.col("decimals").fill_null(6) + 1)
     half_width = (pl.col("high") - pl.col("difference")).fill_null(0)

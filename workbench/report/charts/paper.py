@@ -20,7 +20,7 @@ from workbench.report.figure import Figure, unvalidated
 
 WIDTHS = {"column": 242, "page": 484}
 """In points: 85 mm and 170 mm."""
-NARROWEST = 120
+NARROWEST, NARROWEST_PANEL = 120, 30
 TEX_POINT = 72 / 72.27
 """In the points of a PDF file, which are Vega's pixels."""
 
@@ -99,12 +99,17 @@ def _figure(
 
 def _stacked(charts: Sequence[Any], *, same_x: bool) -> alt.VConcatChart:
     config = charts[0].config
-    for place, chart in enumerate(charts):
+    encodings = [[layer.encoding for layer in getattr(chart, "spec", chart).layer] for chart in charts]
+    titled = [e.y for own in encodings for e in own if isinstance(e.y, alt.Y) and e.y["title"]]
+    titles = [[y["title"]] if isinstance(y["title"], str) else y["title"] for y in titled]
+    # Titles of equally many lines keep the panels in columns.
+    for y, lines in zip(titled, titles, strict=True):
+        y["title"] = [*["\xa0"] * (max(map(len, titles)) - len(lines)), *lines]
+    for chart, own in zip(charts, encodings, strict=True):
         chart.config = alt.Undefined
-        if same_x and place < len(charts) - 1:
-            for layer in getattr(chart, "spec", chart).layer:
-                if layer.encoding.x is not alt.Undefined:
-                    layer.encoding.x["title"] = None
+        for encoding in own if same_x and chart is not charts[-1] else []:
+            if isinstance(encoding.x, alt.X):
+                encoding.x["title"] = None
     return alt.VConcatChart(vconcat=list(charts), config=config, spacing=10)
 
 
@@ -150,17 +155,24 @@ def _style_for_print(config: Any, width: float, legend: Sequence[str]) -> None:
 
 def _fit(chart: Any, width: float) -> None:
     """Vega-Lite sizes each panel, and not the whole. So the chart is drawn, and panels take the rest."""
-    for _ in range(3):
+    parts, legend, before = list(_panels(chart)), chart.config.legend, None
+    for _ in range(8):
         with alt.data_transformers.enable("default", max_rows=None):
             drawn = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
         spare = width - float(re.findall(r'<svg[^>]* width="([\d.]+)"', drawn)[0])
-        parts = list(_panels(chart))
         if 0 <= spare < max(columns for _, columns in parts):
             return
-        for panel, columns in parts:
-            panel.width = max(20, panel.width + spare // columns)
+        if spare == before and spare < 0:
+            # Narrower panels changed nothing, so the legend is what sticks out.
+            legend.columns = max(1, legend.columns - 1)
+        else:
+            for panel, columns in parts:
+                panel.width = max(NARROWEST_PANEL, panel.width + spare // columns)
+        before = spare
     if spare < 0:
-        raise UsageError(f"the panels and their labels do not fit in {width:g} points; draw fewer, or wider")
+        raise UsageError(
+            "the panels and their labels do not fit in this width; draw fewer, or shorten labels"
+        )
 
 
 def _panels(chart: Any) -> Iterator[tuple[Any, int]]:

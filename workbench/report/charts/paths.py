@@ -42,7 +42,7 @@ def path_chart(
         "Coefficients are in the units of the data."
     )
     if "y" in free:
-        note += " One method's are far larger, so each panel has its own scale."
+        note += " Some methods' are far larger, so each panel has its own scale."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
     return Figure("Coefficient paths", _paths(palette, coloured, x_title, panels), note, data)

@@ -49,7 +49,7 @@ def _missed(context: Context, checks: pl.DataFrame) -> int:
 
 
 def _decimals(low: float | None, high: float | None) -> int | None:
-    return None if low is None or high is None else text.decimals_for([(high - low) / 4])
+    return None if low is None or high is None else text.decimals_for((high - low) / 4)
 
 
 def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> FormattedTable:
@@ -110,7 +110,7 @@ def _published_table(context: Context, title: str, compared: pl.DataFrame) -> Fo
     rows = []
     for (scenario,), group in compared.partition_by("scenario", as_dict=True).items():
         for place, row in enumerate(group.iter_rows(named=True)):
-            decimals = text.decimals_for([row["ours_se"]])
+            decimals = text.decimals_for(row["ours_se"])
             theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
             borrowed = "*" if theirs and not row["se_printed"] else ""
             rows.append(

@@ -57,7 +57,7 @@ def _table(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat, role:
     pairs = pairs.sort(-sign * pl.col("difference"), maintain_order=True)
     rows = []
     for pair in with_findings(pairs, sign).iter_rows(named=True):
-        decimals = text.decimals_for([pair["se"]])
+        decimals = text.decimals_for(pair["se"])
         figures = (
             text.number(pair["difference"], decimals),
             text.interval(pair["low"], pair["high"], decimals),

@@ -1,5 +1,6 @@
 // Highlighting and hiding methods, in every chart and table. Charts name a row's method in the field "method".
 const FADED = 0.12;
+const FADED_TEXT = 0.3;
 const METHODS = all(".methods button[value]").map((button) => button.value);
 const chosenMethods = (key) => state.getAll(key).filter((method) => METHODS.includes(method));
 
@@ -32,13 +33,14 @@ function withoutHidden(spec) {
 
 // Patches the compiled Vega: the marks of a faded method are pale, lie underneath and have no tooltip.
 function withFading(vega) {
-  const faded = "indexof(fadedMethods, datum.method) >= 0";
+  // A row about two methods stays bright if either is highlighted.
+  const faded = "indexof(fadedMethods, datum.method) >= 0 && indexof(fadedMethods, datum.other || datum.method) >= 0";
   vega.signals = [...(vega.signals ?? []), { name: "fadedMethods", value: fadedMethods() }];
   const patch = (marks = []) => marks.forEach(({ type, from, encode, marks }) => {
     if (type === "group") return patch(marks);
     const update = from && encode?.update;
     if (!update) return;
-    const mult = { signal: `(${faded} ? ${FADED} : 1)` };
+    const mult = { signal: `(${faded} ? ${type === "text" ? FADED_TEXT : FADED} : 1)` };
     update.opacity = [update.opacity ?? { value: 1 }].flat().map((rule) => ({ ...rule, mult }));
     if (type === "symbol") update.zindex = { signal: `${faded} ? 0 : 1` };
     if (update.tooltip) update.tooltip = [{ test: faded, value: null }, update.tooltip].flat();
