@@ -130,7 +130,8 @@ def test_a_method_that_is_too_noisy_to_place_is_never_a_tie():
 
 
 def test_a_short_run_of_many_methods_still_finds_plain_losers():
-    found = results(**{f"m{i}": SHARED[:6] + i + np.roll(NOISE[:6], i % 2) for i in range(8)})
+    noise = np.random.default_rng(0).normal(scale=0.1, size=(8, 6))
+    found = results(**{f"m{i}": SHARED[:6] + i + noise[i] for i in range(8)})
     assert list(standings(found).values()) == ["best"] + ["behind"] * 7
 
 

@@ -92,7 +92,7 @@ _GREEK = {
 }
 _MATHS = {"<": "<", ">": ">", "|": "|", MINUS: "-", "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "×": r"\times"}
 _MATHS |= {"±": r"\pm", "∞": r"\infty", "†": r"\dagger", "‡": r"\ddagger", "²": "^2", "→": r"\to"}
-_MATHS |= {"…": r"\ldots", "·": r"\cdot"}
+_MATHS |= {"…": r"\ldots", "·": r"\cdot", "§": r"\mathsection"}
 _MATHS |= {letter: f"\\{name}" for letter, name in _GREEK.items()}
 _MATHS |= {letter.upper(): f"\\{_GREEK[letter].title()}" for letter in "γδθλξπσφψω"}
 _LATEX = str.maketrans(

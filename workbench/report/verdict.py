@@ -270,13 +270,18 @@ def _both_sides(context: Context, power: str, error: str) -> list[str]:
     start = f"Judged on {context.words[power]} and {context.words[error]} together"
     if not (times := Counter(method for outdone in compared for method in outdone)):
         return [f"{start}, no method is shown to be better than another on one and no worse on the other."]
+    meaning = "another method is better on one and no worse on the other"
     if len(context.scenarios) == 1:
         cases = [f"{method} (by {listing(by, 3)})" for method, by in compared[0].items()]
-    else:
-        cases = [f"{method} (in {n})" for method, n in times.most_common()]
-        start += f" over {count(len(compared), 'scenario')}"
-    meaning = "another method is better on one and no worse on the other"
-    return [f"{start}, {listing(cases, 6)} {_be(cases)} outdone: {meaning}."]
+        return [f"{start}, {listing(cases, 6)} {_be(cases)} outdone: {meaning}."]
+    most, *fewer = sorted(set(times.values()), reverse=True)
+    names = {n: [method for method in times if times[method] == n] for n in (most, *fewer[:2])}
+    first = (
+        f"{listing(names[most])} {_be(names[most])} outdone in {most} of {count(len(compared), 'scenario')}"
+    )
+    return [
+        f"{start}, {'; '.join([first, *(f'{listing(names[n])} in {n}' for n in fewer[:2])])}. That is, {meaning}."
+    ]
 
 
 def _one_side(context: Context, metric: str) -> str:
