@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +13,7 @@ from workbench.contracts.family import Gaussian
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.method import Guarantee
 from workbench.contracts.metric import Measures, Metric, Side
+from workbench.system.shell import command_line
 
 Scalar = bool | int | float | str
 FROM_PYTHON = re.compile(r"_code=|=frame\(")
@@ -212,7 +212,7 @@ class StudyInfo(msgspec.Struct, frozen=True, kw_only=True):
             source = [f"./{self.folder}" if self.folder.startswith("-") else self.folder]
         plugins = [word for path in self.plugins for word in ("--plugin", path)]
         which = ["--final"] if rep is None else ["--rep", str(rep)]
-        return shlex.join(["workbench", "replay", *source, "-d", scenario, "-m", method, *which, *plugins])
+        return command_line(["workbench", "replay", *source, "-d", scenario, "-m", method, *which, *plugins])
 
 
 CELL = {"scenario": pl.String(), "method": pl.String()}
@@ -255,7 +255,13 @@ TRACES = {
     "size": pl.UInt32(),
     **SPARSE,  # on wide data, only the true columns and those that grow largest
 }
-PREDICTIONS = {**CELL, "rep": pl.UInt32(), "y": pl.List(pl.Float32), "predicted": pl.List(pl.Float32)}
+PREDICTIONS = {
+    **CELL,
+    "rep": pl.UInt32(),
+    "y": pl.List(pl.Float32),
+    "predicted": pl.List(pl.Float32),
+    "event": pl.List(pl.Boolean),
+}
 FINALS = {name: dtype for name, dtype in FITS.items() if name != "rep"}
 
 
@@ -276,6 +282,7 @@ class Records:
     traces: pl.LazyFrame
     """TRACES: the first replicate's paths and tuning curves."""
     predictions: pl.LazyFrame
-    """PREDICTIONS: held-out probabilities of yes/no outcomes, from a bounded number of rows."""
+    """PREDICTIONS: held-out probabilities of yes/no outcomes, or risk scores of survival times, from
+    a bounded number of rows."""
     finals: pl.LazyFrame
     """FINALS: for a user's table, each method fitted to all its rows."""

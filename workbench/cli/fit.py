@@ -12,6 +12,8 @@ import typer
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
 from workbench.contracts.errors import UsageError
+from workbench.system.files import csv_bytes
+from workbench.system.terminal import print_file
 
 if TYPE_CHECKING:
     from workbench.api.table_fits import TableFit
@@ -111,7 +113,7 @@ def fit(
     else:
         typer.echo(fitted.view(inference).text(), err=prediction is not None)
         if prediction is not None:
-            typer.echo(csv_text(prediction.frame).encode(), nl=False)
+            print_file(csv_bytes(csv_text(prediction.frame)))
     if save is not None:
         print(f"Wrote {fitted.save(save)}", file=sys.stderr)
     if out is not None:
@@ -120,7 +122,8 @@ def fit(
 
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
-    ratios = dict(fitted.coefficients[1:]["variable", "ratio"].rows()) if fit.family.ratio_name else None
+    slopes = fitted.coefficients[int(fit.family.has_intercept) :]
+    ratios = dict(slopes["variable", "ratio"].rows()) if fit.family.ratio_name else None
     evidence = fit.evidence
     return {
         "intercept": fit.intercept,
@@ -137,5 +140,5 @@ def _as_json(fitted: TableFit) -> dict[str, Any]:
         "params": fit.params,
         "converged": fit.converged,
         "family": fit.family.name,
-        "event": None if table.classes is None else table.classes[1],
+        "event": table.event,
     } | ({"test": fitted.test_scores()} if table.test else {})

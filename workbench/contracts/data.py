@@ -122,6 +122,7 @@ class Data:
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
+        self._variables = _numbered(self.blocks)
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None
@@ -145,6 +146,11 @@ class Data:
     @property
     def p(self) -> int:
         return int(self.rows.source.shape[1])
+
+    @property
+    def variables(self) -> IntArray:
+        """For each column, the number of its variable: its block, counted from 0 in order, or else itself."""
+        return np.arange(self.p) if self._variables is None else self._variables
 
     @property
     def family(self) -> Loss:
@@ -299,6 +305,7 @@ class Data:
             if self.penalty_weights is None
             else read_only(self.penalty_weights[columns]),
             blocks=None if self.blocks is None else read_only(self.blocks[columns]),
+            _variables=None if self._variables is None else _numbered(self._variables[columns]),
             truth=None if self.truth is None else self.truth.select(columns),
             validation=None if self.validation is None else self.validation.select(columns),
         )
@@ -381,6 +388,13 @@ class Data:
 
     def __repr__(self) -> str:
         return f"Data(n={self.n}, p={self.p}, family={self.family.name})"
+
+
+def _numbered(blocks: NDArray[Any] | None) -> IntArray | None:
+    if blocks is None:
+        return None
+    _, first, block = np.unique(blocks, return_index=True, return_inverse=True)
+    return read_only(first.argsort().argsort()[block])
 
 
 def _picked(items: tuple[T, ...] | None, columns: IntArray) -> tuple[T, ...] | None:

@@ -279,9 +279,8 @@ def _both_sides(context: Context, power: str, error: str) -> list[str]:
     first = (
         f"{listing(names[most])} {_be(names[most])} outdone in {most} of {count(len(compared), 'scenario')}"
     )
-    return [
-        f"{start}, {'; '.join([first, *(f'{listing(names[n])} in {n}' for n in fewer[:2])])}. That is, {meaning}."
-    ]
+    clauses = [first, *(f"{listing(names[n])} in {n}" for n in fewer[:2])]
+    return [f"{start}, {'; '.join(clauses)}. That is, {meaning}."]
 
 
 def _one_side(context: Context, metric: str) -> str:

@@ -61,8 +61,8 @@ class Planted(FromFile, KnownOutcome):
         ):
             object.__setattr__(self, "snr", USUAL_SNR)
         KnownOutcome.__post_init__(self)
-        if self.test is not None or self.event is not None:
-            raise ValueError("planted simulates its outcome, so it takes no test= or event=")
+        if self.test is not None or self.event is not None or self.status is not None:
+            raise ValueError("planted simulates its outcome, so it takes no test=, event= or status=")
         count = len(self.beta) if isinstance(self.beta, tuple) else self.beta.count
         if self.variables and not len(self.variables) == len(set(self.variables)) == count:
             raise ValueError(f"beta has {count} coefficients, so variables needs {count} different names")
@@ -115,13 +115,13 @@ class Planted(FromFile, KnownOutcome):
             offset=data.offset,
             weights=data.weights,
             penalty_weights=data.penalty_weights,
+            blocks=data.blocks,
             groups=data.groups,
             time=data.time,
         )
 
     def describe(self, first: wb.Replicate) -> wb.Description:
-        assert first.truth is not None
         random = isinstance(self.beta, Random) or not self.variables
-        planted = describe_truth(first.truth, self.design.spread, random=random)
+        planted = describe_truth(first, self.design.spread, random=random)
         facts, notices = {**self.table.facts, **planted.facts}, (*self.table.notices, *planted.notices)
         return wb.Description(facts, notices, note=planted.note, columns=self.table.columns)

@@ -75,12 +75,13 @@ class PVE(wb.Metric):
     bounds = (None, 1)
     better = "higher"
     needs = frozenset({"test"})
-    families = TestMSE.families
+    families, supports = TestMSE.families, TestMSE.supports
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         if (error := TestMSE().score(fit, replicate)) is None:
             return None
-        truth = replicate.truth
+        # The truth says nothing of how an offset varies.
+        truth = replicate.truth if replicate.train.offset is None else None
         if truth is not None and truth.sigma is not None and truth.covariance is not None:
             variance = truth.sigma**2 + float(truth.covariance.quadratic(truth.beta))
         else:
