@@ -97,7 +97,8 @@ def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, t
     elastic_net.locator("input[name=shape]").fill("0")
     elastic_net.get_by_text("sparse: no").wait_for()
     assert elastic_net.locator(".mark-line path[stroke-width='2.6']").count() == 2
-    assert elastic_net.locator(".inputs").bounding_box()["y"] < elastic_net.locator("svg").bounding_box()["y"]
+    elastic_net.get_by_text("At these settings").evaluate("title => title.scrollIntoView()")
+    assert 0 <= elastic_net.locator("input[name=lam]").bounding_box()["y"] < 200
 
     def surface():
         return elastic_net.locator(".mark-line path[stroke-width='0.7']").first.get_attribute("d")

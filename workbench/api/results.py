@@ -444,7 +444,9 @@ class Results:
         if not isinstance(where, Mapping | None):
             raise UsageError(f'where must be a dictionary, such as {{"n": 50}}, not {where!r}')
         listed: Where = {
-            key: list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else wanted
+            self._context.design.find(key) or key: list(wanted)
+            if isinstance(wanted, Iterable) and not isinstance(wanted, str)
+            else wanted
             for key, wanted in (where or {}).items()
         }
         return [scenario.label for scenario in scenarios_where(self.records.study, listed)]

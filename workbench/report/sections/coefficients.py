@@ -10,7 +10,7 @@ from workbench.report.bias_table import bias_table
 from workbench.report.charts.selection import box_chart, frequency_chart, recovery_chart
 from workbench.report.context import Context
 from workbench.report.page import Block, ExportOnly, PageSection
-from workbench.report.sections.shares import all_shares, share_blocks
+from workbench.report.sections.shares import share_blocks
 from workbench.report.table import FormattedTable
 
 MOST_COUNTED = 28
@@ -43,10 +43,7 @@ def sections(context: Context) -> list[PageSection]:
         )
         if not columns:
             return []
-        search = (
-            share_blocks(context, scenario) if len(columns) < scenario.p else [all_shares(context, scenario)]
-        )
-        return [frequency_chart(context, scenario, columns), *search]
+        return [frequency_chart(context, scenario, columns), *share_blocks(context, scenario, len(columns))]
 
     def estimates(scenario: ScenarioInfo) -> list[Block]:
         if recovered is not None and (rows := recovered.filter(scenario=scenario.label)).height:

@@ -15,7 +15,7 @@ from workbench.report.column_overview import column_overview
 from workbench.report.context import Context
 from workbench.report.fit_page import coefficient, reading_blocks
 from workbench.report.page import Block, PageSection, Text
-from workbench.report.sections.shares import all_shares, share_blocks
+from workbench.report.sections.shares import share_blocks
 from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import MISSING, count, listing, number
 
@@ -81,7 +81,7 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
         *_baseline_warning(context, scenario),
         replace(chart, note=f"{chart.note} {caution}"),
-        *(share_blocks(context, scenario) if scenario.p > MOST_CHARTED else [all_shares(context, scenario)]),
+        *share_blocks(context, scenario, MOST_CHARTED),
     ]
 
 

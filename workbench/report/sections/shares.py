@@ -8,15 +8,18 @@ import polars as pl
 from workbench.analysis.own_data import DENSE
 from workbench.analysis.records import ScenarioInfo
 from workbench.report.context import Context
-from workbench.report.page import Block, ExportOnly, Search
+from workbench.report.page import Block, Details, ExportOnly, Search
 from workbench.report.table import FormattedTable
 
 MOST_SHARES = 400_000
 """Over all the scenarios of a page."""
 
 
-def share_blocks(context: Context, scenario: ScenarioInfo) -> list[Block]:
-    """Every variable if there is room, and otherwise those that some method selects most often."""
+def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list[Block]:
+    """Every variable if there is room, and otherwise those that some method selects most often.
+
+    The table is folded away if the ``charted`` variables are all there are.
+    """
     finished = context.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
     fits = {m: n for m, n in finished["method", "finished"].rows() if m not in context.analysis.baselines}
     if not fits:
@@ -48,10 +51,13 @@ def share_blocks(context: Context, scenario: ScenarioInfo) -> list[Block]:
         list(fits.values()),
         note,
     )
-    return [search, all_shares(context, scenario)]
+    return [
+        search if charted < scenario.p else Details("As a table", [search]),
+        _all_shares(context, scenario),
+    ]
 
 
-def all_shares(context: Context, scenario: ScenarioInfo) -> Block:
+def _all_shares(context: Context, scenario: ScenarioInfo) -> Block:
     def tables() -> list[FormattedTable]:
         frame = context.selection(scenario).drop("column")
         highest = frame.drop("scenario").sort("share", descending=True, maintain_order=True).head(30)
