@@ -42,7 +42,7 @@ def path_chart(
         "Coefficients are in the units of the data."
     )
     if "y" in free:
-        note += " One method's are far larger, so each panel has its own scale."
+        note += " Some methods' are far larger, so each panel has its own scale."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
     return Figure("Coefficient paths", _paths(palette, coloured, x_title, panels), note, data)
@@ -65,7 +65,7 @@ def _paths(
             alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
             alt.Detail("variable:N"),
             color=in_colour.then(colour).otherwise(alt.value(PALE)),
-            strokeWidth=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
+            size=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
             tooltip=[alt.Tooltip("variable:N", title="Variable")],
         )
     )

@@ -10,7 +10,7 @@ from workbench.report.bias_table import bias_table
 from workbench.report.charts.selection import box_chart, frequency_chart, recovery_chart
 from workbench.report.context import Context
 from workbench.report.page import Block, ExportOnly, PageSection
-from workbench.report.sections.shares import all_shares, share_blocks
+from workbench.report.sections.shares import share_blocks
 from workbench.report.table import FormattedTable
 
 MOST_COUNTED = 28
@@ -42,8 +42,7 @@ def sections(context: Context) -> list[PageSection]:
         scenario = whole.scenarios[scenario.label]
         if not (columns := whole.notable(scenario, MOST_COUNTED)):
             return []
-        search = share_blocks(whole, scenario) if len(columns) < scenario.p else [all_shares(whole, scenario)]
-        return [frequency_chart(whole, scenario, columns), *search]
+        return [frequency_chart(whole, scenario, columns), *share_blocks(whole, scenario, len(columns))]
 
     def estimates(scenario: ScenarioInfo) -> list[Block]:
         if recovered is not None and (rows := recovered.filter(scenario=scenario.label)).height:
