@@ -66,6 +66,7 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         penalty_weights: ArrayLike | None = None,
+        blocks: ArrayLike | None = None,
     ) -> Self:
         """Fit and tune the method, and return this selector.
 
@@ -75,6 +76,7 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
             sample_weight: a weight for each row.
             groups: a label for each row. The folds keep each group whole.
             penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
+            blocks: a label for each column. Group penalties select the columns that share one together.
 
         Example:
             >>> selector.fit(X, y, groups=np.arange(len(y)) // 3).coef_
@@ -96,6 +98,7 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
             family=self.family,
             sample_weights=sample_weight,
             penalty_weights=checks.penalty_weights(penalty_weights, matrix.shape[1], columns),
+            blocks=checks.blocks(blocks, matrix.shape[1], columns),
             groups=groups,
             folds=None if self.cv is None else self._fold_numbers(matrix, outcome, groups),
             seed=int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),

@@ -12,6 +12,7 @@ from optimality import FORMULAS
 
 import workbench as wb
 from workbench import specs
+from workbench.sklearn import Selector
 from workbench_plugins.blocks.methods import Group
 
 FAMILIES = ["gaussian", "binomial", "poisson", "cox"]
@@ -254,6 +255,16 @@ def test_blocks_are_matched_to_a_frame_by_label_and_follow_a_screen():
     by_label = wb.fit(frame, y, "group_lasso(lam=0.2)", blocks=blocks)
     assert_array_equal(by_label.coef, wb.fit(X, y, "group_lasso(lam=0.2)", blocks=[5, 5, 1, 1, 3, 3]).coef)
     assert_array_equal(wb.Data(frame, y, blocks=blocks).select(np.array([5, 0, 4])).variables, [0, 1, 0])
+
+
+def test_blocks_reach_a_function_and_a_scikit_learn_selector():
+    X, y, _ = draw(15, 50, 6)
+    blocks = list("zzyyxz")
+    assert_array_equal(
+        wb.fit(X, y, lambda X, y, blocks: 1.0 * blocks, blocks=blocks).coef, [0, 0, 1, 1, 2, 0]
+    )
+    selector = Selector("group_lasso", lam=0.2).fit(X, y, blocks=blocks)
+    assert_array_equal(selector.coef_, wb.fit(X, y, "group_lasso(lam=0.2)", blocks=blocks).coef)
 
 
 def test_other_methods_select_columns_as_they_would_without_blocks():

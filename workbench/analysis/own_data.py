@@ -118,7 +118,7 @@ class Selections:
         shares = np.array(
             [matrix.sum(axis=0) / matrix.shape[0] for matrix in matrices] or [np.zeros(len(free))]
         )
-        frame = pl.DataFrame({"column": free, "mean": shares.mean(axis=0)})
+        frame = pl.DataFrame({"column": free, "mean": shares.mean(axis=0).round(12)})
         return frame.sort("mean", "column", descending=[True, False])
 
     def finals(self) -> pl.DataFrame:
