@@ -161,7 +161,7 @@ def test_a_generator_that_drops_the_offset_is_refused():
         wb.compare(["ols"], Earlier(CLAIMS, target="claims", exposure="years"), reps=1, workers=0)
 
 
-def test_a_comparison_reports_concordance_and_survival_by_risk_group():
+def test_a_comparison_reports_concordance_and_survival_by_risk_group(tmp_path):
     results = wb.compare(
         ["ols"], wb.table(trial(), "days", status="status"), reps=5, workers=0, progress=False
     )
@@ -172,6 +172,9 @@ def test_a_comparison_reports_concordance_and_survival_by_risk_group():
     early = curves.filter(pl.col("time") < 15).group_by("group", maintain_order=True).last()
     assert early["group"].to_list() == list(survival.GROUPS)
     assert early["survival"].is_sorted(descending=True)
+    page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "is the hazard ratio" in page
+    assert "(intercept)" not in page
     (figure,) = survival.blocks(results)
     figure.to_altair().to_dict(validate=True)
 

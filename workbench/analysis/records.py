@@ -78,6 +78,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         n, p: the numbers of training rows and of columns.
         family: the family's name.
         link: the family's ``link_name``.
+        censored: whether the outcome is a survival time.
         names: the columns' names, if they have any.
         has_truth: whether the true coefficients are known.
         reps: how many replications were asked for.
@@ -103,6 +104,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     p: int
     family: str = Gaussian.name
     link: str | None = None
+    censored: bool = False
     names: list[str] | None = None
     has_truth: bool = True
     reps: int

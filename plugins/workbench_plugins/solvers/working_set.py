@@ -20,6 +20,7 @@ from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 CROWDED = 1.25
 FEWEST_FOR_DUAL = 100
 PRODUCTS_AT_ONCE = 16
+CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 
 def is_compiled(family: wb.Loss) -> bool:
@@ -74,7 +75,13 @@ class WorkingSet(ABC):
         if new > len(self.rows):
             capacity = min(max(5 * new // 2, 384) + 8, self.problem.p + 1)
             self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
-        self.rows[old:new] = (self.problem.columns(columns) if cells is None else cells).T
+        # A few columns at a time, or tall data would be held twice over.
+        step = max(CELLS_AT_ONCE // self.problem.n, FEWEST_AT_ONCE)
+        for start in range(0, len(columns), step):
+            part = slice(start, start + step)
+            self.rows[old:new][part] = (
+                self.problem.columns(columns[part]) if cells is None else cells[:, part]
+            ).T
         if len(self._absent):
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             self.rows[old:new, self._absent] = 0

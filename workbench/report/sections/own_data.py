@@ -197,6 +197,9 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
         "Each method tuned and fitted once more, on all the rows. "
         f"{_units(scenario)} A dash means not selected."
     )
+    if scenario.censored:
+        # The baseline hazard takes the place of an intercept.
+        rows, frame = rows[1:], frame[1:]
     if len(listed) < len(order):
         noun = "coefficient" if scenario.blocks else "variable"
         note += (
@@ -208,6 +211,8 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
 
 
 def _units(scenario: ScenarioInfo) -> str:
+    if scenario.censored:
+        return "exp(coefficient) is the hazard ratio for one unit more of the variable."
     scale = {"logit": "the log odds of the event", "log": "the log of the expected outcome"}
     return (
         f"A coefficient is the change in {scale.get(str(scenario.link), 'the prediction')} per unit of the "
