@@ -213,7 +213,7 @@ class Results:
 
         Example:
             >>> results.table("rpe", stat="median", where={"n": 50}).to_latex("table.tex")
-            >>> results.table("rpe", rows=["n", "method"], columns="sigma", labels={"sigma": "σ"})
+            >>> results.table("rpe", rows="method", columns="n", labels={"n": "Rows"})
         """
         chosen = _names(metrics) or self._context.measured or list(self._context.metrics)
         self._check(chosen, stat, _names(methods))
@@ -320,7 +320,7 @@ class Results:
                 heading, which is named as "p=10".
 
         Example:
-            >>> chart = results.chart("rpe", x="n", facet=["sigma", "rho"], width="page", labels={"rho": "ρ"})
+            >>> chart = results.chart("rpe", x="n", width="column", labels={"n": "Sample size"})
             >>> chart.save("figure.pdf")
         """
         from workbench.report.charts.layout import Options
