@@ -107,7 +107,7 @@ def _without_ranking(context: Context, metric: str) -> str:
 
 def _with_interval(row: pl.DataFrame) -> str:
     value, se, low, high = row["value", "se", "low", "high"].row(0)
-    decimals = text.decimals_for([se])
+    decimals = text.decimals_for(se)
     return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
 
 
@@ -155,7 +155,7 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     pair = pairs.filter(method=following[0]).row(0, named=True)
     if not pair["se"]:
         return [f"{sentence}."]
-    decimals = text.decimals_for([pair["se"]])
+    decimals = text.decimals_for(pair["se"])
     low, high = sorted(-sign * pair[end] for end in ("low", "high"))
     lead = f"{number(-sign * pair['difference'], decimals)} ({text.interval(low, high, decimals)})"
     wins = f"{pair['below' if sign > 0 else 'above']:,} of {count(pair['reps'], context.replication)}"
@@ -164,8 +164,10 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
 
 def _over_scenarios(ranked: pl.DataFrame) -> str:
     """One clause over all scenarios. A noisy method counts neither as beaten nor as tied."""
-    if ranked.filter(~AT_THE_TOP).is_empty():
-        return "no method is significantly worse than the best in any scenario"
+    if "behind" not in ranked["standing"]:
+        noisy = ranked.filter(standing="noisy")["method"].unique(maintain_order=True).to_list()
+        caution = f"; {listing(noisy)} {_be(noisy)} too noisy to place in some" if noisy else ""
+        return f"no method is significantly worse than the best in any scenario{caution}"
     total = ranked["scenario"].n_unique()
     everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
     by_method = ranked.group_by("method", maintain_order=True)
@@ -256,7 +258,7 @@ def _power(context: Context, power: str) -> list[str]:
     for (error, level), checks in list(context.analysis.promises(power).items())[:MOST_PROMISES]:
         rivals = _estimates(context, power).filter(pl.col("method").is_in(checks["method"].to_list()))
         if found := _finding(context, power, rivals):
-            among = f"Among the methods that keep {context.words[error]} at {level:g}"
+            among = f"Among the methods that keep the {context.words[error]} at {level:g}"
             sentences.append(f"{among}, on {context.words[power]}, {found}.")
     return sentences
 
@@ -268,13 +270,17 @@ def _both_sides(context: Context, power: str, error: str) -> list[str]:
     start = f"Judged on {context.words[power]} and {context.words[error]} together"
     if not (times := Counter(method for outdone in compared for method in outdone)):
         return [f"{start}, no method is shown to be better than another on one and no worse on the other."]
+    meaning = "another method is better on one and no worse on the other"
     if len(context.scenarios) == 1:
         cases = [f"{method} (by {listing(by, 3)})" for method, by in compared[0].items()]
-    else:
-        cases = [f"{method} (in {n})" for method, n in times.most_common()]
-        start += f" over {count(len(compared), 'scenario')}"
-    meaning = "another method is better on one and no worse on the other"
-    return [f"{start}, {listing(cases, 6)} {_be(cases)} outdone: {meaning}."]
+        return [f"{start}, {listing(cases, 6)} {_be(cases)} outdone: {meaning}."]
+    most, *fewer = sorted(set(times.values()), reverse=True)
+    names = {n: [method for method in times if times[method] == n] for n in (most, *fewer[:2])}
+    first = (
+        f"{listing(names[most])} {_be(names[most])} outdone in {most} of {count(len(compared), 'scenario')}"
+    )
+    clauses = [first, *(f"{listing(names[n])} in {n}" for n in fewer[:2])]
+    return [f"{start}, {'; '.join(clauses)}. That is, {meaning}."]
 
 
 def _one_side(context: Context, metric: str) -> str:
