@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 # A list, so that a second -m is refused and does not replace the first in silence.
-LASSO = ["lasso"]
+Methods = Annotated[list[str], typer.Option("--method", "-m", metavar="SPEC", help="The method.")]
 
 EXAMPLES = """Examples:
 
@@ -44,7 +44,7 @@ def fit(
         Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.", readable=False)
     ],
     file_settings: dict[str, Any],
-    methods: Annotated[list[str], typer.Option("--method", "-m", metavar="SPEC", help="The method.")] = LASSO,
+    methods: Methods = ["lasso"],  # noqa: B006
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
     out: Annotated[
         Path | None,

@@ -29,7 +29,7 @@ class Classification(wb.Section):
 class Evidence(wb.Section):
     """Each variable's p-values and scores, from the methods that give them for all of a table's rows."""
 
-    name = "evidence"
+    name = "variable_evidence"
     title = "Evidence for each variable"
     position = 33
 
