@@ -26,7 +26,8 @@ def sections(context: Context) -> list[PageSection]:
     simulated = [info for info in context.study.scenarios if info.has_truth and info.label in fitted]
     if not simulated:
         return []
-    true = context.true_variables
+    whole = context.by_variable
+    true = whole.true_variables
     moving = set(true.filter(~pl.col("always"))["scenario"])
     varying = context.redrawn
     boxed = {s.label: context.notable(s, MOST_BOXED) for s in simulated if s.label not in varying}
@@ -36,14 +37,12 @@ def sections(context: Context) -> list[PageSection]:
 
     def frequencies(scenario: ScenarioInfo) -> list[Block]:
         # If the true columns change between replicates, a column's frequency is meaningless.
-        columns = (
-            context.notable(scenario, MOST_COUNTED)
-            if scenario in simulated and scenario.label not in moving
-            else []
-        )
-        if not columns:
+        if scenario not in simulated or scenario.label in moving:
             return []
-        return [frequency_chart(context, scenario, columns), *share_blocks(context, scenario, len(columns))]
+        scenario = whole.scenarios[scenario.label]
+        if not (columns := whole.notable(scenario, MOST_COUNTED)):
+            return []
+        return [frequency_chart(whole, scenario, columns), *share_blocks(whole, scenario, len(columns))]
 
     def estimates(scenario: ScenarioInfo) -> list[Block]:
         if recovered is not None and (rows := recovered.filter(scenario=scenario.label)).height:
