@@ -45,7 +45,7 @@ def test_the_medians_error_is_the_bootstraps():
     assert estimate(values, "median")[1] == pytest.approx(brute, rel=0.02)
 
 
-@pytest.mark.parametrize("reps", [1, 2, 7, 30])
+@pytest.mark.parametrize("reps", [1, 2, 7, 30, 101, 1000])
 def test_resampled_medians_are_medians_of_resamples(reps):
     values = np.random.default_rng(3).normal(size=reps).round(1)
     resamples = [np.repeat(values, counts) for counts in uncertainty._resample_counts(reps).T]

@@ -35,6 +35,7 @@ class Analysis:
         self.levels = trade_offs.promised_levels(self.study)
         self.metrics = {metric.label: metric for metric in self.study.metrics}
         self._estimates: dict[tuple[str, Stat], pl.DataFrame] = {}
+        self._pairs: dict[tuple[str, str, Stat], pl.DataFrame] = {}
         self._ranked: dict[tuple[str, Stat], pl.DataFrame] = {}
         self._against_best: dict[tuple[str, str, Stat], pl.DataFrame] = {}
 
@@ -147,8 +148,9 @@ class Analysis:
 
     def against_each(self, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """``against``, for every method in turn."""
-        pairs = paired.differences(self.matrices[scenario, metric], list(combinations(self.roles, 2)), stat)
-        rows = paired.both_ways(pairs).filter(pl.col("method").is_in(self.contestants))
+        rows = paired.both_ways(self._all_pairs(scenario, metric, stat)).filter(
+            pl.col("method").is_in(self.contestants)
+        )
         others, adjusted = rows["other"].to_numpy(), rows["p"].to_numpy(writable=True)
         for other in self.roles:
             adjusted[others == other] = holm(adjusted[others == other])
@@ -159,10 +161,17 @@ class Analysis:
         complete = pl.col("failed") + pl.col("skipped") == 0
         scored = [self.estimates(m).filter(complete, pl.col("reps") > 1, scenario=scenario) for m in metrics]
         methods = [m for m in self.contestants if all(m in rows["method"] for rows in scored)]
-        if not (pairs := list(combinations(methods, 2))):
+        if len(methods) < 2:
             return None
-        tests = [(paired.differences(self.matrices[scenario, m], pairs), self.signs[m]) for m in metrics]
+        among = pl.col("method").is_in(methods) & pl.col("other").is_in(methods)
+        tests = [(self._all_pairs(scenario, m, "mean").filter(among), self.signs[m]) for m in metrics]
         return trade_offs.outdone(tests, methods)
+
+    def _all_pairs(self, scenario: str, metric: str, stat: Stat) -> pl.DataFrame:
+        if (key := (scenario, metric, stat)) not in self._pairs:
+            pairs = list(combinations(self.roles, 2))
+            self._pairs[key] = paired.differences(self.matrices[scenario, metric], pairs, stat)
+        return self._pairs[key]
 
     def _rivals(self, scenario: str, metric: str, cells: pl.DataFrame) -> list[pl.DataFrame]:
         """The groups to rank. One side of a trade-off ranks only methods that keep one level on the other."""

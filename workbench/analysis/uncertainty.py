@@ -64,9 +64,13 @@ def resampled_medians(values: FloatArray) -> FloatArray:
     """Bootstrap medians. Arrays of one length share their resamples, so differences of these are paired."""
     values = values[:MOST_RESAMPLED]
     order = values.argsort()
-    reached = _resample_counts(len(values))[order].cumsum(axis=0, dtype=np.int16)
-    middles = {(len(values) - 1) // 2, len(values) // 2}
-    medians: FloatArray = np.mean([values[order[(reached <= m).sum(axis=0)]] for m in middles], axis=0)
+    n, counts = len(values), _resample_counts(len(values))
+    # A resample's median lies within six standard deviations, 3 sqrt(n) places, of the middle.
+    start = max(0, n // 2 - int(3 * n**0.5) - 1)
+    below = counts[order[:start]].sum(axis=0, dtype=np.int16)
+    reached = below + counts[order[start : n - start]].cumsum(axis=0, dtype=np.int16)
+    places = [start + (reached <= middle).sum(axis=0, dtype=np.int16) for middle in {(n - 1) // 2, n // 2}]
+    medians: FloatArray = values[order[places]].mean(axis=0)
     return medians
 
 
