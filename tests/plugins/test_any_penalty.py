@@ -117,7 +117,7 @@ def test_a_piecewise_penalty_runs_on_the_kernel_that_scad_uses():
     [lambda t, lam: t * np.nan, lambda t, lam: np.where(t > 0.4, np.nan, lam), lambda t, lam: np.zeros(3)],
     ids=["nan", "nan for large t", "wrong shape"],
 )
-def test_a_faulty_formula_fails_its_own_fits(slope):
+def test_a_faulty_formula_is_refused_before_any_fit(slope):
     class Faulty(PlainLasso):
         name = "faulty"
 
@@ -125,7 +125,5 @@ def test_a_faulty_formula_fails_its_own_fits(slope):
             return slope(t, lam)
 
     methods = ["lasso", wb.Penalized(Faulty(), n_lambdas=3, tune=wb.named("bic"))]
-    results = wb.compare(methods, ["linear"], ["rpe"], reps=1, workers=0, progress=False)
-    fits = results.records.fits.collect()
-    assert fits["status"].to_list() == ["ok", "failed"]
-    assert "'faulty'" in fits["message"][1]
+    with pytest.raises(wb.UsageError, match="'faulty' has a faulty formula: derivative"):
+        wb.compare(methods, ["linear"], ["rpe"], reps=1, workers=0, progress=False)

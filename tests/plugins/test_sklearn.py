@@ -150,5 +150,5 @@ def test_selector_in_a_pipeline_and_a_search(xy):
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     monkeypatch.delitem(sys.modules, "workbench.sklearn")
-    with pytest.raises(ImportError, match=r"varsel-workbench\[sklearn\]"):
+    with pytest.raises(ImportError, match="pip install scikit-learn"):
         importlib.import_module("workbench.sklearn")

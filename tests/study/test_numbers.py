@@ -110,7 +110,7 @@ def test_every_frame_is_filled():
         (SMALL, "rpe"),
         (binary, "auc"),
     }
-    assert records.truths.collect().row(0) == (SMALL, 0, [0, 1], [3.0, 1.5])
+    assert records.truths.collect().row(0) == (SMALL, 0, [0, 1], [3.0, 1.5], None)
 
     cell = (pl.col("scenario") == SMALL) & (pl.col("method") == "lasso")
     stored, fit = records.fits.filter(cell).collect().row(0, named=True), wb.replay("lasso", SMALL, 0)
@@ -152,7 +152,7 @@ print("started")
 def spy(X, y):
     print("from a worker")
     heavy = {"polars", "altair", "pandas"} & set(sys.modules)
-    return [os.getpid(), 1 + len(heavy), max(pool["num_threads"] for pool in threadpool_info())]
+    return [os.getpid(), 1.0 + len(heavy), max(pool["num_threads"] for pool in threadpool_info())]
 
 results = wb.compare([spy], "linear(n=20, p=3, beta=[1])", "model_size", reps=2, workers=1)
 [[pid, heavy, threads]] = results.records.fits.collect()["values"].unique()

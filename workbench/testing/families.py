@@ -64,6 +64,11 @@ def deviance(loss: Loss) -> None:
     if not excess.max() <= 1e-7:
         at = excess.argmax()
         raise Failure(f"at eta={ETA[at]:g}: the slope of deviance averages {slopes[:, at].mean():.4g}, not 0")
+    # A constant factor on a canonical deviance is a slip, which would mislead every criterion.
+    canonical = -2 * (y - family.mean(ETA))
+    factor = float((slopes * canonical).sum() / np.square(canonical).sum())
+    if abs(factor - 1) > 1e-4 and np.allclose(slopes, factor * canonical, rtol=1e-5, atol=1e-7):
+        raise Failure(f"the slope of deviance is {factor:.4g} times -2 (y - mean); it must be twice the loss")
 
 
 def sampling(loss: Loss) -> None:
@@ -81,4 +86,4 @@ def sampling(loss: Loss) -> None:
 
 
 PREREQUISITES = ()
-CHECKS = (inverse, variance, derivatives, deviance, sampling)
+CHECKS = (derivatives, inverse, variance, deviance, sampling)
