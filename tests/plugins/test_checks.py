@@ -23,7 +23,9 @@ BUILT_IN = [
 def test_built_ins_pass(kind, name):
     outcomes = list(run_checks(name, kind))
     assert [outcome for outcome in outcomes if outcome.status == "failed"] == []
-    assert outcomes[0].status == "passed"
+    # A plain loss has no link or variance, which the first checks of a family are about.
+    first = next(outcome for outcome in outcomes if "plain loss" not in (outcome.message or ""))
+    assert first.status == "passed"
 
 
 def component(base, **members):

@@ -86,4 +86,4 @@ def sampling(loss: Loss) -> None:
 
 
 PREREQUISITES = ()
-CHECKS = (derivatives, inverse, variance, deviance, sampling)
+CHECKS = (inverse, variance, derivatives, deviance, sampling)
