@@ -15,6 +15,8 @@ from workbench.contracts.loss import Loss
 
 
 def numbers(values: Any, what: str) -> FloatArray:
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     if hasattr(values, "toarray"):
         raise UsageError(f"{what} is a sparse matrix; pass {what}.toarray()")
     frames.require_numbers(values, what)

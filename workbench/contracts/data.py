@@ -185,6 +185,8 @@ class Data:
     def features(self) -> frozenset[str]:
         """What a method must list in its ``supports`` to be run on these data."""
         rows = self.rows
+        if rows.status is None and rows.offset is None and rows.family.is_canonical:
+            return frozenset()
         present = {
             "loss": not rows.family.is_canonical,
             "status": rows.status is not None,

@@ -40,7 +40,7 @@ def as_names(labels: Labels | None) -> tuple[str, ...] | None:
 def by_row(X: Any, y: Any, **others: Any) -> list[Any]:
     """y and the others, with their rows in the order of X's labels, or of y's if X has none."""
     given = {"X": X, "y": y, **others}
-    labelled = [what for what, values in given.items() if is_pandas(values)]
+    labelled = [what for what, values in given.items() if values is not None and is_pandas(values)]
     for what in labelled[1:]:
         first, values = labelled[0], given[what]
         # A wrong length has a plainer message of its own.

@@ -28,6 +28,7 @@ class Cost:
 
 Cache = dict[Hashable, tuple[Any, Cost]]
 
+_UNTIMED = Cost()
 _running: ContextVar[Cost | None] = ContextVar("running", default=None)
 
 
@@ -47,10 +48,12 @@ def timed(work: Callable[[], T]) -> tuple[T, Cost]:
 
 def shared(cache: Cache, key: Hashable, build: Callable[[], T]) -> T:
     """The result of ``build``, computed on first use. Its cost is added to that of the work being timed."""
+    caller = _running.get()
     if key not in cache:
-        cache[key] = timed(build)
+        # Outside a study nothing is timed, and on small data the clock would cost a tenth of a fit.
+        cache[key] = timed(build) if caller else (build(), _UNTIMED)
     value: T
     value, cost = cache[key]
-    if caller := _running.get():
+    if caller:
         caller.used.add(cost)
     return value

@@ -92,9 +92,9 @@ class Penalized(LambdaMethod):
         """What the solver is given for these data, with no lambdas yet."""
         problem = prepare(data, self.standardize)
         weights = problem.usable_weights(data.penalty_weights, self.penalty.shape.strictly_convex)
-        return (RescaledTask if self.rescales(data) else Task)(
-            problem, NO_LAMBDAS, problem.after_kept(weights)
-        )
+        if data.penalty_weights is not None:
+            weights = problem.after_kept(weights)
+        return (RescaledTask if self.rescales(data) else Task)(problem, NO_LAMBDAS, weights)
 
     def _default_lambdas(self, data: Data, task: Task) -> FloatArray:
         problem = task.problem

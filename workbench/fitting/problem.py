@@ -94,7 +94,9 @@ class StandardizedProblem(Problem):
             stats, self.twin, standardize, self._y_spread, self.y_scale
         )
         self.x_mean: FloatArray = stats[MEAN]
-        self.x_scale, self.inverse_scale, self.spread, self.correlations = scales
+        # Indexed, since unpacking an array is slow enough to matter for small folds.
+        self.x_scale, self.inverse_scale = scales[0], scales[1]
+        self.spread, self.correlations = scales[2], scales[3]
         self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
         self._cache: Cache = {}
         self._standardized = standardize
@@ -241,7 +243,7 @@ class StandardizedProblem(Problem):
         return np.where(weights == 0, 0.0, np.inf) if self._kept_fit(weights).complete else weights
 
     def _kept_fit(self, weights: FloatArray | None) -> KeptFit:
-        if weights is None or weights.all():
+        if weights is None or np.count_nonzero(weights) == len(weights):
             return NOTHING_KEPT
         if not self.gradient_scale:
             return KeptFit(complete=True)

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -62,13 +63,13 @@ class CV(Scoring):
                 # Given folds, folds in time and leave-one-out are the same every time.
                 if _held_out_rows(folds) != _held_out_rows(first):
                     curves.append(self._curve(method, data, path, folds, rng))
-            score = np.add.reduce([curve.score for curve in curves]) / len(curves)
+            score = reduce(np.add, (curve.score for curve in curves)) / len(curves)
             # Repeats reuse the same rows, so their number does not shrink the error.
-            se = np.sqrt(np.add.reduce([curve.variance for curve in curves]) / len(curves))
+            se = np.sqrt(reduce(np.add, (curve.variance for curve in curves)) / len(curves))
         index = lowest(score)
         if self.score is not None:
             # Ranks and error counts often tie, and the simplest of those fits may be shrunken to nothing.
-            deviance = np.add.reduce([each for curve in curves for each in curve.deviance])
+            deviance = reduce(np.add, (each for curve in curves for each in curve.deviance))
             index = lowest(np.where(score <= score[index] + TIE * abs(score[index]), deviance, np.nan))
         if self.rule == "one_se":
             branch = path.branch(index)

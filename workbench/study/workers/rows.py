@@ -5,6 +5,7 @@ import warnings
 from collections import abc
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 
 import msgspec
@@ -16,6 +17,7 @@ from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.loss import linear_predictor
+from workbench.contracts.shared_work import timed
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
 from workbench.study.workers import stages
@@ -56,7 +58,8 @@ def compute_rows(
             items = list(same_rep)
             builder = _RowBuilder(job, batch.scenario, items, begin_stage, caught)
             for item in items:
-                yield encode(builder.row(item)) + b"\n"
+                # Timed, so that what a metric prepares has a cost for the next method that uses it.
+                yield encode(timed(partial(builder.row, item))[0]) + b"\n"
             # Otherwise two replicates would be in memory during the next draw.
             del builder
 
