@@ -164,7 +164,11 @@ def test_awkward_columns_units_and_outcomes(method):
     assert 0 not in weighted.support
     assert not len(wb.fit(X, np.ones(120), method).support)
     assert not len(wb.fit(np.ones((120, 2)), y, method).support)
-    wb.fit(X[:, :1], y, method)
+    if method.startswith("knockoff"):
+        with pytest.raises(wb.NotApplicable, match="under 2 columns"):
+            wb.fit(X[:, :1], y, method)
+    else:
+        assert wb.fit(X[:, :1], y, method).support.tolist() == [0]
     shifted = wb.fit(X, y + X[:, 4] ** 2, method, offset=X[:, 4] ** 2)
     np.testing.assert_allclose(shifted.coef, plain.coef)
     with pytest.raises(wb.NotApplicable, match="independent rows"):

@@ -315,7 +315,7 @@ def test_the_checks_catch_a_reversed_ranking_and_standardised_intervals():
         slopes = LinearRegression().fit(X / X.std(axis=0), y).coef_
         return wb.Selection(intervals=np.column_stack([slopes - 0.2, slopes + 0.2]))
 
-    for good in (correlations, "bh", "knockoff", "debiased_lasso", "multi_split(splits=2)"):
+    for good in (correlations, "bh", "knockoff(q=0.5)", "debiased_lasso", "multi_split(splits=2)"):
         check(good)
     with pytest.raises(AssertionError, match="noise ahead of strong effects"):
         check(ranks)

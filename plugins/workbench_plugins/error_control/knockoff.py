@@ -42,7 +42,14 @@ class Knockoff(Controlling):
     def guarantee(self) -> wb.Guarantee:
         return wb.Guarantee("fdr", self.q)
 
+    @property
+    def fewest(self) -> int:
+        """The smallest selection, other than none, whose estimated false discovery rate can be q."""
+        return math.ceil(round(1 / self.q, 9))
+
     def refuses(self, data: wb.Data) -> str | None:
+        if data.p < self.fewest:
+            return f"at q = {self.q:g} it selects nothing from under {self.fewest} columns; raise q, or try bh"
         if data.p > MOST_COLUMNS:
             return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
         return super().refuses(data) or self.then.obstacle(data)
@@ -65,8 +72,7 @@ class Knockoff(Controlling):
             p_values[free], notices = q_values(scores[free]), (*notices, assumption)
         chosen = (p_values <= self.q).nonzero()[0]
         if not len(chosen):
-            fewest = math.ceil(round(1 / self.q, 9))
-            notices += (f"At q = {self.q:g}, the filter selects nothing unless it finds {fewest} columns.",)
+            notices += (f"At q = {self.q:g}, the filter selects nothing unless it finds {self.fewest} columns.",)
         return wb.Selection(support=np.r_[kept, chosen], scores=scores, p_values=p_values, notices=notices)
 
     def _copies(

@@ -42,7 +42,7 @@ def _picture(context: Context, metric: str, ranked: list[str]) -> Figure:
 
 
 def _sides(context: Context, headline: str) -> list[Block]:
-    """Both sides of the headline's trade-off, against the swept value that has the most points."""
+    """Both sides of the headline's trade-off, against the swept value that Trends opens with."""
     kind = context.metrics[headline].measures
     infos = [
         context.metrics[metric] for metric in context.directed if context.metrics[metric].measures == kind
@@ -50,14 +50,9 @@ def _sides(context: Context, headline: str) -> list[Block]:
     # A metric with a promised level goes first, so that it is the one to stand for its side.
     pairs = opposed(sorted(infos, key=lambda info: not context.analysis.levels[info.label]))
     metrics = pairs[0][::-1] if pairs else (headline,)
-    points = {x: sum(len(line.labels) for line in context.design.sweeps(x)) for x in context.axes}
     charts = []
     for metric in metrics:
-        lines = (
-            trend(context, metric, context.stat(metric), max(points, key=points.__getitem__))
-            if points
-            else []
-        )
+        lines = trend(context, metric, context.stat(metric), context.axes[0]) if context.axes else []
         charts += lines or [_picture(context, metric, [])]
     single_panels = all("heading" not in chart.data.columns for chart in charts if chart.data is not None)
     return [SideBySide(charts)] if single_panels and len(charts) > 1 else [*charts]
