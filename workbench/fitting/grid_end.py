@@ -51,7 +51,8 @@ def shortfall(
         >>> path.measures["shortfall"] = wb.shortfall(wb.prepare(data), path, np.ones(data.p))
     """
     # A copy without measures, or the path would refer to itself and keep its data from being freed.
-    bare = path.replace(measures=None)
+    bare = object.__new__(Path)
+    vars(bare).update(vars(path), measures={})
     return partial(_shortfall, problem, bare, weights, at_most_lambda, unshrunk, dimensions, gradient_sizes)
 
 

@@ -49,7 +49,7 @@ class Knockoff(Controlling):
 
     def refuses(self, data: wb.Data) -> str | None:
         if data.p < self.fewest:
-            return f"at q = {self.q:g} it selects nothing from under {self.fewest} columns; raise q, or try bh"
+            return f"at this q it selects nothing from under {self.fewest} columns; raise q, or try bh"
         if data.p > MOST_COLUMNS:
             return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
         return super().refuses(data) or self.then.obstacle(data)
@@ -72,7 +72,7 @@ class Knockoff(Controlling):
             p_values[free], notices = q_values(scores[free]), (*notices, assumption)
         chosen = (p_values <= self.q).nonzero()[0]
         if not len(chosen):
-            notices += (f"At q = {self.q:g}, the filter selects nothing unless it finds {self.fewest} columns.",)
+            notices += (f"At this q, the filter selects nothing unless it finds {self.fewest} columns.",)
         return wb.Selection(support=np.r_[kept, chosen], scores=scores, p_values=p_values, notices=notices)
 
     def _copies(

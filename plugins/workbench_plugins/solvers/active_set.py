@@ -42,9 +42,15 @@ class ActiveSet(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        for task, solution in zip(tasks, self._solve_all(penalty, tasks), strict=True):
-            stalled = task.by_curvature and not penalty.shape.jumps and not solution.converged.all()
-            yield finish(penalty, task, solution) if stalled else solution
+        solutions = self._solve_all(penalty, tasks)
+        if penalty.shape.convex or penalty.shape.jumps:
+            return solutions
+        return (
+            finish(penalty, task, solution)
+            if task.by_curvature and not solution.converged.all()
+            else solution
+            for task, solution in zip(tasks, solutions, strict=True)
+        )
 
     def _solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
         assert isinstance(penalty, wb.PiecewisePenalty)
