@@ -50,7 +50,7 @@ def test_a_bundled_study_can_be_copied_changed_and_run(workbench):
     assert {path.name for path in folder.iterdir()} >= OUTPUTS
     results = wb.load(folder)
     assert_frame_equal(pl.read_parquet(folder / "results.parquet"), results.frame)
-    assert pl.read_csv(folder / "summary.csv").height == results.summary().height == 3 * 9 * 5
+    assert pl.read_csv(folder / "summary.csv").height == results.summary().height == 3 * 9 * 6
 
 
 def test_a_file_is_compared_and_its_final_fit_replayed_after_a_move(workbench, tmp_path, monkeypatch):
