@@ -89,22 +89,10 @@ def _as_given(found: Selection, data: Data) -> Path:
 
 
 def _best_intercept(data: Data, eta: FloatArray) -> float:
-    from scipy.optimize import brentq
-
-    problem = prepare(data, standardize=False)
-    centre = float(problem.weights @ eta)
-    if data.family.is_least_squares:
-        return problem.y_mean - centre
-    if not data.family.has_intercept:
-        return 0.0
-    # With every row's predictor below the empty model's, the residuals are positive; above it, negative.
-    low, high = problem.null_intercept - eta.max() - 1, problem.null_intercept - eta.min() + 1
-
-    def slope(level: float) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.nan_to_num(problem.weights @ problem.neg_gradient(eta + level)))
-
-    return float(brentq(slope, low, high, maxiter=2000)) if slope(low) > 0 > slope(high) else -centre
+    """That of the empty model, with ``eta`` as part of the offset."""
+    loss = data.loss
+    with np.errstate(over="ignore"):
+        return data.family.bind(data.y, loss.weights, data.status, loss.with_offset(eta)).null_intercept()
 
 
 def _unpenalised(problem: Problem, columns: IntArray) -> Solution | None:

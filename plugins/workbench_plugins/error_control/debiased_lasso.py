@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Testing
-from workbench_plugins.error_control.nodewise import MOST_COLUMNS, nodewise
+from workbench_plugins.error_control.nodewise import nodewise, too_wide
 from workbench_plugins.error_control.wald import Estimates, dispersion, wald
 
 
@@ -28,9 +28,7 @@ class DebiasedLasso(Testing):
         return wb.Guarantee("fwer", self.alpha)
 
     def refuses(self, data: wb.Data) -> str | None:
-        if data.p > MOST_COLUMNS:
-            return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
-        return super().refuses(data) or self.init.obstacle(data)
+        return too_wide(data) or super().refuses(data) or self.init.obstacle(data)
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)

@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control import constructions
 from workbench_plugins.error_control.base import Controlling, Level
-from workbench_plugins.error_control.nodewise import MOST_COLUMNS, nodewise
+from workbench_plugins.error_control.nodewise import nodewise, too_wide
 from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
 from workbench_plugins.metrics.ranking import entry_scores
 
@@ -50,9 +50,7 @@ class Knockoff(Controlling):
     def refuses(self, data: wb.Data) -> str | None:
         if data.p < self.fewest:
             return f"at this q it selects nothing from under {self.fewest} columns; raise q, or try bh"
-        if data.p > MOST_COLUMNS:
-            return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
-        return super().refuses(data) or self.then.obstacle(data)
+        return too_wide(data) or super().refuses(data) or self.then.obstacle(data)
 
     def warm_up(self) -> None:
         nodewise(np.ones((1, 1)), 2)

@@ -14,6 +14,12 @@ LASSO_PIECES = np.array([[[0.0, 0.0, 0.0]], [[0.0, 1.0, 0.0]]])
 ROUNDS = 3
 
 
+def too_wide(data: wb.Data) -> str | None:
+    if data.p > MOST_COLUMNS:
+        return f"it takes at most {MOST_COLUMNS:,} columns, not {data.p:,}; try multi_split"
+    return None
+
+
 def nodewise(gram: wb.FloatArray, n: int, *, earlier_only: bool = False) -> wb.FloatArray:
     """A row of coefficients for each column of a correlation matrix, on all others or on those before it."""
     p = len(gram)
