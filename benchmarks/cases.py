@@ -16,6 +16,10 @@ SHAPES = {
     "tall": (10_000, 200, 0.5),
     "wide": (200, 5_000, 0.5),
     "ultra": (800, 20_000, 0.5),
+    "80x10": (80, 10, 0.5),
+    "110x100": (110, 100, 0.5),
+    "3000x150": (3_000, 150, 0.5),
+    "150x3000": (150, 3_000, 0.5),
 }
 # penalty, family, whether cross-validated
 JOBS = {
@@ -25,6 +29,9 @@ JOBS = {
     "elastic_net_cv": ("elastic_net", "gaussian", True),
     "ridge_cv": ("ridge", "gaussian", True),
     "logistic_cv": ("lasso", "binomial", True),
+    "logistic_elastic_net_cv": ("elastic_net", "binomial", True),
+    "logistic_ridge_cv": ("ridge", "binomial", True),
+    "poisson_cv": ("lasso", "poisson", True),
     "group_lasso_cv": ("group_lasso", "gaussian", True),
     "cox_cv": ("lasso", "cox", True),
 }
@@ -75,6 +82,9 @@ def make_case(shape: str, job: str) -> Case:
     penalty, family, cross_validated = JOBS[job]
     if family == "binomial":
         y = (y > 0).astype(float)
+    if family == "poisson":
+        # Counts with a mean of about 2, of which a quarter are 0.
+        y = np.random.default_rng(3).poisson(np.exp(0.5 + 0.7 * y / y.std())).astype(float)
     status = None
     if family == "cox":
         y, status = Cox().sample_censored(y / y.std(), CENSORING, np.random.default_rng(3))

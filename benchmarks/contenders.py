@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import workbench as wb
-from benchmarks.cases import Case
+from benchmarks.cases import JOBS, Case
 from benchmarks.timing import timed
 from workbench import specs
 from workbench.api.single import FitOptions
@@ -14,7 +14,9 @@ from workbench.api.single import FitOptions
 HERE = Path(__file__).parent
 LASSO_JOBS = ("lasso_path", "lasso_cv")
 PEER_JOBS = {
-    "glmnet": (*LASSO_JOBS, "elastic_net_cv", "ridge_cv", "logistic_cv", "cox_cv"),
+    "glmnet": tuple(
+        job for job, (penalty, *_) in JOBS.items() if penalty in ("lasso", "elastic_net", "ridge")
+    ),
     "ncvreg": ("scad_cv",),
     "scikit-learn": LASSO_JOBS,
     "adelie": (*LASSO_JOBS, "group_lasso_cv"),

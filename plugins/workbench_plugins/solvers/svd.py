@@ -5,7 +5,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.dual import has_ridge_term
-from workbench_plugins.solvers.working_set import NewtonSet, is_compiled
+from workbench_plugins.solvers.likelihood_ridge import likelihood_ridge
+from workbench_plugins.solvers.working_set import is_compiled
 
 RANK_CUTOFF = 1e-13
 
@@ -39,7 +40,7 @@ class Svd(wb.Solver):
             solve, intercepts = _tall if len(columns) <= problem.n else _wide, None
             values, worst = solve(problem, columns, weights, pieces[1, 0, 2] * task.lambdas)
         else:
-            values, intercepts, worst = _likelihood(problem, columns, weights, task.lambdas, pieces)
+            values, intercepts, worst = likelihood_ridge(problem, columns, weights, task.lambdas, pieces)
         converged = worst <= wb.TOLERANCE * problem.gradient_scale
         if converged.all():
             return wb.Solution(columns, values, converged, intercepts)
@@ -110,36 +111,3 @@ def _wide(
     if np.linalg.norm(mismatch, axis=1).max() * reach < wb.TOLERANCE * problem.gradient_scale:
         return values, np.zeros(len(ridge))
     return values, _worst(problem, columns, mismatch @ design * np.sqrt(weights))
-
-
-def _likelihood(
-    problem: wb.Problem,
-    columns: wb.IntArray,
-    weights: wb.FloatArray,
-    lambdas: wb.FloatArray,
-    pieces: wb.FloatArray,
-) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
-    """The ridge penalty is the same in any rotation, so Newton's method runs on principal components."""
-    free, design = weights == 0, problem.columns(columns)
-    scale = weights[~free] ** -0.5
-    shrunk = design[:, ~free] * scale
-    if shrunk.shape[1] > problem.n:
-        eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
-        scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
-    else:
-        rotation = _spectrum(shrunk.T @ shrunk)[1].T
-        scores = shrunk @ rotation.T
-    count = len(rotation)
-    working = NewtonSet(problem, pieces)
-    working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
-    working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
-    solution = working.solve(lambdas, (working.columns < count).astype(float))
-    rotated, intercepts = solution.values, solution.intercepts
-    assert intercepts is not None
-    values = np.empty((len(lambdas), len(columns)))
-    values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
-    # The rotation leaves out the faintest directions, so convergence is judged on the columns themselves.
-    residuals = working.residuals(solution) * problem.weights
-    left = residuals @ design - pieces[1, 0, 2] * lambdas[:, None] * weights * values
-    off_centre = np.abs(residuals.sum(axis=1)) * problem.intercept_strictness
-    return values, intercepts, np.maximum(_worst(problem, columns, left), off_centre)

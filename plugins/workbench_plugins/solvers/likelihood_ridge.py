@@ -1,0 +1,48 @@
+"""A ridge path of a logistic, Poisson or Cox loss."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.working_set import NewtonSet
+
+RANK_CUTOFF = 1e-13
+
+
+def _spectrum(matrix: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
+    eigenvalues, vectors = np.linalg.eigh(matrix)
+    first = eigenvalues.searchsorted(RANK_CUTOFF * eigenvalues[-1], "right") if len(matrix) else 0
+    return eigenvalues[first:], vectors[:, first:]
+
+
+def likelihood_ridge(
+    problem: wb.Problem,
+    columns: wb.IntArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    pieces: wb.FloatArray,
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
+    """The ridge penalty is the same in any rotation, so Newton's method runs on principal components."""
+    free, design = weights == 0, problem.columns(columns)
+    scale = weights[~free] ** -0.5
+    shrunk = design[:, ~free] * scale
+    if shrunk.shape[1] > problem.n:
+        eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
+        scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
+    else:
+        rotation = _spectrum(shrunk.T @ shrunk)[1].T
+        scores = shrunk @ rotation.T
+    count = len(rotation)
+    working = NewtonSet(problem, pieces)
+    working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
+    working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
+    solution = working.solve(lambdas, (working.columns < count).astype(float))
+    rotated, intercepts = solution.values, solution.intercepts
+    assert intercepts is not None
+    values = np.empty((len(lambdas), len(columns)))
+    values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
+    # The rotation leaves out the faintest directions, so convergence is judged on the columns themselves.
+    residuals = working.residuals(solution) * problem.weights
+    left = residuals @ design - pieces[1, 0, 2] * lambdas[:, None] * weights * values
+    off_centre = np.abs(residuals.sum(axis=1)) * problem.intercept_strictness
+    worst = (np.abs(left) * problem.strictness[columns]).max(axis=1, initial=0)
+    return values, intercepts, np.maximum(worst, off_centre)
