@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from workbench import registry, specs
 from workbench.contracts import checks
+from workbench.contracts.arrays import is_falling
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.fit import Fit
@@ -84,7 +85,7 @@ def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fit
         >>> fit.selected, fit.lam, fit.predict(X)
     """
     resolved, data, rng, grid = set_up(X, y, method, options)
-    if grid is not None and (grid["lam"][1:] >= grid["lam"][:-1]).any():
+    if grid is not None and not is_falling(grid["lam"]):
         # Tuners expect candidates from the simplest model to the most complex.
         grid = {"lam": np.unique(grid["lam"])[::-1]}
     if reason := resolved.why_not(data):

@@ -23,3 +23,22 @@ def read_only(array: AnyArray) -> AnyArray:
 @lru_cache(maxsize=8)
 def ones(length: int) -> FloatArray:
     return read_only(np.ones(length))
+
+
+@lru_cache(maxsize=8)
+def indices(length: int) -> IntArray:
+    return read_only(np.arange(length))
+
+
+def largest(values: FloatArray) -> float:
+    """``values.max()``, which takes three times as long on a short vector. 0 if there are none."""
+    return values.item(values.argmax()) if values.size else 0.0
+
+
+def is_finite(values: FloatArray) -> bool:
+    """One product nearly always settles it, with no temporary array."""
+    return bool(np.vdot(values, values) < np.inf or np.isfinite(values).all())
+
+
+def is_falling(values: FloatArray) -> bool:
+    return not np.count_nonzero(values[1:] >= values[:-1])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts import checks, deviance, labels, splits
-from workbench.contracts.arrays import FloatArray, IntArray, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import BoundLoss, Loss
@@ -398,9 +398,26 @@ class Data:
         """
         return deviance.of_fold(path, self.rows, fold.train.rows, fold.test)
 
+    def fold_deviances(
+        self, paths: Iterable[Path], folds: Sequence[Fold]
+    ) -> tuple[Sequence[FloatArray] | FloatArray, Sequence[BoolArray] | BoolArray]:
+        """``fold_deviance`` and the path's ``converged`` for each fold. Small folds are scored together.
+
+        Args:
+            paths: one for each fold, as ``Method.paths`` gives them.
+            folds: the ``folds`` of these data.
+
+        Example:
+            >>> folds = data.folds(5)
+            >>> paths = (wb.path(fold.train.X, fold.train.y, lambdas=[1, 0.1]) for fold in folds)
+            >>> totals, converged = data.fold_deviances(paths, folds)
+        """
+        trainings, tests = [fold.train.rows for fold in folds], [fold.test for fold in folds]
+        return deviance.of_folds(paths, self.rows, trainings, tests)
+
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)
-        copy.__dict__ = {**self.__dict__, **changes}
+        copy.__dict__ = self.__dict__ | changes
         return copy
 
     def __repr__(self) -> str:

@@ -1,29 +1,100 @@
 """The deviance of every candidate of a path, on rows that may have a status or an offset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.loss import linear_predictor
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices
+from workbench.contracts.family import Family
+from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
 from workbench.contracts.rows import Rows
+from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
 
 CELLS_AT_ONCE = 200_000
 FEWEST_CANDIDATES = 8
+ROWS_AT_ONCE = 2048
 
 
 def on_rows(path: Path, rows: Rows, training: Rows) -> FloatArray:
     """The total on ``rows``, whose missing cells are filled from ``training``."""
-    return _by_candidates(path, rows, training, lambda eta: _total(rows, eta))
+    if not _is_sum_over_rows(rows.family):
+        return _by_candidates(path, rows, training, lambda eta: _total(rows, eta))
+    if len(rows.y) <= ROWS_AT_ONCE:
+        return _total(rows, _all_at_once(path, rows, training))
+    blocks = np.array_split(np.arange(len(rows.y)), len(rows.y) // ROWS_AT_ONCE + 1)
+    return np.asarray(np.sum([on_rows(path, rows.subset(block, 0), training) for block in blocks], axis=0))
+
+
+def _is_sum_over_rows(family: Loss) -> bool:
+    return type(family).held_out is Family.held_out and type(family).bind is Loss.bind
+
+
+def of_folds(
+    paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
+) -> tuple[Sequence[FloatArray] | FloatArray, Sequence[BoolArray] | BoolArray]:
+    """``of_fold`` for each fold, and whether each of its candidates converged."""
+    cells = len(tests) * max(rows.source.shape[1], *map(len, tests))
+    if _is_sum_over_rows(rows.family) and not (isinstance(paths, StackedPaths) and not paths.taken):
+        rest = iter(paths)
+        first = next(rest)
+        paths = chain([first], rest)
+        if cells * len(first) <= MOST_CELLS:
+            paths = list(paths)
+            if all(len(path) == len(first) for path in paths):
+                paths = StackedPaths.of(paths)
+    if (
+        isinstance(paths, StackedPaths)
+        and _is_sum_over_rows(rows.family)
+        and len(paths.coefs) == len(tests)
+        and cells * max(paths.coefs.shape[1:]) <= MOST_CELLS
+    ):
+        return _of_stack(paths, rows, trainings, tests), paths.converged
+    totals, converged = [], []
+    for path, training, test in zip(paths, trainings, tests, strict=True):
+        totals.append(of_fold(path, rows, training, test))
+        converged.append(path.converged)
+    return totals, converged
+
+
+def _of_stack(
+    paths: StackedPaths, rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
+) -> FloatArray:
+    sizes, test = [len(test) for test in tests], np.concatenate(tests)
+    shape, padding = (len(tests), max(sizes)), None
+    if min(sizes) < shape[1]:
+        # A smaller fold is padded with rows that count for nothing.
+        padding = (indices(shape[1]) >= np.array(sizes)[:, None]).ravel()
+        test = test[(~padding).cumsum() - 1]
+    cells, own = rows.source.take(test, axis=0).reshape(*shape, -1), _places(rows, test)
+    if rows.incomplete:
+        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
+    eta = cells @ paths.coefs.mT
+    eta += paths.intercepts[:, None]
+    eta = eta.reshape(len(test), -1)
+    if rows.offset is not None:
+        eta += rows.offset[own, None]
+    assert isinstance(rows.family, Family)
+    each = rows.family.deviance(rows.y[own], eta.T).T
+    if rows.weights is not None:
+        each = each * rows.weights[own, None]
+    if padding is not None:
+        each[padding] = 0
+    return np.asarray(np.add.reduce(each.reshape(*shape, -1), axis=1))
+
+
+def _places(rows: Rows, index: IntArray) -> IntArray:
+    """Where some rows of the shared matrix lie among ``rows``."""
+    return index if rows.index is None else rows.index.searchsorted(index)
 
 
 def of_fold(path: Path, rows: Rows, training: Rows, test: IntArray) -> FloatArray:
     """The total on the ``test`` rows of the shared matrix, which are among ``rows``."""
+    if _is_sum_over_rows(rows.family) or training.loss().scores_rows_alone:
+        return on_rows(path, rows.subset(_places(rows, test), 0), training)
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
     assert training.index is not None
-    if training.loss().scores_rows_alone:
-        return on_rows(path, rows.subset(np.isin(index, test).nonzero()[0], 0), training)
     # Verweij and van Houwelingen's score. Folds in time leave the later rows out of both terms.
     if len(test) + len(training.index) < len(index):
         rows = rows.subset(np.isin(index, np.r_[training.index, test]).nonzero()[0], 0)
@@ -39,14 +110,17 @@ def _total(rows: Rows, eta: FloatArray) -> FloatArray:
     return rows.total_weight * rows.loss().deviance(eta)
 
 
+def _all_at_once(path: Path, rows: Rows, training: Rows) -> FloatArray:
+    return path.linear_predictor(training.fill(rows.cells()) if rows.incomplete else rows.cells()).T
+
+
 def _by_candidates(
     path: Path, rows: Rows, training: Rows, score: Callable[[FloatArray], FloatArray]
 ) -> FloatArray:
     """A few candidates and rows at a time, so that neither X nor the path's predictions are held whole."""
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
     if len(index) * (len(path) + path.p) <= CELLS_AT_ONCE:
-        cells = training.fill(rows.cells()) if rows.incomplete else rows.cells()
-        return score(path.linear_predictor(cells).T)
+        return score(_all_at_once(path, rows, training))
     candidates = max(CELLS_AT_ONCE // len(index), FEWEST_CANDIDATES)
     scores = []
     for first in range(0, len(path), candidates):

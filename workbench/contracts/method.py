@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.contracts.arrays import FloatArray, largest
 from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable, UsageError
@@ -137,9 +137,9 @@ class Method(Component):
 
     def why_not(self, data: Data) -> str | None:
         """``obstacle``, together with its tuner's refusal and any need that the data do not meet."""
-        for need in sorted(self.all_needs() & WHERE_NEEDS_COME_FROM.keys()):
-            if getattr(data, need) is None:
-                return f"needs {WHERE_NEEDS_COME_FROM[need]}"
+        for need, source in WHERE_NEEDS_COME_FROM.items():
+            if getattr(data, need) is None and need in self.all_needs():
+                return f"needs {source}"
         if (reason := self.obstacle(data)) or not (self.tune and self.tunable):
             return reason
         return self.tune.refuses(data) or self.tune.unsupported(data.features & ROW_FEATURES)
@@ -206,10 +206,10 @@ def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, gr
 
 
 def _at_small_end(path: Path, index: int) -> bool:
-    if path.lambdas is None or not path.values[index].any():
+    if (lambdas := path.lambdas) is None:
         return False
-    lambdas = path.lambdas[path.branch(index)]
-    if not 0 < path.lambdas[index] == lambdas.min() < lambdas.max():
+    lam, branch = lambdas.item(index), lambdas if len(path.params) == 1 else lambdas[path.branch(index)]
+    if not (0 < lam == branch.item(branch.argmin()) < largest(branch) and path.values[index].any()):
         return False
     shortfall = path.measure("shortfall")
     return shortfall is None or bool(shortfall[index] > 1)

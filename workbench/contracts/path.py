@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, is_finite
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.selection import Selection
 
@@ -260,7 +260,7 @@ class Path:
         for name, column in self.params.items():
             if column.shape != (count,):
                 return f"values of {name!r} of shape {column.shape} for {count} candidates"
-        if not (np.isfinite(self.values).all() and np.isfinite(self.intercepts).all()):
+        if not (is_finite(self.values) and is_finite(self.intercepts)):
             return "NaN or infinite coefficients"
         return None
 

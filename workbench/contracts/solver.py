@@ -43,6 +43,13 @@ class Task(NamedTuple):
         """For each column, what the penalty's slope must match to hold it at zero."""
         return abs(neg_gradient)
 
+    def at(self, lambdas: FloatArray) -> Task:
+        """The same task for other lambdas."""
+        task = tuple.__new__(type(self), (self.problem, lambdas, self.weights))
+        if type(self) is not Task:
+            vars(task).update(vars(self))
+        return task
+
 
 class RescaledTask(Task):
     """A task for a non-convex penalty beyond least squares. Only a solver that supports it is given one."""

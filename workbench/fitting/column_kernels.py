@@ -179,27 +179,6 @@ def small_gram(
 
 
 @kernel
-def unscale(
-    values: FloatArray,
-    columns: IntArray,
-    mean: FloatArray,
-    inverse_scale: FloatArray,
-    y_scale: float,
-    level: float,
-) -> tuple[FloatArray, FloatArray]:
-    """Coefficients in original units, and the intercepts that predict ``level`` at the mean of X."""
-    _check_range(columns, len(mean))
-    coefs, intercepts = np.empty(values.shape), np.empty(len(values))
-    for row in range(len(values)):
-        shift = 0.0
-        for k in range(len(columns)):
-            coefs[row, k] = values[row, k] * (inverse_scale[columns[k]] * y_scale)
-            shift += coefs[row, k] * mean[columns[k]]
-        intercepts[row] = level - shift
-    return coefs, intercepts
-
-
-@kernel
 def gather(
     X: FloatArray, index: IntArray, columns: IntArray, mean: FloatArray, inverse_scale: FloatArray
 ) -> FloatArray:

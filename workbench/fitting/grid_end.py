@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, largest
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Measure, Path
 from workbench.contracts.problem import Problem
@@ -52,7 +52,7 @@ def shortfall(
     """
     # A copy without measures, or the path would refer to itself and keep its data from being freed.
     bare = object.__new__(Path)
-    vars(bare).update(vars(path), measures={})
+    bare.__dict__ = path.__dict__ | {"measures": {}}
     return partial(_shortfall, problem, bare, weights, at_most_lambda, unshrunk, dimensions, gradient_sizes)
 
 
@@ -66,22 +66,31 @@ def _shortfall(
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> FloatArray:
     lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
-    smallest, usable = float(lambdas.min()), weights < np.inf
+    smallest, usable = lambdas.item(lambdas.argmin()), weights < np.inf
     if not (smallest and problem.gradient_scale):
         return np.zeros(len(path))
     p = int(np.count_nonzero(usable))
-    sizes = path.sizes.astype(float) if dimensions is None else dimensions()
     # About as many columns as events can put survival times in order.
     room = problem.bound_loss.sample_size if problem.family.is_censored else n
-    useful = np.ones(len(path), dtype=bool)
-    if p >= room - 1:
-        useful = ~_fits_noise(lambdas, room - sizes, room, p, unshrunk)
-    limits = np.where(usable, weights * (smallest / problem.y_scale) if at_most_lambda else np.inf, 0.0)
-    last = lambdas == smallest
-    rows = (last & useful).nonzero()[0].tolist()
-    factors = (_standing_out(problem, path, row, sizes[row], limits, n, gradient_sizes) for row in rows)
-    factor = max(factors, default=0.0)
-    return np.where(useful, np.where(last, factor, max(factor, 1.0) / smallest * lambdas), 0.0)
+    sizes = None if dimensions is None else dimensions()
+    last, noise = lambdas == smallest, None
+    if sizes is None and (p >= room - 1 or path.selections is not None):
+        sizes = path.sizes.astype(float)
+    if sizes is not None and p >= room - 1:
+        noise = _fits_noise(lambdas, room - sizes, room, p, unshrunk)
+        last &= ~noise
+    limits = weights * (smallest / problem.y_scale) if at_most_lambda else None
+    if p < len(usable):
+        limits = np.where(usable, np.inf if limits is None else limits, 0.0)
+    factor = 0.0
+    for row in last.nonzero()[0].tolist():
+        size = np.count_nonzero(path.values[row]) if sizes is None else sizes[row]
+        factor = max(factor, _standing_out(problem, path, row, size, limits, n, gradient_sizes))
+    factors = max(factor, 1.0) / smallest * lambdas
+    factors[last] = factor
+    if noise is not None:
+        factors[noise] = 0.0
+    return factors
 
 
 def _fits_noise(
@@ -104,19 +113,20 @@ def _standing_out(
     path: Path,
     row: int,
     size: float,
-    limits: FloatArray,
+    limits: FloatArray | None,
     n: int,
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> float:
     """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
-    family, selected = problem.family, path.values[row].nonzero()[0]
-    columns, coefs = path.columns[selected], path.values[row, selected]
+    family, columns, coefs = problem.family, path.columns, path.values[row]
+    if np.count_nonzero(coefs) < len(coefs):
+        columns, coefs = columns[coefs != 0], coefs[coefs != 0]
     b = coefs * problem.x_scale[columns] / problem.y_scale
-    total = problem.weights @ np.square(problem.y)
     if family.is_least_squares and problem.has_full_gram:
-        gradient = problem.correlations - b @ problem.full_gram[columns]
+        total = float(problem.weights.dot(np.square(problem.y)))
+        gradient = problem.correlations - b.dot(problem.full_gram.take(columns, axis=0))
         # Rounding can cancel the residuals of a nearly exact fit.
-        variance = max(total - b @ (problem.correlations + gradient)[columns], 1e-16 * total)
+        variance = max(total - b.dot((problem.correlations + gradient)[columns]), 1e-16 * total)
     else:
         level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
         eta = linear_predictor(problem.columns(columns), b, level)
@@ -124,13 +134,13 @@ def _standing_out(
             return 0.0
         residuals = problem.neg_gradient(eta)
         gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
-    held_back = np.minimum(gradient_sizes(gradient), limits)
-    if not (held_back * problem.strictness).max() > 2 * TOLERANCE * problem.gradient_scale:
+    held_back = gradient_sizes(gradient) if limits is None else np.minimum(gradient_sizes(gradient), limits)
+    if not largest(held_back * problem.strictness) > 2 * TOLERANCE * problem.gradient_scale:
         return 0.0
     # With few rows to spare, a given gradient moves the coefficients further.
     room = min(max(1 - size / n, 1 - FULL) / (1 - CROWDED), 1.0)
     error = math.sqrt(variance * room / n)
-    return float((held_back / np.where(problem.varies, problem.spread, 1.0)).max()) / (NEGLIGIBLE * error)
+    return largest(held_back / (problem.spread + ~problem.varies)) / (NEGLIGIBLE * error)
 
 
 def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: float) -> bool:

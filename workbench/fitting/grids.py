@@ -1,10 +1,11 @@
 """Where a penalty's lambda grid starts and ends, derived from its formula."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray, read_only
+from workbench.contracts.arrays import FloatArray, IntArray, largest, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
 from workbench.contracts.solver import Task
@@ -15,6 +16,9 @@ LARGEST_STEP = 0.93
 SMALLEST_RUNG = 1e-6
 NEARLY_NULL = 0.01
 NEARLY_FREE_TALL, NEARLY_FREE_WIDE = 1e-4, 1e-3
+
+Ladder = tuple[FloatArray, IntArray | slice | None]
+"""The lambdas to solve at, and where the wanted ones lie among them; None if all are wanted."""
 
 
 @lru_cache(maxsize=16)
@@ -29,7 +33,7 @@ def log_spaced(top: float, ratio: float, count: int) -> FloatArray:
 def gradient_at_start(task: Task) -> FloatArray:
     """The size of each penalised column's gradient once the unpenalised columns are fitted; else 0."""
     problem, _, weights = task
-    if weights.all():
+    if np.count_nonzero(weights) == len(weights):
         return task.gradient_sizes(problem.correlations) * (weights < np.inf)
     start = refit(problem, (weights == 0).nonzero()[0])
     gradient_size = task.gradient_sizes(
@@ -49,11 +53,14 @@ def _null_curvature(task: Task) -> FloatArray:
 
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
-    weights, gradient_size = task.weights, gradient_at_start(task)
+    weights = task.weights
     if penalty.entry_rate is not None:
-        return (
-            share * float((gradient_size / np.maximum(weights, 1e-300)).max(initial=0)) / penalty.entry_rate
-        )
+        if np.count_nonzero(weights) == len(weights):
+            gradient_size = task.gradient_sizes(task.problem.correlations)
+        else:
+            gradient_size = gradient_at_start(task)
+        return share * largest(gradient_size / np.maximum(weights, 1e-300)) / penalty.entry_rate
+    gradient_size = gradient_at_start(task)
     live = gradient_size.nonzero()[0]
     curvature = _null_curvature(task)[live]
     octaves = np.floor(np.log2(curvature) + 1e-6)
@@ -97,18 +104,23 @@ def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     return top, bottom
 
 
-def small_steps(lambdas: FloatArray, top: float) -> tuple[FloatArray, IntArray | slice]:
-    """Falling lambdas with rungs added from ``top`` and across gaps, and where the given ones now lie."""
-    floor = SMALLEST_RUNG * top
-    above = np.concatenate([[max(top, lambdas[0])], lambdas[:-1]])
-    gaps = (np.maximum(lambdas, floor) < LARGEST_STEP * above).nonzero()[0]
-    if not len(gaps) or not floor:
-        return lambdas, slice(None)
-    added = np.zeros(len(lambdas), dtype=np.intp)
-    parts, done = [], 0
-    for gap in gaps.tolist():
-        low = max(lambdas[gap], floor)
-        added[gap] = np.log(low / above[gap]) / np.log(LARGEST_STEP)
-        parts += [lambdas[done:gap], low / LARGEST_STEP ** np.arange(added[gap], 0, -1)]
-        done = gap
-    return np.concatenate([*parts, lambdas[done:]]), np.arange(len(lambdas)) + added.cumsum()
+def small_steps(lambdas: FloatArray, tops: list[float]) -> list[Ladder]:
+    """For each top, falling lambdas with rungs added from there and across gaps."""
+    gaps = [0, *((lambdas[1:] < LARGEST_STEP * lambdas[:-1]).nonzero()[0] + 1).tolist()]
+    return [_ladder(lambdas, gaps, top) for top in tops]
+
+
+def _ladder(lambdas: FloatArray, gaps: list[int], top: float) -> Ladder:
+    floor, rungs = SMALLEST_RUNG * top, {}
+    for gap in gaps if floor else ():
+        low, above = max(lambdas.item(gap), floor), lambdas.item(gap - 1) if gap else top
+        if low < LARGEST_STEP * above:
+            count = int(math.log(low / above) / math.log(LARGEST_STEP))
+            rungs[gap] = [low / LARGEST_STEP**step for step in range(count, 0, -1)]
+    if not rungs:
+        return lambdas, None
+    if rungs.keys() == {0}:
+        return np.concatenate([rungs[0], lambdas]), slice(len(rungs[0]), None)
+    places = np.repeat(list(rungs), [len(added) for added in rungs.values()])
+    given = np.arange(len(lambdas))
+    return np.insert(lambdas, places, np.concatenate([*rungs.values()])), given + places.searchsorted(given, "right")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.contracts.arrays import FloatArray, largest
 from workbench.contracts.component import Range
 from workbench.contracts.data import Data
 from workbench.contracts.method import Method
@@ -107,4 +107,4 @@ class LambdaMethod(Method):
 
 def _last_shortfall(path: Path) -> float:
     lambdas = path.params["lam"]
-    return float(np.asarray(path.measure("shortfall"))[lambdas == lambdas.min()].max())
+    return largest(np.asarray(path.measure("shortfall"))[lambdas == lambdas[lambdas.argmin()]])

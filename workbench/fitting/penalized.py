@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.arrays import FloatArray, is_falling, is_finite
 from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
+from workbench.contracts.stacked_paths import MOST_CELLS
 from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
-from workbench.fitting.problem import prepare
+from workbench.fitting.problem import prepare, to_stacked_paths
 
 NO_LAMBDAS = np.zeros(0)
 
@@ -85,8 +86,16 @@ class Penalized(LambdaMethod):
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)
-        for task, solution in self._solve([self.task(data) for data in datasets], lambdas):
-            yield self._to_path(task, solution, lambdas)
+        solved = self._solve([self.task(data) for data in datasets], lambdas)
+        kinds = {(data.p, id(data.family)) for data in datasets}
+        if len(kinds) != 1 or len(datasets) * len(lambdas) * datasets[0].p > MOST_CELLS:
+            return (self._to_path(task, solution, lambdas) for task, solution in solved)
+        tasks, solutions = zip(*solved, strict=True)
+        if self.penalty.inflation(lambdas) is not None:
+            solutions = tuple(map(self._inflated, tasks, solutions))
+        stacked = to_stacked_paths([task.problem for task in tasks], solutions, {"lam": lambdas})
+        self._require_finite(stacked.coefs)
+        return stacked
 
     def task(self, data: Data) -> Task:
         """What the solver is given for these data, with no lambdas yet."""
@@ -116,29 +125,27 @@ class Penalized(LambdaMethod):
         if reason := self.solver.refuses(self.penalty):
             raise NotApplicable(f"solver {self.solver.name!r} cannot take {self.name}: {reason}")
         falling, back = lambdas, None
-        if (lambdas[1:] >= lambdas[:-1]).any():
+        if not is_falling(lambdas):
             negated, back = np.unique(-lambdas, return_inverse=True)
             falling = -negated
-        tasks, wanted = [], []
-        for blank in blanks:
-            steps: IntArray | slice = slice(None)
-            rungs = falling
-            if not self.penalty.shape.convex:
-                # Each fold has its own ladder, or the other folds could steer it to another local minimum.
-                rungs, steps = grids.small_steps(falling, self._top(blank))
-            tasks.append(blank._replace(lambdas=rungs / blank.problem.y_scale))
-            wanted.append(steps if back is None else np.arange(len(rungs))[steps][back])
-
+        # Each fold has its own ladder, or the other folds could steer it to another local minimum.
+        ladders = (
+            [(falling, None)] * len(blanks)
+            if self.penalty.shape.convex
+            else grids.small_steps(falling, [self._top(blank) for blank in blanks])
+        )
+        tasks = [
+            blank.at(rungs / blank.problem.y_scale) for blank, (rungs, _) in zip(blanks, ladders, strict=True)
+        ]
         solutions = self.solver.solve_all(
             self.penalty, [task for task in tasks if task.problem.gradient_scale]
         )
-        for task, steps in zip(tasks, wanted, strict=True):
+        for task, (_, steps) in zip(tasks, ladders, strict=True):
             solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(task.lambdas))
             solution = _checked(solution, task, self.solver)
-            if isinstance(steps, slice):
-                yield task, solution
-            else:
-                yield task._replace(lambdas=task.lambdas[steps]), solution.rows(steps)
+            if back is not None:
+                steps = back if steps is None else np.arange(len(task.lambdas))[steps][back]
+            yield (task, solution) if steps is None else (task.at(task.lambdas[steps]), solution.rows(steps))
 
     def _top(self, task: Task) -> float:
         problem = task.problem
@@ -153,10 +160,10 @@ class Penalized(LambdaMethod):
         lambdas: FloatArray,
         notices: Sequence[str] = (),
     ) -> Path:
+        if self.penalty.inflation(lambdas) is not None:
+            solution = self._inflated(task, solution)
         columns, values, converged, intercepts = solution
-        if self.penalty.inflation(task.lambdas) is not None:
-            weights = np.nan_to_num(task.weights[columns], posinf=0.0)
-            values = values * np.asarray(self.penalty.inflation(task.lambdas[:, None] * weights))
+        self._require_finite(values)
         return task.problem.to_path(
             columns,
             values,
@@ -165,6 +172,16 @@ class Penalized(LambdaMethod):
             converged=converged,
             notices=notices,
         )
+
+    def _inflated(self, task: Task, solution: Solution) -> Solution:
+        weights = np.nan_to_num(task.weights[solution.columns], posinf=0.0)
+        factors = np.asarray(self.penalty.inflation(task.lambdas[:, None] * weights))
+        return solution._replace(values=solution.values * factors)
+
+    def _require_finite(self, values: FloatArray) -> None:
+        assert self.solver is not None
+        if not is_finite(values):
+            raise ContractError(f"solver {self.solver.name!r} returned NaN or infinite coefficients")
 
 
 def _empty(count: int) -> Solution:
@@ -177,7 +194,4 @@ def _checked(solution: object, task: Task, solver: Solver) -> Solution:
     expected = (len(task.lambdas), len(solution.columns))
     if solution.values.shape != expected or solution.converged.shape != expected[:1]:
         raise ContractError(f"solver {solver.name!r} returned shape {solution.values.shape}, not {expected}")
-    flat = solution.values.ravel()
-    if not flat.dot(flat) < np.inf:
-        raise ContractError(f"solver {solver.name!r} returned NaN or infinite coefficients")
     return solution

@@ -15,6 +15,8 @@ from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
 from workbench.contracts.shared_work import Cache, shared
+from workbench.contracts.solver import Solution
+from workbench.contracts.stacked_paths import StackedPaths, dense
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import MEAN, SPREAD, WITH_PROBE
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -280,18 +282,14 @@ class StandardizedProblem(Problem):
         measures: Mapping[str, Measure] | None = None,
         notices: Sequence[str] = (),
     ) -> Path:
-        values, columns = (
-            np.ascontiguousarray(values, dtype=float),
-            np.ascontiguousarray(columns, dtype=np.intp),
-        )
+        values, columns = np.asarray(values, dtype=float), np.asarray(columns, dtype=np.intp)
         if values.ndim != 2 or values.shape[1] != len(columns):
             raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
-        level = self.y_mean if self._least_squares else self.null_intercept if intercepts is None else 0.0
-        coefs, levels = kernels.unscale(values, columns, self.x_mean, self.inverse_scale, self.y_scale, level)
-        if not self.family.has_intercept:
-            levels[:] = 0
-        elif intercepts is not None and not self._least_squares:
-            levels += intercepts
+        coefs = np.multiply(values, self.inverse_scale[columns] * self.y_scale, order="C")
+        if self.family.has_intercept:
+            levels = level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
+        else:
+            levels = np.zeros(len(coefs))
         return Path(
             coefs,
             levels,
@@ -302,3 +300,24 @@ class StandardizedProblem(Problem):
             measures=measures,
             notices=notices,
         )
+
+
+def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:
+    """The linear predictor at the mean of X, in the units of y, given a solution's intercepts."""
+    if problem.family.is_least_squares:
+        return problem.y_mean
+    return problem.null_intercept if intercepts is None else intercepts
+
+
+def to_stacked_paths(problems: Sequence[Problem], solutions: Sequence[Solution], params: Grid) -> StackedPaths:
+    """``to_path`` for problems of one family and width."""
+    coefs = dense([each.columns for each in solutions], [each.values for each in solutions], problems[0].p)
+    factors = np.array([problem.inverse_scale for problem in problems])
+    factors *= np.array([problem.y_scale for problem in problems])[:, None]
+    coefs *= factors[:, None]
+    levels = np.zeros(coefs.shape[:2])
+    if problems[0].family.has_intercept:
+        for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
+            levels[fold] = level_at_mean(problem, solution.intercepts)
+        levels -= (coefs @ np.array([problem.x_mean for problem in problems])[:, :, None])[:, :, 0]
+    return StackedPaths(coefs, levels, np.array([each.converged for each in solutions]), params)

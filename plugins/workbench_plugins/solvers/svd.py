@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from workbench_plugins.solvers.likelihood_ridge import likelihood_ridge
 from workbench_plugins.solvers.working_set import is_compiled
 
 RANK_CUTOFF = 1e-13
+CELLS_TOGETHER = 100_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,19 @@ class Svd(wb.Solver):
         return True
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
+        return next(self.solve_all(penalty, [task]))
+
+    def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
+        shapes = {(len(task.lambdas), task.problem.p) for task in tasks}
+        alike = len(shapes) == 1 and len(tasks) * tasks[0].problem.p * max(*shapes) <= CELLS_TOGETHER
+        for group in [tasks] if alike else ([task] for task in tasks):
+            if all(map(_is_tall_and_shrunk, group)):
+                for task, solution in zip(group, _tall_together(penalty, group), strict=True):
+                    yield solution or ActiveSet().solve(penalty, task)
+            else:
+                yield from (self._solve_alone(penalty, task) for task in group)
+
+    def _solve_alone(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         assert isinstance(penalty, wb.PiecewisePenalty)
         pieces, problem = penalty.affine_pieces, task.problem
         assert pieces is not None
@@ -48,16 +63,40 @@ class Svd(wb.Solver):
         return ActiveSet().solve(penalty, task)
 
 
-def _spectrum(matrix: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
-    eigenvalues, vectors = np.linalg.eigh(matrix)
-    first = eigenvalues.searchsorted(RANK_CUTOFF * eigenvalues[-1], "right") if len(matrix) else 0
-    return eigenvalues[first:], vectors[:, first:]
-
-
 def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray) -> wb.FloatArray:
-    """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge."""
-    eigenvalues, vectors = _spectrum(matrix)
-    return np.asarray((right @ vectors / (eigenvalues + ridge[:, None])) @ vectors.T)
+    """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge. All may be stacks."""
+    eigenvalues, vectors = np.linalg.eigh(matrix)
+    eigenvalues[eigenvalues <= RANK_CUTOFF * eigenvalues[..., -1:]] = np.inf
+    rotated = (vectors.mT @ right[..., None]) / (eigenvalues[..., None] + ridge[..., None, :])
+    return np.asarray((vectors @ rotated).mT)
+
+
+def _is_tall_and_shrunk(task: wb.Task) -> bool:
+    problem = task.problem
+    is_tall = problem.family.is_least_squares and problem.has_full_gram and problem.p <= problem.n
+    return is_tall and np.count_nonzero(task.weights) == problem.p
+
+
+def _tall_together(penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> list[wb.Solution | None]:
+    """None where the decomposition is not accurate enough."""
+    assert isinstance(penalty, wb.PiecewisePenalty)
+    assert penalty.affine_pieces is not None
+    problems, count = [task.problem for task in tasks], len(tasks[0].lambdas)
+    ridge = penalty.affine_pieces[1, 0, 2] * np.array([task.lambdas for task in tasks])
+    # A column of infinite weight is scaled to nothing.
+    scale = np.array([task.weights for task in tasks]) ** -0.5
+    gram = np.array([problem.full_gram for problem in problems]) * scale[:, None] * scale[:, :, None]
+    right = np.array([problem.correlations for problem in problems]) * scale
+    values = _filtered(gram, right, ridge).mT
+    left = gram @ values + ridge[:, None] * values - right[:, :, None]
+    allowed = [wb.TOLERANCE * problem.gradient_scale / problem.strictness for problem in problems] * scale
+    accurate = ((np.abs(left).max(axis=2) <= allowed) | (scale == 0)).all(axis=1)
+    values *= scale[:, :, None]
+    columns, converged = np.arange(problems[0].p), np.ones(count, dtype=bool)
+    return [
+        wb.Solution(columns, values[fold].T, converged) if good else None
+        for fold, good in enumerate(accurate.tolist())
+    ]
 
 
 def _worst(problem: wb.Problem, columns: wb.IntArray, left: wb.FloatArray) -> wb.FloatArray:
@@ -68,18 +107,14 @@ def _tall(
     problem: wb.Problem, columns: wb.IntArray, weights: wb.FloatArray, ridge: wb.FloatArray
 ) -> tuple[wb.FloatArray, wb.FloatArray]:
     gram, neg_gradient = problem.gram(columns), problem.correlations[columns]
-    if weights.all():
-        scale = weights**-0.5
-        values = _filtered(gram * scale * scale[:, None], neg_gradient * scale, ridge) * scale
-    else:
-        free, shrunk = weights == 0, weights > 0
-        scale = weights[shrunk] ** -0.5
-        inverse, mixed = np.linalg.pinv(gram[free][:, free], hermitian=True), gram[free][:, shrunk]
-        rest = gram[shrunk][:, shrunk] - mixed.T @ inverse @ mixed
-        right = neg_gradient[shrunk] - neg_gradient[free] @ inverse @ mixed
-        values = np.empty((len(ridge), len(columns)))
-        values[:, shrunk] = _filtered(rest * scale * scale[:, None], right * scale, ridge) * scale
-        values[:, free] = (neg_gradient[free] - values[:, shrunk] @ mixed.T) @ inverse
+    free, shrunk = weights == 0, weights > 0
+    scale = weights[shrunk] ** -0.5
+    inverse, mixed = np.linalg.pinv(gram[free][:, free], hermitian=True), gram[free][:, shrunk]
+    rest = gram[shrunk][:, shrunk] - mixed.T @ inverse @ mixed
+    right = neg_gradient[shrunk] - neg_gradient[free] @ inverse @ mixed
+    values = np.empty((len(ridge), len(columns)))
+    values[:, shrunk] = _filtered(rest * scale * scale[:, None], right * scale, ridge) * scale
+    values[:, free] = (neg_gradient[free] - values[:, shrunk] @ mixed.T) @ inverse
     left = neg_gradient - values @ gram - ridge[:, None] * weights * values
     return values, _worst(problem, columns, left)
 

@@ -1,11 +1,11 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.tuners.scoring import TIE, Scoring, fold_deviance, lowest, total_weight
+from workbench_plugins.tuners.scoring import TIE, Scoring, lowest
 
 
 class Curve(NamedTuple):
@@ -13,10 +13,10 @@ class Curve(NamedTuple):
 
     score: wb.FloatArray
     variance: wb.FloatArray
-    converged: list[wb.BoolArray]
-    """For each fold."""
-    deviance: list[wb.FloatArray]
-    """For each fold."""
+    converged: wb.BoolArray
+    """Folds x candidates."""
+    deviance: wb.FloatArray
+    """Folds x candidates."""
 
 
 @dataclass(frozen=True)
@@ -63,39 +63,34 @@ class CV(Scoring):
                 # Given folds, folds in time and leave-one-out are the same every time.
                 if _held_out_rows(folds) != _held_out_rows(first):
                     curves.append(self._curve(method, data, path, folds, rng))
-            score = reduce(np.add, (curve.score for curve in curves)) / len(curves)
-            # Repeats reuse the same rows, so their number does not shrink the error.
-            se = np.sqrt(reduce(np.add, (curve.variance for curve in curves)) / len(curves))
+            score, variance, converged, deviance = curves[0] if len(curves) == 1 else _averaged(curves)
+            se = np.sqrt(variance)
         index = lowest(score)
         if self.score is not None:
             # Ranks and error counts often tie, and the simplest of those fits may be shrunken to nothing.
-            deviance = reduce(np.add, (each for curve in curves for each in curve.deviance))
-            index = lowest(np.where(score <= score[index] + TIE * abs(score[index]), deviance, np.nan))
+            tied = score <= score[index] + TIE * abs(score[index])
+            index = lowest(np.where(tied, deviance.sum(axis=0), np.nan))
         if self.rule == "one_se":
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
-        converged = all(flags[index] for curve in curves for flags in curve.converged)
-        return wb.Choice(index, score, se, converged=converged)
+        return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()))
 
     def _curve(
         self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
     ) -> Curve:
         if len(folds) < 2:
             raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
-        sizes = np.array([total_weight(fold.y, fold.weights) for fold in folds], dtype=float)
-        scores, deviances, converged = [], [], []
+        sizes = np.array([len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds], float)
+        scores: list[wb.FloatArray] = []
         refits = method.paths([fold.train for fold in folds], rng, path.params)
-        for fold, refit in zip(folds, refits, strict=True):
-            if len(refit) != len(path):
-                raise ValueError(
-                    f"method {method.name!r} returned {len(path)} candidates, but {len(refit)} in a fold"
-                )
-            deviances.append(fold_deviance(refit, data, fold))
-            if self.score is not None:
-                scores.append(_metric_scores(self.score, refit, fold.train, data.held_out(fold)))
-            converged.append(refit.converged)
+        if self.score is not None:
+            refits = _scoring(self.score, refits, data, folds, scores)
+        totals, converged = data.fold_deviances(refits, folds)
+        for count in set(map(len, totals)) - {len(path)}:
+            raise ValueError(f"method {method.name!r} returned {len(path)} candidates, but {count} in a fold")
+        deviance = np.asarray(totals)
         if self.score is None:
-            means = np.array(deviances) / sizes[:, None]
+            means = deviance / sizes[:, None]
         else:
             means = np.array(scores)
             # Such as the AUC of a fold that holds one class.
@@ -106,9 +101,27 @@ class CV(Scoring):
                     f"cv cannot score by {self.score.name}, which is undefined in too many of the "
                     f"{len(folds)} folds; try fewer folds, or another score"
                 )
-        shares = sizes / sizes.sum()
-        score = shares @ means
-        return Curve(score, shares @ np.square(means - score) / (len(means) - 1), converged, deviances)
+        shares = sizes / sum(sizes.tolist())
+        score = shares.dot(means)
+        variance = shares.dot(np.square(means - score)) / (len(means) - 1)
+        return Curve(score, variance, np.asarray(converged), deviance)
+
+
+def _averaged(curves: list[Curve]) -> Curve:
+    scores, variances, converged, deviances = zip(*curves, strict=True)
+    # Repeats reuse the same rows, so their number does not shrink the error.
+    return Curve(
+        np.mean(scores, axis=0), np.mean(variances, axis=0), np.vstack(converged), np.vstack(deviances)
+    )
+
+
+def _scoring(
+    metric: wb.Metric, refits: Iterator[wb.Path], data: wb.Data, folds: list[wb.Fold], scores: list[wb.FloatArray]
+) -> Iterator[wb.Path]:
+    """Adds each path's scores to ``scores`` as it passes, so that large paths are not all held at once."""
+    for fold, refit in zip(folds, refits, strict=True):
+        scores.append(_metric_scores(metric, refit, fold.train, data.held_out(fold)))
+        yield refit
 
 
 def _held_out_rows(folds: list[wb.Fold]) -> set[bytes]:
