@@ -280,7 +280,7 @@ class Data:
         Example:
             >>> other_folds = data.with_seed(2).folds(10)
         """
-        return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), cache={}))
+        return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=None, cache={}))
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these.
@@ -312,7 +312,7 @@ class Data:
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
-        rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={})
+        rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=None, cache={})
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,

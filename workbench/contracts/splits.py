@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from workbench.contracts.arrays import FloatArray, IntArray
 from workbench.contracts.errors import NotApplicable
-from workbench.contracts.rows import Rows
+from workbench.contracts.rows import Rows, Siblings
 
 
 class Split(NamedTuple):
@@ -51,6 +51,9 @@ def training_rows(
             continue
         training = rows.subset(train, rows.seed * 1009 + number + 1)
         parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
+    siblings = Siblings([part[0] for part in parts])
+    for part in parts:
+        part[0].siblings = siblings
     return parts
 
 

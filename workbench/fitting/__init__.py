@@ -14,7 +14,7 @@ def warm_up(components: Iterable[Component]) -> None:
 
     problem = prepare(Data(np.eye(3), np.arange(3)))
     problem.cross(problem.columns(np.arange(3))[:, 0])
-    _ = problem.full_gram, problem.single_precision
+    _ = problem.single_precision
     for component in components:
         for part in component.parts():
             part.warm_up()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.loss import BoundLoss
 from workbench.contracts.path import Grid, Measure, Path
@@ -18,16 +19,16 @@ from workbench.contracts.shared_work import Cache, shared
 from workbench.contracts.solver import Solution
 from workbench.contracts.stacked_paths import StackedPaths, dense
 from workbench.fitting import column_kernels as kernels
-from workbench.fitting.column_kernels import MEAN, SPREAD, WITH_PROBE
+from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices
+from workbench.fitting.statistics import Statistics
 
 # A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
 SUBTRACT_ABOVE_CELLS = 30_000
-# Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
-SAFE_SHARE = 1e-4
+# The folds of a smaller one are prepared together, unless they have more cells than this in all.
+CELLS_TOGETHER = 300_000
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
-SMALL_GRAM_WORK = 20_000
 BLOCK_CELLS = 100_000
 RESIDUAL_ROUNDING = 1e-12
 NOTHING_KEPT = KeptFit(complete=False)
@@ -48,62 +49,87 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
 
 
 def _prepare(rows: Rows, standardize: bool) -> StandardizedProblem:
-    return rows.shared(("problem", standardize), lambda: StandardizedProblem(rows, standardize))
+    key, siblings = ("problem", standardize), rows.siblings
+    if siblings is None or rows.incomplete or _is_large(rows) or len(siblings) * rows.source.size > CELLS_TOGETHER:
+        return shared(rows.cache, key, lambda: _standardized([rows], standardize)[0])
+    return siblings.shared(rows, key, lambda folds: _standardized(folds, standardize))
+
+
+def _is_large(rows: Rows) -> bool:
+    return rows.source.size > SUBTRACT_ABOVE_CELLS or rows.source.shape[1] > ALWAYS_FULL_GRAM
+
+
+def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProblem]:
+    """One set of rows, or folds of one small matrix."""
+    problems = [StandardizedProblem(rows, standardize) for rows in sets]
+    first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
+    found = Statistics(
+        first._source, [each.index for each in problems], [each._outcome for each in problems], given or None
+    )
+    parts = [slice(start, end) for start, end in pairwise(found.starts.tolist())]
+    for problem, part in zip(problems, parts, strict=True):
+        problem.weights = found.weights[part]
+    # The sums give the gradient at the empty model if they are taken with its residuals.
+    y_is_residual = first.family.is_canonical and first._offset is None
+    if not y_is_residual:
+        found.use_residuals([problem._null_residuals() for problem in problems])
+    # Otherwise a fold's residuals differ from the whole's by more than a constant.
+    if first._whole is not None and y_is_residual and found.keeps_most_of(first._whole._statistics):
+        first._subtracted = found.subtract_from(first._whole._statistics, first._left_out)
+    else:
+        found.measure()
+    found.finish(standardize, standardize and first._least_squares)
+    grams = None
+    if first._least_squares and not _is_large(sets[0]):
+        grams = found.grams(max(problem.n for problem in problems))
+    for number, (problem, summary) in enumerate(zip(problems, found.summary.tolist(), strict=True)):
+        problem._read_from(found, number, parts[number], summary)
+        if grams is not None:
+            problem._gram = grams[number]
+    return problems
 
 
 class StandardizedProblem(Problem):
-    """Z is not stored: it is read from X on demand, so all folds share one matrix."""
+    """Z is not stored: it is read from X on demand, so all folds share one matrix.
+
+    ``_standardized`` makes and completes it.
+    """
+
+    _whole: StandardizedProblem | None = None
+    _gram: FloatArray | None = None
+    _subtracted = False
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
-        self.family = rows.family
+        self.family, self._standardized = rows.family, standardize
         self._source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
         self.n: int = len(rows.y)
         self.p: int = self._source.shape[1]
-        own_matrix = rows.index is None or rows.incomplete
-        self.index: IntArray = np.arange(self.n) if rows.index is None or own_matrix else rows.index
-        whole = None if own_matrix or rows.whole is None else rows.whole()
-        large = self._source.size > SUBTRACT_ABOVE_CELLS or self.p > ALWAYS_FULL_GRAM
-        self._whole = _prepare(whole, standardize) if whole is not None and large else None
-        self._subtracted = False
-
-        self._anchor = 0 if rows.weights is None else int(rows.weights.argmax())
-        given = ones(self.n) if rows.weights is None else rows.weights
+        if rows.index is None or rows.incomplete:
+            self.index = np.arange(self.n)
+        else:
+            self.index = rows.index
+            if _is_large(rows) and rows.whole is not None and (whole := rows.whole()) is not None:
+                self._whole = _prepare(whole, standardize)
         self._least_squares = self.family.is_least_squares
         self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
         if self._least_squares and rows.offset is not None:
             self._outcome, self._offset = read_only(rows.y - rows.offset), None
-        self.weights, self._y_centred, self.y_mean, self._y_spread = kernels.centre(
-            self._outcome, given, self._anchor
-        )
         if rows.status is not None:
             # Tuners score the same rows, so one sort serves both.
             self.bound_loss = rows.loss()
-        self.y_scale = 1.0
-        if standardize and self._least_squares and self._y_spread:
-            self.y_scale = self._y_spread
-        # The sums below give the gradient at the empty model if they are taken with its residuals.
-        self._y_is_residual = self.family.is_canonical and self._offset is None
-        if not self._y_is_residual:
-            _, self._y_centred, _, self._y_spread = kernels.centre(
-                self._null_residuals(), given, self._anchor
-            )
-
-        stats = self._column_statistics()
-        self.twin: IntArray = kernels.first_twins(
-            self._source, self.index, self.weights, stats, stats[WITH_PROBE].argsort()
-        )
-        scales, self.gradient_scale, self._all_distinct = kernels.scales(
-            stats, self.twin, standardize, self._y_spread, self.y_scale
-        )
-        self.x_mean: FloatArray = stats[MEAN]
-        # Indexed, since unpacking an array is slow enough to matter for small folds.
-        self.x_scale, self.inverse_scale = scales[0], scales[1]
-        self.spread, self.correlations = scales[2], scales[3]
-        self.has_full_gram = self.p <= max(ALWAYS_FULL_GRAM, min(self.n, NEVER_FULL_GRAM))
+        self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
         self._cache: Cache = {}
-        self._standardized = standardize
-        self.strictness: FloatArray = ones(self.p) if standardize else self._strictness_at(self.spread)
-        self.intercept_strictness = 1.0 if standardize else float(self._strictness_at(np.ones(1))[0])
+
+    def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
+        self._statistics, self._part, stats = found, part, found.stats[number]
+        self.y_mean, _, self.y_scale, self._y_spread, self.gradient_scale, set_aside = summary
+        self.twin, self._all_distinct = found.twins[number], not set_aside
+        self.x_mean, self.x_scale, self.inverse_scale = stats[MEAN], stats[SCALE], stats[INVERSE_SCALE]
+        self.spread, self.correlations = stats[SCALED_SPREAD], stats[COVARIANCE]
+        self.strictness, self.intercept_strictness = ones(self.p), 1.0
+        if not self._standardized:
+            self.strictness = self._strictness_at(self.spread)
+            self.intercept_strictness = float(self._strictness_at(np.ones(1))[0])
 
     def _null_residuals(self) -> FloatArray:
         """All 0 if there is nothing to explain: they are rounding errors, or all on one side."""
@@ -127,36 +153,9 @@ class StandardizedProblem(Problem):
 
     @cached_property
     def y(self) -> FloatArray:
-        return read_only(self._y_centred / self.y_scale) if self._least_squares else self._outcome
-
-    def _column_statistics(self) -> FloatArray:
-        whole = self._whole
-        # Otherwise a fold's residuals differ from the whole's by more than a constant.
-        if whole is None or not (self._y_is_residual and self._keeps_most_of(whole)):
-            self._origin = self._source[self.index[self._anchor]]
-            self._sums = kernels.column_sums(
-                self._source, self.index, self.weights, self._y_centred, self._origin
-            )
-            return kernels.moments(self._sums, self._origin)
-        rest = self._left_out
-        sums = whole._sums - kernels.column_sums(
-            self._source, rest, whole.weights[rest], whole._y_centred[rest], whole._origin
-        )
-        stats = kernels.moments(sums, whole._origin)
-        # A column whose variation lies mostly in the rows left out is measured afresh.
-        imprecise = (stats[SPREAD] ** 2 < SAFE_SHARE * whole._sums[1, :-1]).nonzero()[0]
-        if len(imprecise):
-            cells = read_only(np.ascontiguousarray(self._source[:, imprecise]))
-            origin = cells[self.index[self._anchor]]
-            fresh = kernels.column_sums(cells, self.index, self.weights, self._y_centred, origin)
-            stats[:, imprecise] = kernels.moments(fresh, origin)
-        self._subtracted = not stats[SPREAD, imprecise].any()
-        return stats
-
-    def _keeps_most_of(self, whole: StandardizedProblem) -> bool:
-        return bool(
-            whole.weights[self.index].sum() > 0.45 and self._y_spread**2 > SAFE_SHARE * whole._y_spread**2
-        )
+        if not self._least_squares:
+            return self._outcome
+        return read_only(self._statistics.y_centred[self._part] / self.y_scale)
 
     @cached_property
     def _left_out(self) -> IntArray:
@@ -172,9 +171,12 @@ class StandardizedProblem(Problem):
         return self._read(self.index, columns)
 
     def _read(self, index: IntArray, columns: IntArray) -> FloatArray:
-        return kernels.gather(
-            self._source, index, np.array(columns, dtype=np.intp), self.x_mean, self.inverse_scale
-        )
+        columns = np.array(columns, dtype=np.intp)
+        all_in_order = len(columns) == self.p and columns.tobytes() == indices(self.p).tobytes()
+        mean, inverse_scale = self.x_mean[columns], self.inverse_scale[columns]
+        out = np.empty((len(index), len(columns)))
+        kernels.gather(self._source, index, columns, all_in_order, mean, inverse_scale, out)
+        return out
 
     def gram(self, columns: IntArray) -> FloatArray:
         if self.has_full_gram:
@@ -183,11 +185,9 @@ class StandardizedProblem(Problem):
 
     @property
     def full_gram(self) -> FloatArray:
-        return shared(self._cache, "gram", self._compute_full_gram)
+        return shared(self._cache, "gram", self._compute_full_gram) if self._gram is None else self._gram
 
     def _compute_full_gram(self) -> FloatArray:
-        if self.n * self.p**2 <= SMALL_GRAM_WORK:
-            return kernels.small_gram(self._source, self.index, self.weights, self.x_mean, self.inverse_scale)
         every, whole = np.arange(self.p), self.whole
         if not self._subtracted:
             return self._gram_of(self.index, self.weights, every)
@@ -211,7 +211,8 @@ class StandardizedProblem(Problem):
 
     def cross(self, residuals: FloatArray) -> FloatArray:
         if residuals.ndim == 1:
-            product = kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals)
+            product = np.zeros(self.p)
+            kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals, product)
             return product * self.inverse_scale
         weighted = self.weights[:, None] * residuals
         out = np.empty((self.p, residuals.shape[1]))

@@ -1,0 +1,110 @@
+"""Means, scales and covariances of one set of rows, or of all the folds of a small matrix at once."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
+from workbench.fitting import column_kernels as kernels
+from workbench.fitting.column_kernels import (
+    RESIDUAL_SPREAD,
+    SPREAD,
+    WITH_PROBE,
+    Y_SCALE,
+    Y_SPREAD,
+)
+
+# Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
+SAFE_SHARE = 1e-4
+
+
+class Statistics:
+    """Of some sets of rows of ``source``. Call ``measure`` or ``subtract_from``, and then ``finish``.
+
+    Vectors over rows hold the sets end to end. Other arrays have the sets along their first axis.
+    """
+
+    def __init__(
+        self,
+        source: FloatArray,
+        indices: Sequence[IntArray],
+        outcomes: Sequence[FloatArray],
+        weights: Sequence[FloatArray] | None,
+    ) -> None:
+        self.source, self.count = source, len(indices)
+        self.index = indices[0] if self.count == 1 else np.concatenate(indices)
+        self.starts = np.array([0, *accumulate(map(len, indices))])
+        self._given = ones(len(self.index)) if weights is None else _joined(weights)
+        self.weights, self._anchors = np.empty(len(self.index)), np.empty(self.count, np.intp)
+        self.y_centred, self.summary = self._centred(outcomes)
+        self.summary[:, RESIDUAL_SPREAD] = self.summary[:, Y_SPREAD]
+
+    def _centred(self, vectors: Sequence[FloatArray]) -> tuple[FloatArray, FloatArray]:
+        centred, summary = np.empty(len(self.index)), np.ones((self.count, 6))
+        kernels.centre(_joined(vectors), self._given, self.starts, self._anchors, self.weights, centred, summary)
+        return centred, summary
+
+    def use_residuals(self, residuals: Sequence[FloatArray]) -> None:
+        """Take covariances with these, and not with y."""
+        self.y_centred, summary = self._centred(residuals)
+        self.summary[:, RESIDUAL_SPREAD] = summary[:, Y_SPREAD]
+
+    def measure(self) -> None:
+        self._origins, self._sums = self._afresh(self.source)
+        self.stats = _moments(self._sums, self._origins)
+
+    def _afresh(self, source: FloatArray) -> tuple[FloatArray, FloatArray]:
+        origins = source.take(self.index[self._anchors], axis=0)
+        return origins, _sums(source, self.index, self.starts, self.weights, self.y_centred, origins)
+
+    def keeps_most_of(self, whole: "Statistics") -> bool:
+        own, all_rows = self.summary[0, RESIDUAL_SPREAD], whole.summary[0, RESIDUAL_SPREAD]
+        return bool(whole.weights[self.index].sum() > 0.45 and own**2 > SAFE_SHARE * all_rows**2)
+
+    def subtract_from(self, whole: "Statistics", rest: IntArray) -> bool:
+        """For one set, which leaves out the rows ``rest``. Returns whether that served for every column."""
+        starts, origins = np.array([0, len(rest)]), whole._origins
+        left_out = _sums(self.source, rest, starts, whole.weights[rest], whole.y_centred[rest], origins)
+        self.stats = _moments(whole._sums - left_out, origins)
+        # A column whose variation lies mostly in the rows left out is measured afresh.
+        imprecise = (self.stats[0, SPREAD] ** 2 < SAFE_SHARE * whole._sums[0, 1, :-1]).nonzero()[0]
+        if len(imprecise):
+            origins, sums = self._afresh(read_only(np.ascontiguousarray(self.source[:, imprecise])))
+            self.stats[:, :, imprecise] = _moments(sums, origins)
+        return not self.stats[0, SPREAD, imprecise].any()
+
+    def finish(self, scale_x: bool, scale_y: bool) -> None:
+        if scale_y:
+            spreads = self.summary[:, Y_SPREAD]
+            self.summary[:, Y_SCALE] = spreads + (spreads == 0)
+        order = self.stats[:, WITH_PROBE].argsort()
+        self.twins = np.empty(order.shape, np.intp)
+        self.twins.fill(-1)
+        kernels.first_twins(self.source, self.index, self.starts, self.weights, self.stats, order, self.twins)
+        kernels.scales(self.stats, self.twins, scale_x, self.summary)
+
+    def grams(self, longest: int) -> FloatArray:
+        """Z'WZ of each set. None has more than ``longest`` rows."""
+        rows = np.zeros((self.count, longest, self.source.shape[1]))
+        kernels.standardized_rows(self.source, self.index, self.starts, self.weights, self.stats, rows)
+        return rows.mT @ rows
+
+
+def _joined(vectors: Sequence[FloatArray]) -> FloatArray:
+    """Read-only like a single one, or kernels would be compiled twice."""
+    return vectors[0] if len(vectors) == 1 else read_only(np.concatenate(vectors))
+
+
+def _sums(
+    X: FloatArray, index: IntArray, starts: IntArray, weights: FloatArray, y: FloatArray, origins: FloatArray
+) -> FloatArray:
+    sums = np.zeros((len(origins), 4, X.shape[1] + 1))
+    kernels.column_sums(X, index, starts, weights, y, origins, sums)
+    return sums
+
+
+def _moments(sums: FloatArray, origins: FloatArray) -> FloatArray:
+    stats = np.zeros((len(origins), 8, origins.shape[1]))
+    kernels.moments(sums, origins, stats)
+    return stats
