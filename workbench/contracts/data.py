@@ -145,7 +145,8 @@ class Data:
 
     @property
     def p(self) -> int:
-        return int(self.rows.source.shape[1])
+        count: int = self.rows.source.shape[1]
+        return count
 
     @property
     def variables(self) -> IntArray:
@@ -400,8 +401,8 @@ class Data:
 
     def fold_deviances(
         self, paths: Iterable[Path], folds: Sequence[Fold]
-    ) -> tuple[Sequence[FloatArray] | FloatArray, Sequence[BoolArray] | BoolArray]:
-        """``fold_deviance`` and the path's ``converged`` for each fold. Small folds are scored together.
+    ) -> tuple[FloatArray, BoolArray]:
+        """``fold_deviance`` and the path's ``converged``, a row for each fold. Small folds are scored together.
 
         Args:
             paths: one for each fold, as ``Method.paths`` gives them.

@@ -1,11 +1,12 @@
 """The deviance of every candidate of a path, on rows that may have a status or an offset."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
@@ -33,29 +34,36 @@ def _is_sum_over_rows(family: Loss) -> bool:
 
 def of_folds(
     paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
-) -> tuple[Sequence[FloatArray] | FloatArray, Sequence[BoolArray] | BoolArray]:
+) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
-    cells = len(tests) * max(rows.source.shape[1], *map(len, tests))
-    if _is_sum_over_rows(rows.family) and not (isinstance(paths, StackedPaths) and not paths.taken):
-        rest = iter(paths)
-        first = next(rest)
-        paths = chain([first], rest)
-        if cells * len(first) <= MOST_CELLS:
-            paths = list(paths)
-            if all(len(path) == len(first) for path in paths):
-                paths = StackedPaths.of(paths)
-    if (
-        isinstance(paths, StackedPaths)
-        and _is_sum_over_rows(rows.family)
-        and len(paths.coefs) == len(tests)
-        and cells * max(paths.coefs.shape[1:]) <= MOST_CELLS
-    ):
-        return _of_stack(paths, rows, trainings, tests), paths.converged
+    if _is_sum_over_rows(rows.family):
+        cells = len(tests) * max(rows.source.shape[1], *map(len, tests))
+        if not (isinstance(paths, StackedPaths) and paths.is_whole):
+            paths = _stacked_if_small(_equally_long(paths), cells)
+        if isinstance(paths, StackedPaths):
+            count, candidates, p = paths.values.shape
+            if count == len(tests) and cells * max(candidates, p) <= MOST_CELLS:
+                return _of_stack(paths, rows, trainings, tests), paths.converged
     totals, converged = [], []
-    for path, training, test in zip(paths, trainings, tests, strict=True):
+    for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
         totals.append(of_fold(path, rows, training, test))
         converged.append(path.converged)
-    return totals, converged
+    return np.array(totals), np.array(converged)
+
+
+def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
+    length = None
+    for path in paths:
+        if len(path) != (length := length or len(path)):
+            raise ValueError(f"it returned {length} candidates in one fold, but {len(path)} in another")
+        yield path
+
+
+def _stacked_if_small(paths: Iterator[Path], cells_per_candidate: int) -> Iterator[Path]:
+    first = list(islice(paths, 1))
+    if first and cells_per_candidate * len(first[0]) <= MOST_CELLS:
+        return StackedPaths.of([*first, *paths])
+    return chain(first, paths)
 
 
 def _of_stack(
@@ -67,21 +75,18 @@ def _of_stack(
         # A smaller fold is padded with rows that count for nothing.
         padding = (indices(shape[1]) >= np.array(sizes)[:, None]).ravel()
         test = test[(~padding).cumsum() - 1]
-    cells, own = rows.source.take(test, axis=0).reshape(*shape, -1), _places(rows, test)
+    cells, own = rows.source.take(test, axis=0).reshape(*shape, rows.source.shape[1]), _places(rows, test)
     if rows.incomplete:
         cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
-    eta = cells @ paths.coefs.mT
-    eta += paths.intercepts[:, None]
-    eta = eta.reshape(len(test), -1)
+    eta = paths.linear_predictor(cells).reshape(len(test), -1)
     if rows.offset is not None:
         eta += rows.offset[own, None]
-    assert isinstance(rows.family, Family)
-    each = rows.family.deviance(rows.y[own], eta.T).T
+    each = cast(Family, rows.family).deviance(rows.y[own], eta.T).T
     if rows.weights is not None:
         each = each * rows.weights[own, None]
     if padding is not None:
         each[padding] = 0
-    return np.asarray(np.add.reduce(each.reshape(*shape, -1), axis=1))
+    return ones(shape[1]) @ each.reshape(*shape, -1)
 
 
 def _places(rows: Rows, index: IntArray) -> IntArray:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 
@@ -96,11 +97,18 @@ class Streams:
     rep: int
 
     def rng(self, purpose: str) -> np.random.Generator:
-        key = (self.rep, int.from_bytes(purpose.encode()))
-        return np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=key))
+        seed = np.random.SeedSequence(self.entropy, spawn_key=(self.rep, _words(purpose)))  # type: ignore[arg-type]
+        return np.random.Generator(np.random.PCG64(seed))
 
     def fold_seed(self) -> int:
         return (self.entropy << 32) + self.rep
+
+
+@lru_cache(maxsize=256)
+def _words(text: str) -> NDArray[np.uint32]:
+    """The text as one number, split as ``SeedSequence`` would split it, which takes it long."""
+    number = int.from_bytes(text.encode())
+    return read_only(np.array([number >> at & 0xFFFFFFFF for at in range(0, number.bit_length() or 1, 32)], np.uint32))
 
 
 def method_rng(seed: int) -> np.random.Generator:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import NotApplicable
 from workbench.contracts.rows import Rows, Siblings
 
@@ -58,7 +58,10 @@ def training_rows(
 
 
 def from_fold_numbers(numbers: NDArray[Any]) -> list[Split]:
-    held_out = numbers == np.unique(numbers)[:, None]
+    return _from_masks(numbers == np.unique(numbers)[:, None])
+
+
+def _from_masks(held_out: BoolArray) -> list[Split]:
     if len(held_out) < 2:
         raise NotApplicable("cross-validation needs at least two folds of rows (or of groups)")
     return [
@@ -73,7 +76,7 @@ def random_folds(n: int, count: int, rng: np.random.Generator, strata: NDArray[A
         order = order[np.argsort(strata[order], kind="stable")]
     numbers = np.empty(n, dtype=np.intp)
     numbers[order] = np.arange(n) % count
-    return from_fold_numbers(numbers)
+    return _from_masks(numbers == np.arange(min(n, count))[:, None])
 
 
 def group_folds(

@@ -15,7 +15,7 @@ from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
 from workbench.contracts.stacked_paths import MOST_CELLS
 from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
-from workbench.fitting.problem import prepare, to_stacked_paths
+from workbench.fitting.problem import prepare, stacked
 
 NO_LAMBDAS = np.zeros(0)
 
@@ -56,7 +56,7 @@ class Penalized(LambdaMethod):
 
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
-        return self.by_curvature and not data.family.is_least_squares and not self.penalty.shape.convex
+        return self.by_curvature and not data.rows.family.is_least_squares and not self.penalty.shape.convex
 
     def threshold(self, z: FloatArray, lam: float) -> FloatArray:
         inflation = self.penalty.inflation(np.array(lam))
@@ -87,15 +87,15 @@ class Penalized(LambdaMethod):
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)
         solved = self._solve([self.task(data) for data in datasets], lambdas)
-        kinds = {(data.p, id(data.family)) for data in datasets}
-        if len(kinds) != 1 or len(datasets) * len(lambdas) * datasets[0].p > MOST_CELLS:
+        if not _are_small_and_alike(datasets, len(lambdas)):
             return (self._to_path(task, solution, lambdas) for task, solution in solved)
         tasks, solutions = zip(*solved, strict=True)
+        paths = map(partial(self._to_path, lambdas=lambdas), tasks, solutions)
         if self.penalty.inflation(lambdas) is not None:
             solutions = tuple(map(self._inflated, tasks, solutions))
-        stacked = to_stacked_paths([task.problem for task in tasks], solutions, {"lam": lambdas})
-        self._require_finite(stacked.coefs)
-        return stacked
+        together = stacked([task.problem for task in tasks], solutions, paths)
+        self._require_finite(together.values)
+        return together
 
     def task(self, data: Data) -> Task:
         """What the solver is given for these data, with no lambdas yet."""
@@ -182,6 +182,13 @@ class Penalized(LambdaMethod):
         assert self.solver is not None
         if not is_finite(values):
             raise ContractError(f"solver {self.solver.name!r} returned NaN or infinite coefficients")
+
+
+def _are_small_and_alike(datasets: Sequence[Data], candidates: int) -> bool:
+    kinds = {(data.rows.source.shape[1], id(data.rows.family)) for data in datasets}
+    if len(kinds) != 1 or not datasets[0].family.has_intercept:
+        return False
+    return len(datasets) * candidates * datasets[0].p <= MOST_CELLS
 
 
 def _empty(count: int) -> Solution:

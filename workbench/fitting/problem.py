@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -288,7 +288,7 @@ class StandardizedProblem(Problem):
             raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
         coefs = np.multiply(values, self.inverse_scale[columns] * self.y_scale, order="C")
         if self.family.has_intercept:
-            levels = level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
+            levels = _level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
         else:
             levels = np.zeros(len(coefs))
         return Path(
@@ -303,22 +303,24 @@ class StandardizedProblem(Problem):
         )
 
 
-def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:
+def _level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:
     """The linear predictor at the mean of X, in the units of y, given a solution's intercepts."""
     if problem.family.is_least_squares:
         return problem.y_mean
     return problem.null_intercept if intercepts is None else intercepts
 
 
-def to_stacked_paths(problems: Sequence[Problem], solutions: Sequence[Solution], params: Grid) -> StackedPaths:
-    """``to_path`` for problems of one family and width."""
-    coefs = dense([each.columns for each in solutions], [each.values for each in solutions], problems[0].p)
-    factors = np.array([problem.inverse_scale for problem in problems])
-    factors *= np.array([problem.y_scale for problem in problems])[:, None]
-    coefs *= factors[:, None]
-    levels = np.zeros(coefs.shape[:2])
-    if problems[0].family.has_intercept:
+def stacked(problems: Sequence[Problem], solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths:
+    """For problems of one family and width. ``paths`` gives ``to_path`` of each solution."""
+    values = dense([each.columns for each in solutions], [each.values for each in solutions], problems[0].p)
+    centres = np.array([problem.x_mean for problem in problems])[:, None]
+    factors = np.array([problem.inverse_scale for problem in problems])[:, None]
+    family = problems[0].family
+    if family.is_least_squares:
+        factors *= np.array([problem.y_scale for problem in problems])[:, None, None]
+        levels = np.array([problem.y_mean for problem in problems])[:, None]
+    else:
+        levels = np.empty(values.shape[:2])
         for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
-            levels[fold] = level_at_mean(problem, solution.intercepts)
-        levels -= (coefs @ np.array([problem.x_mean for problem in problems])[:, :, None])[:, :, 0]
-    return StackedPaths(coefs, levels, np.array([each.converged for each in solutions]), params)
+            levels[fold] = _level_at_mean(problem, solution.intercepts)
+    return StackedPaths(paths, values, levels, np.array([each.converged for each in solutions]), centres, factors)

@@ -50,8 +50,10 @@ class SelectionMetric(Counting):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true, selected = self.among(replicate.truth.support, replicate), self.among(fit.support, replicate)
-        found, wanted, chosen = (int(np.count_nonzero(mask)) for mask in (true & selected, true, selected))
+        true, support = self.among(replicate.truth.support, replicate), fit.support
+        if replicate.train.blocks is not None:
+            support = self.among(support, replicate).nonzero()[0]
+        found, wanted, chosen = int(np.count_nonzero(true[support])), int(np.count_nonzero(true)), len(support)
         return self.of(Tally(found, wanted - found, chosen - found, len(true) - wanted - chosen + found))
 
 

@@ -85,10 +85,9 @@ class CV(Scoring):
         refits = method.paths([fold.train for fold in folds], rng, path.params)
         if self.score is not None:
             refits = _scoring(self.score, refits, data, folds, scores)
-        totals, converged = data.fold_deviances(refits, folds)
-        for count in set(map(len, totals)) - {len(path)}:
+        deviance, converged = data.fold_deviances(refits, folds)
+        if (count := deviance.shape[1]) != len(path):
             raise ValueError(f"method {method.name!r} returned {len(path)} candidates, but {count} in a fold")
-        deviance = np.asarray(totals)
         if self.score is None:
             means = deviance / sizes[:, None]
         else:
@@ -104,7 +103,7 @@ class CV(Scoring):
         shares = sizes / sum(sizes.tolist())
         score = shares.dot(means)
         variance = shares.dot(np.square(means - score)) / (len(means) - 1)
-        return Curve(score, variance, np.asarray(converged), deviance)
+        return Curve(score, variance, converged, deviance)
 
 
 def _averaged(curves: list[Curve]) -> Curve:

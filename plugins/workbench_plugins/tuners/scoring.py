@@ -1,5 +1,7 @@
 """The loss of every candidate on some rows, and the choice of the lowest."""
 
+import math
+
 import numpy as np
 
 import workbench as wb
@@ -22,5 +24,7 @@ def mean_deviance(path: wb.Path, data: wb.Data, scored: wb.Data) -> wb.FloatArra
 
 def lowest(score: wb.FloatArray, scale: float | None = None) -> int:
     """The simplest candidate that ties for the lowest score. ``scale`` is what a tie is relative to."""
-    best = float(np.fmin.reduce(score))
+    best = score.item(score.argmin())
+    if math.isnan(best):
+        best = float(np.fmin.reduce(score))
     return int((score <= best + TIE * (abs(best) if scale is None else scale)).argmax())
