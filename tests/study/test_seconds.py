@@ -52,6 +52,6 @@ def test_built_ins_take_as_long_together_as_alone(monkeypatch, data):
     alone = {}
     for method in methods:
         alone |= timings(run(methods=[method], data=data, reps=1))
-    assert alone[data, "lasso", 0] > 10 > alone[data, "lasso(tune=bic)", 0] >= 1
+    assert alone[data, "lasso", 0] >= 4 > alone[data, "lasso(tune=bic)", 0] >= 1
     for order in (methods, methods[::-1]):
         assert timings(run(methods=order, data=data, reps=1)) == alone

@@ -54,6 +54,10 @@ class Penalized(LambdaMethod):
             data.features | {"by_curvature"} if self.rescales(data) else data.features
         )
 
+    def warm_up(self) -> None:
+        if self.solver is not None:
+            self.solver.warm_up_for(self.penalty)
+
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
         return self.by_curvature and not data.rows.family.is_least_squares and not self.penalty.shape.convex

@@ -10,6 +10,7 @@ from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
+from workbench_plugins.solvers.ridge_term import by_guessing_signs
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.working_set import is_compiled, working_set
@@ -37,6 +38,10 @@ class ActiveSet(wb.Solver):
     def warm_up(self) -> None:
         data = wb.Data(np.cos(np.arange(4 * 2 * NO_SCREENING_UP_TO).reshape(4, -1) ** 2), np.arange(4))
         self.solve(Lasso(), wb.Task(wb.prepare(data), np.array([0.9]), np.ones(data.p)))
+
+    def warm_up_for(self, penalty: wb.Penalty) -> None:
+        if penalty.shape.strictly_convex and not self.refuses(penalty):
+            self.solve(penalty, wb.Task(wb.prepare(wb.Data(np.eye(3), np.arange(3))), np.ones(1), np.ones(3)))
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         return next(self.solve_all(penalty, [task]))
@@ -105,6 +110,8 @@ def _needs_screening(task: wb.Task) -> bool:
 def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:
     problem, lambdas, weights = task
     if problem.has_full_gram and problem.family.is_least_squares:
+        if solution := by_guessing_signs(task, pieces):
+            return solution
         p, tolerance = problem.p, wb.TOLERANCE * problem.gradient_scale
         values, converged = gram_path(
             problem.full_gram,

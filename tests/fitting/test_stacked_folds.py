@@ -1,0 +1,96 @@
+"""The folds of small data are prepared, solved and scored together. That must change no number."""
+
+import numpy as np
+import pytest
+from optimality import draw
+
+import workbench as wb
+from workbench import specs
+from workbench_plugins.solvers import ridge_term
+
+METHODS = ["lasso", "ridge", "elastic_net(rescale=True)", "scad", "lasso(standardize=False)", "relaxed_lasso"]
+FAMILIES = {"gaussian": lambda y: y, "binomial": lambda y: 1.0 * (y > np.median(y))}
+
+
+def awkward(seed, family, missing):
+    """Folds of unequal size, with weights, an offset, and columns that only some folds set aside."""
+    rng = np.random.default_rng(seed)
+    X, y = draw(seed, 43, 7)
+    X[:, 1] = np.arange(43) == 5
+    X[1:, 4] = 2 - X[1:, 0]
+    if missing:
+        X[rng.random(43) < 0.2, 2] = np.nan
+    return {
+        "X": X,
+        "y": FAMILIES[family](y),
+        "weights": rng.uniform(0.5, 2, 43) * (np.arange(43) != 9),
+        "offset": rng.normal(0, 0.3, 43) if seed % 2 else None,
+    }
+
+
+@pytest.mark.parametrize("spec", METHODS)
+@pytest.mark.parametrize(
+    ("seed", "family", "missing"),
+    [(0, "gaussian", False), (1, "gaussian", False), (2, "gaussian", True), (3, "binomial", False)],
+)
+def test_folds_score_together_as_they_do_alone(spec, seed, family, missing):
+    arrays, loss = awkward(seed, family, missing), specs.one("family", family)
+    data, method = wb.Data(**arrays, family=loss, missing=missing), specs.one("method", spec)
+    rng = np.random.default_rng(0)
+    grid = method.path(data, rng).take(np.arange(0, 30, 3)).params
+    # A first stage cross-validates inside a fold.
+    for outer in (data, data.folds(4)[1].train):
+        folds = outer.folds(5)
+        totals, converged = outer.fold_deviances(method.paths([fold.train for fold in folds], rng, grid), folds)
+        assert converged.all()
+        for fold, found in zip(folds, totals, strict=True):
+            train, test = (
+                {name: None if array is None else array[rows] for name, array in arrays.items()}
+                for rows in (fold.train.rows.index, fold.test)
+            )
+            alone = method.path(wb.Data(**train, family=loss, missing=missing), rng, grid)
+            eta = alone.linear_predictor(fold.X).T + (0 if test["offset"] is None else test["offset"])
+            np.testing.assert_allclose(found, loss.deviance(test["y"], eta) @ test["weights"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("spec", ["lasso", "ridge", "elastic_net", "mcp"])
+def test_held_out_rows_change_no_bit_of_a_folds_path(spec):
+    X, y = draw(4, 41, 6)
+    numbers, method = np.arange(41) % 4, specs.one("method", spec)
+    grid, found = {"lam": y.std() * np.geomspace(0.5, 0.01, 20)}, []
+    for factor in (1, 1e30):
+        scale = np.where(numbers == 3, factor, 1)
+        folds = wb.Data(X * scale[:, None], y * scale, folds=numbers).folds(4)
+        found.append(list(method.paths([fold.train for fold in folds], np.random.default_rng(0), grid))[3])
+    np.testing.assert_array_equal(found[0].coefs, found[1].coefs)
+    np.testing.assert_array_equal(found[0].intercepts, found[1].intercepts)
+
+
+def test_a_fold_outlives_its_data_and_the_other_folds():
+    X, y = draw(5, 30, 4)
+    fold = wb.Data(X, y).folds(3)[1]
+    np.testing.assert_allclose(wb.prepare(fold.train).x_mean, fold.train.X.mean(axis=0))
+    np.testing.assert_allclose(wb.prepare(fold.train.select(np.array([2]))).x_mean, fold.train.X[:, 2].mean())
+
+
+def test_paths_of_unequal_length_are_refused():
+    data = wb.Data(*draw(6, 30, 4))
+    paths = [wb.Path(np.zeros((count, 4)), np.zeros(count)) for count in (2, 2, 3)]
+    with pytest.raises(ValueError, match="2 candidates in one fold, but 3 in another"):
+        data.fold_deviances(paths, data.folds(3))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_guessing_signs_finds_the_active_set_methods_elastic_net(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    n, p = rng.integers(10, 60), rng.integers(2, 41)
+    X, y = draw(seed, n, p, rho=rng.uniform(0, 0.99))
+    options = {"penalty_weights": rng.choice([0, 0.3, 1, 5, np.inf], p, p=[0.05, 0.25, 0.4, 0.2, 0.1])}
+    spec = f"elastic_net(l1_ratio={rng.choice([0.05, 0.5, 0.99])}, standardize={bool(seed % 2)})"
+    settled, kernel = [], ridge_term.ridge_term_path
+    monkeypatch.setattr(ridge_term, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1])
+    guessed = wb.path(X, y, spec, **options)
+    assert any(settled)
+    monkeypatch.setattr(ridge_term, "MOST_COLUMNS", 0)
+    expected = wb.path(X, y, spec, lambdas=guessed.lambdas, **options)
+    assert np.abs((guessed.coefs - expected.coefs) * X.std(axis=0)).max() < 1e-7 * y.std()
