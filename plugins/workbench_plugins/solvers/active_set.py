@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,10 +9,10 @@ import workbench as wb
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.kernels.descent import new_state
-from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
-from workbench_plugins.solvers.working_set import is_compiled, working_set
+from workbench_plugins.solvers.working_set import is_compiled, least_squares_kernel, working_set
+from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
 
 NO_SCREENING_UP_TO = 128
 FOLDS_TOGETHER = 5
@@ -20,16 +20,15 @@ FOLDS_TOGETHER = 5
 
 @dataclass(frozen=True)
 class ActiveSet(wb.Solver):
-    """Compiled and exact, for every piecewise-quadratic penalty: Cholesky solves on the active variables."""
+    """Compiled: Cholesky solves on the active variables. It reads a penalty's pieces, or a table of its formula."""
 
     name = "active_set"
     default_order = 20
     supports = frozenset({"by_curvature", "loss", "offset", "status"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
-        if not isinstance(penalty, wb.PiecewisePenalty):
-            return "it takes only a PiecewisePenalty"
-        return _refusal(penalty)
+        form = _form(penalty)
+        return form if isinstance(form, str) else None
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True
@@ -42,26 +41,20 @@ class ActiveSet(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        solutions = self._solve_all(penalty, tasks)
-        if penalty.shape.convex or penalty.shape.jumps:
+        form = _form(penalty)
+        if isinstance(form, str):
+            raise wb.NotApplicable(f"solver {self.name!r} cannot take {penalty.name}: {form}")
+        solutions = self._solve_all(penalty, form, tasks)
+        if form.pieces.ndim == 3 and penalty.shape.convex:
             return solutions
-        return (
-            finish(penalty, task, solution)
-            if task.by_curvature and not solution.converged.all()
-            else solution
-            for task, solution in zip(tasks, solutions, strict=True)
-        )
+        return map(partial(_finished, penalty, form), tasks, solutions)
 
-    def _solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        assert isinstance(penalty, wb.PiecewisePenalty)
-        pieces = penalty.affine_pieces
-        assert pieces is not None
+    def _solve_all(self, penalty: wb.Penalty, form: Form, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
+        pieces = form.pieces
         waiting: list[ScreenedPath] = []
         for task in tasks:
             problem = task.problem
-            # Rescaled steps are weighted lassos, which neither jump nor serve a penalty that never selects.
-            lasso_like = penalty.shape.sparse and not penalty.shape.jumps
-            compiled = is_compiled(problem.family) and (lasso_like or not task.by_curvature)
+            compiled = _suits_kernels(penalty, form, task)
             screen = compiled and _needs_screening(task)
             if waiting and (
                 not screen
@@ -82,18 +75,49 @@ class ActiveSet(wb.Solver):
         yield from _finish(waiting)
 
 
+def _suits_kernels(penalty: wb.Penalty, form: Form, task: wb.Task) -> bool:
+    problem, shape = task.problem, penalty.shape
+    if not is_compiled(problem.family):
+        return False
+    if task.by_curvature:
+        # Rescaled steps are weighted lassos, which neither stop at a kink nor serve a penalty that never selects.
+        return shape.sparse and form.continuous
+    if form.pieces.ndim == 3:
+        return True
+    # Only least squares looks for jumps here.
+    return problem.family.is_least_squares or not shape.jumps
+
+
+def _finished(penalty: wb.Penalty, form: Form, task: wb.Task, solution: wb.Solution) -> wb.Solution:
+    tabulated = form.pieces.ndim == 2
+    if not ((tabulated or task.by_curvature) and _suits_kernels(penalty, form, task)):
+        return solution
+    if tabulated:
+        agrees = disagreement(penalty, form.pieces, task, solution) <= wb.TOLERANCE / 20
+        solution = solution._replace(converged=solution.converged & agrees)
+    return solution if solution.converged.all() else finish(penalty, task, solution)
+
+
+def _form(penalty: wb.Penalty) -> Form | str:
+    """What the kernels read, or the reason why they cannot."""
+    if isinstance(penalty, wb.PiecewisePenalty) and penalty.affine_pieces is not None:
+        return _piecewise_form(penalty)
+    return tabulate(penalty)
+
+
 @lru_cache(maxsize=256)
-def _refusal(penalty: wb.PiecewisePenalty) -> str | None:
-    if penalty.affine_pieces is None:
-        return "its pieces must be linear in lambda"
-    if penalty.affine_pieces[0, :, 1:].any() and penalty.value(np.geomspace(1e-6, 1e6, 13), 0.0).any():
+def _piecewise_form(penalty: wb.PiecewisePenalty) -> Form | str:
+    pieces, continuous = penalty.affine_pieces, True
+    assert pieces is not None
+    if pieces[0, :, 1:].any() and penalty.value(np.geomspace(1e-6, 1e6, 13), 0.0).any():
         return "it must vanish at lambda 0"
     for lam in (1e-3, 1.0):
         for below, above in pairwise(wb.Piece(*piece) for piece in penalty.pieces(lam)):
             rise = above.intercept - below.intercept + (above.slope - below.slope) * above.start
             if rise > 1e-9 * lam:
                 return "its derivative must not jump upward"
-    return None
+            continuous &= rise >= -1e-9 * lam
+    return Form(pieces, continuous)
 
 
 def _needs_screening(task: wb.Task) -> bool:
@@ -106,7 +130,7 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
     problem, lambdas, weights = task
     if problem.has_full_gram and problem.family.is_least_squares:
         p, tolerance = problem.p, wb.TOLERANCE * problem.gradient_scale
-        values, converged = gram_path(
+        values, converged = least_squares_kernel(pieces)(
             problem.full_gram,
             problem.correlations,
             np.zeros(p),

@@ -30,11 +30,11 @@ class CoordinateDescent(wb.Solver):
 
 
 def finish(penalty: wb.Penalty, task: wb.Task, solution: wb.Solution) -> wb.Solution:
-    """Go on with the unconverged fits of a rescaled path. These Newton steps cost more, and stall less."""
-    assert solution.intercepts is not None
-    sweeps, parts = RescaledSweeps(penalty, task), []
+    """Go on with a kernel's unconverged fits, on the formula itself. These steps cost more, and stall less."""
+    sweeps, parts = (RescaledSweeps if task.by_curvature else Sweeps)(penalty, task), []
+    intercepts = np.zeros(len(task.lambdas)) if solution.intercepts is None else solution.intercepts
     for row, lam in enumerate(task.lambdas):
-        sweeps.start_from(solution.columns, solution.values[row], solution.intercepts[row])
+        sweeps.start_from(solution.columns, solution.values[row], intercepts[row])
         with np.errstate(all="ignore"):
             parts.append(
                 sweeps.solution() if solution.converged[row] else sweeps.solve(lam, FINISHING_SWEEPS)

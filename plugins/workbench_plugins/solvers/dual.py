@@ -12,7 +12,7 @@ MOST_STEPS = 25
 
 
 def has_ridge_term(pieces: wb.FloatArray) -> bool:
-    return bool(pieces.shape[1] == 1 and not pieces[0].any() and pieces[1, 0, 2] > 0)
+    return bool(pieces.ndim == 3 and pieces.shape[1] == 1 and not pieces[0].any() and pieces[1, 0, 2] > 0)
 
 
 def dual_path(

@@ -1,6 +1,7 @@
 """The columns that the compiled kernels are looking at, and their state on them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal
 
@@ -15,6 +16,7 @@ from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.likelihood import CoxWork
 from workbench_plugins.solvers.kernels.newton import newton_path
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
+from workbench_plugins.solvers.kernels.table_descent import table_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
 CROWDED = 1.25
@@ -45,7 +47,12 @@ def working_set(
 ) -> "WorkingSet":
     if problem.family.is_least_squares:
         return GramSet(problem, pieces, jumps)
-    return NewtonSet(problem, pieces, by_curvature)
+    return NewtonSet(problem, pieces, by_curvature, jumps)
+
+
+def least_squares_kernel(pieces: wb.FloatArray) -> Callable[..., tuple[wb.FloatArray, wb.BoolArray]]:
+    """``pieces``, here and below, may also be a formula's table."""
+    return gram_path if pieces.ndim == 3 else table_path
 
 
 def _enlarged(array: wb.FloatArray, shape: tuple[int, ...], used: tuple[int, ...]) -> wb.FloatArray:
@@ -162,7 +169,7 @@ class GramSet(WorkingSet):
         c, strictness = self.problem.correlations[self.columns], self.strictness[1:]
         # Read-only, like the problem's own, or the kernel would be compiled twice.
         strictness.setflags(write=False)
-        values, converged = gram_path(
+        values, converged = least_squares_kernel(self.pieces)(
             self._gram,
             c,
             self.coefs,
@@ -180,9 +187,9 @@ class GramSet(WorkingSet):
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
-    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False) -> None:
+    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False) -> None:
         super().__init__(problem, pieces)
-        self._by_curvature = by_curvature
+        self._by_curvature, self._jumps = by_curvature, jumps
         loss = problem.bound_loss
         self._offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
         self._cox = None
@@ -209,7 +216,7 @@ class NewtonSet(WorkingSet):
             *new_state(len(self.columns) + 1),
         )
         if self._by_curvature:
-            values, converged = rescaled_path(*arguments, np.r_[1.0, problem.spread[self.columns]])
+            values, converged = rescaled_path(*arguments, np.r_[1.0, problem.spread[self.columns]], self._jumps)
         else:
             values, converged = newton_path(*arguments)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()

@@ -30,7 +30,7 @@ class State(NamedTuple):
     """What lasts from one lambda to the next, and scratch space. All may be longer than needed."""
 
     R: wb.FloatArray
-    size: wb.IntArray  # one number: how many variables are in the factor
+    size: wb.IntArray  # how many variables are in the factor; for a table, then the steps lost to its age
     order: wb.IntArray  # the variable at each position of the factor
     shift: wb.FloatArray  # by position: the penalty's curvature that the factor includes
     neg_gradient: wb.FloatArray  # by position: minus the objective's gradient
@@ -86,7 +86,7 @@ def refresh_gradient(
 
 
 @wb.subroutine
-def _leave(s: State, position: int) -> None:
+def leave(s: State, position: int) -> None:
     size = s.size[0]
     s.inside[s.order[position]] = 0
     delete(s.R, size, position, s.solved, s.spare)
@@ -100,7 +100,7 @@ def _leave(s: State, position: int) -> None:
 
 
 @wb.subroutine
-def _enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
+def enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
     """Add a variable if the system stays positive definite. Returns the pivot; ``spare`` has its column."""
     size, column = s.size[0], s.spare
     for at in range(size):
@@ -137,7 +137,7 @@ def _drop_stale(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray
             s.inside[s.order[at]] = 0
         s.size[0], stale = s.queue[0], 0
     for which in range(stale - 1, -1, -1):
-        _leave(s, s.queue[which])
+        leave(s, s.queue[which])
 
 
 @wb.subroutine
@@ -172,7 +172,7 @@ def _minimise_over_factor(
         backward(s.R, size, s.solved, s.step)
         for at in range(size - 1, -1, -1):
             if b[s.order[at]] == 0 and s.sign[s.order[at]] * s.step[at] < 0:
-                _leave(s, at)
+                leave(s, at)
         if s.size[0] < size:
             continue
         blocker, length = _advance(b, w, lam, P, s, size, 1.0)
@@ -184,11 +184,11 @@ def _minimise_over_factor(
         j = s.order[blocker]
         t, outward = abs(b[j]), s.sign[j] * s.step[blocker] > 0
         gradient = s.sign[j] * s.neg_gradient[blocker] + derivative_in(P, s.piece[j], lam * w[j], t)
-        _leave(s, blocker)
+        leave(s, blocker)
         if t > 0:
             s.piece[j] += 1 if outward else -1
             s.kkt_violation[j] = gradient - derivative_in(P, s.piece[j], lam * w[j], t)
-            _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+            enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
     return False
 
 
@@ -198,7 +198,7 @@ def _move_along_flat_direction(
 ) -> bool:
     """Move a variable that cannot enter the factor, with those inside following at their optimum."""
     size = s.size[0]
-    pivot = _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+    pivot = enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
     if s.inside[j]:
         return True
     # Rounding can make a singular system slightly indefinite, and following that would never end.
@@ -214,7 +214,7 @@ def _move_along_flat_direction(
         b, w, lam, P, s, size + 1, abs(s.kkt_violation[j]) / pivot if pivot > 0 else math.inf
     )
     if 0 <= blocker < size:
-        _leave(s, blocker)
+        leave(s, blocker)
     return length < math.inf
 
 
@@ -312,7 +312,7 @@ def _admit(
             s.queue[zeros] = j
             zeros += 1
             continue
-        _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+        enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
         if not s.inside[j] and abs(s.kkt_violation[j]) * s.strictness[j] > strongest:
             stuck, strongest = j, abs(s.kkt_violation[j]) * s.strictness[j]
     for taken in range(min(zeros, 8 + s.size[0] // 4)):
@@ -322,7 +322,7 @@ def _admit(
                 best = at
         j = s.queue[best]
         s.queue[best] = s.queue[taken]
-        _enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
+        enter(G, s, j, slope_of(P, s.piece[j], lam * w[j]))
         if not s.inside[j]:
             return j if s.kkt_violation[j] * s.strictness[j] > strongest else stuck
     return stuck

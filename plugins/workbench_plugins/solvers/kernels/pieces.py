@@ -32,6 +32,11 @@ def piece_at(P: wb.FloatArray, lam: float, t: float) -> int:
 
 
 @wb.subroutine
+def derivative_at(P: wb.FloatArray, lam: float, t: float) -> float:
+    return derivative_in(P, piece_at(P, lam, t), lam, t)
+
+
+@wb.subroutine
 def kkt_violation_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
     """The piece that |b| would move through, and minus the objective's slope there: 0 if stationary."""
     t = abs(b)

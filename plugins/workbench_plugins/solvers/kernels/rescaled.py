@@ -21,7 +21,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import dot
-from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at
+from workbench_plugins.solvers.kernels.forms import best_size, derivative_at
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
 
 @wb.subroutine
 def _slope(P: wb.FloatArray, lam: float, w: float, t: float) -> float:
-    return w if w == 0 or w == math.inf else derivative_in(P, piece_at(P, lam * w, t), lam * w, t)
+    return w if w == 0 or w == math.inf else derivative_at(P, lam * w, t)
 
 
 @wb.subroutine
@@ -130,6 +130,25 @@ def _choose_step(
     return remembered
 
 
+@wb.inlined
+def _offer_jump(
+    now: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, spread: wb.FloatArray, offered: wb.FloatArray
+) -> bool:
+    """Give the variable at zero that would jump furthest the slope of where it would land.
+
+    A jump changes the curvature that called for it, so each variable gets one offer at each lambda.
+    """
+    chosen, furthest = -1, 0.0
+    for j in range(len(w)):
+        if now[0, j] == 0 and 0 < w[j] < math.inf and offered[j] != lam:
+            size = best_size(P, lam * w[j], spread[j] ** 2, abs(now[1, j]), 0.0)
+            if size * spread[j] > furthest:
+                chosen, furthest = j, size * spread[j]
+    if chosen >= 0:
+        offered[chosen], now[2, chosen] = lam, _slope(P, lam, w[chosen], furthest / spread[chosen])
+    return chosen >= 0
+
+
 @wb.kernel
 def rescaled_path(
     Z: wb.FloatArray,
@@ -148,6 +167,7 @@ def rescaled_path(
     reals: wb.FloatArray,
     integers: wb.IntArray,
     spread: wb.FloatArray,
+    jumps: bool,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Coefficients (intercept first) and convergence at each lambda. ``spread`` takes the units out of v."""
     m, n = len(start), len(y)
@@ -157,7 +177,7 @@ def rescaled_path(
         new_model(m, n, strictness),
     )
     members, counts = model.members, model.counts
-    lasso, work = np.zeros((2, 1, 3)), np.zeros((4, m))
+    lasso, work = np.zeros((2, 1, 3)), np.zeros((5, m))
     lasso[1, 0, 1] = 1.0
     trial, v = Trial(work[0], work[1], work[2], np.empty((2, n))), work[3]
     now, guess, past = np.empty((3, m)), np.empty((3, m)), np.empty((HISTORY, 3, m))
@@ -178,7 +198,11 @@ def rescaled_path(
             slopes[j] = _slope(P, lam, w[j], v[j] * abs(b[j]))
         worst = worst_violation(b, g, slopes, 1.0, lasso, strictness, members)
         steps, remembered, stretch, complete = 0, int(np.intp(0)), 1.0, True
-        while worst > tolerance and steps < MOST_STEPS:
+        while steps < MOST_STEPS:
+            if worst <= tolerance:
+                if not (jumps and _offer_jump(now, w, lam, P, spread, work[4])):
+                    break
+                remembered, stretch, known = 0, 1.0, 0
             if staleness == math.inf or (steps == 0 and staleness > 1 + counts[0] / 6):
                 renew(loss, cox, point, model, state)
                 staleness, remembered = 0.0, 0

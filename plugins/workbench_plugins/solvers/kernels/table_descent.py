@@ -1,0 +1,257 @@
+"""Minimise b'Gb / 2 - c'b + sum_j p(|b_j|; lam w_j), for a tabulated p.
+
+The non-zero variables move by conjugate gradients. The preconditioner is the Cholesky factor of an earlier
+Hessian, renewed when the extra steps have cost as much. A variable leaves zero by a step of its own.
+Every step descends.
+"""
+
+import math
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.descent import State, enter, leave, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
+from workbench_plugins.solvers.kernels.table import (
+    best_size,
+    expansion,
+    local_size,
+    slope_at_zero,
+    value_at,
+    value_between,
+)
+
+LONGEST = 16.0
+"""A step's length, where the objective curves little or downward."""
+LEAST_PIVOT = 1e-7
+FREE_STEPS = 3
+"""Even a new factor takes about as many."""
+
+
+@wb.subroutine
+def _set(G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, j: int, new: float) -> None:
+    subtract_row(g, new - b[j], G[j])
+    b[j] = new + 0.0
+
+
+@wb.subroutine
+def _solve_alone(
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, lam: float, T: wb.FloatArray, j: int
+) -> None:
+    neg_gradient = g[j] + G[j, j] * b[j]
+    size = (abs(neg_gradient) - slope_at_zero(T, lam)) / G[j, j]
+    if size > 0:
+        size = local_size(T, lam, G[j, j], abs(neg_gradient), min(abs(b[j]), size) if b[j] != 0 else size)
+    _set(G, b, g, j, math.copysign(max(size, 0.0), neg_gradient))
+
+
+@wb.inlined
+def _jump(
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, T: wb.FloatArray
+) -> bool:
+    """Move each coordinate that has a better minimum of its own."""
+    moved = False
+    for j in range(len(b)):
+        if 0 < w[j] < math.inf:
+            neg_gradient = g[j] + G[j, j] * b[j]
+            size = best_size(T, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
+            if size != abs(b[j]):
+                _set(G, b, g, j, math.copysign(size, neg_gradient))
+                moved = True
+    return moved
+
+
+@wb.inlined
+def _follow_support(G: wb.FloatArray, b: wb.FloatArray, s: State) -> bool:
+    """Make the factor hold the non-zero variables, and say whether it changed."""
+    changed = False
+    for at in range(s.size[0] - 1, -1, -1):
+        if b[s.order[at]] == 0:
+            leave(s, at)
+            changed = True
+    for j in range(len(b)):
+        if b[j] != 0 and not s.inside[j]:
+            shift, changed = s.forecast[j], True
+            for _ in range(2):
+                # A pivot that is not positive is made so.
+                pivot = 0.0 if s.inside[j] else enter(G, s, j, shift)
+                shift += max(-pivot, LEAST_PIVOT * G[j, j]) - pivot
+    return changed
+
+
+@wb.inlined
+def _step(
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    T: wb.FloatArray,
+    s: State,
+    penalty: float,
+    earlier: float,
+) -> float:
+    """One step. Returns what the next needs as ``earlier`` to be conjugate to it, or 0 to start afresh."""
+    size, direction, image = s.size[0], s.step, s.neg_gradient
+    for at in range(size):
+        s.solved[at] = s.kkt_violation[s.order[at]]
+    forward(s.R, size, s.solved)
+    backward(s.R, size, s.solved, s.spare)
+    norm = dot(s.solved[:size], s.solved)
+    gain, loss_gain, loss_curvature, penalty_curvature = 0.0, 0.0, 0.0, 0.0
+    for at in range(size):
+        j = s.order[at]
+        # ``image`` is the factored matrix times the direction, which gives the curvatures for nothing.
+        direction[at] = s.spare[at] + (norm / earlier * direction[at] if earlier else 0.0)
+        image[at] = s.kkt_violation[j] + (norm / earlier * image[at] if earlier else 0.0)
+        gain += direction[at] * s.kkt_violation[j]
+        loss_gain += direction[at] * g[j]
+        loss_curvature += direction[at] * (image[at] - s.shift[at] * direction[at])
+        penalty_curvature += s.forecast[j] * direction[at] ** 2
+    if not gain > 0:
+        return 0.0
+    length = planned = gain / max(loss_curvature + penalty_curvature, gain / LONGEST)
+    blocker = -1
+    for at in range(size):
+        j = s.order[at]
+        if w[j] * T[0, 2] > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
+            length, blocker = -b[j] / direction[at], at
+    for _ in range(30):
+        change = length * (length * loss_curvature / 2 - loss_gain) - penalty
+        for at in range(size):
+            j = s.order[at]
+            s.spare[at] = 0.0 if at == blocker else b[j] + length * direction[at]
+            change += value_at(T, lam * w[j], abs(s.spare[at]))
+        if change <= 1e-14 * penalty:
+            for at in range(size):
+                b[s.order[at]] = s.spare[at]
+            break
+        length, blocker = length / 3, -1
+    return norm if length == planned < LONGEST and abs(gain - norm) < norm / 2 else 0.0
+
+
+@wb.subroutine
+def descend(
+    G: wb.FloatArray,
+    c: wb.FloatArray,
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    T: wb.FloatArray,
+    jumps: bool,
+    tolerance: float,
+    s: State,
+) -> float:
+    """Update b and g = c - Gb in place, and return the largest violation left."""
+    unbalanced, second, wasted = s.kkt_violation, s.forecast, s.size[1:]
+    for j in range(len(b)):
+        s.inside[j] = 0
+    for at in range(s.size[0]):
+        s.inside[s.order[at]] = 1
+    worst, earlier, steps, swept = math.inf, 0.0, 0, False
+    for _ in range(500 + 20 * len(b)):
+        worst, penalty = 0.0, 0.0
+        for j in range(len(b)):
+            if b[j] != 0:
+                value, slope, second[j] = expansion(T, lam * w[j], abs(b[j]))
+                unbalanced[j] = g[j] - math.copysign(1.0, b[j]) * slope
+                worst, penalty = max(worst, abs(unbalanced[j]) * s.strictness[j]), penalty + value
+        # Until the non-zero variables have adapted, a violation smaller than theirs may be false.
+        moved, enough = False, max(worst, tolerance)
+        for j in range(len(b)):
+            if b[j] == 0 and w[j] < math.inf:
+                violation = (abs(g[j]) - slope_at_zero(T, lam * w[j])) * s.strictness[j]
+                if violation > enough:
+                    _solve_alone(G, b, g, lam * w[j], T, j)
+                    moved, worst = True, max(worst, violation)
+        if worst <= tolerance:
+            if not (jumps and _jump(G, b, g, w, lam, T)):
+                break
+            moved, worst = True, math.inf
+        if moved:
+            earlier, steps = 0.0, 0
+            continue
+
+        stale = wasted[0] > 1 + s.size[0] // 8
+        for at in range(s.size[0]):
+            j = s.order[at]
+            stale |= b[j] != 0 and second[j] > 0 and not 0.5 < (G[j, j] + s.shift[at]) / (G[j, j] + second[j]) < 2
+        if stale:
+            s.size[0] = wasted[0] = 0
+            for j in range(len(b)):
+                s.inside[j] = 0
+        if s.size[0] == 0 and not swept:
+            # Where the penalty curves more than the loss, as a bridge does near zero, Newton's steps overshoot.
+            for j in range(len(b)):
+                if b[j] != 0 and second[j] > G[j, j]:
+                    _solve_alone(G, b, g, lam * w[j], T, j)
+                    swept = True
+            if swept:
+                continue
+        if _follow_support(G, b, s):
+            earlier = 0.0
+        earlier = _step(b, g, w, lam, T, s, penalty, earlier)
+        steps, swept = steps + 1, False
+        wasted[0] += steps > FREE_STEPS
+        refresh_gradient(G, c, b, g, s)
+    return worst
+
+
+@wb.inlined
+def _extrapolate(lambdas: wb.FloatArray, row: int, known: int, values: wb.FloatArray, out: wb.FloatArray) -> None:
+    for j in range(len(out)):
+        out[j] = 0.0
+    for one in range(row - known, row):
+        factor = 1.0
+        for other in range(row - known, row):
+            if other != one:
+                factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
+        subtract_row(out, -factor, values[one])
+
+
+@wb.kernel
+def table_path(
+    G: wb.FloatArray,
+    c: wb.FloatArray,
+    b: wb.FloatArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    T: wb.FloatArray,
+    jumps: bool,
+    tolerance: float,
+    strictness: wb.FloatArray,
+    R: wb.FloatArray,
+    reals: wb.FloatArray,
+    integers: wb.IntArray,
+) -> tuple[wb.FloatArray, wb.BoolArray]:
+    """As ``gram_path``. Each lambda starts from an extrapolation, if that is better than the last fit."""
+    m, state = len(b), unpack(R, reals, integers)
+    values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
+    work = np.empty((3, m))
+    g, guess, guess_gradient = work[0], work[1], work[2]
+    for j in range(m):
+        state.strictness[j] = strictness[j]
+    refresh_gradient(G, c, b, g, state)
+    known = int(np.intp(0))
+    for row in range(len(lambdas)):
+        lam = lambdas[row]
+        if row > 1:
+            _extrapolate(lambdas, row, min(max(known, 2), 4), values, guess)
+            for j in range(m):
+                guess[j] = guess[j] if guess[j] * b[j] > 0 else b[j]
+            refresh_gradient(G, c, guess, guess_gradient, state)
+            change = 0.0
+            for j in range(m):
+                if b[j] != 0:
+                    change += value_between(T, lam * weights[j], abs(b[j]), abs(guess[j]))
+                    change -= (guess[j] - b[j]) * (g[j] + guess_gradient[j]) / 2
+            if change < 0:
+                for j in range(m):
+                    b[j], g[j] = guess[j], guess_gradient[j]
+        converged[row] = descend(G, c, b, g, weights, lam, T, jumps, tolerance / 2, state) <= tolerance
+        known += 1
+        for j in range(m):
+            values[row, j] = b[j]
+            if (b[j] == 0) != (values[max(row - 1, 0), j] == 0):
+                known = 1
+    return values, converged
