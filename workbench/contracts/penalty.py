@@ -1,9 +1,9 @@
 """Penalties, and all that can be derived from their formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from workbench.contracts.component import Component
 from workbench.contracts.errors import ContractError
 
 Lam = float | FloatArray
+T = TypeVar("T")
 
 NEAR_ZERO = 1e-300
 # Where the shape of a penalty is probed, on the standardised scale.
@@ -34,6 +35,11 @@ def _elementwise(formula: Any) -> Callable[..., FloatArray]:
         return result if result.shape == shape else np.broadcast_to(result, shape).copy()
 
     return broadcasting
+
+
+@lru_cache(maxsize=64)
+def _derived_from(cls: type, formula: Hashable) -> dict[Hashable, Any]:
+    return {}
 
 
 class Shape(NamedTuple):
@@ -129,6 +135,9 @@ class Penalty(Component):
     @cached_property
     def entry_rate(self) -> float | None:
         """r, if a coefficient leaves zero exactly when its gradient passes ``r * lam``."""
+        return self.derived(Penalty._probe_entry_rate)
+
+    def _probe_entry_rate(self) -> float | None:
         lam = np.geomspace(1e-6, 1e3, 10)
         rates = self.slope_at_zero(lam) / lam
         proportional = self.shape.sparse and not self.shape.jumps and np.allclose(rates, rates[6], rtol=1e-10)
@@ -138,22 +147,35 @@ class Penalty(Component):
         """Rising lambdas, and for each a gradient just below the least that moves a coefficient off zero."""
         # Rounded down, which errs on the safe side and lets similar problems share a table.
         rounded = 2.0 ** np.floor(np.log2(curvature) + 1e-6) if self.shape.jumps else 1.0
-        if rounded not in self._entry_tables:
-            t, lam = TABLE_POINTS[:, None], TABLE_POINTS
-            levels = self.slope_at_zero(lam)
-            if self.shape.jumps:
-                with np.errstate(all="ignore"):
-                    rise = self.value(t + 0 * lam, lam) - self.value(0 * lam, lam)
-                levels = np.fmin(levels, np.fmin.reduce(rounded * t / 2 + rise / t, axis=0))
-            self._entry_tables[rounded] = 0.995 * np.maximum.accumulate(np.maximum(levels, NEAR_ZERO))
-        return TABLE_POINTS, self._entry_tables[rounded]
+        return TABLE_POINTS, self.derived(Penalty._entry_table, rounded)
+
+    def _entry_table(self, curvature: float) -> FloatArray:
+        t, lam = TABLE_POINTS[:, None], TABLE_POINTS
+        levels = self.slope_at_zero(lam)
+        if self.shape.jumps:
+            with np.errstate(all="ignore"):
+                rise = self.value(t + 0 * lam, lam) - self.value(0 * lam, lam)
+            levels = np.fmin(levels, np.fmin.reduce(curvature * t / 2 + rise / t, axis=0))
+        return np.asarray(0.995 * np.maximum.accumulate(np.maximum(levels, NEAR_ZERO)))
+
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """``compute(self, *arguments)``, remembered for this penalty and its copies."""
+        known, key = _derived_from(type(self), self._formula_key), (compute, arguments)
+        if key not in known:
+            known[key] = compute(self, *arguments)
+        return cast(T, known[key])
 
     @cached_property
-    def _entry_tables(self) -> dict[float, FloatArray]:
-        return {}
+    def _formula_key(self) -> tuple[str, bytes]:
+        # Equal parameters are not enough, for a formula may read a global variable.
+        with np.errstate(all="ignore"):
+            return repr(self), self.value(PROBE_SIZES * np.ones_like(PROBE_LAMBDAS), PROBE_LAMBDAS).tobytes()
 
     @cached_property
     def shape(self) -> Shape:
+        return self.derived(Penalty._probe_shape)
+
+    def _probe_shape(self) -> Shape:
         t = PROBE_SIZES * np.ones_like(PROBE_LAMBDAS)
         zero = np.zeros_like(PROBE_LAMBDAS)
         with np.errstate(all="ignore"):

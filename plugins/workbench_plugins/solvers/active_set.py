@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +27,7 @@ class ActiveSet(wb.Solver):
     supports = frozenset({"by_curvature", "loss", "offset", "status"})
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
-        form = _form(penalty)
+        form = penalty.derived(_form)
         return form if isinstance(form, str) else None
 
     def takes_family(self, family: wb.Loss) -> bool:
@@ -41,7 +41,7 @@ class ActiveSet(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        form = _form(penalty)
+        form = penalty.derived(_form)
         if isinstance(form, str):
             raise wb.NotApplicable(f"solver {self.name!r} cannot take {penalty.name}: {form}")
         solutions = self._solve_all(penalty, form, tasks)
@@ -105,7 +105,6 @@ def _form(penalty: wb.Penalty) -> Form | str:
     return tabulate(penalty)
 
 
-@lru_cache(maxsize=256)
 def _piecewise_form(penalty: wb.PiecewisePenalty) -> Form | str:
     pieces, continuous = penalty.affine_pieces, True
     assert pieces is not None

@@ -1,6 +1,5 @@
 """A penalty's formula as a table that the kernels read. Its author writes NumPy, and nothing is compiled."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +27,6 @@ class Form(NamedTuple):
     """Whether the derivative is."""
 
 
-def tabulate(penalty: wb.Penalty) -> Form | str:
-    """The table, or the reason why there is none."""
-    # Equal penalties can still differ, in a global variable for instance.
-    with np.errstate(all="ignore"):
-        return _tabulate(penalty, penalty.value(PROBE_SIZES, 0.3).tobytes())
-
-
 def disagreement(penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solution: wb.Solution) -> wb.FloatArray:
     """For each lambda, how much the formula itself could add to the stationarity error found on its table."""
     weights = task.weights[solution.columns]
@@ -48,8 +40,9 @@ def disagreement(penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solut
     return worst / task.problem.gradient_scale
 
 
-@lru_cache(maxsize=32)
-def _tabulate(penalty: wb.Penalty, probed: bytes) -> Form | str:
+@np.errstate(all="ignore")
+def tabulate(penalty: wb.Penalty) -> Form | str:
+    """The table, or the reason why there is none."""
     exponents = _exponents(penalty)
     if exponents is None:
         return "lambda must only scale its formula, as in lam**a * f(t / lam**b)"

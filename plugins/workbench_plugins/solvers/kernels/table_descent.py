@@ -47,12 +47,12 @@ def _solve_alone(
 
 @wb.inlined
 def _jump(
-    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, T: wb.FloatArray
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, T: wb.FloatArray, everyone: bool
 ) -> bool:
-    """Move each coordinate that has a better minimum of its own."""
+    """Move each coordinate at zero, or each of all, that has a better minimum of its own."""
     moved = False
     for j in range(len(b)):
-        if 0 < w[j] < math.inf:
+        if 0 < w[j] < math.inf and (everyone or b[j] == 0):
             neg_gradient = g[j] + G[j, j] * b[j]
             size = best_size(T, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
             if size != abs(b[j]):
@@ -164,10 +164,11 @@ def descend(
                 if violation > enough:
                     _solve_alone(G, b, g, lam * w[j], T, j)
                     moved, worst = True, max(worst, violation)
-        if worst <= tolerance:
-            if not (jumps and _jump(G, b, g, w, lam, T)):
-                break
+        # Looking early as well spares the last digits of a fit that a jump will undo.
+        if jumps and (worst <= tolerance or steps == 1) and _jump(G, b, g, w, lam, T, worst <= tolerance):
             moved, worst = True, math.inf
+        if worst <= tolerance:
+            break
         if moved:
             earlier, steps = 0.0, 0
             continue
