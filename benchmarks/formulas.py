@@ -54,17 +54,25 @@ FORMULAS = {"log": Log(), "sica": Sica(), "bridge": Bridge(), "convex_bridge": B
 
 def seconds(case: Case, penalty: wb.Penalty | str) -> float:
     """Each penalty has its own default grid."""
-    return timed(partial(wb.fit, case.X, case.y, penalty, family=case.family, status=case.status, folds=case.folds))[0]
+    return timed(
+        partial(wb.fit, case.X, case.y, penalty, family=case.family, status=case.status, folds=case.folds)
+    )[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.formulas", description=__doc__)
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=[name for name in SHAPES if name[0].isdigit()])
+    parser.add_argument(
+        "--shapes", nargs="+", choices=SHAPES, default=[name for name in SHAPES if name[0].isdigit()]
+    )
     parser.add_argument("--families", nargs="+", choices=JOB_OF_FAMILY, default=list(JOB_OF_FAMILY))
     parser.add_argument("--formulas", nargs="+", choices=FORMULAS, default=list(FORMULAS))
     options = parser.parse_args()
     penalties: list[wb.Penalty | str] = ["scad", *(FORMULAS[name] for name in options.formulas)]
-    print(f"| Family | Shape | SCAD, ms | {' | '.join(options.formulas)} |\n" + "|---" * (len(penalties) + 2) + "|")
+    print(
+        f"| Family | Shape | SCAD, ms | {' | '.join(options.formulas)} |\n"
+        + "|---" * (len(penalties) + 2)
+        + "|"
+    )
     for family in options.families:
         tiny = make_case("small", JOB_OF_FAMILY[family])
         for penalty in penalties:

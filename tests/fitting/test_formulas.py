@@ -68,7 +68,10 @@ def test_the_kernel_alone_makes_least_squares_stationary(penalty, seed, kernels_
     rng = np.random.default_rng(seed)
     n, p = [(50, 7), (30, 30), (25, 140), (200, 40)][seed]
     X, y = draw(seed, n, p, rho=rng.uniform(0, 0.95))
-    weights = {"sample_weights": rng.uniform(0.2, 2, n), "penalty_weights": np.r_[0, np.inf, rng.uniform(0.3, 3, p - 2)]}
+    weights = {
+        "sample_weights": rng.uniform(0.2, 2, n),
+        "penalty_weights": np.r_[0, np.inf, rng.uniform(0.3, 3, p - 2)],
+    }
     path = wb.path(X, y, wb.Penalized(penalty, n_lambdas=30), **weights)
     assert path.converged.all()
     assert path.sizes[-1] > 4
@@ -89,18 +92,26 @@ def test_and_likelihoods(penalty, family, kernels_only):
 @pytest.mark.parametrize(("penalty", "built_in"), [(SCAD, "scad"), (MCP, "mcp")], ids=["scad", "mcp"])
 def test_a_built_in_written_as_a_formula_has_the_same_path(penalty, built_in):
     X, y = draw(6, 300, 10, rho=0.2)
-    assert_allclose(wb.path(X, y, penalty).linear_predictor(X), wb.path(X, y, built_in).linear_predictor(X), atol=1e-5)
+    assert_allclose(
+        wb.path(X, y, penalty).linear_predictor(X), wb.path(X, y, built_in).linear_predictor(X), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
     ("penalty", "reason"),
     [
         (
-            formula("two_terms", lambda t, lam: lam * np.log1p(t) + lam**2 * t, lambda t, lam: lam / (1 + t) + lam**2),
+            formula(
+                "two_terms",
+                lambda t, lam: lam * np.log1p(t) + lam**2 * t,
+                lambda t, lam: lam / (1 + t) + lam**2,
+            ),
             "only scale",
         ),
         (
-            formula("steps", lambda t, lam: lam * np.maximum(t, 2 * t - 0.2), lambda t, lam: lam * (1 + (t > 0.2))),
+            formula(
+                "steps", lambda t, lam: lam * np.maximum(t, 2 * t - 0.2), lambda t, lam: lam * (1 + (t > 0.2))
+            ),
             "jump upward",
         ),
         (

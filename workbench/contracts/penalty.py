@@ -38,7 +38,7 @@ def _elementwise(formula: Any) -> Callable[..., FloatArray]:
 
 
 @lru_cache(maxsize=64)
-def _derived_from(cls: type, formula: Hashable) -> dict[Hashable, Any]:
+def _derived_from(formula: Hashable) -> dict[Hashable, Any]:
     return {}
 
 
@@ -160,7 +160,7 @@ class Penalty(Component):
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """``compute(self, *arguments)``, remembered for this penalty and its copies."""
-        known, key = _derived_from(type(self), self._formula_key), (compute, arguments)
+        known, key = _derived_from((type(self), self._formula_key)), (compute, arguments)
         if key not in known:
             known[key] = compute(self, *arguments)
         return cast(T, known[key])

@@ -11,8 +11,8 @@ from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, fini
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
-from workbench_plugins.solvers.working_set import is_compiled, least_squares_kernel, working_set
 from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
+from workbench_plugins.solvers.working_set import is_compiled, least_squares_kernel, working_set
 
 NO_SCREENING_UP_TO = 128
 FOLDS_TOGETHER = 5
@@ -20,7 +20,7 @@ FOLDS_TOGETHER = 5
 
 @dataclass(frozen=True)
 class ActiveSet(wb.Solver):
-    """Compiled: Cholesky solves on the active variables. It reads a penalty's pieces, or a table of its formula."""
+    """Compiled: Cholesky solves on the active variables, from a penalty's pieces or its formula."""
 
     name = "active_set"
     default_order = 20
@@ -80,7 +80,7 @@ def _suits_kernels(penalty: wb.Penalty, form: Form, task: wb.Task) -> bool:
     if not is_compiled(problem.family):
         return False
     if task.by_curvature:
-        # Rescaled steps are weighted lassos, which neither stop at a kink nor serve a penalty that never selects.
+        # Rescaled steps are weighted lassos, which cannot stop at a kink, and which select.
         return shape.sparse and form.continuous
     if form.pieces.ndim == 3:
         return True

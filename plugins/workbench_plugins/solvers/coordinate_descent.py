@@ -30,7 +30,7 @@ class CoordinateDescent(wb.Solver):
 
 
 def finish(penalty: wb.Penalty, task: wb.Task, solution: wb.Solution) -> wb.Solution:
-    """Go on with a kernel's unconverged fits, on the formula itself. These steps cost more, and stall less."""
+    """Go on with a kernel's unconverged fits, on the formula itself. That is slower, and stalls less."""
     sweeps, parts = (RescaledSweeps if task.by_curvature else Sweeps)(penalty, task), []
     intercepts = np.zeros(len(task.lambdas)) if solution.intercepts is None else solution.intercepts
     for row, lam in enumerate(task.lambdas):

@@ -27,14 +27,18 @@ class Form(NamedTuple):
     """Whether the derivative is."""
 
 
-def disagreement(penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solution: wb.Solution) -> wb.FloatArray:
+def disagreement(
+    penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solution: wb.Solution
+) -> wb.FloatArray:
     """For each lambda, how much the formula itself could add to the stationarity error found on its table."""
     weights = task.weights[solution.columns]
     rows, columns = ((solution.values != 0) & (weights * task.lambdas[:, None] > 0)).nonzero()
     values = solution.values * wb.curvatures(task, solution) if task.by_curvature else solution.values
     sizes, lambdas = np.abs(values[rows, columns]), task.lambdas[rows] * weights[columns]
     with np.errstate(all="ignore"):
-        errors = np.abs(penalty.derivative(sizes, lambdas) - layout.tabulated_derivatives(table, sizes, lambdas))
+        errors = np.abs(
+            penalty.derivative(sizes, lambdas) - layout.tabulated_derivatives(table, sizes, lambdas)
+        )
     worst = np.zeros(len(task.lambdas))
     np.maximum.at(worst, rows, errors * task.problem.strictness[solution.columns][columns])
     return worst / task.problem.gradient_scale
@@ -81,15 +85,15 @@ def _exponents(penalty: wb.Penalty) -> tuple[float, float] | None:
         rises = rise(t, PROBE_LAMBDAS)
         a = round(float(np.log(rises[1, -1] / values[-1]) / np.log(PROBE_LAMBDAS[1, 0])) - b, 12)
         scaled = penalty.derivative(t, PROBE_LAMBDAS) / PROBE_LAMBDAS**a
-        if np.allclose(rises / PROBE_LAMBDAS ** (a + b), values, rtol=1e-6, atol=1e-9 * values[-1]) and np.allclose(
-            scaled, slopes, rtol=1e-10, atol=1e-12 * np.abs(slopes).mean()
-        ):
+        if np.allclose(
+            rises / PROBE_LAMBDAS ** (a + b), values, rtol=1e-6, atol=1e-9 * values[-1]
+        ) and np.allclose(scaled, slopes, rtol=1e-10, atol=1e-12 * np.abs(slopes).mean()):
             return a, b
     return None
 
 
 def _polynomials(penalty: wb.Penalty, typical: float) -> tuple[wb.FloatArray, wb.FloatArray] | None:
-    """The rows, their values left blank, and their centres. An interval is halved until its polynomial fits."""
+    """The rows, with values left blank, and their centres. Intervals are halved until polynomials fit."""
     last = int(np.float64(layout.LARGEST).view(np.int64)) >> layout.LOCAL_BITS
     edges = (np.arange(layout.FIRST_INTERVAL, last + 2) << layout.LOCAL_BITS).view(np.float64)
     centres, radii = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
@@ -118,10 +122,12 @@ def _polynomials(penalty: wb.Penalty, typical: float) -> tuple[wb.FloatArray, wb
 
 
 def _has_one_dip(penalty: wb.Penalty) -> bool:
-    """Whether the second derivative falls and then rises. One coefficient then has at most two local minima."""
+    """Whether the second derivative falls, then rises. A coefficient then has at most two local minima."""
     t = np.geomspace(1e-6, 1e4, 1001)
     slopes = penalty.derivative(t, 1.0)
     second, noise = np.diff(slopes) / np.diff(t), 1e-13 * np.abs(slopes[1:]) / np.diff(t)
     second = np.minimum(second, 0)
-    below_both_sides = np.maximum(np.minimum.accumulate(second + noise), np.minimum.accumulate((second + noise)[::-1])[::-1])
+    below_both_sides = np.maximum(
+        np.minimum.accumulate(second + noise), np.minimum.accumulate((second + noise)[::-1])[::-1]
+    )
     return bool((second - noise <= below_both_sides * (1 - 1e-6) + 1e-9).all())

@@ -187,7 +187,9 @@ class GramSet(WorkingSet):
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
-    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False) -> None:
+    def __init__(
+        self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False
+    ) -> None:
         super().__init__(problem, pieces)
         self._by_curvature, self._jumps = by_curvature, jumps
         loss = problem.bound_loss
@@ -216,7 +218,9 @@ class NewtonSet(WorkingSet):
             *new_state(len(self.columns) + 1),
         )
         if self._by_curvature:
-            values, converged = rescaled_path(*arguments, np.r_[1.0, problem.spread[self.columns]], self._jumps)
+            values, converged = rescaled_path(
+                *arguments, np.r_[1.0, problem.spread[self.columns]], self._jumps
+            )
         else:
             values, converged = newton_path(*arguments)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from workbench_plugins.solvers.kernels import descent, pieces, table, table_descent
@@ -24,7 +23,8 @@ def _either(of_pieces: Function, of_table: Function, position: int = 0) -> Funct
         inner = typing_context.resolve_function_type(chosen, plain, {})
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return context.get_function(chosen, inner)(builder, cgutils.unpack_tuple(builder, values[0]))
+            unpacked = [builder.extract_value(values[0], at) for at in range(len(plain))]
+            return context.get_function(chosen, inner)(builder, unpacked)
 
         return inner.return_type(types.StarArgTuple.from_types(inner.args)), generate
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import unpack
-from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.forms import value_between
+from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,

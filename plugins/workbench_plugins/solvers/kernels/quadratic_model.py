@@ -11,6 +11,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.families.risk_sets import differentiate, sum_risks
 from workbench_plugins.solvers.kernels.descent import State, refresh_gradient
+from workbench_plugins.solvers.kernels.forms import descend, kkt_violation_at
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
     CoxWork,
@@ -20,7 +21,6 @@ from workbench_plugins.solvers.kernels.likelihood import (
     row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import dot
-from workbench_plugins.solvers.kernels.forms import descend, kkt_violation_at
 
 SMOOTH_STEPS = 8
 HISTORY = 3

@@ -13,6 +13,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.descent import unpack
+from workbench_plugins.solvers.kernels.forms import best_size, derivative_at
 from workbench_plugins.solvers.kernels.likelihood import (
     CoxWork,
     Likelihood,
@@ -21,7 +22,6 @@ from workbench_plugins.solvers.kernels.likelihood import (
     row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import dot
-from workbench_plugins.solvers.kernels.forms import best_size, derivative_at
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,
@@ -132,7 +132,12 @@ def _choose_step(
 
 @wb.inlined
 def _offer_jump(
-    now: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, spread: wb.FloatArray, offered: wb.FloatArray
+    now: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    spread: wb.FloatArray,
+    offered: wb.FloatArray,
 ) -> bool:
     """Give the variable at zero that would jump furthest the slope of where it would land.
 

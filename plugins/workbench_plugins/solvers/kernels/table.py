@@ -31,7 +31,7 @@ def expansion(T: wb.FloatArray, lam: float, t: float) -> tuple[float, float, flo
         return 0.0, 0.0, 0.0
     height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
     argument = t / width
-    bits = np.float64(min(argument, LARGEST) if argument > SMALLEST else SMALLEST).view(np.int64)
+    bits = int(np.float64(min(argument, LARGEST) if argument > SMALLEST else SMALLEST).view(np.int64))
     row, x = (bits >> LOCAL_BITS) - FIRST_INTERVAL + 1, (bits & (2**LOCAL_BITS - 1)) * 2.0**-LOCAL_BITS
     while T[row, HALVES] > 0:
         half = int(2 * x)
@@ -42,7 +42,11 @@ def expansion(T: wb.FloatArray, lam: float, t: float) -> tuple[float, float, flo
         slope = slope * x + f
         f = f * x + T[row, COEFS + power]
     radius = T[row, RADIUS]
-    return height * width * (T[row, VALUE] + radius * x * integral), height * f, height * slope / (radius * width)
+    return (
+        height * width * (T[row, VALUE] + radius * x * integral),
+        height * f,
+        height * slope / (radius * width),
+    )
 
 
 @wb.subroutine

@@ -47,7 +47,13 @@ def _solve_alone(
 
 @wb.inlined
 def _jump(
-    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, T: wb.FloatArray, everyone: bool
+    G: wb.FloatArray,
+    b: wb.FloatArray,
+    g: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    T: wb.FloatArray,
+    everyone: bool,
 ) -> bool:
     """Move each coordinate at zero, or each of all, that has a better minimum of its own."""
     moved = False
@@ -176,13 +182,15 @@ def descend(
         stale = wasted[0] > 1 + s.size[0] // 8
         for at in range(s.size[0]):
             j = s.order[at]
-            stale |= b[j] != 0 and second[j] > 0 and not 0.5 < (G[j, j] + s.shift[at]) / (G[j, j] + second[j]) < 2
+            stale |= (
+                b[j] != 0 and second[j] > 0 and not 0.5 < (G[j, j] + s.shift[at]) / (G[j, j] + second[j]) < 2
+            )
         if stale:
             s.size[0] = wasted[0] = 0
             for j in range(len(b)):
                 s.inside[j] = 0
         if s.size[0] == 0 and not swept:
-            # Where the penalty curves more than the loss, as a bridge does near zero, Newton's steps overshoot.
+            # Where the penalty curves more than the loss, as a bridge near zero, Newton overshoots.
             for j in range(len(b)):
                 if b[j] != 0 and second[j] > G[j, j]:
                     _solve_alone(G, b, g, lam * w[j], T, j)
@@ -199,7 +207,9 @@ def descend(
 
 
 @wb.inlined
-def _extrapolate(lambdas: wb.FloatArray, row: int, known: int, values: wb.FloatArray, out: wb.FloatArray) -> None:
+def _extrapolate(
+    lambdas: wb.FloatArray, row: int, known: int, values: wb.FloatArray, out: wb.FloatArray
+) -> None:
     for j in range(len(out)):
         out[j] = 0.0
     for one in range(row - known, row):
