@@ -41,7 +41,9 @@ def test_folds_score_together_as_they_do_alone(spec, seed, family, missing):
     # A first stage cross-validates inside a fold.
     for outer in (data, data.folds(4)[1].train):
         folds = outer.folds(5)
-        totals, converged = outer.fold_deviances(method.paths([fold.train for fold in folds], rng, grid), folds)
+        totals, converged = outer.fold_deviances(
+            method.paths([fold.train for fold in folds], rng, grid), folds
+        )
         assert converged.all()
         for fold, found in zip(folds, totals, strict=True):
             train, test = (
@@ -88,7 +90,9 @@ def test_guessing_signs_finds_the_active_set_methods_elastic_net(seed, monkeypat
     options = {"penalty_weights": rng.choice([0, 0.3, 1, 5, np.inf], p, p=[0.05, 0.25, 0.4, 0.2, 0.1])}
     spec = f"elastic_net(l1_ratio={rng.choice([0.05, 0.5, 0.99])}, standardize={bool(seed % 2)})"
     settled, kernel = [], ridge_term.ridge_term_path
-    monkeypatch.setattr(ridge_term, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1])
+    monkeypatch.setattr(
+        ridge_term, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1]
+    )
     guessed = wb.path(X, y, spec, **options)
     assert any(settled)
     monkeypatch.setattr(ridge_term, "MOST_COLUMNS", 0)

@@ -281,7 +281,9 @@ class Data:
         Example:
             >>> other_folds = data.with_seed(2).folds(10)
         """
-        return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=None, cache={}))
+        return self._replace(
+            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=None, cache={})
+        )
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these.
@@ -399,10 +401,8 @@ class Data:
         """
         return deviance.of_fold(path, self.rows, fold.train.rows, fold.test)
 
-    def fold_deviances(
-        self, paths: Iterable[Path], folds: Sequence[Fold]
-    ) -> tuple[FloatArray, BoolArray]:
-        """``fold_deviance`` and the path's ``converged``, a row for each fold. Small folds are scored together.
+    def fold_deviances(self, paths: Iterable[Path], folds: Sequence[Fold]) -> tuple[FloatArray, BoolArray]:
+        """A row for each fold, of ``fold_deviance`` and of ``converged``. Small folds are scored at once.
 
         Args:
             paths: one for each fold, as ``Method.paths`` gives them.

@@ -108,7 +108,9 @@ class Streams:
 def _words(text: str) -> NDArray[np.uint32]:
     """The text as one number, split as ``SeedSequence`` would split it, which takes it long."""
     number = int.from_bytes(text.encode())
-    return read_only(np.array([number >> at & 0xFFFFFFFF for at in range(0, number.bit_length() or 1, 32)], np.uint32))
+    return read_only(
+        np.array([number >> at & 0xFFFFFFFF for at in range(0, number.bit_length() or 1, 32)], np.uint32)
+    )
 
 
 def method_rng(seed: int) -> np.random.Generator:

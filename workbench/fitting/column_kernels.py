@@ -79,7 +79,13 @@ def column_sums(
     """Adds weighted sums of d, d^2, d y and d probe, for d = x - origin. A last column has those of d = 1."""
     p = X.shape[1]
     for k in range(len(origins)):
-        origin, plain, squares, with_y, with_probe = origins[k], sums[k, 0], sums[k, 1], sums[k, 2], sums[k, 3]
+        origin, plain, squares, with_y, with_probe = (
+            origins[k],
+            sums[k, 0],
+            sums[k, 1],
+            sums[k, 2],
+            sums[k, 3],
+        )
         # Two rows at a time halve the traffic on the sums.
         for i in range(starts[k], starts[k + 1], 2):
             paired = i + 1 < starts[k + 1]
@@ -207,7 +213,9 @@ def gather(
 
 
 @kernel
-def standardized_rows(X: FloatArray, index: IntArray, starts: IntArray, weights: FloatArray, stats: FloatArray, out: FloatArray) -> None:
+def standardized_rows(
+    X: FloatArray, index: IntArray, starts: IntArray, weights: FloatArray, stats: FloatArray, out: FloatArray
+) -> None:
     """Sets x rows x p: each set's standardised rows, times the roots of their weights."""
     for k in range(len(out)):
         for i in range(starts[k], starts[k + 1]):

@@ -123,4 +123,6 @@ def _ladder(lambdas: FloatArray, gaps: list[int], top: float) -> Ladder:
         return np.concatenate([rungs[0], lambdas]), slice(len(rungs[0]), None)
     places = np.repeat(list(rungs), [len(added) for added in rungs.values()])
     given = np.arange(len(lambdas))
-    return np.insert(lambdas, places, np.concatenate([*rungs.values()])), given + places.searchsorted(given, "right")
+    return np.insert(lambdas, places, np.concatenate([*rungs.values()])), given + places.searchsorted(
+        given, "right"
+    )

@@ -50,7 +50,12 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
 
 def _prepare(rows: Rows, standardize: bool) -> StandardizedProblem:
     key, siblings = ("problem", standardize), rows.siblings
-    if siblings is None or rows.incomplete or _is_large(rows) or len(siblings) * rows.source.size > CELLS_TOGETHER:
+    if (
+        siblings is None
+        or rows.incomplete
+        or _is_large(rows)
+        or len(siblings) * rows.source.size > CELLS_TOGETHER
+    ):
         return shared(rows.cache, key, lambda: _standardized([rows], standardize)[0])
     return siblings.shared(rows, key, lambda folds: _standardized(folds, standardize))
 
@@ -310,7 +315,9 @@ def _level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArra
     return problem.null_intercept if intercepts is None else intercepts
 
 
-def stacked(problems: Sequence[Problem], solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths:
+def stacked(
+    problems: Sequence[Problem], solutions: Sequence[Solution], paths: Iterator[Path]
+) -> StackedPaths:
     """For problems of one family and width. ``paths`` gives ``to_path`` of each solution."""
     values = dense([each.columns for each in solutions], [each.values for each in solutions], problems[0].p)
     centres = np.array([problem.x_mean for problem in problems])[:, None]
@@ -323,4 +330,6 @@ def stacked(problems: Sequence[Problem], solutions: Sequence[Solution], paths: I
         levels = np.empty(values.shape[:2])
         for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             levels[fold] = _level_at_mean(problem, solution.intercepts)
-    return StackedPaths(paths, values, levels, np.array([each.converged for each in solutions]), centres, factors)
+    return StackedPaths(
+        paths, values, levels, np.array([each.converged for each in solutions]), centres, factors
+    )

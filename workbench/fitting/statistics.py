@@ -42,7 +42,9 @@ class Statistics:
 
     def _centred(self, vectors: Sequence[FloatArray]) -> tuple[FloatArray, FloatArray]:
         centred, summary = np.empty(len(self.index)), np.ones((self.count, 6))
-        kernels.centre(_joined(vectors), self._given, self.starts, self._anchors, self.weights, centred, summary)
+        kernels.centre(
+            _joined(vectors), self._given, self.starts, self._anchors, self.weights, centred, summary
+        )
         return centred, summary
 
     def use_residuals(self, residuals: Sequence[FloatArray]) -> None:

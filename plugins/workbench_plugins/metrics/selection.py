@@ -53,7 +53,11 @@ class SelectionMetric(Counting):
         true, support = self.among(replicate.truth.support, replicate), fit.support
         if replicate.train.blocks is not None:
             support = self.among(support, replicate).nonzero()[0]
-        found, wanted, chosen = int(np.count_nonzero(true[support])), int(np.count_nonzero(true)), len(support)
+        found, wanted, chosen = (
+            int(np.count_nonzero(true[support])),
+            int(np.count_nonzero(true)),
+            len(support),
+        )
         return self.of(Tally(found, wanted - found, chosen - found, len(true) - wanted - chosen + found))
 
 

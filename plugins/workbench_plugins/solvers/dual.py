@@ -12,7 +12,8 @@ MOST_STEPS = 25
 
 
 def has_ridge_term(pieces: wb.FloatArray) -> bool:
-    return bool(pieces.shape[1] == 1 and pieces.item(1, 0, 2) > 0 and not np.count_nonzero(pieces[0]))
+    is_one_piece = pieces.ndim == 3 and pieces.shape[1] == 1
+    return is_one_piece and pieces.item(1, 0, 2) > 0 and not np.count_nonzero(pieces[0])
 
 
 def dual_path(

@@ -80,7 +80,9 @@ class CV(Scoring):
     ) -> Curve:
         if len(folds) < 2:
             raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
-        sizes = np.array([len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds], float)
+        sizes = np.array(
+            [len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds], float
+        )
         scores: list[wb.FloatArray] = []
         refits = method.paths([fold.train for fold in folds], rng, path.params)
         if self.score is not None:
@@ -115,7 +117,11 @@ def _averaged(curves: list[Curve]) -> Curve:
 
 
 def _scoring(
-    metric: wb.Metric, refits: Iterator[wb.Path], data: wb.Data, folds: list[wb.Fold], scores: list[wb.FloatArray]
+    metric: wb.Metric,
+    refits: Iterator[wb.Path],
+    data: wb.Data,
+    folds: list[wb.Fold],
+    scores: list[wb.FloatArray],
 ) -> Iterator[wb.Path]:
     """Adds each path's scores to ``scores`` as it passes, so that large paths are not all held at once."""
     for fold, refit in zip(folds, refits, strict=True):
