@@ -84,9 +84,9 @@ def _shortfall(
         limits = np.where(usable, np.inf if limits is None else limits, 0.0)
     factor = 0.0
     for row in last.nonzero()[0].tolist():
-        size = np.count_nonzero(path.values[row]) if sizes is None else sizes[row]
+        size = int(np.count_nonzero(path.values[row])) if sizes is None else sizes[row]
         factor = max(factor, _standing_out(problem, path, row, size, limits, n, gradient_sizes))
-    factors = max(factor, 1.0) / smallest * lambdas
+    factors: FloatArray = max(factor, 1.0) / smallest * lambdas
     factors[last] = factor
     if noise is not None:
         factors[noise] = 0.0

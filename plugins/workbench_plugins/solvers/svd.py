@@ -35,7 +35,7 @@ class Svd(wb.Solver):
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
         shapes = {(len(task.lambdas), task.problem.p) for task in tasks}
-        alike = len(shapes) == 1 and len(tasks) * tasks[0].problem.p * max(*shapes) <= CELLS_TOGETHER
+        alike = len(shapes) == 1 and len(tasks) * tasks[0].problem.p * max(shapes.pop()) <= CELLS_TOGETHER
         for group in [tasks] if alike else ([task] for task in tasks):
             if all(map(_is_tall_and_shrunk, group)):
                 for task, solution in zip(group, _tall_together(penalty, group), strict=True):
