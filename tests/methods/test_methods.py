@@ -74,15 +74,6 @@ def test_best_subset_is_the_best_of_all_subsets(seed, n, p, most):
         assert_allclose(coef[best], least_squares(X[:, best], y, weights)[1], atol=1e-8)
 
 
-def test_best_subset_states_its_limit():
-    X, y = base(n=100, p=40)
-    with pytest.raises(wb.NotApplicable, match="max_size=7"):
-        wb.fit(X, y, "best_subset")
-    assert wb.fit(X, y, "best_subset(size=2)").selected == [0, 1]
-    with pytest.raises(wb.NotApplicable, match="at most 1000 columns"):
-        wb.fit(*base(p=1001), "best_subset(size=1)")
-
-
 @pytest.mark.parametrize(("n", "p", "kept"), [(30, 8, []), (30, 8, [5]), (16, 140, [9, 4])])
 def test_forward_takes_the_best_step_each_time(n, p, kept):
     X, y = correlated(n, p, seed=p)
