@@ -229,3 +229,15 @@ def test_all_that_a_generator_returns_is_matched_by_label(columns):
 def test_a_fit_does_not_import_pandas():
     code = "import sys, workbench as wb; wb.Data([[1], [2]], [1, 2]); assert 'pandas' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("columns", COLUMN_LABELS)
+def test_scores_are_matched_by_label_as_slopes_are(columns):
+    def by_name(X, y, names):
+        return wb.Selection(support={0}, scores=pd.Series([4.0, 3, 2, 1], names).sort_values())
+
+    def by_position(X, y):
+        return wb.Selection(support={0}, scores=pd.Series([4.0, 3, 2, 1]).sort_values())
+
+    for function in (by_name, by_position):
+        assert wb.fit(framed(columns), y, function).scores.tolist() == [4, 3, 2, 1]

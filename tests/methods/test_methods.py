@@ -1,5 +1,6 @@
 """Each method against its definition, computed another way."""
 
+import tracemalloc
 from itertools import combinations
 
 import numpy as np
@@ -279,3 +280,14 @@ def test_without_standardising_the_formula_is_literal(method):
     assert_allclose(
         wb.path(data.X, data.y, spec, lambdas=[0.8]).coefs[0], CLOSED_FORMS[method](z, 0.8), atol=1e-7
     )
+
+
+def test_a_first_stage_keeps_the_folds_of_one_fold_at_a_time():
+    X, y = base(n=20_000)
+    peaks = []
+    for method in ("lasso", "lasso", "adaptive_lasso"):
+        tracemalloc.start()
+        wb.fit(X, y, method)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 2.5 * peaks[1]

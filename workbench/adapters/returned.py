@@ -30,8 +30,10 @@ def read_result(
         intercept, result = _numbers(result[0], 1, "an intercept", who)[0], result[1]
     elif kind_of(result) in "iu":
         raise ContractError(f"{who} {WHOLE_NUMBERS}")
-    if labels.is_pandas(result):
-        result = _by_label(result, data, who, given_names)
+    try:
+        result = labels.of_result(result, data.names, data.p, "slopes", knows_names=given_names)
+    except UsageError as error:
+        raise ContractError(f"{who} returned unusable slopes: {error}") from None
     wanted = f"{data.p} slopes, (intercept, slopes), a mask, a set, a wb.Selection or a wb.Path"
     slopes = _numbers(result, data.p, wanted, who)
     if not data.family.has_intercept:
@@ -57,20 +59,6 @@ def _on_grid(path: Path, grid: Grid | None) -> Path:
 
 def _distance(wanted: Any, offered: Any) -> Any:
     return np.abs(wanted - offered.astype(float)) if wanted.dtype.kind in "iuf" else wanted != offered
-
-
-def _by_label(slopes: Any, data: Data, who: str, given_names: bool) -> Any:
-    """Order a pandas result by its labels if they are column names or positions; ignore other labels."""
-    offered = {label for axis in slopes.axes for label in axis}
-    named = data.names is not None and (
-        offered.issuperset(data.names) or (given_names and not offered.isdisjoint(data.names))
-    )
-    if not named and not offered.issuperset(range(data.p)):
-        return slopes
-    try:
-        return labels.by_column(slopes, data.names if named else range(data.p), "slopes")
-    except UsageError as error:
-        raise ContractError(f"{who} returned unusable slopes: {error}") from None
 
 
 def _numbers(result: Any, count: int, wanted: str, who: str) -> FloatArray:

@@ -354,7 +354,8 @@ class Data:
             >>> [fold.train.n for fold in data.folds(3)]
             [40, 40, 40]
         """
-        if repeat:
+        # Kept for every fold, the folds of a first stage would take ten times the memory.
+        if repeat or self.rows.index is not None:
             parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
         else:
             parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))

@@ -148,3 +148,27 @@ def by_column(values: Any, wanted: Labels | None, what: str) -> Any:
     if order is None or len(order) < len(entries):
         return entries
     return [entries[position] for position in order]
+
+
+def of_result(
+    values: Any, names: Labels | None, p: int, what: str, *, knows_names: bool = True, others: bool = False
+) -> Any:
+    """A method's pandas result in the order of the columns, if its labels are their names or positions.
+
+    A method that was not told the names may share a few by chance, so it must then have them all.
+    ``others`` allows further labels beside the names, such as an intercept's, and leaves them out.
+    """
+    if not is_pandas(values):
+        return values
+    if values.ndim == 2 and len(values) == 1 < p:
+        values = values.iloc[0]
+    offered, wanted = list(values.index), names or ()
+    named = not set(map(str, offered)).isdisjoint(wanted) if knows_names else set(offered) >= set(wanted)
+    if set(offered) == set(range(p)):
+        wanted = range(p)
+    elif not (names and named):
+        return values
+    if not others:
+        return by_column(values, wanted, what)
+    order = column_order(wanted, offered, what)
+    return values if order is None else values.iloc[order]

@@ -186,23 +186,23 @@ class Method(Component):
 
 
 def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
+    # Refitting takes other plugins, so it is asked of the public surface, as a plugin itself would ask.
+    import workbench
+
     try:
         if isinstance(result, Path):
             checked = map_selections(result, lambda each: each.checked(result.p, data.names))
             return result if checked is None else result.replace(selections=checked)
-        selection = Selection.of(result)
-        selection = selection and selection.checked(data.p, data.names)
+        if selection := Selection.of(result):
+            return workbench.selection_path(selection, data, rng, grid)
+    except NotApplicable:
+        raise
     except UsageError as error:
         raise ContractError(f"method {name!r} returned an unusable selection: {error}") from None
-    if selection is None:
-        raise ContractError(
-            f"method {name!r} returned {type(result).__name__}, not a Path, a Selection, "
-            "a boolean mask or a set of indices"
-        )
-    # Refitting takes other plugins, so it is asked of the public surface, as a plugin itself would ask.
-    import workbench
-
-    return workbench.selection_path(selection, data, rng, grid)
+    raise ContractError(
+        f"method {name!r} returned {type(result).__name__}, not a Path, a Selection, "
+        "a boolean mask or a set of indices"
+    )
 
 
 def _at_small_end(path: Path, index: int) -> bool:

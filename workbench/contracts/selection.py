@@ -63,7 +63,7 @@ class Selection:
     def checked(self, p: int, names: Labels) -> Selection:
         """With ``support`` as sorted indices and the rest as float arrays, in the order of the columns."""
         arrays = {
-            name: _per_column(_by_label(value, p, names, name), name, p)
+            name: _per_column(labels.of_result(value, names, p, name, others=True), name, p)
             for name in OUTSIDE
             if (value := getattr(self, name)) is not None
         }
@@ -111,18 +111,6 @@ def kind_of(values: object) -> str:
         return "O"
 
 
-def _by_label(values: Any, p: int, names: Labels, what: str) -> Any:
-    """Order a pandas object by its index, if that holds the columns' names or positions."""
-    if not labels.is_pandas(values):
-        return values
-    offered = list(values.index)
-    named = names is not None and not set(map(str, offered)).isdisjoint(map(str, names))
-    if not named and set(offered) != set(range(p)):
-        return values
-    order = labels.column_order(names if named else range(p), offered, what)
-    return values if order is None else values.iloc[order]
-
-
 def _per_column(values: Any, what: str, p: int) -> FloatArray:
     array, shape = checks.numbers(values, what), (p, 2) if what == "intervals" else (p,)
     if array.shape != shape and not (len(shape) == 1 and array.size == p and p in (1, *array.shape)):
@@ -132,7 +120,8 @@ def _per_column(values: Any, what: str, p: int) -> FloatArray:
 
 def _indices(support: Any, p: int, names: Labels) -> IntArray:
     if is_mask(support):
-        return _per_column(_by_label(support, p, names, "support"), "support", p).nonzero()[0]
+        mask = labels.of_result(support, names, p, "support", others=True)
+        return _per_column(mask, "support", p).nonzero()[0]
     given = (
         list(support) if isinstance(support, Set) else np.ravel(np.asarray(support, dtype=object)).tolist()
     )

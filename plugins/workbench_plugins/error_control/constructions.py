@@ -4,6 +4,8 @@ For a diagonal S they are ``X (I - Theta S) + N C``, where ``C'C = 2 S - S Theta
 orthogonal to X for fixed-X knockoffs, and standard normal for model-X ones.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 import workbench as wb
@@ -35,13 +37,17 @@ def sparse_precision(X: wb.FloatArray) -> wb.FloatArray:
 
     n = len(X)
     gram = X.T @ X / n
-    factor = nodewise(gram, n, earlier_only=True)
-    for j, row in enumerate(factor):
-        used = np.argsort(-np.abs(row))[: min(np.count_nonzero(row), n // 2)]
-        row[:] = 0
-        row[used], row[j] = -np.linalg.lstsq(gram[np.ix_(used, used)], gram[j, used])[0], 1.0
-        row /= np.sqrt(max(row @ gram[j], 1e-6) * n / max(n - len(used), 1))
-    return np.asarray(csr_array(factor).T @ factor)
+    lassos = csr_array(nodewise(gram, n, earlier_only=True))
+    columns, values = [], []
+    for j, (start, end) in enumerate(pairwise(lassos.indptr)):
+        used = lassos.indices[start + np.argsort(-np.abs(lassos.data[start:end]))[: n // 2]]
+        slopes = np.linalg.lstsq(gram[used[:, None], used], gram[j, used])[0]
+        variance = max(gram[j, j] - slopes @ gram[j, used], 1e-6) * n / max(n - len(used), 1)
+        columns.append(np.append(used, j))
+        values.append(np.append(-slopes, 1.0) / np.sqrt(variance))
+    ends = np.cumsum([0, *map(len, columns)])
+    factor = csr_array((np.concatenate(values), np.concatenate(columns), ends), shape=gram.shape)
+    return np.asarray((factor.T @ factor).toarray("C"))
 
 
 def equicorrelated(theta: wb.FloatArray) -> wb.FloatArray:
@@ -75,7 +81,9 @@ def maximum_entropy(theta: wb.FloatArray) -> wb.FloatArray:
 def _largest_eigenvalue(matrix: wb.FloatArray) -> float:
     if len(matrix) <= MOST_OPTIMISED:
         return float(np.linalg.eigvalsh(matrix)[-1])
+    from scipy.sparse import csr_array
     from scipy.sparse.linalg import eigsh
 
+    # The precision matrix of model-X knockoffs is mostly zeros.
     start = np.cos(np.arange(len(matrix)) ** 2)
-    return float(eigsh(matrix, 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])
+    return float(eigsh(csr_array(matrix), 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])

@@ -3,8 +3,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.columns import DEPENDENT, Given, needs_least_squares
+from workbench_plugins.methods.columns import Given, needs_least_squares
 from workbench_plugins.methods.first_stage import adaptive_weights, first_estimate, resting_on
+from workbench_plugins.solvers.kernels.descent import new_state
+from workbench_plugins.solvers.kernels.least_squares import gram_path
 
 MOST_COLUMNS = 1000
 
@@ -39,13 +41,15 @@ class Garrote(wb.LambdaMethod):
         turn = np.sign(first[free]) / problem.spread[free]
         neg_gradient, cost = given.correlations * turn, weights[free] / problem.spread[free]
         lambdas = self.lambdas(grid, (neg_gradient / cost).max(initial=0) * problem.y_scale, data, depth=2)
-        sizes = _non_negative(
-            given.gram * np.outer(turn, turn), neg_gradient, np.outer(lambdas / problem.y_scale, cost)
+        y_spread = float(problem.weights @ np.square(problem.y)) ** 0.5
+        sizes, solved = _non_negative(
+            given.gram * np.outer(turn, turn), neg_gradient, cost, lambdas / problem.y_scale, y_spread
         )
         path = problem.to_path(
             np.concatenate([kept, free]),
             given.with_kept(sizes * turn),
             {"lam": lambdas},
+            converged=solved,
             notices=problem.notices(data),
         )
         path.measures["shortfall"] = self.shortfall(data, path, weights)
@@ -56,23 +60,33 @@ class Garrote(wb.LambdaMethod):
             return np.asarray(z * np.fmax(1 - lam / np.square(z), 0))
 
     def warm_up(self) -> None:
-        _non_negative(np.eye(1), np.ones(1), np.zeros((1, 1)))
+        _non_negative(np.eye(1), np.ones(1), np.ones(1), np.ones(1), 1.0)
 
 
-def _non_negative(gram: wb.FloatArray, neg_gradient: wb.FloatArray, costs: wb.FloatArray) -> wb.FloatArray:
-    """The b >= 0 that minimises b'Gb / 2 - (neg_gradient - cost)'b, for each row of ``costs``."""
-    from scipy.optimize import nnls
+def _non_negative(
+    gram: wb.FloatArray,
+    neg_gradient: wb.FloatArray,
+    cost: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    bound: float,
+) -> tuple[wb.FloatArray, wb.BoolArray]:
+    """For each lambda, the b >= 0 that minimises b'Gb / 2 - (neg_gradient - lambda cost)'b, and convergence.
 
-    sizes = np.zeros(costs.shape)
-    # The margin keeps the model empty at the top of the grid, whichever way that was rounded.
-    entered = np.flatnonzero((neg_gradient > costs * (1 + 1e-12)).any(axis=1))
-    if len(entered):
-        # With G = LL', this is non-negative least squares on L'. The trace of ridge admits collinear columns.
-        factor = np.linalg.cholesky(gram + DEPENDENT * np.eye(len(gram)))
-        # A column that costs more than any gradient never enters, and its full cost would swamp the others.
-        targets = np.linalg.solve(
-            factor, (neg_gradient - np.minimum(costs[entered], 1e6 * np.abs(neg_gradient).max())).T
-        )
-        for row, target in zip(entered, targets.T, strict=True):
-            sizes[row] = nnls(factor.T, target, maxiter=30 * len(gram))[0]
-    return sizes
+    It is a lasso with ``bound`` times ``|b| - b`` added. No gradient is as large, so no b is negative.
+    """
+    p, pieces = len(gram), np.array([[[0.0, bound, 0.0]], [[0.0, 1.0, 0.0]]])
+    tolerance, strictness = wb.TOLERANCE * float(np.abs(neg_gradient).max(initial=0)), np.ones(p)
+    # Read-only, like a problem's own, or the kernel would be compiled twice.
+    strictness.setflags(write=False)
+    return gram_path(
+        gram,
+        neg_gradient + bound,
+        np.zeros(p),
+        cost,
+        lambdas,
+        pieces,
+        False,
+        tolerance,
+        strictness,
+        *new_state(p),
+    )

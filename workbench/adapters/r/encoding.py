@@ -39,7 +39,7 @@ def write(file: BinaryIO, value: Any) -> None:
         array = np.atleast_1d(value)
         kind, dtype = (DOUBLE, "<f8") if array.dtype.kind == "f" else (INTEGER, "<i4")
         _write_integers(file, kind, array.ndim, *array.shape)
-        file.write(array.astype(dtype, copy=False).tobytes(order="F"))
+        file.write(np.ascontiguousarray(array.T, dtype).data)
     write(file, tuple(value) if isinstance(value, Mapping) else None)
 
 

@@ -44,6 +44,7 @@ class _Session:
         """Those of each loaded function, by the reading of its script and its name."""
         self._folder = Path(tempfile.mkdtemp(prefix="workbench-", dir=os.environ.get(SCRATCH)))
         self._request, self._reply = self._folder / "request", self._folder / "reply"
+        self._request.touch()
         self._end_of_output = uuid.uuid4().hex
         self.process = subprocess.Popen(
             [rscript, BRIDGE, self._request, self._reply, self._end_of_output],
@@ -58,7 +59,8 @@ class _Session:
 
     def ask(self, script: Script, name: str, request: dict[str, Any]) -> RValue:
         place = {"script": f"{script.digest} {script.location}", "folder": str(script.location.parent)}
-        with self._request.open("wb") as file:
+        # Written over, which is quicker than emptying it first. R reads no further than the value goes.
+        with self._request.open("r+b") as file:
             encoding.write(file, {**place, "name": name, **request})
         try:
             self._wait_for_reply()
