@@ -147,6 +147,7 @@ def full_study(methods: list[str], scenarios: int, reps: int, p: int = 30, names
             curve = {
                 "score": 1 + np.log10(lam * 5) ** 2,
                 "se": np.full(100, 0.2),
+                "maximised": np.zeros(100, bool),
                 "chosen": np.arange(100) == 39,
             }
             place = {"candidate": np.arange(100), "parameter": "lam", "position": lam, "branch": ""}

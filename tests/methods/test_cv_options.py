@@ -38,7 +38,7 @@ def test_the_auc_is_that_of_separate_fits_in_the_folds_with_both_classes():
         sizes.append(weights[test].sum())
     mean = np.average(areas, axis=0, weights=sizes)
     se = np.sqrt(np.average((areas - mean) ** 2, axis=0, weights=sizes) / 2)
-    assert_allclose(fit.tuning["score"], -mean)
+    assert_allclose(fit.tuning["score"], mean)
     assert_allclose(fit.tuning["se"], se, atol=1e-12)
     assert fit.lam == fit.path.lambdas[mean > mean.max() - 1e-12].max()
     cautious = wb.fit(X, y, lasso("cv(score=auc, rule=one_se)"), **options)

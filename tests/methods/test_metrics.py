@@ -162,3 +162,13 @@ def test_without_scores_the_ranking_is_the_order_of_entry():
     replicate = draw("linear(beta=[1, 1, 0, 0])")
     path = wb.Path([[0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 9, 0], [0, 1, 9, 0]], np.zeros(4))
     assert score("ranking_auc", wb.Fit(np.zeros(4), 0.0, path=path), replicate) == 0.75
+
+
+def test_an_overshoot_does_not_win_on_shrinkage():
+    def doubled(X, y):
+        return 2 * wb.fit(X, y, "ols").coef
+
+    results = wb.compare(["ols", doubled], "linear", "shrinkage", reps=10, workers=0, progress=False)
+    assert results.summary().filter(method="doubled")["mean"].item() < -0.5
+    assert r"\textbf" not in results.table().to_latex()
+    assert "is best" not in str(results.verdict())

@@ -11,6 +11,8 @@ from table_files import INPUTS, TARGET, simulated
 
 import workbench as wb
 from workbench.analysis.own_data import Selections, stability_index
+from workbench.analysis.traces import chosen_branches
+from workbench.report.charts.paths import tuning_chart
 
 
 def compare(methods, *data, reps=5):
@@ -83,3 +85,25 @@ def test_empty_models_are_a_normal_result(reps, tmp_path):
     assert "No method selected any variable" in results.report(tmp_path / "report.html").read_text(
         encoding="utf-8"
     )
+
+
+@pytest.fixture(scope="module")
+def yes_or_no():
+    frame = simulated().with_columns(pl.col("y") > pl.col("y").median())
+    by_auc = ("by AUC", "lasso(n_lambdas=8, lambda_ratio=0.1, tune=cv(folds=3, score=auc))")
+    return compare([by_auc, "lasso(tune=bic)"], wb.table(frame, "y"), reps=2)
+
+
+def test_final_logistic_models_have_odds_ratios(yes_or_no, tmp_path):
+    paths = [yes_or_no.export(tmp_path, "csv", name) for name in ("coefficients", "odds")]
+    coefficients, odds = (pl.read_csv(path) for [path] in paths)
+    assert odds["variable"].to_list() == coefficients["variable"].to_list()[1:]
+    assert odds["by AUC"].to_list() == pytest.approx(np.exp(coefficients["by AUC"][1:]).to_list())
+
+
+def test_a_tuning_curve_shows_the_auc_itself(yes_or_no):
+    traces = yes_or_no.records.traces.collect()
+    chart = tuning_chart(chosen_branches(traces, 60), yes_or_no.palette)
+    curve = chart.data.filter(method="by AUC")
+    assert 0.5 < curve.filter("chosen")["score"].item() == pytest.approx(curve["score"].max())
+    assert chart.note.startswith("Higher is better for by AUC, and lower for the others.")

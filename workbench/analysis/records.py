@@ -78,6 +78,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         n, p: the numbers of training rows and of columns.
         family: the family's name.
         link: the family's ``link_name``.
+        ratio_name: what the family calls exp(coefficient), if anything.
         censored: whether the outcome is a survival time.
         names: the columns' names, if they have any.
         has_truth: whether the true coefficients are known.
@@ -104,6 +105,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     p: int
     family: str = Gaussian.name
     link: str | None = None
+    ratio_name: str | None = None
     censored: bool = False
     names: list[str] | None = None
     has_truth: bool = True
@@ -254,6 +256,7 @@ TRACES = {
     "position": pl.Float64(),  # its value
     "branch": pl.String(),  # the other parameters as text; empty if there are none
     "score": pl.Float64(),
+    "maximised": pl.Boolean(),  # whether a higher score is better; null in the earliest run folders
     "se": pl.Float64(),
     "chosen": pl.Boolean(),
     "size": pl.UInt32(),

@@ -36,6 +36,7 @@ class Choice:
         se: the standard error of each score.
         at_cap: the next candidate was not eligible, so the choice may reflect the cap and not the criterion.
         converged: False if a fit that the choice rests on, such as one in a fold, did not converge.
+        negated: ``score`` is minus a criterion such as the AUC. Users are shown the criterion itself.
 
     Example:
         >>> score = np.array([3.0, 1.0, 2.0])
@@ -48,6 +49,12 @@ class Choice:
     se: FloatArray | None = None
     at_cap: bool = False
     converged: bool = True
+    negated: bool = False
+
+    @property
+    def criterion(self) -> FloatArray | None:
+        """``score`` with the criterion's own sign."""
+        return -self.score if self.negated and self.score is not None else self.score
 
 
 @dataclass(eq=False, repr=False)
@@ -206,7 +213,7 @@ class Fit:
         if self.path is None or self.choice is None or self.choice.score is None:
             return None
         se = pl.lit(None, pl.Float64) if self.choice.se is None else pl.Series(self.choice.se)
-        return pl.DataFrame({**self.path.params, "score": self.choice.score}).with_columns(se=se)
+        return pl.DataFrame({**self.path.params, "score": self.choice.criterion}).with_columns(se=se)
 
     def linear_predictor(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
         """The intercept plus X times the coefficients: the log odds for the binomial family.

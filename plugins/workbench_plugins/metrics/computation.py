@@ -7,7 +7,7 @@ import workbench as wb
 
 @dataclass(frozen=True)
 class Seconds(wb.Metric):
-    """Seconds to fit and tune, without compiling or the preparation that all methods share."""
+    """Seconds to fit and tune, with any shared preparation that the method uses, but without compiling."""
 
     name = "seconds"
     title = "time in seconds"

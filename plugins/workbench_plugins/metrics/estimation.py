@@ -120,6 +120,8 @@ class Shrinkage(wb.Metric):
     title = "shrinkage of large effects"
     measures = "estimation"
     better = "lower"
+    # Bias is traded against variance, and the lowest value may be an overshoot, so no method is best.
+    side = "power"
     needs = frozenset({"truth"})
     large: Annotated[float, wb.Range(ge=0, le=1)] = 0.5
 

@@ -75,7 +75,8 @@ class CV(Scoring):
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
         converged = all(flags[index] for curve in curves for flags in curve.converged)
-        return wb.Choice(index, score, se, converged=converged)
+        negated = self.score is not None and self.score.better == "higher"
+        return wb.Choice(index, score, se, converged=converged, negated=negated)
 
     def _curve(
         self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator

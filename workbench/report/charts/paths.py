@@ -10,6 +10,7 @@ from workbench.report.charts.common import TICKS, axis, has_wild_method, number_
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
+from workbench.report.text import listing
 
 AXIS_TITLES = {"lam": "−log₁₀\xa0λ"}
 GREYED, COLOURED, CHOSEN = range(3)
@@ -83,7 +84,11 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
         "method", "x", "score", "chosen", "size", "position", low=score - se, high=score + se
     )
     data, panels, x_title = _lay_out(data, scored, palette, ("x", "y"))
-    note = "Lower is better, and the dot is the chosen fit."
+    higher = scored.filter("maximised")["method"].unique(maintain_order=True).to_list()
+    direction = "Higher is better" if higher else "Lower is better"
+    if 0 < len(higher) < scored["method"].n_unique():
+        direction += f" for {listing(higher)}, and lower for the others"
+    note = f"{direction}. The dot is the chosen fit."
     if banded := (data["low"] < data["high"]).any():
         note += " Bands are one standard error."
     return Figure("Tuning curves", _tuning(palette, banded, x_title, panels), note, data)

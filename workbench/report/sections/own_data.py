@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from workbench.analysis.inference import ratios
 from workbench.analysis.own_data import Selections
 from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
@@ -14,7 +15,7 @@ from workbench.analysis.variables import variable_numbers
 from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.column_overview import column_overview
 from workbench.report.context import Context
-from workbench.report.fit_page import coefficient, reading_blocks
+from workbench.report.fit_page import coefficient, ratio, reading_blocks
 from workbench.report.page import Block, PageSection, Text
 from workbench.report.sections.shares import share_blocks
 from workbench.report.table import FormattedTable, TableCell
@@ -207,7 +208,33 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
             f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
         )
     header = [TableCell("Variable"), *map(context.method_cell, methods)]
-    return [*blocks, FormattedTable("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)]
+    table = FormattedTable("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)
+    if not scenario.ratio_name or not names:
+        return [*blocks, table]
+    return [*blocks, table, _ratios(table, scenario.ratio_name, frame.tail(len(names)), len(listed))]
+
+
+def _ratios(table: FormattedTable, name: str, slopes: pl.DataFrame, listed: int) -> FormattedTable:
+    """The table of coefficients as odds or other ratios. ``slopes`` has the names, then each method's."""
+    frame = slopes.with_columns(
+        pl.Series(column.name, ratios(column.to_numpy()), nan_to_null=True)
+        for column in slopes.get_columns()[1:]
+    )
+    rows = [
+        [
+            TableCell(variable),
+            *(
+                TableCell(MISSING, mark="muted") if value == 1 else TableCell(ratio(value))
+                for value in values
+            ),
+        ]
+        for variable, *values in frame.head(listed).iter_rows()
+    ]
+    note = (
+        f"Each {name} is exp(coefficient): for one unit more of the variable, or for a level against its "
+        "reference. A penalty shrinks it towards 1."
+    )
+    return replace(table, title=f"{name.capitalize()}s", rows=rows, frame=frame, note=note)
 
 
 def _units(scenario: ScenarioInfo) -> str:

@@ -184,6 +184,7 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         p=train.p,
         family=train.family.name,
         link=train.family.link_name,
+        ratio_name=train.family.ratio_name,
         censored=train.family.is_censored,
         names=None if train.names is None else list(train.names),
         has_truth=truth is not None,

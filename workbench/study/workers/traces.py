@@ -24,14 +24,15 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
     else:
         parameter, positions = "candidate", list(range(len(path)))
     shown = _shown(path, replicate)
-    columns, sizes = path.columns[shown], path.sizes
+    columns, sizes, criterion = path.columns[shown], path.sizes, choice.criterion
     candidates = [
         {
             "candidate": index,
             "parameter": parameter,
             "position": float(positions[index]),
             "branch": ", ".join(f"{name}={column[index]}" for name, column in params.items()),
-            "score": None if choice.score is None else float(choice.score[index]),
+            "score": None if criterion is None else float(criterion[index]),
+            "maximised": choice.negated,
             "se": None if choice.se is None else float(choice.se[index]),
             "chosen": bool(index == choice.index),
             "size": int(sizes[index]),
