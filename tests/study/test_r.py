@@ -192,7 +192,7 @@ def test_r_ends_with_python(r, tmp_path):
 
 def test_the_example_races_glmnet_on_the_same_folds():
     script = (ROOT / "reports" / "cv_glmnet.R").read_text()
-    assert script.partition("\n")[2] in (ROOT / "docs" / "plugin-tutorial.md").read_text(encoding="utf-8")
+    assert script.partition("\n")[2] in (ROOT / "docs" / "own-code.md").read_text(encoding="utf-8")
     results = wb.run(ROOT / "reports" / "glmnet_race.toml", reps=3, workers=0, progress=False)
     ours, theirs = (
         results.frame.filter(metric="rpe", method=name)["value"] for name in ("lasso", "cv.glmnet")

@@ -63,7 +63,7 @@ def compare(
         tune: the tuner of every method that names none, such as ``"bic"``; ``"cv"`` by default.
         title: the report's title.
         description: text to show under the title.
-        claims: statements to test, each a dict like a study file's ``[[claims]]``; see docs/reports.md.
+        claims: statements to test, each a dict like a study file's ``[[claims]]``; see docs/claims.md.
         published: figures to compare with, each a dict like a study file's ``[[published]]``.
         timeout: stop any one fit after this long: seconds, or text such as "30s" or "5m".
         target_se: add replications until every mean of a metric has this standard error: ``{"rpe": 0.005}``.
