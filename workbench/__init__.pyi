@@ -3,6 +3,7 @@ from .analysis.inference import Inference as Inference
 from .analysis.records import ScenarioInfo as ScenarioInfo
 from .analysis.uncertainty import holm as holm
 from .analysis.uncertainty import margin_of_error as margin_of_error
+from .analysis.uncertainty import share_interval as share_interval
 from .api.inference import infer as infer
 from .api.models import Model as Model
 from .api.models import load_model as load_model

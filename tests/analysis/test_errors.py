@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
 
+import workbench as wb
 from workbench.analysis import uncertainty
 from workbench.analysis.paired import differences
 from workbench.analysis.scores import ScoreMatrix
@@ -120,3 +123,14 @@ def test_differences_within_a_solvers_tolerance_are_ties(stat):
 
 def test_holm_leaves_out_missing_tests():
     np.testing.assert_allclose(holm([0.01, np.nan, 0.04, 0.03]), [0.03, np.nan, 0.06, 0.06])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_holm_and_wilson_are_those_of_statsmodels(seed):
+    rng = np.random.default_rng(seed)
+    p = rng.random(12).round(1 + seed) ** 3
+    assert np.allclose(wb.holm([np.nan, *p])[1:], multipletests(p, method="holm")[1], rtol=1e-12, atol=0)
+    reps = rng.integers(1, 200, 30)
+    counts = np.r_[0, reps[1], rng.binomial(reps[2:], 0.3)]
+    expected = proportion_confint(counts, reps, method="wilson")
+    assert np.allclose(wb.share_interval(counts / reps, reps), expected, rtol=0, atol=1e-12)

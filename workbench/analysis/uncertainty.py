@@ -1,8 +1,6 @@
-"""Monte Carlo errors, tests and the multiplicity adjustment."""
+"""Monte Carlo errors, tests and multiplicity adjustments."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from workbench.analysis.records import Stat
-from workbench.contracts.arrays import FloatArray
+from workbench.contracts.arrays import FloatArray, IntArray
 
 ALPHA = 0.05
 TIE = 1e-6
@@ -163,14 +161,7 @@ def holm(p: ArrayLike) -> FloatArray:
         >>> wb.holm([0.01, 0.04])
         array([0.02, 0.04])
     """
-    adjusted = np.array(p, dtype=float)
-    tested = ~np.isnan(adjusted)
-    if tested.sum() > 1:
-        from statsmodels.stats.multitest import multipletests
-
-        with _frozen_heap():
-            adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
-    return adjusted
+    return _step_down(p, lambda left: left)
 
 
 def against_best_adjusted(p: ArrayLike) -> FloatArray:
@@ -179,32 +170,37 @@ def against_best_adjusted(p: ArrayLike) -> FloatArray:
     Methods are eliminated in order of their p-values. Any of the r that remain could have come first, so each
     step is adjusted for the r (r - 1) / 2 pairs among them, as in Hansen, Lunde and Nason's confidence set.
     """
+    return _step_down(p, lambda left: left * (left + 1) // 2)
+
+
+def _step_down(p: ArrayLike, factor: Callable[[IntArray], IntArray]) -> FloatArray:
+    """From the smallest p-value up, each times a factor that depends on how many tests are left."""
     adjusted = np.array(p, dtype=float)
-    order = adjusted.argsort()[: np.count_nonzero(~np.isnan(adjusted))]
-    remaining = np.arange(len(order) + 1, 1, -1)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(adjusted[order] * remaining * (remaining - 1) / 2))
+    order = adjusted.argsort(axis=None)[: np.count_nonzero(~np.isnan(adjusted))]
+    raised = adjusted.flat[order] * factor(np.arange(len(order), 0, -1))
+    adjusted.flat[order] = np.minimum(1, np.maximum.accumulate(raised))
     return adjusted
-
-
-@contextmanager
-def _frozen_heap() -> Iterator[None]:
-    """statsmodels collects garbage in every call, which walks the whole heap unless that is frozen."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 def share_interval(
     share: ArrayLike, reps: ArrayLike, overlap: ArrayLike = 0.0
 ) -> tuple[FloatArray, FloatArray]:
-    """Wilson's 95% interval for a share of replications."""
-    from statsmodels.stats.proportion import proportion_confint
+    """Wilson's 95% interval for a share of replications, as its lower and upper ends.
 
-    independent = np.asarray(reps) / overlap_factor(reps, overlap) ** 2
-    low, high = proportion_confint(np.asarray(share) * independent, independent, ALPHA, method="wilson")
-    return np.asarray(low), np.asarray(high)
+    Args:
+        share: the share, from 0 to 1.
+        reps: how many replications, or other trials, it is a share of.
+        overlap: the scenario's ``overlap``, which widens the interval for splits of one table.
+
+    Example:
+        >>> low, high = wb.share_interval(0.9, 50)
+    """
+    # Not from statsmodels, whose import would add a second to every report.
+    share = np.asarray(share)
+    added = special.ndtri(ALPHA / 2) ** 2 * overlap_factor(reps, overlap) ** 2 / np.asarray(reps)
+    centre, half_width = share + added / 2, np.sqrt(added * (share * (1 - share) + added / 4))
+    low, high = np.clip(np.array([centre - half_width, centre + half_width]) / (1 + added), 0, 1)
+    return low, high
 
 
 def with_interval(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """The ``workbench`` command. Commands import what they need when they run, so that help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,10 @@ def main() -> None:
     # A pipe on Windows cannot encode every column name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing makes many objects and no garbage, so the usual threshold would collect in vain.
+    gc.set_threshold(50_000)
+    # Nor is a last collection of any use.
+    atexit.register(gc.freeze)
     try:
         app()
     except UsageError as error:

@@ -160,16 +160,18 @@ class Penalty(Component):
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """``compute(self, *arguments)``, remembered for this penalty and its copies."""
-        known, key = _derived_from((type(self), self._formula_key)), (compute, arguments)
+        known, key = _derived_from(self._formula_key), (compute, arguments)
         if key not in known:
             known[key] = compute(self, *arguments)
         return cast(T, known[key])
 
     @cached_property
-    def _formula_key(self) -> tuple[str, bytes]:
+    def _formula_key(self) -> Hashable:
         # Equal parameters are not enough, for a formula may read a global variable.
         with np.errstate(all="ignore"):
-            return repr(self), self.value(PROBE_SIZES * np.ones_like(PROBE_LAMBDAS), PROBE_LAMBDAS).tobytes()
+            values = self.value(PROBE_SIZES * np.ones_like(PROBE_LAMBDAS), PROBE_LAMBDAS)
+        key: tuple[Any, ...] = type(self), repr(self), values.tobytes()
+        return key
 
     @cached_property
     def shape(self) -> Shape:

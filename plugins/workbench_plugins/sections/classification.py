@@ -64,7 +64,7 @@ def unit_square(
     )
     intervals = (curves.mark_rule() if binned else curves.mark_area()).encode(
         y=alt.Y("low:Q", title=y_title),
-        y2="high",
+        y2=alt.Y2("high"),
         opacity=alt.value(0.4 if binned else palette.band_opacity(methods)),
     )
     lines = curves.mark_line().encode(strokeDash=palette.dash(methods))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from statsmodels.stats.proportion import proportion_confint
 
 import workbench as wb
 
@@ -63,7 +62,7 @@ def calibration(predictions: pl.DataFrame, overlap: float) -> pl.DataFrame:
     # A bin's rows may all agree by chance, so the interval is at least Wilson's. Splits of one table hold
     # out the same rows again and again, and so count for fewer.
     distinct = bins["rows"].to_numpy() / (1 + reps * overlap)
-    low, high = proportion_confint(observed * distinct, distinct, method="wilson")
+    low, high = wb.share_interval(observed, distinct)
     band |= {"low": np.fmin(band["low"], low), "high": np.fmax(band["high"], high)}
     return bins.select("method", "predicted", **band).fill_nan(None)
 

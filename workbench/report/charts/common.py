@@ -109,15 +109,16 @@ def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, 
     """Arrowheads where a bar is cut. ``ends`` name its left and right end, each as drawn and in full."""
     return [
         rows.mark_point(shape=f"triangle-{side}").encode(
-            x(drawn), size=only_if(f"datum.{drawn} {beyond} datum.{whole}", 70)
+            x(drawn), only_if(f"datum.{drawn} {beyond} datum.{whole}", alt.SizeValue, 70)
         )
         for (drawn, whole), side, beyond in zip(ends, ("left", "right"), "><", strict=True)
     ]
 
 
-def only_if(test: str, value: float) -> Any:
+def only_if(test: str, channel: type[alt.SizeValue | alt.OpacityValue], value: float) -> Any:
     """A size or opacity that is otherwise 0. Filtering could leave a layer empty, which Vega warns of."""
-    return alt.when(test).then(alt.value(value)).otherwise(alt.value(0))
+    # Altair takes 15 ms to make a channel of a string or of alt.when, and none to accept one.
+    return channel(0, condition={"test": test, "value": value})
 
 
 def reference_rule(channel: Literal["x", "y"], value: float | None) -> list[alt.Chart]:

@@ -73,14 +73,18 @@ def difference_chart(
         note += " This is one side of a trade-off: a gain here may be paid for on the other."
     if not ranked:
         note += " No method is the best here, so that choice shows the first."
-    counts = "Wins / ties / losses" if sign else "Above / equal / below"
     quantity = context.quantity(metric, stat)
-    chart = _differences(context.palette, f"Difference in {quantity[0].lower()}{quantity[1:]}", counts)
-    return Figure(f"Paired differences in {stat} {context.words[metric]}", chart, note, data)
+    # Titles are data, so that every metric shares one chart, which is slow to build.
+    data = data.with_columns(
+        axis=pl.lit(f"Difference in {quantity[0].lower()}{quantity[1:]}"),
+        counts=pl.lit("Wins / ties / losses" if sign else "Above / equal / below"),
+    )
+    title = f"Paired differences in {stat} {context.words[metric]}"
+    return Figure(title, _differences(context.palette), note, data)
 
 
 @reused
-def _differences(palette: Palette, title: str, counts: str) -> alt.LayerChart:
+def _differences(palette: Palette) -> alt.LayerChart:
     reference = alt.param("Reference", value=BEST)
 
     def shown(number: str) -> str:
@@ -92,23 +96,26 @@ def _differences(palette: Palette, title: str, counts: str) -> alt.LayerChart:
         return f"isValid(datum.limit) ? clamp({number}, -datum.limit, datum.limit) : {number}"
 
     def x(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", title=title).scale(zero=True, nice=False, padding=12).axis(format=TICKS)
+        return alt.X(f"{field}:Q", title=None).scale(zero=True, nice=False, padding=12).axis(format=TICKS)
 
     rows = alt.Chart().encode(alt.Y("method:N", title=None, sort=None))
     coloured = rows.encode(palette.color(palette.labels, legend=False))
     tips = [method_tip(), alt.Tooltip("other:N", title="Minus"), number_tip("difference", "Difference")]
-    once = alt.Chart().transform_aggregate(rows="count()", groupby=["other"])
+    once = alt.Chart().transform_aggregate(rows="count()", groupby=["other", "axis", "counts"])
     heading = {"baseline": "bottom", "fontSize": 12, "fontWeight": "bold", "y": -5, "color": INK}
     layers = [
-        once.mark_rule(color=GREY).encode(x=alt.datum(0)),
+        once.mark_rule(color=GREY).encode(alt.XDatum(0)),
+        once.mark_text(
+            x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 32"), fontSize=12, color=INK
+        ).encode(alt.Text("axis:N")),
         once.transform_calculate(text="'Each method minus ' + datum.other")
         .mark_text(**heading, x=alt.ExprRef("width"), align="right")  # type: ignore[arg-type]
-        .encode(text="text:N"),
-        coloured.mark_rule(strokeWidth=1.8).encode(x("start"), x2="end"),
+        .encode(alt.Text("text:N")),
+        coloured.mark_rule(strokeWidth=1.8).encode(x("start"), alt.X2("end")),
         coloured.mark_point().encode(
             x("at"),
             palette.shape(palette.labels, legend=False),
-            size=only_if("datum.at == datum.difference", 60),
+            only_if("datum.at == datum.difference", alt.SizeValue, 60),
             tooltip=tips,
         ),
         *cut_off_marks(coloured, x, ("start", "low"), ("end", "high")),
@@ -119,28 +126,33 @@ def _differences(palette: Palette, title: str, counts: str) -> alt.LayerChart:
     interval = f"datum.margin ? ' (' + {shown('datum.low')} + ' to ' + {shown('datum.high')} + ')' : ''"
     p = "datum.p < 0.001 ? '<0.001' : format(datum.p, datum.p < 0.1 ? '.3f' : '.2f')"
     figures = {
-        "Difference (95% interval)": (185, f"{shown('datum.difference')} + ({interval})"),
-        counts: (320, "datum.wins + ' / ' + datum.ties + ' / ' + datum.losses"),
-        "p": (368, f"!isValid(datum.p) ? '{text.MISSING}' : {p}"),
-        "Finding": (FIGURES_WIDTH, f"{FINDINGS}[datum.finding]"),
+        "'Difference (95% interval)'": (185, f"{shown('datum.difference')} + ({interval})"),
+        "datum.counts": (320, "datum.wins + ' / ' + datum.ties + ' / ' + datum.losses"),
+        "'p'": (368, f"!isValid(datum.p) ? '{text.MISSING}' : {p}"),
+        "'Finding'": (FIGURES_WIDTH, f"{FINDINGS}[datum.finding]"),
     }
     for name, (right, expression) in figures.items():
         place = {"x": alt.ExprRef(f"width + {right}"), "align": "right"}
         column = rows.transform_calculate(text=expression).mark_text(**place, fontSize=12, color=INK)  # type: ignore[arg-type]
         layers += [
-            once.mark_text(**heading, **place, text=name),  # type: ignore[arg-type]
-            column.encode(*([ink] if name == "Finding" else []), text="text:N"),
+            once.transform_calculate(text=name).mark_text(**heading, **place).encode(alt.Text("text:N")),  # type: ignore[arg-type]
+            column.encode(*([ink] if right == FIGURES_WIDTH else []), alt.Text("text:N")),
         ]
     margin = text_width(palette.labels) + 24 + FIGURES_WIDTH
-    chart: alt.LayerChart = (
-        alt.LayerChart(
-            layer=layers, width=PLOT_WIDTH, height=alt.Step(ROW_HEIGHT), usermeta={"margin": margin}
-        )
+    # Made apart, because each method of a layered chart copies all its layers.
+    prepared = (
+        alt.Chart()
         .transform_filter(alt.datum.reference == reference)
         .transform_calculate(low="datum.difference - datum.margin", high="datum.difference + datum.margin")
         .transform_calculate(
             start=within("datum.low"), at=within("datum.difference"), end=within("datum.high")
         )
-        .add_params(reference)
     )
-    return chart
+    return alt.LayerChart(
+        layer=layers,
+        transform=prepared.transform,
+        params=[reference.param],
+        width=PLOT_WIDTH,
+        height=alt.Step(ROW_HEIGHT),
+        usermeta={"margin": margin},
+    )

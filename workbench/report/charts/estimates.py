@@ -16,6 +16,7 @@ from workbench.report.charts.common import (
     interval_tips,
     method_tip,
     number_tip,
+    only_if,
     reference_rule,
     reused,
     scale,
@@ -82,8 +83,8 @@ def _intervals(
         rows.mark_rect(color=SHADE, opacity=0.09).transform_filter(alt.datum.standing == "tied"),
         alt.Chart()
         .mark_rule(color=GREY, strokeDash=[3, 3])
-        .encode(x, opacity=alt.when(alt.datum.reference).then(alt.value(1)).otherwise(alt.value(0))),
-        coloured.mark_rule(strokeWidth=1.8).encode(x=alt.X("start:Q", title=title), x2="high"),
+        .encode(x, only_if("datum.reference", alt.OpacityValue, 1)),
+        coloured.mark_rule(strokeWidth=1.8).encode(x=alt.X("start:Q", title=title), x2=alt.X2("high")),
         coloured.mark_point().encode(
             palette.shape(methods, legend=False), tooltip=[method_tip(), *interval_tips(quantity)]
         ),
@@ -141,8 +142,8 @@ def _scatter(
         palette.color(methods),
     )
     bars = base.mark_rule(opacity=0.6)
-    horizontal = bars.encode(x=alt.X("x_start:Q", title=x_title), x2="x_high")
-    vertical = bars.encode(y=alt.Y("start:Q", title=y_title), y2="high")
+    horizontal = bars.encode(x=alt.X("x_start:Q", title=x_title), x2=alt.X2("x_high"))
+    vertical = bars.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("high"))
     points = base.mark_point().encode(
         palette.shape(methods),
         tooltip=[method_tip(), number_tip("x", titles[0]), number_tip("value", titles[1])],

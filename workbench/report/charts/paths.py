@@ -110,7 +110,7 @@ def _tuning(palette: Palette, banded: bool, x_title: str | None, panels: Panels)
     ]
     if banded:
         layers.insert(
-            0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title="Tuning score"), y2="high")
+            0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title="Tuning score"), y2=alt.Y2("high"))
         )
     return panels.draw(*layers, height=140 if panels.fields else 280)
 

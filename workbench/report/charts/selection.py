@@ -178,10 +178,12 @@ def _boxes(palette: Palette, methods: tuple[str, ...], panels: Panels) -> alt.ty
         number_tip("mean", "Mean"),
         number_tip("mean_se", "Standard error of the mean"),
     ]
-    whiskers = rows.mark_rule().encode(x("q05_drawn"), colour, x2="q95_drawn")
-    boxes = rows.mark_bar(size=10, opacity=0.55).encode(x("q25_drawn"), colour, x2="q75_drawn", tooltip=tips)
+    whiskers = rows.mark_rule().encode(x("q05_drawn"), colour, x2=alt.X2("q95_drawn"))
+    boxes = rows.mark_bar(size=10, opacity=0.55).encode(
+        x("q25_drawn"), colour, x2=alt.X2("q75_drawn"), tooltip=tips
+    )
     medians = rows.mark_tick(color=INK, size=12, thickness=2).encode(
-        x("median_drawn"), opacity=only_if("datum.median == datum.median_drawn", 1), tooltip=tips
+        x("median_drawn"), only_if("datum.median == datum.median_drawn", alt.OpacityValue, 1), tooltip=tips
     )
     arrows = cut_off_marks(rows.encode(colour, tooltip=tips), x, ("q05_drawn", "q05"), ("q95_drawn", "q95"))
     truth = (

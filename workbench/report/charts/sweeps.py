@@ -164,7 +164,7 @@ def _sweep(
     # Overlapping bands cannot be told apart in grey.
     intervals = base.mark_rule() if panels.for_print else base.mark_area(opacity=palette.band_opacity(series))
     layers = [
-        intervals.encode(y=alt.Y("start:Q", title=y_title), y2="high"),
+        intervals.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("high")),
         base.mark_line().encode(strokeDash=palette.dash(series, field="series")),
         base.mark_point(size=16 if panels.for_print else 42).encode(
             palette.shape(series, field="series"),
