@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.contracts import checks, deviance, labels, splits
-from workbench.contracts.arrays import FloatArray, IntArray, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
 from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import BoundLoss, Loss
@@ -145,7 +145,8 @@ class Data:
 
     @property
     def p(self) -> int:
-        return int(self.rows.source.shape[1])
+        count: int = self.rows.source.shape[1]
+        return count
 
     @property
     def variables(self) -> IntArray:
@@ -280,7 +281,9 @@ class Data:
         Example:
             >>> other_folds = data.with_seed(2).folds(10)
         """
-        return self._replace(rows=dataclasses.replace(self.rows, seed=checks.seed(seed), cache={}))
+        return self._replace(
+            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=None, cache={})
+        )
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these.
@@ -312,7 +315,7 @@ class Data:
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
-        rows = dataclasses.replace(old, source=source, index=None, whole=None, cache={})
+        rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=None, cache={})
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,
@@ -398,9 +401,24 @@ class Data:
         """
         return deviance.of_fold(path, self.rows, fold.train.rows, fold.test)
 
+    def fold_deviances(self, paths: Iterable[Path], folds: Sequence[Fold]) -> tuple[FloatArray, BoolArray]:
+        """A row for each fold, of ``fold_deviance`` and of ``converged``. Small folds are scored at once.
+
+        Args:
+            paths: one for each fold, as ``Method.paths`` gives them.
+            folds: the ``folds`` of these data.
+
+        Example:
+            >>> folds = data.folds(5)
+            >>> paths = (wb.path(fold.train.X, fold.train.y, lambdas=[1, 0.1]) for fold in folds)
+            >>> totals, converged = data.fold_deviances(paths, folds)
+        """
+        trainings, tests = [fold.train.rows for fold in folds], [fold.test for fold in folds]
+        return deviance.of_folds(paths, self.rows, trainings, tests)
+
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)
-        copy.__dict__ = {**self.__dict__, **changes}
+        copy.__dict__ = self.__dict__ | changes
         return copy
 
     def __repr__(self) -> str:
