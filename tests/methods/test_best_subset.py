@@ -113,7 +113,7 @@ def test_a_hard_search_gives_up_and_names_a_size_that_works(monkeypatch):
 
 
 def test_a_hard_search_can_be_interrupted(monkeypatch):
-    best_subset.BestSubset().warm_up()
+    wb.path(*hard(), "best_subset(max_size=2)")
     monkeypatch.setattr(best_subset, "MOST_WORK", np.inf)
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):

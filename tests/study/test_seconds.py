@@ -1,5 +1,6 @@
 """A method's seconds are what it would take alone. The clock here is a counter, so nothing is timed."""
 
+import importlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from workbench.contracts import shared_work
 
 def test_each_method_pays_once_for_all_that_it_uses(monkeypatch):
     clock = [0]
-    monkeypatch.setattr(shared_work, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(shared_work, "working_time", lambda: clock[0])
 
     def spend(seconds):
         clock[0] += seconds
@@ -46,7 +47,7 @@ def test_each_method_pays_once_for_all_that_it_uses(monkeypatch):
 def test_built_ins_take_as_long_together_as_alone(monkeypatch, data):
     built, timed = [], shared_work.timed
     # Each shared result takes one second.
-    monkeypatch.setattr(shared_work, "perf_counter", lambda: len(built))
+    monkeypatch.setattr(shared_work, "working_time", lambda: len(built))
     monkeypatch.setattr(shared_work, "timed", lambda build: timed(lambda: built.append(1) or build()))
     methods = ["lasso", "lasso(tune=bic)", "adaptive_lasso", "ridge"]
     alone = {}
@@ -55,3 +56,33 @@ def test_built_ins_take_as_long_together_as_alone(monkeypatch, data):
     assert alone[data, "lasso", 0] >= 4 > alone[data, "lasso(tune=bic)", 0] >= 1
     for order in (methods, methods[::-1]):
         assert timings(run(methods=order, data=data, reps=1)) == alone
+
+
+SLOW_TO_COMPILE = """
+import time
+import numba.extending
+import numpy as np
+import workbench as wb
+
+def marker(x): ...
+
+@numba.extending.overload(marker)
+def _(x):
+    time.sleep(1.5)
+    return lambda x: x
+
+@wb.kernel
+def scaled(x):
+    return 0 * marker(x)
+
+def method(X, y):
+    return np.full(X.shape[1], scaled(1.0))
+"""
+
+
+def test_compiling_a_kernel_counts_toward_neither_seconds_nor_a_timeout(tmp_path, monkeypatch):
+    (tmp_path / "slow_to_compile.py").write_text(SLOW_TO_COMPILE)
+    monkeypatch.syspath_prepend(tmp_path)
+    method = importlib.import_module("slow_to_compile").method
+    (seconds,) = timings(run(methods=[method], reps=1, workers=1, timeout=1.2)).values()
+    assert seconds < 1.2

@@ -52,7 +52,7 @@ class Component:
     """
 
     def warm_up(self) -> None:
-        """Compile or load whatever the first use would. Called before anything is timed."""
+        """Import or load what the first use would, before anything is timed. A kernel needs none of it."""
 
     def unsupported(self, features: frozenset[str]) -> str | None:
         """The reason to skip it, if it does not support all of these features."""

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, TypeVar
+
+from workbench.contracts.clock import working_time
 
 T = TypeVar("T")
 
@@ -34,11 +35,11 @@ _running: ContextVar[Cost | None] = ContextVar("running", default=None)
 
 def timed(work: Callable[[], T]) -> tuple[T, Cost]:
     cost = Cost()
-    token, start = _running.set(cost), perf_counter()
+    token, start = _running.set(cost), working_time()
     try:
         result = work()
     finally:
-        elapsed = perf_counter() - start
+        elapsed = working_time() - start
         _running.reset(token)
     cost.own_seconds += elapsed
     if caller := _running.get():

@@ -123,9 +123,6 @@ class Solver(Component):
     def takes_family(self, family: Loss) -> bool:
         return family.is_least_squares
 
-    def warm_up_for(self, penalty: Penalty) -> None:
-        """Compile or load what only this penalty needs. ``warm_up`` does so for what all need."""
-
     def solve(self, penalty: Penalty, task: Task) -> Solution:
         raise NotImplementedError
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from workbench.contracts import clock
 from workbench.fitting import numba_internals
 from workbench.fitting.frozen import frozen_digest
 from workbench.system.terminal import say
@@ -21,13 +22,13 @@ _kernels: set[Any] = set()
 
 
 @cache
-def _say_why_the_first_fit_is_slow() -> None:
-    say("Compiling the numerical kernels. They are kept for later runs.")
+def announce_compiling() -> None:
+    # A worker leaves this to its coordinator, so that it is said once.
+    if not clock.watchers:
+        say("Compiling the numerical kernels. They are kept for later runs.")
 
 
-numba_internals.on_compiling(
-    lambda started: _say_why_the_first_fit_is_slow() if started in _kernels else None
-)
+numba_internals.on_compiling(lambda started: announce_compiling() if started in _kernels else None)
 
 
 def kernel(function: Function) -> Function:

@@ -104,19 +104,21 @@ def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     return top, bottom
 
 
-def small_steps(lambdas: FloatArray, tops: list[float]) -> list[Ladder]:
+def small_steps(penalty: Penalty, lambdas: FloatArray, tops: list[float]) -> list[Ladder]:
     """For each top, falling lambdas with rungs added from there and across gaps."""
-    gaps = [0, *((lambdas[1:] < LARGEST_STEP * lambdas[:-1]).nonzero()[0] + 1).tolist()]
-    return [_ladder(lambdas, gaps, top) for top in tops]
+    # The gradient at which a coefficient jumps may fall only as the root of lambda.
+    ratio = LARGEST_STEP**2 if penalty.shape.jumps else LARGEST_STEP
+    gaps = [0, *((lambdas[1:] < ratio * lambdas[:-1]).nonzero()[0] + 1).tolist()]
+    return [_ladder(lambdas, gaps, top, ratio) for top in tops]
 
 
-def _ladder(lambdas: FloatArray, gaps: list[int], top: float) -> Ladder:
+def _ladder(lambdas: FloatArray, gaps: list[int], top: float, ratio: float) -> Ladder:
     floor, rungs = SMALLEST_RUNG * top, {}
     for gap in gaps if floor else ():
         low, above = max(lambdas.item(gap), floor), lambdas.item(gap - 1) if gap else top
-        if low < LARGEST_STEP * above:
-            count = int(math.log(low / above) / math.log(LARGEST_STEP))
-            rungs[gap] = [low / LARGEST_STEP**step for step in range(count, 0, -1)]
+        if low < ratio * above:
+            count = int(math.log(low / above) / math.log(ratio))
+            rungs[gap] = [low / ratio**step for step in range(count, 0, -1)]
     if not rungs:
         return lambdas, None
     if rungs.keys() == {0}:

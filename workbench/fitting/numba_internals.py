@@ -1,17 +1,23 @@
 """Every use that the host makes of numba beyond its public API. tests/fitting/test_numba.py guards each."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+
+from workbench.contracts import clock
 
 LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 """Options for a function with no wrapper for Python and no reference counts."""
 
 compiler_lock: Any = global_compiler_lock
+LONGEST_WAIT = 180
+"""In seconds, for another process that is compiling the same kernel. It may have been suspended."""
 
 
 def settings_of(dispatcher: Any) -> tuple[Any, Any]:
@@ -41,12 +47,15 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
     name = function.__qualname__
 
     def compile_under_digest(signature: Any) -> Any:
-        with compiler_lock:
+        with clock.paused(), compiler_lock, ExitStack() as held:
             function.__qualname__ = f"{name}_{digest(dispatcher)}"
             try:
                 # It fails if neither the installation nor the user's cache folder can be written to.
-                with suppress(RuntimeError):
+                with suppress(RuntimeError, OSError):
                     dispatcher.enable_caching()
+                    # One process compiles and the others load. Two would also race for the cache's index.
+                    lock = Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")
+                    held.enter_context(filelock.FileLock(lock, timeout=LONGEST_WAIT))
                 try:
                     return compile_or_load(signature)
                 except (EOFError, UnpicklingError):

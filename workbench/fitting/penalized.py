@@ -54,10 +54,6 @@ class Penalized(LambdaMethod):
             data.features | {"by_curvature"} if self.rescales(data) else data.features
         )
 
-    def warm_up(self) -> None:
-        if self.solver is not None:
-            self.solver.warm_up_for(self.penalty)
-
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
         return self.by_curvature and not data.rows.family.is_least_squares and not self.penalty.shape.convex
@@ -136,7 +132,7 @@ class Penalized(LambdaMethod):
         ladders = (
             [(falling, None)] * len(blanks)
             if self.penalty.shape.convex
-            else grids.small_steps(falling, [self._top(blank) for blank in blanks])
+            else grids.small_steps(self.penalty, falling, [self._top(blank) for blank in blanks])
         )
         tasks = [
             blank.at(rungs / blank.problem.y_scale) for blank, (rungs, _) in zip(blanks, ladders, strict=True)

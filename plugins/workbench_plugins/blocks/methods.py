@@ -11,7 +11,6 @@ from workbench_plugins.blocks.solver import BlockDescent
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.penalties.mcp import Mcp
 from workbench_plugins.penalties.scad import Scad
-from workbench_plugins.solvers.active_set import NO_SCREENING_UP_TO
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,6 @@ class OnBlocks(wb.LambdaMethod):
             label = str(data.blocks[unequal[0]])
             return f"the columns of block {label!r} must have one penalty weight, apart from 0 and infinity"
         return None
-
-    def warm_up(self) -> None:
-        X = np.cos(np.arange(8 * 2 * NO_SCREENING_UP_TO).reshape(8, -1) ** 2)
-        data = wb.Data(X, np.arange(8), blocks=np.arange(X.shape[1]) // 2)
-        BlockPenalized(Lasso(), solver=BlockDescent(), lam=1.0).path(data, np.random.default_rng(0))
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         return self._penalized.path(data, rng, grid)

@@ -33,10 +33,6 @@ class DebiasedLasso(Testing):
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)
 
-    def warm_up(self) -> None:
-        super().warm_up()
-        nodewise(np.ones((1, 1)), 2)
-
     def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
         problem = wb.prepare(data)
         if 2 * len(columns) < data.n:

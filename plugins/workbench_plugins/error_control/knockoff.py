@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control import constructions
 from workbench_plugins.error_control.base import Controlling, Level
-from workbench_plugins.error_control.nodewise import nodewise, too_wide
+from workbench_plugins.error_control.nodewise import too_wide
 from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
 from workbench_plugins.metrics.ranking import entry_scores
 
@@ -51,9 +51,6 @@ class Knockoff(Controlling):
         if data.p < self.fewest:
             return f"at this q it selects nothing from under {self.fewest} columns; raise q, or try bh"
         return too_wide(data) or super().refuses(data) or self.then.obstacle(data)
-
-    def warm_up(self) -> None:
-        nodewise(np.ones((1, 1)), 2)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
         problem = wb.prepare(data)

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.families.warming import warm_up_newton
 
 # A training split with one class still needs a finite intercept.
 EDGE = 1e-9
@@ -68,6 +67,3 @@ class Binomial(wb.Family):
         elif rarer and np.abs(eta).max() > 15:
             notices.append("Some fitted probabilities are 0 or 1: the classes are nearly separable.")
         return notices
-
-    def warm_up(self) -> None:
-        warm_up_newton(self)

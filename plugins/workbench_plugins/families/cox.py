@@ -7,7 +7,6 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.families.risk_sets import Sums, evaluate_fits, hessian_times_each, new_sums, risk_sets
-from workbench_plugins.families.warming import warm_up_newton
 
 FEW_EVENTS = 8
 MOST_NAMED = 5
@@ -68,9 +67,6 @@ class Cox(wb.Loss):
         if y.min() < 0:
             return f"a survival time is 0 or more, but row {y.argmin()} has {y.min():g}"
         return None
-
-    def warm_up(self) -> None:
-        warm_up_newton(self)
 
 
 class PartialLikelihood(wb.BoundLoss):

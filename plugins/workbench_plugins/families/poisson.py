@@ -3,7 +3,6 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.families.warming import warm_up_newton
 
 EDGE = 1e-9
 # A wild extrapolation must give a large loss, not an overflow.
@@ -55,6 +54,3 @@ class Poisson(wb.Family):
                 "Some counts exceed a million: the largest dominate a Poisson fit. Consider their logarithm."
             ]
         return []
-
-    def warm_up(self) -> None:
-        warm_up_newton(self)

@@ -70,6 +70,3 @@ class Simulation(KnownOutcome):
 
     def describe(self, first: wb.Replicate) -> wb.Description:
         return describe_truth(first, self.design.scales(), random=isinstance(self.beta, Random))
-
-    def warm_up(self) -> None:
-        self.design.times(self.design.correlate(np.zeros((1, self.width))))

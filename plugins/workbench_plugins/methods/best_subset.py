@@ -55,9 +55,6 @@ class BestSubset(SubsetSearch):
             )
         return np.concatenate([kept, free]), given.with_kept(_fits(given, subsets))
 
-    def warm_up(self) -> None:
-        best_subsets(np.eye(1), np.ones(1), 1.0, 1, MOST_WORK)
-
 
 def _largest_size(columns: int, most_subsets: int) -> int:
     subsets = 0

@@ -29,9 +29,6 @@ class Concordance(HeldOutMetric):
         agreeing, pairs = _count_pairs(test.y[order], test.status[order], rank[order], weights[order])
         return min(agreeing / pairs, 1.0) if pairs else None
 
-    def warm_up(self) -> None:
-        _count_pairs(np.ones(1), np.ones(1), np.zeros(1, dtype=np.intp), np.ones(1))
-
 
 @wb.kernel
 def _count_pairs(

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.ridge_term import by_guessing_signs
@@ -33,15 +32,6 @@ class ActiveSet(wb.Solver):
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True
-
-    def warm_up(self) -> None:
-        data = wb.Data(np.cos(np.arange(4 * 2 * NO_SCREENING_UP_TO).reshape(4, -1) ** 2), np.arange(4))
-        self.solve(Lasso(), wb.Task(wb.prepare(data), np.array([0.9]), np.ones(data.p)))
-
-    def warm_up_for(self, penalty: wb.Penalty) -> None:
-        if isinstance(penalty, wb.PiecewisePenalty) and (pieces := penalty.affine_pieces) is not None:
-            problem = wb.prepare(wb.Data(np.eye(3), np.arange(3)))
-            by_guessing_signs(wb.Task(problem, np.ones(1), np.ones(3)), pieces)
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         return next(self.solve_all(penalty, [task]))

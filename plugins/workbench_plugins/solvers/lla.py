@@ -5,7 +5,6 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.penalties.lasso import Lasso
-from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.working_set import WorkingSet, is_compiled, working_set
@@ -34,9 +33,6 @@ class Lla(wb.Solver):
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True
-
-    def warm_up(self) -> None:
-        ActiveSet().warm_up()
 
     def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         problem, pieces = task.problem, Lasso().affine_pieces

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from workbench.contracts.clock import working_time
 from workbench.contracts.errors import UsageError
-from workbench.fitting import warm_up
-from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress
@@ -22,7 +20,6 @@ from workbench.study.store.row_writer import RowWriter
 from workbench.study.workers import payloads
 from workbench.study.workers.executors import SECONDS_TO_START, Executor, InProcessExecutor, PoolExecutor
 from workbench.study.workers.job import Batch, Delivery, ResultRow
-from workbench.study.workers.threads import PROCESS_STATE
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -105,12 +102,12 @@ class Coordinator:
             self._workers = None
 
     def _work(self, workers: Executor, backlog: Backlog, writer: RowWriter) -> None:
-        running, finished, start = 0, 0, perf_counter()
+        running, finished, start = 0, 0, working_time()
         while True:
             self._stop_if_asked()
             seconds_left = backlog.seconds_left()
             # The time of the first replicate includes imports, so it alone does not justify a pool.
-            tried = finished > len(self._plan.job.scenarios) or perf_counter() - start > SECONDS_TO_START
+            tried = finished > len(self._plan.job.scenarios) or working_time() - start > SECONDS_TO_START
             if self._may_grow and tried and (seconds_left or 0) > 3 * SECONDS_TO_START:
                 self.close()
                 self._may_grow = False
@@ -179,10 +176,6 @@ class Coordinator:
                 raise
             self._progress.say(f"Running in this one process, because {error}.")
             return self._in_process()
-        # The built-in kernels are compiled here once, and not by every worker.
-        with PROCESS_STATE:
-            parts = (part for component in job.components() for part in component.parts())
-            warm_up(part for part in parts if keys.is_built_in(part))
         return self._pool(payload)
 
     def _in_process(self) -> InProcessExecutor:

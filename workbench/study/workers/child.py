@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench.contracts import clock
 from workbench.contracts.errors import UsageError
 from workbench.study.workers.journal import JournalWriter
 from workbench.system.terminal import Output
@@ -31,6 +32,7 @@ def detach(journal: Path) -> None:
         os.setsid()
     # If the run has been killed already, the journal is gone, and this error ends the worker.
     _journal = JournalWriter(journal)
+    clock.watchers.append(_journal.set_paused)
     # Standard output is for results, so what a plugin prints goes to standard error.
     os.dup2(2, 1)
     sys.stdout = sys.stderr = Output(sys.stderr)
@@ -66,10 +68,13 @@ def call(function: Callable[..., Any], *args: Any) -> Any:
         _journal.begin(IDLE)
 
 
-def run(batch: "Batch") -> None:
+def run(batch: "Batch") -> float:
+    """Returns the seconds that went into compiling, which say nothing of later batches."""
     from workbench.study.workers.job import IDLE
     from workbench.study.workers.rows import compute_rows
 
+    before = clock.seconds_paused()
     for line in compute_rows(_job, batch, _journal.begin):
         _journal.begin(IDLE)
         _journal.append(line)
+    return clock.seconds_paused() - before

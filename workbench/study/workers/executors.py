@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from threadpoolctl import ThreadpoolController
 
+from workbench.contracts.clock import working_time
 from workbench.fitting import warm_up
 from workbench.study.workers.job import Batch, Delivery, Job
 from workbench.study.workers.rows import compute_rows
@@ -50,7 +51,7 @@ class InProcessExecutor(Executor):
         self._libraries = ThreadpoolController()
 
     def submit(self, batch: Batch) -> None:
-        lines, start = [], perf_counter()
+        lines, start = [], working_time()
         try:
             with one_thread(self._libraries), closing(compute_rows(self._job, batch)) as rows:
                 for line in rows:
@@ -60,7 +61,7 @@ class InProcessExecutor(Executor):
                     lines.append(line)
         finally:
             done, _ = batch.split(len(lines))
-            self._deliver(Delivery(batch, b"".join(lines), done.fits, perf_counter() - start))
+            self._deliver(Delivery(batch, b"".join(lines), done.fits, working_time() - start))
 
 
 class PoolExecutor(Executor):

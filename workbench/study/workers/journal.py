@@ -1,8 +1,8 @@
 """The scratch files in which a worker records its current stage and its finished rows.
 
 The files outlive the worker, so a crash loses only the stage that caused it. The first has the worker's
-process id, the number of stages begun, and the current stage. The rows of the current batch are in a second,
-because Windows cannot shorten a file that is mapped into memory.
+process id, the number of stages begun, the current stage, and whether the clock is paused. The rows of the
+current batch are in a second, because Windows cannot shorten a file that is mapped into memory.
 """
 
 import mmap
@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 PID, POSITION = struct.Struct("q"), struct.Struct("qq")
-HEADER_SIZE = PID.size + POSITION.size
+PAUSED = PID.size + POSITION.size
+HEADER_SIZE = PAUSED + 1
 
 
 class Position(NamedTuple):
@@ -36,6 +37,9 @@ class JournalWriter:
     def begin(self, stage: int) -> None:
         POSITION.pack_into(self._header, PID.size, next(self._stages_begun), stage)
 
+    def set_paused(self, paused: bool) -> None:
+        self._header[PAUSED] = paused
+
     def append(self, line: bytes) -> None:
         self._rows.write(line)
         self._rows.flush()
@@ -46,13 +50,17 @@ class JournalReader:
 
     def __init__(self, path: Path, stage: int) -> None:
         self._header = path.open("w+b", buffering=0)
-        self._header.write(PID.pack(0) + POSITION.pack(0, stage))
+        self._header.write(PID.pack(0) + POSITION.pack(0, stage) + bytes(1))
         self._rows = _rows_file(path).open("w+b", buffering=0)
         self._offset = 0
 
     def position(self) -> Position:
         self._header.seek(PID.size)
         return Position(*POSITION.unpack(self._header.read(POSITION.size)))
+
+    def is_paused(self) -> bool:
+        self._header.seek(PAUSED)
+        return any(self._header.read(1))
 
     def new_lines(self) -> bytes:
         """The complete lines that were written since the last call."""

@@ -103,7 +103,7 @@ class _Supervisor:
         while left.items:
             process = self.start()
             try:
-                process.run(partial(child.run, left), self._timeout, receive)
+                begun += process.run(partial(child.run, left), self._timeout, receive)
                 continue
             except StageTimedOut as late:
                 stopped = Stopped(self._timed_out, self._timeout)

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import loky
 
 from workbench.contracts.errors import UsageError
+from workbench.fitting.compiled import announce_compiling
 from workbench.study.workers import child
 from workbench.study.workers.job import IDLE
 from workbench.study.workers.journal import JournalReader
@@ -24,6 +25,8 @@ from workbench.system.processes import ONE_THREAD, SCRATCH
 
 T = TypeVar("T")
 
+LONGEST_LOAD = 2.5
+"""A longer pause, in seconds, is a kernel being compiled and not just loaded."""
 POLL_SECONDS = 0.1
 ENVIRONMENT = {
     **ONE_THREAD,
@@ -104,16 +107,22 @@ class WorkerProcess:
         """Pass the rows of the journal to ``receive`` as they finish. The timeout applies to each stage."""
         self.journal.clear_rows()
         last_position, last_time, seconds_in_stage = self.journal.position(), perf_counter(), 0.0
+        last_working = last_time
 
         def poll() -> None:
-            nonlocal last_position, last_time, seconds_in_stage
+            nonlocal last_position, last_time, last_working, seconds_in_stage
             receive(self.journal.new_lines())
             position, now = self.journal.position(), perf_counter()
-            if position == last_position and position.stage != IDLE:
+            paused = self.journal.is_paused()
+            if position != last_position or position.stage == IDLE:
+                seconds_in_stage = 0.0
+            elif not paused:
                 # A long gap between polls means that the run was suspended, which does not count.
                 seconds_in_stage += min(now - last_time, 1.0)
-            else:
-                seconds_in_stage = 0.0
+            if not paused:
+                last_working = now
+            elif now - last_working > LONGEST_LOAD:
+                announce_compiling()
             last_position, last_time = position, now
             if timeout is not None and seconds_in_stage >= timeout:
                 raise StageTimedOut(position.stage)
