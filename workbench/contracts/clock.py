@@ -1,14 +1,13 @@
-"""The clock of fits and timeouts. It stands still while a kernel is compiled or loaded."""
+"""The clock of fits and timeouts. It stands still while numba compiles or loads a function."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import perf_counter
 
 
 class _Pauses(threading.local):
-    seconds = 0.0
-    under_way = False
+    seconds = start = 0.0
+    depth = 0
 
 
 _pauses = _Pauses()
@@ -25,21 +24,21 @@ def seconds_paused() -> float:
     return _pauses.seconds
 
 
-@contextmanager
-def paused() -> Iterator[None]:
-    if _pauses.under_way:
-        yield
-        return
-    start = perf_counter()
-    _switch(True)
-    try:
-        yield
-    finally:
-        _pauses.seconds += perf_counter() - start
-        _switch(False)
+def pause() -> None:
+    """Pauses may be nested."""
+    _pauses.depth += 1
+    if _pauses.depth == 1:
+        _pauses.start = perf_counter()
+        _tell(True)
 
 
-def _switch(under_way: bool) -> None:
-    _pauses.under_way = under_way
+def resume() -> None:
+    _pauses.depth -= 1
+    if _pauses.depth == 0:
+        _pauses.seconds += perf_counter() - _pauses.start
+        _tell(False)
+
+
+def _tell(paused: bool) -> None:
     for watcher in watchers:
-        watcher(under_way)
+        watcher(paused)

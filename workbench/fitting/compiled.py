@@ -29,6 +29,7 @@ def announce_compiling() -> None:
 
 
 numba_internals.on_compiling(lambda started: announce_compiling() if started in _kernels else None)
+numba_internals.around_compiler(clock.pause, clock.resume)
 
 
 def kernel(function: Function) -> Function:

@@ -10,8 +10,6 @@ import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from workbench.contracts import clock
-
 LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 """Options for a function with no wrapper for Python and no reference counts."""
 
@@ -27,15 +25,25 @@ def settings_of(dispatcher: Any) -> tuple[Any, Any]:
 
 def on_compiling(listen: Callable[[object], None]) -> None:
     """Call ``listen`` with each dispatcher that starts to compile, as opposed to loading from its cache."""
+    event.register(
+        "numba:compile", _Listener(lambda started: listen(started.data["dispatcher"]), lambda: None)
+    )
 
-    class Listener(event.Listener):
-        def on_start(self, started: event.Event) -> None:
-            listen(started.data["dispatcher"])
 
-        def on_end(self, ended: event.Event) -> None:
-            pass
+def around_compiler(before: Callable[[], None], after: Callable[[], None]) -> None:
+    """Call these around all of numba's compiling and loading, of anyone's functions. The calls nest."""
+    event.register("numba:compiler_lock", _Listener(lambda _: before(), after))
 
-    event.register("numba:compile", Listener())
+
+class _Listener(event.Listener):
+    def __init__(self, start: Callable[[event.Event], None], end: Callable[[], None]) -> None:
+        self._start, self._end = start, end
+
+    def on_start(self, started: event.Event) -> None:
+        self._start(started)
+
+    def on_end(self, ended: event.Event) -> None:
+        self._end()
 
 
 def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
@@ -47,7 +55,7 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
     name = function.__qualname__
 
     def compile_under_digest(signature: Any) -> Any:
-        with clock.paused(), compiler_lock, ExitStack() as held:
+        with compiler_lock, ExitStack() as held:
             function.__qualname__ = f"{name}_{digest(dispatcher)}"
             try:
                 # It fails if neither the installation nor the user's cache folder can be written to.
