@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from workbench import registry, specs
 from workbench.contracts import checks
-from workbench.contracts.arrays import is_falling
+from workbench.contracts.arrays import is_falling, largest
 from workbench.contracts.data import Data
 from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.fit import Fit
@@ -136,7 +136,7 @@ def _grid(lambdas: ArrayLike | None, method: Method) -> Grid | None:
     if lambdas is None:
         return None
     values = np.array(checks.numbers(lambdas, "lambdas"), ndmin=1)
-    if values.ndim != 1 or not len(values) or not 0 <= values.min() <= values.max() < np.inf:
+    if values.ndim != 1 or not len(values) or not 0 <= values[values.argmin()] <= largest(values) < np.inf:
         raise UsageError("lambdas must be a list of finite numbers, each 0 or more")
     if not method.tunable:
         raise UsageError(f"lambdas= contradicts {method.name}, which has a fixed lambda or none")

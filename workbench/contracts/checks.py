@@ -50,7 +50,7 @@ def predictors(
     matrix = np.ascontiguousarray(matrix)
     incomplete = False
     # One product finds any NaN or infinity, with no temporary the size of X.
-    if not np.isfinite(np.vdot(matrix, matrix)):
+    if not np.vdot(matrix, matrix) < np.inf:
         bad = np.abs(matrix) > LARGEST if missing else ~(np.abs(matrix) <= LARGEST)
         if bad.any():
             row, column = np.unravel_index(bad.argmax(), bad.shape)
@@ -75,8 +75,7 @@ def vector(values: ArrayLike, length: int, what: str, per: str = "row") -> Float
 
 def finite_vector(values: ArrayLike, length: int, what: str) -> FloatArray:
     array = vector(values, length, what)
-    usable = np.abs(array) <= LARGEST
-    if not usable.all():
+    if not np.vdot(array, array) < LARGEST and not (usable := np.abs(array) <= LARGEST).all():
         row = usable.argmin()
         is_gap = what == "y" and np.isnan(array[row]) and hasattr(values, "to_numpy")
         hint = ". wb.fit_table(frame, target) leaves such rows out" if is_gap else ""
@@ -145,7 +144,7 @@ def labels(values: ArrayLike | None, n: int, what: str, per: str = "row") -> NDA
     if array.shape != (n,):
         raise UsageError(f"{what} must have one value per {per} of X ({n}), not shape {array.shape}")
     unknown = array != array
-    if unknown.any():
+    if np.count_nonzero(unknown):
         raise UsageError(f"{what} has no value in {per} {unknown.argmax()} (counting from 0)")
     return read_only(array)
 

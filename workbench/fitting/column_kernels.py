@@ -21,7 +21,7 @@ UNCORRELATED = 1e-12
 # The rows of each set's ``stats``. Kernels pass one array, since numba is slow to unbox named tuples.
 MEAN, SPREAD, WITH_Y, WITH_PROBE, SCALE, INVERSE_SCALE, SCALED_SPREAD, COVARIANCE = range(8)
 # The numbers in each set's ``summary``.
-Y_MEAN, Y_SPREAD, Y_SCALE, RESIDUAL_SPREAD, LARGEST_COVARIANCE, SET_ASIDE = range(6)
+Y_MEAN, Y_SPREAD, Y_SCALE, LARGEST_COVARIANCE, SET_ASIDE = range(5)
 
 
 @inlined
@@ -36,12 +36,13 @@ def centre(
     y: FloatArray,
     weights: FloatArray,
     starts: IntArray,
+    standardize: bool,
     anchors: IntArray,
     shares: FloatArray,
     deviations: FloatArray,
     summary: FloatArray,
 ) -> None:
-    """Weights that sum to 1, and y's deviations, mean and spread (0 if it is constant).
+    """Weights that sum to 1, and y's deviations, mean, spread (0 if it is constant) and scale.
 
     Each set is measured from its anchor, which is its heaviest row.
     """
@@ -64,6 +65,7 @@ def centre(
             for i in range(first, end):
                 deviations[i] = 0.0
         anchors[k], summary[k, Y_MEAN], summary[k, Y_SPREAD] = anchor, mean, spread
+        summary[k, Y_SCALE] = spread if standardize and spread > 0 else 1.0
 
 
 @kernel
@@ -135,12 +137,14 @@ def first_twins(
     order: IntArray,
     twins: IntArray,
 ) -> None:
-    """For each column, the first that equals it up to location, scale and sign. ``twins`` starts at -1.
+    """For each column, the first that equals it up to location, scale and sign.
 
     ``order`` sorts the columns by their covariance with the probe, so only neighbours need comparing.
     """
     count, p = order.shape
     for k in range(count):
+        for j in range(p):
+            twins[k, j] = -1
         for position in range(p):
             a = first = order[k, position]
             if twins[k, a] >= 0:
@@ -178,7 +182,7 @@ def scales(stats: FloatArray, twins: IntArray, standardize: bool, summary: Float
     for k in range(count):
         unit = largest = set_aside = 0.0
         for j in range(p):
-            if math.fabs(stats[k, WITH_Y, j]) > UNCORRELATED * summary[k, RESIDUAL_SPREAD]:
+            if math.fabs(stats[k, WITH_Y, j]) > UNCORRELATED * summary[k, Y_SPREAD]:
                 unit = 1 / summary[k, Y_SCALE]
         for j in range(p):
             spread = stats[k, SPREAD, j]

@@ -96,10 +96,12 @@ def _shortfall(
 def _fits_noise(
     lambdas: FloatArray, spare: FloatArray, n: int, p: int, unshrunk: Callable[[], IntArray] | None
 ) -> BoolArray:
-    order = lambdas.argsort()
-    before, earlier = np.interp(np.outer([2, 4], lambdas), lambdas[order], spare[order])
-    closing = (spare < CLOSING * before) & (before < CLOSING * earlier)
-    noise = (spare < (1 - FULL) * n) | ((spare < (1 - CROWDED) * n) & closing)
+    noise = spare < (1 - CROWDED) * n
+    if np.count_nonzero(noise):
+        order = lambdas.argsort()
+        before, earlier = np.interp(np.outer([2, 4], lambdas), lambdas[order], spare[order])
+        closing = (spare < CLOSING * before) & (before < CLOSING * earlier)
+        noise = (spare < (1 - FULL) * n) | (noise & closing)
     if unshrunk is not None:
         # Among more than e^n subsets of one size, some fit any n values closely.
         sizes = np.arange(1, p // 2 + 1)[:n]

@@ -69,7 +69,11 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
     problems = [StandardizedProblem(rows, standardize) for rows in sets]
     first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
     found = Statistics(
-        first._source, [each.index for each in problems], [each._outcome for each in problems], given or None
+        first._source,
+        [each.index for each in problems],
+        [each._outcome for each in problems],
+        given or None,
+        standardize and first._least_squares,
     )
     parts = [slice(start, end) for start, end in pairwise(found.starts.tolist())]
     for problem, part in zip(problems, parts, strict=True):
@@ -83,7 +87,7 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
         first._subtracted = found.subtract_from(first._whole._statistics, first._left_out)
     else:
         found.measure()
-    found.finish(standardize, standardize and first._least_squares)
+    found.finish(standardize)
     grams = None
     if first._least_squares and not _is_large(sets[0]):
         grams = found.grams(max(problem.n for problem in problems))
@@ -127,7 +131,7 @@ class StandardizedProblem(Problem):
 
     def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
         self._statistics, self._part, stats = found, part, found.stats[number]
-        self.y_mean, _, self.y_scale, self._y_spread, self.gradient_scale, set_aside = summary
+        self.y_mean, self._y_spread, self.y_scale, self.gradient_scale, set_aside = summary
         self.twin, self._all_distinct = found.twins[number], not set_aside
         self.x_mean, self.x_scale, self.inverse_scale = stats[MEAN], stats[SCALE], stats[INVERSE_SCALE]
         self.spread, self.correlations = stats[SCALED_SPREAD], stats[COVARIANCE]

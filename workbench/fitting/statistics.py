@@ -7,13 +7,7 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
 from workbench.fitting import column_kernels as kernels
-from workbench.fitting.column_kernels import (
-    RESIDUAL_SPREAD,
-    SPREAD,
-    WITH_PROBE,
-    Y_SCALE,
-    Y_SPREAD,
-)
+from workbench.fitting.column_kernels import SPREAD, WITH_PROBE, Y_SPREAD
 
 # Subtraction is trusted while it leaves this share of a sum of squares: it then costs four digits at most.
 SAFE_SHARE = 1e-4
@@ -31,37 +25,38 @@ class Statistics:
         indices: Sequence[IntArray],
         outcomes: Sequence[FloatArray],
         weights: Sequence[FloatArray] | None,
+        scale_y: bool,
     ) -> None:
         self.source, self.count = source, len(indices)
         self.index = indices[0] if self.count == 1 else np.concatenate(indices)
         self.starts = np.array([0, *accumulate(map(len, indices))])
         self._given = ones(len(self.index)) if weights is None else _joined(weights)
         self.weights, self._anchors = np.empty(len(self.index)), np.empty(self.count, np.intp)
-        self.y_centred, self.summary = self._centred(outcomes)
-        self.summary[:, RESIDUAL_SPREAD] = self.summary[:, Y_SPREAD]
+        self.y_centred, self.summary = np.empty(len(self.index)), np.empty((self.count, 5))
+        self._centre(outcomes, scale_y, self.summary)
 
-    def _centred(self, vectors: Sequence[FloatArray]) -> tuple[FloatArray, FloatArray]:
-        centred, summary = np.empty(len(self.index)), np.ones((self.count, 6))
+    def _centre(self, vectors: Sequence[FloatArray], scale: bool, summary: FloatArray) -> None:
+        given, starts = self._given, self.starts
         kernels.centre(
-            _joined(vectors), self._given, self.starts, self._anchors, self.weights, centred, summary
+            _joined(vectors), given, starts, scale, self._anchors, self.weights, self.y_centred, summary
         )
-        return centred, summary
 
     def use_residuals(self, residuals: Sequence[FloatArray]) -> None:
-        """Take covariances with these, and not with y."""
-        self.y_centred, summary = self._centred(residuals)
-        self.summary[:, RESIDUAL_SPREAD] = summary[:, Y_SPREAD]
+        """From now on ``y_centred``, its spread and the covariances are those of these, and not of y."""
+        summary = np.empty_like(self.summary)
+        self._centre(residuals, False, summary)
+        self.summary[:, Y_SPREAD] = summary[:, Y_SPREAD]
 
     def measure(self) -> None:
         self._origins, self._sums = self._afresh(self.source)
         self.stats = _moments(self._sums, self._origins)
 
     def _afresh(self, source: FloatArray) -> tuple[FloatArray, FloatArray]:
-        origins = source.take(self.index[self._anchors], axis=0)
+        origins = source.take(self.index.take(self._anchors), axis=0)
         return origins, _sums(source, self.index, self.starts, self.weights, self.y_centred, origins)
 
     def keeps_most_of(self, whole: "Statistics") -> bool:
-        own, all_rows = self.summary[0, RESIDUAL_SPREAD], whole.summary[0, RESIDUAL_SPREAD]
+        own, all_rows = self.summary[0, Y_SPREAD], whole.summary[0, Y_SPREAD]
         return bool(whole.weights[self.index].sum() > 0.45 and own**2 > SAFE_SHARE * all_rows**2)
 
     def subtract_from(self, whole: "Statistics", rest: IntArray) -> bool:
@@ -76,13 +71,9 @@ class Statistics:
             self.stats[:, :, imprecise] = _moments(sums, origins)
         return not self.stats[0, SPREAD, imprecise].any()
 
-    def finish(self, scale_x: bool, scale_y: bool) -> None:
-        if scale_y:
-            spreads = self.summary[:, Y_SPREAD]
-            self.summary[:, Y_SCALE] = spreads + (spreads == 0)
+    def finish(self, scale_x: bool) -> None:
         order = self.stats[:, WITH_PROBE].argsort()
         self.twins = np.empty(order.shape, np.intp)
-        self.twins.fill(-1)
         kernels.first_twins(self.source, self.index, self.starts, self.weights, self.stats, order, self.twins)
         kernels.scales(self.stats, self.twins, scale_x, self.summary)
 
