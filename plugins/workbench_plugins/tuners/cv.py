@@ -73,7 +73,8 @@ class CV(Scoring):
         if self.rule == "one_se":
             branch = path.branch(index)
             index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
-        return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()))
+        negated = self.score is not None and self.score.better == "higher"
+        return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()), negated=negated)
 
     def _curve(
         self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
