@@ -98,3 +98,22 @@ def test_guessing_signs_finds_the_active_set_methods_elastic_net(seed, monkeypat
     monkeypatch.setattr(ridge_term, "MOST_COLUMNS", 0)
     expected = wb.path(X, y, spec, lambdas=guessed.lambdas, **options)
     assert np.abs((guessed.coefs - expected.coefs) * X.std(axis=0)).max() < 1e-7 * y.std()
+
+
+def test_methods_share_a_first_stage_only_where_it_is_the_same(monkeypatch):
+    X, y = draw(7, 30, 25)
+    weights = np.r_[0, np.ones(24)]
+    jobs = [
+        ("adaptive_lasso", None),
+        ("soft_threshold", None),
+        ("adaptive_lasso(init=lasso(tune=bic))", None),
+        ("adaptive_lasso", weights),
+    ]
+    alone = [wb.fit(X, y, spec, penalty_weights=given, seed=0).coef for spec, given in jobs]
+    stages, fit = [], wb.Penalized.fit
+    monkeypatch.setattr(wb.Penalized, "fit", lambda *given: stages.append(1) or fit(*given))
+    data = wb.Data(X, y)
+    for (spec, given), expected in zip(jobs, alone, strict=True):
+        together = specs.one("method", spec).fit(data.with_penalty_weights(given), np.random.default_rng(0))
+        np.testing.assert_array_equal(together.coef, expected)
+    assert len(stages) == 3 * 11
