@@ -163,3 +163,19 @@ def test_a_table_does_not_outlive_a_value_that_its_formula_reads():
     before = wb.path(X, y, L0(), lambdas=lambdas)
     setting["scale"] = 50.0
     assert_allclose(wb.path(X, y, L0(), lambdas=lambdas / 50).coefs, before.coefs, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("q", [1.1, 3.0])
+def test_a_convex_formula_on_wide_data_is_solved_in_the_space_of_the_rows(
+    q, family, kernels_only, monkeypatch
+):
+    monkeypatch.setattr(active_set, "working_set", lambda *_: pytest.fail("it was solved on the columns"))
+    X, y = draw(10, 30, 300, family=family)
+    weights = {
+        "sample_weights": np.arange(30.0) % 4,
+        "penalty_weights": np.r_[0, np.inf, np.linspace(0.5, 2, 298)],
+    }
+    path = wb.path(X, y, wb.Penalized(Bridge(q), n_lambdas=8), family=family, **weights)
+    assert path.converged.all()
+    assert largest_violation(X, y, path, Bridge(q).derivative, family, by_curvature=False, **weights) <= 1e-7

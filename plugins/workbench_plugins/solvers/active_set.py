@@ -11,6 +11,7 @@ from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.ridge_term import by_guessing_signs
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
+from workbench_plugins.solvers.table_dual import table_dual_path
 from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, least_squares_kernel, working_set
 
@@ -51,7 +52,8 @@ class ActiveSet(wb.Solver):
         for task in tasks:
             problem = task.problem
             compiled = _suits_kernels(penalty, form, task)
-            screen = compiled and _needs_screening(task)
+            in_rows = _in_row_space(penalty, pieces, task) if compiled else None
+            screen = compiled and not in_rows and _needs_screening(task)
             if waiting and (
                 not screen
                 or len(waiting) == FOLDS_TOGETHER
@@ -64,6 +66,8 @@ class ActiveSet(wb.Solver):
                         working_set(problem, pieces, penalty.shape.jumps, task.by_curvature), task, penalty
                     )
                 )
+            elif in_rows:
+                yield in_rows
             elif compiled:
                 yield _solve_directly(task, pieces, penalty.shape.jumps)
             else:
@@ -82,6 +86,15 @@ def _suits_kernels(penalty: wb.Penalty, form: Form, task: wb.Task) -> bool:
         return True
     # Only least squares looks for jumps here.
     return problem.family.is_least_squares or not shape.jumps
+
+
+def _in_row_space(penalty: wb.Penalty, pieces: wb.FloatArray, task: wb.Task) -> wb.Solution | None:
+    if pieces.ndim == 3 or not (penalty.shape.strictly_convex and task.lambdas.all()):
+        return None
+    if np.count_nonzero(task.weights < np.inf) <= max(NO_SCREENING_UP_TO, 2 * task.problem.n):
+        return None
+    with np.errstate(all="ignore"):
+        return table_dual_path(task, pieces)
 
 
 def _finished(penalty: wb.Penalty, form: Form, task: wb.Task, solution: wb.Solution) -> wb.Solution:

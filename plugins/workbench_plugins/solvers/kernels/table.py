@@ -17,6 +17,7 @@ LOCAL_BITS = 49
 """Those of a float that lie within one of the eight intervals of an octave."""
 SMALLEST, LARGEST = 2.0**-1000, math.nextafter(2.0**60, 0)
 FIRST_INTERVAL = int(np.float64(SMALLEST).view(np.int64)) >> LOCAL_BITS
+NEARLY_FLAT = 1e-18
 
 
 @wb.subroutine
@@ -119,3 +120,19 @@ def tabulated_derivatives(T: wb.FloatArray, sizes: wb.FloatArray, lambdas: wb.Fl
     for at in range(len(sizes)):
         derivatives[at] = derivative_at(T, lambdas[at], sizes[at])
     return derivatives
+
+
+@wb.kernel
+def invert_derivatives(
+    T: wb.FloatArray, neg_gradients: wb.FloatArray, lambdas: wb.FloatArray, near: wb.FloatArray
+) -> tuple[wb.FloatArray, wb.FloatArray]:
+    """Where a strictly convex penalty balances each gradient, and how fast that moves with the gradient."""
+    coefs, rates = np.zeros(len(near)), np.zeros(len(near))
+    for j in range(len(near)):
+        if abs(neg_gradients[j]) > slope_at_zero(T, lambdas[j]):
+            t = local_size(
+                T, lambdas[j], NEARLY_FLAT, abs(neg_gradients[j]), abs(near[j]) if near[j] else 1e-3
+            )
+            coefs[j] = math.copysign(t, neg_gradients[j])
+            rates[j] = 1 / max(expansion(T, lambdas[j], t)[2], NEARLY_FLAT)
+    return coefs, rates
