@@ -122,6 +122,25 @@ class FlakyTruth(wb.Generator):
         raise NotImplementedError
 
 
+@dataclass(frozen=True)
+class FlakyFormula(wb.Penalty):
+    name = "flaky_formula"
+    how: str = ""
+    note: str = ""
+
+    def value(self, t, lam):
+        return lam * t
+
+    def derivative(self, t, lam):
+        misbehave(self.how, self.note)
+        return lam
+
+
+@wb.hookimpl
+def workbench_penalties():
+    return [FlakyFormula]
+
+
 @wb.hookimpl
 def workbench_methods():
     return [Flaky]

@@ -201,3 +201,12 @@ def test_a_scenario_that_cannot_be_described_is_refused():
         run(data=["flaky_data(how='quit describing')"], plugins=FAULTY, workers=1)
     with pytest.raises(wb.UsageError, match="cannot be described: ValueError: no luck"):
         run(data=["flaky_data(how='undescribed')"], plugins=FAULTY)
+
+
+@pytest.mark.parametrize(
+    ("how", "message"), [("segfault", "crashed its process"), ("hang", "timed out after 1 s")]
+)
+def test_a_timeout_covers_the_check_of_a_formula(tmp_path, how, message):
+    method = f"sis(then=flaky_formula(how={how!r}, note={str(tmp_path / 'pids')!r}))"
+    with pytest.raises(wb.UsageError, match=f"penalty 'flaky_formula' has a faulty formula: it {message}"):
+        run(methods=[method], plugins=FAULTY, workers=1, timeout=1)

@@ -11,11 +11,12 @@ from workbench.specs.describing import (
     without_code,
     without_files,
 )
-from workbench.specs.resolving import Entry, one, resolve
+from workbench.specs.resolving import Entry, as_written, one, resolve
 
 __all__ = [
     "Entry",
     "Origin",
+    "as_written",
     "identity",
     "one",
     "origin",

@@ -25,13 +25,18 @@ def resolve(kind: str, spec: object, *, tune: Tuner | None = None) -> list[Entry
     ``spec`` is text, a component or its class, a function, an estimator, or a pair of a label and one of
     those. ``tune`` is the default tuner.
     """
+    return [Entry(label, completed(component, tune)) for label, component in as_written(kind, spec, tune)]
+
+
+def as_written(kind: str, spec: object, tune: Tuner | None = None) -> list[Entry]:
+    """As ``resolve``, with no solver or tuner filled in, so that no penalty's formula is evaluated."""
     if isinstance(spec, tuple) and len(spec) == 2 and isinstance(spec[0], str):
-        return [Entry(notation.checked_label(spec[0]), one(kind, spec[1], tune=tune))]
+        return [Entry(notation.checked_label(spec[0]), _only(kind, as_written(kind, spec[1], tune)))]
     base, builder = KINDS[kind].base, Builder(tune)
     if not isinstance(spec, str):
         component = builder.build(base, spec)
         as_given = spec if isinstance(spec, base) else component
-        return [Entry(describing.label(as_given), completed(component, tune))]
+        return [Entry(describing.label(as_given), component)]
     calls = [_labelled(kind, tree) for tree in notation.expand(notation.parse(spec))]
     [(label, count)] = Counter(label for label, _ in calls).most_common(1)
     if count > 1:
@@ -39,7 +44,7 @@ def resolve(kind: str, spec: object, *, tune: Tuner | None = None) -> list[Entry
             f"{count} {kind}s of one spec are labelled {label!r}. The values of each(...) must differ, "
             'and a label must show them, as in label="large, n={n}"'
         )
-    return [Entry(label, completed(builder.build(base, call), tune)) for label, call in calls]
+    return [Entry(label, builder.build(base, call)) for label, call in calls]
 
 
 def _labelled(kind: str, tree: Any) -> tuple[str, notation.Call]:

@@ -49,7 +49,9 @@ class _RowSpace:
 
     def null_unknowns(self) -> wb.FloatArray:
         residuals = self.problem.weights * self.problem.neg_gradient(self.problem.null_eta)
-        return np.r_[residuals, [self.problem.null_intercept] * self.ones, np.zeros(len(self.free))]
+        return np.concatenate(
+            [residuals, [self.problem.null_intercept] * self.ones, np.zeros(len(self.free))]
+        )
 
     def solve(self, lam: float, guess: wb.FloatArray, near: wb.FloatArray) -> _Point | None:
         from scipy.linalg.lapack import dgetrs
@@ -123,4 +125,5 @@ def _solution(space: _RowSpace, points: list[_Point]) -> wb.Solution:
 def extrapolation_weights(x: wb.FloatArray) -> wb.FloatArray:
     """Those of the values at x[:-1] in their polynomial's value at x[-1]."""
     gaps = x[:-1, None] - x[:-1]
-    return np.prod(np.divide(x[-1] - x[:-1], gaps, out=np.ones_like(gaps), where=gaps != 0), axis=1)
+    factors = np.divide(x[-1] - x[:-1], gaps, out=np.ones_like(gaps), where=gaps != 0)
+    return np.asarray(factors.prod(axis=1))

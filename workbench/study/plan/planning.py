@@ -17,13 +17,12 @@ from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Guarantee, Method
-from workbench.contracts.penalty import Penalty
 from workbench.fitting.compiled import refresh_kernels
-from workbench.fitting.formula_checks import require_consistent
 from workbench.specs import Entry
 from workbench.study import keys
 from workbench.study.plan import defaults, forks, limits, scenarios, study_file
 from workbench.study.plan.definition import Source, Study
+from workbench.study.plan.penalties import check_penalties
 from workbench.study.plan.scenarios import ScenarioPlan
 from workbench.study.store.manifest import Manifest, StoredScenario
 from workbench.study.workers.job import Job, JobMethod, JobMetric
@@ -63,7 +62,7 @@ class Plan:
 
 
 def make_plan(source: Source, *, baselines: bool = True, use_worker: bool = False) -> Plan:
-    """With ``use_worker``, generators that are not built in make their first draws in a worker process."""
+    """With ``use_worker``, generators and penalties that are not built in are first tried in a worker."""
     forks.check_polars_works()
     with one_thread(), scripts_relative_to(source.base):
         return _plan(source, baselines, use_worker)
@@ -75,8 +74,8 @@ def _plan(source: Source, baselines: bool, use_worker: bool) -> Plan:
         registry.load_plugin_file(Path(plugin))
     refresh_kernels()
     tune = None if study.tune is None else specs.one("tuner", study.tune)
+    check_penalties(study, use_worker)
     methods = _resolve("method", study.methods or (), tune)
-    _check_penalties(methods)
     metrics = _resolve("metric", study.metrics or (), tune)
     generators = _resolve("generator", study.data, tune)
     planned = scenarios.plan_scenarios(generators, source, use_worker)
@@ -152,13 +151,6 @@ def _resolve(kind: str, given: Iterable[Any], tune: Any) -> list[Entry]:
             noun = "scenario" if kind == "generator" else kind
             raise UsageError(f"{count} {noun}s are labelled {label!r}; drop one, or give it another label=")
     return entries
-
-
-def _check_penalties(methods: Sequence[Entry]) -> None:
-    parts = (part for entry in methods for part in entry.component.parts())
-    for penalty in {specs.identity(part): part for part in parts if isinstance(part, Penalty)}.values():
-        if not keys.is_built_in(penalty):
-            require_consistent(penalty)
 
 
 def _usable_metrics(named: list[Entry], planned: Sequence[ScenarioPlan]) -> list[Entry]:
