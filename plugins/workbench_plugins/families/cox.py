@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.families.risk_sets import Sums, evaluate_fits, hessian_times_each, new_sums, risk_sets
+from workbench_plugins.families.risk_sets import evaluate_fits, hessian_times_each, new_sums, risk_sets
 from workbench_plugins.families.warming import warm_up_newton
 
 FEW_EVENTS = 8
@@ -88,55 +88,50 @@ class PartialLikelihood(wb.BoundLoss):
     ) -> None:
         super().__init__(family, y, weights, offset)
         self.sets = risk_sets(y, status, weights, family.ties == "efron")
-        self._events = self.sets.event.nonzero()[0]
-        self._divisors = np.where(weights > 0, weights, 1.0)
+        self._event_count = len(self.sets.ties)
 
     @property
     def sample_size(self) -> int:
-        return max(len(self._events), 1)
+        return max(self._event_count, 1)
 
-    def _fits(self, eta: wb.FloatArray) -> wb.FloatArray:
+    def _derivative(self, eta: wb.FloatArray, order: int, sums: wb.FloatArray) -> wb.FloatArray:
         fits = np.ascontiguousarray(self.with_offset(eta), dtype=float).reshape(-1, len(self.y))
+        out = np.empty(fits.shape if order else (len(fits), 1))
         # numba would compile the kernel again for a read-only array.
-        return fits if fits.flags.writeable else fits.copy()
+        evaluate_fits(self.sets, sums, fits if fits.flags.writeable else fits.copy(), order, out)
+        return out.reshape(eta.shape if order else eta.shape[:-1])
 
     def value(self, eta: wb.FloatArray) -> wb.FloatArray:
-        values = np.empty(eta.shape[:-1])
-        evaluate_fits(
-            self.sets, new_sums(self.sets), self._fits(eta), values.reshape(-1), np.empty((0, 0, 0))
-        )
-        return np.maximum(values, 0)
+        return np.maximum(self._derivative(eta, 0, new_sums(self.sets)), 0)
 
     def deviance(self, eta: wb.FloatArray) -> wb.FloatArray:
         return 2 * self.value(eta)
 
-    def _derivatives(self, eta: wb.FloatArray, sums: Sums) -> wb.FloatArray:
-        fits = self._fits(eta)
-        both = np.empty((2, *fits.shape))
-        evaluate_fits(self.sets, sums, fits, np.empty(0), both)
-        return both.reshape(2, *eta.shape)
+    def _per_weight(self, eta: wb.FloatArray, order: int) -> wb.FloatArray:
+        weighted = self._derivative(eta, order, new_sums(self.sets))
+        return np.divide(weighted, np.where(self.weights > 0, self.weights, 1.0), out=weighted)
 
     def neg_gradient(self, eta: wb.FloatArray) -> wb.FloatArray:
-        return np.asarray(self._derivatives(eta, new_sums(self.sets))[0] / self._divisors)
+        return self._per_weight(eta, 1)
 
     def curvature(self, eta: wb.FloatArray) -> wb.FloatArray:
-        return np.asarray(self._derivatives(eta, new_sums(self.sets))[1] / self._divisors)
+        return self._per_weight(eta, 2)
 
     def hessian(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
         sums, columns = new_sums(self.sets), np.require(design.T, float, ["C", "W"])
         products = np.empty(columns.shape)
-        self._derivatives(eta, sums)
+        self._derivative(eta, 1, sums)
         hessian_times_each(self.sets, sums, columns, products)
         products += SMALLEST_CURVATURE * self.weights * columns
         return products @ design
 
     def notices(self, eta: wb.FloatArray, design: wb.FloatArray, names: Sequence[str]) -> list[str]:
         notices = []
-        if 0 < len(self._events) < FEW_EVENTS:
+        if 0 < self._event_count < FEW_EVENTS:
             notices.append(
                 f"There are fewer than {FEW_EVENTS} events, so tuning and selection are unreliable."
             )
-        if not (len(self._events) and names):
+        if not (self._event_count and names):
             return notices
         bounded = "so only the penalty or the stopping rule bounds"
         alone = list(compress(names, self._orders_the_events(design)))
@@ -159,8 +154,8 @@ class PartialLikelihood(wb.BoundLoss):
 
     def _orders_the_events(self, design: wb.FloatArray) -> wb.BoolArray:
         """For each column, whether it varies and every event is at the same extreme of its risk set."""
-        cells = design[self.sets.order]
-        events, last = cells[self._events], self.sets.last[self._events]
+        cells, positions = design[self.sets.order], self.sets.events()
+        events, last = cells[positions], self.sets.last[positions]
         highest, lowest = (
             (events == extreme.accumulate(cells)[last]).all(axis=0) for extreme in (np.maximum, np.minimum)
         )

@@ -1,8 +1,8 @@
-"""Cox's partial likelihood and its derivatives, each in one pass over rows that were sorted once.
+"""Cox's partial likelihood and its derivatives, each in O(n) on rows that were sorted once.
 
-The rows go from the latest time to the earliest, so each risk set is the one before it and a few more rows.
-At an event time, the risk set has the ``events`` at that time and the ``others``. Breslow divides each
-event's risk by ``others + events``. Efron divides the k-th of d by ``others + (k / d) events``.
+The rows go from the latest time to the earliest, so a risk set's total is a running sum. Each event's risk is
+divided by a mixture of two such sums: that before the events at its time, and that after them. Breslow takes
+the second alone. Efron gives it the share k / d for the k-th of d events.
 
 Risks are relative to the largest in their risk set, so that no range of eta overflows or underflows.
 """
@@ -11,148 +11,159 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.families.exponential import exponentiate
+
+# The rows of ``sums``, which is what the passes keep of one fit.
+RISK = 0  # by position: the weight times exp(eta)
+CARRY = 1  # by position: the factor that puts earlier positions' risks on its scale
+EXPECTED = 2  # by position: the risk times the cumulative hazard
+INVERSE = 3  # by event: one over what its risk is divided by
+TOTALS = 4  # scratch: a sum over the positions before each
+STEPS = 5  # scratch: what the events add for all positions before each
 
 
 class RiskSets(NamedTuple):
     """Rows of weight 0, and rows censored before the first event, are in none."""
 
-    order: wb.IntArray  # the row at each position; within a time, the events come last
-    weights: wb.FloatArray  # by position
-    event: wb.FloatArray  # by position: 1 or 0
-    last: wb.IntArray  # by position: the last one of the first risk set that it is in
-    bounds: wb.IntArray  # by event time: the positions of its first new row and first event, and its end
-    efron: bool
+    order: NDArray[np.uint32]  # the row at each position; within a time, the events come last
+    last: NDArray[np.uint32]  # by position: the last one of the first risk set that it is in
+    weights: wb.FloatArray  # by position: its weight, negated if it is censored
+    ties: NDArray[np.uint32]  # by event: where the events at its time start and end
+    mixture: wb.FloatArray  # by event: the share of the second sum, and the mean weight of those events
 
-
-class Sums(NamedTuple):
-    """What the passes keep of one fit."""
-
-    risk: wb.FloatArray  # by position: the weight times exp(eta)
-    expected: wb.FloatArray  # by position: the risk times the cumulative hazard
-    carry: wb.FloatArray  # by event time: the factor that puts earlier positions' risks on its scale
-    hazard: wb.FloatArray  # by event time: its step for the others, and for the events
-    squares: wb.FloatArray  # by event time: the same with squared denominators, for each of the three pairs
+    def events(self) -> wb.IntArray:
+        """Their positions."""
+        return (self.weights > 0).nonzero()[0]
 
 
 def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray, efron: bool) -> RiskSets:
     order = np.lexsort((status, -time))
     order = order[weights[order] > 0]
     events = status[order].nonzero()[0]
-    times, changes = time[order[events]], np.ones(len(events) + 1, dtype=bool)
-    changes[1:-1] = times[1:] != times[:-1]
-    bounds = np.zeros((np.count_nonzero(changes) - 1, 3), dtype=np.intp)
-    bounds[:, 1], bounds[:, 2] = events[changes[:-1]], events[changes[1:]] + 1
-    bounds[1:, 0] = bounds[:-1, 2]
-    order = order[: bounds[:, 2].max(initial=0)]
-    last = np.repeat(bounds[:, 2] - 1, bounds[:, 2] - bounds[:, 0])
-    return RiskSets(order, weights[order], status[order], last, bounds, efron)
+    order = order[: events.max(initial=-1) + 1]
+    rising = -time[order[events]]
+    earliest, latest = rising.searchsorted(rising), rising.searchsorted(rising, "right") - 1
+    ties, mixture = np.empty((len(events), 2), np.uint32), np.ones((len(events), 2))
+    ties[:, 0], ties[:, 1], counts = events[earliest], events[latest] + 1, latest - earliest + 1
+    if efron:
+        mixture[:, 0] = (events - ties[:, 0] + 1) / counts
+    mixture[:, 1] = np.bincount(earliest, weights[order[events]])[earliest] / counts
+    last = ties[events.searchsorted(np.arange(len(order))), 1] - np.uint32(1)
+    return RiskSets(order.astype(np.uint32), last, (weights * (2 * status - 1))[order], ties, mixture)
 
 
-def new_sums(sets: RiskSets) -> Sums:
-    rows, times = len(sets.order), len(sets.bounds)
-    return Sums(np.empty(rows), np.empty(rows), np.empty(times), np.empty((times, 2)), np.empty((times, 3)))
+def new_sums(sets: RiskSets) -> wb.FloatArray:
+    return np.empty((6, len(sets.order) + 1))
 
 
 @wb.subroutine
-def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: Sums, with_value: bool) -> float:
-    """Fill ``sums``, but for ``expected``. Returns, if asked, the loss less that of a perfect fit."""
-    # A processor cannot predict which rows are events, so that enters as a factor and not as a branch.
-    top, value, largest = -math.inf, 0.0, sums.expected
-    for at in range(len(sets.order)):
-        sums.risk[at] = eta[sets.order[at]]
-        largest[at] = top = max(top, sums.risk[at])
-    for at in range(len(sets.order)):
-        below = largest[sets.last[at]] - sums.risk[at]
-        sums.risk[at] = sets.weights[at] * math.exp(-below)
-        value += sets.event[at] * sets.weights[at] * below
-    top, others = -math.inf, 0.0
-    for time in range(len(sets.bounds)):
-        start, first, end = sets.bounds[time, 0], sets.bounds[time, 1], sets.bounds[time, 2]
-        before, top = top, largest[end - 1]
-        sums.carry[time] = 1.0 if top == before else math.exp(before - top)
-        others *= sums.carry[time]
-        events = weight = 0.0
-        for at in range(start, end):
-            others += (1 - sets.event[at]) * sums.risk[at]
-            events += sets.event[at] * sums.risk[at]
-            weight += sets.event[at] * sets.weights[at]
-        steps = end - first if sets.efron else 1
-        fraction = 1.0 if steps == 1 else 1 / steps
-        each = weight * fraction
-        of_others = of_events = both_others = mixed = both_events = 0.0
-        for step in range(steps):
-            share = (step + 1) * fraction
-            inverse = 1 / (others + share * events)
-            of_others += inverse
-            of_events += inverse * share
-            both_others += inverse * inverse
-            mixed += inverse * inverse * share
-            both_events += (inverse * share) ** 2
-            if with_value:
-                value -= each * math.log(inverse * share * weight)
-        sums.hazard[time, 0], sums.hazard[time, 1] = each * of_others, each * of_events
-        sums.squares[time, 0], sums.squares[time, 1] = each * both_others, each * mixed
-        sums.squares[time, 2] = each * both_events
-        others += events
+def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_value: bool) -> float:
+    """Fill ``sums``, but for what is expected. Returns, if asked, the loss less that of a perfect fit."""
+    order, last, weights, ties, mixture = sets
+    risk, carry, totals = sums[RISK, : len(order)], sums[CARRY], sums[TOTALS]
+    top, value = -math.inf, 0.0
+    for at in range(len(order)):
+        risk[at] = eta[order[at]]
+        totals[at] = top = max(top, risk[at])
+    top = -math.inf
+    for at in range(len(order)):
+        before, top = top, totals[last[at]]
+        risk[at] -= top
+        carry[at] = 1.0 if top == before else math.exp(before - top)
+        value -= max(weights[at], 0.0) * risk[at]
+    exponentiate(risk)
+    totals[0] = total = 0.0
+    for at in range(len(order)):
+        risk[at] *= abs(weights[at])
+        totals[at + 1] = total = total * carry[at] + risk[at]
+    for event in range(len(ties)):
+        first, end, share, each = ties[event, 0], ties[event, 1], mixture[event, 0], mixture[event, 1]
+        sums[INVERSE, event] = inverse = 1 / ((1 - share) * carry[first] * totals[first] + share * totals[end])
+        if with_value:
+            value -= each * math.log(inverse * share * each * (end - first))
     return value
 
 
 @wb.subroutine
-def differentiate(sets: RiskSets, sums: Sums, residual: wb.FloatArray, curvature: wb.FloatArray) -> None:
-    """After ``sum_risks``: each row's weighted martingale residual, and the Hessian's diagonal."""
-    for row in range(len(residual)):
-        residual[row] = curvature[row] = 0.0
-    hazard = square = 0.0
-    for time in range(len(sets.bounds) - 1, -1, -1):
-        for at in range(sets.bounds[time, 0], sets.bounds[time, 2]):
-            event, risk = int(at >= sets.bounds[time, 1]), sums.risk[at]
-            sums.expected[at] = expected = risk * (hazard + sums.hazard[time, event])
-            residual[sets.order[at]] = event * sets.weights[at] - expected
-            curvature[sets.order[at]] = expected - risk * risk * (square + sums.squares[time, 2 * event])
-        hazard = (hazard + sums.hazard[time, 0]) * sums.carry[time]
-        square = (square + sums.squares[time, 0]) * sums.carry[time] ** 2
+def _clear(steps: wb.FloatArray, out: wb.FloatArray) -> None:
+    for at in range(len(steps)):
+        steps[at] = 0.0
+    for row in range(len(out)):
+        out[row] = 0.0
 
 
 @wb.subroutine
-def hessian_times(sets: RiskSets, sums: Sums, z: wb.FloatArray, out: wb.FloatArray) -> None:
-    """After ``differentiate``: the Hessian in eta, times z. It overwrites ``sums.hazard``."""
-    for row in range(len(out)):
-        out[row] = 0.0
-    others, change = 0.0, sums.hazard
-    for time in range(len(sets.bounds)):
-        others *= sums.carry[time]
-        events = 0.0
-        for at in range(sets.bounds[time, 0], sets.bounds[time, 1]):
-            others += sums.risk[at] * z[sets.order[at]]
-        for at in range(sets.bounds[time, 1], sets.bounds[time, 2]):
-            events += sums.risk[at] * z[sets.order[at]]
-        change[time, 0] = sums.squares[time, 0] * others + sums.squares[time, 1] * events
-        change[time, 1] = sums.squares[time, 1] * others + sums.squares[time, 2] * events
-        others += events
+def differentiate(sets: RiskSets, sums: wb.FloatArray, residual: wb.FloatArray) -> None:
+    """After ``sum_risks``: each row's weighted martingale residual."""
+    order, _, weights, ties, mixture = sets
+    carry, steps, hazard = sums[CARRY], sums[STEPS], 0.0
+    _clear(steps, residual)
+    for event in range(len(ties)):
+        first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event]
+        steps[first] += (1 - share) * carry[first] * step
+        steps[ties[event, 1]] += share * step
+    for at in range(len(order) - 1, -1, -1):
+        hazard += steps[at + 1]
+        sums[EXPECTED, at] = expected = sums[RISK, at] * hazard
+        residual[order[at]] = max(weights[at], 0.0) - expected
+        hazard *= carry[at]
+
+
+@wb.subroutine
+def hessian_diagonal(sets: RiskSets, sums: wb.FloatArray, out: wb.FloatArray) -> None:
+    """After ``differentiate``: the diagonal of the Hessian in eta."""
+    order, _, _, ties, mixture = sets
+    carry, steps, total = sums[CARRY], sums[STEPS], 0.0
+    _clear(steps, out)
+    for event in range(len(ties)):
+        first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event] ** 2
+        steps[first] += (1 - share * share) * carry[first] * carry[first] * step
+        steps[ties[event, 1]] += share * share * step
+    for at in range(len(order) - 1, -1, -1):
+        total += steps[at + 1]
+        out[order[at]] = sums[EXPECTED, at] - sums[RISK, at] * sums[RISK, at] * total
+        total *= carry[at] * carry[at]
+
+
+@wb.subroutine
+def hessian_times(sets: RiskSets, sums: wb.FloatArray, z: wb.FloatArray, out: wb.FloatArray) -> None:
+    """After ``differentiate``: the Hessian in eta, times z."""
+    order, _, _, ties, mixture = sets
+    carry, totals, steps = sums[CARRY], sums[TOTALS], sums[STEPS]
+    _clear(steps, out)
+    totals[0] = total = 0.0
+    for at in range(len(order)):
+        totals[at + 1] = total = total * carry[at] + sums[RISK, at] * z[order[at]]
+    for event in range(len(ties)):
+        first, end, share, inverse = ties[event, 0], ties[event, 1], mixture[event, 0], sums[INVERSE, event]
+        rest = (1 - share) * carry[first]
+        step = mixture[event, 1] * inverse * inverse * (rest * totals[first] + share * totals[end])
+        steps[first] += rest * step
+        steps[end] += share * step
     total = 0.0
-    for time in range(len(sets.bounds) - 1, -1, -1):
-        for at in range(sets.bounds[time, 0], sets.bounds[time, 2]):
-            row, event = sets.order[at], int(at >= sets.bounds[time, 1])
-            out[row] = sums.expected[at] * z[row] - sums.risk[at] * (total + change[time, event])
-        total = (total + change[time, 0]) * sums.carry[time]
+    for at in range(len(order) - 1, -1, -1):
+        total += steps[at + 1]
+        out[order[at]] = sums[EXPECTED, at] * z[order[at]] - sums[RISK, at] * total
+        total *= carry[at]
 
 
 @wb.kernel
 def evaluate_fits(
-    sets: RiskSets, sums: Sums, etas: wb.FloatArray, values: wb.FloatArray, derivatives: wb.FloatArray
+    sets: RiskSets, sums: wb.FloatArray, etas: wb.FloatArray, order: int, out: wb.FloatArray
 ) -> None:
-    """Fill ``values``, or the residuals and curvatures in ``derivatives``: whichever is not empty."""
+    """For each fit, a row of ``out``: the derivative of that order, 0, 1 or 2, as the functions above give it."""
     for fit in range(len(etas)):
-        value = sum_risks(sets, etas[fit], sums, len(values) > 0)
-        if len(values):
-            values[fit] = value
-        else:
-            differentiate(sets, sums, derivatives[0, fit], derivatives[1, fit])
+        out[fit, 0] = sum_risks(sets, etas[fit], sums, order == 0)
+        if order > 0:
+            differentiate(sets, sums, out[fit])
+        if order > 1:
+            hessian_diagonal(sets, sums, out[fit])
 
 
 @wb.kernel
-def hessian_times_each(sets: RiskSets, sums: Sums, vectors: wb.FloatArray, out: wb.FloatArray) -> None:
+def hessian_times_each(sets: RiskSets, sums: wb.FloatArray, vectors: wb.FloatArray, out: wb.FloatArray) -> None:
     for j in range(len(vectors)):
         hessian_times(sets, sums, vectors[j], out[j])

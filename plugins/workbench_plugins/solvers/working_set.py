@@ -19,7 +19,7 @@ from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 # Past this many active columns per row, the n x n dual system is the smaller problem.
 CROWDED = 1.25
 FEWEST_FOR_DUAL = 100
-PRODUCTS_AT_ONCE = 16
+PRODUCTS_AT_ONCE = 12
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 

@@ -1,11 +1,12 @@
-"""Dot products with their order of summation spelt out.
+"""Products of vectors, with their order of summation spelt out.
 
 A compiler vectorises a sum only if it may reorder it, and then the last bits depend on how each copy of the
 loop happened to be optimised: on whether a kernel came from the cache, say. These are fast and always equal.
-This is the only plugin file that uses numba's internals.
+Each multiplication is fused with its addition, on processors that can.
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any, cast
 
 from llvmlite import ir
@@ -14,44 +15,123 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+INDEX = ir.IntType(32)
+REALS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
+
+
+class _Lanes:
+    """Writes instructions on vectors of ``width`` numbers."""
+
+    def __init__(self, builder: Any, dtype: Any, width: int) -> None:
+        self.builder, self.width = builder, width
+        self.kind, self._suffix = ir.VectorType(REALS[dtype], width), f"v{width}f{dtype.bitwidth}"
+        self.zeros = self.kind([0.0] * width)
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        signature = ir.FunctionType(self.kind, [argument.type for argument in arguments])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), arguments)
+
+    def _pick(self, vector: Any, lanes: list[int]) -> Any:
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(INDEX, len(lanes))(lanes))
+
+    def _address(self, start: Any, at: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(start, [at]), self.kind.as_pointer())
+
+    def repeated(self, number: Any) -> Any:
+        one = self.builder.insert_element(ir.VectorType(number.type, 1)(None), number, INDEX(0))
+        return self._pick(one, [0] * self.width)
+
+    def first(self, count: Any) -> Any:
+        """The mask of the first ``count`` lanes."""
+        lanes = ir.VectorType(count.type, self.width)(list(range(self.width)))
+        return self.builder.icmp_signed("<", lanes, self.repeated(count))
+
+    def load(self, start: Any, at: Any, mask: Any = None) -> Any:
+        """Lanes outside the mask are not read, and hold 0."""
+        if mask is None:
+            return self.builder.load(self._address(start, at), align=4)
+        return self._call(f"llvm.masked.load.{self._suffix}.p0", self._address(start, at), INDEX(4), mask, self.zeros)
+
+    def store(self, vector: Any, start: Any, at: Any) -> None:
+        self.builder.store(vector, self._address(start, at), align=4)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        return self._call(f"llvm.fmuladd.{self._suffix}", a, b, c)
+
+    def total(self, vector: Any) -> Any:
+        while half := vector.type.count // 2:
+            low, high = (self._pick(vector, list(range(start, start + half))) for start in (0, half))
+            vector = self.builder.fadd(low, high)
+        return self.builder.extract_element(vector, INDEX(0))
+
+
+def _arrays(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """Of a tuple of arrays, or of one."""
+    if isinstance(kind, types.Array):
+        return [context.make_array(kind)(context, builder, value)]
+    members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+    return [context.make_array(member)(context, builder, array) for member, array in members]
+
 
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
-    if any(array.layout != "C" or array.dtype != x.dtype for array in (*rows, x)):
+    vectors, dtype = (x,) if isinstance(x, types.Array) else tuple(x), rows[0].dtype
+    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *vectors)):
         return None
-    result = types.UniTuple(x.dtype, len(rows))
-    real = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}[x.dtype]
-    width = (512 if len(rows) == 1 else 256) // x.dtype.bitwidth
+    result = types.UniTuple(dtype, len(rows) * len(vectors))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = zip(rows, cgutils.unpack_tuple(builder, arguments[0]), strict=True)
-        starts = [context.make_array(kind)(context, builder, value).data for kind, value in values]
-        shared = context.make_array(x)(context, builder, arguments[1])
-        zero, length = shared.nitems.type(0), shared.nitems
-        whole = builder.and_(length, length.type(-width))
+        # Eight running sums keep the processor busy, and it has registers for twelve.
+        lanes = _Lanes(builder, dtype, (512 if len(result) <= 4 else 256) // dtype.bitwidth)
+        left, right = _arrays(context, builder, x, arguments[1]), _arrays(context, builder, rows, arguments[0])
+        totals = [cgutils.alloca_once_value(builder, lanes.zeros) for _ in result]
 
-        def add_up(kind: Any, first: Any, end: Any, step: int, initial: list[Any]) -> list[Any]:
-            def load(start: Any, at: Any) -> Any:
-                return builder.load(builder.bitcast(builder.gep(start, [at]), kind.as_pointer()), align=8)
+        def add(at: Any, mask: Any = None) -> None:
+            factors = [lanes.load(array.data, at, mask) for array in left]
+            for row, array in enumerate(right):
+                cells = lanes.load(array.data, at, mask)
+                for factor, total in zip(factors, totals[row :: len(right)], strict=True):
+                    builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
 
-            totals = [cgutils.alloca_once_value(builder, value) for value in initial]
-            with cgutils.for_range_slice(builder, first, end, length.type(step)) as (at, _):
-                factor = load(shared.data, at)
-                for start, total in zip(starts, totals, strict=True):
-                    product = builder.fmul(load(start, at), factor)
-                    builder.store(builder.fadd(builder.load(total), product), total)
-            return [builder.load(total) for total in totals]
-
-        vector = ir.VectorType(real, width)
-        sums = []
-        for total in add_up(vector, zero, whole, width, [vector([0.0] * width)] * len(rows)):
-            lanes = [builder.extract_element(total, ir.IntType(32)(lane)) for lane in range(width)]
-            while len(lanes) > 1:
-                lanes = [*lanes[2:], builder.fadd(lanes[0], lanes[1])]
-            sums += lanes
-        return context.make_tuple(builder, result, add_up(real, whole, length, 1, sums))
+        length = left[0].nitems
+        whole = builder.and_(length, length.type(-lanes.width))
+        with cgutils.for_range_slice(builder, length.type(0), whole, length.type(lanes.width)) as (at, _):
+            add(at)
+        with builder.if_then(builder.icmp_signed("<", whole, length)):
+            add(whole, lanes.first(builder.sub(length, whole)))
+        return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])
 
     return result(rows, x), generate
 
 
-dots = cast(Callable[[tuple[NDArray[Any], ...], NDArray[Any]], tuple[float, ...]], intrinsic(_dots))
-"""``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer."""
+def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> Any:
+    if any(array.layout != "C" or array.dtype != out.dtype for array in (out, *rows)):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (target,) = _arrays(context, builder, out, arguments[0])
+        numbers, sources = cgutils.unpack_tuple(builder, arguments[1]), _arrays(context, builder, rows, arguments[2])
+        index, done = target.nitems.type, target.nitems.type(0)
+        for width in (256 // out.dtype.bitwidth, 1):
+            lanes, end = _Lanes(builder, out.dtype, width), builder.and_(target.nitems, index(-width))
+            repeated = [lanes.repeated(number) for number in numbers]
+            with cgutils.for_range_slice(builder, done, end, index(width)) as (at, _):
+                total = lanes.load(target.data, at)
+                for factor, source in zip(repeated, sources, strict=True):
+                    total = lanes.multiply_add(lanes.load(source.data, at), factor, total)
+                lanes.store(total, target.data, at)
+            done = end
+        return context.get_dummy_value()
+
+    return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
+
+
+Rows = tuple[NDArray[Any], ...]
+
+dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
+"""``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer.
+
+If x is a tuple too, all the products with its first array come first.
+"""
+
+add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
+"""``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, which may be longer."""

@@ -7,9 +7,9 @@ import math
 from typing import NamedTuple
 
 import workbench as wb
-from workbench_plugins.families.risk_sets import RiskSets, Sums, differentiate, hessian_times, sum_risks
-from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.linear_algebra import dot
+from workbench_plugins.families.exponential import exponentiate
+from workbench_plugins.families.risk_sets import RiskSets, differentiate, hessian_diagonal, hessian_times, sum_risks
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
 LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
@@ -30,8 +30,8 @@ class Likelihood(NamedTuple):
 
 class CoxWork(NamedTuple):
     sets: RiskSets
-    latest: Sums
-    at_hessian: Sums
+    latest: wb.FloatArray  # the sums of the point last evaluated
+    at_hessian: wb.FloatArray
     products: wb.FloatArray  # the Hessian in eta times a few variables
 
 
@@ -50,17 +50,14 @@ def add_products(
     Z: wb.FloatArray, chosen: wb.IntArray, start: int, v: wb.FloatArray, out: wb.FloatArray
 ) -> None:
     """out[at] += Z[chosen[at], start : start + len(v)] . v"""
-    whole = len(chosen) - len(chosen) % 4
-    for at in range(0, whole, 4):
-        z0, z1 = Z[chosen[at], start:], Z[chosen[at + 1], start:]
-        z2, z3 = Z[chosen[at + 2], start:], Z[chosen[at + 3], start:]
-        s0, s1, s2, s3 = dots((z0, z1, z2, z3), v)
-        out[at] += s0
-        out[at + 1] += s1
-        out[at + 2] += s2
-        out[at + 3] += s3
-    for at in range(whole, len(chosen)):
-        out[at] += dot(v, Z[chosen[at], start:])
+    last = len(chosen) - 1
+    for at in range(0, len(chosen), 4):
+        # The last row stands in for any that are missing.
+        j1, j2, j3 = chosen[min(at + 1, last)], chosen[min(at + 2, last)], chosen[min(at + 3, last)]
+        found = dots((Z[chosen[at], start:], Z[j1, start:], Z[j2, start:], Z[j3, start:]), v)
+        for k in range(4):
+            if at + k <= last:
+                out[at + k] += found[k]
 
 
 @wb.inlined
@@ -70,13 +67,9 @@ def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray
     for at in range(0, whole, 4):
         z0, z1 = Z[chosen[at], start:], Z[chosen[at + 1], start:]
         z2, z3 = Z[chosen[at + 2], start:], Z[chosen[at + 3], start:]
-        b0, b1, b2, b3 = b[at], b[at + 1], b[at + 2], b[at + 3]
-        for i in range(len(out)):
-            out[i] += b0 * z0[i] + b1 * z1[i] + b2 * z2[i] + b3 * z3[i]
+        add_multiples(out, (b[at], b[at + 1], b[at + 2], b[at + 3]), (z0, z1, z2, z3))
     for at in range(whole, len(chosen)):
-        z0, b0 = Z[chosen[at], start:], b[at]
-        for i in range(len(out)):
-            out[i] += b0 * z0[i]
+        add_multiples(out, (b[at],), (Z[chosen[at], start:],))
 
 
 @wb.subroutine
@@ -90,7 +83,7 @@ def evaluate(
 ) -> None:
     """Fill ``point`` with the linear predictor, mean and weighted residual, and g with minus the gradient.
 
-    Cox's loss has each row's weighted curvature in place of the mean.
+    Cox's loss has no mean.
     """
     Z, y, weights, offset, logit = loss
     for at in range(len(members)):
@@ -99,30 +92,34 @@ def evaluate(
     for start in range(0, len(y), chunk):
         end = min(start + chunk, len(y))
         eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
-        for i in range(end - start):
-            eta[i] = offset[start + i]
+        offsets, outcomes, shares = offset[start:], y[start:], weights[start:]
+        for i in range(len(eta)):
+            eta[i] = offsets[i]
         _combine(Z, members, start, b, eta)
         if cox is not None:
             continue
-        for i in range(end - start):
-            grown = math.exp(min(eta[i], LARGEST_ETA))
-            mean[i] = grown / (1 + grown) if logit else grown
-            residual[i] = weights[start + i] * (y[start + i] - mean[i])
+        for i in range(len(eta)):
+            mean[i] = min(eta[i], LARGEST_ETA)
+        exponentiate(mean)
+        for i in range(len(eta)):
+            mean[i] = mean[i] / (1 + mean[i]) if logit else mean[i]
+            residual[i] = shares[i] * (outcomes[i] - mean[i])
         add_products(Z, members, start, residual, g)
     if cox is not None:
         # Not literals, for which numba would compile each subroutine again.
         sum_risks(cox.sets, point[0], cox.latest, len(y) < 0)
-        differentiate(cox.sets, cox.latest, point[2], point[1])
+        differentiate(cox.sets, cox.latest, point[2])
         add_products(Z, members, len(y) - len(y), point[2], g)
 
 
 @wb.subroutine
 def row_curvatures(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, out: wb.FloatArray) -> None:
-    """The diagonal of the Hessian in eta, kept above zero."""
+    """The diagonal of the Hessian in eta, kept above zero. Cox's is that of the point last evaluated."""
+    if cox is not None:
+        hessian_diagonal(cox.sets, cox.latest, out)
     for i in range(len(out)):
-        out[i] = loss.weights[i] * max(variance_at(loss.logit, point[1, i]), SMALLEST_VARIANCE)
-        if cox is not None:
-            out[i] = max(point[1, i], loss.weights[i] * SMALLEST_VARIANCE)
+        exact = loss.weights[i] * variance_at(loss.logit, point[1, i]) if cox is None else out[i]
+        out[i] = max(exact, loss.weights[i] * SMALLEST_VARIANCE)
 
 
 @wb.inlined
@@ -171,28 +168,19 @@ def loss_change(
     return total
 
 
-@wb.subroutine
-def _add_cox_hessian(
-    Z: wb.FloatArray,
-    cox: CoxWork,
-    members: wb.IntArray,
-    first: int,
-    curvature: wb.FloatArray,
-    H: wb.FloatArray,
+@wb.inlined
+def _add_three_rows(
+    Z: wb.FloatArray, members: wb.IntArray, start: int, vectors: wb.FloatArray, width: int, out: wb.FloatArray
 ) -> None:
-    for block in range(first, len(members), len(cox.products)):
-        end = min(block + len(cox.products), len(members))
-        for at in range(block, end):
-            z, product = Z[members[at]], cox.products[at - block]
-            hessian_times(cox.sets, cox.at_hessian, z, product)
-            # Where the likelihood is monotone the product is a difference of nearly equal terms.
-            for i in range(len(product)):
-                product[i] += STEADYING * curvature[i] * z[i]
-        for start in range(0, len(curvature), COX_CHUNK):
-            for at in range(block, end):
-                add_products(
-                    Z, members[: at + 1], start, cox.products[at - block, start : start + COX_CHUNK], H[at]
-                )
+    """out[k, at] += Z[members[at], start : start + width] . vectors[k], for up to three rows of ``out``."""
+    last, three = len(members) - 1, (vectors[0, :width], vectors[1, :width], vectors[2, :width])
+    for at in range(0, len(members), 4):
+        j1, j2, j3 = members[min(at + 1, last)], members[min(at + 2, last)], members[min(at + 3, last)]
+        found = dots((Z[members[at], start:], Z[j1, start:], Z[j2, start:], Z[j3, start:]), three)
+        for row in range(3):
+            for k in range(4):
+                if row < len(out) and at + k <= last:
+                    out[row, at + k] += found[4 * row + k]
 
 
 @wb.subroutine
@@ -206,19 +194,31 @@ def extend_hessian(
     spare: wb.FloatArray,
 ) -> None:
     """Fill in the rows and columns of H from position ``first`` on."""
-    for at in range(first, len(members)):
-        for other in range(at + 1):
+    count = len(members)
+    for at in range(first, count):
+        for other in range(count):
             H[at, other] = 0.0
-    if cox is not None:
-        _add_cox_hessian(Z, cox, members, first, curvature, H)
-    else:
+    together = count if cox is None else len(cox.products)
+    for block in range(first, count, together):
+        end = min(block + together, count)
+        if cox is not None:
+            for at in range(block, end):
+                hessian_times(cox.sets, cox.at_hessian, Z[members[at]], cox.products[at - block])
         for start in range(0, len(curvature), CHUNK):
             part = curvature[start : start + CHUNK]
-            for at in range(first, len(members)):
-                z = Z[members[at], start:]
-                for i in range(len(part)):
-                    spare[i] = z[i] * part[i]
-                add_products(Z, members[: at + 1], start, spare[: len(part)], H[at])
-    for at in range(first, len(members)):
+            for at in range(block, end, 3):
+                stop = min(at + 3, end)
+                for row in range(at, stop):
+                    z, out = Z[members[row], start:], spare[row - at]
+                    if cox is None:
+                        for i in range(len(part)):
+                            out[i] = part[i] * z[i]
+                    else:
+                        # Where the likelihood is monotone the product is a difference of nearly equal terms.
+                        product = cox.products[row - block, start:]
+                        for i in range(len(part)):
+                            out[i] = product[i] + STEADYING * part[i] * z[i]
+                _add_three_rows(Z, members[:stop], start, spare, len(part), H[at:stop])
+    for at in range(first, count):
         for other in range(at):
             H[other, at] = H[at, other]

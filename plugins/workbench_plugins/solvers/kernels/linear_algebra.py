@@ -6,7 +6,7 @@ Loops take four rows at a time, because memory traffic costs more here than arit
 import math
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import dots
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
 
 @wb.subroutine
@@ -17,8 +17,7 @@ def dot(a: wb.FloatArray, b: wb.FloatArray) -> float:
 
 @wb.subroutine
 def subtract_row(target: wb.FloatArray, factor: float, row: wb.FloatArray) -> None:
-    for i in range(len(target)):
-        target[i] -= factor * row[i]
+    add_multiples(target, (-factor,), (row,))
 
 
 @wb.subroutine
@@ -29,9 +28,8 @@ def subtract_rows(
     whole = len(chosen) - len(chosen) % 4
     for at in range(0, whole, 4):
         j0, j1, j2, j3 = chosen[at], chosen[at + 1], chosen[at + 2], chosen[at + 3]
-        f0, f1, f2, f3 = factors[j0], factors[j1], factors[j2], factors[j3]
-        for i in range(len(target)):
-            target[i] -= f0 * rows[j0, i] + f1 * rows[j1, i] + f2 * rows[j2, i] + f3 * rows[j3, i]
+        negated = -factors[j0], -factors[j1], -factors[j2], -factors[j3]
+        add_multiples(target, negated, (rows[j0], rows[j1], rows[j2], rows[j3]))
     for at in range(whole, len(chosen)):
         subtract_row(target, factors[chosen[at]], rows[chosen[at]])
 
@@ -42,13 +40,13 @@ def forward(R: wb.FloatArray, size: int, v: wb.FloatArray) -> None:
     i = 0
     while i + 4 <= size:
         r0, r1, r2, r3, x = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:], v[i:]
-        x0 = x[0] / r0[0]
-        x1 = (x[1] - x0 * r0[1]) / r1[1]
-        x2 = (x[2] - x0 * r0[2] - x1 * r1[2]) / r2[2]
-        x3 = (x[3] - x0 * r0[3] - x1 * r1[3] - x2 * r2[3]) / r3[3]
+        # Reciprocals, so that no division waits for the one before it.
+        x0 = x[0] * (1 / r0[0])
+        x1 = (x[1] - x0 * r0[1]) * (1 / r1[1])
+        x2 = (x[2] - x0 * r0[2] - x1 * r1[2]) * (1 / r2[2])
+        x3 = (x[3] - x0 * r0[3] - x1 * r1[3] - x2 * r2[3]) * (1 / r3[3])
         x[0], x[1], x[2], x[3] = x0, x1, x2, x3
-        for j in range(size - i - 4):
-            x[j + 4] -= x0 * r0[j + 4] + x1 * r1[j + 4] + x2 * r2[j + 4] + x3 * r3[j + 4]
+        add_multiples(v[i + 4 : size], (-x0, -x1, -x2, -x3), (r0[4:], r1[4:], r2[4:], r3[4:]))
         i += 4
     for row in range(i, size):
         v[row] /= R[row, row]
@@ -69,10 +67,31 @@ def backward(R: wb.FloatArray, size: int, v: wb.FloatArray, out: wb.FloatArray) 
         i -= 4
         r0, r1, r2, r3, x = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:], out[i:]
         s0, s1, s2, s3 = dots((r0[4:], r1[4:], r2[4:], r3[4:]), out[i + 4 : size])
-        x[3] = (v[i + 3] - s3) / r3[3]
-        x[2] = (v[i + 2] - s2 - r2[3] * x[3]) / r2[2]
-        x[1] = (v[i + 1] - s1 - r1[3] * x[3] - r1[2] * x[2]) / r1[1]
-        x[0] = (v[i] - s0 - r0[3] * x[3] - r0[2] * x[2] - r0[1] * x[1]) / r0[0]
+        x3 = (v[i + 3] - s3) * (1 / r3[3])
+        x2 = (v[i + 2] - s2 - r2[3] * x3) * (1 / r2[2])
+        x1 = (v[i + 1] - s1 - r1[3] * x3 - r1[2] * x2) * (1 / r1[1])
+        x[0] = (v[i] - s0 - r0[3] * x3 - r0[2] * x2 - r0[1] * x1) * (1 / r0[0])
+        x[1], x[2], x[3] = x1, x2, x3
+
+
+@wb.inlined
+def cholesky(G: wb.FloatArray, order: wb.IntArray, smallest_pivot: float, R: wb.FloatArray) -> int:
+    """Factor G over these variables, up to the first whose relative pivot is too small. Returns how many."""
+    for i in range(len(order)):
+        source, row = G[order[i]], R[i, i : len(order)]
+        for j in range(len(row)):
+            row[j] = source[order[i + j]]
+        for above in range(0, i - 3, 4):
+            r0, r1, r2, r3 = R[above, i:], R[above + 1, i:], R[above + 2, i:], R[above + 3, i:]
+            add_multiples(row, (-r0[0], -r1[0], -r2[0], -r3[0]), (r0, r1, r2, r3))
+        for above in range(i - i % 4, i):
+            subtract_row(row, R[above, i], R[above, i:])
+        if not row[0] > smallest_pivot * source[order[i]]:
+            return i
+        scale = 1 / math.sqrt(row[0])
+        for j in range(len(row)):
+            row[j] *= scale
+    return len(order)
 
 
 @wb.subroutine

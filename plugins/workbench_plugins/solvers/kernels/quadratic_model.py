@@ -10,7 +10,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.families.risk_sets import differentiate, sum_risks
-from workbench_plugins.solvers.kernels.descent import State, descend, refresh_gradient
+from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, State, descend
+from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
     CoxWork,
@@ -19,7 +20,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     extend_hessian,
     row_curvatures,
 )
-from workbench_plugins.solvers.kernels.linear_algebra import dot
+from workbench_plugins.solvers.kernels.linear_algebra import cholesky, subtract_row
 from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
 
 SMOOTH_STEPS = 8
@@ -40,6 +41,7 @@ class Model(NamedTuple):
     g: wb.FloatArray
     spare: wb.FloatArray
     strictness: wb.FloatArray  # by variable, not by position
+    ridge: wb.FloatArray  # by variable: what a ridge term adds to the diagonal
 
 
 @wb.subroutine
@@ -92,25 +94,25 @@ def model_step(
     for at in range(count):
         j = model.members[at]
         if at >= covered:
-            model.diagonal[at] = H[at, at]
+            model.diagonal[at] = H[at, at] + model.ridge[j]
         elif H[at, at] != model.diagonal[at] * (1 + damping):
             state.size[0] = 0
         H[at, at] = model.diagonal[at] * (1 + damping)
-        model.w[at], model.b[at], model.c[at] = w[j], b[j], around[0, j]
-        state.strictness[at] = model.strictness[j]
-    moved = False
-    for at in range(count):
-        model.c[at] -= model.b[at]
-        moved |= model.c[at] != 0
-    for at in range(count):
-        state.forecast[at] = around[1, model.members[at]]
-        model.g[at] = state.forecast[at] + (dot(model.c[:count], H[at]) if moved else 0.0)
-    # The kernel's own product gives -Hb, from which the linear term follows.
-    for at in range(count):
-        model.c[at] = 0.0
-    refresh_gradient(H, model.c, model.b[:count], model.c[:count], state)
-    for at in range(count):
-        model.c[at] = model.g[at] - model.c[at]
+        model.w[at], model.b[at], state.step[at] = w[j], b[j], around[0, j]
+        state.strictness[at], state.forecast[at] = model.strictness[j], around[1, j]
+    last, both = count - 1, (state.step[:count], model.b[:count])
+    for at in range(0, count, 4):
+        found = dots((H[at], H[min(at + 1, last)], H[min(at + 2, last)], H[min(at + 3, last)]), both)
+        for k in range(4):
+            if at + k <= last:
+                model.c[at + k] = state.forecast[at + k] + found[k]
+                model.g[at + k] = state.forecast[at + k] + (found[k] - found[4 + k])
+    if state.size[0] == 0:
+        size = 0
+        for at in range(count):
+            state.order[size], state.shift[size] = at, 0.0
+            size += model.b[at] != 0
+        state.size[0] = cholesky(H, state.order[:size], SMALLEST_PIVOT, state.R)
     descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
 
@@ -128,20 +130,18 @@ def extrapolate(
             if other != one:
                 factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
         for side in range(len(out)):
-            source = past[one % HISTORY, side]
-            for j in range(out.shape[1]):
-                out[side, j] += factor * source[j]
+            subtract_row(out[side], -factor, past[one % len(past), side])
 
 
 @wb.kernel
 def new_model(m: int, n: int, strictness: wb.FloatArray) -> Model:
     """With no members yet."""
-    work, members = np.empty((5, m)), np.empty(m, np.intp)
+    work, members = np.zeros((6, m)), np.empty(m, np.intp)
     for j in range(m):
         members[j] = j
-    H, counts, curvature, spare = np.empty((m, m)), np.zeros(2, np.intp), np.empty(n), np.empty(CHUNK)
+    H, counts, curvature, spare = np.empty((m, m)), np.zeros(2, np.intp), np.empty(n), np.zeros((3, CHUNK))
     return Model(
-        H, members, counts, curvature, work[0], work[1], work[2], work[3], work[4], spare, strictness
+        H, members, counts, curvature, work[0], work[1], work[2], work[3], work[4], spare, strictness, work[5]
     )
 
 
@@ -149,10 +149,11 @@ def new_model(m: int, n: int, strictness: wb.FloatArray) -> Model:
 def renew(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, model: Model, state: State) -> None:
     """Take the Hessian at this point. Variables at zero drop out until their gradient calls for them."""
     model.counts[0] = model.counts[1] = state.size[0] = 0
-    row_curvatures(loss, cox, point, model.curvature)
     if cox is not None:
-        sum_risks(cox.sets, point[0], cox.at_hessian, len(point) < 0)
-        differentiate(cox.sets, cox.at_hessian, point[2], point[1])
+        for sums in (cox.latest, cox.at_hessian):
+            sum_risks(cox.sets, point[0], sums, len(point) < 0)
+            differentiate(cox.sets, sums, point[2])
+    row_curvatures(loss, cox, point, model.curvature)
 
 
 @wb.subroutine
