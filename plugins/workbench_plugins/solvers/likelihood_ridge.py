@@ -6,6 +6,8 @@ import workbench as wb
 from workbench_plugins.solvers.working_set import NewtonSet
 
 RANK_CUTOFF = 1e-13
+# Columns per row.
+ROTATE_ABOVE = 1.25
 
 
 def _spectrum(matrix: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
@@ -21,16 +23,18 @@ def likelihood_ridge(
     lambdas: wb.FloatArray,
     pieces: wb.FloatArray,
 ) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
-    """The ridge penalty is the same in any rotation, so Newton's method runs on principal components."""
+    """The penalty is the same in any rotation, so on wide data Newton's method runs on principal components."""
+    if np.count_nonzero(weights) <= ROTATE_ABOVE * problem.n:
+        working = NewtonSet(problem, pieces)
+        working.admit(columns)
+        _, values, converged, intercepts = working.solve(lambdas, weights)
+        assert intercepts is not None
+        return values, intercepts, np.where(converged, 0.0, np.inf)
     free, design = weights == 0, problem.columns(columns)
     scale = weights[~free] ** -0.5
     shrunk = design[:, ~free] * scale
-    if shrunk.shape[1] > problem.n:
-        eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
-        scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
-    else:
-        rotation = _spectrum(shrunk.T @ shrunk)[1].T
-        scores = shrunk @ rotation.T
+    eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
+    scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
     count = len(rotation)
     working = NewtonSet(problem, pieces)
     working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))

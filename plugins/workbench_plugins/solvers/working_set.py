@@ -17,9 +17,13 @@ from workbench_plugins.solvers.kernels.newton import newton_path
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
-CROWDED = 1.25
+CROWDED = 3
 FEWEST_FOR_DUAL = 100
 PRODUCTS_AT_ONCE = 12
+# A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
+# linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
+KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.05, 7)
+T = np.array([1, 1/8, 6, 0, 1.5, 6, 2, .5, 3, 0, 2, 99.]); S = np.zeros(8)
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 
@@ -191,7 +195,14 @@ class NewtonSet(WorkingSet):
             self._cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        problem = self.problem
+        problem, pieces = self.problem, self.pieces
+        weights = np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights])
+        ridge, smooth = np.zeros(len(weights)), False
+        if has_ridge_term(pieces):
+            usable, smooth = weights < np.inf, not pieces[1, 0, 1]
+            ridge[usable], pieces = pieces[1, 0, 2] * weights[usable], pieces * [1, 1, 0]
+            if smooth:
+                weights[usable] = 0
         arguments = (
             self.rows,
             problem.y,
@@ -200,9 +211,9 @@ class NewtonSet(WorkingSet):
             _likelihood(problem.family) == "logistic",
             self._cox,
             np.concatenate([[self.intercept], self.coefs]),
-            np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights]),
+            weights,
             lambdas,
-            self.pieces,
+            pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.
             0.9 * self.tolerance,
             self.strictness,
@@ -211,6 +222,7 @@ class NewtonSet(WorkingSet):
         if self._by_curvature:
             values, converged = rescaled_path(*arguments, np.r_[1.0, problem.spread[self.columns]])
         else:
-            values, converged = newton_path(*arguments)
+            power, history = SMOOTH_PATH if smooth else KINKED_PATH
+            values, converged = newton_path(*arguments, ridge, lambdas**power, history, T, S)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

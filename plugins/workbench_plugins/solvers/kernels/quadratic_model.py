@@ -116,7 +116,7 @@ def model_step(
     descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
 
-@wb.inlined
+@wb.subroutine
 def extrapolate(
     lambdas: wb.FloatArray, row: int, known: int, past: wb.FloatArray, out: wb.FloatArray
 ) -> None:
