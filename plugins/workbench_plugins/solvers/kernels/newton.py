@@ -11,8 +11,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import unpack
+from workbench_plugins.solvers.kernels.forms import value_between
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
-from workbench_plugins.solvers.kernels.pieces import value_between
 from workbench_plugins.solvers.kernels.quadratic_model import (
     Model,
     add_violators,
@@ -132,14 +132,16 @@ def newton_path(
                 for j in range(m):
                     guess[1, j] -= lam * ridge[j] * guess[0, j]
             around = guess if guessing else now
-            add_violators(around[0], around[1], w, lam, P, model)
+            if complete or fresh:
+                add_violators(around[0], around[1], w, lam, P, model)
             taken %= MEMORY
             factored = counts[0] == counts[1] and damping == 0
             if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):
                 taken += not guessing
                 S[1] += 1
             else:
-                add_violators(b, around[1], w, lam, P, model)
+                if fresh and guessing:
+                    add_violators(b, around[1], w, lam, P, model)
                 model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
                 taken = 0
                 S[2] += 1

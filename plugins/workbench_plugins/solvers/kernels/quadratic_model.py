@@ -10,8 +10,9 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.families.risk_sets import differentiate, sum_risks
-from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, State, descend
+from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, State
 from workbench_plugins.solvers.kernels.lanes import dots
+from workbench_plugins.solvers.kernels.forms import descend, kkt_violation_at
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
     CoxWork,
@@ -21,7 +22,6 @@ from workbench_plugins.solvers.kernels.likelihood import (
     row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import cholesky, subtract_row
-from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
 
 SMOOTH_STEPS = 8
 HISTORY = 3

@@ -8,7 +8,7 @@ import math
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import State
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
-from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
+from workbench_plugins.solvers.kernels.forms import kkt_violation_at
 from workbench_plugins.solvers.kernels.quadratic_model import Model
 
 MEMORY = 8
