@@ -19,13 +19,13 @@ from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 from workbench_plugins.solvers.kernels.table_descent import table_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
-CROWDED = 3
+# A likelihood's kernel keeps its factor from one lambda to the next, and so stays ahead for longer.
+CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
 PRODUCTS_AT_ONCE = 12
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
-KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.05, 7)
-T = np.array([1, 1/8, 6, 0, 1.5, 6, 2, .5, 3, 0, 2, 99.]); S = np.zeros(8)
+KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.01, 6)
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 
@@ -110,7 +110,8 @@ class WorkingSet(ABC):
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         """``weights`` has one entry for each column of the set."""
-        crowded = np.count_nonzero(self.coefs) > max(CROWDED * self.problem.n, FEWEST_FOR_DUAL)
+        most = CROWDED if self.problem.family.is_least_squares else LIKELIHOOD_CROWDED
+        crowded = np.count_nonzero(self.coefs) > max(most * self.problem.n, FEWEST_FOR_DUAL)
         if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
             rows, start = self.rows[: len(weights) + 1], np.r_[self.intercept, self.coefs]
             path = dual_path(
@@ -133,9 +134,9 @@ class WorkingSet(ABC):
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         """Lambdas x rows."""
-        used = np.flatnonzero(solution.values.any(axis=0))
-        intercepts = 0.0 if solution.intercepts is None else solution.intercepts
-        eta = wb.linear_predictor(self.rows[used + 1].T, solution.values.take(used, axis=1), intercepts)
+        eta = solution.values @ self.rows[1 : len(solution.columns) + 1]
+        if solution.intercepts is not None:
+            eta += solution.intercepts[:, None]
         return self.problem.neg_gradient(eta)
 
 
@@ -234,6 +235,6 @@ class NewtonSet(WorkingSet):
             )
         else:
             power, history = SMOOTH_PATH if smooth else KINKED_PATH
-            values, converged = newton_path(*arguments, ridge, lambdas**power, history, T, S)
+            values, converged = newton_path(*arguments, ridge, lambdas**power, history)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

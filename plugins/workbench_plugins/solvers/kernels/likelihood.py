@@ -13,10 +13,9 @@ from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
 LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
-# Observations taken at a time, so that a block of Z is still in the cache when it is needed again.
-CHUNK = 256
-COX_CHUNK = 2048
-"""Cox's residuals need every row's eta, so a block is not needed again soon, and longer ones read faster."""
+# Observations taken at a time, so that a block of Z is still in a cache when it is needed again. A Hessian
+# reads it many times, and a gradient twice, for which longer blocks are faster.
+CHUNK, LONG_CHUNK = 256, 4096
 STEADYING = 1e-13
 
 
@@ -88,9 +87,8 @@ def evaluate(
     Z, y, weights, offset, logit = loss
     for at in range(len(members)):
         g[at] = 0.0
-    chunk = CHUNK if cox is None else COX_CHUNK
-    for start in range(0, len(y), chunk):
-        end = min(start + chunk, len(y))
+    for start in range(0, len(y), LONG_CHUNK):
+        end = min(start + LONG_CHUNK, len(y))
         eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
         offsets, outcomes, shares = offset[start:], y[start:], weights[start:]
         for i in range(len(eta)):

@@ -26,7 +26,11 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
 from workbench_plugins.solvers.kernels.quasi_newton import MEMORY, quasi_newton_step
 
 MOST_STEPS, SMOOTH_STEPS = 500, 16
+USUAL_STEPS = 6
+AHEAD = 1.5
+"""A Hessian serves longer if it is taken where the path should be this many lambdas on."""
 ROUNDING = 1e-7
+REACH, GUESS_REACH = 30.0, 2.0
 NEAR = 0.5
 """While no row's eta moves further, the trapezoid rule gives a change in the loss to a few percent."""
 
@@ -47,15 +51,16 @@ def _objective_change(
 ) -> float:
     """From ``now`` to model.b. It also takes the ridge term's gradient from model.g."""
     far, penalty, shrinkage, trapezoid = 0, 0.0, 0.0, 0.0
-    for i in range(point.shape[1]):
-        far += not abs(trial[0, i] - point[0, i]) < NEAR
+    before, after = point[0], trial[0]
+    for i in range(len(before)):
+        far += 0 if abs(after[i] - before[i]) < NEAR else 1
     for at in range(model.counts[0]):
         j = model.members[at]
         old, new = now[0, j], model.b[at]
         model.g[at] -= lam * ridge[j] * new
         trapezoid -= (new - old) * (now[1, j] + model.g[at]) / 2
         shrinkage += lam * ridge[j] * (new - old) * (new + old) / 2
-        if 0 < w[j] < math.inf:
+        if w[j] < math.inf:
             penalty += value_between(P, lam * w[j], abs(old), abs(new))
     return penalty + (loss_change(loss, cox, point, trial, reach) + shrinkage if far else trapezoid)
 
@@ -80,7 +85,6 @@ def newton_path(
     ridge: wb.FloatArray,
     abscissae: wb.FloatArray,
     history: int,
-    T, S,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Coefficients (intercept first) and convergence at each lambda.
 
@@ -99,8 +103,8 @@ def newton_path(
         b[j] = start[j]
     evaluate(loss, cox, members, b, point, g)
     # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
-    staleness, known, renewed = math.inf, int(np.intp(0)), 0
-    fewest = 0
+    # Steps count as lost beyond the ``fewest`` that a lambda has taken with this Hessian.
+    staleness, known, fewest = math.inf, int(np.intp(0)), MOST_STEPS
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
@@ -110,23 +114,19 @@ def newton_path(
         steps, damping, complete, taken = 0, 0.0, True, int(np.intp(0))
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
             guessing = steps == 0 and known > 1
-            fresh = staleness == math.inf or (staleness > T[0] + counts[0] * T[1] and (steps == 0 or steps > T[2]))
+            fresh = staleness > 1 + counts[0] / 8 and (not 0 < steps <= USUAL_STEPS or staleness == math.inf)
             if fresh:
-                # The Hessian serves longest if it is taken where the path will be in the middle of its use.
-                ahead, at_point = min(T[3] * (row - renewed) + T[4], T[5], (len(lambdas) - row + 1) / 2) if guessing else 0.0, point
+                where = point
                 if guessing:
-                    for at in range(counts[0]):
-                        j = members[at]
-                        model.b[at] = b[j] + ahead * (b[j] - values[row - 2, j])
+                    for at, j in enumerate(members[: counts[0]]):
+                        model.b[at] = b[j] + AHEAD * (b[j] - values[row - 2, j])
                     evaluate(loss, cox, members[: counts[0]], model.b, trial, model.g)
-                    if loss_change(loss, cox, point, trial, T[6]) < math.inf:
-                        at_point = trial
-                renew(loss, cox, at_point, model, state)
-                shrunk = lambdas[min(row + int(ahead) - guessing, len(lambdas) - 1)]
+                    if loss_change(loss, cox, point, trial, GUESS_REACH) < math.inf:
+                        where = trial
+                renew(loss, cox, where, model, state)
                 for j in range(m):
-                    model.ridge[j] = shrunk * ridge[j]
-                staleness, renewed, fewest = 0.0, row, MOST_STEPS
-                S[0] += 1
+                    model.ridge[j] = lam * ridge[j]
+                staleness, fewest = 0.0, MOST_STEPS
             if guessing:
                 extrapolate(abscissae, row, known, past, guess)
                 for j in range(m):
@@ -138,23 +138,18 @@ def newton_path(
             factored = counts[0] == counts[1] and damping == 0
             if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):
                 taken += not guessing
-                S[1] += 1
             else:
                 if fresh and guessing:
                     add_violators(b, around[1], w, lam, P, model)
                 model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
                 taken = 0
-                S[2] += 1
-                S[5] += not guessing
             count = counts[0]
-            S[6] += count
             evaluate(loss, cox, members[:count], model.b, trial, model.g)
-            reach = 2.0 if guessing else 30.0
+            reach = GUESS_REACH if guessing else REACH
             change = _objective_change(loss, cox, now, point, trial, w, ridge, lam, P, model, reach)
             steps += 1
             if not change <= ROUNDING * tolerance / strictness[0]:
                 taken = 0
-                S[3] += 1
                 if not guessing:
                     if fresh or staleness == 0:
                         damping = max(10 * damping, 1e-6)
@@ -170,20 +165,18 @@ def newton_path(
             before, complete = worst, False
             worst = worst_violation(b, g, w, lam, P, strictness, members[:count])
             damping = damping / 10 if damping > 1e-6 else 0.0
-            slow = worst > before * T[7] and not guessing
-            staleness += T[8] if slow else 1.0 if steps > fewest else 0.01
-            if worst <= tolerance or (steps == 1 and (T[9] > 0 or not guessing)):
+            if steps > 1 and not worst < before / 2:
+                staleness += 3
+            else:
+                staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
+            if worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0:
                 complete_gradient(Z, point[2], g, model)
-                S[4] += 1
                 worst, complete = max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:])), True
-            if steps > T[11]:
-                staleness += 1
-        fewest = min(fewest, max(steps, int(T[10])))
-        S[7] += counts[0]
+        fewest = min(fewest, max(steps, 2))
         converged[row] = worst <= tolerance and complete
         known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1
+        latest = row % history
         for j in range(m):
-            g[j] += lam * ridge[j] * b[j]
-            values[row, j] = past[row % history, 0, j] = b[j]
-            past[row % history, 1, j] = g[j]
+            values[row, j] = past[latest, 0, j] = b[j]
+            past[latest, 1, j] = g[j] = g[j] + lam * ridge[j] * b[j]
     return values, converged

@@ -39,6 +39,15 @@ def derivative_at(P: wb.FloatArray, lam: float, t: float) -> float:
 @wb.subroutine
 def kkt_violation_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
     """The piece that |b| would move through, and minus the objective's slope there: 0 if stationary."""
+    # The usual case is short enough for the compiler to paste into its callers' loops.
+    if P.shape[1] > 1:
+        return _violation_among_pieces(P, lam, b, g)
+    derivative = derivative_in(P, 0, lam, abs(b))
+    return 0, max(abs(g) - derivative, 0.0) if b == 0 else math.copysign(1.0, b) * g - derivative
+
+
+@wb.subroutine
+def _violation_among_pieces(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
     t = abs(b)
     piece = piece_at(P, lam, t)
     if t == 0:
@@ -55,6 +64,13 @@ def kkt_violation_at(P: wb.FloatArray, lam: float, b: float, g: float) -> tuple[
 @wb.subroutine
 def value_between(P: wb.FloatArray, lam: float, old: float, new: float) -> float:
     """p(new) - p(old), integrated directly so that a small move keeps its digits."""
+    if P.shape[1] > 1:
+        return _value_across_pieces(P, lam, old, new)
+    return (new - old) * derivative_in(P, 0, lam, (old + new) / 2)
+
+
+@wb.subroutine
+def _value_across_pieces(P: wb.FloatArray, lam: float, old: float, new: float) -> float:
     total = 0.0
     for piece in range(P.shape[1]):
         low, high = start_of(P, piece, lam), start_of(P, piece + 1, lam)

@@ -13,6 +13,7 @@ from workbench_plugins.solvers.kernels.quadratic_model import Model
 
 MEMORY = 8
 """The most steps that are remembered."""
+# What is remembered of each: the step, the fall in the unbalanced gradient, and two numbers.
 STEP, CHANGE, FACTOR = 0, 1, 2
 
 
@@ -35,6 +36,7 @@ def _same_support(
             return False
         else:
             outside = max(outside, kkt_violation_at(P, lam * w[j], 0.0, around[1, j])[1] * model.strictness[j])
+    # A violation that is small beside those of the active variables may vanish with them.
     return outside <= inside / 4
 
 
