@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from optimality import largest_violation
 
 import workbench as wb
-from tests.optimality import largest_violation
 from workbench_plugins.families.exponential import exponentiate
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
@@ -53,6 +53,8 @@ def test_uneven_grids_and_weights_are_stationary(family, penalty, n, p):
     y = 1.0 * (rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(size=n) < eta)
     weights, factors = rng.uniform(0.2, 3, n), np.r_[0, np.inf, rng.uniform(0.3, 3, p - 2)]
     lambdas = np.exp(-rng.exponential(0.1, 60).cumsum())
-    path = wb.path(X, y, penalty, family=family, lambdas=lambdas, sample_weights=weights, penalty_weights=factors)
+    path = wb.path(
+        X, y, penalty, family=family, lambdas=lambdas, sample_weights=weights, penalty_weights=factors
+    )
     assert path.converged.all()
     assert largest_violation(X, y, path, penalty, family, weights, factors) < 1e-7

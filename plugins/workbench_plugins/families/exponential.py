@@ -1,4 +1,4 @@
-"""The exponential function in plain arithmetic, which a compiler can vectorise. It is right to about an ulp."""
+"""The exponential function in plain arithmetic, which a compiler can vectorise, to about an ulp."""
 
 import math
 

@@ -81,7 +81,9 @@ def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_valu
         totals[at + 1] = total = total * carry[at] + risk[at]
     for event in range(len(ties)):
         first, end, share, each = ties[event, 0], ties[event, 1], mixture[event, 0], mixture[event, 1]
-        sums[INVERSE, event] = inverse = 1 / ((1 - share) * carry[first] * totals[first] + share * totals[end])
+        sums[INVERSE, event] = inverse = 1 / (
+            (1 - share) * carry[first] * totals[first] + share * totals[end]
+        )
         if with_value:
             value -= each * math.log(inverse * share * each * (end - first))
     return value
@@ -154,7 +156,7 @@ def hessian_times(sets: RiskSets, sums: wb.FloatArray, z: wb.FloatArray, out: wb
 def evaluate_fits(
     sets: RiskSets, sums: wb.FloatArray, etas: wb.FloatArray, order: int, out: wb.FloatArray
 ) -> None:
-    """For each fit, a row of ``out``: the derivative of that order, 0, 1 or 2, as the functions above give it."""
+    """A row of ``out`` for each fit: at order 0 its value, at 1 its residuals, and at 2 its curvatures."""
     for fit in range(len(etas)):
         out[fit, 0] = sum_risks(sets, etas[fit], sums, order == 0)
         if order > 0:
@@ -164,6 +166,8 @@ def evaluate_fits(
 
 
 @wb.kernel
-def hessian_times_each(sets: RiskSets, sums: wb.FloatArray, vectors: wb.FloatArray, out: wb.FloatArray) -> None:
+def hessian_times_each(
+    sets: RiskSets, sums: wb.FloatArray, vectors: wb.FloatArray, out: wb.FloatArray
+) -> None:
     for j in range(len(vectors)):
         hessian_times(sets, sums, vectors[j], out[j])

@@ -23,7 +23,7 @@ def likelihood_ridge(
     lambdas: wb.FloatArray,
     pieces: wb.FloatArray,
 ) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
-    """The penalty is the same in any rotation, so on wide data Newton's method runs on principal components."""
+    """The penalty is the same in any rotation, so wide data are first reduced to principal components."""
     if np.count_nonzero(weights) <= ROTATE_ABOVE * problem.n:
         working = NewtonSet(problem, pieces)
         working.admit(columns)

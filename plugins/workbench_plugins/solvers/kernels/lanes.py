@@ -6,7 +6,6 @@ Each multiplication is fused with its addition, on processors that can.
 """
 
 from collections.abc import Callable
-from itertools import product
 from typing import Any, cast
 
 from llvmlite import ir
@@ -29,7 +28,9 @@ class _Lanes:
 
     def _call(self, name: str, *arguments: Any) -> Any:
         signature = ir.FunctionType(self.kind, [argument.type for argument in arguments])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), arguments)
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, signature, name), arguments
+        )
 
     def _pick(self, vector: Any, lanes: list[int]) -> Any:
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(INDEX, len(lanes))(lanes))
@@ -50,7 +51,9 @@ class _Lanes:
         """Lanes outside the mask are not read, and hold 0."""
         if mask is None:
             return self.builder.load(self._address(start, at), align=4)
-        return self._call(f"llvm.masked.load.{self._suffix}.p0", self._address(start, at), INDEX(4), mask, self.zeros)
+        return self._call(
+            f"llvm.masked.load.{self._suffix}.p0", self._address(start, at), INDEX(4), mask, self.zeros
+        )
 
     def store(self, vector: Any, start: Any, at: Any) -> None:
         self.builder.store(vector, self._address(start, at), align=4)
@@ -82,7 +85,10 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # Eight running sums keep the processor busy, and it has registers for twelve.
         lanes = _Lanes(builder, dtype, (512 if len(result) <= 4 else 256) // dtype.bitwidth)
-        left, right = _arrays(context, builder, x, arguments[1]), _arrays(context, builder, rows, arguments[0])
+        left, right = (
+            _arrays(context, builder, x, arguments[1]),
+            _arrays(context, builder, rows, arguments[0]),
+        )
         totals = [cgutils.alloca_once_value(builder, lanes.zeros) for _ in result]
 
         def add(at: Any, mask: Any = None) -> None:
@@ -109,7 +115,10 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (target,) = _arrays(context, builder, out, arguments[0])
-        numbers, sources = cgutils.unpack_tuple(builder, arguments[1]), _arrays(context, builder, rows, arguments[2])
+        numbers, sources = (
+            cgutils.unpack_tuple(builder, arguments[1]),
+            _arrays(context, builder, rows, arguments[2]),
+        )
         index, done = target.nitems.type, target.nitems.type(0)
         for width in (256 // out.dtype.bitwidth, 1):
             lanes, end = _Lanes(builder, out.dtype, width), builder.and_(target.nitems, index(-width))
@@ -134,4 +143,4 @@ If x is a tuple too, all the products with its first array come first.
 """
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
-"""``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, which may be longer."""
+"""``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""

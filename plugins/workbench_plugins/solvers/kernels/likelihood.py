@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import workbench as wb
 from workbench_plugins.families.exponential import exponentiate
-from workbench_plugins.families.risk_sets import RiskSets, differentiate, hessian_diagonal, hessian_times, sum_risks
+from workbench_plugins.families.risk_sets import (
+    RiskSets,
+    differentiate,
+    hessian_diagonal,
+    hessian_times,
+    sum_risks,
+)
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
 LARGEST_ETA = 300.0

@@ -1,8 +1,8 @@
 """A logistic, Poisson or Cox path by proximal Newton steps.
 
 Each lambda starts from an extrapolation of the last few. The least-squares kernel takes the steps in which
-variables enter or leave, and L-BFGS the others. A Hessian is reused until the extra steps have cost as much as
-a new one. The gradient is always exact, so the answer is too.
+variables enter or leave, and L-BFGS the others. A Hessian is reused until the extra steps have cost as much
+as a new one. The gradient is always exact, so the answer is too.
 """
 
 import math
@@ -88,8 +88,8 @@ def newton_path(
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Coefficients (intercept first) and convergence at each lambda.
 
-    Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old with
-    the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through up to ``history`` fits.
+    Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
+    with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
     """
     m, n = len(start), len(y)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
@@ -171,7 +171,10 @@ def newton_path(
                 staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
             if worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0:
                 complete_gradient(Z, point[2], g, model)
-                worst, complete = max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:])), True
+                worst, complete = (
+                    max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:])),
+                    True,
+                )
         fewest = min(fewest, max(steps, 2))
         converged[row] = worst <= tolerance and complete
         known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1

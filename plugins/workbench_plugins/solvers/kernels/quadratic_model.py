@@ -11,8 +11,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.families.risk_sets import differentiate, sum_risks
 from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, State
-from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.forms import descend, kkt_violation_at
+from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.likelihood import (
     CHUNK,
     CoxWork,

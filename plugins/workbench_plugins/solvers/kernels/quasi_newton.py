@@ -7,8 +7,8 @@ import math
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import State
-from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.forms import kkt_violation_at
+from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.quadratic_model import Model
 
 MEMORY = 8
@@ -19,9 +19,15 @@ STEP, CHANGE, FACTOR = 0, 1, 2
 
 @wb.inlined
 def _same_support(
-    b: wb.FloatArray, around: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, model: Model, s: State
+    b: wb.FloatArray,
+    around: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    model: Model,
+    s: State,
 ) -> bool:
-    """Whether the factor has the variables that should move. It leaves their unbalanced gradients in ``s``."""
+    """Whether the factor has the variables that should move. Their unbalanced gradients go into ``s``."""
     inside, outside = 0.0, 0.0
     for at in range(model.counts[0]):
         j = model.members[at]
@@ -35,7 +41,9 @@ def _same_support(
         elif s.inside[at] or value != 0 or b[j] != 0:
             return False
         else:
-            outside = max(outside, kkt_violation_at(P, lam * w[j], 0.0, around[1, j])[1] * model.strictness[j])
+            outside = max(
+                outside, kkt_violation_at(P, lam * w[j], 0.0, around[1, j])[1] * model.strictness[j]
+            )
     # A violation that is small beside those of the active variables may vanish with them.
     return outside <= inside / 4
 
