@@ -19,9 +19,13 @@ from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 from workbench_plugins.solvers.kernels.table_descent import table_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
-CROWDED = 1.25
+# A likelihood's kernel keeps its factor from one lambda to the next, and so stays ahead for longer.
+CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
-PRODUCTS_AT_ONCE = 16
+PRODUCTS_AT_ONCE = 12
+# A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
+# linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
+KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.01, 6)
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 
@@ -106,7 +110,8 @@ class WorkingSet(ABC):
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         """``weights`` has one entry for each column of the set."""
-        crowded = np.count_nonzero(self.coefs) > max(CROWDED * self.problem.n, FEWEST_FOR_DUAL)
+        most = CROWDED if self.problem.family.is_least_squares else LIKELIHOOD_CROWDED
+        crowded = np.count_nonzero(self.coefs) > max(most * self.problem.n, FEWEST_FOR_DUAL)
         if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
             rows, start = self.rows[: len(weights) + 1], np.r_[self.intercept, self.coefs]
             path = dual_path(
@@ -129,9 +134,9 @@ class WorkingSet(ABC):
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         """Lambdas x rows."""
-        used = np.flatnonzero(solution.values.any(axis=0))
-        intercepts = 0.0 if solution.intercepts is None else solution.intercepts
-        eta = wb.linear_predictor(self.rows[used + 1].T, solution.values.take(used, axis=1), intercepts)
+        eta = solution.values @ self.rows[1 : len(solution.columns) + 1]
+        if solution.intercepts is not None:
+            eta += solution.intercepts[:, None]
         return self.problem.neg_gradient(eta)
 
 
@@ -200,7 +205,14 @@ class NewtonSet(WorkingSet):
             self._cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        problem = self.problem
+        problem, pieces = self.problem, self.pieces
+        weights = np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights])
+        ridge, smooth = np.zeros(len(weights)), False
+        if has_ridge_term(pieces):
+            usable, smooth = weights < np.inf, not pieces[1, 0, 1]
+            ridge[usable], pieces = pieces[1, 0, 2] * weights[usable], pieces * [1, 1, 0]
+            if smooth:
+                weights[usable] = 0
         arguments = (
             self.rows,
             problem.y,
@@ -209,9 +221,9 @@ class NewtonSet(WorkingSet):
             _likelihood(problem.family) == "logistic",
             self._cox,
             np.concatenate([[self.intercept], self.coefs]),
-            np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights]),
+            weights,
             lambdas,
-            self.pieces,
+            pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.
             0.9 * self.tolerance,
             self.strictness,
@@ -222,6 +234,7 @@ class NewtonSet(WorkingSet):
                 *arguments, np.r_[1.0, problem.spread[self.columns]], self._jumps
             )
         else:
-            values, converged = newton_path(*arguments)
+            power, history = SMOOTH_PATH if smooth else KINKED_PATH
+            values, converged = newton_path(*arguments, ridge, lambdas**power, history)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

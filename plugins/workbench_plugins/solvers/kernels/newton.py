@@ -1,7 +1,8 @@
-"""A logistic, Poisson or Cox path by proximal Newton steps, each solved by the least-squares kernel.
+"""A logistic, Poisson or Cox path by proximal Newton steps.
 
-A Hessian is reused until the extra steps have cost as much as a new one. The gradient is always exact, so
-the answer is too.
+Each lambda starts from an extrapolation of the last few. The least-squares kernel takes the steps in which
+variables enter or leave, and L-BFGS the others. A Hessian is reused until the extra steps have cost as much
+as a new one. The gradient is always exact, so the answer is too.
 """
 
 import math
@@ -13,8 +14,7 @@ from workbench_plugins.solvers.kernels.descent import unpack
 from workbench_plugins.solvers.kernels.forms import value_between
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.quadratic_model import (
-    HISTORY,
-    SMOOTH_STEPS,
+    Model,
     add_violators,
     complete_gradient,
     extrapolate,
@@ -23,9 +23,46 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
     renew,
     worst_violation,
 )
+from workbench_plugins.solvers.kernels.quasi_newton import MEMORY, quasi_newton_step
 
-MOST_STEPS = 500
+MOST_STEPS, SMOOTH_STEPS = 500, 16
+USUAL_STEPS = 6
+AHEAD = 1.5
+"""A Hessian serves longer if it is taken where the path should be this many lambdas on."""
 ROUNDING = 1e-7
+REACH, GUESS_REACH = 30.0, 2.0
+NEAR = 0.5
+"""While no row's eta moves further, the trapezoid rule gives a change in the loss to a few percent."""
+
+
+@wb.subroutine
+def _objective_change(
+    loss: Likelihood,
+    cox: CoxWork | None,
+    now: wb.FloatArray,
+    point: wb.FloatArray,
+    trial: wb.FloatArray,
+    w: wb.FloatArray,
+    ridge: wb.FloatArray,
+    lam: float,
+    P: wb.FloatArray,
+    model: Model,
+    reach: float,
+) -> float:
+    """From ``now`` to model.b. It also takes the ridge term's gradient from model.g."""
+    far, penalty, shrinkage, trapezoid = 0, 0.0, 0.0, 0.0
+    before, after = point[0], trial[0]
+    for i in range(len(before)):
+        far += 0 if abs(after[i] - before[i]) < NEAR else 1
+    for at in range(model.counts[0]):
+        j = model.members[at]
+        old, new = now[0, j], model.b[at]
+        model.g[at] -= lam * ridge[j] * new
+        trapezoid -= (new - old) * (now[1, j] + model.g[at]) / 2
+        shrinkage += lam * ridge[j] * (new - old) * (new + old) / 2
+        if w[j] < math.inf:
+            penalty += value_between(P, lam * w[j], abs(old), abs(new))
+    return penalty + (loss_change(loss, cox, point, trial, reach) + shrinkage if far else trapezoid)
 
 
 @wb.kernel
@@ -45,46 +82,74 @@ def newton_path(
     R: wb.FloatArray,
     reals: wb.FloatArray,
     integers: wb.IntArray,
+    ridge: wb.FloatArray,
+    abscissae: wb.FloatArray,
+    history: int,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
-    """Coefficients (intercept first) and convergence at each lambda."""
+    """Coefficients (intercept first) and convergence at each lambda.
+
+    Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
+    with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
+    """
     m, n = len(start), len(y)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
     model = new_model(m, n, strictness)
     members, counts = model.members, model.counts
-    now, guess, past = np.empty((2, m)), np.empty((2, m)), np.empty((HISTORY, 2, m))
-    point, trial = np.empty((3, n)), np.empty((3, n))
+    now, guess, past = np.empty((2, m)), np.empty((2, m)), np.empty((history, 2, m))
+    point, trial, memory = np.empty((3, n)), np.empty((3, n)), np.empty((MEMORY, 3, m + 1))
     values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
     b, g = now[0], now[1]
     for j in range(m):
         b[j] = start[j]
     evaluate(loss, cox, members, b, point, g)
     # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
-    staleness, known = math.inf, int(np.intp(0))
+    # Steps count as lost beyond the ``fewest`` that a lambda has taken with this Hessian.
+    staleness, known, fewest = math.inf, int(np.intp(0)), MOST_STEPS
 
     for row in range(len(lambdas)):
         lam = lambdas[row]
+        for j in range(m):
+            g[j] -= lam * ridge[j] * b[j]
         worst = worst_violation(b, g, w, lam, P, strictness, members)
-        steps, damping, complete = 0, 0.0, True
+        steps, damping, complete, taken = 0, 0.0, True, int(np.intp(0))
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
-            fresh = staleness > 1 + counts[0] / 6
-            if fresh:
-                renew(loss, cox, point, model, state)
-                staleness = 0.0
             guessing = steps == 0 and known > 1
+            fresh = staleness > 1 + counts[0] / 8 and (not 0 < steps <= USUAL_STEPS or staleness == math.inf)
+            if fresh:
+                where = point
+                if guessing:
+                    for at, j in enumerate(members[: counts[0]]):
+                        model.b[at] = b[j] + AHEAD * (b[j] - values[row - 2, j])
+                    evaluate(loss, cox, members[: counts[0]], model.b, trial, model.g)
+                    if loss_change(loss, cox, point, trial, GUESS_REACH) < math.inf:
+                        where = trial
+                renew(loss, cox, where, model, state)
+                for j in range(m):
+                    model.ridge[j] = lam * ridge[j]
+                staleness, fewest = 0.0, MOST_STEPS
             if guessing:
-                extrapolate(lambdas, row, known, past, guess)
+                extrapolate(abscissae, row, known, past, guess)
+                for j in range(m):
+                    guess[1, j] -= lam * ridge[j] * guess[0, j]
             around = guess if guessing else now
-            add_violators(around[0], around[1], w, lam, P, model)
-            add_violators(b, around[1], w, lam, P, model)
-            model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
+            if complete or fresh:
+                add_violators(around[0], around[1], w, lam, P, model)
+            taken %= MEMORY
+            factored = counts[0] == counts[1] and damping == 0
+            if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):
+                taken += not guessing
+            else:
+                if fresh and guessing:
+                    add_violators(b, around[1], w, lam, P, model)
+                model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
+                taken = 0
             count = counts[0]
             evaluate(loss, cox, members[:count], model.b, trial, model.g)
-            change = loss_change(loss, cox, point, trial, 2.0 if guessing else 30.0)
-            for at in range(count):
-                if model.w[at] < math.inf:
-                    change += value_between(P, lam * model.w[at], abs(b[members[at]]), abs(model.b[at]))
+            reach = GUESS_REACH if guessing else REACH
+            change = _objective_change(loss, cox, now, point, trial, w, ridge, lam, P, model, reach)
             steps += 1
             if not change <= ROUNDING * tolerance / strictness[0]:
+                taken = 0
                 if not guessing:
                     if fresh or staleness == 0:
                         damping = max(10 * damping, 1e-6)
@@ -94,22 +159,27 @@ def newton_path(
             point, trial = trial, point
             for at in range(count):
                 b[members[at]], g[members[at]] = model.b[at], model.g[at]
-            before, worst, complete = (
-                worst,
-                worst_violation(b, g, w, lam, P, strictness, members[:count]),
-                False,
-            )
+            if guessing:
+                for j in members[count:]:
+                    g[j] = guess[1, j]
+            before, complete = worst, False
+            worst = worst_violation(b, g, w, lam, P, strictness, members[:count])
             damping = damping / 10 if damping > 1e-6 else 0.0
-            staleness += math.inf if worst > before / 2 and not guessing else 1.0 if steps > 2 else 0.01
-            if worst <= tolerance or steps == 1:
+            if steps > 1 and not worst < before / 2:
+                staleness += 3
+            else:
+                staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
+            if worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0:
                 complete_gradient(Z, point[2], g, model)
                 worst, complete = (
                     max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:])),
                     True,
                 )
+        fewest = min(fewest, max(steps, 2))
         converged[row] = worst <= tolerance and complete
-        known = min(known + 1, HISTORY) if 0 < steps <= SMOOTH_STEPS else 1
+        known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1
+        latest = row % history
         for j in range(m):
-            values[row, j] = past[row % HISTORY, 0, j] = b[j]
-            past[row % HISTORY, 1, j] = g[j]
+            values[row, j] = past[latest, 0, j] = b[j]
+            past[latest, 1, j] = g[j] = g[j] + lam * ridge[j] * b[j]
     return values, converged
