@@ -153,3 +153,10 @@ def test_a_faulty_penalty_is_refused_before_any_fit(tmp_path, penalty, cause):
     with pytest.raises(wb.UsageError, match=f"penalty 'wrong' has a faulty formula: at .*{cause}"):
         wb.compare(["lasso", penalty], "linear(n=30, p=5, beta=[3])", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_study_file_named_without_its_extension_is_suggested(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.toml").write_text('data = ["linear"]')
+    with pytest.raises(wb.UsageError, match=r"Did you mean mine\.toml"):
+        read("mine", {})

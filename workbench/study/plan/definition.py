@@ -111,7 +111,12 @@ def locate(study: str | Path) -> Path:
         return path
     if path.suffix or len(path.parts) > 1:
         raise UsageError(f"there is no study file {study}")
-    return registry.study_file(str(study))
+    try:
+        return registry.study_file(str(study))
+    except UsageError:
+        if Path(f"{study}.toml").is_file():
+            raise UsageError(f"there is no bundled study {study}. Did you mean {study}.toml?") from None
+        raise
 
 
 def _plain(key: str, value: Any) -> Any:

@@ -48,7 +48,10 @@ class RunFolder:
     def manifest(self) -> Manifest:
         """For reading results."""
         if not (self.path / MANIFEST).is_file():
-            raise UsageError(f"{self.path} is not a run folder: it has no {MANIFEST}")
+            raise UsageError(
+                f"{self.path} is not a run folder: it has no {MANIFEST}. Give the folder that a run wrote, "
+                "such as reports/NAME"
+            )
         if manifest := self.earlier_manifest():
             return manifest
         raise UsageError(
