@@ -20,7 +20,8 @@ NEAR_ENTRY = 0.98
 BATCH, LONG_BATCH = 8, 16
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100
-FEWEST_ADMITTED = 48
+# A likelihood's lambdas cost more to solve again, so it takes more columns that may not be needed.
+FEWEST_ADMITTED, FEWEST_FOR_LIKELIHOOD = 48, 96
 
 
 def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
@@ -56,7 +57,8 @@ class ScreenedPath:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
-        most = max(FEWEST_ADMITTED, int(np.count_nonzero(working.coefs)) // 2)
+        fewest = FEWEST_ADMITTED if problem.family.is_least_squares else FEWEST_FOR_LIKELIHOOD
+        most = max(fewest, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
             strength = np.abs(self._neg_gradient[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._priority[columns]))[:most]])

@@ -19,17 +19,23 @@ def first_possible_violation(
 ) -> int:
     """The first lambda at which a column may violate stationarity. The sooner, the higher its priority."""
     first = len(neg_gradients)
-    for row in range(len(neg_gradients) - 1, -1, -1):
-        found, margin, level, neg_gradient = 0, margins[row], levels[row], neg_gradients[row]
-        row_priority = 1e300 / (row + 1)
-        for j in range(len(weights)):
-            largest = (abs(neg_gradient[j]) + margin * spread[j]) * rescale[j]
-            # Written so that an overflow to NaN counts as a possible violation.
-            possible = (weights[j] < np.inf) & ~(largest <= level * weights[j] + tolerance)
-            priority[j] = row_priority if possible else priority[j]
-            found += possible
-        if found:
-            first = row
+    # Most columns are cleared at once, by their largest gradient relative to its lambda's level.
+    peaks, margin, top = np.zeros(len(weights), np.float32), 0.0, levels[0]
+    for row in range(len(neg_gradients)):
+        neg_gradient, scale = neg_gradients[row], np.float32(top / levels[row] * (1 + 1e-6))
+        margin += margins[row] * scale
+        for j in range(len(peaks)):
+            size = abs(neg_gradient[j]) * scale
+            peaks[j] = size if (size > peaks[j]) | (size != size) else peaks[j]
+    for j in range(len(weights)):
+        # Written so that an overflow to NaN counts as a possible violation.
+        if weights[j] == np.inf or (peaks[j] + margin * spread[j]) * rescale[j] < top * weights[j]:
+            continue
+        for row in range(len(neg_gradients)):
+            largest = (abs(neg_gradients[row, j]) + margins[row] * spread[j]) * rescale[j]
+            if not largest <= levels[row] * weights[j] + tolerance:
+                priority[j], first = 1e300 / (row + 1), min(first, row)
+                break
     return first
 
 

@@ -114,7 +114,7 @@ def newton_path(
         steps, damping, complete, taken = 0, 0.0, True, int(np.intp(0))
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
             guessing = steps == 0 and known > 1
-            fresh = staleness > 1 + counts[0] / 8 and (not 0 < steps <= USUAL_STEPS or staleness == math.inf)
+            fresh = staleness > 1 + counts[0] / 12 and (not 0 < steps <= USUAL_STEPS or staleness == math.inf)
             if fresh:
                 where = point
                 if guessing:

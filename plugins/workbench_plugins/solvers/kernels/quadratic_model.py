@@ -73,7 +73,7 @@ def add_violators(
             model.counts[0] += 1
 
 
-@wb.subroutine
+@wb.inlined
 def model_step(
     Z: wb.FloatArray,
     cox: CoxWork | None,
@@ -88,8 +88,16 @@ def model_step(
     state: State,
 ) -> None:
     """Minimise, from b, the model that has gradient ``around[1]`` at ``around[0]``. Leaves it in model.b."""
+    count = model.counts[0]
+    extend_hessian(Z, cox, model.members[:count], model.counts[1], model.curvature, model.H, model.spare)
+    _place(b, around, w, damping, model, state)
+    descend(model.H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
+
+
+@wb.subroutine
+def _place(b: wb.FloatArray, around: wb.FloatArray, w: wb.FloatArray, damping: float, model: Model, state: State) -> None:
+    """Give the model its diagonal, its linear term and its gradient at b, and a factor if it has none."""
     H, count, covered = model.H, model.counts[0], model.counts[1]
-    extend_hessian(Z, cox, model.members[:count], covered, model.curvature, H, model.spare)
     model.counts[1] = count
     for at in range(count):
         j = model.members[at]
@@ -113,7 +121,6 @@ def model_step(
             state.order[size], state.shift[size] = at, 0.0
             size += model.b[at] != 0
         state.size[0] = cholesky(H, state.order[:size], SMALLEST_PIVOT, state.R)
-    descend(H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
 
 @wb.subroutine

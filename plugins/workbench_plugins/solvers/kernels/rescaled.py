@@ -103,7 +103,7 @@ def _try(
     return total
 
 
-@wb.inlined
+@wb.subroutine
 def _choose_step(
     now: wb.FloatArray, model: Model, trial: Trial, memory: wb.FloatArray, remembered: int, stretch: float
 ) -> int:
@@ -130,7 +130,7 @@ def _choose_step(
     return remembered
 
 
-@wb.inlined
+@wb.subroutine
 def _offer_jump(
     now: wb.FloatArray,
     w: wb.FloatArray,
