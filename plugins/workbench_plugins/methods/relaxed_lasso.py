@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -5,6 +6,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.lasso_based import LassoBased
+from workbench_plugins.methods.refits import refitted
 
 Share = Annotated[float, wb.Range(ge=0, le=1)]
 
@@ -30,35 +32,31 @@ class RelaxedLasso(LassoBased):
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         if grid is not None and "gamma" in grid:
-            gamma = np.asarray(grid["gamma"], dtype=float)
-            negated, rows = np.unique(-grid["lam"], return_inverse=True)
-            lasso = self.lasso().path(data, rng, {"lam": -negated})
-        else:
-            lasso = self.lasso().path(data, rng, grid)
-            # The most shrunken fits are the simplest, and come first.
-            gamma = np.repeat(np.unique(np.asarray(self.gamma, dtype=float))[::-1], len(lasso))
-            rows = np.arange(len(gamma)) % len(lasso)
-        free = _unpenalised(lasso, wb.prepare(data))
-        return wb.Path(
-            gamma[:, None] * lasso.values[rows] + (1 - gamma[:, None]) * free.values[rows],
-            gamma * lasso.intercepts[rows] + (1 - gamma) * free.intercepts[rows],
-            {"lam": lasso.params["lam"][rows], "gamma": gamma},
-            columns=lasso.columns,
-            p=lasso.p,
-            converged=lasso.converged[rows] & (free.converged[rows] | (gamma == 1)),
-            notices=lasso.notices,
-        )
+            return next(self.paths([data], rng, grid)).replace(notices=wb.prepare(data).notices(data))
+        lasso = self.lasso().path(data, rng, grid)
+        # The most shrunken fits are the simplest, and come first.
+        gamma = np.repeat(np.unique(np.asarray(self.gamma, dtype=float))[::-1], len(lasso))
+        return _relaxed(lasso, data, np.arange(len(gamma)) % len(lasso), gamma)
+
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
+        if "gamma" not in grid:
+            return super().paths(datasets, rng, grid)
+        negated, rows = np.unique(-grid["lam"], return_inverse=True)
+        lassos, gamma = self.lasso().paths(datasets, rng, {"lam": -negated}), np.asarray(grid["gamma"], float)
+        return (_relaxed(lasso, data, rows, gamma) for data, lasso in zip(datasets, lassos, strict=True))
 
 
-def _unpenalised(path: wb.Path, problem: wb.Problem) -> wb.Path:
-    """Each candidate's columns, refitted. Neighbours with the same columns share one fit."""
-    selected = path.values != 0
-    changes = np.append(True, (selected[1:] != selected[:-1]).any(axis=1))
-    supports = selected[changes]
-    fits = [wb.refit(problem, path.columns[support]) for support in supports]
-    values = np.zeros(supports.shape)
-    values[supports] = np.concatenate([fit.values[0] for fit in fits])
-    intercepts = np.array([0.0 if fit.intercepts is None else fit.intercepts[0] for fit in fits])
-    converged = np.concatenate([fit.converged for fit in fits])
-    rows = changes.cumsum() - 1
-    return problem.to_path(path.columns, values[rows], intercepts=intercepts[rows], converged=converged[rows])
+def _relaxed(lasso: wb.Path, data: wb.Data, rows: wb.IntArray, gamma: wb.FloatArray) -> wb.Path:
+    """A candidate for each of the lasso's ``rows``, with its ``gamma``."""
+    free = refitted(lasso, wb.prepare(data))
+    return wb.Path(
+        gamma[:, None] * lasso.values[rows] + (1 - gamma[:, None]) * free.values[rows],
+        gamma * lasso.intercepts[rows] + (1 - gamma) * free.intercepts[rows],
+        {"lam": lasso.params["lam"][rows], "gamma": gamma},
+        columns=lasso.columns,
+        p=lasso.p,
+        converged=lasso.converged[rows] & (free.converged[rows] | (gamma == 1)),
+        notices=lasso.notices,
+    )

@@ -1,0 +1,53 @@
+"""Unpenalised fits of the columns of each candidate on a path."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.penalties.lasso import Lasso
+from workbench_plugins.solvers.working_set import is_compiled, working_set
+
+
+def refitted(path: wb.Path, problem: wb.Problem) -> wb.Path:
+    """Neighbours with the same columns share one fit."""
+    selected = path.values != 0
+    changes = np.append(True, (selected[1:] != selected[:-1]).any(axis=1))
+    supports, count = selected[changes], np.count_nonzero(changes)
+    values, intercepts, converged = np.zeros(supports.shape), np.zeros(count), np.zeros(count, dtype=bool)
+    if problem.gradient_scale and is_compiled(problem.family) and not problem.family.is_least_squares:
+        used = supports.any(axis=0)
+        values[:, used], intercepts, converged = _in_turn(path.take(changes.nonzero()[0]), used, problem)
+    for row in (~converged).nonzero()[0]:
+        fit = wb.refit(problem, path.columns[supports[row]])
+        values[row, supports[row]], converged[row] = fit.values[0], fit.converged[0]
+        intercepts[row] = 0.0 if fit.intercepts is None else fit.intercepts[0]
+    rows = changes.cumsum() - 1
+    return problem.to_path(path.columns, values[rows], intercepts=intercepts[rows], converged=converged[rows])
+
+
+def _in_turn(
+    path: wb.Path, used: wb.BoolArray, problem: wb.Problem
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.BoolArray]:
+    """Maximum likelihood by the lasso's kernel, each fit starting from the one before.
+
+    A candidate's own columns have the penalty weight 0, and the others infinity.
+    """
+    columns, pieces = path.columns[used], Lasso().affine_pieces
+    assert pieces is not None
+    working = working_set(problem, pieces)
+    working.admit(columns)
+    centre = path.values[:, used] @ problem.x_mean[columns]
+    levels = (path.intercepts + centre) * problem.family.has_intercept
+    shrunken, fits = path.values[:, used] * problem.x_scale[columns], []
+    for level, coefs in zip(levels, shrunken, strict=True):
+        leaving = (working.coefs != 0) & (coefs == 0)
+        working.coefs[leaving] = 0
+        # Near separation, a fit without one of its columns can be far worse than the shrunken one.
+        if leaving.any():
+            starts = np.array([[working.intercept, *working.coefs], [level, *coefs]])
+            with np.errstate(all="ignore"):
+                last, own = problem.loss(starts @ working.rows[: len(columns) + 1])
+        if not fits or (leaving.any() and not last < own):
+            working.intercept, working.coefs = level, coefs.copy()
+        fits.append(working.solve(np.ones(1), np.where(coefs == 0, np.inf, 0.0)))
+    _, values, converged, intercepts = (np.concatenate(parts) for parts in zip(*fits, strict=True))
+    return values, intercepts, converged
