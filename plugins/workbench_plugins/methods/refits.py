@@ -1,5 +1,7 @@
 """Unpenalised fits of the columns of each candidate on a path."""
 
+from itertools import pairwise
+
 import numpy as np
 
 import workbench as wb
@@ -37,17 +39,18 @@ def _in_turn(
     working.admit(columns)
     centre = path.values[:, used] @ problem.x_mean[columns]
     levels = (path.intercepts + centre) * problem.family.has_intercept
-    shrunken, fits = path.values[:, used] * problem.x_scale[columns], []
-    for level, coefs in zip(levels, shrunken, strict=True):
-        leaving = (working.coefs != 0) & (coefs == 0)
-        working.coefs[leaving] = 0
-        # Near separation, a fit without one of its columns can be far worse than the shrunken one.
-        if leaving.any():
-            starts = np.array([[working.intercept, *working.coefs], [level, *coefs]])
-            with np.errstate(all="ignore"):
-                last, own = problem.loss(starts @ working.rows[: len(columns) + 1])
-        if not fits or (leaving.any() and not last < own):
-            working.intercept, working.coefs = level, coefs.copy()
-        fits.append(working.solve(np.ones(1), np.where(coefs == 0, np.inf, 0.0)))
+    shrunken, fits = np.column_stack([levels, path.values[:, used] * problem.x_scale[columns]]), []
+    weights = np.where(path.values[:, used] == 0, np.inf, 0.0)
+    # While columns only join, one call keeps its Hessian from fit to fit.
+    losing = (weights[1:] > weights[:-1]).any(axis=1).nonzero()[0] + 1
+    for first, end in pairwise([0, *losing, len(weights)]):
+        starts = np.array([shrunken[first], np.append(working.intercept, working.coefs)])
+        starts[1, 1:][weights[first] > 0] = 0
+        # Near separation, the last fit without one of its columns can be far worse than the shrunken one.
+        with np.errstate(all="ignore"):
+            own, last = problem.loss(starts @ working.rows[: len(columns) + 1])
+        start = starts[int(last < own)]
+        working.intercept, working.coefs = start[0], start[1:]
+        fits.append(working.solve(np.ones(end - first), weights[first:end]))
     _, values, converged, intercepts = (np.concatenate(parts) for parts in zip(*fits, strict=True))
     return values, intercepts, converged

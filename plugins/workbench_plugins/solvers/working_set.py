@@ -109,7 +109,7 @@ class WorkingSet(ABC):
             self.intercept = 0.0 if earlier.intercepts is None else earlier.intercepts[-1]
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        """``weights`` has one entry for each column of the set."""
+        """``weights`` has one entry for each column of the set; for a likelihood's lasso, it may have rows."""
         most = CROWDED if self.problem.family.is_least_squares else LIKELIHOOD_CROWDED
         crowded = np.count_nonzero(self.coefs) > max(most * self.problem.n, FEWEST_FOR_DUAL)
         if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
@@ -206,8 +206,9 @@ class NewtonSet(WorkingSet):
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem, pieces = self.problem, self.pieces
-        weights = np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights])
-        ridge, smooth = np.zeros(len(weights)), False
+        first = np.full((*weights.shape[:-1], 1), 0.0 if problem.family.has_intercept else np.inf)
+        weights = np.concatenate([first, weights], axis=-1)
+        ridge, smooth = np.zeros(weights.shape[-1]), False
         if has_ridge_term(pieces):
             usable, smooth = weights < np.inf, not pieces[1, 0, 1]
             ridge[usable], pieces = pieces[1, 0, 2] * weights[usable], pieces * [1, 1, 0]
@@ -221,7 +222,7 @@ class NewtonSet(WorkingSet):
             _likelihood(problem.family) == "logistic",
             self._cox,
             np.concatenate([[self.intercept], self.coefs]),
-            weights,
+            weights if self._by_curvature else np.atleast_2d(weights),
             lambdas,
             pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.
@@ -235,6 +236,8 @@ class NewtonSet(WorkingSet):
             )
         else:
             power, history = SMOOTH_PATH if smooth else KINKED_PATH
+            # Fits under different weights do not lie on one curve.
+            history = history if weights.ndim == 1 else 1
             values, converged = newton_path(*arguments, ridge, lambdas**power, history)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

@@ -74,7 +74,7 @@ def newton_path(
     logit: bool,
     cox: CoxWork | None,
     start: wb.FloatArray,
-    w: wb.FloatArray,
+    penalty_weights: wb.FloatArray,
     lambdas: wb.FloatArray,
     P: wb.FloatArray,
     tolerance: float,
@@ -90,6 +90,7 @@ def newton_path(
 
     Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
     with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
+    ``penalty_weights`` has one row, or one for each lambda if no variable in use is ever removed.
     """
     m, n = len(start), len(y)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
@@ -107,7 +108,7 @@ def newton_path(
     staleness, known, fewest = math.inf, int(np.intp(0)), MOST_STEPS
 
     for row in range(len(lambdas)):
-        lam = lambdas[row]
+        lam, w = lambdas[row], penalty_weights[min(row, len(penalty_weights) - 1)]
         for j in range(m):
             g[j] -= lam * ridge[j] * b[j]
         worst = worst_violation(b, g, w, lam, P, strictness, members)
