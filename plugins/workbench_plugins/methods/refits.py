@@ -42,7 +42,7 @@ def _in_turn(
     shrunken, fits = np.column_stack([levels, path.values[:, used] * problem.x_scale[columns]]), []
     weights = np.where(path.values[:, used] == 0, np.inf, 0.0)
     # While columns only join, one call keeps its Hessian from fit to fit.
-    losing = (weights[1:] > weights[:-1]).any(axis=1).nonzero()[0] + 1
+    losing = np.flatnonzero((weights[1:] > weights[:-1]).any(axis=1)) + 1
     for first, end in pairwise([0, *losing, len(weights)]):
         starts = np.array([shrunken[first], np.append(working.intercept, working.coefs)])
         starts[1, 1:][weights[first] > 0] = 0
