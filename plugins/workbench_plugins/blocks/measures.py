@@ -47,7 +47,7 @@ class Measures:
         if not self.task.by_curvature:
             return np.ones(selected.sizes.shape)
         squares = mean_squares(self._rows(), selected.starts, problem.weights)
-        return problem.curvature(self.solution.linear_predictor(problem)) @ squares.T
+        return (problem.weights * problem.curvature(self.solution.linear_predictor(problem))) @ squares.T
 
     def _slopes(self, shift: float = 0.0) -> wb.FloatArray:
         lams = self._selected.lams

@@ -7,7 +7,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.bases import lengths
-from workbench_plugins.blocks.kernels.sweeps import Model, Single, curvature_bounds, descend, hessian_roots
+from workbench_plugins.blocks.kernels.least_squares import least_squares_path
+from workbench_plugins.blocks.kernels.model import curvature_bounds
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.kernels.rescaled import REACH
 from workbench_plugins.solvers.rescaled_sweeps import kinks_near
@@ -62,9 +63,9 @@ class Design(NamedTuple):
 
 
 def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
-    """Blocks x rows. Their product with the rows' curvatures is the mean curvature within each block."""
-    squares = np.add.reduceat(np.square(rows), starts[:-1]) * weights
-    return np.asarray(squares / squares.sum(axis=1, keepdims=True))
+    """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
+    squares = np.add.reduceat(np.square(rows), starts[:-1])
+    return np.asarray(squares / (squares @ weights)[:, None])
 
 
 class Steps:
@@ -113,7 +114,7 @@ class Steps:
     def _at(self, coefs: wb.FloatArray) -> Point:
         problem, eta, sizes = self.problem, coefs @ self.rows, lengths(coefs, self.starts)
         neg_gradient = self.rows @ (problem.weights * problem.neg_gradient(eta))
-        v = np.ones(len(sizes)) if self.mean_squares is None else self.mean_squares @ problem.curvature(eta)
+        v = np.ones(len(sizes)) if self.mean_squares is None else self.mean_squares @ self._curvature(eta)
         # A block at zero faces its gradient.
         directions = self._unit(np.where(sizes.repeat(self.counts) > 0, coefs, neg_gradient))
         outward = self._sums(neg_gradient * directions)
@@ -134,9 +135,8 @@ class Steps:
     def _unit(self, vector: wb.FloatArray) -> wb.FloatArray:
         return vector / np.maximum(lengths(vector, self.starts), SMALLEST_SIZE).repeat(self.counts)
 
-    def _model(self, point: Point) -> tuple[Single, wb.FloatArray]:
-        roots = hessian_roots(self.rows, self.problem.weights * self.problem.curvature(point.eta))
-        return roots, curvature_bounds(roots, self.starts)
+    def _curvature(self, eta: wb.FloatArray) -> wb.FloatArray:
+        return self.problem.weights * self.problem.curvature(eta)
 
     def _model_step(self, point: Point) -> Point | None:
         """Towards the minimum of the loss's quadratic model. A concave penalty gives its tangents."""
@@ -146,20 +146,19 @@ class Steps:
                 return None
             pieces, lams = LASSO.affine_pieces, point.slopes
         assert pieces is not None
-        (roots, bounds), target = self._model(point), point.coefs.copy()
+        problem, curvature, fits = self.problem, self._curvature(point.eta), np.array([point.coefs] * 2)
+        weighted_y = problem.weights * problem.neg_gradient(point.eta) + curvature * point.eta
         tolerance = max(point.violation / 1000, self.tolerance / 2)
-        descend(
-            Model(roots, self.starts, bounds, lams, pieces, point.neg_gradient),
-            point.coefs,
-            target,
-            tolerance,
+        least_squares_path(
+            self.rows, weighted_y, curvature, self.starts, lams, np.ones(2), pieces, True, tolerance, fits, 1
         )
-        step = target - point.coefs
+        step = fits[1] - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 
     def _threshold_step(self, point: Point, only_zeros: bool) -> Point | None:
         """Move the blocks that are not at their own best: all at once, or else fewer and fewer."""
-        bounds, v = self._model(point)[1], point.v
+        roots = (self.rows * np.sqrt(self._curvature(point.eta))).astype(np.float32)
+        bounds, v = curvature_bounds(roots, self.starts), point.v
         for fraction in HALVINGS[::2]:
             z = point.coefs + point.neg_gradient * (fraction / bounds).repeat(self.counts)
             free = lengths(z, self.starts)
@@ -196,7 +195,7 @@ class Steps:
         hessian += np.diag(tangential + ~design.any(axis=0))
         if self.mean_squares is None:
             return Linearised(chosen, hessian, hessian, outward, outward)
-        above, below = self.problem.curvature(point.eta + np.array([[1e-4], [-1e-4]]))
+        above, below = self._curvature(point.eta + np.array([[1e-4], [-1e-4]]))
         v_gradient = ((self.mean_squares * ((above - below) / 2e-4)) @ design)[owners]
         through_v = (sizes / point.v)[owners, None] * v_gradient
         jacobian = hessian + (radial * u)[:, None] * through_v

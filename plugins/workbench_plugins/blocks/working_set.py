@@ -6,15 +6,16 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.least_squares import least_squares_path
-from workbench_plugins.blocks.kernels.sweeps import hessian_roots
+from workbench_plugins.blocks.kernels.likelihood import likelihood_path
 from workbench_plugins.blocks.steps import Design, Steps, mean_squares
 from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.solvers.active_set import ActiveSet
-from workbench_plugins.solvers.working_set import WorkingSet
+from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet, _likelihood, is_compiled
 
 ACTIVE_SET = ActiveSet()
 NO_PIECES = np.zeros(0)
 SPARE_ROWS = 200
+KEPT_FITS = 2
 
 
 class BlockSet(WorkingSet):
@@ -32,7 +33,13 @@ class BlockSet(WorkingSet):
         self.tolerance = wb.TOLERANCE * task.problem.gradient_scale
         self._penalty, self._task = penalty, task
         self._starts, self._weights = np.arange(2), np.zeros(1)
-        self._trend, self._last_lambda = np.zeros(1), 0.0
+        self._recent = np.zeros(0), np.zeros((0, 0))
+        self._kernel = None
+        if pieces is not None and problem.family.is_least_squares:
+            self._kernel, self._loss = least_squares_path, (problem.y * problem.weights, problem.weights.copy())
+        elif pieces is not None and is_compiled(problem.family) and (penalty.shape.convex or penalty.shape.concave):
+            w = NewtonSet(problem, pieces)
+            self._kernel, self._loss = likelihood_path, (problem.y, problem.weights, w._offset, _likelihood(problem.family) == "logistic", w._cox)
 
     def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         """Add the blocks that these columns lead."""
@@ -44,7 +51,6 @@ class BlockSet(WorkingSet):
         super().admit(members, bases.orthonormal(blocks, self.problem.columns(members).T).T)
         self._starts = np.concatenate([self._starts, self._starts[-1] + bases.sizes[blocks].cumsum()])
         self._weights = np.concatenate([self._weights, bases.weights[blocks]])
-        self._trend = np.concatenate([self._trend, np.zeros(len(members))])
         if not self.coefs.any():
             self.rewind(None)
 
@@ -54,7 +60,6 @@ class BlockSet(WorkingSet):
         if earlier is None and not bases.weights[0]:
             earlier = bases.to_bases(wb.refit(self._task.problem, bases.columns[: bases.starts[1]]))
         super().rewind(earlier)
-        self._trend[:], self._last_lambda = 0, 0.0
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         """Most of the set is selected, so its rows are not picked out first."""
@@ -67,51 +72,55 @@ class BlockSet(WorkingSet):
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem, penalty, starts = self.problem, self._penalty, self._starts
-        rows, coefs = self.rows[: starts[-1]], np.concatenate([[self.intercept], self.coefs])
+        rows = self.rows[: starts[-1]]
         squares = mean_squares(rows, starts, problem.weights) if self._task.by_curvature else None
-        compiled = problem.family.is_least_squares and len(self.pieces)
-        roots = hessian_roots(rows, problem.weights) if compiled else None
+        design, (lambdas, values, first) = Design(problem, rows, starts, squares), self._continued(lambdas)
         convex_pieces = self.pieces if len(self.pieces) and penalty.shape.convex else None
         # A little inside the tolerance, so that a check with other rounding agrees.
-        tolerance = 0.95 * self.tolerance
-        values, converged = np.empty((len(lambdas), len(coefs))), np.ones(len(lambdas), dtype=bool)
-        done = 0
+        tolerance, converged, done = 0.95 * self.tolerance, np.ones(len(lambdas), dtype=bool), first
         while done < len(lambdas):
-            if roots is not None:
-                done += least_squares_path(
-                    rows,
-                    roots,
-                    problem.y,
-                    problem.weights,
-                    starts,
-                    weights,
-                    lambdas[done:],
-                    self.pieces,
-                    penalty.shape.convex,
-                    tolerance,
-                    coefs,
-                    self._trend,
-                    self._last_lambda,
-                    values[done:],
-                )
-                if done < len(lambdas):
-                    self._trend[:] = 0
+            if self._kernel is None:
+                values[done] = self._start(lambdas, values, done)
+            else:
+                since = max(done - KEPT_FITS, 0)
+                path = starts, weights, lambdas[since:], self.pieces, penalty.shape.convex, tolerance
+                loss = self._loss if problem.family.is_least_squares else (*self._loss, _or_empty(squares))
+                done = since + self._kernel(rows, *loss, *path, values[since:], done - since)
             if done < len(lambdas):
-                lam, start = lambdas[done], coefs + self._trend * (lambdas[done] - self._last_lambda)
-                start *= (np.add.reduceat(start * coefs, starts[:-1]) > 0).repeat(starts[1:] - starts[:-1])
-                design = Design(problem, rows, starts, squares)
+                steps = Steps(design, penalty, convex_pieces, lambdas[done] * weights, tolerance)
                 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
                 with np.errstate(all="ignore"):
-                    point = Steps(design, penalty, convex_pieces, lam * weights, tolerance).solve(start)
-                follow = roots is None and penalty.shape.convex and lam < self._last_lambda
-                self._trend[:] = (point.coefs - coefs) / (lam - self._last_lambda) if follow else 0
-                values[done] = coefs = point.coefs
-                converged[done] = point.violation <= tolerance
+                    point = steps.solve(values[done].copy())
+                values[done], converged[done] = point.coefs, point.violation <= tolerance
                 done += 1
-            self._last_lambda = float(lambdas[done - 1])
-        self.intercept, self.coefs = coefs[0], coefs[1:]
-        intercepts = None if problem.family.is_least_squares else values[:, 0]
-        return wb.Solution(self.columns, values[:, 1:], converged, intercepts)
+        self._recent = lambdas, values
+        self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
+        intercepts = None if problem.family.is_least_squares else values[first:, 0]
+        return wb.Solution(self.columns, values[first:, 1:], converged[first:], intercepts)
+
+    def _continued(self, lambdas: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray, int]:
+        """These lambdas after a few earlier ones, a row of coefficients for each, and how many are filled."""
+        earlier, fits = self._recent
+        end = np.count_nonzero(earlier > lambdas[0])
+        earlier, fits = earlier[:end][-KEPT_FITS:], fits[:end][-KEPT_FITS:]
+        if not end:
+            earlier, fits = lambdas[:1], np.concatenate([[self.intercept], self.coefs])[None]
+        values = np.zeros((len(earlier) + len(lambdas), len(self.columns) + 1))
+        values[: len(fits), : fits.shape[1]] = fits
+        return np.concatenate([earlier, lambdas]), values, len(earlier)
+
+    def _start(self, lambdas: wb.FloatArray, values: wb.FloatArray, row: int) -> wb.FloatArray:
+        """On the line through the last two fits, unless that could lead to another local minimum."""
+        last, starts = values[row - 1], self._starts
+        if row < 2 or not self._penalty.shape.convex or lambdas[row - 2] == lambdas[row - 1]:
+            return np.asarray(last)
+        onward = (lambdas[row] - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
+        start = last + onward * (last - values[row - 2])
+        return np.asarray(start * (np.add.reduceat(start * last, starts[:-1]) > 0).repeat(np.diff(starts)))
+
+
+def _or_empty(squares):
+    return np.zeros((0, 0)) if squares is None else squares
 
 
 def _compressed(problem: wb.Problem) -> wb.Problem:

@@ -1,80 +1,40 @@
-"""Block coordinate descent on a quadratic model of the loss, with Anderson's extrapolation.
+"""Block coordinate descent on a quadratic model. ``P`` holds the pieces of a penalty that does not jump.
 
-The model is known by its exact gradient at one point and by ``roots``, whose Gram matrix is its Hessian.
-The roots are in single precision, which halves the work. They only ever multiply the move away from that
-point, so their rounding is relative to the move, and a second call from the result removes it.
-
-Block k has the coefficients ``starts[k]:starts[k + 1]``. ``P`` holds the pieces of a penalty whose
-threshold is continuous.
+``change`` is what the move from the origin has added to the residuals, in the space of the roots. While
+the model has a Gram matrix, it is what the move has added to the negative gradient.
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.linear_algebra import (
-    backward,
-    dot,
-    forward,
-    subtract_row,
+from workbench_plugins.blocks.kernels.jumps import anderson_jump, newton_jump, safe_share
+from workbench_plugins.blocks.kernels.model import (
+    DEPTH,
+    MEMBERS,
+    STALENESS,
+    Hessian,
+    Model,
+    Work,
+    add_members,
 )
-from workbench_plugins.solvers.kernels.pieces import derivative_in, slope_of, start_of, value_between
+from workbench_plugins.blocks.kernels.vectors import Single, padded, products, subtract
+from workbench_plugins.solvers.kernels.pieces import derivative_in, slope_of, start_of
 
-Single = NDArray[np.float32]
-
-DEPTH = 3
-"""Sweeps between extrapolations."""
-PADDED_TO = 32
-"""Rows of this length leave vectorised loops no remainder."""
 FEWEST_SWEEPS = 200
 """With one more for each coefficient, about what a few Newton steps cost."""
-ROUNDING = 1e-6
-NEAR_ENTRY = 0.9
+TRUSTED_SWEEPS = 40
+"""Up to here, extrapolations of a large convex problem are taken without a look at the objective."""
 
 
-@wb.kernel
-def hessian_roots(rows: wb.FloatArray, curvature: wb.FloatArray) -> Single:
-    """Each row times the square root of the curvature, padded with zeros."""
-    n = len(curvature)
-    roots, factors = np.zeros((len(rows), -(-n // PADDED_TO) * PADDED_TO), np.float32), np.zeros(n)
-    for i in range(n):
-        factors[i] = math.sqrt(curvature[i])
-    for j in range(len(rows)):
-        for i in range(n):
-            roots[j, i] = rows[j, i] * factors[i]
-    return roots
-
-
-@wb.kernel
-def curvature_bounds(roots: Single, starts: wb.IntArray) -> wb.FloatArray:
-    """Gershgorin's bound on the model's curvature within each block."""
-    bounds, sums = np.zeros(len(starts) - 1), np.zeros(len(roots))
-    for block in range(len(bounds)):
-        for a in range(starts[block], starts[block + 1]):
-            for b in range(a, starts[block + 1]):
-                entry = abs(dot(roots[a], roots[b]))
-                sums[a] += entry
-                sums[b] += entry if b > a else 0.0
-            bounds[block] = max(bounds[block], sums[a])
-    return bounds
-
-
-@wb.subroutine
-def length(values: wb.FloatArray, first: int, end: int) -> float:
-    total = 0.0
-    for value in values[first:end]:
-        total += value * value
-    return math.sqrt(total)
-
-
-@wb.subroutine
-def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float) -> float:
-    """t / neg_gradient, for the t > 0 that minimises curvature t^2 / 2 - neg_gradient t + p(t)."""
-    piece = 0
+@wb.inlined
+def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, margin: float) -> float:
+    """t / neg_gradient, for the t >= 0 that minimises curvature t^2 / 2 - neg_gradient t + p(t)."""
+    piece = len(P) - len(P)
+    # Rounding alone must not select a block.
+    if not neg_gradient > derivative_in(P, piece, lam, 0.0) + (margin if lam else 0.0):
+        return 0.0
     while piece + 1 < P.shape[1]:
         end = start_of(P, piece + 1, lam)
         if curvature * end + derivative_in(P, piece, lam, end) > neg_gradient:
@@ -85,186 +45,98 @@ def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
     )
 
 
-class Model(NamedTuple):
-    roots: Single
-    starts: wb.IntArray
-    bounds: wb.FloatArray  # on the curvature within each block
-    lams: wb.FloatArray
-    P: wb.FloatArray
-    neg_gradient: wb.FloatArray  # at the origin
+@wb.subroutine
+def _sweep(
+    model: Model, P: wb.FloatArray, change: Single, step: Single, targets: wb.FloatArray, margin: float
+) -> float:
+    """Update each member in turn, and return the largest gradient that moved one."""
+    roots, gram, starts, bounds, lams, neg_gradient, coefs, counts = model
+    has_gram, largest = starts[counts[MEMBERS]] <= len(gram), 0.0
+    matrix = gram if has_gram else roots
+    added = change if has_gram else step
+    for member in range(counts[MEMBERS]):
+        first, end, bound = np.uintp(starts[member]), np.uintp(starts[member + 1]), bounds[member]
+        rows, own = matrix[first:end], step[first:end]
+        if not has_gram:
+            products(rows, change, own)
+        size = moved = 0.0
+        for j in range(first, end):
+            targets[j] = added[j] + (neg_gradient[j] + bound * coefs[j])
+            size += targets[j] * targets[j]
+        factor = _shrinkage(P, lams[member], bound, math.sqrt(size), margin)
+        for j in range(first, end):
+            move = factor * targets[j] - coefs[j]
+            coefs[j], step[j] = factor * targets[j], move
+            moved += move * move
+        subtract(change, own, rows)
+        largest = max(largest, moved * bound * bound)
+    return math.sqrt(largest)
 
 
-@wb.kernel
-def descend(model: Model, origin: wb.FloatArray, coefs: wb.FloatArray, tolerance: float) -> bool:
-    """Move ``coefs`` to the minimum, and say whether they settled."""
-    count, n = model.roots.shape
-    # The latest sweeps' coefficients, and what they have added to the residuals since the origin.
-    past, past_changes = np.empty((DEPTH + 1, count)), np.empty((DEPTH + 1, n), np.float32)
-    change, targets, selected = np.zeros(n, np.float32), np.empty(count), np.empty(count, np.intp)
-    steps, R, shares = np.empty((DEPTH, count)), np.empty((DEPTH, DEPTH)), np.empty(DEPTH)
-    for j in range(count):
-        targets[j] = coefs[j] - origin[j]
-    subtract(change, targets, model.roots)
-    candidates = np.empty(len(model.lams), np.intp)
-    most = size = _candidates(model, coefs, candidates)
+@wb.inlined
+def _descend(
+    model: Model, work: Work, P: wb.FloatArray, convex: bool, tolerance: float, reduction: float
+) -> bool:
+    """From ``model.coefs``, whose move from the origin is in the last row of ``work.by_place``."""
+    count = model.starts[model.counts[MEMBERS]]
+    has_gram = count <= len(model.gram)
+    matrix = model.gram if has_gram else model.roots
+    width = padded(count) if has_gram else matrix.shape[1]
+    step, jump = work.by_place[2 * DEPTH + 1, : padded(count)], work.by_place[-1, : padded(count)]
+    change, jump_change = work.changes[DEPTH + 1, :width], work.changes[-1, :width]
+    for i in range(width):
+        change[i] = 0.0
+    subtract(change, jump, matrix[:count])
+    known, enough = count - count, tolerance
     for sweep in range(FEWEST_SWEEPS + count):
-        stage = sweep % (DEPTH + 1)
-        # Blocks at zero are looked at once for each extrapolation.
-        if not stage:
-            size = most
-            for at in range(size):
-                selected[at] = candidates[at]
-        size, largest_move = _sweep(model, selected, size, coefs, change, targets, tolerance)
-        if largest_move <= tolerance:
+        for j in range(count, len(step)):
+            step[j] = jump[j] = 0.0
+        largest = _sweep(model, P, change, step, work.spare, tolerance / 4)
+        enough = enough if sweep else max(tolerance, reduction * largest)
+        if largest <= enough:
             return True
+        model.counts[STALENESS] += has_gram and sweep > 0
+        if has_gram and newton_jump(model, work, P, change, jump, jump_change):
+            known, share = 0, 1.0
+        else:
+            known, share = known + 1, 1.0 * anderson_jump(work, known, step, change, jump, jump_change)
+        if share and (has_gram or not convex or sweep > TRUSTED_SWEEPS):
+            share = safe_share(model, P, change, jump, jump_change, tolerance**2 / 100)
         for j in range(count):
-            past[stage, j] = coefs[j]
-        for i in range(n):
-            past_changes[stage, i] = change[i]
-        if stage == DEPTH and _combination(past, steps, R, shares):
-            _extrapolate(model, past, past_changes, shares, coefs, change)
+            jump[j] = share * jump[j] if share else 0.0
+            model.coefs[j] += jump[j]
+        for i in range(width if share else 0):
+            change[i] += np.float32(share) * jump_change[i]
     return False
 
 
 @wb.subroutine
-def _candidates(model: Model, coefs: wb.FloatArray, out: wb.IntArray) -> int:
-    """List the blocks that are selected or near it. Callers check all others against the exact gradient."""
-    count = 0
-    for block, lam in enumerate(model.lams):
-        first, end = model.starts[block], model.starts[block + 1]
-        near = length(model.neg_gradient, first, end) >= NEAR_ENTRY * derivative_in(model.P, 0, lam, 0.0)
-        out[count] = block
-        count += near or length(coefs, first, end) > 0
-    return count
-
-
-@wb.subroutine
-def _sweep(
+def minimise(
+    hessian: Hessian,
     model: Model,
-    selected: wb.IntArray,
-    count: int,
+    work: Work,
+    lams: wb.FloatArray,
+    P: wb.FloatArray,
+    convex: bool,
+    origin: wb.FloatArray,
     coefs: wb.FloatArray,
-    change: Single,
-    spare: wb.FloatArray,
     tolerance: float,
-) -> tuple[int, float]:
-    """Update the first ``count`` selected blocks, and keep those that are not zero."""
-    roots, starts, bounds, lams, P, neg_gradient = model
-    kept, largest = 0, 0.0
-    for block in selected[:count]:
-        first, end, bound, lam = starts[block], starts[block + 1], bounds[block], lams[block]
-        rows, own, gradient, targets = (
-            roots[first:end],
-            coefs[first:end],
-            neg_gradient[first:end],
-            spare[first:end],
-        )
-        products(rows, change, targets)
-        size = factor = moved = 0.0
-        for j in range(len(own)):
-            targets[j] += gradient[j] + bound * own[j]
-            size += targets[j] * targets[j]
-        size = math.sqrt(size)
-        # Rounding alone must not select a block.
-        if size > derivative_in(P, 0, lam, 0.0) + (tolerance / 4 if lam else 0.0):
-            factor = _shrinkage(P, lam, bound, size)
-            selected[kept] = block
-            kept += 1
-        for j in range(len(own)):
-            new = factor * targets[j]
-            own[j], targets[j] = new, new - own[j]
-            moved += targets[j] * targets[j]
-        if moved:
-            subtract(change, targets, rows)
-            largest = max(largest, moved * bound * bound)
-    return kept, math.sqrt(largest)
+    reduction: float,
+) -> bool:
+    """Move ``coefs`` to the minimum of the model that has the negative gradient origin[1] at origin[0].
 
-
-@wb.inlined
-def products(rows: NDArray[Any], vector: NDArray[Any], out: wb.FloatArray) -> None:
-    """out = rows @ vector, in their precision."""
-    for quarter in range(len(rows) // 4):
-        j = 4 * quarter
-        out[j], out[j + 1], out[j + 2], out[j + 3] = dots(
-            (rows[j], rows[j + 1], rows[j + 2], rows[j + 3]), vector
-        )
-    for j in range(len(rows) - len(rows) % 4, len(rows)):
-        out[j] = dots((rows[j],), vector)[0]
-
-
-@wb.inlined
-def subtract(target: NDArray[Any], factors: wb.FloatArray, rows: NDArray[Any]) -> None:
-    """target -= factors @ rows, in the precision of the rows."""
-    real = rows.dtype.type
-    for quarter in range(len(rows) // 4):
-        j = 4 * quarter
-        f0, f1, f2, f3 = real(factors[j]), real(factors[j + 1]), real(factors[j + 2]), real(factors[j + 3])
-        if f0 or f1 or f2 or f3:
-            r0, r1, r2, r3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
-            for i in range(len(target)):
-                target[i] -= (f0 * r0[i] + f1 * r1[i]) + (f2 * r2[i] + f3 * r3[i])
-    for j in range(len(rows) - len(rows) % 4, len(rows)):
-        subtract_row(target, real(factors[j]), rows[j])
-
-
-@wb.subroutine
-def _combination(past: wb.FloatArray, steps: wb.FloatArray, R: wb.FloatArray, shares: wb.FloatArray) -> bool:
-    """Find the shares, summing to 1, under which the latest steps most nearly cancel."""
-    for a in range(DEPTH):
-        for j in range(past.shape[1]):
-            steps[a, j] = past[a + 1, j] - past[a, j]
-        products(steps[: a + 1], steps[a], shares)
-        forward(R, a, shares)
-        pivot = shares[a] * (1 + ROUNDING**2)
-        for b in range(a):
-            R[b, a] = shares[b]
-            pivot -= shares[b] * shares[b]
-        if not pivot > 0:
-            return False
-        R[a, a] = math.sqrt(pivot)
-    for a in range(DEPTH):
-        shares[a] = 1.0
-    forward(R, DEPTH, shares)
-    total = dot(shares, shares)
-    backward(R, DEPTH, shares, shares)
-    for a in range(DEPTH):
-        shares[a] /= total
-    return True
-
-
-@wb.subroutine
-def _extrapolate(
-    model: Model,
-    past: wb.FloatArray,
-    past_changes: Single,
-    shares: wb.FloatArray,
-    coefs: wb.FloatArray,
-    change: Single,
-) -> None:
-    """Move to that combination of the latest sweeps, unless the objective rises by more than rounding."""
-    _, starts, _, lams, P, neg_gradient = model
-    trial, trial_change = past[0], past_changes[0]
-    for j in range(len(coefs)):
-        trial[j] = coefs[j]
-    for i in range(len(change)):
-        trial_change[i] = change[i]
-    for a in range(DEPTH - 1):
-        share, rounded = shares[a], np.float32(shares[a])
-        for j in range(len(coefs)):
-            trial[j] += share * (past[a + 1, j] - coefs[j])
-        for i in range(len(change)):
-            trial_change[i] += rounded * (past_changes[a + 1, i] - change[i])
-    before = dots((change,), change)[0]
-    rise = (dots((trial_change,), trial_change)[0] - before) / 2 - (
-        dot(trial, neg_gradient) - dot(coefs, neg_gradient)
-    )
-    for block in range(len(lams)):
-        first, end = starts[block], starts[block + 1]
-        old, new = length(coefs, first, end), length(trial, first, end)
-        if old or new:
-            rise += value_between(P, lams[block], old, new)
-    if rise <= ROUNDING * before:
-        for j in range(len(coefs)):
-            coefs[j] = trial[j]
-        for i in range(len(change)):
-            change[i] = trial_change[i]
+    It is enough for the violation to fall by the factor ``reduction``. Returns whether the sweeps settled.
+    """
+    add_members(hessian, model, lams, P, origin, coefs, tolerance)
+    members = hessian.blocks[: model.counts[MEMBERS]]
+    for member, block in enumerate(members):
+        model.lams[member], shift = lams[block], hessian.starts[block] - model.starts[member]
+        for j in range(model.starts[member], model.starts[member + 1]):
+            model.coefs[j], model.neg_gradient[j] = coefs[j + shift], origin[1, j + shift]
+            work.by_place[-1, j] = coefs[j + shift] - origin[0, j + shift]
+    settled = _descend(model, work, P, convex, tolerance, reduction)
+    for member, block in enumerate(members):
+        shift = hessian.starts[block] - model.starts[member]
+        for j in range(model.starts[member], model.starts[member + 1]):
+            coefs[j + shift] = model.coefs[j]
+    return settled

@@ -1,0 +1,232 @@
+"""A logistic, Poisson or Cox path over orthonormal blocks, by proximal Newton steps.
+
+A non-convex penalty gives each step its tangents, the "slopes". Rescaled by the curvature it has no
+objective, so steps are judged by their "gain": the unbalanced gradient times the step.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember, slope_at
+from workbench_plugins.blocks.kernels.model import MEMBERS, Hessian, drop_members, new_model
+from workbench_plugins.blocks.kernels.sweeps import minimise
+from workbench_plugins.blocks.kernels.vectors import assign, inner, length, products, subtract
+from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
+from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, row_curvatures
+from workbench_plugins.solvers.kernels.linear_algebra import dot
+from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, SMOOTH_STEPS
+from workbench_plugins.solvers.kernels.rescaled import REACH
+
+MOST_STEPS, MOST_TRIALS = 300, 20
+REDUCTION = 0.003
+"""By how much a step's sweeps reduce the model's violation. The model is seldom truer than that."""
+PLACES_PER_STEP = 16
+"""A Gram matrix costs a step for this many of its rows."""
+COEFS, NEG_GRADIENT, V, SLOPES = range(4)
+"""The rows of a fit. The last two go by block."""
+
+
+class Blocks(NamedTuple):
+    starts: wb.IntArray
+    lams: wb.FloatArray
+    P: wb.FloatArray
+    mean_squares: wb.FloatArray  # with no rows unless the curvature rescales the penalty
+
+
+@wb.subroutine
+def _set_slopes(blocks: Blocks, fit: wb.FloatArray, coefs: wb.FloatArray) -> None:
+    for block, lam in enumerate(blocks.lams):
+        size = length(coefs, blocks.starts[block], blocks.starts[block + 1])
+        fit[SLOPES, block] = slope_at(blocks.P, lam, max(fit[V, block], 0.0) * size)
+
+
+@wb.subroutine
+def _evaluate(
+    loss: Likelihood, cox: CoxWork | None, blocks: Blocks, fit: wb.FloatArray, point: wb.FloatArray
+) -> None:
+    """Complete a fit from its coefficients. ``point`` gets the rows' values, and last their curvatures."""
+    starts, coefs, curvature = blocks.starts, fit[COEFS], point[3]
+    # The blocks at zero are passed over, so their sum with the offset is made here.
+    for j in range(len(coefs)):
+        fit[NEG_GRADIENT, j] = -coefs[j]
+    assign(curvature, loss.offset)
+    subtract(curvature, fit[NEG_GRADIENT], loss.Z)
+    summed = Likelihood(loss.Z, loss.y, loss.weights, curvature, loss.logit)
+    evaluate(summed, cox, starts[:0], coefs, point, coefs)
+    products(loss.Z, point[2], fit[NEG_GRADIENT])
+    row_curvatures(loss, cox, point, curvature)
+    for block in range(len(blocks.lams)):
+        rescaled = len(blocks.mean_squares) > 0 and length(coefs, starts[block], starts[block + 1]) > 0
+        fit[V, block] = dot(curvature, blocks.mean_squares[block]) if rescaled else 1.0
+    _set_slopes(blocks, fit, coefs)
+
+
+@wb.subroutine
+def _take_hessian(hessian: Hessian, cox: CoxWork | None, curvature: wb.FloatArray) -> None:
+    """At the point last evaluated.
+
+    Cox's is a sum of covariances within nested risk sets. Welford's recurrence makes each of those a sum of
+    squares about running means, so that one root serves them all. With Efron's ties it is only close.
+    """
+    for i in range(len(curvature)):
+        hessian.scale[i] = math.sqrt(curvature[i])
+    if cox is not None:
+        bounds, sums, total = cox.sets.bounds, cox.latest, 0.0
+        for time in range(len(bounds)):
+            total *= sums.carry[time]
+            for at in range(bounds[time, 0], bounds[time, 2]):
+                before, total = total, total + sums.risk[at]
+                hessian.shares[at] = sums.risk[at] / total if total else 1.0
+                hessian.scale[at] = math.sqrt(sums.expected[at] * before / total) if total else 0.0
+
+
+@wb.subroutine
+def _gain(starts: wb.IntArray, fit: wb.FloatArray, step: wb.FloatArray, side: float) -> float:
+    """At zero, ``side`` is 1 when leaving and -1 when arriving."""
+    total = dot(step, fit[NEG_GRADIENT])
+    for block in range(len(starts) - 1):
+        first, end = starts[block], starts[block + 1]
+        size = length(fit[COEFS], first, end)
+        growth = inner(fit[COEFS], step, first, end) / size if size else side * length(step, first, end)
+        total -= fit[SLOPES, block] * growth
+    return total
+
+
+@wb.inlined
+def _same_blocks(starts: wb.IntArray, coefs: wb.FloatArray, target: wb.FloatArray) -> bool:
+    """Whether no block enters, leaves or turns round."""
+    for block in range(len(starts) - 1):
+        first, end = starts[block], starts[block + 1]
+        used = length(coefs, first, end) + length(target, first, end) > 0
+        if used and block and not inner(coefs, target, first, end) > 0:
+            return False
+    return True
+
+
+@wb.inlined
+def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> None:
+    """Shorten the step to where the first block reaches zero."""
+    starts, share, blocker = blocks.starts, 1.0, -1
+    for block in range(len(blocks.lams)):
+        first, end = starts[block], starts[block + 1]
+        squares, inward = inner(coefs, coefs, first, end), -inner(coefs, step, first, end)
+        if blocks.lams[block] and share * inward > squares:
+            share, blocker = squares / inward, block
+    for j in range(len(step) if blocker >= 0 else 0):
+        step[j] = -coefs[j] if starts[blocker] <= j < starts[blocker + 1] else share * step[j]
+
+
+@wb.inlined
+def _in_reach(old: wb.FloatArray, new: wb.FloatArray) -> bool:
+    """Where classes separate, the loss cannot stop a wild step."""
+    widest, near = 0.0, True
+    for eta in old:
+        widest = max(widest, abs(eta))
+    for i in range(len(old)):
+        near &= abs(new[i] - old[i]) <= REACH * (1 + (abs(old[i]) + widest / 5) / 30)
+    return near
+
+
+@wb.kernel
+def likelihood_path(
+    rows: wb.FloatArray,
+    y: wb.FloatArray,
+    row_weights: wb.FloatArray,
+    offset: wb.FloatArray,
+    logit: bool,
+    cox: CoxWork | None,
+    mean_squares: wb.FloatArray,
+    starts: wb.IntArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    P: wb.FloatArray,
+    convex: bool,
+    tolerance: float,
+    values: wb.FloatArray,
+    done: int,
+) -> int:
+    """``values``, ``done`` and the result are as for ``least_squares_path``."""
+    count, n = rows.shape
+    loss, order = Likelihood(rows, y, row_weights, offset, logit), starts[:0]
+    if cox is not None:
+        order = cox.sets.order
+    hessian, model, work = new_model(rows, starts, order)
+    fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((2, 4, n)), np.zeros((4, count))
+    fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
+    target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
+    blocks, lasso = Blocks(starts, lams, P, mean_squares), np.zeros((2, 1, 3))
+    memory, lasso[1, 0, 1] = np.zeros((DEPTH + 1, 2, count)), 1.0
+    for j in range(count):
+        scale[j] = 1.0
+    # ``staleness`` is the number of steps lost to an old Hessian.
+    staleness, known = math.inf, done - done
+
+    for row in range(len(lambdas)):
+        for block in range(len(weights)):
+            lams[block] = lambdas[row] * weights[block]
+        if row < done:
+            assign(fit[COEFS], values[row])
+            _evaluate(loss, cox, blocks, fit, point)
+        _set_slopes(blocks, fit, fit[COEFS])
+        worst = largest_violation(starts, fit[SLOPES], lasso, fit)
+        steps, remembered, stretch = 0, done - done, 1.0
+        while row >= done and worst > tolerance and steps < MOST_STEPS:
+            places = model.starts[model.counts[MEMBERS]]
+            if staleness > (1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1):
+                _take_hessian(hessian, cox, point[3])
+                drop_members(model)
+                staleness, remembered = 0.0, 0
+            guessing, origin = steps == 0 and known > 1, fit
+            assign(target, fit[COEFS])
+            if guessing:
+                predict(starts, lambdas, row, known, past, guess, target)
+                _set_slopes(blocks, guess, target)
+                origin = guess
+            levels, pieces = (lams, P) if convex else (origin[SLOPES], lasso)
+            minimise(hessian, model, work, levels, pieces, row >= 0, origin, target, tolerance / 2, REDUCTION)
+            steps += 1
+
+            for j in range(count):
+                step[j] = target[j] - fit[COEFS, j]
+            if guessing or not _same_blocks(starts, fit[COEFS], target):
+                remembered = 0
+            else:
+                remembered = accelerate(target, step, scale, memory, remembered)
+                for j in range(count):
+                    target[j] -= fit[COEFS, j]
+                # Acceleration also leads back to unstable fits. Plain steps leave those, and need stretching.
+                forward = remembered > 1 and _gain(starts, fit, target, 1.0) > 0
+                for j in range(count):
+                    step[j] = target[j] if forward else stretch * step[j]
+                _stop_at_zero(blocks, fit[COEFS], step)
+            first = _gain(starts, fit, step, 1.0)
+            if guessing and not first > 0:
+                continue
+
+            share, accepted = 1.0, False
+            for _ in range(MOST_TRIALS):
+                for j in range(count):
+                    trial[COEFS, j] = fit[COEFS, j] + share * step[j]
+                _evaluate(loss, cox, blocks, trial, moved)
+                gain = _gain(starts, trial, step, -1.0) if _in_reach(point[0], moved[0]) else -math.inf
+                accepted = gain >= -abs(first) / 2
+                if accepted:
+                    stretch = 2 * stretch if share == 1 and gain > first / 2 and not guessing else 1.0
+                    break
+                # The secant method, on the share at which the gain vanishes.
+                share *= max(0.25, abs(first) / (abs(first) - gain))
+            if not accepted:
+                break
+            fit, trial, point, moved = trial, fit, moved, point
+            before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
+            staleness += 1.0 if steps > 2 else 0.01
+            if convex and worst > before / 2 and not guessing:
+                staleness = math.inf
+        assign(values[row], fit[COEFS])
+        if row >= done and not worst <= tolerance:
+            return row
+        known = remember(starts, lambdas, row, known if convex or steps <= SMOOTH_STEPS else 0, convex, fit, past)
+    return len(lambdas)
