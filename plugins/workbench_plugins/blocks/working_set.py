@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.least_squares import least_squares_path
-from workbench_plugins.blocks.kernels.likelihood import likelihood_path
+from workbench_plugins.blocks.compiled import CompiledPath, block_form, suits_kernels
 from workbench_plugins.blocks.steps import Design, Steps, mean_squares
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.solvers.active_set import ActiveSet
-from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet, _likelihood, is_compiled
+from workbench_plugins.solvers.working_set import WorkingSet
 
-ACTIVE_SET = ActiveSet()
 NO_PIECES = np.zeros(0)
 SPARE_ROWS = 200
 KEPT_FITS = 2
@@ -22,24 +19,19 @@ class BlockSet(WorkingSet):
     """Its rows, coefficients and solutions are in the blocks' bases."""
 
     def __init__(self, penalty: wb.Penalty, task: BlockTask) -> None:
-        problem, pieces = task.problem, None
-        if not (penalty.shape.jumps or ACTIVE_SET.refuses(penalty)):
-            assert isinstance(penalty, wb.PiecewisePenalty)
-            pieces = penalty.affine_pieces
+        problem, form = task.problem, penalty.derived(block_form)
         tall = problem.has_full_gram and problem.n > 2 * problem.p + SPARE_ROWS
         if tall and problem.family.is_least_squares and task.bases.well_conditioned:
             problem = _compressed(problem)
-        super().__init__(problem, NO_PIECES if pieces is None else pieces)
+        super().__init__(problem, form.pieces if form else NO_PIECES)
         self.tolerance = wb.TOLERANCE * task.problem.gradient_scale
         self._penalty, self._task = penalty, task
         self._starts, self._weights = np.arange(2), np.zeros(1)
         self._recent = np.zeros(0), np.zeros((0, 0))
-        self._kernel = None
-        if pieces is not None and problem.family.is_least_squares:
-            self._kernel, self._loss = least_squares_path, (problem.y * problem.weights, problem.weights.copy())
-        elif pieces is not None and is_compiled(problem.family) and (penalty.shape.convex or penalty.shape.concave):
-            w = NewtonSet(problem, pieces)
-            self._kernel, self._loss = likelihood_path, (problem.y, problem.weights, w._offset, _likelihood(problem.family) == "logistic", w._cox)
+        # A little inside the tolerance, so that a check with other rounding agrees.
+        self._tolerance, self._compiled = 0.95 * self.tolerance, None
+        if form and suits_kernels(penalty, form, problem.family, task.by_curvature):
+            self._compiled = CompiledPath(penalty, form, problem, self._tolerance)
 
     def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         """Add the blocks that these columns lead."""
@@ -76,16 +68,13 @@ class BlockSet(WorkingSet):
         squares = mean_squares(rows, starts, problem.weights) if self._task.by_curvature else None
         design, (lambdas, values, first) = Design(problem, rows, starts, squares), self._continued(lambdas)
         convex_pieces = self.pieces if len(self.pieces) and penalty.shape.convex else None
-        # A little inside the tolerance, so that a check with other rounding agrees.
-        tolerance, converged, done = 0.95 * self.tolerance, np.ones(len(lambdas), dtype=bool), first
+        tolerance, converged, done = self._tolerance, np.ones(len(lambdas), dtype=bool), first
         while done < len(lambdas):
-            if self._kernel is None:
+            if self._compiled is None:
                 values[done] = self._start(lambdas, values, done)
             else:
                 since = max(done - KEPT_FITS, 0)
-                path = starts, weights, lambdas[since:], self.pieces, penalty.shape.convex, tolerance
-                loss = self._loss if problem.family.is_least_squares else (*self._loss, _or_empty(squares))
-                done = since + self._kernel(rows, *loss, *path, values[since:], done - since)
+                done = since + self._compiled.extend(design, weights, lambdas[since:], values[since:], done - since)
             if done < len(lambdas):
                 steps = Steps(design, penalty, convex_pieces, lambdas[done] * weights, tolerance)
                 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
@@ -117,10 +106,6 @@ class BlockSet(WorkingSet):
         onward = (lambdas[row] - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
         start = last + onward * (last - values[row - 2])
         return np.asarray(start * (np.add.reduceat(start * last, starts[:-1]) > 0).repeat(np.diff(starts)))
-
-
-def _or_empty(squares):
-    return np.zeros((0, 0)) if squares is None else squares
 
 
 def _compressed(problem: wb.Problem) -> wb.Problem:

@@ -10,7 +10,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import assign, inner, length
-from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at
+from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, extrapolate
 
 LONGEST_STEP = 4.0
@@ -18,8 +18,13 @@ LONGEST_STEP = 4.0
 
 
 @wb.subroutine
-def slope_at(P: wb.FloatArray, lam: float, size: float) -> float:
-    return derivative_in(P, piece_at(P, lam, size), lam, size)
+def is_settled(starts: wb.IntArray, lams: wb.FloatArray, P: wb.FloatArray, fit: wb.FloatArray, tolerance: float) -> bool:
+    """Whether a least-squares fit is stationary, and no block would jump from zero."""
+    for block in range(len(lams) if P.ndim == 2 else 0):
+        first, end = starts[block], starts[block + 1]
+        if not length(fit[0], first, end) and entry_size(P, lams[block], length(fit[1], first, end) - tolerance):
+            return False
+    return largest_violation(starts, lams, P, fit) <= tolerance
 
 
 @wb.subroutine

@@ -12,7 +12,8 @@ from workbench_plugins.blocks.kernels.model import DEPTH, FACTORED, MEMBERS, STA
 from workbench_plugins.blocks.kernels.vectors import Single, length, subtract
 from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward
-from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at, slope_of, value_between
+from workbench_plugins.solvers.kernels.forms import value_between
+from workbench_plugins.blocks.kernels.penalty import second_derivative_at, slope_at
 
 ROUNDING = 1e-6
 """Relative to a sum in single precision."""
@@ -79,8 +80,7 @@ def _factorise(model: Model, work: Work, P: wb.FloatArray) -> bool:
     for member in range(model.counts[MEMBERS]):
         first, end, lam = model.starts[member], model.starts[member + 1], model.lams[member]
         size = length(coefs, first, end)
-        piece = piece_at(P, lam, size)
-        across, along = derivative_in(P, piece, lam, size) / size, slope_of(P, piece, lam)
+        across, along = slope_at(P, lam, size) / size, second_derivative_at(P, lam, size)
         for place in range(first, end if size else first):
             work.factored[row] = place
             for earlier in range(row + 1):
@@ -120,7 +120,7 @@ def newton_jump(
     for member in range(counts[MEMBERS]):
         first, end, lam = starts[member], starts[member + 1], model.lams[member]
         size = length(coefs, first, end)
-        across = derivative_in(P, piece_at(P, lam, size), lam, size) / size
+        across = slope_at(P, lam, size) / size
         for place in range(first, end if size else first):
             step[count] = model.neg_gradient[place] + change[place] - across * coefs[place]
             count += 1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember
+from workbench_plugins.blocks.kernels.fits import is_settled, predict, remember
 from workbench_plugins.blocks.kernels.model import new_model
 from workbench_plugins.blocks.kernels.sweeps import minimise
 from workbench_plugins.blocks.kernels.vectors import assign, products, subtract
@@ -55,7 +55,7 @@ def least_squares_path(
             for i in range(n):
                 residuals[i] = weighted_y[i] + row_weights[i] * residuals[i]
             products(rows, residuals, fit[1])
-            if given or largest_violation(starts, lams, P, fit) <= tolerance:
+            if given or is_settled(starts, lams, P, fit, tolerance):
                 break
             if not settled or round_ == MOST_ROUNDS - 1:
                 return row

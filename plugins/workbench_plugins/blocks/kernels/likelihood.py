@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember, slope_at
+from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember
+from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.model import MEMBERS, Hessian, drop_members, new_model
 from workbench_plugins.blocks.kernels.sweeps import minimise
 from workbench_plugins.blocks.kernels.vectors import assign, inner, length, products, subtract
@@ -20,7 +21,7 @@ from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, SMOOTH_STEPS
 from workbench_plugins.solvers.kernels.rescaled import REACH
 
-MOST_STEPS, MOST_TRIALS = 300, 20
+MOST_STEPS, MOST_TRIALS = 1000, 30
 REDUCTION = 0.003
 """By how much a step's sweeps reduce the model's violation. The model is seldom truer than that."""
 PLACES_PER_STEP = 16
@@ -120,6 +121,25 @@ def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> 
 
 
 @wb.inlined
+def _offer_jump(blocks: Blocks, fit: wb.FloatArray, offered: wb.FloatArray, tolerance: float) -> bool:
+    """Give the block that would jump furthest from zero the slope that it would have there.
+
+    A jump can change the curvature that called for it, so each block is ``offered`` one for each lambda.
+    """
+    chosen, furthest = -1, 0.0
+    for block, lam in enumerate(blocks.lams):
+        first, end = blocks.starts[block], blocks.starts[block + 1]
+        if offered[block] != lam and not length(fit[COEFS], first, end):
+            size = entry_size(blocks.P, lam, length(fit[NEG_GRADIENT], first, end) - tolerance)
+            if size > furthest:
+                chosen, furthest = block, size
+    if chosen >= 0:
+        offered[chosen] = blocks.lams[chosen]
+        fit[SLOPES, chosen] = slope_at(blocks.P, blocks.lams[chosen], furthest)
+    return chosen >= 0
+
+
+@wb.inlined
 def _in_reach(old: wb.FloatArray, new: wb.FloatArray) -> bool:
     """Where classes separate, the loss cannot stop a wild step."""
     widest, near = 0.0, True
@@ -128,6 +148,41 @@ def _in_reach(old: wb.FloatArray, new: wb.FloatArray) -> bool:
     for i in range(len(old)):
         near &= abs(new[i] - old[i]) <= REACH * (1 + (abs(old[i]) + widest / 5) / 30)
     return near
+
+
+@wb.inlined
+def _search(
+    loss: Likelihood,
+    cox: CoxWork | None,
+    blocks: Blocks,
+    fit: wb.FloatArray,
+    point: wb.FloatArray,
+    step: wb.FloatArray,
+    first: float,
+    trial: wb.FloatArray,
+    moved: wb.FloatArray,
+) -> float:
+    """The share of the step that ``trial`` and ``moved`` are left at, or 0 if none will do.
+
+    It is the secant method, from the ``first`` gain to where that vanishes. Only gross misses are corrected.
+    """
+    share, low, high, at_low, at_high = 1.0, 0.0, math.inf, abs(first), 0.0
+    for tried in range(MOST_TRIALS):
+        for j in range(len(step)):
+            trial[COEFS, j] = fit[COEFS, j] + share * step[j]
+        _evaluate(loss, cox, blocks, trial, moved)
+        gain = _gain(blocks.starts, trial, step, -1.0)
+        if not _in_reach(point[0], moved[0]):
+            share /= 4
+            continue
+        if not gain >= -abs(first) / 2:
+            high, at_high = share, gain
+        elif high < math.inf and gain > 0.9 * abs(first) and tried < MOST_TRIALS / 2:
+            low, at_low = share, gain
+        else:
+            return share
+        share = low + (high - low) * min(0.9, max(0.25, at_low / (at_low - at_high)))
+    return 0.0
 
 
 @wb.kernel
@@ -144,21 +199,22 @@ def likelihood_path(
     lambdas: wb.FloatArray,
     P: wb.FloatArray,
     convex: bool,
+    jumps: bool,
+    lasso: wb.FloatArray,
     tolerance: float,
     values: wb.FloatArray,
     done: int,
 ) -> int:
-    """``values``, ``done`` and the result are as for ``least_squares_path``."""
+    """``values``, ``done`` and the result are as for ``least_squares_path``. ``lasso`` has its pieces."""
     count, n = rows.shape
     loss, order = Likelihood(rows, y, row_weights, offset, logit), starts[:0]
     if cox is not None:
         order = cox.sets.order
     hessian, model, work = new_model(rows, starts, order)
-    fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((2, 4, n)), np.zeros((4, count))
+    fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((2, 4, n)), np.zeros((5, count))
     fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
     target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
-    blocks, lasso = Blocks(starts, lams, P, mean_squares), np.zeros((2, 1, 3))
-    memory, lasso[1, 0, 1] = np.zeros((DEPTH + 1, 2, count)), 1.0
+    blocks, offered, memory = Blocks(starts, lams, P, mean_squares), vectors[4], np.zeros((DEPTH + 1, 2, count))
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.
@@ -173,20 +229,26 @@ def likelihood_path(
         _set_slopes(blocks, fit, fit[COEFS])
         worst = largest_violation(starts, fit[SLOPES], lasso, fit)
         steps, remembered, stretch = 0, done - done, 1.0
-        while row >= done and worst > tolerance and steps < MOST_STEPS:
+        while row >= done and steps < MOST_STEPS:
+            offering = worst <= tolerance
+            if offering and not (jumps and _offer_jump(blocks, fit, offered, tolerance)):
+                break
             places = model.starts[model.counts[MEMBERS]]
             if staleness > (1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1):
                 _take_hessian(hessian, cox, point[3])
                 drop_members(model)
                 staleness, remembered = 0.0, 0
-            guessing, origin = steps == 0 and known > 1, fit
+            guessing, origin = steps == 0 and known > 1 and not offering, fit
             assign(target, fit[COEFS])
             if guessing:
                 predict(starts, lambdas, row, known, past, guess, target)
                 _set_slopes(blocks, guess, target)
                 origin = guess
-            levels, pieces = (lams, P) if convex else (origin[SLOPES], lasso)
-            minimise(hessian, model, work, levels, pieces, row >= 0, origin, target, tolerance / 2, REDUCTION)
+            if convex:
+                minimise(hessian, model, work, lams, P, convex, origin, target, tolerance / 2, REDUCTION)
+            else:
+                slopes = origin[SLOPES, : len(lams)]
+                minimise(hessian, model, work, slopes, lasso, not convex, origin, target, tolerance / 2, REDUCTION)
             steps += 1
 
             for j in range(count):
@@ -203,27 +265,19 @@ def likelihood_path(
                     step[j] = target[j] if forward else stretch * step[j]
                 _stop_at_zero(blocks, fit[COEFS], step)
             first = _gain(starts, fit, step, 1.0)
-            if guessing and not first > 0:
+            if (guessing or offering) and not first > 0:
+                _set_slopes(blocks, fit, fit[COEFS])
                 continue
 
-            share, accepted = 1.0, False
-            for _ in range(MOST_TRIALS):
-                for j in range(count):
-                    trial[COEFS, j] = fit[COEFS, j] + share * step[j]
-                _evaluate(loss, cox, blocks, trial, moved)
-                gain = _gain(starts, trial, step, -1.0) if _in_reach(point[0], moved[0]) else -math.inf
-                accepted = gain >= -abs(first) / 2
-                if accepted:
-                    stretch = 2 * stretch if share == 1 and gain > first / 2 and not guessing else 1.0
-                    break
-                # The secant method, on the share at which the gain vanishes.
-                share *= max(0.25, abs(first) / (abs(first) - gain))
-            if not accepted:
+            share = _search(loss, cox, blocks, fit, point, step, first, trial, moved)
+            if not share:
                 break
+            short = share == 1 and not guessing and _gain(starts, trial, step, -1.0) > first / 2
+            stretch = 2 * stretch if short else 1.0
             fit, trial, point, moved = trial, fit, moved, point
             before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
             staleness += 1.0 if steps > 2 else 0.01
-            if convex and worst > before / 2 and not guessing:
+            if not guessing and (share < 1 or (convex and worst > before / 2)):
                 staleness = math.inf
         assign(values[row], fit[COEFS])
         if row >= done and not worst <= tolerance:

@@ -12,7 +12,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import Single, length, padded, products
 from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.pieces import derivative_in
+from workbench_plugins.blocks.kernels.penalty import entry_size
 
 NEAR_ENTRY = 0.98
 ALWAYS_GRAM, ROWS_PER_COLUMN = 96, 8
@@ -131,9 +131,9 @@ def add_members(
     for at in range(model.counts[MEMBERS], len(blocks)):
         block, member = blocks[at], model.counts[MEMBERS]
         first, end = hessian.starts[block], hessian.starts[block + 1]
-        level = NEAR_ENTRY * derivative_in(P, member - member, lams[block], 0.0) + tolerance / 4
-        near = length(origin[1], first, end) > level
-        if not (near or length(origin[0], first, end) or length(coefs, first, end)):
+        used = length(origin[0], first, end) > 0 or length(coefs, first, end) > 0
+        raised = (length(origin[1], first, end) - tolerance / 4) / NEAR_ENTRY
+        if not (used or entry_size(P, lams[block], raised) > 0):
             continue
         blocks[at], blocks[member] = blocks[member], block
         old = model.starts[member]

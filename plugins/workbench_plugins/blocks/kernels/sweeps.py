@@ -1,4 +1,4 @@
-"""Block coordinate descent on a quadratic model. ``P`` holds the pieces of a penalty that does not jump.
+"""Block coordinate descent on a quadratic model.
 
 ``change`` is what the move from the origin has added to the residuals, in the space of the roots. While
 the model has a Gram matrix, it is what the move has added to the negative gradient.
@@ -20,29 +20,12 @@ from workbench_plugins.blocks.kernels.model import (
     add_members,
 )
 from workbench_plugins.blocks.kernels.vectors import Single, padded, products, subtract
-from workbench_plugins.solvers.kernels.pieces import derivative_in, slope_of, start_of
+from workbench_plugins.blocks.kernels.penalty import shrinkage
 
 FEWEST_SWEEPS = 200
 """With one more for each coefficient, about what a few Newton steps cost."""
 TRUSTED_SWEEPS = 40
 """Up to here, extrapolations of a large convex problem are taken without a look at the objective."""
-
-
-@wb.inlined
-def _shrinkage(P: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, margin: float) -> float:
-    """t / neg_gradient, for the t >= 0 that minimises curvature t^2 / 2 - neg_gradient t + p(t)."""
-    piece = len(P) - len(P)
-    # Rounding alone must not select a block.
-    if not neg_gradient > derivative_in(P, piece, lam, 0.0) + (margin if lam else 0.0):
-        return 0.0
-    while piece + 1 < P.shape[1]:
-        end = start_of(P, piece + 1, lam)
-        if curvature * end + derivative_in(P, piece, lam, end) > neg_gradient:
-            break
-        piece += 1
-    return (neg_gradient - derivative_in(P, piece, lam, 0.0)) / (
-        (curvature + slope_of(P, piece, lam)) * neg_gradient
-    )
 
 
 @wb.subroutine
@@ -59,11 +42,12 @@ def _sweep(
         rows, own = matrix[first:end], step[first:end]
         if not has_gram:
             products(rows, change, own)
-        size = moved = 0.0
+        size = old = moved = 0.0
         for j in range(first, end):
             targets[j] = added[j] + (neg_gradient[j] + bound * coefs[j])
             size += targets[j] * targets[j]
-        factor = _shrinkage(P, lams[member], bound, math.sqrt(size), margin)
+            old += coefs[j] * coefs[j]
+        factor = shrinkage(P, lams[member], bound, math.sqrt(size), old, margin)
         for j in range(first, end):
             move = factor * targets[j] - coefs[j]
             coefs[j], step[j] = factor * targets[j], move
