@@ -6,89 +6,94 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.matrices import block_grams, factorise, multiply
+from workbench_plugins.blocks.layout import Layout
 
-CELLS_AT_ONCE, FEWEST_COLUMNS = 50_000, 256
+CELLS_AT_ONCE, FEWEST_COLUMNS = 100_000, 32
 NEARLY_SINGULAR = 1e4
 """A mean eigenvalue of the inverse Gram matrix beyond which a basis comes from the columns themselves."""
 RANK_CUTOFF = 1e-7
 """A combination of standardised columns with less spread than this is constant."""
+ALL = slice(None)
 
 
 class Bases:
-    """The blocks of the usable columns. Those of penalty weight 0 together are one block, the first.
+    """A block's basis Q has as many columns as the block.
 
-    A block's basis Q has as many columns as the block. Those beyond its rank are 0, so coefficients in the
-    bases can go by the same column numbers as coefficients of Z.
+    Those beyond its rank are 0, so coefficients in the bases can go by the same numbers as those of Z.
     """
 
-    def __init__(self, problem: wb.Problem, labels: wb.IntArray, weights: wb.FloatArray) -> None:
-        usable = (weights < np.inf).nonzero()[0]
-        keys = np.where(weights == 0, -1, labels)[usable]
-        order = keys.argsort(kind="stable")
-        bounded = np.concatenate([[-2], keys[order], [-3]])
-        self.columns: wb.IntArray = usable[order]
-        """Block by block."""
-        self.starts: wb.IntArray = (bounded[1:] != bounded[:-1]).nonzero()[0]
-        self.sizes = self.starts[1:] - self.starts[:-1]
-        self.offsets = np.concatenate([[0], np.square(self.sizes).cumsum()])
-        self.leaders = self.columns[self.starts[:-1]]
-        """Each block's first column."""
-        self.block_of = np.full(problem.p, -1)
-        self.block_of[self.columns] = np.arange(len(self.sizes)).repeat(self.sizes)
-
+    def __init__(self, problem: wb.Problem, layout: Layout) -> None:
+        self.layout = layout
         # Q' = T Z', and the coefficients in Q are R times those in Z.
         self.R = self._grams(problem)
-        self.T, squares = factorise(self.R, self.sizes)
-        self.ranks = self.sizes.copy()
+        self.T, squares = factorise(self.R, layout.sizes)
+        self.ranks = layout.sizes.copy()
         self.well_conditioned = True
         """Whether a Gram matrix of Z holds enough digits to stand for Z."""
-        for block in (~(squares < NEARLY_SINGULAR * self.sizes)).nonzero()[0]:
+        for block in (~(squares < NEARLY_SINGULAR * layout.sizes)).nonzero()[0]:
             self._decompose(problem, block)
-        self.weights = weights[self.leaders] * np.sqrt(self.ranks)
+        self.weights = layout.penalty_weights * np.sqrt(self.ranks)
         """Each block's factor on lambda."""
 
     def _grams(self, problem: wb.Problem) -> wb.FloatArray:
+        layout = self.layout
         if problem.has_full_gram and problem.family.is_least_squares:
-            owners = self.block_of[self.columns]
-            a, b = (owners[:, None] == owners).nonzero()
-            return np.asarray(problem.full_gram[self.columns[a], self.columns[b]])
-        grams = np.zeros(self.offsets[-1])
-        step = max(CELLS_AT_ONCE // problem.n, FEWEST_COLUMNS)
-        cuts = np.unique(self.starts.searchsorted([*range(0, len(self.columns), step), len(self.columns)]))
-        for first, end in pairwise(cuts.tolist()):
-            Z = problem.columns(self.columns[self.starts[first] : self.starts[end]])
-            block_grams(Z, problem.weights, self.sizes[first:end], grams[self.offsets[first] :])
+            return problem.full_gram.take(layout.pairs)
+        grams = np.zeros(layout.offsets[-1])
+        for first, end in self._batches(problem):
+            Z = problem.columns(layout.columns[layout.starts[first] : layout.starts[end]])
+            block_grams(Z, problem.weights, layout.sizes[first:end], grams[layout.offsets[first] :])
         return grams
+
+    def _batches(self, problem: wb.Problem) -> list[tuple[int, int]]:
+        """The first and the end of runs of blocks, so that the data are not held twice over."""
+        starts, count = self.layout.starts, len(self.layout.columns)
+        step = max(CELLS_AT_ONCE // problem.n, FEWEST_COLUMNS)
+        if count <= step:
+            return [(0, len(starts) - 1)]
+        return list(pairwise(np.unique(starts.searchsorted([*range(0, count, step), count])).tolist()))
 
     def _decompose(self, problem: wb.Problem, block: int) -> None:
         """Of all coefficients that fit a singular block alike, this basis gives the shortest."""
-        Z = problem.columns(self.columns[self.starts[block] : self.starts[block + 1]])
+        layout = self.layout
+        Z = problem.columns(layout.columns[layout.starts[block] : layout.starts[block + 1]])
         _, spreads, directions = np.linalg.svd(Z * np.sqrt(problem.weights)[:, None], full_matrices=False)
         rank = self.ranks[block] = np.count_nonzero(spreads > RANK_CUTOFF)
         spreads, directions = spreads[:rank, None], directions[:rank]
         for matrices, rows in ((self.T, directions / spreads), (self.R, directions * spreads)):
-            matrices[self.offsets[block] : self.offsets[block + 1]] = 0
-            matrices[self.offsets[block] :][: rows.size] = rows.ravel()
+            matrices[layout.offsets[block] : layout.offsets[block + 1]] = 0
+            matrices[layout.offsets[block] :][: rows.size] = rows.ravel()
         self.well_conditioned &= bool(spreads.min() ** -2 < 100 * NEARLY_SINGULAR)
 
-    def members(self, blocks: wb.IntArray) -> wb.IntArray:
-        """The columns of these blocks, block by block."""
-        sizes = self.sizes[blocks]
-        shifts = (self.starts[blocks + 1] - sizes.cumsum()).repeat(sizes)
-        return np.asarray(self.columns[np.arange(len(shifts)) + shifts])
-
-    def orthonormal(self, blocks: wb.IntArray, rows: wb.FloatArray) -> wb.FloatArray:
+    def orthonormal(self, rows: wb.FloatArray, blocks: wb.IntArray | slice = ALL) -> wb.FloatArray:
         """From a row for each of the blocks' ``members``, such as its cells or its gradient, those of Q."""
-        return multiply(self.T, self.offsets[blocks], self.sizes[blocks], np.ascontiguousarray(rows), False)
+        return self._times(self.T, rows, blocks, transpose=False)
+
+    def design(self, problem: wb.Problem) -> wb.FloatArray:
+        """The intercept's ones, then all of Q', for a problem that has the same Gram matrix."""
+        rows = np.empty((len(self.layout.columns) + 1, problem.n))
+        rows[0] = 1
+        for first, end in self._batches(problem):
+            columns = slice(self.layout.starts[first], self.layout.starts[end])
+            rows[1:][columns] = self.orthonormal(problem.columns(self.layout.columns[columns]).T, slice(first, end))
+        if not problem.weights.all():
+            # A row of weight 0 may hold anything, which must not overflow or hold back a step.
+            rows[1:, problem.weights == 0] = 0
+        return rows
+
+    def coefficients(self, rows: wb.FloatArray) -> wb.FloatArray:
+        """From a row of coefficients for each column of Q, those of Z."""
+        return self._times(self.T, rows, ALL, transpose=True)
+
+    def _times(self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice, transpose: bool) -> wb.FloatArray:
+        offsets, sizes = self.layout.offsets[blocks], self.layout.sizes[blocks]
+        return multiply(matrices, offsets, sizes, np.ascontiguousarray(rows), transpose)
 
     def gradient_lengths(self, neg_gradient: wb.FloatArray) -> wb.FloatArray:
         """From each column's gradient, the length of each block's gradient in its basis."""
-        inside = self.orthonormal(np.arange(len(self.sizes)), neg_gradient[self.columns, None])
-        return lengths(inside[:, 0], self.starts)
-
-    def by_column(self, values: wb.FloatArray, unused: float) -> wb.FloatArray:
-        """From a value for each block, one for each of the problem's columns."""
-        return np.concatenate([values, [unused]]).take(self.block_of)
+        layout = self.layout
+        inside = self.orthonormal(neg_gradient[layout.columns, None])
+        return lengths(inside[:, 0], layout.starts)
 
     def to_columns(self, solution: wb.Solution) -> wb.Solution:
         """Coefficients in the bases, as coefficients of Z."""
@@ -99,14 +104,14 @@ class Bases:
         return self._converted(solution, self.R, transpose=False)
 
     def _converted(self, solution: wb.Solution, matrices: wb.FloatArray, transpose: bool) -> wb.Solution:
-        blocks = np.bincount(self.block_of[solution.columns]).nonzero()[0]
-        columns = self.members(blocks)
-        places = np.zeros(len(self.block_of), dtype=np.intp)
+        layout = self.layout
+        blocks = np.bincount(layout.block_of[solution.columns]).nonzero()[0]
+        columns = layout.members(blocks)
+        places = np.zeros(len(layout.block_of), dtype=np.intp)
         places[columns] = np.arange(len(columns))
         rows = np.zeros((len(columns), len(solution.values)))
         rows[places[solution.columns]] = solution.values.T
-        rows = multiply(matrices, self.offsets[blocks], self.sizes[blocks], rows, transpose)
-        return solution._replace(columns=columns, values=rows.T)
+        return solution._replace(columns=columns, values=self._times(matrices, rows, blocks, transpose).T)
 
 
 def lengths(values: wb.FloatArray, starts: wb.IntArray) -> wb.FloatArray:

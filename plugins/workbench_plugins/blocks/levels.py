@@ -7,17 +7,24 @@ import workbench as wb
 ROUNDING = 1e-9
 
 
+def may_lack_levels(data: wb.Data) -> bool:
+    """A quick look: whether a column is constant, or a block's means add up to 1."""
+    if data.blocks is None:
+        return False
+    problem = wb.prepare(data)
+    return not problem.spread.all() or bool(_lacks_reference(data, problem).any())
+
+
 def with_unseen_levels(path: wb.Path, data: wb.Data) -> wb.Path:
     """The same fits of the training rows, which give each unseen level the factor's mean effect.
 
     Left at 0, it would be predicted as the reference level, whichever that happens to be.
     """
-    if data.blocks is None:
+    if not may_lack_levels(data):
         return path
     problem, labels = wb.prepare(data), data.variables
     usable = np.ones(data.p, dtype=bool) if data.penalty_weights is None else data.penalty_weights < np.inf
-    unseen = usable & ~problem.varies & (problem.x_mean == 0)
-    lacks_reference = np.abs(np.bincount(labels, problem.x_mean * usable) - 1) < ROUNDING
+    unseen, lacks_reference = usable & ~problem.varies & (problem.x_mean == 0), _lacks_reference(data, problem)
     suspects = (lacks_reference | (np.bincount(labels, unseen) > 0)).nonzero()[0]
     for label in np.intersect1d(suspects, labels[path.columns]) if len(suspects) else ():
         columns = (usable & (labels == label)).nonzero()[0]
@@ -34,6 +41,13 @@ def with_unseen_levels(path: wb.Path, data: wb.Data) -> wb.Path:
             intercepts = intercepts + mean_effect * data.family.has_intercept
         path = path.replace(coefs=values, intercepts=intercepts, columns=covered)
     return path
+
+
+def _lacks_reference(data: wb.Data, problem: wb.Problem) -> wb.BoolArray:
+    """For each block, were it a factor."""
+    weights = data.penalty_weights
+    means = problem.x_mean if weights is None else problem.x_mean * (weights < np.inf)
+    return np.abs(np.bincount(data.variables, means) - 1) < ROUNDING
 
 
 def _are_indicators(problem: wb.Problem, columns: wb.IntArray) -> bool:

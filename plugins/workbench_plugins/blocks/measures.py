@@ -31,15 +31,15 @@ class Measures:
     def _selected(self) -> Selected:
         bases = self.task.bases
         columns, coefs, _, _ = bases.to_bases(self.solution)
-        blocks = np.unique(bases.block_of[columns])
-        starts = np.append(0, bases.sizes[blocks].cumsum())
+        blocks = np.unique(bases.layout.block_of[columns])
+        starts = np.append(0, bases.layout.sizes[blocks].cumsum())
         sizes = lengths(coefs, starts)
         lams = self.task.lambdas[:, None] * bases.weights[blocks] * (sizes > 0)
         return Selected(blocks, starts, columns, coefs, sizes, lams)
 
     def _rows(self) -> wb.FloatArray:
         cells = self.task.problem.columns(self._selected.columns)
-        return self.task.bases.orthonormal(self._selected.blocks, cells.T)
+        return self.task.bases.orthonormal(cells.T, self._selected.blocks)
 
     @cached_property
     def _v(self) -> wb.FloatArray:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.levels import with_unseen_levels
+from workbench_plugins.blocks.levels import may_lack_levels, with_unseen_levels
 from workbench_plugins.blocks.measures import Measures
 from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.counts import by_variable
@@ -26,7 +26,9 @@ class BlockPenalized(wb.Penalized):
     def paths(
         self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
     ) -> Iterator[wb.Path]:
-        return map(with_unseen_levels, super().paths(datasets, rng, grid), datasets)
+        paths = super().paths(datasets, rng, grid)
+        # Left as they are, small paths are scored all at once.
+        return map(with_unseen_levels, paths, datasets) if any(map(may_lack_levels, datasets)) else paths
 
     def measures(self, task: wb.Task, solution: wb.Solution, path: wb.Path) -> dict[str, wb.Measure]:
         assert isinstance(task, BlockTask)
@@ -42,7 +44,7 @@ class BlockPenalized(wb.Penalized):
                 unshrunk=None if self.penalty.shape.convex else measures.unshrunk,
                 dimensions=measures.dimensions,
                 gradient_sizes=lambda gradient: (
-                    task.gradient_sizes(gradient) / task.bases.by_column(root_ranks, 1)
+                    task.gradient_sizes(gradient) / task.bases.layout.by_column(root_ranks, 1)
                 ),
             ),
         }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.blocks.direct import solve_directly
 from workbench_plugins.blocks.kernels.matrices import gradient_lengths
 from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.blocks.working_set import BlockSet
@@ -23,7 +24,7 @@ class ScreenedBlocks(ScreenedPath):
     def __init__(self, penalty: wb.Penalty, task: BlockTask) -> None:
         self.bases = bases = task.bases
         weights = np.full(task.problem.p, np.inf)
-        weights[bases.leaders] = bases.weights
+        weights[bases.layout.leaders] = bases.weights
         super().__init__(BlockSet(penalty, task), task._replace(weights=weights), penalty)
         self._column_rescale, self._rescale = self._rescale, np.ones(len(weights))
 
@@ -34,9 +35,9 @@ class ScreenedBlocks(ScreenedPath):
             self._column_rescale,
             self._margins,
             bases.T,
-            bases.offsets,
-            bases.starts,
-            bases.columns,
+            bases.layout.offsets,
+            bases.layout.starts,
+            bases.layout.columns,
         )
         super().review(neg_gradients)
 
@@ -58,7 +59,7 @@ class BlockDescent(wb.Solver):
         for whole, run in groupby(own, _screened_in):
             alike = list(run)
             if whole is None:
-                yield from (_solve_directly(penalty, task) for task in alike)
+                yield from (solve_directly(penalty, task) for task in alike)
                 continue
             for first in range(0, len(alike), FOLDS_TOGETHER):
                 screens = [ScreenedBlocks(penalty, task) for task in alike[first : first + FOLDS_TOGETHER]]
@@ -69,11 +70,5 @@ class BlockDescent(wb.Solver):
 
 def _screened_in(task: BlockTask) -> wb.Problem | None:
     """The problem whose matrix checks the blocks outside a working set. None if all are in the set."""
-    few = task.problem.has_full_gram or len(task.bases.columns) <= NO_SCREENING_UP_TO
+    few = task.problem.has_full_gram or len(task.bases.layout.columns) <= NO_SCREENING_UP_TO
     return None if few else task.problem.whole
-
-
-def _solve_directly(penalty: wb.Penalty, task: BlockTask) -> wb.Solution:
-    working = BlockSet(penalty, task)
-    working.admit(task.bases.leaders)
-    return stack([task.bases.to_columns(working.solve(task.lambdas, task.weights))])

@@ -4,6 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.bases import Bases
+from workbench_plugins.blocks.layout import shared_layout
 
 
 class BlockTask(wb.Task):
@@ -19,13 +20,14 @@ class BlockTask(wb.Task):
     def of(cls, data: wb.Data, penalty: wb.Penalty, rescaled: bool) -> Self:
         """With no lambdas yet."""
         problem, labels = wb.prepare(data), data.variables
-        given = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
-        # A column that repeats another is set aside only where both stand alone.
-        alone = np.bincount(labels)[labels] == 1
-        distinct = problem.usable_weights(np.where(alone, given, np.inf), penalty.shape.strictly_convex)
-        weights = np.where(alone | ~problem.varies, distinct, given)
-        bases = Bases(problem, labels, problem.after_kept(weights))
-        task = cls(problem, np.zeros(0), bases.by_column(bases.weights, np.inf))
+        weights = given = np.ones(data.p) if data.penalty_weights is None else data.penalty_weights
+        if problem.usable_weights(None).max(initial=0) == np.inf:
+            # A column that repeats another is set aside only where both stand alone.
+            alone = np.bincount(labels)[labels] == 1
+            distinct = problem.usable_weights(np.where(alone, given, np.inf), penalty.shape.strictly_convex)
+            weights = np.where(alone | ~problem.varies, distinct, given)
+        bases = Bases(problem, shared_layout(labels, problem.after_kept(weights)))
+        task = cls(problem, np.zeros(0), bases.layout.by_column(bases.weights, np.inf))
         task.bases, task.rescaled = bases, rescaled
         return task
 
@@ -34,7 +36,7 @@ class BlockTask(wb.Task):
         return self.rescaled
 
     def gradient_sizes(self, neg_gradient: wb.FloatArray) -> wb.FloatArray:
-        return self.bases.by_column(self.bases.gradient_lengths(neg_gradient), 0.0)
+        return self.bases.layout.by_column(self.bases.gradient_lengths(neg_gradient), 0.0)
 
     def _replace(self, **changes: Any) -> Self:
         changed = super()._replace(**changes)

@@ -32,7 +32,7 @@ def _extend_factor(R: wb.FloatArray, size: int, column: wb.FloatArray) -> bool:
     return bool(pivot > 0)
 
 
-@wb.inlined
+@wb.subroutine
 def anderson_jump(
     work: Work, known: int, step: Single, change: Single, jump: Single, jump_change: Single
 ) -> bool:
@@ -73,10 +73,10 @@ def anderson_jump(
     return used > 0
 
 
-@wb.inlined
+@wb.subroutine
 def _factorise(model: Model, work: Work, P: wb.FloatArray) -> bool:
     """The objective's Hessian in the members that are not zero."""
-    coefs, column, row = model.coefs, work.spare, 0
+    coefs, column, row = model.coefs, work.spare, len(P) - len(P)
     for member in range(model.counts[MEMBERS]):
         first, end, lam = model.starts[member], model.starts[member + 1], model.lams[member]
         size = length(coefs, first, end)
@@ -95,7 +95,7 @@ def _factorise(model: Model, work: Work, P: wb.FloatArray) -> bool:
     return True
 
 
-@wb.inlined
+@wb.subroutine
 def newton_jump(
     model: Model, work: Work, P: wb.FloatArray, change: Single, jump: Single, jump_change: Single
 ) -> bool:
@@ -104,7 +104,7 @@ def newton_jump(
     A factor serves until the members differ, or the sweeps since have cost as much as a new one.
     """
     starts, coefs, counts, step = model.starts, model.coefs, model.counts, work.spare
-    count, same = 0, True
+    count, same = len(P) - len(P), True
     for member in range(counts[MEMBERS]):
         first, end = starts[member], starts[member + 1]
         if length(coefs, first, end):
@@ -116,7 +116,7 @@ def newton_jump(
     if not (same and count == counts[FACTORED]):
         return False
 
-    count = 0
+    count -= count
     for member in range(counts[MEMBERS]):
         first, end, lam = starts[member], starts[member + 1], model.lams[member]
         size = length(coefs, first, end)
@@ -134,7 +134,7 @@ def newton_jump(
     return True
 
 
-@wb.inlined
+@wb.subroutine
 def safe_share(
     model: Model, P: wb.FloatArray, change: Single, jump: Single, jump_change: Single, slack: float
 ) -> float:

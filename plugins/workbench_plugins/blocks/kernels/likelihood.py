@@ -19,13 +19,15 @@ from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, row_curvatures
 from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, SMOOTH_STEPS
-from workbench_plugins.solvers.kernels.rescaled import REACH
+from workbench_plugins.solvers.kernels.rescaled import COX_STEPS, REACH
 
 MOST_STEPS, MOST_TRIALS = 1000, 30
 REDUCTION = 0.003
 """By how much a step's sweeps reduce the model's violation. The model is seldom truer than that."""
 PLACES_PER_STEP = 16
 """A Gram matrix costs a step for this many of its rows."""
+DRIFT = 0.3
+"""The Hessian is renewed once the rows' curvatures have changed by this share of their sum."""
 COEFS, NEG_GRADIENT, V, SLOPES = range(4)
 """The rows of a fit. The last two go by block."""
 
@@ -85,6 +87,14 @@ def _take_hessian(hessian: Hessian, cox: CoxWork | None, curvature: wb.FloatArra
 
 
 @wb.subroutine
+def _has_drifted(old: wb.FloatArray, new: wb.FloatArray) -> bool:
+    excess = 0.0
+    for i in range(len(old)):
+        excess += abs(new[i] - old[i]) - DRIFT * new[i]
+    return excess > 0
+
+
+@wb.subroutine
 def _gain(starts: wb.IntArray, fit: wb.FloatArray, step: wb.FloatArray, side: float) -> float:
     """At zero, ``side`` is 1 when leaving and -1 when arriving."""
     total = dot(step, fit[NEG_GRADIENT])
@@ -96,7 +106,7 @@ def _gain(starts: wb.IntArray, fit: wb.FloatArray, step: wb.FloatArray, side: fl
     return total
 
 
-@wb.inlined
+@wb.subroutine
 def _same_blocks(starts: wb.IntArray, coefs: wb.FloatArray, target: wb.FloatArray) -> bool:
     """Whether no block enters, leaves or turns round."""
     for block in range(len(starts) - 1):
@@ -107,7 +117,7 @@ def _same_blocks(starts: wb.IntArray, coefs: wb.FloatArray, target: wb.FloatArra
     return True
 
 
-@wb.inlined
+@wb.subroutine
 def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> None:
     """Shorten the step to where the first block reaches zero."""
     starts, share, blocker = blocks.starts, 1.0, -1
@@ -120,7 +130,7 @@ def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> 
         step[j] = -coefs[j] if starts[blocker] <= j < starts[blocker + 1] else share * step[j]
 
 
-@wb.inlined
+@wb.subroutine
 def _offer_jump(blocks: Blocks, fit: wb.FloatArray, offered: wb.FloatArray, tolerance: float) -> bool:
     """Give the block that would jump furthest from zero the slope that it would have there.
 
@@ -139,7 +149,7 @@ def _offer_jump(blocks: Blocks, fit: wb.FloatArray, offered: wb.FloatArray, tole
     return chosen >= 0
 
 
-@wb.inlined
+@wb.subroutine
 def _in_reach(old: wb.FloatArray, new: wb.FloatArray) -> bool:
     """Where classes separate, the loss cannot stop a wild step."""
     widest, near = 0.0, True
@@ -150,7 +160,7 @@ def _in_reach(old: wb.FloatArray, new: wb.FloatArray) -> bool:
     return near
 
 
-@wb.inlined
+@wb.subroutine
 def _search(
     loss: Likelihood,
     cox: CoxWork | None,
@@ -211,10 +221,11 @@ def likelihood_path(
     if cox is not None:
         order = cox.sets.order
     hessian, model, work = new_model(rows, starts, order)
-    fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((2, 4, n)), np.zeros((5, count))
+    fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((3, 4, n)), np.zeros((5, count))
     fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
     target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
     blocks, offered, memory = Blocks(starts, lams, P, mean_squares), vectors[4], np.zeros((DEPTH + 1, 2, count))
+    at_hessian = points[2, 3]
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.
@@ -234,8 +245,10 @@ def likelihood_path(
             if offering and not (jumps and _offer_jump(blocks, fit, offered, tolerance)):
                 break
             places = model.starts[model.counts[MEMBERS]]
-            if staleness > (1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1):
+            price = 1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1
+            if staleness == math.inf or (steps == 0 and staleness > price):
                 _take_hessian(hessian, cox, point[3])
+                assign(at_hessian, point[3])
                 drop_members(model)
                 staleness, remembered = 0.0, 0
             guessing, origin = steps == 0 and known > 1 and not offering, fit
@@ -277,7 +290,8 @@ def likelihood_path(
             fit, trial, point, moved = trial, fit, moved, point
             before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
             staleness += 1.0 if steps > 2 else 0.01
-            if not guessing and (share < 1 or (convex and worst > before / 2)):
+            slow = convex and worst > before / 2 and not guessing
+            if slow or _has_drifted(at_hessian, point[3]) or (cox is not None and staleness > COX_STEPS):
                 staleness = math.inf
         assign(values[row], fit[COEFS])
         if row >= done and not worst <= tolerance:

@@ -103,7 +103,7 @@ def curvature_bounds(roots: Single, starts: wb.IntArray) -> wb.FloatArray:
     return bounds
 
 
-@wb.inlined
+@wb.subroutine
 def _fill_root(hessian: Hessian, row: wb.FloatArray, root: Single) -> None:
     _, _, scale, order, shares, _ = hessian
     mean = 0.0
@@ -116,7 +116,7 @@ def _fill_root(hessian: Hessian, row: wb.FloatArray, root: Single) -> None:
         root[i] = 0.0
 
 
-@wb.inlined
+@wb.subroutine
 def add_members(
     hessian: Hessian,
     model: Model,
@@ -148,7 +148,7 @@ def add_members(
         model.counts[MEMBERS] += 1
 
 
-@wb.inlined
+@wb.subroutine
 def drop_members(model: Model) -> None:
     """So that they take up a new ``scale`` when they are added again."""
     model.counts[MEMBERS] = model.counts[FACTORED] = 0

@@ -81,7 +81,7 @@ def _descend(
             return True
         model.counts[STALENESS] += has_gram and sweep > 0
         if has_gram and newton_jump(model, work, P, change, jump, jump_change):
-            known, share = 0, 1.0
+            known, share = count - count, 1.0
         else:
             known, share = known + 1, 1.0 * anderson_jump(work, known, step, change, jump, jump_change)
         if share and (has_gram or not convex or sweep > TRUSTED_SWEEPS):
