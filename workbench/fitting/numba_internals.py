@@ -1,10 +1,12 @@
 """Every use that the host makes of numba beyond its public API. tests/fitting/test_numba.py guards each."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -12,6 +14,8 @@ LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_
 """Options for a function with no wrapper for Python and no reference counts."""
 
 compiler_lock: Any = global_compiler_lock
+LONGEST_WAIT = 180
+"""In seconds, for another process that is compiling the same kernel. It may have been suspended."""
 
 
 def settings_of(dispatcher: Any) -> tuple[Any, Any]:
@@ -21,15 +25,25 @@ def settings_of(dispatcher: Any) -> tuple[Any, Any]:
 
 def on_compiling(listen: Callable[[object], None]) -> None:
     """Call ``listen`` with each dispatcher that starts to compile, as opposed to loading from its cache."""
+    event.register(
+        "numba:compile", _Listener(lambda started: listen(started.data["dispatcher"]), lambda: None)
+    )
 
-    class Listener(event.Listener):
-        def on_start(self, started: event.Event) -> None:
-            listen(started.data["dispatcher"])
 
-        def on_end(self, ended: event.Event) -> None:
-            pass
+def around_compiler(before: Callable[[], None], after: Callable[[], None]) -> None:
+    """Call these around all of numba's compiling and loading, of anyone's functions. The calls nest."""
+    event.register("numba:compiler_lock", _Listener(lambda _: before(), after))
 
-    event.register("numba:compile", Listener())
+
+class _Listener(event.Listener):
+    def __init__(self, start: Callable[[event.Event], None], end: Callable[[], None]) -> None:
+        self._start, self._end = start, end
+
+    def on_start(self, started: event.Event) -> None:
+        self._start(started)
+
+    def on_end(self, ended: event.Event) -> None:
+        self._end()
 
 
 def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
@@ -41,12 +55,15 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
     name = function.__qualname__
 
     def compile_under_digest(signature: Any) -> Any:
-        with compiler_lock:
+        with compiler_lock, ExitStack() as held:
             function.__qualname__ = f"{name}_{digest(dispatcher)}"
             try:
                 # It fails if neither the installation nor the user's cache folder can be written to.
-                with suppress(RuntimeError):
+                with suppress(RuntimeError, OSError):
                     dispatcher.enable_caching()
+                    # One process compiles and the others load. Two would also race for the cache's index.
+                    lock = Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")
+                    held.enter_context(filelock.FileLock(lock, timeout=LONGEST_WAIT))
                 try:
                     return compile_or_load(signature)
                 except (EOFError, UnpicklingError):
