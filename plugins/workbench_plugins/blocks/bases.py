@@ -75,7 +75,9 @@ class Bases:
         rows[0] = 1
         for first, end in self._batches(problem):
             columns = slice(self.layout.starts[first], self.layout.starts[end])
-            rows[1:][columns] = self.orthonormal(problem.columns(self.layout.columns[columns]).T, slice(first, end))
+            rows[1:][columns] = self.orthonormal(
+                problem.columns(self.layout.columns[columns]).T, slice(first, end)
+            )
         if not problem.weights.all():
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             rows[1:, problem.weights == 0] = 0
@@ -85,7 +87,9 @@ class Bases:
         """From a row of coefficients for each column of Q, those of Z."""
         return self._times(self.T, rows, ALL, transpose=True)
 
-    def _times(self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice, transpose: bool) -> wb.FloatArray:
+    def _times(
+        self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice, transpose: bool
+    ) -> wb.FloatArray:
         offsets, sizes = self.layout.offsets[blocks], self.layout.sizes[blocks]
         return multiply(matrices, offsets, sizes, np.ascontiguousarray(rows), transpose)
 

@@ -10,7 +10,7 @@ from workbench_plugins.blocks.steps import LASSO, Design
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.kernels.table import tabulated_derivatives
 from workbench_plugins.solvers.tabulation import Form, tabulate
-from workbench_plugins.solvers.working_set import NewtonSet, _likelihood, is_compiled
+from workbench_plugins.solvers.working_set import is_compiled, loss_arguments
 
 NOT_RESCALED = np.zeros((0, 0))
 
@@ -35,14 +35,21 @@ def suits_kernels(penalty: wb.Penalty, form: Form, family: wb.Loss, by_curvature
 
 
 class CompiledPath:
-    def __init__(self, penalty: wb.Penalty, form: Form, problem: wb.Problem, tolerance: float) -> None:
+    def __init__(
+        self,
+        penalty: wb.Penalty,
+        form: Form,
+        problem: wb.Problem,
+        status: wb.FloatArray | None,
+        tolerance: float,
+    ) -> None:
         self._penalty, self._P, self._tolerance = penalty, form.pieces, tolerance
         if problem.family.is_least_squares:
             # A copy, for the kernel would be compiled again for a read-only array.
             self._squares = problem.y * problem.weights, problem.weights.copy()
         else:
-            w = NewtonSet(problem, form.pieces)
-            self._likelihood = problem.y, problem.weights, w._offset, _likelihood(problem.family) == "logistic", w._cox
+            events = np.zeros(0) if status is None else status * problem.weights
+            self._likelihood = *loss_arguments(problem), events
 
     def extend(
         self, design: Design, weights: wb.FloatArray, lambdas: wb.FloatArray, values: wb.FloatArray, done: int
@@ -58,7 +65,17 @@ class CompiledPath:
             end = least_squares_path(rows, *self._squares, *path, tolerance, values, done)
         else:
             squares = NOT_RESCALED if squares is None else squares
-            end = likelihood_path(rows, *self._likelihood, squares, *path, shape.jumps, LASSO.affine_pieces, tolerance, values, done)
+            end = likelihood_path(
+                rows,
+                *self._likelihood,
+                squares,
+                *path,
+                shape.jumps,
+                LASSO.affine_pieces,
+                tolerance,
+                values,
+                done,
+            )
         if self._P.ndim == 3 or end == done:
             return end
         return done + self._agreeing(design, lambdas[done:end, None] * weights, values[done:end])
@@ -72,5 +89,7 @@ class CompiledPath:
         fits, blocks = (sizes * lams).nonzero()
         sizes, lams = sizes[fits, blocks], lams[fits, blocks]
         with np.errstate(all="ignore"):
-            errors = np.abs(self._penalty.derivative(sizes, lams) - tabulated_derivatives(self._P, sizes, lams))
+            errors = np.abs(
+                self._penalty.derivative(sizes, lams) - tabulated_derivatives(self._P, sizes, lams)
+            )
         return int(fits[~(errors <= self._tolerance / 25)].min(initial=len(values)))

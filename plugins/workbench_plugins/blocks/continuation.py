@@ -22,7 +22,7 @@ class Continuation:
         self._convex_form = form.pieces if form and penalty.shape.convex else None
         self._compiled = None
         if form and suits_kernels(penalty, form, problem.family, task.by_curvature):
-            self._compiled = CompiledPath(penalty, form, problem, self._tolerance)
+            self._compiled = CompiledPath(penalty, form, problem, task.status, self._tolerance)
 
     def fill(
         self,
@@ -45,9 +45,13 @@ class Continuation:
                 values[done] = self._start(starts, lambdas, values, done)
             else:
                 since = max(done - KEPT_FITS, 0)
-                done = since + self._compiled.extend(design, weights, lambdas[since:], values[since:], done - since)
+                done = since + self._compiled.extend(
+                    design, weights, lambdas[since:], values[since:], done - since
+                )
             if done < len(lambdas):
-                steps = Steps(design, self._penalty, self._convex_form, lambdas[done] * weights, self._tolerance)
+                steps = Steps(
+                    design, self._penalty, self._convex_form, lambdas[done] * weights, self._tolerance
+                )
                 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
                 with np.errstate(all="ignore"):
                     point = steps.solve(values[done].copy())
@@ -55,7 +59,9 @@ class Continuation:
                 done += 1
         return converged[first:]
 
-    def _start(self, starts: wb.IntArray, lambdas: wb.FloatArray, values: wb.FloatArray, row: int) -> wb.FloatArray:
+    def _start(
+        self, starts: wb.IntArray, lambdas: wb.FloatArray, values: wb.FloatArray, row: int
+    ) -> wb.FloatArray:
         """On the line through the last two fits, unless that could lead to another local minimum."""
         last = values[row - 1]
         if row < 2 or not self._penalty.shape.convex or lambdas[row - 2] == lambdas[row - 1]:

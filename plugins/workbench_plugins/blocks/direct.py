@@ -29,7 +29,9 @@ def solve_directly(penalty: wb.Penalty, task: BlockTask) -> wb.Solution:
     converged = Continuation(penalty, task, problem).fill(rows, starts, weights, lambdas, values, 1)
     coefs = bases.coefficients(values[1:, 1:].T)
     used = layout.column_order[coefs.any(axis=1)[layout.column_order]]
-    return wb.Solution(layout.columns[used], coefs[used].T, converged, None if least_squares else values[1:, 0])
+    return wb.Solution(
+        layout.columns[used], coefs[used].T, converged, None if least_squares else values[1:, 0]
+    )
 
 
 def _compressed(problem: wb.Problem) -> wb.Problem:

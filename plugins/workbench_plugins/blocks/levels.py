@@ -24,7 +24,10 @@ def with_unseen_levels(path: wb.Path, data: wb.Data) -> wb.Path:
         return path
     problem, labels = wb.prepare(data), data.variables
     usable = np.ones(data.p, dtype=bool) if data.penalty_weights is None else data.penalty_weights < np.inf
-    unseen, lacks_reference = usable & ~problem.varies & (problem.x_mean == 0), _lacks_reference(data, problem)
+    unseen, lacks_reference = (
+        usable & ~problem.varies & (problem.x_mean == 0),
+        _lacks_reference(data, problem),
+    )
     suspects = (lacks_reference | (np.bincount(labels, unseen) > 0)).nonzero()[0]
     for label in np.intersect1d(suspects, labels[path.columns]) if len(suspects) else ():
         columns = (usable & (labels == label)).nonzero()[0]

@@ -42,6 +42,18 @@ def _likelihood(family: wb.Loss) -> Literal["logistic", "poisson"] | None:
     return "logistic" if np.allclose(mean / (1 - mean), np.exp(eta), rtol=1e-12, atol=0) else None
 
 
+def loss_arguments(
+    problem: wb.Problem,
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray, bool, CoxWork | None]:
+    """A likelihood as kernels take it: y, the weights, the offset, whether it is logistic, and Cox's sums."""
+    loss, cox = problem.bound_loss, None
+    offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
+    if isinstance(loss, PartialLikelihood):
+        products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
+        cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
+    return problem.y, problem.weights, offset, _likelihood(problem.family) == "logistic", cox
+
+
 def working_set(
     problem: wb.Problem, pieces: wb.FloatArray, jumps: bool = False, by_curvature: bool = False
 ) -> "WorkingSet":
@@ -192,22 +204,13 @@ class NewtonSet(WorkingSet):
     ) -> None:
         super().__init__(problem, pieces)
         self._by_curvature, self._jumps = by_curvature, jumps
-        loss = problem.bound_loss
-        self._offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
-        self._cox = None
-        if isinstance(loss, PartialLikelihood):
-            products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
-            self._cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
+        self._loss = loss_arguments(problem)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem = self.problem
         arguments = (
             self.rows,
-            problem.y,
-            problem.weights,
-            self._offset,
-            _likelihood(problem.family) == "logistic",
-            self._cox,
+            *self._loss,
             np.concatenate([[self.intercept], self.coefs]),
             np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights]),
             lambdas,

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.vectors import assign, inner, length
 from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
+from workbench_plugins.blocks.kernels.vectors import assign, inner, length
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, extrapolate
 
 LONGEST_STEP = 4.0
@@ -18,17 +18,23 @@ LONGEST_STEP = 4.0
 
 
 @wb.subroutine
-def is_settled(starts: wb.IntArray, lams: wb.FloatArray, P: wb.FloatArray, fit: wb.FloatArray, tolerance: float) -> bool:
+def is_settled(
+    starts: wb.IntArray, lams: wb.FloatArray, P: wb.FloatArray, fit: wb.FloatArray, tolerance: float
+) -> bool:
     """Whether a least-squares fit is stationary, and no block would jump from zero."""
     for block in range(len(lams) if P.ndim == 2 else 0):
         first, end = starts[block], starts[block + 1]
-        if not length(fit[0], first, end) and entry_size(P, lams[block], length(fit[1], first, end) - tolerance):
+        if not length(fit[0], first, end) and entry_size(
+            P, lams[block], length(fit[1], first, end) - tolerance
+        ):
             return False
     return largest_violation(starts, lams, P, fit) <= tolerance
 
 
 @wb.subroutine
-def largest_violation(starts: wb.IntArray, lams: wb.FloatArray, P: wb.FloatArray, fit: wb.FloatArray) -> float:
+def largest_violation(
+    starts: wb.IntArray, lams: wb.FloatArray, P: wb.FloatArray, fit: wb.FloatArray
+) -> float:
     coefs, neg_gradient, worst = fit[0], fit[1], 0.0
     for block in range(len(starts) - 1):
         first, end = starts[block], starts[block + 1]

@@ -9,11 +9,11 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.model import DEPTH, FACTORED, MEMBERS, STALENESS, Model, Work
+from workbench_plugins.blocks.kernels.penalty import second_derivative_at, slope_at
 from workbench_plugins.blocks.kernels.vectors import Single, length, subtract
+from workbench_plugins.solvers.kernels.forms import value_between
 from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward
-from workbench_plugins.solvers.kernels.forms import value_between
-from workbench_plugins.blocks.kernels.penalty import second_derivative_at, slope_at
 
 ROUNDING = 1e-6
 """Relative to a sum in single precision."""
@@ -87,7 +87,9 @@ def _factorise(model: Model, work: Work, P: wb.FloatArray) -> bool:
                 column[earlier] = model.gram[place, work.factored[earlier]]
             column[row] = column[row] * (1 + ROUNDING) + across
             for other in range(first, place + 1):
-                column[row + other - place] += (along - across) * (coefs[place] / size) * (coefs[other] / size)
+                column[row + other - place] += (
+                    (along - across) * (coefs[place] / size) * (coefs[other] / size)
+                )
             if not _extend_factor(work.R, row, column):
                 return False
             row += 1

@@ -47,7 +47,9 @@ def least_squares_path(
             predict(starts, lambdas, row, known if convex else 1, past, fit, coefs)
         for round_ in range(MOST_ROUNDS):
             # The last sweep's moves can add up to a little more than the largest of them.
-            settled = given or minimise(hessian, model, work, lams, P, convex, fit, coefs, 0.9 * tolerance, 0.0)
+            settled = given or minimise(
+                hessian, model, work, lams, P, convex, fit, coefs, 0.9 * tolerance, 0.0
+            )
             assign(fit[0], coefs)
             for i in range(n):
                 residuals[i] = 0.0

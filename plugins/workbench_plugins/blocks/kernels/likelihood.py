@@ -11,8 +11,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember
-from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.model import MEMBERS, Hessian, drop_members, new_model
+from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.sweeps import minimise
 from workbench_plugins.blocks.kernels.vectors import assign, inner, length, products, subtract
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
@@ -30,6 +30,8 @@ DRIFT = 0.3
 """The Hessian is renewed once the rows' curvatures have changed by this share of their sum."""
 COEFS, NEG_GRADIENT, V, SLOPES = range(4)
 """The rows of a fit. The last two go by block."""
+ETA, RESIDUAL, CURVATURE = 0, 2, 3
+"""The rows of a point, which go by observation. The last two are weighted."""
 
 
 class Blocks(NamedTuple):
@@ -50,8 +52,8 @@ def _set_slopes(blocks: Blocks, fit: wb.FloatArray, coefs: wb.FloatArray) -> Non
 def _evaluate(
     loss: Likelihood, cox: CoxWork | None, blocks: Blocks, fit: wb.FloatArray, point: wb.FloatArray
 ) -> None:
-    """Complete a fit from its coefficients. ``point`` gets the rows' values, and last their curvatures."""
-    starts, coefs, curvature = blocks.starts, fit[COEFS], point[3]
+    """Complete a fit from its coefficients, and fill its ``point``."""
+    starts, coefs, curvature = blocks.starts, fit[COEFS], point[CURVATURE]
     # The blocks at zero are passed over, so their sum with the offset is made here.
     for j in range(len(coefs)):
         fit[NEG_GRADIENT, j] = -coefs[j]
@@ -59,7 +61,7 @@ def _evaluate(
     subtract(curvature, fit[NEG_GRADIENT], loss.Z)
     summed = Likelihood(loss.Z, loss.y, loss.weights, curvature, loss.logit)
     evaluate(summed, cox, starts[:0], coefs, point, coefs)
-    products(loss.Z, point[2], fit[NEG_GRADIENT])
+    products(loss.Z, point[RESIDUAL], fit[NEG_GRADIENT])
     row_curvatures(loss, cox, point, curvature)
     for block in range(len(blocks.lams)):
         rescaled = len(blocks.mean_squares) > 0 and length(coefs, starts[block], starts[block + 1]) > 0
@@ -68,22 +70,24 @@ def _evaluate(
 
 
 @wb.subroutine
-def _take_hessian(hessian: Hessian, cox: CoxWork | None, curvature: wb.FloatArray) -> None:
-    """At the point last evaluated.
+def _take_hessian(
+    hessian: Hessian, weights: wb.FloatArray, events: wb.FloatArray, point: wb.FloatArray
+) -> None:
+    """Cox's is a sum of covariances within nested risk sets.
 
-    Cox's is a sum of covariances within nested risk sets. Welford's recurrence makes each of those a sum of
-    squares about running means, so that one root serves them all. With Efron's ties it is only close.
+    Welford's recurrence makes each of those a sum of squares about running means, so that one root serves
+    them all. With Efron's ties it is only close.
     """
-    for i in range(len(curvature)):
-        hessian.scale[i] = math.sqrt(curvature[i])
-    if cox is not None:
-        bounds, sums, total = cox.sets.bounds, cox.latest, 0.0
-        for time in range(len(bounds)):
-            total *= sums.carry[time]
-            for at in range(bounds[time, 0], bounds[time, 2]):
-                before, total = total, total + sums.risk[at]
-                hessian.shares[at] = sums.risk[at] / total if total else 1.0
-                hessian.scale[at] = math.sqrt(sums.expected[at] * before / total) if total else 0.0
+    for i in range(len(weights)):
+        hessian.scale[i] = math.sqrt(point[CURVATURE, i])
+    top, total = -math.inf, 0.0
+    for at, i in enumerate(hessian.order):
+        eta, expected = point[ETA, i], max(events[i] - point[RESIDUAL, i], 0.0)
+        # Risks are relative to the largest so far.
+        ratio, rises = math.exp(-abs(eta - top)), eta > top
+        before, risk = (total * ratio, weights[i]) if rises else (total, weights[i] * ratio)
+        top, total = max(top, eta), before + risk
+        hessian.shares[at], hessian.scale[at] = risk / total, math.sqrt(expected * before / total)
 
 
 @wb.subroutine
@@ -182,7 +186,7 @@ def _search(
             trial[COEFS, j] = fit[COEFS, j] + share * step[j]
         _evaluate(loss, cox, blocks, trial, moved)
         gain = _gain(blocks.starts, trial, step, -1.0)
-        if not _in_reach(point[0], moved[0]):
+        if not _in_reach(point[ETA], moved[ETA]):
             share /= 4
             continue
         if not gain >= -abs(first) / 2:
@@ -203,6 +207,7 @@ def likelihood_path(
     offset: wb.FloatArray,
     logit: bool,
     cox: CoxWork | None,
+    events: wb.FloatArray,
     mean_squares: wb.FloatArray,
     starts: wb.IntArray,
     weights: wb.FloatArray,
@@ -215,17 +220,26 @@ def likelihood_path(
     values: wb.FloatArray,
     done: int,
 ) -> int:
-    """``values``, ``done`` and the result are as for ``least_squares_path``. ``lasso`` has its pieces."""
+    """``values``, ``done`` and the result are as for ``least_squares_path``.
+
+    ``events`` is Cox's status times the weights, and ``lasso`` has the lasso's pieces.
+    """
     count, n = rows.shape
     loss, order = Likelihood(rows, y, row_weights, offset, logit), starts[:0]
     if cox is not None:
-        order = cox.sets.order
+        order = np.empty(len(cox.sets.order), np.intp)
+        for at in range(len(order)):
+            order[at] = cox.sets.order[at]
     hessian, model, work = new_model(rows, starts, order)
     fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((3, 4, n)), np.zeros((5, count))
     fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
     target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
-    blocks, offered, memory = Blocks(starts, lams, P, mean_squares), vectors[4], np.zeros((DEPTH + 1, 2, count))
-    at_hessian = points[2, 3]
+    blocks, offered, memory = (
+        Blocks(starts, lams, P, mean_squares),
+        vectors[4],
+        np.zeros((DEPTH + 1, 2, count)),
+    )
+    at_hessian = points[2, CURVATURE]
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.
@@ -247,8 +261,8 @@ def likelihood_path(
             places = model.starts[model.counts[MEMBERS]]
             price = 1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1
             if staleness == math.inf or (steps == 0 and staleness > price):
-                _take_hessian(hessian, cox, point[3])
-                assign(at_hessian, point[3])
+                _take_hessian(hessian, row_weights, events, point)
+                assign(at_hessian, point[CURVATURE])
                 drop_members(model)
                 staleness, remembered = 0.0, 0
             guessing, origin = steps == 0 and known > 1 and not offering, fit
@@ -261,7 +275,9 @@ def likelihood_path(
                 minimise(hessian, model, work, lams, P, convex, origin, target, tolerance / 2, REDUCTION)
             else:
                 slopes = origin[SLOPES, : len(lams)]
-                minimise(hessian, model, work, slopes, lasso, not convex, origin, target, tolerance / 2, REDUCTION)
+                minimise(
+                    hessian, model, work, slopes, lasso, not convex, origin, target, tolerance / 2, REDUCTION
+                )
             steps += 1
 
             for j in range(count):
@@ -291,10 +307,16 @@ def likelihood_path(
             before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
             staleness += 1.0 if steps > 2 else 0.01
             slow = convex and worst > before / 2 and not guessing
-            if slow or _has_drifted(at_hessian, point[3]) or (cox is not None and staleness > COX_STEPS):
+            if (
+                slow
+                or _has_drifted(at_hessian, point[CURVATURE])
+                or (cox is not None and staleness > COX_STEPS)
+            ):
                 staleness = math.inf
         assign(values[row], fit[COEFS])
         if row >= done and not worst <= tolerance:
             return row
-        known = remember(starts, lambdas, row, known if convex or steps <= SMOOTH_STEPS else 0, convex, fit, past)
+        known = remember(
+            starts, lambdas, row, known if convex or steps <= SMOOTH_STEPS else 0, convex, fit, past
+        )
     return len(lambdas)

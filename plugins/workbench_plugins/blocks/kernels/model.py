@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.blocks.kernels.penalty import entry_size
 from workbench_plugins.blocks.kernels.vectors import Single, length, padded, products
 from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.blocks.kernels.penalty import entry_size
 
 NEAR_ENTRY = 0.98
 ALWAYS_GRAM, ROWS_PER_COLUMN = 96, 8
@@ -67,7 +67,11 @@ def new_model(rows: wb.FloatArray, starts: wb.IntArray, order: wb.IntArray) -> t
     """With no members yet, and ``scale`` and ``shares`` to be filled."""
     count, n = rows.shape
     room = min(count, max(ALWAYS_GRAM, n // ROWS_PER_COLUMN))
-    integers, reals, by_row = np.zeros((4, count + 3), np.intp), np.empty((5, count + DEPTH)), np.zeros((2, n))
+    integers, reals, by_row = (
+        np.zeros((4, count + 3), np.intp),
+        np.empty((5, count + DEPTH)),
+        np.zeros((2, n)),
+    )
     for block in range(len(starts) - 1):
         integers[0, block] = block
     roots, gram = np.empty((count, padded(n)), np.float32), np.zeros((room, padded(room)), np.float32)

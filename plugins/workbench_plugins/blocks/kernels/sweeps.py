@@ -19,8 +19,8 @@ from workbench_plugins.blocks.kernels.model import (
     Work,
     add_members,
 )
-from workbench_plugins.blocks.kernels.vectors import Single, padded, products, subtract
 from workbench_plugins.blocks.kernels.penalty import shrinkage
+from workbench_plugins.blocks.kernels.vectors import Single, padded, products, subtract
 
 FEWEST_SWEEPS = 200
 """With one more for each coefficient, about what a few Newton steps cost."""
