@@ -44,12 +44,9 @@ class CompiledPath:
         tolerance: float,
     ) -> None:
         self._penalty, self._P, self._tolerance = penalty, form.pieces, tolerance
-        if problem.family.is_least_squares:
-            # A copy, for the kernel would be compiled again for a read-only array.
-            self._squares = problem.y * problem.weights, problem.weights.copy()
-        else:
+        if not problem.family.is_least_squares:
             events = np.zeros(0) if status is None else status * problem.weights
-            self._likelihood = *loss_arguments(problem), events
+            self._loss = *loss_arguments(problem), events
 
     def extend(
         self, design: Design, weights: wb.FloatArray, lambdas: wb.FloatArray, values: wb.FloatArray, done: int
@@ -62,20 +59,13 @@ class CompiledPath:
         shape, tolerance = self._penalty.shape, self._tolerance
         path = starts, weights, lambdas, self._P, shape.convex
         if problem.family.is_least_squares:
-            end = least_squares_path(rows, *self._squares, *path, tolerance, values, done)
+            # A copy, for the kernel would be compiled again for a read-only array.
+            weighted_y, row_weights = problem.y * problem.weights, problem.weights.copy()
+            end = least_squares_path(rows, weighted_y, row_weights, *path, tolerance, values, done)
         else:
-            squares = NOT_RESCALED if squares is None else squares
-            end = likelihood_path(
-                rows,
-                *self._likelihood,
-                squares,
-                *path,
-                shape.jumps,
-                LASSO.affine_pieces,
-                tolerance,
-                values,
-                done,
-            )
+            loss, lasso = (*self._loss, NOT_RESCALED if squares is None else squares), LASSO.affine_pieces
+            assert lasso is not None
+            end = likelihood_path(rows, *loss, *path, shape.jumps, lasso, tolerance, values, done)
         if self._P.ndim == 3 or end == done:
             return end
         return done + self._agreeing(design, lambdas[done:end, None] * weights, values[done:end])

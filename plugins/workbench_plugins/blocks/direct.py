@@ -9,7 +9,6 @@ from workbench_plugins.blocks.continuation import Continuation, kept_fit
 from workbench_plugins.blocks.task import BlockTask
 
 SPARE_ROWS = 200
-ZERO = np.zeros(1, dtype=np.intp)
 
 
 def solve_directly(penalty: wb.Penalty, task: BlockTask) -> wb.Solution:
@@ -24,11 +23,11 @@ def solve_directly(penalty: wb.Penalty, task: BlockTask) -> wb.Solution:
     if kept := kept_fit(task):
         values[0, 0] = 0.0 if kept.intercepts is None else kept.intercepts[0]
         values[0, 1 : 1 + len(kept.columns)] = kept.values[0]
-    starts, weights = np.concatenate([ZERO, layout.starts + 1]), np.concatenate([ZERO, bases.weights])
+    starts, weights = np.concatenate([[0], layout.starts + 1]), np.concatenate([[0.0], bases.weights])
     lambdas = np.concatenate([task.lambdas[:1], task.lambdas])
     converged = Continuation(penalty, task, problem).fill(rows, starts, weights, lambdas, values, 1)
     coefs = bases.coefficients(values[1:, 1:].T)
-    used = layout.column_order[coefs.any(axis=1)[layout.column_order]]
+    used = layout.column_order[np.any(coefs[layout.column_order], axis=1)]
     return wb.Solution(
         layout.columns[used], coefs[used].T, converged, None if least_squares else values[1:, 0]
     )
