@@ -6,7 +6,7 @@ from optimality import draw
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.solvers import ridge_term
+from workbench_plugins.solvers import gram
 
 METHODS = ["lasso", "ridge", "elastic_net(rescale=True)", "scad", "lasso(standardize=False)", "relaxed_lasso"]
 FAMILIES = {"gaussian": lambda y: y, "binomial": lambda y: 1.0 * (y > np.median(y))}
@@ -89,13 +89,11 @@ def test_guessing_signs_finds_the_active_set_methods_elastic_net(seed, monkeypat
     X, y = draw(seed, n, p, rho=rng.uniform(0, 0.99))
     options = {"penalty_weights": rng.choice([0, 0.3, 1, 5, np.inf], p, p=[0.05, 0.25, 0.4, 0.2, 0.1])}
     spec = f"elastic_net(l1_ratio={rng.choice([0.05, 0.5, 0.99])}, standardize={bool(seed % 2)})"
-    settled, kernel = [], ridge_term.ridge_term_path
-    monkeypatch.setattr(
-        ridge_term, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1]
-    )
+    settled, kernel = [], gram.ridge_term_path
+    monkeypatch.setattr(gram, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1])
     guessed = wb.path(X, y, spec, **options)
     assert any(settled)
-    monkeypatch.setattr(ridge_term, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(gram, "GUESS_SIGNS_UP_TO", 0)
     expected = wb.path(X, y, spec, lambdas=guessed.lambdas, **options)
     assert np.abs((guessed.coefs - expected.coefs) * X.std(axis=0)).max() < 1e-7 * y.std()
 

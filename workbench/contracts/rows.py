@@ -123,5 +123,5 @@ class Siblings:
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:
     taken = values[rows]
-    taken.setflags(write=False)
+    taken.setflags(False)
     return taken

@@ -7,12 +7,11 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
-from workbench_plugins.solvers.kernels.descent import new_state
-from workbench_plugins.solvers.ridge_term import by_guessing_signs
+from workbench_plugins.solvers.gram import has_gram, solve_on_grams
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
-from workbench_plugins.solvers.working_set import is_compiled, least_squares_kernel, working_set
+from workbench_plugins.solvers.working_set import is_compiled, working_set
 
 NO_SCREENING_UP_TO = 128
 FOLDS_TOGETHER = 5
@@ -40,8 +39,12 @@ class ActiveSet(wb.Solver):
         form = penalty.derived(_form)
         if isinstance(form, str):
             raise wb.NotApplicable(f"solver {self.name!r} cannot take {penalty.name}: {form}")
-        solutions = self._solve_all(penalty, form, tasks)
-        if form.pieces.ndim == 3 and penalty.shape.convex:
+        on_grams = all(map(has_gram, tasks))
+        if on_grams:
+            solutions = solve_on_grams(tasks, form.pieces, penalty.shape.jumps)
+        else:
+            solutions = self._solve_all(penalty, form, tasks)
+        if form.pieces.ndim == 3 and (on_grams or penalty.shape.convex):
             return solutions
         return map(partial(_finished, penalty, form), tasks, solutions)
 
@@ -123,23 +126,8 @@ def _needs_screening(task: wb.Task) -> bool:
 
 def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:
     problem, lambdas, weights = task
-    if problem.has_full_gram and problem.family.is_least_squares:
-        if solution := by_guessing_signs(task, pieces):
-            return solution
-        p, tolerance = problem.p, wb.TOLERANCE * problem.gradient_scale
-        values, converged = least_squares_kernel(pieces)(
-            problem.full_gram,
-            problem.correlations,
-            np.zeros(p),
-            weights,
-            lambdas,
-            pieces,
-            jumps,
-            tolerance,
-            problem.strictness,
-            *new_state(p),
-        )
-        return wb.Solution(np.arange(p), values, converged)
+    if has_gram(task):
+        return next(solve_on_grams([task], pieces, jumps))
     working = working_set(problem, pieces, jumps, task.by_curvature)
     working.admit((weights < np.inf).nonzero()[0])
     return working.solve(lambdas, weights[working.columns])

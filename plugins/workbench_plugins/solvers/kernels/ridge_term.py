@@ -36,21 +36,23 @@ def ridge_term_path(
     c: wb.FloatArray,
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
-    lasso: float,
-    ridge: float,
+    pieces: wb.FloatArray,
     tolerance: float,
     strictness: wb.FloatArray,
     A: wb.FloatArray,
-    signs: wb.IntArray,
-    active: wb.IntArray,
+    integers: wb.IntArray,
     values: wb.FloatArray,
+    converged: wb.BoolArray,
 ) -> bool:
-    """Fills ``values``, and returns whether every lambda is stationary.
+    """Fills ``values`` and ``converged``, and returns False if it gives up.
 
-    The derivative is ``lam * weight * (lasso + ridge * t)``. ``signs`` is the first guess. ``A`` and
-    ``active`` are scratch space.
+    ``A`` (at least p x p + 1) and ``integers`` (at least 2 x p) are scratch space.
     """
-    p = len(c)
+    p, lasso, ridge, signs, active = len(c), pieces[1, 0, 1], pieces[1, 0, 2], integers[0], integers[1]
+    # Exact solves cost no more for aiming well inside the tolerance.
+    aim = tolerance / 1000
+    for j in range(p):
+        signs[j] = 0
     for row in range(len(lambdas)):
         lam = lambdas[row]
         for _ in range(MOST_GUESSES):
@@ -79,13 +81,14 @@ def ridge_term_path(
                     g -= G[j, active[at]] * A[at, size]
                 level, b, sign = lam * weights[j], values[row, j], signs[j]
                 if sign == 0:
-                    if (math.fabs(g) - level * lasso) * strictness[j] > tolerance:
+                    if (math.fabs(g) - level * lasso) * strictness[j] > aim:
                         signs[j], stationary = 1 if g > 0 else -1, False
                 elif not b * sign > 0:
                     signs[j], stationary = 0, False
-                elif not math.fabs(g - level * (lasso * sign + ridge * b)) * strictness[j] <= tolerance:
+                elif not math.fabs(g - level * (lasso * sign + ridge * b)) * strictness[j] <= aim:
                     stationary = False
             if stationary:
+                converged[row] = True
                 break
         else:
             return False
