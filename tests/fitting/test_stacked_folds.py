@@ -115,3 +115,17 @@ def test_methods_share_a_first_stage_only_where_it_is_the_same(monkeypatch):
         together = specs.one("method", spec).fit(data.with_penalty_weights(given), np.random.default_rng(0))
         np.testing.assert_array_equal(together.coef, expected)
     assert len(stages) == 3 * 11
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_solver_that_fails_only_in_a_fold_is_named(bad):
+    class FailsInFolds(wb.Solver):
+        name = "fails_in_folds"
+
+        def solve(self, penalty, task):
+            values = np.full((len(task.lambdas), 1), 0.0 if task.problem.n == 30 else bad)
+            return wb.Solution(np.array([2]), values, np.ones(len(values), dtype=bool))
+
+    method = wb.Penalized(specs.one("method", "lasso").penalty, solver=FailsInFolds())
+    with pytest.raises(Exception, match="'fails_in_folds' returned NaN or infinite"):
+        wb.fit(*draw(8, 30, 4), method)

@@ -282,7 +282,7 @@ class Data:
             >>> other_folds = data.with_seed(2).folds(10)
         """
         return self._replace(
-            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=None, cache={})
+            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=(), cache={})
         )
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
@@ -315,7 +315,7 @@ class Data:
         old = self.rows
         cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
         source = read_only(np.ascontiguousarray(cells))
-        rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=None, cache={})
+        rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=(), cache={})
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,

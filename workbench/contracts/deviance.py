@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite, ones
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
@@ -36,14 +36,17 @@ def of_folds(
     paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
 ) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
-    if _is_sum_over_rows(rows.family):
-        cells = len(tests) * max(rows.source.shape[1], *map(len, tests))
-        if not (isinstance(paths, StackedPaths) and paths.is_whole):
-            paths = _stacked_if_small(_equally_long(paths), cells)
-        if isinstance(paths, StackedPaths):
-            count, candidates, p = paths.values.shape
-            if count == len(tests) and cells * max(candidates, p) <= MOST_CELLS:
-                return _of_stack(paths, rows, trainings, tests), paths.converged
+    most = _most_stacked_candidates(rows, tests)
+    if not (isinstance(paths, StackedPaths) and paths.is_whole):
+        paths = _stacked_if_few(_equally_long(paths), most)
+    if (
+        isinstance(paths, StackedPaths)
+        and len(paths.values) == len(tests)
+        and paths.converged.shape[1] <= most
+    ):
+        stacked = _of_stack(paths, rows, trainings, tests)
+        if stacked is not None:
+            return stacked, paths.converged
     totals, converged = [], []
     for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
         totals.append(of_fold(path, rows, training, test))
@@ -59,16 +62,25 @@ def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
         yield path
 
 
-def _stacked_if_small(paths: Iterator[Path], cells_per_candidate: int) -> Iterator[Path]:
+def _most_stacked_candidates(rows: Rows, tests: Sequence[IntArray]) -> int:
+    longest, p = max(map(len, tests)), rows.source.shape[1]
+    if not _is_sum_over_rows(rows.family) or len(tests) * longest * p > MOST_CELLS:
+        return 0
+    # A deviance makes several copies of the predictions.
+    return int(MOST_CELLS // (len(tests) * max(p, 4 * longest)))
+
+
+def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Path]:
     first = list(islice(paths, 1))
-    if first and cells_per_candidate * len(first[0]) <= MOST_CELLS:
+    if first and len(first[0]) <= most_candidates:
         return StackedPaths.of([*first, *paths])
     return chain(first, paths)
 
 
 def _of_stack(
     paths: StackedPaths, rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
-) -> FloatArray:
+) -> FloatArray | None:
+    """None if a prediction is not finite. The paths are then made, which checks their coefficients."""
     sizes, test = [len(test) for test in tests], np.concatenate(tests)
     shape, padding = (len(tests), max(sizes)), None
     if min(sizes) < shape[1]:
@@ -79,6 +91,8 @@ def _of_stack(
     if rows.incomplete:
         cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
     eta = paths.linear_predictor(cells).reshape(len(test), -1)
+    if not is_finite(eta):
+        return None
     if rows.offset is not None:
         eta += rows.offset[own, None]
     each = cast(Family, rows.family).deviance(rows.y[own], eta.T).T

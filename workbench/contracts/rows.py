@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -35,11 +35,12 @@ class Rows:
     offset: FloatArray | None = None
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
-    siblings: Siblings | None = None
+    siblings: Sequence[weakref.ref[Rows]] = ()
+    """For the training rows of a fold: those of all the folds that were drawn with it, and itself."""
     cache: shared_work.Cache = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "whole": None, "siblings": None, "cache": {}}
+        return {**self.__dict__, "whole": None, "siblings": (), "cache": {}}
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         return shared_work.shared(self.cache, key, build)
@@ -98,27 +99,6 @@ class Rows:
             None if self.offset is None else _taken(self.offset, rows),
             weakref.ref(self) if self.index is None else self.whole,
         )
-
-
-class Siblings:
-    """The training rows of one draw of folds, for work that is quicker on all of them at once."""
-
-    def __init__(self, members: list[Rows]) -> None:
-        # Weak, because they refer to this.
-        self._members = [weakref.ref(rows) for rows in members]
-        self._cache: shared_work.Cache = {}
-
-    def __len__(self) -> int:
-        return len(self._members)
-
-    def shared(self, member: Rows, key: Hashable, build: Callable[[list[Rows]], list[T]]) -> T:
-        """One member's result. ``build`` gives one for each, which must depend on that member alone."""
-
-        def for_all() -> dict[int, T]:
-            members = [rows for reference in self._members if (rows := reference()) is not None]
-            return dict(zip(map(id, members), build(members), strict=True))
-
-        return shared_work.shared(self._cache, key, for_all)[id(member)]
 
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Preparation that is computed once for all methods, and charged to each method that uses it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -49,12 +49,23 @@ def timed(work: Callable[[], T]) -> tuple[T, Cost]:
 
 def shared(cache: Cache, key: Hashable, build: Callable[[], T]) -> T:
     """The result of ``build``, computed on first use. Its cost is added to that of the work being timed."""
-    caller = _running.get()
     if key not in cache:
-        # Outside a study nothing is timed, and on small data the clock would cost a tenth of a fit.
-        cache[key] = timed(build) if caller else (build(), _UNTIMED)
-    value: T
+        share_among([cache], key, lambda: [build()])
+    value: T = used(cache, key)
+    return value
+
+
+def used(cache: Cache, key: Hashable) -> Any:
+    """A result that is there already."""
     value, cost = cache[key]
-    if caller:
+    if caller := _running.get():
         caller.used.add(cost)
     return value
+
+
+def share_among(caches: Sequence[Cache], key: Hashable, build: Callable[[], Sequence[object]]) -> None:
+    """Compute a result for each cache at once. Using any of them costs the whole time, once."""
+    # Outside a study nothing is timed, and on small data the clock would cost a tenth of a fit.
+    values, cost = timed(build) if _running.get() else (build(), _UNTIMED)
+    for cache, value in zip(caches, values, strict=True):
+        cache[key] = value, cost

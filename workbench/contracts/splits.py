@@ -1,5 +1,6 @@
 """Dividing rows into training and test parts, with respect for groups, time and classes."""
 
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import NotApplicable
-from workbench.contracts.rows import Rows, Siblings
+from workbench.contracts.rows import Rows
 
 
 class Split(NamedTuple):
@@ -51,7 +52,7 @@ def training_rows(
             continue
         training = rows.subset(train, rows.seed * 1009 + number + 1)
         parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
-    siblings = Siblings([part[0] for part in parts])
+    siblings = [weakref.ref(part[0]) for part in parts]
     for part in parts:
         part[0].siblings = siblings
     return parts

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices
 from workbench.contracts.path import Path
 
-MOST_CELLS = 100_000
+MOST_CELLS = 200_000
 """Beyond this many numbers in one array, folds are taken one at a time."""
 
 
@@ -18,12 +18,13 @@ MOST_CELLS = 100_000
 class StackedPaths:
     """An iterator of paths that can also predict for all of them at once, without making any.
 
-    Each array has the folds along its first axis.
+    All its other fields have the folds along their first axis.
     """
 
     paths: Iterator[Path]
-    values: FloatArray
-    """Folds x candidates x p: the coefficients of ``(X - centres) * factors``."""
+    columns: Sequence[IntArray]
+    values: Sequence[FloatArray]
+    """Candidates x columns: the coefficients of ``(X - centres) * factors``."""
     levels: FloatArray
     """The linear predictor at the centre: for each candidate, or one for all."""
     converged: BoolArray
@@ -37,7 +38,8 @@ class StackedPaths:
         """They must be equally long."""
         return StackedPaths(
             iter(paths),
-            dense([path.columns for path in paths], [path.values for path in paths], paths[0].p),
+            [np.asarray(path.columns) for path in paths],
+            [path.values for path in paths],
             np.array([path.intercepts for path in paths]),
             np.array([path.converged for path in paths]),
         )
@@ -51,17 +53,10 @@ class StackedPaths:
 
     def linear_predictor(self, cells: FloatArray) -> FloatArray:
         """Folds x rows x candidates, from folds x rows x p."""
-        eta: FloatArray = ((cells - self.centres) * self.factors) @ self.values.mT
+        cells, every = (cells - self.centres) * self.factors, indices(cells.shape[2]).tobytes()
+        eta = np.empty((*cells.shape[:2], self.converged.shape[1]))
+        for fold, (columns, values) in enumerate(zip(self.columns, self.values, strict=True)):
+            own = cells[fold] if columns.tobytes() == every else cells[fold].take(columns, axis=1)
+            own.dot(values.T, eta[fold])
         eta += self.levels[:, None]
         return eta
-
-
-def dense(columns: Sequence[IntArray], values: Sequence[FloatArray], p: int) -> FloatArray:
-    """Folds x candidates x p, from each fold's coefficients over its own columns."""
-    every = indices(p).tobytes()
-    if {np.asarray(own).tobytes() for own in columns} == {every}:
-        return np.array(values, dtype=float)
-    stacked = np.zeros((len(values), len(values[0]), p))
-    for target, own, part in zip(stacked, columns, values, strict=True):
-        target[:, own] = part
-    return stacked

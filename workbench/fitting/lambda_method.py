@@ -96,7 +96,8 @@ class LambdaMethod(Method):
         # Fits of noise are the slowest, so the folds are spared all but the first of a closing stretch.
         lambdas = path.params["lam"]
         useful = lambdas[np.asarray(path.measure("shortfall")) > 0].min(initial=usual[-1])
-        return path.take((lambdas >= lambdas[lambdas < useful].max(initial=0)).nonzero()[0])
+        kept = (lambdas >= largest(lambdas[lambdas < useful])).nonzero()[0]
+        return path if len(kept) == len(path) else path.take(kept)
 
     def _measured_path(self, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
         path = super().checked_path(data, rng, grid)

@@ -93,9 +93,7 @@ class Penalized(LambdaMethod):
         paths = map(partial(self._to_path, lambdas=lambdas), tasks, solutions)
         if self.penalty.inflation(lambdas) is not None:
             solutions = tuple(map(self._inflated, tasks, solutions))
-        together = stacked([task.problem for task in tasks], solutions, paths)
-        self._require_finite(together.values)
-        return together
+        return stacked([task.problem for task in tasks], solutions, paths)
 
     def task(self, data: Data) -> Task:
         """What the solver is given for these data, with no lambdas yet."""
@@ -163,7 +161,9 @@ class Penalized(LambdaMethod):
         if self.penalty.inflation(lambdas) is not None:
             solution = self._inflated(task, solution)
         columns, values, converged, intercepts = solution
-        self._require_finite(values)
+        if not is_finite(values):
+            assert self.solver is not None
+            raise ContractError(f"solver {self.solver.name!r} returned NaN or infinite coefficients")
         return task.problem.to_path(
             columns,
             values,
@@ -177,11 +177,6 @@ class Penalized(LambdaMethod):
         weights = np.nan_to_num(task.weights[solution.columns], posinf=0.0)
         factors = np.asarray(self.penalty.inflation(task.lambdas[:, None] * weights))
         return solution._replace(values=solution.values * factors)
-
-    def _require_finite(self, values: FloatArray) -> None:
-        assert self.solver is not None
-        if not is_finite(values):
-            raise ContractError(f"solver {self.solver.name!r} returned NaN or infinite coefficients")
 
 
 def _are_small_and_alike(datasets: Sequence[Data], candidates: int) -> bool:

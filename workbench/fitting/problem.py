@@ -15,9 +15,9 @@ from workbench.contracts.loss import BoundLoss
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
-from workbench.contracts.shared_work import Cache, shared
+from workbench.contracts.shared_work import Cache, share_among, shared, used
 from workbench.contracts.solver import Solution
-from workbench.contracts.stacked_paths import StackedPaths, dense
+from workbench.contracts.stacked_paths import StackedPaths
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -49,15 +49,19 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
 
 
 def _prepare(rows: Rows, standardize: bool) -> StandardizedProblem:
-    key, siblings = ("problem", standardize), rows.siblings
-    if (
-        siblings is None
-        or rows.incomplete
-        or _is_large(rows)
-        or len(siblings) * rows.source.size > CELLS_TOGETHER
-    ):
-        return shared(rows.cache, key, lambda: _standardized([rows], standardize)[0])
-    return siblings.shared(rows, key, lambda folds: _standardized(folds, standardize))
+    key = ("problem", standardize)
+    if key not in rows.cache:
+        sets = _prepared_with(rows)
+        share_among([each.cache for each in sets], key, lambda: _standardized(sets, standardize))
+    problem: StandardizedProblem = used(rows.cache, key)
+    return problem
+
+
+def _prepared_with(rows: Rows) -> list[Rows]:
+    """These rows, with the other folds if all are small. Each one's result depends on its own rows alone."""
+    if rows.incomplete or _is_large(rows) or len(rows.siblings) * rows.source.size > CELLS_TOGETHER:
+        return [rows]
+    return [each for sibling in rows.siblings if (each := sibling()) is not None] or [rows]
 
 
 def _is_large(rows: Rows) -> bool:
@@ -323,7 +327,8 @@ def stacked(
     problems: Sequence[Problem], solutions: Sequence[Solution], paths: Iterator[Path]
 ) -> StackedPaths:
     """For problems of one family and width. ``paths`` gives ``to_path`` of each solution."""
-    values = dense([each.columns for each in solutions], [each.values for each in solutions], problems[0].p)
+    columns, values, flags, _ = zip(*solutions, strict=True)
+    converged = np.array(flags)
     centres = np.array([problem.x_mean for problem in problems])[:, None]
     factors = np.array([problem.inverse_scale for problem in problems])[:, None]
     family = problems[0].family
@@ -331,9 +336,7 @@ def stacked(
         factors *= np.array([problem.y_scale for problem in problems])[:, None, None]
         levels = np.array([problem.y_mean for problem in problems])[:, None]
     else:
-        levels = np.empty(values.shape[:2])
+        levels = np.empty(converged.shape)
         for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             levels[fold] = _level_at_mean(problem, solution.intercepts)
-    return StackedPaths(
-        paths, values, levels, np.array([each.converged for each in solutions]), centres, factors
-    )
+    return StackedPaths(paths, list(map(np.asarray, columns)), values, levels, converged, centres, factors)
