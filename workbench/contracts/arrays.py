@@ -16,7 +16,7 @@ AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 def read_only(array: AnyArray) -> AnyArray:
     """A view that cannot be written to. The array itself stays as its owner had it."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

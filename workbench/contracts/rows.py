@@ -103,5 +103,5 @@ class Rows:
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:
     taken = values[rows]
-    taken.setflags(False)
+    taken.setflags(write=False)
     return taken

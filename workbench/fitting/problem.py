@@ -339,4 +339,6 @@ def stacked(
         levels = np.empty(converged.shape)
         for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             levels[fold] = _level_at_mean(problem, solution.intercepts)
-    return StackedPaths(paths, list(map(np.asarray, columns)), values, levels, converged, centres, factors)
+    return StackedPaths(
+        paths, [np.asarray(own, np.intp) for own in columns], values, levels, converged, centres, factors
+    )
