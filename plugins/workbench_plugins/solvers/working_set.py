@@ -46,6 +46,18 @@ def _likelihood(family: wb.Loss) -> Literal["logistic", "poisson"] | None:
     return "logistic" if np.allclose(mean / (1 - mean), np.exp(eta), rtol=1e-12, atol=0) else None
 
 
+def loss_arguments(
+    problem: wb.Problem,
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray, bool, CoxWork | None]:
+    """A likelihood as kernels take it: y, the weights, the offset, whether it is logistic, and Cox's sums."""
+    loss, cox = problem.bound_loss, None
+    offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
+    if isinstance(loss, PartialLikelihood):
+        products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
+        cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
+    return problem.y, problem.weights, offset, _likelihood(problem.family) == "logistic", cox
+
+
 def working_set(
     problem: wb.Problem, pieces: wb.FloatArray, jumps: bool = False, by_curvature: bool = False
 ) -> "WorkingSet":
@@ -109,7 +121,7 @@ class WorkingSet(ABC):
             self.intercept = 0.0 if earlier.intercepts is None else earlier.intercepts[-1]
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        """``weights`` has one entry for each column of the set."""
+        """``weights`` has one entry for each column of the set; for a likelihood's lasso, it may have rows."""
         most = CROWDED if self.problem.family.is_least_squares else LIKELIHOOD_CROWDED
         crowded = np.count_nonzero(self.coefs) > max(most * self.problem.n, FEWEST_FOR_DUAL)
         if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
@@ -197,17 +209,13 @@ class NewtonSet(WorkingSet):
     ) -> None:
         super().__init__(problem, pieces)
         self._by_curvature, self._jumps = by_curvature, jumps
-        loss = problem.bound_loss
-        self._offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
-        self._cox = None
-        if isinstance(loss, PartialLikelihood):
-            products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
-            self._cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
+        self._loss = loss_arguments(problem)
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         problem, pieces = self.problem, self.pieces
-        weights = np.concatenate([[0.0 if problem.family.has_intercept else np.inf], weights])
-        ridge, smooth = np.zeros(len(weights)), False
+        first = np.full((*weights.shape[:-1], 1), 0.0 if problem.family.has_intercept else np.inf)
+        weights = np.concatenate([first, weights], axis=-1)
+        ridge, smooth = np.zeros(weights.shape[-1]), False
         if has_ridge_term(pieces):
             usable, smooth = weights < np.inf, not pieces[1, 0, 1]
             ridge[usable], pieces = pieces[1, 0, 2] * weights[usable], pieces * [1, 1, 0]
@@ -215,13 +223,9 @@ class NewtonSet(WorkingSet):
                 weights[usable] = 0
         arguments = (
             self.rows,
-            problem.y,
-            problem.weights,
-            self._offset,
-            _likelihood(problem.family) == "logistic",
-            self._cox,
+            *self._loss,
             np.concatenate([[self.intercept], self.coefs]),
-            weights,
+            weights if self._by_curvature else np.atleast_2d(weights),
             lambdas,
             pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.
@@ -235,6 +239,8 @@ class NewtonSet(WorkingSet):
             )
         else:
             power, history = SMOOTH_PATH if smooth else KINKED_PATH
+            # Fits under different weights do not lie on one curve.
+            history = history if weights.ndim == 1 else 1
             values, converged = newton_path(*arguments, ridge, lambdas**power, history)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])
