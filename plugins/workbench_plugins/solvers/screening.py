@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast
-from workbench_plugins.solvers.working_set import WorkingSet
+from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet
 
 SINGLE_EPSILON = 2.0**-24
 # A column joins in advance when its gradient is forecast to come this close to entering.
@@ -43,6 +43,9 @@ class ScreenedPath:
     def __init__(self, working: WorkingSet, task: wb.Task, penalty: wb.Penalty) -> None:
         problem = task.problem
         self.working, self.task, self.levels = working, task, entry_levels(penalty, task)
+        # The local minimum of a penalty that is not convex may depend on the set, which is then kept small.
+        generous = isinstance(working, NewtonSet) and penalty.shape.convex
+        self._fewest = FEWEST_FOR_LIKELIHOOD if generous else FEWEST_ADMITTED
         self.accepted: list[wb.Solution] = []
         self.done, self.end = 0, min(LONG_BATCH, len(self.levels))
         working.admit((task.weights == 0).nonzero()[0])
@@ -57,8 +60,7 @@ class ScreenedPath:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
-        fewest = FEWEST_ADMITTED if problem.family.is_least_squares else FEWEST_FOR_LIKELIHOOD
-        most = max(fewest, int(np.count_nonzero(working.coefs)) // 2)
+        most = max(self._fewest, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
             strength = np.abs(self._neg_gradient[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._priority[columns]))[:most]])

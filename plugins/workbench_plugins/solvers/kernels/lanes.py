@@ -5,7 +5,8 @@ loop happened to be optimised: on whether a kernel came from the cache, say. The
 Each multiplication is fused with its addition, on processors that can.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from llvmlite import ir
@@ -37,6 +38,18 @@ class _Lanes:
 
     def _address(self, start: Any, at: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(start, [at]), self.kind.as_pointer())
+
+    @contextmanager
+    def loop(self, start: Any, end: Any) -> Iterator[Any]:
+        """A vector at a time. The compiler may not unroll it, which is slow to compile and gains nothing."""
+        module = self.builder.module
+        with cgutils.for_range_slice(self.builder, start, end, end.type(self.width)) as (at, _):
+            yield at
+            last = self.builder.block
+        plain, hints = module.add_metadata(["llvm.loop.unroll.disable"]), ir.MDValue(module, [], str(len(module.metadata)))
+        # LLVM asks that a loop's hints begin with themselves.
+        hints.operands = (hints, plain)
+        last.terminator.set_metadata("llvm.loop", hints)
 
     def repeated(self, number: Any) -> Any:
         one = self.builder.insert_element(ir.VectorType(number.type, 1)(None), number, INDEX(0))
@@ -100,7 +113,7 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
 
         length = left[0].nitems
         whole = builder.and_(length, length.type(-lanes.width))
-        with cgutils.for_range_slice(builder, length.type(0), whole, length.type(lanes.width)) as (at, _):
+        with lanes.loop(length.type(0), whole) as at:
             add(at)
         with builder.if_then(builder.icmp_signed("<", whole, length)):
             add(whole, lanes.first(builder.sub(length, whole)))
@@ -123,7 +136,7 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
         for width in (256 // out.dtype.bitwidth, 1):
             lanes, end = _Lanes(builder, out.dtype, width), builder.and_(target.nitems, index(-width))
             repeated = [lanes.repeated(number) for number in numbers]
-            with cgutils.for_range_slice(builder, done, end, index(width)) as (at, _):
+            with lanes.loop(done, end) as at:
                 total = lanes.load(target.data, at)
                 for factor, source in zip(repeated, sources, strict=True):
                     total = lanes.multiply_add(lanes.load(source.data, at), factor, total)

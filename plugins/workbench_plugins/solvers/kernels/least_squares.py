@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.descent import descend, refresh_gradient, unpack
-from workbench_plugins.solvers.kernels.pieces import kkt_violation_at
+from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, descend, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.linear_algebra import cholesky
+from workbench_plugins.solvers.kernels.pieces import kkt_violation_at, slope_of
 
 
 @wb.inlined
@@ -66,6 +67,13 @@ def gram_path(
             for j in range(m):
                 b[j], g[j] = guess[0, j], guess[1, j]
         else:
+            if pieces.shape[1] == 1 and pieces[1, 0, 2] > 0:
+                # A ridge term outdates the whole factor, which is rebuilt far sooner at once than one by one.
+                size = 0
+                for j in range(m):
+                    state.order[size], state.shift[size] = j, slope_of(pieces, 0, lam * weights[j])
+                    size += b[j] != 0
+                state.size[0] = cholesky(G, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
             converged[row] = descend(G, c, b, g, weights, lam, pieces, jumps, aim, state) <= tolerance
         for j in range(m):
             values[row, j] = b[j]

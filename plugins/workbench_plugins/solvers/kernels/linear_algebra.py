@@ -74,19 +74,23 @@ def backward(R: wb.FloatArray, size: int, v: wb.FloatArray, out: wb.FloatArray) 
         x[1], x[2], x[3] = x1, x2, x3
 
 
-@wb.inlined
-def cholesky(G: wb.FloatArray, order: wb.IntArray, smallest_pivot: float, R: wb.FloatArray) -> int:
-    """Factor G over these variables, up to the first whose relative pivot is too small. Returns how many."""
+@wb.subroutine
+def cholesky(G: wb.FloatArray, order: wb.IntArray, shift: wb.FloatArray, smallest: float, R: wb.FloatArray) -> int:
+    """Factor G over these variables, with ``shift`` added to the diagonal.
+
+    It stops at the first whose relative pivot is ``smallest`` or less, and returns how many it took.
+    """
     for i in range(len(order)):
         source, row = G[order[i]], R[i, i : len(order)]
         for j in range(len(row)):
             row[j] = source[order[i + j]]
+        row[0] += shift[i]
         for above in range(0, i - 3, 4):
             r0, r1, r2, r3 = R[above, i:], R[above + 1, i:], R[above + 2, i:], R[above + 3, i:]
             add_multiples(row, (-r0[0], -r1[0], -r2[0], -r3[0]), (r0, r1, r2, r3))
         for above in range(i - i % 4, i):
             subtract_row(row, R[above, i], R[above, i:])
-        if not row[0] > smallest_pivot * source[order[i]]:
+        if not row[0] > smallest * source[order[i]]:
             return i
         scale = 1 / math.sqrt(row[0])
         for j in range(len(row)):

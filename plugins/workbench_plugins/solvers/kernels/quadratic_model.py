@@ -120,7 +120,7 @@ def _place(b: wb.FloatArray, around: wb.FloatArray, w: wb.FloatArray, damping: f
         for at in range(count):
             state.order[size], state.shift[size] = at, 0.0
             size += model.b[at] != 0
-        state.size[0] = cholesky(H, state.order[:size], SMALLEST_PIVOT, state.R)
+        state.size[0] = cholesky(H, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
 
 
 @wb.subroutine
