@@ -104,7 +104,8 @@ def main() -> None:
     parser.add_argument("--rscript", default="Rscript", help="an R with leaps")
     options = parser.parse_args()
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        against_the_lasso(options.methods)
+        if not options.methods or set(options.methods) - {"best_subset", "r"}:
+            against_the_lasso(options.methods)
         if not options.methods or "best_subset" in options.methods:
             against_leaps(options.rscript, Path(folder))
         if (not options.methods or "r" in options.methods) and shutil.which("Rscript"):

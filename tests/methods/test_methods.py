@@ -291,3 +291,13 @@ def test_a_first_stage_keeps_the_folds_of_one_fold_at_a_time():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2.5 * peaks[1]
+
+
+@pytest.mark.parametrize("then", ["lasso", "scad(n_lambdas=30)", "elastic_net(lambda_ratio=0.2)"])
+@pytest.mark.parametrize(("n", "p"), [(60, 12), (40, 50)])
+def test_stability_picks_the_same_from_shortened_paths_as_from_whole_ones(then, n, p, monkeypatch):
+    X, y = correlated(n, p, 0)
+    spec = f"stability(then={then}, size=5, pairs=8, refit=ols)"
+    scores = wb.fit(X, y, spec).scores
+    monkeypatch.setattr("workbench_plugins.methods.stability._shortened", lambda *_: [])
+    assert_array_equal(wb.fit(X, y, spec).scores, scores)

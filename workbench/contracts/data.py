@@ -348,7 +348,8 @@ class Data:
 
         Args:
             count: how many folds to draw, as in ``splits``.
-            repeat: above 0, the number of another draw of the folds. Only the first draw is kept.
+            repeat: above 0, the number of another draw of the folds. Only the first draw is kept,
+                and a fold's own folds are not.
 
         Example:
             >>> [fold.train.n for fold in data.folds(3)]

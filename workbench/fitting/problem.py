@@ -207,7 +207,9 @@ class StandardizedProblem(Problem):
         weights = whole.weights[self._left_out]
         gram = (whole.full_gram - whole._gram_of(self._left_out, weights, every)) / (1 - weights.sum())
         # From the rows left out, not as a difference of means, which a large mean would blur.
-        shift = -(weights @ whole._read(self._left_out, every)) / (1 - weights.sum())
+        shift = np.zeros(self.p)
+        kernels.centred_product(whole._source, self._left_out, whole.x_mean, weights, shift)
+        shift *= whole.inverse_scale / (1 - weights.sum())
         rescale = whole.x_scale * self.inverse_scale
         return np.asarray((gram - np.outer(shift, shift)) * np.outer(rescale, rescale))
 

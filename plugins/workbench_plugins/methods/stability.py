@@ -1,5 +1,5 @@
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -55,13 +55,19 @@ class Stability(wb.Method):
         """The share of halves that pick each column, and whether all their fits converged."""
         _, free = kept_and_free(wb.prepare(data), data)
         size = self.size or self._default_size(data, free, rng)
-        counts, converged = np.zeros(data.p), True
+        counts, converged, deepest = np.zeros(data.p), True, 0
         for half in chain.from_iterable(halves(data, self.pairs, rng)):
             if size == "tuned":
                 fit = self.then.fit(half, rng)
                 picked, done = fit.support, fit.converged
             else:
-                picked, done = _first(self.then.checked_path(half, rng), half, free, size)
+                # The end of a path costs most, so first go only a little further than other halves had to.
+                for method in (*_shortened(self.then, half, deepest + deepest // 4 + 3), self.then):
+                    path = method.checked_path(half, rng)
+                    picked, index = _first(path, half, free, size)
+                    if len(picked) == size:
+                        break
+                done, deepest = bool(path.converged[index]), max(deepest, index)
             counts[picked] += 1
             converged &= done
         return counts / (2 * self.pairs), converged
@@ -98,12 +104,22 @@ class Stability(wb.Method):
         return float(min(shares.sum() ** 2 / ((2 * self.cutoff - 1) * len(shares)), len(shares)))
 
 
-def _first(path: wb.Path, data: wb.Data, free: wb.IntArray, size: int) -> tuple[wb.IntArray, bool]:
-    """The largest effects of the first candidate that has ``size`` of the free columns, or of the last."""
+def _shortened(method: wb.Method, data: wb.Data, count: int) -> list[wb.Method]:
+    """The method with only the first ``count`` lambdas of its grid, if those are known without a fit."""
+    if type(method) is not wb.Penalized or method.lam is not None or count >= method.n_lambdas:
+        return []
+    if method.penalty.entry_rate is None or not method.penalty.shape.sparse:
+        return []
+    ratio = (method.lambda_ratio or method.usual_ratio(data)) ** ((count - 1) / (method.n_lambdas - 1))
+    return [replace(method, n_lambdas=count, lambda_ratio=ratio)]
+
+
+def _first(path: wb.Path, data: wb.Data, free: wb.IntArray, size: int) -> tuple[wb.IntArray, int]:
+    """The largest effects and index of the first candidate with ``size`` free columns, or of the last."""
     counted = np.isin(path.columns, free)
     columns, values = path.columns[counted], path.values[:, counted]
     enough = np.count_nonzero(values, axis=1) >= size
     index = int(enough.argmax()) if enough.any() else len(path) - 1
     effects = np.abs(values[index]) * wb.prepare(data).x_scale[columns]
     largest = np.argsort(-effects, kind="stable")[:size]
-    return columns[largest[effects[largest] > 0]], bool(path.converged[index])
+    return columns[largest[effects[largest] > 0]], index
