@@ -53,6 +53,8 @@ def test_uneven_grids_and_weights_are_stationary(family, penalty, n, p):
     y = 1.0 * (rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(size=n) < eta)
     weights, factors = rng.uniform(0.2, 3, n), np.r_[0, np.inf, rng.uniform(0.3, 3, p - 2)]
     lambdas = np.exp(-rng.exponential(0.1, 60).cumsum())
+    # Neighbours that differ by rounding make any extrapolation wild.
+    lambdas[[21, 22]] = lambdas[20] * (1 - 2e-16), lambdas[20] * (1 - 1e-11)
     path = wb.path(
         X, y, penalty, family=family, lambdas=lambdas, sample_weights=weights, penalty_weights=factors
     )

@@ -10,12 +10,6 @@ RANK_CUTOFF = 1e-13
 ROTATE_ABOVE = 1.25
 
 
-def _spectrum(matrix: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
-    eigenvalues, vectors = np.linalg.eigh(matrix)
-    first = eigenvalues.searchsorted(RANK_CUTOFF * eigenvalues[-1], "right") if len(matrix) else 0
-    return eigenvalues[first:], vectors[:, first:]
-
-
 def likelihood_ridge(
     problem: wb.Problem,
     columns: wb.IntArray,
@@ -33,8 +27,10 @@ def likelihood_ridge(
     free, design = weights == 0, problem.columns(columns)
     scale = weights[~free] ** -0.5
     shrunk = design[:, ~free] * scale
-    eigenvalues, vectors = _spectrum(shrunk @ shrunk.T)
-    scores, rotation = vectors * np.sqrt(eigenvalues), (vectors / np.sqrt(eigenvalues)).T @ shrunk
+    eigenvalues, vectors = np.linalg.eigh(shrunk @ shrunk.T)
+    seen = eigenvalues > RANK_CUTOFF * eigenvalues[-1]
+    sizes, vectors = np.sqrt(eigenvalues[seen]), vectors[:, seen]
+    scores, rotation = vectors * sizes, (vectors / sizes).T @ shrunk
     count = len(rotation)
     working = NewtonSet(problem, pieces)
     working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))

@@ -46,7 +46,10 @@ class _Lanes:
         with cgutils.for_range_slice(self.builder, start, end, end.type(self.width)) as (at, _):
             yield at
             last = self.builder.block
-        plain, hints = module.add_metadata(["llvm.loop.unroll.disable"]), ir.MDValue(module, [], str(len(module.metadata)))
+        plain, hints = (
+            module.add_metadata(["llvm.loop.unroll.disable"]),
+            ir.MDValue(module, [], str(len(module.metadata))),
+        )
         # LLVM asks that a loop's hints begin with themselves.
         hints.operands = (hints, plain)
         last.terminator.set_metadata("llvm.loop", hints)

@@ -75,7 +75,9 @@ def backward(R: wb.FloatArray, size: int, v: wb.FloatArray, out: wb.FloatArray) 
 
 
 @wb.subroutine
-def cholesky(G: wb.FloatArray, order: wb.IntArray, shift: wb.FloatArray, smallest: float, R: wb.FloatArray) -> int:
+def cholesky(
+    G: wb.FloatArray, order: wb.IntArray, shift: wb.FloatArray, smallest: float, R: wb.FloatArray
+) -> int:
     """Factor G over these variables, with ``shift`` added to the diagonal.
 
     It stops at the first whose relative pivot is ``smallest`` or less, and returns how many it took.

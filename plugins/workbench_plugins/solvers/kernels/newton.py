@@ -161,6 +161,7 @@ def newton_path(
             for at in range(count):
                 b[members[at]], g[members[at]] = model.b[at], model.g[at]
             if guessing:
+                # Until the gradient is completed, the others' must not call for them to enter.
                 for j in members[count:]:
                     g[j] = guess[1, j]
             before, complete = worst, False
@@ -172,10 +173,10 @@ def newton_path(
                 staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
             if worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0:
                 complete_gradient(Z, point[2], g, model)
-                worst, complete = (
-                    max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:])),
-                    True,
-                )
+                worst = max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:]))
+                complete = True
+        if not complete:
+            complete_gradient(Z, point[2], g, model)
         fewest = min(fewest, max(steps, 2))
         converged[row] = worst <= tolerance and complete
         known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1

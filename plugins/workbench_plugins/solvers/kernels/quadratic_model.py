@@ -95,7 +95,9 @@ def model_step(
 
 
 @wb.subroutine
-def _place(b: wb.FloatArray, around: wb.FloatArray, w: wb.FloatArray, damping: float, model: Model, state: State) -> None:
+def _place(
+    b: wb.FloatArray, around: wb.FloatArray, w: wb.FloatArray, damping: float, model: Model, state: State
+) -> None:
     """Give the model its diagonal, its linear term and its gradient at b, and a factor if it has none."""
     H, count, covered = model.H, model.counts[0], model.counts[1]
     model.counts[1] = count
