@@ -121,7 +121,7 @@ class WorkingSet(ABC):
             self.intercept = 0.0 if earlier.intercepts is None else earlier.intercepts[-1]
 
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        """``weights`` has one entry for each column of the set; for a likelihood's lasso, it may have rows."""
+        """``weights`` has an entry for each column of the set; for a likelihood's lasso, it may have rows."""
         most = CROWDED if self.problem.family.is_least_squares else LIKELIHOOD_CROWDED
         crowded = np.count_nonzero(self.coefs) > max(most * self.problem.n, FEWEST_FOR_DUAL)
         if crowded and self.problem.family.is_canonical and has_ridge_term(self.pieces) and lambdas.all():
