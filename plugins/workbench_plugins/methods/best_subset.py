@@ -14,7 +14,7 @@ MOST_COLUMNS = 1000
 FEW_SUBSETS = 2**25
 """So many can all be tried."""
 MOST_WORK = 4e10
-"""Operations in one search: about 20 seconds. A count, so that every machine refuses the same data."""
+"""Operations in one search: about half a minute. A count, so that every machine refuses the same data."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class BestSubset(SubsetSearch):
     """The subset of each size with the least residual sum of squares, found exactly by branch and bound.
 
     It takes up to 40 columns, or up to 1,000 with a small ``max_size``. Where very many subsets fit about
-    equally well, it gives up after some 20 seconds. The size is tuned unless ``size`` gives it.
+    equally well, it gives up after about half a minute. The size is tuned unless ``size`` gives it.
     """
 
     name = "best_subset"
