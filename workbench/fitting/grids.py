@@ -106,10 +106,19 @@ def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
 
 def small_steps(penalty: Penalty, lambdas: FloatArray, tops: list[float]) -> list[Ladder]:
     """For each top, falling lambdas with rungs added from there and across gaps."""
-    # The gradient at which a coefficient jumps may fall only as the root of lambda.
-    ratio = LARGEST_STEP**2 if penalty.shape.jumps else LARGEST_STEP
+    ratio = _largest_step(penalty, lambdas.item(0))
     gaps = [0, *((lambdas[1:] < ratio * lambdas[:-1]).nonzero()[0] + 1).tolist()]
     return [_ladder(lambdas, gaps, top, ratio) for top in tops]
+
+
+def _largest_step(penalty: Penalty, lam: float) -> float:
+    """The gradient at which a coefficient jumps falls more slowly than lambda, which can step further."""
+    if not (penalty.shape.jumps and lam):
+        return LARGEST_STEP
+    lambdas, levels = np.log(penalty.entry_levels())
+    span = math.log(1000)
+    lower = np.interp(np.interp(math.log(lam), lambdas, levels) - span, levels, lambdas)
+    return float(LARGEST_STEP ** min(max((math.log(lam) - lower) / span, 1), 2))
 
 
 def _ladder(lambdas: FloatArray, gaps: list[int], top: float, ratio: float) -> Ladder:

@@ -21,7 +21,14 @@ from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import HOST_PACKAGE, Plugin
-from workbench.registry.fingerprint import fingerprint, is_library, offered_fingerprint, top_package, words_in
+from workbench.registry.fingerprint import (
+    fingerprint,
+    is_library,
+    offered_fingerprint,
+    source_fingerprint,
+    top_package,
+    words_in,
+)
 from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
 from workbench.specs.building import CODE
 from workbench.specs.notation import Call, render
@@ -120,6 +127,9 @@ def origin(component: Component | type[Component]) -> Origin:
         return Origin(subject.script.location.name, "", subject.script.digest)
     cls = subject if isinstance(subject, type) else type(subject)
     if plugin := _plugin_of(cls):
+        if plugin.built_in:
+            # Following their bytecode through every kernel would take a third of a second.
+            return Origin(plugin.package, plugin.version, source_fingerprint(sys.modules[top_package(cls)]))
         code = offered_fingerprint(cls)
         return Origin(plugin.package, plugin.version, _with_plugins_named(code, cls) if plugin.file else code)
     package = top_package(cls)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -15,6 +14,7 @@ import workbench
 from workbench import specs
 from workbench.contracts.component import Component
 from workbench.contracts.generator import Generator, Replicate
+from workbench.registry.fingerprint import source_fingerprint
 
 HOST = "varsel-workbench"
 CELLS_HASHED = 100_000
@@ -103,11 +103,7 @@ def digest(*values: object) -> str:
 @cache
 def host_version() -> str:
     """With a digest of the host's own numerical code, as two commits may share a version number."""
-    root = Path(workbench.__file__).parent
-    code = (*root.rglob("*.py"), *root.rglob("*.R"))
-    files = (path for path in code if path.relative_to(root).parts[0] not in PRESENTATION)
-    sources = [path.read_text(encoding="utf-8") for path in files]
-    return f"{version(HOST)}+{digest(sorted(sources))[:8]}"
+    return f"{version(HOST)}+{source_fingerprint(workbench, PRESENTATION)[:8]}"
 
 
 def provenance(label: str, component: Component) -> Provenance:

@@ -1,6 +1,5 @@
 """Refusing, early, a study that this machine cannot hold."""
 
-import math
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +18,7 @@ from workbench.system import memory
 COPIES_OF_X = 3.5
 """What cross-validation may hold at once."""
 # The rest were measured with tracemalloc, and count numbers of 8 bytes.
-PER_ROW, PER_ROW_IF_TUNED = 30, 300
+PER_ROW, PER_ROW_IF_TUNED = 45, 120
 PER_ROW_AND_FOLD, PER_COLUMN_AND_FOLD = 3, 10
 MOST_PARTIAL_GRAMS = 15
 EXTRA_IF_WIDE = 11e6
@@ -53,9 +52,9 @@ def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) 
 
 
 def _training_sets(method: Method) -> int:
-    """All rows and each fold, and the folds of each of those if a first stage is cross-validated too."""
+    """All rows and each fold, and the folds of one of those if a first stage is cross-validated too."""
     counts = sorted(count for part in method.parts() if isinstance(count := getattr(part, "folds", 0), int))
-    return math.prod(count + 1 for count in counts[-2:])
+    return 1 + sum(counts[-2:])
 
 
 def most_workers(bytes_by_scenario: Mapping[str, float]) -> int:
