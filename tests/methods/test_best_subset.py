@@ -120,8 +120,8 @@ def test_a_hard_search_can_be_interrupted(monkeypatch):
         wb.path(*hard(), "best_subset")
 
 
-@pytest.mark.parametrize(("n", "p", "size"), [(100, 41, 20), (100, 48, 14), (50, 60, 5)])
-def test_beyond_forty_columns_the_size_is_limited(n, p, size):
+@pytest.mark.parametrize(("n", "p", "size"), [(100, 41, 20), (100, 48, 14), (50, 60, 5), (25, 40, 7)])
+def test_beyond_forty_columns_or_the_number_of_rows_the_size_is_limited(n, p, size):
     X, y = base(n, p)
     with pytest.raises(wb.NotApplicable, match=f"beyond max_size={size}$"):
         wb.fit(X, y, "best_subset")

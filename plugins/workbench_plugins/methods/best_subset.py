@@ -21,14 +21,15 @@ MOST_WORK = 4e10
 class BestSubset(SubsetSearch):
     """The subset of each size with the least residual sum of squares, found exactly by branch and bound.
 
-    It takes up to 40 columns, or up to 1,000 with a small ``max_size``. Where very many subsets fit about
-    equally well, it gives up after about half a minute. The size is tuned unless ``size`` gives it.
+    It takes up to 40 columns, or 25 with no more rows than columns, or 1,000 with a small ``max_size``.
+    Where very many subsets fit about equally well, it gives up after about half a minute. The size is tuned
+    unless ``size`` gives it.
     """
 
     name = "best_subset"
 
     def refuses(self, data: wb.Data) -> str | None:
-        if (reason := super().refuses(data)) or data.p <= ANY_SIZE_UP_TO:
+        if (reason := super().refuses(data)) or 2 ** min(data.p, 64) <= FEW_SUBSETS:
             return reason
         kept, free = map(len, kept_and_free(wb.prepare(data), data))
         if free > MOST_COLUMNS:
@@ -36,7 +37,7 @@ class BestSubset(SubsetSearch):
                 f"an exact search takes at most {MOST_COLUMNS} columns, not {free}; try sis(then=best_subset)"
             )
         # Columns that can fit y exactly give no bounds.
-        bounded = free <= ANY_SIZE_UP_TO or kept + free < rows_in_use(data)
+        bounded = kept + free < rows_in_use(data)
         size = _largest_size(free, 2**ANY_SIZE_UP_TO if bounded else FEW_SUBSETS)
         if self.largest(data, kept, free) > size:
             return f"an exact search of {free} columns takes too long beyond max_size={size}"
