@@ -45,7 +45,7 @@ def test_lanes_of_every_length_touch_nothing_beyond_it():
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 @pytest.mark.parametrize("penalty", ["lasso", "elastic_net", "ridge"])
-@pytest.mark.parametrize(("n", "p"), [(4300, 7), (45, 50), (30, 150)])
+@pytest.mark.parametrize(("n", "p"), [(4300, 7), (45, 50), (30, 150), (20, 600)])
 def test_uneven_grids_and_weights_are_stationary(family, penalty, n, p):
     rng = np.random.default_rng([n, p])
     X = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))

@@ -15,6 +15,8 @@ from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, working_set
 
 NO_SCREENING_UP_TO = 128
+# Its kernel starts afresh for each batch of lambdas, and spends little on the columns that stay at zero.
+NO_SCREENING_OF_LIKELIHOOD_UP_TO = 512
 FOLDS_TOGETHER = 5
 
 
@@ -56,7 +58,7 @@ class ActiveSet(wb.Solver):
             problem = task.problem
             compiled = _suits_kernels(penalty, form, task)
             in_rows = _in_row_space(penalty, pieces, task) if compiled else None
-            screen = compiled and not in_rows and _needs_screening(task)
+            screen = compiled and not in_rows and _needs_screening(penalty, task)
             if waiting and (
                 not screen
                 or len(waiting) == FOLDS_TOGETHER
@@ -131,10 +133,10 @@ def _piecewise_form(penalty: wb.PiecewisePenalty) -> Form | str:
     return Form(pieces, continuous)
 
 
-def _needs_screening(task: wb.Task) -> bool:
-    return (
-        not task.problem.has_full_gram and int(np.count_nonzero(task.weights < np.inf)) > NO_SCREENING_UP_TO
-    )
+def _needs_screening(penalty: wb.Penalty, task: wb.Task) -> bool:
+    convex_likelihood = penalty.shape.convex and not task.problem.family.is_least_squares
+    most = NO_SCREENING_OF_LIKELIHOOD_UP_TO if convex_likelihood else NO_SCREENING_UP_TO
+    return not task.problem.has_full_gram and int(np.count_nonzero(task.weights < np.inf)) > most
 
 
 def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Solution:

@@ -17,7 +17,9 @@ def likelihood_ridge(
     lambdas: wb.FloatArray,
     pieces: wb.FloatArray,
 ) -> tuple[wb.FloatArray, wb.FloatArray, wb.FloatArray]:
-    """The penalty is the same in any rotation, so wide data are first reduced to principal components."""
+    """The penalty is the same in any rotation, so wide data are first rotated into the span of their rows."""
+    from scipy.linalg import lapack, solve_triangular
+
     if np.count_nonzero(weights) <= ROTATE_ABOVE * problem.n:
         working = NewtonSet(problem, pieces)
         working.admit(columns)
@@ -27,11 +29,10 @@ def likelihood_ridge(
     free, design = weights == 0, problem.columns(columns)
     scale = weights[~free] ** -0.5
     shrunk = design[:, ~free] * scale
-    eigenvalues, vectors = np.linalg.eigh(shrunk @ shrunk.T)
-    seen = eigenvalues > RANK_CUTOFF * eigenvalues[-1]
-    sizes, vectors = np.sqrt(eigenvalues[seen]), vectors[:, seen]
-    scores, rotation = vectors * sizes, (vectors / sizes).T @ shrunk
-    count = len(rotation)
+    products = shrunk @ shrunk.T
+    factor, pivots, count, _ = lapack.dpstrf(products, RANK_CUTOFF * products.diagonal().max(), lower=True)
+    factor, order = np.tril(factor[:, :count]), pivots - 1
+    scores = factor[order.argsort()]
     working = NewtonSet(problem, pieces)
     working.tolerance /= np.sqrt(max(count, 1) * weights.max(initial=1))
     working.admit(np.arange(count + free.sum()), np.hstack([scores, design[:, free]]))
@@ -39,7 +40,8 @@ def likelihood_ridge(
     rotated, intercepts = solution.values, solution.intercepts
     assert intercepts is not None
     values = np.empty((len(lambdas), len(columns)))
-    values[:, ~free], values[:, free] = rotated[:, :count] @ rotation * scale, rotated[:, count:]
+    by_row = solve_triangular(factor[:count], rotated[:, :count].T, trans="T", lower=True, check_finite=False)
+    values[:, ~free], values[:, free] = by_row.T @ shrunk[order[:count]] * scale, rotated[:, count:]
     # The rotation leaves out the faintest directions, so convergence is judged on the columns themselves.
     residuals = working.residuals(solution) * problem.weights
     left = residuals @ design - pieces[1, 0, 2] * lambdas[:, None] * weights * values

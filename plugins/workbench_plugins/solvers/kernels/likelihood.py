@@ -21,7 +21,7 @@ LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
 # Observations taken at a time, so that a block of Z is still in a cache when it is needed again. A Hessian
 # reads it many times, and a gradient twice, for which longer blocks are faster.
-CHUNK, LONG_CHUNK = 256, 4096
+CHUNK, LONG_CHUNK = 320, 4096
 STEADYING = 1e-13
 
 
@@ -202,14 +202,16 @@ def extend_hessian(
     for at in range(first, count):
         for other in range(count):
             H[at, other] = 0.0
+    # Of equal lengths, since a short last one would cost nearly as much as the others.
+    chunk = len(curvature) // (len(curvature) // CHUNK + 1) + 1
     together = count if cox is None else len(cox.products)
     for block in range(first, count, together):
         end = min(block + together, count)
         if cox is not None:
             for at in range(block, end):
                 hessian_times(cox.sets, cox.at_hessian, Z[members[at]], cox.products[at - block])
-        for start in range(0, len(curvature), CHUNK):
-            part = curvature[start : start + CHUNK]
+        for start in range(0, len(curvature), chunk):
+            part = curvature[start : start + chunk]
             for at in range(block, end, 3):
                 stop = min(at + 3, end)
                 for row in range(at, stop):
