@@ -6,12 +6,14 @@ import workbench as wb
 from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.least_squares import least_squares_path
 from workbench_plugins.blocks.kernels.likelihood import likelihood_path
+from workbench_plugins.blocks.row_space import RowSpace
 from workbench_plugins.blocks.steps import LASSO, Design
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.kernels.table import tabulated_derivatives
 from workbench_plugins.solvers.tabulation import Form, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, loss_arguments
 
+LASSO_PIECES = np.asarray(LASSO.affine_pieces)
 NOT_RESCALED = np.zeros((0, 0))
 
 
@@ -44,6 +46,8 @@ class CompiledPath:
         tolerance: float,
     ) -> None:
         self._penalty, self._P, self._tolerance = penalty, form.pieces, tolerance
+        is_lasso = form.pieces.shape == LASSO_PIECES.shape and bool((form.pieces == LASSO_PIECES).all())
+        self._row_space = RowSpace(tolerance) if is_lasso and not problem.has_full_gram else None
         if not problem.family.is_least_squares:
             events = np.zeros(0) if status is None else status * problem.weights
             self._loss = *loss_arguments(problem), events
@@ -59,13 +63,14 @@ class CompiledPath:
         shape, tolerance = self._penalty.shape, self._tolerance
         path = starts, weights, lambdas, self._P, shape.convex
         if problem.family.is_least_squares:
+            if self._row_space and (done := self._row_space.extend(design, weights, lambdas, values, done)) == len(lambdas):
+                return done
             # A copy, for the kernel would be compiled again for a read-only array.
             weighted_y, row_weights = problem.y * problem.weights, problem.weights.copy()
             end = least_squares_path(rows, weighted_y, row_weights, *path, tolerance, values, done)
         else:
-            loss, lasso = (*self._loss, NOT_RESCALED if squares is None else squares), LASSO.affine_pieces
-            assert lasso is not None
-            end = likelihood_path(rows, *loss, *path, shape.jumps, lasso, tolerance, values, done)
+            loss = *self._loss, NOT_RESCALED if squares is None else squares
+            end = likelihood_path(rows, *loss, *path, shape.jumps, LASSO_PIECES, tolerance, values, done)
         if self._P.ndim == 3 or end == done:
             return end
         return done + self._agreeing(design, lambdas[done:end, None] * weights, values[done:end])

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.linear_algebra import subtract_row
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 
 Single = NDArray[np.float32]
 
@@ -60,9 +59,7 @@ def subtract(target: NDArray[Any], factors: NDArray[Any], rows: NDArray[Any]) ->
         j = 4 * quarter
         f0, f1, f2, f3 = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
         if f0 or f1 or f2 or f3:
-            r0, r1, r2, r3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
-            for i in range(len(target)):
-                target[i] -= (f0 * r0[i] + f1 * r1[i]) + (f2 * r2[i] + f3 * r3[i])
+            add_multiples(target, (-f0, -f1, -f2, -f3), (rows[j], rows[j + 1], rows[j + 2], rows[j + 3]))
     for j in range(len(rows) - len(rows) % 4, len(rows)):
         if factors[j]:
-            subtract_row(target, factors[j], rows[j])
+            add_multiples(target, (-factors[j],), (rows[j],))
