@@ -11,9 +11,9 @@ from workbench_plugins.blocks.steps import Design
 CROWDED = 1.0
 """From this many selected columns for each row, sweeps converge too slowly."""
 FEWEST_COLUMNS = 64
-MOST_ROWS = 400
+MOST_ROWS = 320
 """Beyond this, keeping the inverse costs more than the sweeps that it saves."""
-STEPS_PER_INVERSE = 20
+STEPS_PER_INVERSE = 40
 LARGEST_STEP = 0.7
 """From one lambda to the next. Newton's method needs a start that is close."""
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 import workbench as wb
 
+LANES = 4
+
 
 @wb.kernel
 def block_grams(Z: wb.FloatArray, weights: wb.FloatArray, sizes: wb.IntArray, out: wb.FloatArray) -> None:
@@ -96,23 +98,31 @@ def gradient_lengths(
 
     A gradient is in error by at most its row's margin, and is multiplied by its column's ``rescale``.
     """
-    count = len(neg_gradients)
-    entries, squares = np.zeros(count), np.zeros(count)
+    count, widest = len(neg_gradients), 0
     for block in range(len(starts) - 1):
-        first, size = starts[block], starts[block + 1] - starts[block]
-        reach = 0.0
-        for a in range(size):
-            for b in range(size):
-                column = columns[first + b]
-                factor = matrices[offsets[block] + a * size + b] * rescale[column]
-                if factor:
-                    reach += factor * factor
-                    for row in range(count):
-                        entries[row] += factor * neg_gradients[row, column]
+        widest = max(widest, starts[block + 1] - starts[block])
+    # A block's gradients are gathered once, so that the arithmetic runs along the lambdas.
+    width = np.uintp(-(-count // LANES) * LANES)
+    gathered, squares = np.zeros((widest, np.intp(width))), np.zeros(width)
+    for block in range(len(starts) - 1):
+        first, size, reach = starts[block], starts[block + 1] - starts[block], 0.0
+        matrix, own = matrices[offsets[block] :], columns[first:]
+        for b in range(size):
+            column = np.uintp(own[b])
             for row in range(count):
-                squares[row] += entries[row] * entries[row]
-                entries[row] = 0.0
-        reach = math.sqrt(reach * size)
+                gathered[b, row] = neg_gradients[row, column] * rescale[column]
+            for a in range(size):
+                reach += (matrix[np.uintp(a * size + b)] * rescale[column]) ** 2
+        for row in range(0, count, LANES):
+            s0 = s1 = s2 = s3 = 0.0
+            for a in range(size):
+                e0 = e1 = e2 = e3 = 0.0
+                for b in range(size):
+                    factor, four = matrix[np.uintp(a * size + b)], gathered[b, row:]
+                    e0, e1 = e0 + factor * four[0], e1 + factor * four[1]
+                    e2, e3 = e2 + factor * four[2], e3 + factor * four[3]
+                s0, s1, s2, s3 = s0 + e0 * e0, s1 + e1 * e1, s2 + e2 * e2, s3 + e3 * e3
+            squares[row], squares[row + 1], squares[row + 2], squares[row + 3] = s0, s1, s2, s3
+        reach, leader = math.sqrt(reach * size), np.uintp(own[0])
         for row in range(count):
-            neg_gradients[row, columns[first]] = math.sqrt(squares[row]) + reach * margins[row]
-            squares[row] = 0.0
+            neg_gradients[row, leader] = math.sqrt(squares[row]) + reach * margins[row]
