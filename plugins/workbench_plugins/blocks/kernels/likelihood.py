@@ -22,10 +22,11 @@ from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, SMOOTH_ST
 from workbench_plugins.solvers.kernels.rescaled import COX_STEPS, REACH
 
 MOST_STEPS, MOST_TRIALS = 1000, 30
-REDUCTION = 0.003
-"""By how much a step's sweeps reduce the model's violation. The model is seldom truer than that."""
+REDUCTION, COSTLY_REDUCTION = 0.003, 0.02
+"""Of the model's violation, by a step's sweeps: with a Gram matrix, and without. The model is seldom truer."""
 PLACES_PER_STEP = 16
 """A Gram matrix costs a step for this many of its rows."""
+LEAST_DAMPING = 1e-5
 DRIFT = 0.3
 """The Hessian is renewed once the rows' curvatures have changed by this share of their sum."""
 COEFS, NEG_GRADIENT, V, SLOPES = range(4)
@@ -71,15 +72,17 @@ def _evaluate(
 
 @wb.subroutine
 def _take_hessian(
-    hessian: Hessian, weights: wb.FloatArray, events: wb.FloatArray, point: wb.FloatArray
+    hessian: Hessian, weights: wb.FloatArray, events: wb.FloatArray, point: wb.FloatArray, damping: float
 ) -> None:
-    """Cox's is a sum of covariances within nested risk sets.
+    """``damping`` is added to each row's curvature.
+
+    Cox's Hessian is a sum of covariances within nested risk sets.
 
     Welford's recurrence makes each of those a sum of squares about running means, so that one root serves
     them all. With Efron's ties it is only close.
     """
     for i in range(len(weights)):
-        hessian.scale[i] = math.sqrt(point[CURVATURE, i])
+        hessian.scale[i] = math.sqrt(point[CURVATURE, i] + damping * weights[i])
     top, total = -math.inf, 0.0
     for at, i in enumerate(hessian.order):
         eta, expected = point[ETA, i], max(events[i] - point[RESIDUAL, i], 0.0)
@@ -87,7 +90,7 @@ def _take_hessian(
         ratio, rises = math.exp(-abs(eta - top)), eta > top
         before, risk = (total * ratio, weights[i]) if rises else (total, weights[i] * ratio)
         top, total = max(top, eta), before + risk
-        hessian.shares[at], hessian.scale[at] = risk / total, math.sqrt(expected * before / total)
+        hessian.shares[at], hessian.scale[at] = risk / total, math.sqrt(expected * before / total + damping * weights[i])
 
 
 @wb.subroutine
@@ -243,7 +246,7 @@ def likelihood_path(
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.
-    staleness, known = math.inf, done - done
+    staleness, damping, known = math.inf, 0.0, done - done
 
     for row in range(len(lambdas)):
         for block in range(len(weights)):
@@ -259,9 +262,10 @@ def likelihood_path(
             if offering and not (jumps and _offer_jump(blocks, fit, offered, tolerance)):
                 break
             places = model.starts[model.counts[MEMBERS]]
-            price = 1 + places / PLACES_PER_STEP if places <= len(model.gram) else 1
+            has_gram = places <= len(model.gram)
+            price, reduction = (1 + places / PLACES_PER_STEP, REDUCTION) if has_gram else (1.0, COSTLY_REDUCTION)
             if staleness == math.inf or (steps == 0 and staleness > price):
-                _take_hessian(hessian, row_weights, events, point)
+                _take_hessian(hessian, row_weights, events, point, damping)
                 assign(at_hessian, point[CURVATURE])
                 drop_members(model)
                 staleness, remembered = 0.0, 0
@@ -272,11 +276,11 @@ def likelihood_path(
                 _set_slopes(blocks, guess, target)
                 origin = guess
             if convex:
-                minimise(hessian, model, work, lams, P, convex, origin, target, tolerance / 2, REDUCTION)
+                minimise(hessian, model, work, lams, P, convex, origin, target, tolerance / 2, reduction)
             else:
                 slopes = origin[SLOPES, : len(lams)]
                 minimise(
-                    hessian, model, work, slopes, lasso, not convex, origin, target, tolerance / 2, REDUCTION
+                    hessian, model, work, slopes, lasso, not convex, origin, target, tolerance / 2, reduction
                 )
             steps += 1
 
@@ -300,7 +304,12 @@ def likelihood_path(
 
             share = _search(loss, cox, blocks, fit, point, step, first, trial, moved)
             if not share:
-                break
+                # The Hessian is too near singular for its precision.
+                damping, staleness = max(100 * damping, LEAST_DAMPING), math.inf
+                if damping > 1:
+                    break
+                continue
+            damping /= 4
             short = share == 1 and not guessing and _gain(starts, trial, step, -1.0) > first / 2
             stretch = 2 * stretch if short else 1.0
             fit, trial, point, moved = trial, fit, moved, point

@@ -44,7 +44,7 @@ class Model(NamedTuple):
     roots: Single
     gram: Single  # in use while it has room for all members
     starts: wb.IntArray
-    bounds: wb.FloatArray  # on the curvature within each member
+    curvatures: wb.FloatArray  # what a sweep takes for that within each member
     lams: wb.FloatArray
     neg_gradient: wb.FloatArray  # at the origin
     coefs: wb.FloatArray
@@ -85,25 +85,26 @@ def new_model(rows: wb.FloatArray, starts: wb.IntArray, order: wb.IntArray) -> t
 
 
 @wb.subroutine
-def curvature_bound(roots: Single, sums: wb.FloatArray) -> float:
-    """Gershgorin's bound on the largest eigenvalue of their Gram matrix."""
-    bound = SMALLEST_CURVATURE
+def _largest_curvature(roots: Single, sums: wb.FloatArray) -> tuple[float, float]:
+    """Bounds on the largest eigenvalue of their Gram matrix: its largest diagonal entry, and Gershgorin's."""
+    lower = upper = SMALLEST_CURVATURE
     for a in range(len(roots) - 1, -1, -1):
         sums[a] = 0.0
         for b in range(a, len(roots)):
             entry = abs(dots((roots[a],), roots[b])[0])
             sums[a] += entry
             sums[b] += entry if b > a else 0.0
+            lower = max(lower, entry)
     for a in range(len(roots)):
-        bound = max(bound, sums[a])
-    return bound
+        upper = max(upper, sums[a])
+    return lower, upper
 
 
 @wb.kernel
 def curvature_bounds(roots: Single, starts: wb.IntArray) -> wb.FloatArray:
     bounds, sums = np.empty(len(starts) - 1), np.empty(len(roots))
     for block in range(len(bounds)):
-        bounds[block] = curvature_bound(roots[starts[block] : starts[block + 1]], sums)
+        bounds[block] = _largest_curvature(roots[starts[block] : starts[block + 1]], sums)[1]
     return bounds
 
 
@@ -148,7 +149,9 @@ def add_members(
                 products(roots[: place + 1], roots[place], gram[place])
                 for other in range(place):
                     gram[other, place] = gram[place, other]
-        model.bounds[member] = curvature_bound(roots[old:new], model.coefs)
+        lower, upper = _largest_curvature(roots[old:new], model.coefs)
+        # An update still descends if it takes more than half of the largest curvature.
+        model.curvatures[member] = max(lower, 0.6 * upper)
         model.counts[MEMBERS] += 1
 
 

@@ -54,27 +54,27 @@ def _sweep(
     model: Model, P: wb.FloatArray, change: Single, step: Single, targets: wb.FloatArray, margin: float
 ) -> float:
     """Update each member in turn, and return the largest gradient that moved one."""
-    roots, gram, starts, bounds, lams, neg_gradient, coefs, counts = model
+    roots, gram, starts, curvatures, lams, neg_gradient, coefs, counts = model
     count, earlier, largest = starts[counts[MEMBERS]], starts[0], 0.0
     has_gram = count <= len(gram)
     added = change if has_gram else step
     for member in range(counts[MEMBERS]):
-        first, end, bound = starts[member], starts[member + 1], bounds[member]
+        first, end, curvature = starts[member], starts[member + 1], curvatures[member]
         if not has_gram:
             _next_products(roots, change, step, earlier, first, end)
         size = old = moved = 0.0
         for j in range(np.uintp(first), np.uintp(end)):
-            targets[j] = added[j] + (neg_gradient[j] + bound * coefs[j])
+            targets[j] = added[j] + (neg_gradient[j] + curvature * coefs[j])
             size += targets[j] * targets[j]
             old += coefs[j] * coefs[j]
-        factor = shrinkage(P, lams[member], bound, math.sqrt(size), old, margin)
+        factor = shrinkage(P, lams[member], curvature, math.sqrt(size), old, margin)
         for j in range(np.uintp(first), np.uintp(end)):
             move = factor * targets[j] - coefs[j]
             coefs[j], step[j] = factor * targets[j], move
             moved += move * move
         if has_gram and moved:
             subtract(change, step[first:end], gram[first:end])
-        earlier, largest = first, max(largest, moved * bound * bound)
+        earlier, largest = first, max(largest, moved * curvature * curvature)
     if not has_gram:
         subtract(change, step[earlier:count], roots[earlier:count])
     return math.sqrt(largest)
