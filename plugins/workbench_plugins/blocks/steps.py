@@ -1,6 +1,7 @@
 """The fit at one lambda, for any loss and penalty: each step is kept only if it is progress."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,9 @@ class Steps:
         self.penalised = lams > 0
 
     def solve(self, coefs: wb.FloatArray) -> Point:
+        """A stationary point, or else the nearest to that of those met."""
         point, supports = self._at(coefs), set()
+        nearest = point
         for _ in range(MOST_STEPS):
             moved = None
             if not point.violation <= self.tolerance:
@@ -97,7 +100,8 @@ class Steps:
             if moved is None:
                 break
             point = moved
-        return point
+            nearest = min(point, nearest, key=attrgetter("violation"))
+        return point if point.violation <= self.tolerance else nearest
 
     def _improve(self, point: Point) -> Point | None:
         """The cheapest step first, and dearer ones while the violation has not fallen enough."""
