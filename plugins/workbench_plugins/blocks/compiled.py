@@ -63,7 +63,9 @@ class CompiledPath:
         shape, tolerance = self._penalty.shape, self._tolerance
         path = starts, weights, lambdas, self._P, shape.convex
         if problem.family.is_least_squares:
-            if self._row_space and (done := self._row_space.extend(design, weights, lambdas, values, done)) == len(lambdas):
+            if self._row_space:
+                done = self._row_space.extend(design, weights, lambdas, values, done)
+            if done == len(lambdas):
                 return done
             # A copy, for the kernel would be compiled again for a read-only array.
             weighted_y, row_weights = problem.y * problem.weights, problem.weights.copy()

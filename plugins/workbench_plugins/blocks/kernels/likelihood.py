@@ -21,7 +21,7 @@ from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, SMOOTH_STEPS
 from workbench_plugins.solvers.kernels.rescaled import COX_STEPS, REACH
 
-MOST_STEPS, MOST_TRIALS = 1000, 30
+MOST_STEPS, MOST_TRIALS = 2000, 30
 REDUCTION, COSTLY_REDUCTION = 0.003, 0.02
 """Of the model's violation, by a step's sweeps: with a Gram matrix, and without. The model is seldom truer."""
 PLACES_PER_STEP = 16
@@ -90,7 +90,10 @@ def _take_hessian(
         ratio, rises = math.exp(-abs(eta - top)), eta > top
         before, risk = (total * ratio, weights[i]) if rises else (total, weights[i] * ratio)
         top, total = max(top, eta), before + risk
-        hessian.shares[at], hessian.scale[at] = risk / total, math.sqrt(expected * before / total + damping * weights[i])
+        hessian.shares[at], hessian.scale[at] = (
+            risk / total,
+            math.sqrt(expected * before / total + damping * weights[i]),
+        )
 
 
 @wb.subroutine
@@ -125,8 +128,8 @@ def _same_blocks(starts: wb.IntArray, coefs: wb.FloatArray, target: wb.FloatArra
 
 
 @wb.subroutine
-def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> None:
-    """Shorten the step to where the first block reaches zero."""
+def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> bool:
+    """Shorten the step to where the first block reaches zero, and say whether one does."""
     starts, share, blocker = blocks.starts, 1.0, -1
     for block in range(len(blocks.lams)):
         first, end = starts[block], starts[block + 1]
@@ -135,6 +138,7 @@ def _stop_at_zero(blocks: Blocks, coefs: wb.FloatArray, step: wb.FloatArray) -> 
             share, blocker = squares / inward, block
     for j in range(len(step) if blocker >= 0 else 0):
         step[j] = -coefs[j] if starts[blocker] <= j < starts[blocker + 1] else share * step[j]
+    return blocker >= 0
 
 
 @wb.subroutine
@@ -263,7 +267,9 @@ def likelihood_path(
                 break
             places = model.starts[model.counts[MEMBERS]]
             has_gram = places <= len(model.gram)
-            price, reduction = (1 + places / PLACES_PER_STEP, REDUCTION) if has_gram else (1.0, COSTLY_REDUCTION)
+            price, reduction = (
+                (1 + places / PLACES_PER_STEP, REDUCTION) if has_gram else (1.0, COSTLY_REDUCTION)
+            )
             if staleness == math.inf or (steps == 0 and staleness > price):
                 _take_hessian(hessian, row_weights, events, point, damping)
                 assign(at_hessian, point[CURVATURE])
@@ -292,8 +298,10 @@ def likelihood_path(
                 remembered = accelerate(target, step, scale, memory, remembered)
                 for j in range(count):
                     target[j] -= fit[COEFS, j]
-                # Acceleration also leads back to unstable fits. Plain steps leave those, and need stretching.
+                # Acceleration also leads back to unstable fits, or to a zero that a block is leaving.
+                # Plain steps go on from those, and need stretching.
                 forward = remembered > 1 and _gain(starts, fit, target, 1.0) > 0
+                forward = forward and not _stop_at_zero(blocks, fit[COEFS], target)
                 for j in range(count):
                     step[j] = target[j] if forward else stretch * step[j]
                 _stop_at_zero(blocks, fit[COEFS], step)
@@ -316,11 +324,8 @@ def likelihood_path(
             before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
             staleness += 1.0 if steps > 2 else 0.01
             slow = convex and worst > before / 2 and not guessing
-            if (
-                slow
-                or _has_drifted(at_hessian, point[CURVATURE])
-                or (cox is not None and staleness > COX_STEPS)
-            ):
+            old = staleness > (max(price, SMOOTH_STEPS) if cox is None else COX_STEPS)
+            if slow or old or _has_drifted(at_hessian, point[CURVATURE]):
                 staleness = math.inf
         assign(values[row], fit[COEFS])
         if row >= done and not worst <= tolerance:

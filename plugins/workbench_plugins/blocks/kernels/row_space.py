@@ -128,7 +128,9 @@ def row_space_path(
                 bounds[block] = gradient = length(coefs, starts[block], starts[block + 1])
                 sizes[block] = max(sizes[block], 0.0)
                 worst = max(worst, abs(gradient - level) if sizes[block] else gradient - level)
-                if not (selected[block] or leaving) and (sizes[block] > 0 or gradient > level + tolerance / 4):
+                if not (selected[block] or leaving) and (
+                    sizes[block] > 0 or gradient > level + tolerance / 4
+                ):
                     for i in range(n):
                         right[i] = 0.0
                     for j in range(len(own)):

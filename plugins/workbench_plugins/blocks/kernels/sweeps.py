@@ -19,7 +19,6 @@ from workbench_plugins.blocks.kernels.model import (
     Work,
     add_members,
 )
-from workbench_plugins.blocks.kernels.one_pass import subtract_then_dots
 from workbench_plugins.blocks.kernels.penalty import shrinkage
 from workbench_plugins.blocks.kernels.vectors import Single, padded, products, subtract
 
@@ -29,54 +28,32 @@ TRUSTED_SWEEPS = 40
 """Up to here, extrapolations of a large convex problem are taken without a look at the objective."""
 
 
-@wb.inlined
-def _next_products(roots: Single, change: Single, step: Single, earlier: int, first: int, end: int) -> None:
-    """Apply the steps at the places ``earlier:first``, and put the products for ``first:end`` in ``step``."""
-    if first - earlier < 3 or end - first < 3:
-        subtract(change, step[earlier:first], roots[earlier:first])
-        products(roots[first:end], change, step[first:end])
-        return
-    if first - earlier > 4:
-        subtract(change, step[earlier : first - 4], roots[earlier : first - 4])
-    # In a block of three, one row stands in for the fourth.
-    a, b, c, d = np.uintp(max(first - 4, earlier)), np.uintp(first - 3), np.uintp(first - 2), np.uintp(first - 1)
-    e, f, g, h = np.uintp(first), np.uintp(first + 1), np.uintp(first + 2), np.uintp(min(first + 3, end - 1))
-    factors = step[a] if a < b else np.float32(0), step[b], step[c], step[d]
-    step[e], step[f], step[g], step[h] = subtract_then_dots(
-        change, factors, (roots[a], roots[b], roots[c], roots[d]), (roots[e], roots[f], roots[g], roots[h])
-    )
-    if end - first > 4:
-        products(roots[first + 4 : end], change, step[first + 4 : end])
-
-
 @wb.subroutine
 def _sweep(
     model: Model, P: wb.FloatArray, change: Single, step: Single, targets: wb.FloatArray, margin: float
 ) -> float:
     """Update each member in turn, and return the largest gradient that moved one."""
     roots, gram, starts, curvatures, lams, neg_gradient, coefs, counts = model
-    count, earlier, largest = starts[counts[MEMBERS]], starts[0], 0.0
-    has_gram = count <= len(gram)
+    has_gram, largest = starts[counts[MEMBERS]] <= len(gram), 0.0
+    matrix = gram if has_gram else roots
     added = change if has_gram else step
     for member in range(counts[MEMBERS]):
-        first, end, curvature = starts[member], starts[member + 1], curvatures[member]
+        first, end, curvature = np.uintp(starts[member]), np.uintp(starts[member + 1]), curvatures[member]
+        rows, own = matrix[first:end], step[first:end]
         if not has_gram:
-            _next_products(roots, change, step, earlier, first, end)
+            products(rows, change, own)
         size = old = moved = 0.0
-        for j in range(np.uintp(first), np.uintp(end)):
+        for j in range(first, end):
             targets[j] = added[j] + (neg_gradient[j] + curvature * coefs[j])
             size += targets[j] * targets[j]
             old += coefs[j] * coefs[j]
         factor = shrinkage(P, lams[member], curvature, math.sqrt(size), old, margin)
-        for j in range(np.uintp(first), np.uintp(end)):
+        for j in range(first, end):
             move = factor * targets[j] - coefs[j]
             coefs[j], step[j] = factor * targets[j], move
             moved += move * move
-        if has_gram and moved:
-            subtract(change, step[first:end], gram[first:end])
-        earlier, largest = first, max(largest, moved * curvature * curvature)
-    if not has_gram:
-        subtract(change, step[earlier:count], roots[earlier:count])
+        subtract(change, own, rows)
+        largest = max(largest, moved * curvature * curvature)
     return math.sqrt(largest)
 
 
