@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast
-from workbench_plugins.solvers.working_set import WorkingSet
+from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet
 
 SINGLE_EPSILON = 2.0**-24
 # A column joins in advance when its gradient is forecast to come this close to entering.
@@ -20,7 +20,8 @@ NEAR_ENTRY = 0.98
 BATCH, LONG_BATCH = 8, 16
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100
-FEWEST_ADMITTED = 48
+# A likelihood's lambdas cost more to solve again, so it takes more columns that may not be needed.
+FEWEST_ADMITTED, FEWEST_FOR_LIKELIHOOD = 48, 96
 
 
 def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
@@ -42,6 +43,9 @@ class ScreenedPath:
     def __init__(self, working: WorkingSet, task: wb.Task, penalty: wb.Penalty) -> None:
         problem = task.problem
         self.working, self.task, self.levels = working, task, entry_levels(penalty, task)
+        # The local minimum of a penalty that is not convex may depend on the set, which is then kept small.
+        generous = isinstance(working, NewtonSet) and penalty.shape.convex
+        self._fewest = FEWEST_FOR_LIKELIHOOD if generous else FEWEST_ADMITTED
         self.accepted: list[wb.Solution] = []
         self.done, self.end = 0, min(LONG_BATCH, len(self.levels))
         working.admit((task.weights == 0).nonzero()[0])
@@ -56,7 +60,7 @@ class ScreenedPath:
         """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
-        most = max(FEWEST_ADMITTED, int(np.count_nonzero(working.coefs)) // 2)
+        most = max(self._fewest, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
             strength = np.abs(self._neg_gradient[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._priority[columns]))[:most]])
