@@ -36,7 +36,7 @@ class Inverse(NamedTuple):
 @wb.subroutine
 def _add_outer(K: Single, v: Single, factor: float) -> None:
     for i in range(len(v)):
-        add_multiples(K[i, : len(v)], (np.float32(factor * v[i]),), (v,))
+        add_multiples(K[i, : len(v)], (np.float32(factor * v[i]),), (v,))  # type: ignore[arg-type]
 
 
 @wb.subroutine
