@@ -33,27 +33,27 @@ def _sweep(
     model: Model, P: wb.FloatArray, change: Single, step: Single, targets: wb.FloatArray, margin: float
 ) -> float:
     """Update each member in turn, and return the largest gradient that moved one."""
-    roots, gram, starts, bounds, lams, neg_gradient, coefs, counts = model
+    roots, gram, starts, curvatures, lams, neg_gradient, coefs, counts = model
     has_gram, largest = starts[counts[MEMBERS]] <= len(gram), 0.0
     matrix = gram if has_gram else roots
     added = change if has_gram else step
     for member in range(counts[MEMBERS]):
-        first, end, bound = np.uintp(starts[member]), np.uintp(starts[member + 1]), bounds[member]
+        first, end, curvature = np.uintp(starts[member]), np.uintp(starts[member + 1]), curvatures[member]
         rows, own = matrix[first:end], step[first:end]
         if not has_gram:
             products(rows, change, own)
         size = old = moved = 0.0
         for j in range(first, end):
-            targets[j] = added[j] + (neg_gradient[j] + bound * coefs[j])
+            targets[j] = added[j] + (neg_gradient[j] + curvature * coefs[j])
             size += targets[j] * targets[j]
             old += coefs[j] * coefs[j]
-        factor = shrinkage(P, lams[member], bound, math.sqrt(size), old, margin)
+        factor = shrinkage(P, lams[member], curvature, math.sqrt(size), old, margin)
         for j in range(first, end):
             move = factor * targets[j] - coefs[j]
             coefs[j], step[j] = factor * targets[j], move
             moved += move * move
         subtract(change, own, rows)
-        largest = max(largest, moved * bound * bound)
+        largest = max(largest, moved * curvature * curvature)
     return math.sqrt(largest)
 
 
