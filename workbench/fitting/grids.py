@@ -65,14 +65,18 @@ def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     curvature = _null_curvature(task)[live]
     octaves = np.floor(np.log2(curvature) + 1e-6)
     top = 0.0
-    for octave in np.unique(octaves):
+    for octave in set(octaves.tolist()):
         alike = live[octaves == octave]
-        lambdas, levels = penalty.entry_levels(2.0**octave)
-        if levels[-1] < share * gradient_size[alike].max():
-            raise ContractError(f"penalty {penalty.name!r}: no lambda gives the empty model")
-        needed = np.exp(np.interp(np.log(share * gradient_size[alike]), np.log(levels), np.log(lambdas)))
-        top = max(top, float((needed / weights[alike]).max()))
+        lambdas, levels = penalty.derived(_log_entry_levels, 2.0**octave)
+        needed = np.interp(np.log(share * gradient_size[alike]), levels, lambdas, right=np.inf)
+        top = max(top, largest(np.exp(needed) / weights[alike]))
+    if top == np.inf:
+        raise ContractError(f"penalty {penalty.name!r}: no lambda gives the empty model")
     return top
+
+
+def _log_entry_levels(penalty: Penalty, curvature: float) -> FloatArray:
+    return np.log(penalty.entry_levels(curvature))
 
 
 def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
@@ -115,7 +119,7 @@ def _largest_step(penalty: Penalty, lam: float) -> float:
     """The gradient at which a coefficient jumps falls more slowly than lambda, which can step further."""
     if not (penalty.shape.jumps and lam):
         return LARGEST_STEP
-    lambdas, levels = np.log(penalty.entry_levels())
+    lambdas, levels = penalty.derived(_log_entry_levels, 1.0)
     span = math.log(1000)
     lower = np.interp(np.interp(math.log(lam), lambdas, levels) - span, levels, lambdas)
     return float(LARGEST_STEP ** min(max((math.log(lam) - lower) / span, 1), 2))

@@ -12,6 +12,7 @@ from workbench.contracts.method import Method, Tuner
 from workbench.contracts.solver import Solver
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
+from workbench.registry.catalog import catalog
 from workbench.registry.kinds import parameters_of
 from workbench.specs.building import Builder
 from workbench.specs.describing import identity
@@ -79,7 +80,10 @@ def _nothing_to_tune(method: Method) -> str:
 
 
 def _built(kind: type[C], name: str) -> C:
-    component = Builder().build(kind, name)
+    known, key = catalog().resolved, (kind.kind, name, "as written")
+    if key not in known:
+        known[key] = Builder().build(kind, name)
+    component = known[key]
     assert isinstance(component, kind)
     return component
 

@@ -11,7 +11,7 @@ from workbench_plugins.solvers.gram import has_gram, solve_on_grams
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.table_dual import table_dual_path
-from workbench_plugins.solvers.tabulation import Form, disagreement, tabulate
+from workbench_plugins.solvers.tabulation import Form, disagreeing, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, working_set
 
 NO_SCREENING_UP_TO = 128
@@ -107,8 +107,7 @@ def _finished(penalty: wb.Penalty, form: Form, task: wb.Task, solution: wb.Solut
     if not ((tabulated or task.by_curvature) and _suits_kernels(penalty, form, task)):
         return solution
     if tabulated:
-        agrees = disagreement(penalty, form.pieces, task, solution) <= wb.TOLERANCE / 20
-        solution = solution._replace(converged=solution.converged & agrees)
+        solution.converged[disagreeing(penalty, form.pieces, task, solution)] = False
     return solution if solution.converged.all() else finish(penalty, task, solution)
 
 

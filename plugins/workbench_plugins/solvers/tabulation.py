@@ -27,21 +27,19 @@ class Form(NamedTuple):
     """Whether the derivative is."""
 
 
-def disagreement(
+@np.errstate(all="ignore")
+def disagreeing(
     penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solution: wb.Solution
-) -> wb.FloatArray:
-    """For each lambda, how much the formula itself could add to the stationarity error found on its table."""
-    weights = task.weights[solution.columns]
-    rows, columns = ((solution.values != 0) & (weights * task.lambdas[:, None] > 0)).nonzero()
+) -> wb.IntArray:
+    """The fits whose stationarity on the table might not hold on the formula itself."""
+    problem, lambdas, weights = task
     values = solution.values * wb.curvatures(task, solution) if task.by_curvature else solution.values
-    sizes, lambdas = np.abs(values[rows, columns]), task.lambdas[rows] * weights[columns]
-    with np.errstate(all="ignore"):
-        errors = np.abs(
-            penalty.derivative(sizes, lambdas) - layout.tabulated_derivatives(table, sizes, lambdas)
-        )
-    worst = np.zeros(len(task.lambdas))
-    np.maximum.at(worst, rows, errors * task.problem.strictness[solution.columns][columns])
-    return worst / task.problem.gradient_scale
+    cells = values.ravel().nonzero()[0]
+    sizes, lams = np.abs(values.take(cells)), (lambdas[:, None] * weights[solution.columns]).take(cells)
+    errors = np.abs(penalty.derivative(sizes, lams) - layout.tabulated_derivatives(table, sizes, lams))
+    allowed = wb.TOLERANCE / 20 * problem.gradient_scale / problem.strictness[solution.columns]
+    rows, columns = np.divmod(cells, max(values.shape[1], 1))
+    return rows[~(errors <= allowed.take(columns)) & (lams > 0)]
 
 
 @np.errstate(all="ignore")
@@ -68,8 +66,12 @@ def tabulate(penalty: wb.Penalty) -> Form | str:
     lower, upper = (radius * (coefs @ (side**POWERS / (POWERS + 1))) for side in (-1.0, 1.0))
     start = np.diff(penalty.value(np.array([0.0, layout.SMALLEST]), 1.0))[0]
     rows[final, layout.VALUE] = start + np.r_[0, (lower + upper)[:-1].cumsum()] + lower
-    rows[0, :3] = *exponents, float(penalty.slope_at_zero(1.0)) * penalty.shape.sparse
-    return Form(rows, bool(steps.min() > -1e-5))
+    continuous, shape = bool(steps.min() > -1e-5), penalty.shape
+    # Nearer to zero the slopes are rounding errors. The factor allows for what lies between the centres.
+    slopes = (coefs[:, 1] / radius)[radius > 1e-11]
+    steepest = 1.5 * min(slopes.min(), 0) if continuous and shape.finite_slope else -np.inf
+    rows[0, :4] = *exponents, float(penalty.slope_at_zero(1.0)) * shape.sparse, steepest
+    return Form(rows, continuous)
 
 
 def _exponents(penalty: wb.Penalty) -> tuple[float, float] | None:

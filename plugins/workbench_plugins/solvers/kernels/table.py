@@ -1,7 +1,8 @@
 """Reading a tabulated penalty, whose derivative is ``lam^a f(t / lam^b)``.
 
-Row 0 of the table holds a, b and f at zero. Each other row covers an interval of f's argument with a
-polynomial, or names the rows of its two halves. The leading bits of the argument give the first row to read.
+Row 0 of the table holds a, b, f at zero, and a lower bound on f's slope. Each other row covers an interval of
+f's argument with a polynomial, or names the rows of its two halves. The leading bits of the argument give the
+first row to read.
 """
 
 import math
@@ -101,11 +102,16 @@ def local_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
 
 @wb.subroutine
 def best_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
-    """The global minimum of the same; ``now`` unless clearly worse. A table has at most two local ones."""
+    """The better of at most two local minima of the same; the stationary ``now`` unless it is worse."""
     if neg_gradient == 0:
         return 0.0
+    if curvature * _power(lam, T[0, 1]) + _power(lam, T[0, 0]) * T[0, 3] > 0:
+        # The sum is convex, so a stationary point is the minimum.
+        return now
     best, lowest = now, -1e-12 * neg_gradient * neg_gradient / curvature
-    for start in (neg_gradient, neg_gradient - slope_at_zero(T, lam)):
+    # With an infinite slope at zero, the only other minimum is there.
+    highest = 0.0 if now and T[0, 2] == math.inf else neg_gradient
+    for start in (highest, neg_gradient - slope_at_zero(T, lam)):
         t = local_size(T, lam, curvature, neg_gradient, start / curvature) if start > 0 else 0.0
         if abs(t - now) > 1e-4 * now:
             change = (t - now) * (curvature * (t + now) / 2 - neg_gradient) + value_between(T, lam, now, t)

@@ -18,11 +18,12 @@ from workbench_plugins.solvers.kernels.table import (
     local_size,
     slope_at_zero,
     value_at,
-    value_between,
 )
 
 LONGEST = 16.0
 """A step's length, where the objective curves little or downward."""
+SHORT = 1e-3
+"""A step, relative to each coefficient."""
 LEAST_PIVOT = 1e-7
 FREE_STEPS = 3
 """Even a new factor takes about as many."""
@@ -116,9 +117,10 @@ def _step(
     if not gain > 0:
         return 0.0
     length = planned = gain / max(loss_curvature + penalty_curvature, gain / LONGEST)
-    blocker = -1
+    blocker, is_short = -1, True
     for at in range(size):
         j = s.order[at]
+        is_short &= abs(length * direction[at]) < SHORT * abs(b[j])
         if w[j] * T[0, 2] > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
             length, blocker = -b[j] / direction[at], at
     for _ in range(30):
@@ -126,7 +128,8 @@ def _step(
         for at in range(size):
             j = s.order[at]
             s.spare[at] = 0.0 if at == blocker else b[j] + length * direction[at]
-            change += value_at(T, lam * w[j], abs(s.spare[at]))
+            # Over a short step the quadratic model holds, and it descends.
+            change += -math.inf if is_short else value_at(T, lam * w[j], abs(s.spare[at]))
         if change <= 1e-14 * penalty:
             for at in range(size):
                 b[s.order[at]] = s.spare[at]
@@ -254,7 +257,8 @@ def table_path(
             change = 0.0
             for j in range(m):
                 if b[j] != 0:
-                    change += value_between(T, lam * weights[j], abs(b[j]), abs(guess[j]))
+                    slope = expansion(T, lam * weights[j], abs(b[j] + guess[j]) / 2)[1]
+                    change += slope * (abs(guess[j]) - abs(b[j]))
                     change -= (guess[j] - b[j]) * (g[j] + guess_gradient[j]) / 2
             if change < 0:
                 for j in range(m):
