@@ -81,6 +81,9 @@ def _enlarged(array: wb.FloatArray, shape: tuple[int, ...], used: tuple[int, ...
 class WorkingSet(ABC):
     """Solves a penalised problem on a growing set of columns, each time from the last solution."""
 
+    growth = 2.5
+    """Room for this many times the columns is made at once."""
+
     def __init__(self, problem: wb.Problem, pieces: wb.FloatArray) -> None:
         self.problem, self.pieces = problem, pieces
         self.tolerance = wb.TOLERANCE * problem.gradient_scale
@@ -96,7 +99,7 @@ class WorkingSet(ABC):
         """Add columns of the problem, or ``cells`` in their place, at zero."""
         old, new = len(self.columns) + 1, len(self.columns) + len(columns) + 1
         if new > len(self.rows):
-            capacity = min(max(5 * new // 2, 384) + 8, self.problem.p + 1)
+            capacity = min(max(int(self.growth * new), 384) + 8, self.problem.p + 1)
             self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
         # A few columns at a time, or tall data would be held twice over.
         step = max(CELLS_AT_ONCE // self.problem.n, FEWEST_AT_ONCE)
@@ -203,6 +206,8 @@ class GramSet(WorkingSet):
 
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
+
+    growth = 1.25
 
     def __init__(
         self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False
