@@ -131,3 +131,12 @@ def test_a_grid_may_have_tiny_and_huge_steps(p, family):
     lambdas += [0.009 - 1e-13, 0.009 - 2e-13, 0.008, 0.003]
     path = wb.path(X, y, "group_lasso", blocks=blocks, family=family, lambdas=lambdas)
     assert largest_violation(X, y, path, "lasso", blocks, family) <= 1e-7
+
+
+@pytest.mark.parametrize("penalty", ["scad", "mcp"])
+def test_a_fit_that_interpolates_keeps_moderate_coefficients(penalty):
+    for seed in range(40):
+        X, y, blocks = draw(seed, 25, 40)
+        path = wb.path(X, y, f"group_{penalty}(n_lambdas=30, lambda_ratio=0.01)", blocks=blocks)
+        assert np.abs(path.coefs * X.std(axis=0)).max() < 30 * y.std()
+        assert largest_violation(X, y, path, penalty, blocks) <= 1e-7

@@ -1,4 +1,4 @@
-"""The fit at one lambda, for any loss and penalty: each step is kept only if it is progress."""
+"""The fit at one lambda, for any loss and penalty, where the kernels cannot finish it."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -70,7 +70,7 @@ def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArra
 
 
 class Steps:
-    """``pieces`` are those of a convex penalty that the kernel can take."""
+    """Each step is kept only if it is progress. ``pieces`` are a convex penalty's, or its table."""
 
     def __init__(
         self,

@@ -9,9 +9,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.model import DEPTH, FACTORED, MEMBERS, STALENESS, Model, Work
-from workbench_plugins.blocks.kernels.penalty import second_derivative_at, slope_at
+from workbench_plugins.blocks.kernels.penalty import cost_between, second_derivative_at, slope_at
 from workbench_plugins.blocks.kernels.vectors import Single, length, subtract
-from workbench_plugins.solvers.kernels.forms import value_between
 from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward
 
@@ -144,19 +143,24 @@ def safe_share(
     starts, coefs = model.starts, model.coefs
     if starts[model.counts[MEMBERS]] <= len(model.gram):
         fall, curvature = dots((jump,), change)[0], -dots((jump,), jump_change)[0]
+        # Rounding can give a singular Gram matrix a negative curvature, which would reward any long jump.
+        doubt = ROUNDING
     else:
         fall, curvature = -dots((jump_change,), change)[0], dots((jump_change,), jump_change)[0]
+        doubt = ROUNDING**2
     share = 1.0
     while share > 0.01:
         rise, shorter = share * (share * curvature / 2 - fall - ROUNDING * abs(fall)), share / 4
         for member in range(model.counts[MEMBERS]):
-            old = new = outward = 0.0
+            old = new = outward = moved = 0.0
             for j in range(np.uintp(starts[member]), np.uintp(starts[member + 1])):
                 old += coefs[j] * coefs[j]
                 new += (coefs[j] + share * jump[j]) * (coefs[j] + share * jump[j])
                 outward += coefs[j] * jump[j]
+                moved += (share * jump[j]) * (share * jump[j])
                 rise -= share * jump[j] * model.neg_gradient[j]
-            rise += value_between(P, model.lams[member], math.sqrt(old), math.sqrt(new))
+            rise += doubt * model.curvatures[member] * moved / 2
+            rise += cost_between(P, model.lams[member], math.sqrt(old), math.sqrt(new))
             # The next try stops where a block reaches zero.
             if model.lams[member] and 0 < old < -outward * share * (1 - ROUNDING):
                 shorter = max(shorter, -old / outward)

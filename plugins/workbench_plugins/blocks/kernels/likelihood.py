@@ -241,12 +241,8 @@ def likelihood_path(
     fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((3, 4, n)), np.zeros((5, count))
     fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
     target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
-    blocks, offered, memory = (
-        Blocks(starts, lams, P, mean_squares),
-        vectors[4],
-        np.zeros((DEPTH + 1, 2, count)),
-    )
-    at_hessian = points[2, CURVATURE]
+    blocks, memory = Blocks(starts, lams, P, mean_squares), np.zeros((DEPTH + 1, 2, count))
+    offered, at_hessian = vectors[4], points[2, CURVATURE]
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.

@@ -7,7 +7,7 @@ compiles only the branches for the one that it is given.
 import math
 
 import workbench as wb
-from workbench_plugins.solvers.kernels import pieces, table
+from workbench_plugins.solvers.kernels import forms, pieces, table
 
 STEEPEST = 1e100
 """Stands for an infinite slope, which would turn into NaN beside a zero."""
@@ -25,6 +25,14 @@ def second_derivative_at(P: wb.FloatArray, lam: float, size: float) -> float:
     if P.ndim == 3:
         return pieces.slope_of(P, pieces.piece_at(P, lam, size), lam)
     return table.expansion(P, lam, size)[2]
+
+
+@wb.subroutine
+def cost_between(P: wb.FloatArray, lam: float, old: float, new: float) -> float:
+    """p(new) - p(old). Most moves are so small that the slope halfway will do, and that is quicker."""
+    if abs(new - old) <= 1e-3 * old:
+        return (new - old) * slope_at(P, lam, (old + new) / 2)
+    return forms.value_between(P, lam, old, new)
 
 
 @wb.subroutine
