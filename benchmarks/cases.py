@@ -20,6 +20,10 @@ SHAPES = {
     "110x100": (110, 100, 0.5),
     "3000x150": (3_000, 150, 0.5),
     "150x3000": (150, 3_000, 0.5),
+    # No solver was tuned on these.
+    "400x60": (400, 60, 0.3),
+    "1200x500": (1_200, 500, 0.7),
+    "90x900": (90, 900, 0.9),
 }
 # penalty, family, whether cross-validated
 JOBS = {
@@ -31,6 +35,7 @@ JOBS = {
     "logistic_cv": ("lasso", "binomial", True),
     "logistic_elastic_net_cv": ("elastic_net", "binomial", True),
     "logistic_ridge_cv": ("ridge", "binomial", True),
+    "logistic_scad_cv": ("scad", "binomial", True),
     "poisson_cv": ("lasso", "poisson", True),
     "group_lasso_cv": ("group_lasso", "gaussian", True),
     "cox_cv": ("lasso", "cox", True),

@@ -17,7 +17,7 @@ PEER_JOBS = {
     "glmnet": tuple(
         job for job, (penalty, *_) in JOBS.items() if penalty in ("lasso", "elastic_net", "ridge")
     ),
-    "ncvreg": ("scad_cv",),
+    "ncvreg": ("scad_cv", "logistic_scad_cv"),
     "scikit-learn": LASSO_JOBS,
     "adelie": (*LASSO_JOBS, "group_lasso_cv"),
     "grpreg": ("group_lasso_cv",),

@@ -9,7 +9,7 @@ solve_case <- function(X, y, lambdas, folds, blocks, penalty, family, cross_vali
     return(cv.grpreg(X, y, blocks + 1, lambda = lambdas, fold = folds + 1)$fit)
   }
   if (package == "ncvreg") {
-    return(cv.ncvreg(X, y, penalty = "SCAD", lambda = lambdas, fold = folds + 1)$fit)
+    return(cv.ncvreg(X, y, family = family, penalty = "SCAD", lambda = lambdas, fold = folds + 1)$fit)
   }
   alpha <- c(lasso = 1, elastic_net = 0.5, ridge = 0)[[penalty]]
   if (!cross_validated) {

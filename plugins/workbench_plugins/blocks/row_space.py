@@ -26,7 +26,7 @@ class RowSpace:
     def extend(
         self, design: Design, weights: wb.FloatArray, lambdas: wb.FloatArray, values: wb.FloatArray, done: int
     ) -> int:
-        """Fill as many rows of ``values`` as it suits, after the first ``done``. Returns how many are right."""
+        """Fill the rows of ``values`` that it suits, after the first ``done``. Returns how many are right."""
         problem, rows, starts, _ = design
         crowded = np.count_nonzero(values[done - 1]) > max(CROWDED * problem.n, FEWEST_COLUMNS)
         if not (crowded and problem.n <= MOST_ROWS and weights[1:].all()):

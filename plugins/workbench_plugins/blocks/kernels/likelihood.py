@@ -23,7 +23,7 @@ from workbench_plugins.solvers.kernels.rescaled import COX_STEPS, REACH
 
 MOST_STEPS, MOST_TRIALS = 2000, 30
 REDUCTION, COSTLY_REDUCTION = 0.003, 0.02
-"""Of the model's violation, by a step's sweeps: with a Gram matrix, and without. The model is seldom truer."""
+"""Of the violation, by a step's sweeps: with a Gram matrix, and without. The model is seldom truer."""
 PLACES_PER_STEP = 16
 """A Gram matrix costs a step for this many of its rows."""
 LEAST_DAMPING = 1e-5
