@@ -49,7 +49,7 @@ def test_every_member_of_a_result_is_documented(cls):
     assert members(cls) <= described
 
 
-@pytest.mark.parametrize("cls", ABSTRACT, ids=lambda cls: cls.__name__)
+@pytest.mark.parametrize("cls", sorted(ABSTRACT, key=str), ids=lambda cls: cls.__name__)
 def test_every_member_of_a_contract_is_documented(cls):
     table = (
         section("plugin-reference.md", f"`wb.{cls.__name__}`").partition("| Member |")[2].partition("\n\n")[0]
