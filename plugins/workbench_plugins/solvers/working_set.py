@@ -230,7 +230,7 @@ class NewtonSet(WorkingSet):
             self.rows,
             *self._loss,
             np.concatenate([[self.intercept], self.coefs]),
-            weights if self._by_curvature else np.atleast_2d(weights),
+            weights if self._by_curvature else np.ascontiguousarray(np.atleast_2d(weights)),
             lambdas,
             pieces,
             # A little inside the tolerance, so that a check with other rounding agrees.

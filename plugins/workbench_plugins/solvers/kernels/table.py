@@ -102,22 +102,30 @@ def local_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
 
 @wb.subroutine
 def best_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
-    """The better of at most two local minima of the same; the stationary ``now`` unless it is worse."""
+    """The better of at most two local minima of the same; ``now`` unless that is clearly worse."""
     if neg_gradient == 0:
         return 0.0
-    if curvature * _power(lam, T[0, 1]) + _power(lam, T[0, 0]) * T[0, 3] > 0:
-        # The sum is convex, so a stationary point is the minimum.
-        return now
     best, lowest = now, -1e-12 * neg_gradient * neg_gradient / curvature
-    # With an infinite slope at zero, the only other minimum is there.
-    highest = 0.0 if now and T[0, 2] == math.inf else neg_gradient
-    for start in (highest, neg_gradient - slope_at_zero(T, lam)):
+    for start in (neg_gradient, neg_gradient - slope_at_zero(T, lam)):
         t = local_size(T, lam, curvature, neg_gradient, start / curvature) if start > 0 else 0.0
         if abs(t - now) > 1e-4 * now:
             change = (t - now) * (curvature * (t + now) / 2 - neg_gradient) + value_between(T, lam, now, t)
             if change < lowest:
                 best, lowest = t, change
     return best
+
+
+@wb.subroutine
+def size_after_jump(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
+    """``best_size``, but quicker, for a ``now`` that is a local minimum."""
+    if curvature * _power(lam, T[0, 1]) + _power(lam, T[0, 0]) * T[0, 3] > 0:
+        # The sum is convex.
+        return now
+    if now and T[0, 2] == math.inf:
+        # The only other minimum is at zero.
+        gain = now * (neg_gradient - curvature * now / 2) - value_at(T, lam, now)
+        return now if gain > -1e-12 * neg_gradient * neg_gradient / curvature else 0.0
+    return best_size(T, lam, curvature, neg_gradient, now)
 
 
 @wb.kernel

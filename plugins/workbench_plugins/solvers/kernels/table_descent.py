@@ -13,9 +13,9 @@ import workbench as wb
 from workbench_plugins.solvers.kernels.descent import State, enter, leave, refresh_gradient, unpack
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.table import (
-    best_size,
     expansion,
     local_size,
+    size_after_jump,
     slope_at_zero,
     value_at,
 )
@@ -61,7 +61,7 @@ def _jump(
     for j in range(len(b)):
         if 0 < w[j] < math.inf and (everyone or b[j] == 0):
             neg_gradient = g[j] + G[j, j] * b[j]
-            size = best_size(T, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
+            size = size_after_jump(T, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
             if size != abs(b[j]):
                 _set(G, b, g, j, math.copysign(size, neg_gradient))
                 moved = True
