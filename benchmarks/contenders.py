@@ -73,7 +73,8 @@ def stationarity_error(case: Case, path: wb.Path) -> float:
     """The worst along the path on all rows, as far as the contender took it."""
     if case.penalty == "group_lasso":
         return _group_lasso_error(case, path)
-    problem = wb.prepare(wb.Data(case.X, case.y, family=specs.one("family", case.family), status=case.status))
+    data = wb.Data(case.X, case.y, family=specs.one("family", case.family), status=case.status)
+    problem = wb.prepare(data)
     columns = np.flatnonzero(path.coefs.any(axis=0))
     solution = wb.Solution(
         columns,
@@ -81,8 +82,9 @@ def stationarity_error(case: Case, path: wb.Path) -> float:
         path.converged,
         None if problem.family.is_least_squares else path.intercepts + path.coefs @ problem.x_mean,
     )
-    task = wb.Task(problem, case.lambdas[: len(path)] / problem.y_scale, np.ones(problem.p))
-    return float(wb.stationarity(specs.one("penalty", case.penalty), task, solution).max())
+    method = specs.one("method", case.penalty)
+    task = method.task(data).at(case.lambdas[: len(path)] / problem.y_scale)
+    return float(wb.stationarity(method.penalty, task, solution).max())
 
 
 def _group_lasso_error(case: Case, path: wb.Path) -> float:

@@ -135,7 +135,8 @@ def test_a_formula_with_no_table_is_solved_all_the_same(penalty, reason):
 
 def test_a_formula_that_departs_from_its_table_is_finished_on_the_formula():
     def scale(lam):
-        return lam * np.where((lam > 0.05) & (lam < 0.2), 1.1, 1.0)
+        # Between two of the lambdas at which its form is probed.
+        return lam * np.where((lam > 0.075) & (lam < 0.125), 1.1, 1.0)
 
     penalty = formula("odd", lambda t, lam: scale(lam) * np.log1p(t), lambda t, lam: scale(lam) / (1 + t))
     assert specs.one("method", penalty).solver.name == "active_set"

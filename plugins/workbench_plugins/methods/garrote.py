@@ -59,9 +59,6 @@ class Garrote(wb.LambdaMethod):
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(z * np.fmax(1 - lam / np.square(z), 0))
 
-    def warm_up(self) -> None:
-        _non_negative(np.eye(1), np.ones(1), np.ones(1), np.ones(1), 1.0)
-
 
 def _non_negative(
     gram: wb.FloatArray,

@@ -15,7 +15,7 @@ ACCURACY = 1e-11
 MOST_HALVINGS, MOST_ROWS = 44, 40_000
 WIDTH_EXPONENTS = (0.0, 1.0, 0.5, 2.0, -1.0)
 PROBE_SIZES = np.geomspace(1.1e-3, 97, 41)
-PROBE_LAMBDAS = np.array([[1.3e-4], [0.017], [0.41], [23.0]])
+PROBE_LAMBDAS = np.geomspace(1.3e-6, 1.3e3, 37)[:, None]
 
 
 class Form(NamedTuple):
@@ -85,7 +85,7 @@ def _exponents(penalty: wb.Penalty) -> tuple[float, float] | None:
     for b in WIDTH_EXPONENTS:
         t = PROBE_SIZES * PROBE_LAMBDAS**b
         rises = rise(t, PROBE_LAMBDAS)
-        a = round(float(np.log(rises[1, -1] / values[-1]) / np.log(PROBE_LAMBDAS[1, 0])) - b, 12)
+        a = round(float(np.log(rises[-1, -1] / values[-1]) / np.log(PROBE_LAMBDAS[-1, 0])) - b, 12)
         scaled = penalty.derivative(t, PROBE_LAMBDAS) / PROBE_LAMBDAS**a
         if np.allclose(
             rises / PROBE_LAMBDAS ** (a + b), values, rtol=1e-6, atol=1e-9 * values[-1]
