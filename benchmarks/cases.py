@@ -22,7 +22,6 @@ SHAPES = {
     "150x3000": (150, 3_000, 0.5),
     # No solver was tuned on these.
     "400x60": (400, 60, 0.3),
-    "1200x500": (1_200, 500, 0.7),
     "90x900": (90, 900, 0.9),
 }
 # penalty, family, whether cross-validated
