@@ -1,6 +1,7 @@
 """The method that every penalty becomes."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -53,6 +54,14 @@ class Penalized(LambdaMethod):
         return self.solver.unsupported(
             data.features | {"by_curvature"} if self.rescales(data) else data.features
         )
+
+    def warm_up(self) -> None:
+        # The tables of a formula are made once, which must not count as the first fit's time.
+        with suppress(Exception):
+            if self.solver is not None:
+                self.solver.refuses(self.penalty)
+            if self.penalty.shape.sparse and self.penalty.entry_rate is None:
+                self.penalty.entry_levels()
 
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""

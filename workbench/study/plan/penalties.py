@@ -34,5 +34,5 @@ def _check(job: Job, begin_stage: Callable[[int], None], number: int) -> None:
     assert isinstance(method, Penalized)
     begin_stage(FITTING)
     require_consistent(method.penalty)
-    # Choosing its solver evaluates it at extreme sizes.
-    specs.one("method", method)
+    # Choosing its solver and making its tables evaluate it at extreme sizes.
+    specs.one("method", method).warm_up()

@@ -11,7 +11,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.vectors import assign, inner, length
-from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, extrapolate
+from workbench_plugins.solvers.kernels.extrapolation import extrapolate
+from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 
 LONGEST_STEP = 4.0
 """Relative to the last step in lambda. Nothing is extrapolated further."""

@@ -16,8 +16,9 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import Single, assign, length, products, subtract
+from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
-from workbench_plugins.solvers.kernels.quadratic_model import HISTORY, extrapolate
+from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 
 MOST_STEPS, USUAL_STEPS = 24, 4
 SMALLEST_PIVOT = 1e-5

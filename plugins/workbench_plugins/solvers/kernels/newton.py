@@ -11,13 +11,13 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import unpack
+from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import value_between
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.quadratic_model import (
     Model,
     add_violators,
     complete_gradient,
-    extrapolate,
     model_step,
     new_model,
     renew,

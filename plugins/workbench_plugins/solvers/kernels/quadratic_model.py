@@ -21,7 +21,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     extend_hessian,
     row_curvatures,
 )
-from workbench_plugins.solvers.kernels.linear_algebra import cholesky, subtract_row
+from workbench_plugins.solvers.kernels.linear_algebra import cholesky
 
 SMOOTH_STEPS = 8
 HISTORY = 3
@@ -123,23 +123,6 @@ def _place(
             state.order[size], state.shift[size] = at, 0.0
             size += model.b[at] != 0
         state.size[0] = cholesky(H, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
-
-
-@wb.subroutine
-def extrapolate(
-    lambdas: wb.FloatArray, row: int, known: int, past: wb.FloatArray, out: wb.FloatArray
-) -> None:
-    """Each row of a point at this row's lambda, by a polynomial through the last ``known``."""
-    for side in range(len(out)):
-        for j in range(out.shape[1]):
-            out[side, j] = 0.0
-    for one in range(row - known, row):
-        factor = 1.0
-        for other in range(row - known, row):
-            if other != one:
-                factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
-        for side in range(len(out)):
-            subtract_row(out[side], -factor, past[one % len(past), side])
 
 
 @wb.kernel

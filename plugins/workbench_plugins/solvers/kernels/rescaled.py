@@ -13,6 +13,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.descent import unpack
+from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import best_size, derivative_at
 from workbench_plugins.solvers.kernels.likelihood import (
     CoxWork,
@@ -28,7 +29,6 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
     Model,
     add_violators,
     complete_gradient,
-    extrapolate,
     model_step,
     new_model,
     renew,

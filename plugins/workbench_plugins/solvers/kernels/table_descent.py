@@ -11,6 +11,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import State, enter, leave, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.table import (
     expansion,
@@ -209,20 +210,6 @@ def descend(
     return worst
 
 
-@wb.inlined
-def _extrapolate(
-    lambdas: wb.FloatArray, row: int, known: int, values: wb.FloatArray, out: wb.FloatArray
-) -> None:
-    for j in range(len(out)):
-        out[j] = 0.0
-    for one in range(row - known, row):
-        factor = 1.0
-        for other in range(row - known, row):
-            if other != one:
-                factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
-        subtract_row(out, -factor, values[one])
-
-
 @wb.kernel
 def table_path(
     G: wb.FloatArray,
@@ -241,7 +228,7 @@ def table_path(
     """As ``gram_path``. Each lambda starts from an extrapolation, if that is better than the last fit."""
     m, state = len(b), unpack(R, reals, integers)
     values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
-    work = np.empty((3, m))
+    work, past = np.empty((3, m)), np.empty((4, 1, m))
     g, guess, guess_gradient = work[0], work[1], work[2]
     for j in range(m):
         state.strictness[j] = strictness[j]
@@ -250,7 +237,7 @@ def table_path(
     for row in range(len(lambdas)):
         lam = lambdas[row]
         if row > 1:
-            _extrapolate(lambdas, row, min(max(known, 2), 4), values, guess)
+            extrapolate(lambdas, row, min(max(known, 2), len(past)), past, work[1:2])
             for j in range(m):
                 guess[j] = guess[j] if guess[j] * b[j] > 0 else b[j]
             refresh_gradient(G, c, guess, guess_gradient, state)
@@ -266,7 +253,7 @@ def table_path(
         converged[row] = descend(G, c, b, g, weights, lam, T, jumps, tolerance / 2, state) <= tolerance
         known += 1
         for j in range(m):
-            values[row, j] = b[j]
+            values[row, j] = past[row % len(past), 0, j] = b[j]
             if (b[j] == 0) != (values[max(row - 1, 0), j] == 0):
                 known = 1
     return values, converged
