@@ -57,9 +57,10 @@ class Penalized(LambdaMethod):
 
     def warm_up(self) -> None:
         # The tables of a formula are made once, which must not count as the first fit's time.
+        if self.solver is None:
+            return
         with suppress(Exception):
-            if self.solver is not None:
-                self.solver.refuses(self.penalty)
+            self.solver.refuses(self.penalty)
             if self.penalty.shape.sparse and self.penalty.entry_rate is None:
                 self.penalty.entry_levels()
 

@@ -19,6 +19,7 @@ def check_penalties(study: Study, use_worker: bool) -> None:
     methods = (entry.component for spec in study.methods or () for entry in specs.as_written("method", spec))
     parts = (part for method in methods for part in method.parts() if isinstance(part, Penalty))
     outside = list({specs.identity(part): part for part in parts if not keys.is_built_in(part)}.values())
+    # With no solver, loading the job evaluates no formula. No timeout would cover that.
     job = Job([], [JobMethod("", Penalized(penalty), "", False) for penalty in outside], [], not outside)
     timeout = study.timeout_seconds
     with closing(Probe(job, timeout, use_worker=use_worker and timeout is not None)) as probe:
