@@ -115,7 +115,7 @@ def _form(penalty: wb.Penalty) -> Form | str:
     """What the kernels read, or the reason why they cannot."""
     if isinstance(penalty, wb.PiecewisePenalty) and penalty.affine_pieces is not None:
         return _piecewise_form(penalty)
-    return tabulate(penalty)
+    return penalty.derived(tabulate)
 
 
 def _piecewise_form(penalty: wb.PiecewisePenalty) -> Form | str:
