@@ -53,6 +53,8 @@ class Problem:
     """Whether the Gram matrix of all columns is worth computing and keeping."""
     index: IntArray
     """Where these rows lie in ``whole``."""
+    source: FloatArray
+    """The shared matrix, for kernels. Z is ``(source[index] - x_mean) * inverse_scale``."""
 
     def loss(self, eta: FloatArray) -> FloatArray:
         """The loss of each fit. ``eta`` has the rows along its last axis."""

@@ -73,7 +73,7 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
     problems = [StandardizedProblem(rows, standardize) for rows in sets]
     first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
     found = Statistics(
-        first._source,
+        first.source,
         [each.index for each in problems],
         [each._outcome for each in problems],
         given or None,
@@ -114,9 +114,9 @@ class StandardizedProblem(Problem):
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
         self.family, self._standardized = rows.family, standardize
-        self._source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
+        self.source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
         self.n: int = len(rows.y)
-        self.p: int = self._source.shape[1]
+        self.p: int = self.source.shape[1]
         if rows.index is None or rows.incomplete:
             self.index = np.arange(self.n)
         else:
@@ -172,7 +172,7 @@ class StandardizedProblem(Problem):
 
     @cached_property
     def _left_out(self) -> IntArray:
-        outside = np.ones(len(self._source), dtype=bool)
+        outside = np.ones(len(self.source), dtype=bool)
         outside[self.index] = False
         return outside.nonzero()[0]
 
@@ -188,7 +188,7 @@ class StandardizedProblem(Problem):
         all_in_order = len(columns) == self.p and columns.tobytes() == indices(self.p).tobytes()
         mean, inverse_scale = self.x_mean[columns], self.inverse_scale[columns]
         out = np.empty((len(index), len(columns)))
-        kernels.gather(self._source, index, columns, all_in_order, mean, inverse_scale, out)
+        kernels.gather(self.source, index, columns, all_in_order, mean, inverse_scale, out)
         return out
 
     def gram(self, columns: IntArray) -> FloatArray:
@@ -208,7 +208,7 @@ class StandardizedProblem(Problem):
         gram = (whole.full_gram - whole._gram_of(self._left_out, weights, every)) / (1 - weights.sum())
         # From the rows left out, not as a difference of means, which a large mean would blur.
         shift = np.zeros(self.p)
-        kernels.centred_product(whole._source, self._left_out, whole.x_mean, weights, shift)
+        kernels.centred_product(whole.source, self._left_out, whole.x_mean, weights, shift)
         shift *= whole.inverse_scale / (1 - weights.sum())
         rescale = whole.x_scale * self.inverse_scale
         return np.asarray((gram - np.outer(shift, shift)) * np.outer(rescale, rescale))
@@ -227,7 +227,7 @@ class StandardizedProblem(Problem):
     def cross(self, residuals: FloatArray) -> FloatArray:
         if residuals.ndim == 1:
             product = np.zeros(self.p)
-            kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals, product)
+            kernels.centred_product(self.source, self.index, self.x_mean, self.weights * residuals, product)
             return product * self.inverse_scale
         weighted = self.weights[:, None] * residuals
         out = np.empty((self.p, residuals.shape[1]))
@@ -240,8 +240,8 @@ class StandardizedProblem(Problem):
     def single_precision(self) -> NDArray[np.float32]:
 
         def convert() -> NDArray[np.float32]:
-            out = np.empty(self._source.shape, dtype=np.float32)
-            kernels.single_precision(self._source, self.x_mean, self.inverse_scale, out)
+            out = np.empty(self.source.shape, dtype=np.float32)
+            kernels.single_precision(self.source, self.x_mean, self.inverse_scale, out)
             return out
 
         return shared(self._cache, "single precision", convert)
