@@ -13,7 +13,7 @@ from workbench.contracts.path import Path
 from workbench.contracts.rows import Rows
 from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
 
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE, BLOCK_CELLS = 200_000, 40_000
 FEWEST_CANDIDATES = 8
 ROWS_AT_ONCE = 2048
 
@@ -149,7 +149,7 @@ def _by_candidates(
         whole_rows = 3 * used.sum() > path.p
         columns = np.arange(path.p) if whole_rows else path.columns[used]
         values = path.coefs[first:][:candidates] if whole_rows else values[:, used]
-        eta, step = np.empty((len(values), len(index))), CELLS_AT_ONCE // (len(columns) + 1) + 1
+        eta, step = np.empty((len(values), len(index))), BLOCK_CELLS // (len(columns) + 1) + 1
         for start in range(0, len(index), step):
             block = index[start : start + step]
             cells = rows.source.take(block, axis=0) if whole_rows else rows.source[block[:, None], columns]

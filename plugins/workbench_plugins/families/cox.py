@@ -1,12 +1,13 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import compress
 from typing import Literal
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.families.risk_sets import evaluate_fits, hessian_times_each, new_sums, risk_sets
+from workbench_plugins.families.risk_sets import RiskSets, evaluate_fits, hessian_times_each, new_sums, risk_sets, sorted_rows
 
 FEW_EVENTS = 8
 MOST_NAMED = 5
@@ -14,6 +15,7 @@ WIDEST_ETA = 25.0
 SMALLEST_CURVATURE = 1e-14
 # Simulated times stay within what a Data accepts.
 LARGEST_ETA = 300.0
+KEEP_SETS_UP_TO = 1000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ class Cox(wb.Loss):
         return None
 
 
+@lru_cache(maxsize=2)
+def _recent_sets(make: Callable[[], RiskSets]) -> RiskSets:
+    """Folds of many rows keep only their sorted order, since no more than one and the whole are in use at once."""
+    return make()
+
+
 class PartialLikelihood(wb.BoundLoss):
     """Minus the log partial likelihood over n, less that of a perfect fit."""
 
@@ -83,8 +91,14 @@ class PartialLikelihood(wb.BoundLoss):
         offset: wb.FloatArray | None,
     ) -> None:
         super().__init__(family, y, weights, offset)
-        self.sets = risk_sets(y, status, weights, family.ties == "efron")
-        self._event_count = len(self.sets.ties)
+        order = sorted_rows(y, status, weights)
+        self._event_count = int(np.count_nonzero(status[order]))
+        self._make_sets = partial(risk_sets, order, y, status, weights, family.ties == "efron")
+        self._sets = self._make_sets() if len(order) <= KEEP_SETS_UP_TO else None
+
+    @property
+    def sets(self) -> RiskSets:
+        return self._sets or _recent_sets(self._make_sets)
 
     @property
     def sample_size(self) -> int:

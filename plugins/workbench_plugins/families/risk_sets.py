@@ -39,11 +39,17 @@ class RiskSets(NamedTuple):
         return (self.weights > 0).nonzero()[0]
 
 
-def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray, efron: bool) -> RiskSets:
+def sorted_rows(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray) -> NDArray[np.uint32]:
+    """The ``order`` of their risk sets."""
     order = np.lexsort((status, -time))
     order = order[weights[order] > 0]
+    return order[: status[order].nonzero()[0].max(initial=-1) + 1].astype(np.uint32)
+
+
+def risk_sets(
+    order: NDArray[np.uint32], time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray, efron: bool
+) -> RiskSets:
     events = status[order].nonzero()[0]
-    order = order[: events.max(initial=-1) + 1]
     rising = -time[order[events]]
     earliest, latest = rising.searchsorted(rising), rising.searchsorted(rising, "right") - 1
     ties, mixture = np.empty((len(events), 2), np.uint32), np.ones((len(events), 2))
@@ -52,7 +58,7 @@ def risk_sets(time: wb.FloatArray, status: wb.FloatArray, weights: wb.FloatArray
         mixture[:, 0] = (events - ties[:, 0] + 1) / counts
     mixture[:, 1] = np.bincount(earliest, weights[order[events]])[earliest] / counts
     last = ties[events.searchsorted(np.arange(len(order))), 1] - np.uint32(1)
-    return RiskSets(order.astype(np.uint32), last, (weights * (2 * status - 1))[order], ties, mixture)
+    return RiskSets(order, last, (weights * (2 * status - 1))[order], ties, mixture)
 
 
 def new_sums(sets: RiskSets) -> wb.FloatArray:
@@ -79,14 +85,18 @@ def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_valu
     for at in range(len(order)):
         risk[at] *= abs(weights[at])
         totals[at + 1] = total = total * carry[at] + risk[at]
+    product, weight = 1.0, 0.0
     for event in range(len(ties)):
         first, end, share, each = ties[event, 0], ties[event, 1], mixture[event, 0], mixture[event, 1]
         sums[INVERSE, event] = inverse = 1 / (
             (1 - share) * carry[first] * totals[first] + share * totals[end]
         )
         if with_value:
-            value -= each * math.log(inverse * share * each * (end - first))
-    return value
+            # One logarithm serves a run of events of equal weight.
+            if each != weight or not 1e-50 < product < 1e50:
+                value, product, weight = value - weight * math.log(product), 1.0, each
+            product *= inverse * share * each * (end - first)
+    return value - weight * math.log(product)
 
 
 @wb.subroutine

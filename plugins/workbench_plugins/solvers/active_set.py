@@ -8,6 +8,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.gram import has_gram, solve_on_grams
+from workbench_plugins.solvers.large import LargeSet, is_large
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.table_dual import table_dual_path
@@ -142,9 +143,12 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
     problem, lambdas, weights = task
     if has_gram(task):
         return next(solve_on_grams([task], pieces, jumps))
+    columns = (weights < np.inf).nonzero()[0]
+    if is_large(task, columns):
+        return LargeSet(problem, pieces, columns).solve(lambdas, weights[columns])
     working = working_set(problem, pieces, jumps, task.by_curvature)
-    working.admit((weights < np.inf).nonzero()[0])
-    return working.solve(lambdas, weights[working.columns])
+    working.admit(columns)
+    return working.solve(lambdas, weights[columns])
 
 
 def _finish(waiting: list[ScreenedPath]) -> Iterator[wb.Solution]:

@@ -11,11 +11,13 @@ import workbench as wb
 from workbench_plugins.families.cox import Cox, PartialLikelihood
 from workbench_plugins.families.risk_sets import new_sums
 from workbench_plugins.solvers.dual import dual_path, has_ridge_term
+from workbench_plugins.solvers.kernels.anchored import Anchor
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.likelihood import CoxWork
 from workbench_plugins.solvers.kernels.newton import newton_path
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows, read_columns
 from workbench_plugins.solvers.kernels.table_descent import table_path
 
 # Past this many active columns per row, the n x n dual system is the smaller problem.
@@ -26,7 +28,6 @@ PRODUCTS_AT_ONCE = 12
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
 KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.01, 6)
-CELLS_AT_ONCE, FEWEST_AT_ONCE = 200_000, 16
 
 
 def is_compiled(family: wb.Loss) -> bool:
@@ -53,7 +54,7 @@ def loss_arguments(
     loss, cox = problem.bound_loss, None
     offset = np.zeros(problem.n) if loss.offset is None else loss.offset.copy()
     if isinstance(loss, PartialLikelihood):
-        products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1), problem.n))
+        products = np.empty((min(PRODUCTS_AT_ONCE, problem.p + 1) + 1, problem.n))
         cox = CoxWork(loss.sets, new_sums(loss.sets), new_sums(loss.sets), products)
     return problem.y, problem.weights, offset, _likelihood(problem.family) == "logistic", cox
 
@@ -94,24 +95,26 @@ class WorkingSet(ABC):
         self.rows = np.ones((1, problem.n))
         self.strictness = np.array([problem.intercept_strictness])
         self._absent = (problem.weights == 0).nonzero()[0]
+        # A row of weight 0 may hold anything, so it is never read.
+        index = np.where(problem.weights > 0, problem.index, problem.index[problem.weights.argmax()])
+        self._source = problem.source, index, problem.x_mean, problem.inverse_scale
 
     def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         """Add columns of the problem, or ``cells`` in their place, at zero."""
-        old, new = len(self.columns) + 1, len(self.columns) + len(columns) + 1
+        problem, old, new = self.problem, len(self.columns) + 1, len(self.columns) + len(columns) + 1
         if new > len(self.rows):
-            capacity = min(max(int(self.growth * new), 384) + 8, self.problem.p + 1)
-            self.rows = _enlarged(self.rows, (capacity, self.problem.n), (old,))
-        # A few columns at a time, or tall data would be held twice over.
-        step = max(CELLS_AT_ONCE // self.problem.n, FEWEST_AT_ONCE)
-        for start in range(0, len(columns), step):
-            part = slice(start, start + step)
-            self.rows[old:new][part] = (
-                self.problem.columns(columns[part]) if cells is None else cells[:, part]
-            ).T
+            capacity = min(max(int(self.growth * new), 384) + 8, problem.p + 1)
+            self.rows = _enlarged(self.rows, (capacity, problem.n), (old,))
+        if cells is None:
+            read_columns(*self._source, np.array(columns, np.intp), self.rows[old:new])
+        else:
+            self.rows[old:new] = cells.T
         if len(self._absent):
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             self.rows[old:new, self._absent] = 0
-        strictness = self.problem.strictness[columns] if cells is None else np.ones(len(columns))
+        self._add(columns, problem.strictness[columns] if cells is None else np.ones(len(columns)))
+
+    def _add(self, columns: wb.IntArray, strictness: wb.FloatArray) -> None:
         self.strictness = np.concatenate([self.strictness, strictness])
         self.columns = np.concatenate([self.columns, columns])
         self.coefs = np.concatenate([self.coefs, np.zeros(len(columns))])
@@ -208,6 +211,8 @@ class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
     growth = 1.25
+    foresight = 1.0
+    _shared: tuple[SharedRows, Anchor] | tuple[None, None] = None, None
 
     def __init__(
         self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False
@@ -246,6 +251,6 @@ class NewtonSet(WorkingSet):
             power, history = SMOOTH_PATH if smooth else KINKED_PATH
             # Fits under different weights do not lie on one curve.
             history = history if weights.ndim == 1 else 1
-            values, converged = newton_path(*arguments, ridge, lambdas**power, history)
+            values, converged = newton_path(*arguments, ridge, lambdas**power, history, self.foresight, *self._shared)
         self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
         return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])

@@ -1,10 +1,12 @@
 """The gradient and Hessian of a logistic, Poisson or Cox loss.
 
-Where ``cox`` is None, numba drops the branches that test it, so the other two never compile them.
+Where ``cox`` or ``shared`` is None, numba drops the branches that test it, so other fits never compile them.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.families.exponential import exponentiate
@@ -16,6 +18,7 @@ from workbench_plugins.families.risk_sets import (
     sum_risks,
 )
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows, cross, hold, read_copy, read_variables
 
 LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
@@ -52,7 +55,7 @@ def _cumulant(logit: bool, eta: float, mean: float) -> float:
 
 @wb.subroutine
 def add_products(
-    Z: wb.FloatArray, chosen: wb.IntArray, start: int, v: wb.FloatArray, out: wb.FloatArray
+    Z: NDArray[Any], chosen: wb.IntArray, start: int, v: NDArray[Any], out: wb.FloatArray
 ) -> None:
     """out[at] += Z[chosen[at], start : start + len(v)] . v"""
     last = len(chosen) - 1
@@ -66,7 +69,7 @@ def add_products(
 
 
 @wb.inlined
-def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray, out: wb.FloatArray) -> None:
+def combine(Z: NDArray[Any], chosen: wb.IntArray, start: int, b: NDArray[Any], out: NDArray[Any]) -> None:
     """out += b . Z[chosen, start : start + len(out)]"""
     whole = len(chosen) - len(chosen) % 4
     for at in range(0, whole, 4):
@@ -78,6 +81,24 @@ def _combine(Z: wb.FloatArray, chosen: wb.IntArray, start: int, b: wb.FloatArray
 
 
 @wb.subroutine
+def fill_residuals(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, start: int, end: int) -> None:
+    """From the linear predictor of these rows, which for Cox's loss are all. It has no mean."""
+    if cox is not None:
+        # Not a literal, for which numba would compile the subroutine again.
+        sum_risks(cox.sets, point[0], cox.latest, end < 0)
+        differentiate(cox.sets, cox.latest, point[2])
+        return
+    eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
+    outcomes, shares = loss.y[start:], loss.weights[start:]
+    for i in range(len(eta)):
+        mean[i] = min(eta[i], LARGEST_ETA)
+    exponentiate(mean)
+    for i in range(len(eta)):
+        mean[i] = mean[i] / (1 + mean[i]) if loss.logit else mean[i]
+        residual[i] = shares[i] * (outcomes[i] - mean[i])
+
+
+@wb.subroutine
 def evaluate(
     loss: Likelihood,
     cox: CoxWork | None,
@@ -86,34 +107,19 @@ def evaluate(
     point: wb.FloatArray,
     g: wb.FloatArray,
 ) -> None:
-    """Fill ``point`` with the linear predictor, mean and weighted residual, and g with minus the gradient.
-
-    Cox's loss has no mean.
-    """
-    Z, y, weights, offset, logit = loss
+    """Fill ``point`` with the linear predictor, mean and weighted residual, and g with minus the gradient."""
+    Z, n = loss.Z, len(loss.y)
     for at in range(len(members)):
         g[at] = 0.0
-    for start in range(0, len(y), LONG_CHUNK):
-        end = min(start + LONG_CHUNK, len(y))
-        eta, mean, residual = point[0, start:end], point[1, start:end], point[2, start:end]
-        offsets, outcomes, shares = offset[start:], y[start:], weights[start:]
+    chunk = LONG_CHUNK if cox is None else n
+    for start in range(0, n, chunk):
+        end = min(start + chunk, n)
+        eta, offsets = point[0, start:end], loss.offset[start:]
         for i in range(len(eta)):
             eta[i] = offsets[i]
-        _combine(Z, members, start, b, eta)
-        if cox is not None:
-            continue
-        for i in range(len(eta)):
-            mean[i] = min(eta[i], LARGEST_ETA)
-        exponentiate(mean)
-        for i in range(len(eta)):
-            mean[i] = mean[i] / (1 + mean[i]) if logit else mean[i]
-            residual[i] = shares[i] * (outcomes[i] - mean[i])
-        add_products(Z, members, start, residual, g)
-    if cox is not None:
-        # Not literals, for which numba would compile each subroutine again.
-        sum_risks(cox.sets, point[0], cox.latest, len(y) < 0)
-        differentiate(cox.sets, cox.latest, point[2])
-        add_products(Z, members, len(y) - len(y), point[2], g)
+        combine(Z, members, start, b, eta)
+        fill_residuals(loss, cox, point, start, end)
+        add_products(Z, members, start, point[2, start:end], g)
 
 
 @wb.subroutine
@@ -188,43 +194,72 @@ def _add_three_rows(
 
 
 @wb.subroutine
+def _cox_products(
+    Z: wb.FloatArray,
+    cox: CoxWork,
+    shared: SharedRows | None,
+    held: bool,
+    chosen: wb.IntArray,
+    curvature: wb.FloatArray,
+) -> None:
+    """Fill ``cox.products``. Shared rows are first read into it, one row further on."""
+    if shared is not None:
+        if held:
+            read_copy(shared, chosen, len(Z) - len(Z), len(curvature), cox.products[1:])
+        else:
+            read_variables(shared, chosen, cox.products[1:])
+    for at, j in enumerate(chosen):
+        z, product = Z[j] if shared is None else cox.products[at + 1], cox.products[at]
+        hessian_times(cox.sets, cox.at_hessian, z, product)
+        # Where the likelihood is monotone the product is a difference of nearly equal terms.
+        for i in range(len(product)):
+            product[i] += STEADYING * curvature[i] * z[i]
+
+
+@wb.subroutine
 def extend_hessian(
     Z: wb.FloatArray,
     cox: CoxWork | None,
+    shared: SharedRows | None,
     members: wb.IntArray,
     first: int,
     curvature: wb.FloatArray,
     H: wb.FloatArray,
     spare: wb.FloatArray,
 ) -> None:
-    """Fill in the rows and columns of H from position ``first`` on."""
-    count = len(members)
+    """Fill in the rows and columns of H from position ``first`` on.
+
+    With shared rows, Z is scratch space for a chunk of their copy. Only Cox's copy may lack a member.
+    """
+    count, n, places, held = len(members), len(curvature), members, True
+    if shared is not None:
+        places, held = shared.places, hold(shared, members)
     for at in range(first, count):
         for other in range(count):
             H[at, other] = 0.0
     # Of equal lengths, since a short last one would cost nearly as much as the others.
-    chunk = len(curvature) // (len(curvature) // CHUNK + 1) + 1
-    together = count if cox is None else len(cox.products)
+    chunk = n // (n // CHUNK + 1) + 1
+    together = count if cox is None else len(cox.products) - 1
     for block in range(first, count, together):
         end = min(block + together, count)
         if cox is not None:
-            for at in range(block, end):
-                hessian_times(cox.sets, cox.at_hessian, Z[members[at]], cox.products[at - block])
-        for start in range(0, len(curvature), chunk):
-            part = curvature[start : start + chunk]
+            _cox_products(Z, cox, shared, held, members[block:end], curvature)
+            if shared is not None and not held:
+                cross(shared, cox.products[: end - block], members[:end], H[block:])
+                continue
+        for start in range(0, n, chunk):
+            part, origin = curvature[start : start + chunk], start
+            if shared is not None:
+                read_copy(shared, members[:end], start, start + len(part), Z)
+                origin = 0
             for at in range(block, end, 3):
                 stop = min(at + 3, end)
                 for row in range(at, stop):
-                    z, out = Z[members[row], start:], spare[row - at]
-                    if cox is None:
-                        for i in range(len(part)):
-                            out[i] = part[i] * z[i]
-                    else:
-                        # Where the likelihood is monotone the product is a difference of nearly equal terms.
-                        product = cox.products[row - block, start:]
-                        for i in range(len(part)):
-                            out[i] = product[i] + STEADYING * part[i] * z[i]
-                _add_three_rows(Z, members[:stop], start, spare, len(part), H[at:stop])
+                    z = Z[places[row], origin:] if cox is None else cox.products[row - block, start:]
+                    out = spare[row - at]
+                    for i in range(len(part)):
+                        out[i] = part[i] * z[i] if cox is None else z[i]
+                _add_three_rows(Z, places[:stop], origin, spare, len(part), H[at:stop])
     for at in range(first, count):
         for other in range(at):
             H[other, at] = H[at, other]

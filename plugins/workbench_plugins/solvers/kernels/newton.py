@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.anchored import Anchor, complete_anchored, evaluate_anchored
 from workbench_plugins.solvers.kernels.descent import unpack
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import value_between
@@ -24,6 +25,7 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
     worst_violation,
 )
 from workbench_plugins.solvers.kernels.quasi_newton import MEMORY, quasi_newton_step
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows, hold
 
 MOST_STEPS, SMOOTH_STEPS = 500, 16
 USUAL_STEPS = 6
@@ -65,6 +67,24 @@ def _objective_change(
     return penalty + (loss_change(loss, cox, point, trial, reach) + shrinkage if far else trapezoid)
 
 
+@wb.subroutine
+def _evaluate(
+    loss: Likelihood,
+    cox: CoxWork | None,
+    shared: SharedRows | None,
+    anchor: Anchor | None,
+    members: wb.IntArray,
+    b: wb.FloatArray,
+    point: wb.FloatArray,
+    g: wb.FloatArray,
+) -> bool:
+    """Returns whether the rest of the gradient is at hand too."""
+    if shared is not None:
+        return evaluate_anchored(loss, cox, shared, anchor, members, b, point, g)
+    evaluate(loss, cox, members, b, point, g)
+    return False
+
+
 @wb.kernel
 def newton_path(
     Z: wb.FloatArray,
@@ -85,12 +105,16 @@ def newton_path(
     ridge: wb.FloatArray,
     abscissae: wb.FloatArray,
     history: int,
+    foresight: float,
+    shared: SharedRows | None,
+    anchor: Anchor | None,
 ) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Coefficients (intercept first) and convergence at each lambda.
 
     Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
     with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
     ``penalty_weights`` has one row, or one for each lambda if no variable in use is ever removed.
+    When a variable joins the members, so do those that would at ``foresight`` times lambda.
     """
     m, n = len(start), len(y)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
@@ -100,9 +124,12 @@ def newton_path(
     point, trial, memory = np.empty((3, n)), np.empty((3, n)), np.empty((MEMORY, 3, m + 1))
     values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
     b, g = now[0], now[1]
+    every = np.empty(m, np.intp)
     for j in range(m):
-        b[j] = start[j]
-    evaluate(loss, cox, members, b, point, g)
+        b[j], every[j] = start[j], j
+    if shared is not None:
+        hold(shared, every)
+    _evaluate(loss, cox, shared, anchor, members, b, point, g)
     # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
     # Steps count as lost beyond the ``fewest`` that a lambda has taken with this Hessian.
     staleness, known, fewest = math.inf, int(np.intp(0)), MOST_STEPS
@@ -121,7 +148,7 @@ def newton_path(
                 if guessing:
                     for at, j in enumerate(members[: counts[0]]):
                         model.b[at] = b[j] + AHEAD * (b[j] - values[row - 2, j])
-                    evaluate(loss, cox, members[: counts[0]], model.b, trial, model.g)
+                    _evaluate(loss, cox, shared, anchor, members[: counts[0]], model.b, trial, model.g)
                     if loss_change(loss, cox, point, trial, GUESS_REACH) < math.inf:
                         where = trial
                 renew(loss, cox, where, model, state)
@@ -135,6 +162,8 @@ def newton_path(
             around = guess if guessing else now
             if complete or fresh:
                 add_violators(around[0], around[1], w, lam, P, model)
+                if counts[0] > counts[1] and foresight < 1:
+                    add_violators(around[0], around[1], w, lam * foresight, P, model)
             taken %= MEMORY
             factored = counts[0] == counts[1] and damping == 0
             if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):
@@ -142,10 +171,10 @@ def newton_path(
             else:
                 if fresh and guessing:
                     add_violators(b, around[1], w, lam, P, model)
-                model_step(Z, cox, b, around, w, lam, P, damping, tolerance / 100, model, state)
+                model_step(Z, cox, shared, b, around, w, lam, P, damping, tolerance / 100, model, state)
                 taken = 0
             count = counts[0]
-            evaluate(loss, cox, members[:count], model.b, trial, model.g)
+            at_hand = _evaluate(loss, cox, shared, anchor, members[:count], model.b, trial, model.g)
             reach = GUESS_REACH if guessing else REACH
             change = _objective_change(loss, cox, now, point, trial, w, ridge, lam, P, model, reach)
             steps += 1
@@ -164,19 +193,29 @@ def newton_path(
                 # Until the gradient is completed, the others' must not call for them to enter.
                 for j in members[count:]:
                     g[j] = guess[1, j]
-            before, complete = worst, False
+            before = worst
             worst = worst_violation(b, g, w, lam, P, strictness, members[:count])
             damping = damping / 10 if damping > 1e-6 else 0.0
             if steps > 1 and not worst < before / 2:
                 staleness += 3
             else:
                 staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
-            if worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0:
+            complete = worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0
+            if shared is not None:
+                complete |= at_hand
+                room = 1 - worst / tolerance if worst <= tolerance else math.inf
+                if complete and complete_anchored(loss, cox, shared, anchor, members, count, now, point, room):
+                    for j in range(m):
+                        g[j] -= lam * ridge[j] * b[j]
+                    worst, count = 0.0, 0
+            elif complete:
                 complete_gradient(Z, point[2], g, model)
+            if complete:
                 worst = max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:]))
-                complete = True
         if not complete:
-            complete_gradient(Z, point[2], g, model)
+            _evaluate(loss, cox, shared, anchor, every, b, point, g)
+            for j in range(m):
+                g[j] -= lam * ridge[j] * b[j]
         fewest = min(fewest, max(steps, 2))
         converged[row] = worst <= tolerance and complete
         known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1

@@ -22,6 +22,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     row_curvatures,
 )
 from workbench_plugins.solvers.kernels.linear_algebra import cholesky
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows
 
 SMOOTH_STEPS = 8
 HISTORY = 3
@@ -77,6 +78,7 @@ def add_violators(
 def model_step(
     Z: wb.FloatArray,
     cox: CoxWork | None,
+    shared: SharedRows | None,
     b: wb.FloatArray,
     around: wb.FloatArray,
     w: wb.FloatArray,
@@ -89,7 +91,7 @@ def model_step(
 ) -> None:
     """Minimise, from b, the model that has gradient ``around[1]`` at ``around[0]``. Leaves it in model.b."""
     count = model.counts[0]
-    extend_hessian(Z, cox, model.members[:count], model.counts[1], model.curvature, model.H, model.spare)
+    extend_hessian(Z, cox, shared, model.members[:count], model.counts[1], model.curvature, model.H, model.spare)
     _place(b, around, w, damping, model, state)
     descend(model.H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 

@@ -218,7 +218,7 @@ def rescaled_path(
                     guess[2, j] = slopes[j] if b[j] == 0 or slopes[j] == 0 else max(guess[2, j], 0.0)
             around, earlier = guess if guessing else now, counts[0]
             add_violators(b, around[1], around[2], 1.0, lasso, model)
-            model_step(Z, cox, b, around, around[2], 1.0, lasso, 0.0, tolerance / 100, model, state)
+            model_step(Z, cox, None, b, around, around[2], 1.0, lasso, 0.0, tolerance / 100, model, state)
             count, steps = counts[0], steps + 1
             if guessing:
                 for at in range(count):

@@ -1,0 +1,139 @@
+"""Passes over the row-major X that all folds share, and a single-precision copy of some of its columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.linear_algebra import subtract_row
+
+
+class SharedRows(NamedTuple):
+    """The problem's variables in X. The first is the intercept, whose column is one past X's last."""
+
+    X: wb.FloatArray
+    index: wb.IntArray
+    mean: wb.FloatArray  # by column
+    scale: wb.FloatArray  # by column: one over the problem's
+    columns: wb.IntArray  # by variable
+    single: NDArray[np.float32]  # the copy: a row for each variable that it holds
+    slots: wb.IntArray  # by variable: its row of the copy, or -1. Then the number of rows in use
+    places: wb.IntArray  # 0, 1, 2 and so on, for each variable
+    picked: wb.IntArray  # scratch: the slots or columns of some variables
+    by_column: wb.FloatArray  # scratch: a few rows
+
+
+@wb.kernel
+def read_columns(
+    X: wb.FloatArray,
+    index: wb.IntArray,
+    mean: wb.FloatArray,
+    scale: wb.FloatArray,
+    columns: wb.IntArray,
+    out: NDArray[Any],
+) -> None:
+    """Fill each row of ``out`` with a standardised column."""
+    last = len(index) - 1
+    for i in range(0, len(index), 4):
+        # The last observation stands in for any that are missing.
+        i1, i2, i3 = np.uintp(min(i + 1, last)), np.uintp(min(i + 2, last)), np.uintp(min(i + 3, last))
+        x0, x1, x2, x3 = X[index[i]], X[index[i1]], X[index[i2]], X[index[i3]]
+        for at in range(len(columns)):
+            j, z = np.uintp(columns[at]), (1.0, 1.0, 1.0, 1.0)
+            if columns[at] < X.shape[1]:
+                centre, factor = mean[j], scale[j]
+                z = (
+                    (x0[j] - centre) * factor,
+                    (x1[j] - centre) * factor,
+                    (x2[j] - centre) * factor,
+                    (x3[j] - centre) * factor,
+                )
+            out[at, np.uintp(i)], out[at, i1], out[at, i2], out[at, i3] = z
+
+
+@wb.subroutine
+def pick_slots(rows: SharedRows, chosen: wb.IntArray) -> bool:
+    """Whether the copy holds all these variables."""
+    held = True
+    for at, j in enumerate(chosen):
+        rows.picked[at] = rows.slots[j]
+        held &= rows.slots[j] >= 0
+    return held
+
+
+@wb.subroutine
+def hold(rows: SharedRows, chosen: wb.IntArray) -> bool:
+    """Copy those of these variables that are missing, if all of them fit. Returns whether they did."""
+    used, count = rows.slots[-1], 0
+    for j in chosen:
+        rows.picked[count] = rows.columns[j]
+        count += rows.slots[j] < 0
+    if used + count > len(rows.single):
+        return False
+    if count:
+        read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[:count], rows.single[used:])
+    for j in chosen:
+        if rows.slots[j] < 0:
+            rows.slots[j] = rows.slots[-1]
+            rows.slots[-1] += 1
+    return True
+
+
+@wb.subroutine
+def read_copy(rows: SharedRows, chosen: wb.IntArray, start: int, end: int, out: wb.FloatArray) -> None:
+    """Some observations of variables that the copy holds, in a row of ``out`` for each."""
+    for at, j in enumerate(chosen):
+        source, target = rows.single[rows.slots[j], start:end], out[at]
+        for i in range(len(source)):
+            target[i] = source[i]
+
+
+@wb.subroutine
+def read_variables(rows: SharedRows, chosen: wb.IntArray, out: wb.FloatArray) -> None:
+    for at, j in enumerate(chosen):
+        rows.picked[at] = rows.columns[j]
+    read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[: len(chosen)], out)
+
+
+@wb.subroutine
+def linear_predictor(rows: SharedRows, b: wb.FloatArray, offset: wb.FloatArray, eta: wb.FloatArray) -> None:
+    X, index, coefs, level = rows.X, rows.index, rows.by_column[0, :-1], b[0]
+    for column in range(len(coefs)):
+        coefs[column] = 0.0
+    for j in range(1, len(b)):
+        column = rows.columns[j]
+        coefs[column] = b[j] * rows.scale[column]
+        level -= coefs[column] * rows.mean[column]
+    # Four rows far apart, since the processor reads ahead only along long runs of memory.
+    gap = len(eta) // 4
+    for i in range(gap):
+        found = dots((X[index[i]], X[index[i + gap]], X[index[i + 2 * gap]], X[index[i + 3 * gap]]), coefs)
+        for k in range(4):
+            eta[i + k * gap] = found[k] + level + offset[i + k * gap]
+    for i in range(4 * gap, len(eta)):
+        eta[i] = dots((X[index[i]],), coefs)[0] + level + offset[i]
+
+
+@wb.subroutine
+def cross(rows: SharedRows, vectors: wb.FloatArray, chosen: wb.IntArray, out: wb.FloatArray) -> None:
+    """out[k, at] is the product of vectors[k] with variable chosen[at]."""
+    X, index, sums, p = rows.X, rows.index, rows.by_column, rows.X.shape[1]
+    for k in range(len(vectors)):
+        for column in range(p + 1):
+            sums[k, column] = 0.0
+    gap = len(index) // 4
+    for i in range(gap):
+        four = X[index[i]], X[index[i + gap]], X[index[i + 2 * gap]], X[index[i + 3 * gap]]
+        for k in range(len(vectors)):
+            v = vectors[k, i], vectors[k, i + gap], vectors[k, i + 2 * gap], vectors[k, i + 3 * gap]
+            add_multiples(sums[k, :p], v, four)
+            sums[k, p] += (v[0] + v[1]) + (v[2] + v[3])
+    for k in range(len(vectors)):
+        for i in range(4 * gap, len(index)):
+            subtract_row(sums[k, :p], -vectors[k, i], X[index[i]])
+            sums[k, p] += vectors[k, i]
+        for at, j in enumerate(chosen):
+            column, total = rows.columns[j], sums[k, p]
+            out[k, at] = (sums[k, column] - total * rows.mean[column]) * rows.scale[column] if j else total

@@ -1,0 +1,66 @@
+"""Likelihood paths of data that are too large to copy in double precision."""
+
+import numpy as np
+
+import workbench as wb
+from workbench_plugins.solvers.kernels.anchored import Anchor
+from workbench_plugins.solvers.kernels.likelihood import CHUNK
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows
+from workbench_plugins.solvers.screening import SINGLE_EPSILON
+from workbench_plugins.solvers.working_set import PRODUCTS_AT_ONCE, NewtonSet
+
+COPIED_UP_TO = 150_000
+"""Cells."""
+COX_SINGLE_UP_TO = 500_000
+"""Each fold of a Cox fit keeps its risk sets, which leaves no room for a larger copy of any precision."""
+# X is read as it is and centred afterwards, which costs as many digits as a mean has beyond its spread.
+LARGEST_MEAN, WIDEST_SPREAD = 1e4, 1e10
+
+
+def is_large(task: wb.Task, columns: wb.IntArray) -> bool:
+    problem = task.problem
+    if problem.family.is_least_squares or task.by_curvature or problem.n * len(columns) <= COPIED_UP_TO:
+        return False
+    spread = problem.spread[columns]
+    near_zero = np.abs(problem.x_mean[columns]) <= LARGEST_MEAN * spread * problem.x_scale[columns]
+    in_range = (spread < WIDEST_SPREAD) & (spread > 1 / WIDEST_SPREAD)
+    # Exact passes read every column of X, used or not.
+    return 4 * len(columns) > problem.p and bool((near_zero & in_range).all())
+
+
+class LargeSet(NewtonSet):
+    """Its columns are fixed, and ``rows`` only holds a few observations at a time."""
+
+    foresight = 0.85
+
+    def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, columns: wb.IntArray) -> None:
+        super().__init__(problem, pieces)
+        self._add(columns, problem.strictness[columns])
+        m, n = len(columns) + 1, problem.n
+        self.rows = np.empty((m, CHUNK))
+        held = min(m, max(COX_SINGLE_UP_TO // n, 1)) if problem.family.is_censored else m
+        rows = SharedRows(
+            *self._source,
+            np.append(problem.p, columns),
+            np.empty((held, n), np.float32),
+            np.append(np.full(m, -1), 0),
+            np.arange(m),
+            np.empty(m + 1, np.intp),
+            np.empty((PRODUCTS_AT_ONCE, problem.p + 1)),
+        )
+        spread, weights = np.append(1, problem.spread[columns]), problem.weights
+        rounding = SINGLE_EPSILON * (spread * self.strictness).max()
+        curvature = problem.weights @ problem.curvature(problem.null_eta)
+        with np.errstate(over="ignore"):
+            row_rounding = (rounding**2 / np.where(weights > 0, weights, np.inf)).astype(np.float32)
+        anchor = Anchor(
+            np.full((3, m), np.nan),
+            np.zeros((2, n)),
+            row_rounding,
+            rounding * curvature * spread / self.tolerance,
+            self.tolerance,
+            np.empty(m, np.intp),
+            np.empty(m, np.float32),
+            np.empty((2, n), np.float32),
+        )
+        self._shared = rows, anchor
