@@ -47,6 +47,7 @@ from .contracts.method import Guarantee as Guarantee
 from .contracts.method import Method as Method
 from .contracts.method import Tuner as Tuner
 from .contracts.metric import Metric as Metric
+from .contracts.nested_folds import NestedFolds as NestedFolds
 from .contracts.path import Grid as Grid
 from .contracts.path import Measure as Measure
 from .contracts.path import Path as Path

@@ -38,6 +38,8 @@ class Rows:
     siblings: Sequence[weakref.ref[Rows]] = ()
     """For the training rows of a fold: those of all the folds that were drawn with it, and itself."""
     cache: shared_work.Cache = field(default_factory=dict)
+    left_out: Sequence[Rows] = ()
+    """The rest of the whole, in parts that other subsets leave out too. Each part is summed once for all."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "whole": None, "siblings": (), "cache": {}}

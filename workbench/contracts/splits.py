@@ -52,10 +52,14 @@ def training_rows(
             continue
         training = rows.subset(train, rows.seed * 1009 + number + 1)
         parts.append((training, test if rows.index is None else rows.index[test], rows.y[test], weights))
-    siblings = [weakref.ref(part[0]) for part in parts]
-    for part in parts:
-        part[0].siblings = siblings
+    make_siblings([part[0] for part in parts])
     return parts
+
+
+def make_siblings(trainings: list[Rows]) -> None:
+    siblings = [weakref.ref(training) for training in trainings]
+    for training in trainings:
+        training.siblings = siblings
 
 
 def from_fold_numbers(numbers: NDArray[Any]) -> list[Split]:

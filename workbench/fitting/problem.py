@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -88,7 +88,9 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
         found.use_residuals([problem._null_residuals() for problem in problems])
     # Otherwise a fold's residuals differ from the whole's by more than a constant.
     if first._whole is not None and y_is_residual and found.keeps_most_of(first._whole._statistics):
-        first._subtracted = found.subtract_from(first._whole._statistics, first._left_out)
+        first._subtracted = found.subtract_from(
+            first._whole._statistics, first._of_left_out("sums", first._whole._statistics.sums_of)
+        )
     else:
         found.measure()
     found.finish(standardize)
@@ -123,6 +125,7 @@ class StandardizedProblem(Problem):
             self.index = rows.index
             if _is_large(rows) and rows.whole is not None and (whole := rows.whole()) is not None:
                 self._whole = _prepare(whole, standardize)
+        self._left_out_parts = rows.left_out
         self._least_squares = self.family.is_least_squares
         self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
         if self._least_squares and rows.offset is not None:
@@ -176,6 +179,15 @@ class StandardizedProblem(Problem):
         outside[self.index] = False
         return outside.nonzero()[0]
 
+    def _of_left_out(self, name: str, total: Callable[[IntArray], FloatArray]) -> FloatArray:
+        """A sum over the rows that this fold leaves out of the whole."""
+        if not self._left_out_parts:
+            return total(self._left_out)
+        key = ("left out", name, self._standardized)
+        return reduce(
+            np.add, (part.shared(key, partial(total, np.asarray(part.index))) for part in self._left_out_parts)
+        )
+
     @property
     def whole(self) -> StandardizedProblem:
         return self._whole or self
@@ -204,14 +216,21 @@ class StandardizedProblem(Problem):
         every, whole = np.arange(self.p), self.whole
         if not self._subtracted:
             return self._gram_of(self.index, self.weights, every)
-        weights = whole.weights[self._left_out]
-        gram = (whole.full_gram - whole._gram_of(self._left_out, weights, every)) / (1 - weights.sum())
+        share = 1 - self._of_left_out("weight", lambda rows: whole.weights[rows].sum())
+        gram = whole.full_gram - self._of_left_out(
+            "gram", lambda rows: whole._gram_of(rows, whole.weights[rows], every)
+        )
         # From the rows left out, not as a difference of means, which a large mean would blur.
-        shift = np.zeros(self.p)
-        kernels.centred_product(whole._source, self._left_out, whole.x_mean, weights, shift)
-        shift *= whole.inverse_scale / (1 - weights.sum())
+        shift = self._of_left_out("shift", whole._centred_sum) * whole.inverse_scale
         rescale = whole.x_scale * self.inverse_scale
-        return np.asarray((gram - np.outer(shift, shift)) * np.outer(rescale, rescale))
+        gram -= np.outer(shift, shift) / share
+        gram *= np.outer(rescale, rescale) / share
+        return gram
+
+    def _centred_sum(self, rows: IntArray) -> FloatArray:
+        total = np.zeros(self.p)
+        kernels.centred_product(self._source, rows, self.x_mean, self.weights[rows], total)
+        return total
 
     def _gram_of(self, index: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
         gram = np.zeros((len(columns), len(columns)))

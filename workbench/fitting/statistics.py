@@ -59,11 +59,14 @@ class Statistics:
         own, all_rows = self.summary[0, Y_SPREAD], whole.summary[0, Y_SPREAD]
         return bool(whole.weights[self.index].sum() > 0.45 and own**2 > SAFE_SHARE * all_rows**2)
 
-    def subtract_from(self, whole: "Statistics", rest: IntArray) -> bool:
-        """For one set, which leaves out the rows ``rest``. Returns whether that served for every column."""
-        starts, origins = np.array([0, len(rest)]), whole._origins
-        left_out = _sums(self.source, rest, starts, whole.weights[rest], whole.y_centred[rest], origins)
-        self.stats = _moments(whole._sums - left_out, origins)
+    def sums_of(self, rows: IntArray) -> FloatArray:
+        """The share of some rows in the sums of a whole matrix."""
+        starts = np.array([0, len(rows)])
+        return _sums(self.source, rows, starts, self.weights[rows], self.y_centred[rows], self._origins)
+
+    def subtract_from(self, whole: "Statistics", left_out: FloatArray) -> bool:
+        """For one set, given ``sums_of`` the other rows. Returns whether that served for every column."""
+        self.stats = _moments(whole._sums - left_out, whole._origins)
         # A column whose variation lies mostly in the rows left out is measured afresh.
         imprecise = (self.stats[0, SPREAD] ** 2 < SAFE_SHARE * whole._sums[0, 1, :-1]).nonzero()[0]
         if len(imprecise):

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.first_stage import adaptive_weights, first_estimate, resting_on
+from workbench_plugins.methods.first_stage import Estimate, adaptive_weights, first_estimate, first_estimates, resting_on
 from workbench_plugins.methods.lasso_based import LassoBased
 
 
@@ -30,7 +30,8 @@ class AdaptiveLasso(LassoBased):
         return super().refuses(data)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        weighted, converged = self._weighted(data, rng)
+        first = first_estimate(self.init, data, self.standardize, rng)
+        weighted = self._weighted(data, first)
         # The weights spread the lambdas at which columns enter, so the usual grid would stop too soon.
         depth = 1 + self.gamma
         path = self.lasso(self.usual_ratio(data) ** depth).path(weighted, rng, grid)
@@ -40,18 +41,19 @@ class AdaptiveLasso(LassoBased):
             lambdas = self.lambdas(grid, problem.gradient_scale * problem.y_scale, data, depth)
             if len(lambdas) > 1:
                 path = self.lasso().path(weighted, rng, {"lam": lambdas})
-        return resting_on(path, converged)
+        return resting_on(path, first.converged)
 
     def paths(
         self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
     ) -> Iterator[wb.Path]:
-        weighted, converged = zip(*(self._weighted(data, rng) for data in datasets), strict=True)
-        return map(resting_on, self.lasso().paths(weighted, rng, grid), converged)
+        firsts = first_estimates(self.init, datasets, self.standardize, rng)
+        paths = self.lasso().paths(list(map(self._weighted, datasets, firsts)), rng, grid)
+        converged = [first.converged for first in firsts]
+        # Left as they are, the paths of small folds are scored at once.
+        return paths if all(converged) else map(resting_on, paths, converged)
 
-    def _weighted(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.Data, bool]:
-        first, converged = first_estimate(self.init, data, wb.prepare(data, self.standardize), rng)
-        weights = adaptive_weights(first, self.gamma, data.penalty_weights)
-        return data.with_penalty_weights(weights), converged
+    def _weighted(self, data: wb.Data, first: Estimate) -> wb.Data:
+        return data.with_penalty_weights(adaptive_weights(first.z, self.gamma, data.penalty_weights))
 
     def threshold(self, z: wb.FloatArray, lam: float) -> wb.FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,10 +1,12 @@
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import Given, needs_least_squares
-from workbench_plugins.methods.first_stage import adaptive_weights, first_estimate, resting_on
+from workbench_plugins.methods.first_stage import Estimate, adaptive_weights, first_estimate, first_estimates, resting_on
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 
@@ -27,8 +29,14 @@ class Garrote(wb.LambdaMethod):
         return needs_least_squares(data) or (reason and f"its first stage cannot apply: {reason}")
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        problem = wb.prepare(data, self.standardize)
-        first, converged = first_estimate(self.init, data, problem, rng)
+        return self._path(data, first_estimate(self.init, data, self.standardize, rng), grid)
+
+    def paths(self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid) -> Iterator[wb.Path]:
+        firsts = first_estimates(self.init, datasets, self.standardize, rng)
+        return map(partial(self._path, grid=grid), datasets, firsts)
+
+    def _path(self, data: wb.Data, estimate: Estimate, grid: wb.Grid | None) -> wb.Path:
+        problem, (first, converged) = wb.prepare(data, self.standardize), estimate
         weights = problem.usable_weights(adaptive_weights(first, 1.0, data.penalty_weights))
         weights = problem.after_kept(weights)
         kept, free = (weights == 0).nonzero()[0], ((weights > 0) & (weights < np.inf)).nonzero()[0]

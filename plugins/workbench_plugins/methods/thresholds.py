@@ -1,13 +1,15 @@
 """Thresholding a first estimate, one coefficient at a time."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
 from workbench_plugins.methods.columns import needs_least_squares, nested_fits
-from workbench_plugins.methods.first_stage import first_estimate, resting_on
+from workbench_plugins.methods.first_stage import Estimate, first_estimate, first_estimates, resting_on
 from workbench_plugins.methods.ols import OLS
 
 
@@ -25,14 +27,24 @@ class Thresholding(wb.LambdaMethod):
         return needs_least_squares(data)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        problem = wb.prepare(data, self.standardize)
-        weights = problem.usable_weights(data.penalty_weights)
         # The kind of first estimate travels with the grid, so that smaller folds do not switch to the other.
         if grid is not None and "first" in grid:
             kind = str(grid["first"][0])
         else:
+            weights = wb.prepare(data, self.standardize).usable_weights(data.penalty_weights)
             kind = "ols" if 2 * np.isfinite(weights).sum() <= rows_in_use(data) else "wide_init"
-        z, converged = first_estimate(OLS() if kind == "ols" else self.wide_init, data, problem, rng)
+        init = OLS() if kind == "ols" else self.wide_init
+        return self._path(data, first_estimate(init, data, self.standardize, rng), kind, grid)
+
+    def paths(self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid) -> Iterator[wb.Path]:
+        if "first" not in grid or grid["first"][0] == "ols":
+            return super().paths(datasets, rng, grid)
+        firsts = first_estimates(self.wide_init, datasets, self.standardize, rng)
+        return map(partial(self._path, kind="wide_init", grid=grid), datasets, firsts)
+
+    def _path(self, data: wb.Data, first: Estimate, kind: str, grid: wb.Grid | None) -> wb.Path:
+        problem, (z, converged) = wb.prepare(data, self.standardize), first
+        weights = problem.usable_weights(data.penalty_weights)
         weights = np.where((z == 0) & (weights > 0), np.inf, problem.after_kept(weights))
 
         with np.errstate(divide="ignore", invalid="ignore"):

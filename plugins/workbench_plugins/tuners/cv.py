@@ -63,9 +63,11 @@ class CV(Scoring):
                 # Given folds, folds in time and leave-one-out are the same every time.
                 if _held_out_rows(folds) != _held_out_rows(first):
                     curves.append(self._curve(method, data, path, folds, rng))
-            score, variance, converged, deviance = curves[0] if len(curves) == 1 else _averaged(curves)
-            se = np.sqrt(variance)
-        index = lowest(score)
+            return self.best(curves[0] if len(curves) == 1 else _averaged(curves), path)
+
+    def best(self, curve: Curve, path: wb.Path) -> wb.Choice:
+        score, variance, converged, deviance = curve
+        index, se = lowest(score), np.sqrt(variance)
         if self.score is not None:
             # Ranks and error counts often tie, and the simplest of those fits may be shrunken to nothing.
             tied = score <= score[index] + TIE * abs(score[index])
@@ -103,10 +105,14 @@ class CV(Scoring):
                     f"cv cannot score by {self.score.name}, which is undefined in too many of the "
                     f"{len(folds)} folds; try fewer folds, or another score"
                 )
-        shares = sizes / sum(sizes.tolist())
-        score = shares.dot(means)
-        variance = shares.dot(np.square(means - score)) / (len(means) - 1)
-        return Curve(score, variance, converged, deviance)
+        return Curve(*mean_and_variance(means, sizes), converged, deviance)
+
+
+def mean_and_variance(means: wb.FloatArray, sizes: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
+    """The folds' scores averaged by their sizes, and the variance of that average."""
+    shares = sizes / sum(sizes.tolist())
+    score = shares.dot(means)
+    return score, shares.dot(np.square(means - score)) / (len(means) - 1)
 
 
 def _averaged(curves: list[Curve]) -> Curve:
