@@ -114,7 +114,8 @@ def test_methods_share_a_first_stage_only_where_it_is_the_same(monkeypatch):
     for (spec, given), expected in zip(jobs, alone, strict=True):
         together = specs.one("method", spec).fit(data.with_penalty_weights(given), np.random.default_rng(0))
         np.testing.assert_array_equal(together.coef, expected)
-    assert len(stages) == 3 * 11
+    # Only the one that BIC tunes is fitted to each fold by itself.
+    assert len(stages) == 1 + 11 + 1
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

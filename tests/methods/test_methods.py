@@ -282,7 +282,7 @@ def test_without_standardising_the_formula_is_literal(method):
     )
 
 
-def test_a_first_stage_keeps_the_folds_of_one_fold_at_a_time():
+def test_a_first_stage_holds_few_of_its_inner_folds_at_a_time():
     X, y = base(n=20_000)
     peaks = []
     for method in ("lasso", "lasso", "adaptive_lasso"):
@@ -290,7 +290,7 @@ def test_a_first_stage_keeps_the_folds_of_one_fold_at_a_time():
         wb.fit(X, y, method)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 2.5 * peaks[1]
+    assert peaks[2] < 1.5 * peaks[1]
 
 
 @pytest.mark.parametrize("then", ["lasso", "scad(n_lambdas=30)", "elastic_net(lambda_ratio=0.2)"])
