@@ -75,7 +75,9 @@ def test_it_is_the_cross_validation_of_the_folds_rows_alone(kind, n, p, spec, re
         assert estimate.z.any()
 
 
-@pytest.mark.parametrize("method", ["adaptive_lasso(init={})", "garrote(init={})", "hard_threshold(wide_init={})"])
+@pytest.mark.parametrize(
+    "method", ["adaptive_lasso(init={})", "garrote(init={})", "hard_threshold(wide_init={})"]
+)
 def test_given_the_grids_held_out_rows_change_no_bit_of_their_folds_path(method):
     X, y = draw(4, 41, 25)
     lambdas = y.std() * np.geomspace(0.5, 0.01, 20)

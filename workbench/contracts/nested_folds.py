@@ -9,7 +9,7 @@ from itertools import combinations, tee
 import numpy as np
 
 from workbench.contracts import deviance, splits
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.path import Path
 from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
@@ -80,7 +80,7 @@ class NestedFolds:
         return totals.reshape(pairs.size, -1)[order], converged[order // 2]
 
     def _scored(
-        self, paths: Callable[[list[Data]], Iterator[Path]], pairs: np.ndarray
+        self, paths: Callable[[list[Data]], Iterator[Path]], pairs: IntArray
     ) -> tuple[FloatArray, BoolArray]:
         """Pairs x 2 x candidates, the deviance of each of the two folds; and pairs x candidates."""
         rows, trainings = self.whole.rows, []

@@ -73,7 +73,7 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
     problems = [StandardizedProblem(rows, standardize) for rows in sets]
     first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
     found = Statistics(
-        first._source,
+        first.source,
         [each.index for each in problems],
         [each._outcome for each in problems],
         given or None,
@@ -116,9 +116,9 @@ class StandardizedProblem(Problem):
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
         self.family, self._standardized = rows.family, standardize
-        self._source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
+        self.source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
         self.n: int = len(rows.y)
-        self.p: int = self._source.shape[1]
+        self.p: int = self.source.shape[1]
         if rows.index is None or rows.incomplete:
             self.index = np.arange(self.n)
         else:
@@ -175,7 +175,7 @@ class StandardizedProblem(Problem):
 
     @cached_property
     def _left_out(self) -> IntArray:
-        outside = np.ones(len(self._source), dtype=bool)
+        outside = np.ones(len(self.source), dtype=bool)
         outside[self.index] = False
         return outside.nonzero()[0]
 
@@ -185,7 +185,8 @@ class StandardizedProblem(Problem):
             return total(self._left_out)
         key = ("left out", name, self._standardized)
         return reduce(
-            np.add, (part.shared(key, partial(total, np.asarray(part.index))) for part in self._left_out_parts)
+            np.add,
+            (part.shared(key, partial(total, np.asarray(part.index))) for part in self._left_out_parts),
         )
 
     @property
@@ -200,7 +201,7 @@ class StandardizedProblem(Problem):
         all_in_order = len(columns) == self.p and columns.tobytes() == indices(self.p).tobytes()
         mean, inverse_scale = self.x_mean[columns], self.inverse_scale[columns]
         out = np.empty((len(index), len(columns)))
-        kernels.gather(self._source, index, columns, all_in_order, mean, inverse_scale, out)
+        kernels.gather(self.source, index, columns, all_in_order, mean, inverse_scale, out)
         return out
 
     def gram(self, columns: IntArray) -> FloatArray:
@@ -229,7 +230,7 @@ class StandardizedProblem(Problem):
 
     def _centred_sum(self, rows: IntArray) -> FloatArray:
         total = np.zeros(self.p)
-        kernels.centred_product(self._source, rows, self.x_mean, self.weights[rows], total)
+        kernels.centred_product(self.source, rows, self.x_mean, self.weights[rows], total)
         return total
 
     def _gram_of(self, index: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
@@ -246,7 +247,7 @@ class StandardizedProblem(Problem):
     def cross(self, residuals: FloatArray) -> FloatArray:
         if residuals.ndim == 1:
             product = np.zeros(self.p)
-            kernels.centred_product(self._source, self.index, self.x_mean, self.weights * residuals, product)
+            kernels.centred_product(self.source, self.index, self.x_mean, self.weights * residuals, product)
             return product * self.inverse_scale
         weighted = self.weights[:, None] * residuals
         out = np.empty((self.p, residuals.shape[1]))
@@ -259,8 +260,8 @@ class StandardizedProblem(Problem):
     def single_precision(self) -> NDArray[np.float32]:
 
         def convert() -> NDArray[np.float32]:
-            out = np.empty(self._source.shape, dtype=np.float32)
-            kernels.single_precision(self._source, self.x_mean, self.inverse_scale, out)
+            out = np.empty(self.source.shape, dtype=np.float32)
+            kernels.single_precision(self.source, self.x_mean, self.inverse_scale, out)
             return out
 
         return shared(self._cache, "single precision", convert)

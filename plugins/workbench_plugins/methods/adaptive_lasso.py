@@ -5,7 +5,13 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.first_stage import Estimate, adaptive_weights, first_estimate, first_estimates, resting_on
+from workbench_plugins.methods.first_stage import (
+    Estimate,
+    adaptive_weights,
+    first_estimate,
+    first_estimates,
+    resting_on,
+)
 from workbench_plugins.methods.lasso_based import LassoBased
 
 

@@ -25,7 +25,7 @@ def first_estimate(init: wb.Method, data: wb.Data, standardize: bool, rng: np.ra
 def first_estimates(
     init: wb.Method, datasets: Sequence[wb.Data], standardize: bool, rng: np.random.Generator
 ) -> list[Estimate]:
-    """One for each training set. Where it can, each cross-validates ``init`` over the other sets' test rows."""
+    """One for each training set. Where it can, each tunes ``init`` over the other folds."""
     problems = [wb.prepare(data, standardize) for data in datasets]
     suitable = _depends_on_rows_alone(init) and shares_folds(init, len(datasets))
     nested = wb.NestedFolds.of(datasets) if suitable else None
@@ -73,7 +73,12 @@ def _has_twins(problem: wb.Problem) -> bool:
 
 
 def _key(name: str, init: wb.Method, data: wb.Data, setting: wb.IntArray | wb.FloatArray) -> Hashable:
-    return name, init, setting.tobytes(), None if data.penalty_weights is None else data.penalty_weights.tobytes()
+    return (
+        name,
+        init,
+        setting.tobytes(),
+        None if data.penalty_weights is None else data.penalty_weights.tobytes(),
+    )
 
 
 def _depends_on_rows_alone(init: wb.Method) -> bool:

@@ -6,7 +6,13 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import Given, needs_least_squares
-from workbench_plugins.methods.first_stage import Estimate, adaptive_weights, first_estimate, first_estimates, resting_on
+from workbench_plugins.methods.first_stage import (
+    Estimate,
+    adaptive_weights,
+    first_estimate,
+    first_estimates,
+    resting_on,
+)
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 
@@ -31,7 +37,9 @@ class Garrote(wb.LambdaMethod):
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         return self._path(data, first_estimate(self.init, data, self.standardize, rng), grid)
 
-    def paths(self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid) -> Iterator[wb.Path]:
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
         firsts = first_estimates(self.init, datasets, self.standardize, rng)
         return map(partial(self._path, grid=grid), datasets, firsts)
 

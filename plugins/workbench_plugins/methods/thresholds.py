@@ -36,7 +36,9 @@ class Thresholding(wb.LambdaMethod):
         init = OLS() if kind == "ols" else self.wide_init
         return self._path(data, first_estimate(init, data, self.standardize, rng), kind, grid)
 
-    def paths(self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid) -> Iterator[wb.Path]:
+    def paths(
+        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
+    ) -> Iterator[wb.Path]:
         if "first" not in grid or grid["first"][0] == "ols":
             return super().paths(datasets, rng, grid)
         firsts = first_estimates(self.wide_init, datasets, self.standardize, rng)

@@ -14,7 +14,7 @@ FINE_GRID = 100
 
 
 def shares_folds(method: wb.Method, count: int) -> bool:
-    """Whether, inside one of ``count`` folds, the other folds can stand in for those of the method's tuner."""
+    """Whether, inside one of ``count`` folds, the other folds can serve the method's tuner."""
     tuner = method.tune
     if type(method) is not wb.Penalized or type(tuner) is not CV or not method.tunable:
         return False
