@@ -48,7 +48,7 @@ class NestedFolds:
             True
         """
         first = datasets[0]
-        whole = first.rows.whole and first.rows.whole()
+        whole = None if first.rows.whole is None else first.rows.whole()
         if whole is None or [data.rows for data in datasets] != [each() for each in first.rows.siblings]:
             return None
         if len(datasets) < 3 or any(data.penalty_weights is not first.penalty_weights for data in datasets):
@@ -84,7 +84,8 @@ class NestedFolds:
     ) -> tuple[FloatArray, BoolArray]:
         """Pairs x 2 x candidates, the deviance of each of the two folds; and pairs x candidates."""
         rows, trainings = self.whole.rows, []
-        for (one, other), kept in zip(pairs.tolist(), ~self._held_out[pairs].any(axis=1), strict=True):
+        for one, other in pairs.tolist():
+            kept = ~(self._held_out[one] | self._held_out[other])
             trainings.append(rows.subset(kept.nonzero()[0], rows.seed))
             trainings[-1].left_out = self._tests[one], self._tests[other]
         splits.make_siblings(trainings)
