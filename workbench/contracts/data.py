@@ -313,8 +313,8 @@ class Data:
             2
         """
         old = self.rows
-        cells = old.source[:, columns] if old.index is None else old.source[np.ix_(old.index, columns)]
-        source = read_only(np.ascontiguousarray(cells))
+        index = np.arange(self.n) if old.index is None else old.index
+        source = read_only(np.ascontiguousarray(old.source[np.ix_(index, columns)]))
         rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=(), cache={})
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(

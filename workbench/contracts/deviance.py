@@ -152,9 +152,14 @@ def _by_candidates(
         eta, step = np.empty((len(values), len(index))), BLOCK_CELLS // (len(columns) + 1) + 1
         for start in range(0, len(index), step):
             block = index[start : start + step]
-            cells = rows.source.take(block, axis=0) if whole_rows else rows.source[block[:, None], columns]
+            cells = rows.source[start : start + step] if rows.index is None else rows.source
+            if rows.index is not None:
+                cells = cells.take(block, axis=0) if whole_rows else cells[block[:, None], columns]
+            elif not whole_rows:
+                cells = cells.take(columns, axis=1)
             if rows.incomplete:
                 cells = np.where(np.isnan(cells), training.fill_values()[columns], cells)
             eta[:, start : start + step] = linear_predictor(cells, values, intercepts)
-        scores.append(score(eta))
+        scores += [score(part) for part in np.array_split(eta, min(len(eta), 4))]
+        del eta
     return np.concatenate(scores)

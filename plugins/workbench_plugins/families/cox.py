@@ -16,6 +16,7 @@ SMALLEST_CURVATURE = 1e-14
 # Simulated times stay within what a Data accepts.
 LARGEST_ETA = 300.0
 KEEP_SETS_UP_TO = 1000
+CELLS_AT_ONCE = 40_000
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,8 @@ class PartialLikelihood(wb.BoundLoss):
         if not (self._event_count and names):
             return notices
         bounded = "so only the penalty or the stopping rule bounds"
-        alone = list(compress(names, self._orders_the_events(design)))
+        parts = np.array_split(design, min(design.size // CELLS_AT_ONCE + 1, len(names)), axis=1)
+        alone = list(compress(names, np.concatenate([self._orders_the_events(part) for part in parts])))
         if alone:
             shown = ", ".join(alone[:MOST_NAMED]) + (" and others" if len(alone) > MOST_NAMED else "")
             notices.append(
@@ -164,8 +166,9 @@ class PartialLikelihood(wb.BoundLoss):
 
     def _orders_the_events(self, design: wb.FloatArray) -> wb.BoolArray:
         """For each column, whether it varies and every event is at the same extreme of its risk set."""
-        cells, positions = design[self.sets.order], self.sets.events()
-        events, last = cells[positions], self.sets.last[positions]
+        sets = self.sets
+        cells, positions = design[sets.order], sets.events()
+        events, last = cells[positions], sets.last[positions]
         highest, lowest = (
             (events == extreme.accumulate(cells)[last]).all(axis=0) for extreme in (np.maximum, np.minimum)
         )

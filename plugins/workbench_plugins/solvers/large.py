@@ -7,7 +7,7 @@ from workbench_plugins.solvers.kernels.anchored import Anchor
 from workbench_plugins.solvers.kernels.likelihood import CHUNK
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows
 from workbench_plugins.solvers.screening import SINGLE_EPSILON
-from workbench_plugins.solvers.working_set import PRODUCTS_AT_ONCE, NewtonSet
+from workbench_plugins.solvers.working_set import NewtonSet
 
 COPIED_UP_TO = 150_000
 """Cells."""
@@ -46,7 +46,7 @@ class LargeSet(NewtonSet):
             np.append(np.full(m, -1), 0),
             np.arange(m),
             np.empty(m + 1, np.intp),
-            np.empty((PRODUCTS_AT_ONCE, problem.p + 1)),
+            np.empty(problem.p),
         )
         spread, weights = np.append(1, problem.spread[columns]), problem.weights
         rounding = SINGLE_EPSILON * (spread * self.strictness).max()

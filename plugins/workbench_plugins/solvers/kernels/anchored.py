@@ -43,7 +43,7 @@ def _move_anchor(
 ) -> None:
     linear_predictor(rows, b, loss.offset, point[0])
     fill_residuals(loss, cox, point, len(b) - len(b), len(loss.y))
-    cross(rows, point[2:], rows.places, anchor.fit[1:])
+    cross(rows, point[2], anchor.fit[1])
     for j in range(len(b)):
         anchor.fit[0, j] = b[j]
     for i in range(len(loss.y)):

@@ -18,7 +18,7 @@ from workbench_plugins.families.risk_sets import (
     sum_risks,
 )
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
-from workbench_plugins.solvers.kernels.shared_rows import SharedRows, cross, hold, read_copy, read_variables
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows, hold, read_variables
 
 LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
@@ -198,16 +198,12 @@ def _cox_products(
     Z: wb.FloatArray,
     cox: CoxWork,
     shared: SharedRows | None,
-    held: bool,
     chosen: wb.IntArray,
     curvature: wb.FloatArray,
 ) -> None:
     """Fill ``cox.products``. Shared rows are first read into it, one row further on."""
     if shared is not None:
-        if held:
-            read_copy(shared, chosen, len(Z) - len(Z), len(curvature), cox.products[1:])
-        else:
-            read_variables(shared, chosen, cox.products[1:])
+        read_variables(shared, chosen, len(Z) - len(Z), len(curvature), cox.products[1:])
     for at, j in enumerate(chosen):
         z, product = Z[j] if shared is None else cox.products[at + 1], cox.products[at]
         hessian_times(cox.sets, cox.at_hessian, z, product)
@@ -229,11 +225,12 @@ def extend_hessian(
 ) -> None:
     """Fill in the rows and columns of H from position ``first`` on.
 
-    With shared rows, Z is scratch space for a chunk of their copy. Only Cox's copy may lack a member.
+    With shared rows, Z is scratch space for a chunk of them.
     """
-    count, n, places, held = len(members), len(curvature), members, True
+    count, n, places = len(members), len(curvature), members
     if shared is not None:
-        places, held = shared.places, hold(shared, members)
+        hold(shared, members)
+        places = shared.places
     for at in range(first, count):
         for other in range(count):
             H[at, other] = 0.0
@@ -243,14 +240,11 @@ def extend_hessian(
     for block in range(first, count, together):
         end = min(block + together, count)
         if cox is not None:
-            _cox_products(Z, cox, shared, held, members[block:end], curvature)
-            if shared is not None and not held:
-                cross(shared, cox.products[: end - block], members[:end], H[block:])
-                continue
+            _cox_products(Z, cox, shared, members[block:end], curvature)
         for start in range(0, n, chunk):
             part, origin = curvature[start : start + chunk], start
             if shared is not None:
-                read_copy(shared, members[:end], start, start + len(part), Z)
+                read_variables(shared, members[:end], start, start + len(part), Z)
                 origin = 0
             for at in range(block, end, 3):
                 stop = min(at + 3, end)

@@ -9,6 +9,8 @@ import workbench as wb
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 from workbench_plugins.solvers.kernels.linear_algebra import subtract_row
 
+RUN = 64
+
 
 class SharedRows(NamedTuple):
     """The problem's variables in X. The first is the intercept, whose column is one past X's last."""
@@ -22,7 +24,7 @@ class SharedRows(NamedTuple):
     slots: wb.IntArray  # by variable: its row of the copy, or -1. Then the number of rows in use
     places: wb.IntArray  # 0, 1, 2 and so on, for each variable
     picked: wb.IntArray  # scratch: the slots or columns of some variables
-    by_column: wb.FloatArray  # scratch: a few rows
+    by_column: wb.FloatArray  # scratch
 
 
 @wb.kernel
@@ -64,42 +66,37 @@ def pick_slots(rows: SharedRows, chosen: wb.IntArray) -> bool:
 
 
 @wb.subroutine
-def hold(rows: SharedRows, chosen: wb.IntArray) -> bool:
-    """Copy those of these variables that are missing, if all of them fit. Returns whether they did."""
+def hold(rows: SharedRows, chosen: wb.IntArray) -> None:
+    """Copy those of these variables that are missing, if all of them fit."""
     used, count = rows.slots[-1], 0
     for j in chosen:
         rows.picked[count] = rows.columns[j]
         count += rows.slots[j] < 0
-    if used + count > len(rows.single):
-        return False
-    if count:
+    if 0 < count <= len(rows.single) - used:
         read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[:count], rows.single[used:])
-    for j in chosen:
-        if rows.slots[j] < 0:
-            rows.slots[j] = rows.slots[-1]
-            rows.slots[-1] += 1
-    return True
+        for j in chosen:
+            if rows.slots[j] < 0:
+                rows.slots[j] = rows.slots[-1]
+                rows.slots[-1] += 1
 
 
 @wb.subroutine
-def read_copy(rows: SharedRows, chosen: wb.IntArray, start: int, end: int, out: wb.FloatArray) -> None:
-    """Some observations of variables that the copy holds, in a row of ``out`` for each."""
-    for at, j in enumerate(chosen):
-        source, target = rows.single[rows.slots[j], start:end], out[at]
-        for i in range(len(source)):
-            target[i] = source[i]
-
-
-@wb.subroutine
-def read_variables(rows: SharedRows, chosen: wb.IntArray, out: wb.FloatArray) -> None:
-    for at, j in enumerate(chosen):
-        rows.picked[at] = rows.columns[j]
-    read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[: len(chosen)], out)
+def read_variables(rows: SharedRows, chosen: wb.IntArray, start: int, end: int, out: wb.FloatArray) -> None:
+    """Some observations, in a row of ``out`` for each variable. They may be rounded to single precision."""
+    if pick_slots(rows, chosen):
+        for at in range(len(chosen)):
+            source, target = rows.single[rows.picked[at], start:end], out[at]
+            for i in range(len(source)):
+                target[i] = source[i]
+    else:
+        for at, j in enumerate(chosen):
+            rows.picked[at] = rows.columns[j]
+        read_columns(rows.X, rows.index[start:end], rows.mean, rows.scale, rows.picked[: len(chosen)], out)
 
 
 @wb.subroutine
 def linear_predictor(rows: SharedRows, b: wb.FloatArray, offset: wb.FloatArray, eta: wb.FloatArray) -> None:
-    X, index, coefs, level = rows.X, rows.index, rows.by_column[0, :-1], b[0]
+    X, index, coefs, level = rows.X, rows.index, rows.by_column, b[0]
     for column in range(len(coefs)):
         coefs[column] = 0.0
     for j in range(1, len(b)):
@@ -117,23 +114,23 @@ def linear_predictor(rows: SharedRows, b: wb.FloatArray, offset: wb.FloatArray, 
 
 
 @wb.subroutine
-def cross(rows: SharedRows, vectors: wb.FloatArray, chosen: wb.IntArray, out: wb.FloatArray) -> None:
-    """out[k, at] is the product of vectors[k] with variable chosen[at]."""
-    X, index, sums, p = rows.X, rows.index, rows.by_column, rows.X.shape[1]
-    for k in range(len(vectors)):
-        for column in range(p + 1):
-            sums[k, column] = 0.0
-    gap = len(index) // 4
-    for i in range(gap):
-        four = X[index[i]], X[index[i + gap]], X[index[i + 2 * gap]], X[index[i + 3 * gap]]
-        for k in range(len(vectors)):
-            v = vectors[k, i], vectors[k, i + gap], vectors[k, i + 2 * gap], vectors[k, i + 3 * gap]
-            add_multiples(sums[k, :p], v, four)
-            sums[k, p] += (v[0] + v[1]) + (v[2] + v[3])
-    for k in range(len(vectors)):
-        for i in range(4 * gap, len(index)):
-            subtract_row(sums[k, :p], -vectors[k, i], X[index[i]])
-            sums[k, p] += vectors[k, i]
-        for at, j in enumerate(chosen):
-            column, total = rows.columns[j], sums[k, p]
-            out[k, at] = (sums[k, column] - total * rows.mean[column]) * rows.scale[column] if j else total
+def cross(rows: SharedRows, v: wb.FloatArray, out: wb.FloatArray) -> None:
+    """Every variable's product with v."""
+    X, index, sums, total = rows.X, rows.index, rows.by_column, 0.0
+    for column in range(len(sums)):
+        sums[column] = 0.0
+    gap = len(v) // 4
+    # The last runs first, which ``linear_predictor`` has just left in the cache.
+    for end in range(gap, 0, -RUN):
+        for i in range(max(end - RUN, 0), end):
+            factors = v[i], v[i + gap], v[i + 2 * gap], v[i + 3 * gap]
+            four = X[index[i]], X[index[i + gap]], X[index[i + 2 * gap]], X[index[i + 3 * gap]]
+            add_multiples(sums, factors, four)
+            total += (factors[0] + factors[1]) + (factors[2] + factors[3])
+    for i in range(4 * gap, len(v)):
+        subtract_row(sums, -v[i], X[index[i]])
+        total += v[i]
+    out[0] = total
+    for j in range(1, len(out)):
+        column = rows.columns[j]
+        out[j] = (sums[column] - total * rows.mean[column]) * rows.scale[column]
