@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.anchored import Anchor
-from workbench_plugins.solvers.kernels.likelihood import CHUNK
+from workbench_plugins.solvers.kernels.likelihood import CHUNK, PRODUCTS_AT_ONCE
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows
 from workbench_plugins.solvers.screening import SINGLE_EPSILON
 from workbench_plugins.solvers.working_set import NewtonSet
@@ -37,12 +37,20 @@ class LargeSet(NewtonSet):
         super().__init__(problem, pieces)
         self._add(columns, problem.strictness[columns])
         m, n = len(columns) + 1, problem.n
-        self.rows = np.empty((m, CHUNK))
-        held = min(m, max(COX_SINGLE_UP_TO // n, 1)) if problem.family.is_censored else m
+        # An odd number of cache lines apart, so that the rows do not compete for the same ones.
+        self.rows = np.empty((m, CHUNK + 8))
+        cox = self._loss[-1]
+        if cox is None:
+            single = np.empty((m, n), np.float32)
+        else:
+            held = min(m, COX_SINGLE_UP_TO // n)
+            products = np.empty((PRODUCTS_AT_ONCE + 1 + (held + 1) // 2, n))
+            single = products[PRODUCTS_AT_ONCE + 1 :].view(np.float32).reshape(-1, n)[:held]
+            self._loss = *self._loss[:-1], cox._replace(products=products)
         rows = SharedRows(
             *self._source,
             np.append(problem.p, columns),
-            np.empty((held, n), np.float32),
+            single,
             np.append(np.full(m, -1), 0),
             np.arange(m),
             np.empty(m + 1, np.intp),

@@ -14,7 +14,7 @@ from workbench_plugins.solvers.dual import dual_path, has_ridge_term
 from workbench_plugins.solvers.kernels.anchored import Anchor
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
-from workbench_plugins.solvers.kernels.likelihood import CoxWork
+from workbench_plugins.solvers.kernels.likelihood import PRODUCTS_AT_ONCE, CoxWork
 from workbench_plugins.solvers.kernels.newton import newton_path
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows, read_columns
@@ -24,7 +24,6 @@ from workbench_plugins.solvers.kernels.table_descent import table_path
 # A likelihood's kernel keeps its factor from one lambda to the next, and so stays ahead for longer.
 CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
-PRODUCTS_AT_ONCE = 12
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
 KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.01, 6)

@@ -18,7 +18,7 @@ from workbench_plugins.families.risk_sets import (
     sum_risks,
 )
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
-from workbench_plugins.solvers.kernels.shared_rows import SharedRows, hold, read_variables
+from workbench_plugins.solvers.kernels.shared_rows import SharedRows, hold, pick_slots, read_variables
 
 LARGEST_ETA = 300.0
 SMALLEST_VARIANCE = 1e-14
@@ -26,6 +26,7 @@ SMALLEST_VARIANCE = 1e-14
 # reads it many times, and a gradient twice, for which longer blocks are faster.
 CHUNK, LONG_CHUNK = 320, 4096
 STEADYING = 1e-13
+PRODUCTS_AT_ONCE = 12
 
 
 class Likelihood(NamedTuple):
@@ -237,6 +238,9 @@ def extend_hessian(
     # Of equal lengths, since a short last one would cost nearly as much as the others.
     chunk = n // (n // CHUNK + 1) + 1
     together = count if cox is None else len(cox.products) - 1
+    if shared is not None and cox is not None and pick_slots(shared, members):
+        # Until it is given up, the copy lies in the later rows of the products.
+        together = min(together, PRODUCTS_AT_ONCE)
     for block in range(first, count, together):
         end = min(block + together, count)
         if cox is not None:

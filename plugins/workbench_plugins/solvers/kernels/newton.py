@@ -127,12 +127,12 @@ def newton_path(
     every = np.empty(m, np.intp)
     for j in range(m):
         b[j], every[j] = start[j], j
-    if shared is not None:
+    if shared is not None and len(shared.single) == m:
         hold(shared, every)
     _evaluate(loss, cox, shared, anchor, members, b, point, g)
     # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
     # Steps count as lost beyond the ``fewest`` that a lambda has taken with this Hessian.
-    staleness, known, fewest = math.inf, int(np.intp(0)), MOST_STEPS
+    staleness, known, fewest, at_hand = math.inf, int(np.intp(0)), MOST_STEPS, False
 
     for row in range(len(lambdas)):
         lam, w = lambdas[row], penalty_weights[min(row, len(penalty_weights) - 1)]
@@ -163,7 +163,8 @@ def newton_path(
             if complete or fresh:
                 add_violators(around[0], around[1], w, lam, P, model)
                 if counts[0] > counts[1] and foresight < 1:
-                    add_violators(around[0], around[1], w, lam * foresight, P, model)
+                    # Without the copy, members cost nothing to evaluate, and much to add.
+                    add_violators(around[0], around[1], w, lam * foresight ** (4 if at_hand else 1), P, model)
             taken %= MEMORY
             factored = counts[0] == counts[1] and damping == 0
             if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):

@@ -67,12 +67,16 @@ def pick_slots(rows: SharedRows, chosen: wb.IntArray) -> bool:
 
 @wb.subroutine
 def hold(rows: SharedRows, chosen: wb.IntArray) -> None:
-    """Copy those of these variables that are missing, if all of them fit."""
+    """Copy those of these variables that are missing. If they do not fit, the copy is given up for good."""
     used, count = rows.slots[-1], 0
     for j in chosen:
         rows.picked[count] = rows.columns[j]
         count += rows.slots[j] < 0
-    if 0 < count <= len(rows.single) - used:
+    if used + count > len(rows.single):
+        for j in range(len(rows.columns)):
+            rows.slots[j] = -1
+        rows.slots[-1] = len(rows.single)
+    elif count:
         read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[:count], rows.single[used:])
         for j in chosen:
             if rows.slots[j] < 0:
