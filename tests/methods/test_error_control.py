@@ -14,6 +14,7 @@ from workbench.cli import app
 from workbench_plugins.error_control import constructions
 from workbench_plugins.error_control.knockoff import q_values
 from workbench_plugins.error_control.multi_split import combined
+from workbench_plugins.error_control.nodewise import ROUNDS, nodewise
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -128,6 +129,35 @@ def test_fixed_knockoffs_have_the_gram_matrix_that_makes_swaps_invisible(constru
     assert (s > 0).all()
     np.testing.assert_allclose(copies.T @ copies / 50, sigma, atol=1e-8)
     np.testing.assert_allclose(X.T @ copies / 50, sigma - np.diag(s), atol=1e-8)
+
+
+@pytest.mark.parametrize("earlier_only", [False, True])
+@pytest.mark.parametrize(("n", "p", "factors"), [(60, 8, 1), (20, 70, 3), (200, 50, 1)])
+def test_nodewise_regressions_are_scaled_lassos_on_all_the_other_columns(n, p, factors, earlier_only):
+    rng = np.random.default_rng(p)
+    X = rng.standard_normal((n, p)) + rng.standard_normal((n, factors)) @ rng.uniform(1, 2, (factors, p))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    found = nodewise(X.T @ X / n, n, earlier_only=earlier_only).toarray()
+    for j in range(1, p, 3):
+        allowed, left = np.arange(p) < j if earlier_only else np.arange(p) != j, 1.0
+        for _ in range(ROUNDS):
+            lam, weights = left * np.sqrt(np.log(p) / n), np.where(allowed, 1, np.inf)
+            coef = wb.path(X, X[:, j], lambdas=[lam], penalty_weights=weights).coefs[0]
+            left = np.std(X[:, j] - X @ coef)
+        np.testing.assert_allclose(found[j], coef, atol=1e-6)
+
+
+@pytest.mark.parametrize("construction", [constructions.equicorrelated, constructions.maximum_entropy])
+def test_a_sparse_precision_matrix_gives_copies_with_the_right_mean_and_covariance(construction, monkeypatch):
+    monkeypatch.setattr(constructions, "MOST_OPTIMISED", 10)
+    X = np.random.default_rng(0).standard_normal((30, 30)).cumsum(axis=1)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    sparse = constructions.sparse_precision(X)
+    theta, s = sparse.toarray(), construction(sparse)
+    mean, S = X - X @ theta * s, np.diag(s)
+    root = constructions.copies(X, sparse, s, np.eye(30)) - mean
+    np.testing.assert_allclose(root.T @ root, 2 * S - S @ theta @ S, atol=1e-10)
+    assert np.linalg.eigvalsh(np.sqrt(S) @ theta @ np.sqrt(S))[-1] > 1.7
 
 
 def test_one_nearly_collinear_pair_does_not_cost_the_other_columns_their_power():

@@ -46,3 +46,15 @@ def test_where_columns_leave_and_no_maximum_exists_the_gradient_still_vanishes(f
     assert not path.coefs[~selected].any()
     gradients = problem.cross(problem.neg_gradient(path.linear_predictor(data.X).T).T).T
     assert np.abs(gradients[selected]).max() <= wb.TOLERANCE * problem.gradient_scale
+
+
+def test_a_relaxed_cox_lasso_refits_only_while_columns_are_few_for_the_events():
+    data = draw("linear(n=40, p=80, beta=[1, -1], family=cox)").train
+    given = {"family": "cox", "status": data.status}
+    lasso, path = (wb.path(data.X, data.y, name, **given) for name in ("lasso", "relaxed_lasso"))
+    gamma, few = path.params["gamma"], (lasso.sizes > 0.75 * data.status.sum()).argmax()
+    assert 0 < few == (gamma == 0).sum() == (gamma == 0.5).sum()
+    assert_allclose(path.coefs[gamma == 1], lasso.coefs, atol=1e-6)
+    every = wb.path(data.X, data.y, "relaxed_lasso(gamma=0)", **given)
+    assert len(every) > few
+    assert_allclose(path.coefs[gamma == 0], every.coefs[:few], rtol=1e-3, atol=1e-4)

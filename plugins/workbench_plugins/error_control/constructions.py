@@ -5,11 +5,18 @@ orthogonal to X for fixed-X knockoffs, and standard normal for model-X ones.
 """
 
 from itertools import pairwise
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control.nodewise import nodewise
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Precision: TypeAlias = "wb.FloatArray | csr_array"
+"""Sparse only beyond ``MOST_OPTIMISED`` columns."""
 
 MOST_STEPS = 50
 MOST_OPTIMISED = 1000
@@ -17,11 +24,16 @@ INSIDE = 1 - 1e-6
 """On the constraint itself, rounding could leave C'C without a Cholesky factor."""
 
 
-def copies(X: wb.FloatArray, theta: wb.FloatArray, s: wb.FloatArray, noise: wb.FloatArray) -> wb.FloatArray:
+def copies(X: wb.FloatArray, theta: Precision, s: wb.FloatArray, noise: wb.FloatArray) -> wb.FloatArray:
+    from scipy.linalg import blas, cholesky
+
     root = np.sqrt(s)
-    middle = -root[:, None] * theta * root
+    scaled = theta * root[:, None] * -root
+    middle = scaled if isinstance(scaled, np.ndarray) else scaled.toarray("C")
     middle[np.diag_indices(len(s))] += 2
-    return np.asarray(X - X @ theta * s + noise @ np.linalg.cholesky(middle).T * root)
+    # Transposed, it is factorised in place.
+    upper = cholesky(middle.T, overwrite_a=True, check_finite=False)
+    return np.asarray(X - X @ theta * s + blas.dtrmm(1.0, upper, noise, side=1) * root)
 
 
 def orthogonal_noise(spanned: wb.FloatArray, p: int, rng: np.random.Generator) -> wb.FloatArray:
@@ -31,13 +43,14 @@ def orthogonal_noise(spanned: wb.FloatArray, p: int, rng: np.random.Generator) -
     return np.asarray(basis[:, count:] * np.sqrt(n))
 
 
-def sparse_precision(X: wb.FloatArray) -> wb.FloatArray:
+def sparse_precision(X: wb.FloatArray) -> Precision:
     """From the regression of each column on those before it that a lasso picks: always positive definite."""
     from scipy.sparse import csr_array
 
     n = len(X)
-    gram = X.T @ X / n
-    lassos = csr_array(nodewise(gram, n, earlier_only=True))
+    gram = X.T @ X
+    gram /= n
+    lassos = nodewise(gram, n, earlier_only=True)
     columns, values = [], []
     for j, (start, end) in enumerate(pairwise(lassos.indptr)):
         used = lassos.indices[start + np.argsort(-np.abs(lassos.data[start:end]))[: n // 2]]
@@ -47,21 +60,22 @@ def sparse_precision(X: wb.FloatArray) -> wb.FloatArray:
         values.append(np.append(-slopes, 1.0) / np.sqrt(variance))
     ends = np.cumsum([0, *map(len, columns)])
     factor = csr_array((np.concatenate(values), np.concatenate(columns), ends), shape=gram.shape)
-    return np.asarray((factor.T @ factor).toarray("C"))
+    theta = csr_array(factor.T @ factor)
+    return theta if len(gram) > MOST_OPTIMISED else np.asarray(theta.toarray("C"))
 
 
-def equicorrelated(theta: wb.FloatArray) -> wb.FloatArray:
-    return np.full(len(theta), min(2 * INSIDE / _largest_eigenvalue(theta), 1.0))
+def equicorrelated(theta: Precision) -> wb.FloatArray:
+    return np.full(theta.shape[0], min(2 * INSIDE / _largest_eigenvalue(theta), 1.0))
 
 
-def maximum_entropy(theta: wb.FloatArray) -> wb.FloatArray:
+def maximum_entropy(theta: Precision) -> wb.FloatArray:
     """The s that maximises log det(2 Sigma - S) + sum(log s), by damped Newton steps.
 
     Any s inside the constraints gives valid knockoffs, so a rough maximum will do, and with very many
     columns so will the starting point: a share of each column's conditional variance.
     """
     s = 1 / theta.diagonal()
-    s *= min(1.0, 1.8 / _largest_eigenvalue(theta * np.sqrt(np.outer(s, s))))
+    s *= min(1.0, 1.8 / _largest_eigenvalue(theta * np.sqrt(s)[:, None] * np.sqrt(s)))
     if len(s) > MOST_OPTIMISED:
         return np.asarray(s)
     identity = np.eye(len(s))
@@ -78,12 +92,10 @@ def maximum_entropy(theta: wb.FloatArray) -> wb.FloatArray:
     return np.asarray(s)
 
 
-def _largest_eigenvalue(matrix: wb.FloatArray) -> float:
-    if len(matrix) <= MOST_OPTIMISED:
+def _largest_eigenvalue(matrix: Precision) -> float:
+    if matrix.shape[0] <= MOST_OPTIMISED:
         return float(np.linalg.eigvalsh(matrix)[-1])
-    from scipy.sparse import csr_array
     from scipy.sparse.linalg import eigsh
 
-    # The precision matrix of model-X knockoffs is mostly zeros.
-    start = np.cos(np.arange(len(matrix)) ** 2)
-    return float(eigsh(csr_array(matrix), 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])
+    start = np.cos(np.arange(matrix.shape[0]) ** 2)
+    return float(eigsh(matrix, 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])

@@ -47,7 +47,7 @@ class DebiasedLasso(Testing):
         root = np.sqrt(curvature)
         weighted = (Z - curvature @ Z / curvature.sum()) * root[:, None]
         unit = weighted / np.linalg.norm(weighted, axis=0)
-        directions = unit - unit @ nodewise(unit.T @ unit, data.n).T
+        directions = unit - (nodewise(unit.T @ unit, data.n) @ unit.T).T
         along = (directions * weighted).sum(axis=0)
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
         inflation = (data.n - 1) / df

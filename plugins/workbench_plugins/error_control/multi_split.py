@@ -25,7 +25,7 @@ class MultiSplit(Controlling):
 
     name = "multi_split"
     supports = frozenset({"loss", "offset", "status"})
-    then: wb.Method = field(default=wb.named("lasso"))
+    then: wb.Method = field(default=wb.named("lasso(n_lambdas=50, tune=cv(folds=5))"))
     alpha: Level = 0.05
     splits: Annotated[int, wb.Range(ge=1, le=10_000)] = 50
 

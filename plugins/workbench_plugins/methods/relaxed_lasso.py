@@ -5,10 +5,14 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.counts import sample_size
 from workbench_plugins.methods.lasso_based import LassoBased
 from workbench_plugins.methods.refits import refitted
 
 Share = Annotated[float, wb.Range(ge=0, le=1)]
+
+MOST_PER_EVENT = 0.75
+"""More columns nearly put survival times in order. Their unpenalised fit is then slow, and wildly large."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,12 @@ class RelaxedLasso(LassoBased):
         lasso = self.lasso().path(data, rng, grid)
         # The most shrunken fits are the simplest, and come first.
         gamma = np.repeat(np.unique(np.asarray(self.gamma, dtype=float))[::-1], len(lasso))
-        return _relaxed(lasso, data, np.arange(len(gamma)) % len(lasso), gamma)
+        rows = np.arange(len(gamma)) % len(lasso)
+        if data.family.is_censored and self.lam is None and gamma[0] == 1:
+            few = np.maximum.accumulate(lasso.sizes) <= MOST_PER_EVENT * sample_size(data)
+            wanted = few[rows] | (gamma == 1)
+            rows, gamma = rows[wanted], gamma[wanted]
+        return _relaxed(lasso, data, rows, gamma)
 
     def paths(
         self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
@@ -50,13 +59,14 @@ class RelaxedLasso(LassoBased):
 
 def _relaxed(lasso: wb.Path, data: wb.Data, rows: wb.IntArray, gamma: wb.FloatArray) -> wb.Path:
     """A candidate for each of the lasso's ``rows``, with its ``gamma``."""
-    free = refitted(lasso, wb.prepare(data))
+    last = rows[gamma < 1].max(initial=0)
+    free, own = refitted(lasso.take(np.arange(last + 1)), wb.prepare(data)), np.minimum(rows, last)
     return wb.Path(
-        gamma[:, None] * lasso.values[rows] + (1 - gamma[:, None]) * free.values[rows],
-        gamma * lasso.intercepts[rows] + (1 - gamma) * free.intercepts[rows],
+        gamma[:, None] * lasso.values[rows] + (1 - gamma[:, None]) * free.values[own],
+        gamma * lasso.intercepts[rows] + (1 - gamma) * free.intercepts[own],
         {"lam": lasso.params["lam"][rows], "gamma": gamma},
         columns=lasso.columns,
         p=lasso.p,
-        converged=lasso.converged[rows] & (free.converged[rows] | (gamma == 1)),
+        converged=lasso.converged[rows] & (free.converged[own] | (gamma == 1)),
         notices=lasso.notices,
     )

@@ -56,6 +56,7 @@ class Stability(wb.Method):
         _, free = kept_and_free(wb.prepare(data), data)
         size = self.size or self._default_size(data, free, rng)
         counts, converged, deepest = np.zeros(data.p), True, 0
+        is_free = np.isin(np.arange(data.p), free)
         for half in chain.from_iterable(halves(data, self.pairs, rng)):
             if size == "tuned":
                 fit = self.then.fit(half, rng)
@@ -64,7 +65,7 @@ class Stability(wb.Method):
                 # The end of a path costs most, so first go only a little further than other halves had to.
                 for method in (*_shortened(self.then, half, deepest + deepest // 4 + 3), self.then):
                     path = method.checked_path(half, rng)
-                    picked, index = _first(path, half, free, size)
+                    picked, index = _first(path, half, is_free, size)
                     if len(picked) == size:
                         break
                 done, deepest = bool(path.converged[index]), max(deepest, index)
@@ -114,9 +115,9 @@ def _shortened(method: wb.Method, data: wb.Data, count: int) -> list[wb.Method]:
     return [replace(method, n_lambdas=count, lambda_ratio=ratio)]
 
 
-def _first(path: wb.Path, data: wb.Data, free: wb.IntArray, size: int) -> tuple[wb.IntArray, int]:
+def _first(path: wb.Path, data: wb.Data, free: wb.BoolArray, size: int) -> tuple[wb.IntArray, int]:
     """The largest effects and index of the first candidate with ``size`` free columns, or of the last."""
-    counted = np.isin(path.columns, free)
+    counted = free[path.columns]
     columns, values = path.columns[counted], path.values[:, counted]
     enough = np.count_nonzero(values, axis=1) >= size
     index = int(enough.argmax()) if enough.any() else len(path) - 1
