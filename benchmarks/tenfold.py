@@ -32,7 +32,7 @@ STUDIES = ((100, 2), (1000, 2), (100, 20))
 
 
 def processor_time(call: Callable[[], object]) -> float:
-    """With that of the processes that it starts and waits for, which Windows does not count."""
+    """With that of child processes that have ended, which R has not. Windows counts none."""
     start = sum(os.times()[:4])
     call()
     return sum(os.times()[:4]) - start
@@ -47,7 +47,9 @@ def table(n: int, p: int, kind: str) -> pl.DataFrame:
     if kind == "factors":
         # Four indicators for each.
         data = draw(n, p // 4)
-        return pl.DataFrame(np.array(list("abcde"))[np.digitize(data.X, [-1, -0.3, 0.3, 1])]).with_columns(y=data.y)
+        return pl.DataFrame(np.array(list("abcde"))[np.digitize(data.X, [-1, -0.3, 0.3, 1])]).with_columns(
+            y=data.y
+        )
     data = draw(n, p, kind)
     frame = pl.DataFrame(data.X).with_columns(y=data.y)
     return frame if data.status is None else frame.with_columns(status=data.status)
@@ -55,15 +57,17 @@ def table(n: int, p: int, kind: str) -> pl.DataFrame:
 
 def fits(method: str, kind: str) -> list[tuple[float, float]]:
     """``wb.fit_table`` on a frame, and ``workbench fit`` on a CSV file with its page."""
-    options, found = {"status": "status"} if kind == "cox" else {}, []
-    flags = [f"--{name}={value}" for name, value in options.items()]
+    status, found = "status" if kind == "cox" else None, []
+    flags = ["--status=status"] if status else []
     for shape in SHAPES:
         frame = table(*shape, kind)
         frame.write_csv("data.csv")
-        fit = partial(wb.fit_table, frame, "y", method, **options)
+        fit = partial(wb.fit_table, frame, "y", method, status=status)
         # The first call may compile.
         python = min(processor_time(fit) for _ in range(2))
-        shell = partial(command, "fit", "data.csv", "--target=y", f"--method={method}", "--out=fit.html", *flags)
+        shell = partial(
+            command, "fit", "data.csv", "--target=y", f"--method={method}", "--out=fit.html", *flags
+        )
         found.append((python, processor_time(shell)))
     return found
 
@@ -75,13 +79,15 @@ def reports() -> list[tuple[float, float]]:
         methods = [method.removeprefix("--method=") for method in FIVE_METHODS]
         folder = f"run-{reps}-{scenarios}"
         wb.compare(methods, data, reps=reps, tune="bic", out=folder, workers=1, progress=False)
-        python = min(processor_time(lambda: wb.load(folder).report()) for _ in range(2))  # noqa: B023
+        python = min(processor_time(wb.load(folder).report) for _ in range(2))
         found.append((python, processor_time(partial(command, "report", folder))))
     return found
 
 
 def row(name: str, times: list[tuple[float, float]]) -> None:
-    print(f"| {name} |", " | ".join(f"{python:.2f} ({shell:.1f})" for python, shell in times), "|", flush=True)
+    print(
+        f"| {name} |", " | ".join(f"{python:.2f} ({shell:.1f})" for python, shell in times), "|", flush=True
+    )
 
 
 def main() -> None:
@@ -96,7 +102,11 @@ def main() -> None:
             if name in jobs and (name != "r" or shutil.which("Rscript")):
                 row(name, fits(*JOBS[name]))
         if "report" in jobs:
-            print("\n| Replications x scenarios |", " | ".join(f"{reps:,} x {count}" for reps, count in STUDIES), "|")
+            print(
+                "\n| Replications x scenarios |",
+                " | ".join(f"{reps:,} x {count}" for reps, count in STUDIES),
+                "|",
+            )
             print("|---" * (1 + len(STUDIES)) + "|")
             row("report", reports())
 

@@ -13,9 +13,9 @@ import workbench as wb
 from workbench_plugins.error_control.nodewise import nodewise
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array, csr_array
 
-Precision: TypeAlias = "wb.FloatArray | csr_array"
+Precision: TypeAlias = "wb.FloatArray | coo_array | csr_array"
 """Sparse only beyond ``MOST_OPTIMISED`` columns."""
 
 MOST_STEPS = 50
@@ -93,7 +93,7 @@ def maximum_entropy(theta: Precision) -> wb.FloatArray:
 
 
 def _largest_eigenvalue(matrix: Precision) -> float:
-    if matrix.shape[0] <= MOST_OPTIMISED:
+    if isinstance(matrix, np.ndarray) and len(matrix) <= MOST_OPTIMISED:
         return float(np.linalg.eigvalsh(matrix)[-1])
     from scipy.sparse.linalg import eigsh
 

@@ -79,7 +79,9 @@ def _scaled_lassos(
                         inside[at, other] = inside[other, at] = gram[members[at], members[other]]
                 own = b[:size]
                 refresh_gradient(inside, c[:size], own, g[:size], state)
-                descend(inside, c[:size], own, g[:size], ones[:size], lam, pieces, level < 0, TOLERANCE, state)
+                descend(
+                    inside, c[:size], own, g[:size], ones[:size], lam, pieces, level < 0, TOLERANCE, state
+                )
                 solved, count = True, 0
                 for at in range(size):
                     everywhere[members[at]], state.queue[count] = b[at], members[at]
