@@ -1,11 +1,12 @@
 """For methods that build on another method's fit."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.tuners.cv import CV
 from workbench_plugins.tuners.nested import shares_folds, tuned_in_folds
 from workbench_plugins.tuners.scoring import Scoring
 
@@ -17,41 +18,54 @@ class Estimate(NamedTuple):
 
 
 def first_estimate(init: wb.Method, data: wb.Data, standardize: bool, rng: np.random.Generator) -> Estimate:
-    problem = wb.prepare(data, standardize)
-    slopes, converged, _ = _fitted(init, data, problem, rng)
-    return Estimate(slopes * (problem.x_scale / problem.y_scale), converged)
+    slopes, converged, _ = _fitted(init, data, standardize, rng)
+    return _scaled(slopes, converged, wb.prepare(data, standardize))
 
 
 def first_estimates(
     init: wb.Method, datasets: Sequence[wb.Data], standardize: bool, rng: np.random.Generator
 ) -> list[Estimate]:
     """One for each training set. Where it can, each tunes ``init`` over the other folds."""
-    problems = [wb.prepare(data, standardize) for data in datasets]
     suitable = _depends_on_rows_alone(init) and shares_folds(init, len(datasets))
     nested = wb.NestedFolds.of(datasets) if suitable else None
-    if nested is not None:
+    lambdas = None if nested is None else _fitted(init, nested.whole, standardize, rng)[2]
+    if nested is None or lambdas is None or len(lambdas) == 1:
+        return [first_estimate(init, data, standardize, rng) for data in datasets]
+
+    def paths(sets: Sequence[wb.Data], grid: wb.Grid) -> Iterator[wb.Path]:
         assert isinstance(init, wb.Penalized)
-        lambdas = _fitted(init, nested.whole, wb.prepare(nested.whole, standardize), rng)[2]
-        assert lambdas is not None
-        if len(lambdas) > 1 and not (init.penalty.shape.strictly_convex and any(map(_has_twins, problems))):
-            fits = datasets[0].shared(
-                _key("first estimates", init, datasets[0], lambdas),
-                lambda: list(tuned_in_folds(init, datasets, nested, lambdas, rng)),
-            )
-            return [
-                Estimate(slopes * (problem.x_scale / problem.y_scale), converged)
-                for problem, (slopes, converged) in zip(problems, fits, strict=True)
-            ]
-    return [first_estimate(init, data, standardize, rng) for data in datasets]
+        if init.penalty.shape.strictly_convex:
+            sets = [_without_twins(data, standardize) for data in sets]
+        return init.paths(sets, rng, grid)
+
+    tuner = init.tune
+    assert isinstance(tuner, CV)
+    fits = datasets[0].shared(
+        _key("first estimates", init, datasets[0], standardize),
+        lambda: list(tuned_in_folds(tuner, paths, datasets, nested, lambdas)),
+    )
+    return [_scaled(*fit, wb.prepare(data, standardize)) for data, fit in zip(datasets, fits, strict=True)]
+
+
+def _scaled(slopes: wb.FloatArray, converged: bool, problem: wb.Problem) -> Estimate:
+    return Estimate(slopes * (problem.x_scale / problem.y_scale), converged)
+
+
+def _without_twins(data: wb.Data, standardize: bool) -> wb.Data:
+    """Ridge would share an effect among equal columns, of which the second stage sees only one."""
+    problem = wb.prepare(data, standardize)
+    if (problem.twin == np.arange(data.p)).all():
+        return data
+    return data.with_penalty_weights(problem.usable_weights(data.penalty_weights))
 
 
 def _fitted(
-    init: wb.Method, data: wb.Data, problem: wb.Problem, rng: np.random.Generator
+    init: wb.Method, data: wb.Data, standardize: bool, rng: np.random.Generator
 ) -> tuple[wb.FloatArray, bool, wb.FloatArray | None]:
     """The slopes, whether they converged, and the lambdas that were tried."""
-    columns = np.arange(data.p)
-    if _has_twins(problem):
-        columns = columns[problem.usable_weights(data.penalty_weights) < np.inf]
+    columns, distinct = np.arange(data.p), _without_twins(data, standardize)
+    if distinct is not data:
+        columns = columns[np.asarray(distinct.penalty_weights) < np.inf]
 
     def estimate() -> tuple[wb.FloatArray, bool, wb.FloatArray | None]:
         fit, slopes = (
@@ -63,22 +77,12 @@ def _fitted(
 
     if _depends_on_rows_alone(init):
         # Several methods start from the same tuned lasso, and each asks again when its grid is extended.
-        return data.shared(_key("first estimate", init, data, columns), estimate)
+        return data.shared(_key("first estimate", init, data, columns.tobytes()), estimate)
     return estimate()
 
 
-def _has_twins(problem: wb.Problem) -> bool:
-    """Ridge would share an effect among equal columns, of which the second stage sees only one."""
-    return bool((problem.twin != np.arange(problem.p)).any())
-
-
-def _key(name: str, init: wb.Method, data: wb.Data, setting: wb.IntArray | wb.FloatArray) -> Hashable:
-    return (
-        name,
-        init,
-        setting.tobytes(),
-        None if data.penalty_weights is None else data.penalty_weights.tobytes(),
-    )
+def _key(name: str, init: wb.Method, data: wb.Data, setting: Hashable) -> Hashable:
+    return name, init, setting, None if data.penalty_weights is None else data.penalty_weights.tobytes()
 
 
 def _depends_on_rows_alone(init: wb.Method) -> bool:

@@ -1,6 +1,6 @@
 """Tuning a first stage in all the folds of an outer cross-validation at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -22,25 +22,24 @@ def shares_folds(method: wb.Method, count: int) -> bool:
 
 
 def tuned_in_folds(
-    method: wb.Method,
+    tuner: CV,
+    paths: Callable[[Sequence[wb.Data], wb.Grid], Iterator[wb.Path]],
     datasets: Sequence[wb.Data],
     nested: wb.NestedFolds,
     lambdas: wb.FloatArray,
-    rng: np.random.Generator,
 ) -> Iterator[tuple[wb.FloatArray, bool]]:
     """Each training set's slopes at the lambda that it chooses among these, and whether they converged."""
-    assert isinstance(method.tune, CV)
     if len(lambdas) >= FINE_GRID:
         lambdas = np.append(lambdas[:-1:2], lambdas[-1])
     candidates = wb.Path(np.zeros((len(lambdas), 0)), np.zeros(len(lambdas)), {"lam": lambdas})
     choices, others = [], ~np.eye(len(datasets), dtype=bool)
     with np.errstate(over="ignore", invalid="ignore"):
-        deviances, flags = nested.deviances(lambda sets: method.paths(sets, rng, candidates.params))
+        deviances, flags = nested.deviances(lambda sets: paths(sets, candidates.params))
         for deviance, converged, inner in zip(deviances, flags, others, strict=True):
             sizes = nested.sizes[inner]
             curve = Curve(*mean_and_variance(deviance / sizes[:, None], sizes), converged, deviance)
-            choices.append(method.tune.best(curve, candidates))
-    refits = method.paths(datasets, rng, {"lam": lambdas[: max(choice.index for choice in choices) + 1]})
+            choices.append(tuner.best(curve, candidates))
+    refits = paths(datasets, {"lam": lambdas[: max(choice.index for choice in choices) + 1]})
     for path, choice in zip(refits, choices, strict=True):
         slopes = np.zeros(path.p)
         slopes[path.columns] = path.values[choice.index]
