@@ -94,6 +94,9 @@ def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProbl
     else:
         found.measure()
     found.finish(standardize)
+    if not y_is_residual:
+        # Nothing reads these residuals again, and on tall data the folds' would add up.
+        del found.y_centred
     grams = None
     if first._least_squares and not _is_large(sets[0]):
         grams = found.grams(max(problem.n for problem in problems))

@@ -31,8 +31,6 @@ def is_large(task: wb.Task, columns: wb.IntArray) -> bool:
 class LargeSet(NewtonSet):
     """Its columns are fixed, and ``rows`` only holds a few observations at a time."""
 
-    foresight = 0.85
-
     def __init__(self, problem: wb.Problem, pieces: wb.FloatArray, columns: wb.IntArray) -> None:
         super().__init__(problem, pieces)
         self._add(columns, problem.strictness[columns])

@@ -5,13 +5,13 @@ clear joins the working set, and the lambdas from there on are solved again.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast
+from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast, place_residuals
 from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet
 
 SINGLE_EPSILON = 2.0**-24
@@ -46,18 +46,21 @@ class ScreenedPath:
         # The local minimum of a penalty that is not convex may depend on the set, which is then kept small.
         generous = isinstance(working, NewtonSet) and penalty.shape.convex
         self._fewest = FEWEST_FOR_LIKELIHOOD if generous else FEWEST_ADMITTED
+        if isinstance(working, NewtonSet):
+            working.keeps_residuals = True
         self.accepted: list[wb.Solution] = []
         self.done, self.end = 0, min(LONG_BATCH, len(self.levels))
         working.admit((task.weights == 0).nonzero()[0])
         self._outside = np.where(task.weights == 0, np.inf, task.weights)
         self._rescale = problem.whole.x_scale * problem.inverse_scale
         self._slack = working.tolerance / 1000 / float(problem.strictness.max())
-        self._share = float(problem.whole.weights[problem.index].sum())
+        share, self._index = float(problem.whole.weights[problem.index].sum()), problem.index.copy()
+        self._rounding = (problem.whole.n + 4) * SINGLE_EPSILON / share**0.5
         self._neg_gradient, self._gradient_level = problem.correlations.copy(), float(self.levels[0])
         self._priority = np.abs(self._neg_gradient) / self._outside
 
-    def propose(self) -> wb.FloatArray:
-        """Solve the next lambdas on a set that should suffice, and return their weighted residuals."""
+    def propose(self, out: NDArray[np.float32]) -> None:
+        """Solve the next lambdas on a set that should suffice, and put their weighted residuals in ``out``."""
         problem, working = self.task.problem, self.working
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
         most = max(self._fewest, int(np.count_nonzero(working.coefs)) // 2)
@@ -69,12 +72,8 @@ class ScreenedPath:
         self._trial = working.solve(
             self.task.lambdas[self.done : self.end], self.task.weights[working.columns]
         )
-        residuals = working.residuals(self._trial)
-        # Centred, they give the same product with the shared matrix as with this fold's own columns.
-        residuals -= (residuals @ problem.weights)[:, None]
-        size = np.sqrt(np.square(residuals) @ problem.weights / self._share)
-        self._margins = (problem.whole.n + 4) * SINGLE_EPSILON * size
-        return residuals * problem.weights
+        residuals, self._margins = np.require(working.residuals(self._trial), requirements="CW"), np.empty(len(out))
+        place_residuals(residuals, problem.weights, self._index, self._rounding, out, self._margins)
 
     def review(self, neg_gradients: NDArray[np.float32]) -> None:
         """Accept the proposed lambdas up to the first at which an outside column may belong in the model."""
@@ -110,12 +109,11 @@ def solve_together(screens: Sequence[ScreenedPath]) -> None:
     """Advance folds of one matrix in step, so that a single pass over it checks them all."""
     matrix = screens[0].task.problem.whole.single_precision
     while going := [screen for screen in screens if screen.done < len(screen.levels)]:
-        blocks = [screen.propose() for screen in going]
-        ends = list(accumulate(map(len, blocks)))
-        stacked = np.zeros((ends[-1], len(matrix)), dtype=np.float32)
-        for screen, block, end in zip(going, blocks, ends, strict=True):
-            stacked[end - len(block) : end, screen.task.problem.index] = block
+        parts = [slice(*ends) for ends in pairwise(accumulate((each.end - each.done for each in going), initial=0))]
+        stacked = np.zeros((parts[-1].stop, len(matrix)), dtype=np.float32)
+        for screen, part in zip(going, parts, strict=True):
+            screen.propose(stacked[part])
         with np.errstate(all="ignore"):
             neg_gradients = stacked @ matrix
-        for screen, block, end in zip(going, blocks, ends, strict=True):
-            screen.review(neg_gradients[end - len(block) : end])
+        for screen, part in zip(going, parts, strict=True):
+            screen.review(neg_gradients[part])

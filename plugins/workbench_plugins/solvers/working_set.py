@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from workbench_plugins.solvers.kernels.anchored import Anchor
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.likelihood import PRODUCTS_AT_ONCE, CoxWork
-from workbench_plugins.solvers.kernels.newton import newton_path
+from workbench_plugins.solvers.kernels.newton import NO_HESSIAN, newton_path
+from workbench_plugins.solvers.kernels.quadratic_model import new_model
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows, read_columns
 from workbench_plugins.solvers.kernels.table_descent import table_path
@@ -26,7 +27,8 @@ CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
-KINKED_PATH, SMOOTH_PATH = (0.5, 4), (0.01, 6)
+# On wide data the kinks are so many that a longer history misleads.
+KINKED_PATH, WIDE_PATH, SMOOTH_PATH = (0.5, 4), (0.5, 3), (0.01, 6)
 
 
 def is_compiled(family: wb.Loss) -> bool:
@@ -206,12 +208,29 @@ class GramSet(WorkingSet):
         return wb.Solution(self.columns, values, converged)
 
 
+class LatestCall(NamedTuple):
+    lambdas: wb.FloatArray
+    weights: wb.FloatArray
+    values: wb.FloatArray
+
+    def leads_to(self, start: wb.FloatArray, weights: wb.FloatArray, lam: float) -> bool:
+        """Whether a call with these carries on the same path, perhaps with more columns."""
+        m = self.values.shape[1]
+        return bool(
+            lam < self.lambdas[-1]
+            and self.values[-1].tobytes() == start[:m].tobytes()
+            and self.weights.tobytes() == weights[:, :m].tobytes()
+            and not np.count_nonzero(start[m:])
+        )
+
+
 class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
     growth = 1.25
-    foresight = 1.0
     _shared: tuple[SharedRows, Anchor] | tuple[None, None] = None, None
+    keeps_residuals = False
+    """Whether ``residuals`` will be asked for, which the kernel then saves."""
 
     def __init__(
         self, problem: wb.Problem, pieces: wb.FloatArray, by_curvature: bool = False, jumps: bool = False
@@ -219,37 +238,90 @@ class NewtonSet(WorkingSet):
         super().__init__(problem, pieces)
         self._by_curvature, self._jumps = by_curvature, jumps
         self._loss = loss_arguments(problem)
+        self._ridge, self._rest = 0.0, pieces
+        if has_ridge_term(pieces):
+            self._ridge, self._rest = pieces.item(1, 0, 2), pieces * [1, 1, 0]
+        self._smooth = bool(self._ridge) and not pieces.item(1, 0, 1)
+        is_lasso = pieces.ndim == 3 and pieces.shape[1] == 1 and np.count_nonzero(self._rest) == 1
+        self._scalable = bool(self._loss[3] and is_lasso and pieces.item(1, 0, 1))
+        self._latest: LatestCall | None = None
+        self._capacity = 0
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        problem, pieces = self.problem, self.pieces
-        first = np.full((*weights.shape[:-1], 1), 0.0 if problem.family.has_intercept else np.inf)
-        weights = np.concatenate([first, weights], axis=-1)
-        ridge, smooth = np.zeros(weights.shape[-1]), False
-        if has_ridge_term(pieces):
-            usable, smooth = weights < np.inf, not pieces[1, 0, 1]
-            ridge[usable], pieces = pieces[1, 0, 2] * weights[usable], pieces * [1, 1, 0]
-            if smooth:
-                weights[usable] = 0
-        arguments = (
+        m = len(self.columns) + 1
+        start, padded = np.empty(m), np.empty((len(weights) if weights.ndim == 2 else 1, m))
+        start[0], start[1:] = self.intercept, self.coefs
+        padded[:, 0], padded[:, 1:] = 0.0 if self.problem.family.has_intercept else np.inf, weights
+        solve = self._rescaled if self._by_curvature else self._newton
+        # A little inside the tolerance, so that a check with other rounding agrees.
+        values, converged = solve(start, padded, lambdas, 0.9 * self.tolerance)
+        self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
+        self._solution = wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])
+        return self._solution
+
+    def _rescaled(
+        self, start: wb.FloatArray, weights: wb.FloatArray, lambdas: wb.FloatArray, tolerance: float
+    ) -> tuple[wb.FloatArray, wb.BoolArray]:
+        return rescaled_path(
             self.rows,
             *self._loss,
-            np.concatenate([[self.intercept], self.coefs]),
-            weights if self._by_curvature else np.ascontiguousarray(np.atleast_2d(weights)),
+            start,
+            weights[0],
             lambdas,
-            pieces,
-            # A little inside the tolerance, so that a check with other rounding agrees.
-            0.9 * self.tolerance,
+            self.pieces,
+            tolerance,
             self.strictness,
-            *new_state(len(self.columns) + 1),
+            *new_model(len(start), self.problem.n),
+            *new_state(len(start)),
+            np.append(1.0, self.problem.spread[self.columns]),
+            self._jumps,
         )
-        if self._by_curvature:
-            values, converged = rescaled_path(
-                *arguments, np.r_[1.0, problem.spread[self.columns]], self._jumps
-            )
-        else:
-            power, history = SMOOTH_PATH if smooth else KINKED_PATH
-            # Fits under different weights do not lie on one curve.
-            history = history if weights.ndim == 1 else 1
-            values, converged = newton_path(*arguments, ridge, lambdas**power, history, self.foresight, *self._shared)
-        self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
-        return wb.Solution(self.columns, values[:, 1:], converged, values[:, 0])
+
+    def _newton(
+        self, start: wb.FloatArray, weights: wb.FloatArray, lambdas: wb.FloatArray, tolerance: float
+    ) -> tuple[wb.FloatArray, wb.BoolArray]:
+        m, n, count = len(start), self.problem.n, len(lambdas)
+        ridge = np.zeros(m)
+        if self._ridge:
+            usable = weights[0] < np.inf
+            np.multiply(weights[0], self._ridge, out=ridge, where=usable)
+            if self._smooth:
+                weights[0, usable] = 0
+        power, history = SMOOTH_PATH if self._smooth else WIDE_PATH if self.problem.p > n else KINKED_PATH
+        # Fits under different weights do not lie on one curve.
+        history = history if len(weights) == 1 else 1
+        latest, earlier, fits = self._latest, lambdas[:1], start[None]
+        continues = latest is not None and latest.leads_to(start, weights, lambdas[0])
+        if latest is not None and continues:
+            earlier, fits = latest.lambdas[-history:], latest.values[-history:]
+        if m > self._capacity or not continues:
+            self._capacity = len(self.rows)
+            self._model = (*new_model(self._capacity, n), *new_state(self._capacity), np.array(NO_HESSIAN))
+        lambdas, values = np.concatenate([earlier, lambdas]), np.zeros((len(fits) + count, m))
+        values[: len(fits), : fits.shape[1]] = fits
+        converged, self._residuals = np.empty(count, bool), np.empty((count * self.keeps_residuals, n))
+        newton_path(
+            self.rows,
+            *self._loss,
+            *self._shared,
+            weights,
+            ridge,
+            lambdas,
+            self._rest,
+            tolerance,
+            self.strictness,
+            lambdas**power,
+            history,
+            self._scalable,
+            *self._model,
+            values,
+            converged,
+            self._residuals,
+        )
+        self._latest = LatestCall(lambdas[-count:], weights, values[-count:])
+        return values[-count:], converged
+
+    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
+        if self.keeps_residuals and self._latest and solution is self._solution:
+            return self._residuals
+        return super().residuals(solution)

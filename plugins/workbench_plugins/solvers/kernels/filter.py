@@ -1,9 +1,32 @@
 """Passes over all columns of a wide problem, to find those that a working set may be missing."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
+
+
+@wb.kernel
+def place_residuals(
+    residuals: wb.FloatArray,
+    weights: wb.FloatArray,
+    index: wb.IntArray,
+    rounding: float,
+    out: NDArray[np.float32],
+    margins: wb.FloatArray,
+) -> None:
+    """Put each fit's weighted residuals among all rows. Its margin is ``rounding`` times their spread."""
+    for fit in range(len(residuals)):
+        own, mean, squares = residuals[fit], 0.0, 0.0
+        for i in range(len(own)):
+            mean += weights[i] * own[i]
+        # Centred, they give the same product with the shared matrix as with this fold's own columns.
+        for i in range(len(own)):
+            out[fit, index[i]] = weights[i] * (own[i] - mean)
+            squares += weights[i] * (own[i] - mean) * (own[i] - mean)
+        margins[fit] = rounding * math.sqrt(squares)
 
 
 @wb.kernel

@@ -150,6 +150,18 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
     return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
 
 
+def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(_arrays(context, builder, array, arguments[0])[0].data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INDEX, INDEX, INDEX])
+        # For reading, into every level of cache, as data.
+        hints = INDEX(0), INDEX(3), INDEX(1)
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *hints])
+        return context.get_dummy_value()
+
+    return types.none(array, at), generate
+
+
 Rows = tuple[NDArray[Any], ...]
 
 dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
@@ -160,3 +172,6 @@ If x is a tuple too, all the products with its first array come first.
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""
+
+prefetch = cast(Callable[[NDArray[Any], int], None], intrinsic(_prefetch))
+"""``prefetch(array, at)`` in compiled code: a hint that the cell at this flat position will soon be read."""

@@ -72,13 +72,17 @@ def add_products(
 @wb.inlined
 def combine(Z: NDArray[Any], chosen: wb.IntArray, start: int, b: NDArray[Any], out: NDArray[Any]) -> None:
     """out += b . Z[chosen, start : start + len(out)]"""
-    whole = len(chosen) - len(chosen) % 4
-    for at in range(0, whole, 4):
-        z0, z1 = Z[chosen[at], start:], Z[chosen[at + 1], start:]
-        z2, z3 = Z[chosen[at + 2], start:], Z[chosen[at + 3], start:]
-        add_multiples(out, (b[at], b[at + 1], b[at + 2], b[at + 3]), (z0, z1, z2, z3))
-    for at in range(whole, len(chosen)):
-        add_multiples(out, (b[at],), (Z[chosen[at], start:],))
+    held, k0, k1, k2 = 0, 0, 0, 0
+    for at in range(len(chosen)):
+        if b[at] == 0:
+            continue
+        if held == 3:
+            rows = Z[chosen[k0], start:], Z[chosen[k1], start:], Z[chosen[k2], start:], Z[chosen[at], start:]
+            add_multiples(out, (b[k0], b[k1], b[k2], b[at]), rows)
+        held, k0, k1, k2 = (held + 1) % 4, k1, k2, at
+    for _ in range(held):
+        add_multiples(out, (b[k2],), (Z[chosen[k2], start:],))
+        k1, k2 = k0, k1
 
 
 @wb.subroutine

@@ -14,14 +14,14 @@ from workbench_plugins.solvers.kernels.anchored import Anchor, complete_anchored
 from workbench_plugins.solvers.kernels.descent import unpack
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import value_between
-from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, loss_change
+from workbench_plugins.solvers.kernels.likelihood import SMALLEST_VARIANCE, CoxWork, Likelihood, evaluate, loss_change
 from workbench_plugins.solvers.kernels.quadratic_model import (
     Model,
     add_violators,
     complete_gradient,
     model_step,
-    new_model,
     renew,
+    unpack_model,
     worst_violation,
 )
 from workbench_plugins.solvers.kernels.quasi_newton import MEMORY, quasi_newton_step
@@ -35,6 +35,15 @@ ROUNDING = 1e-7
 REACH, GUESS_REACH = 30.0, 2.0
 NEAR = 0.5
 """While no row's eta moves further, the trapezoid rule gives a change in the loss to a few percent."""
+PATIENCE = 12
+"""A Hessian costs about a step for each this many members."""
+FORESIGHT = 0.85
+"""On large data, when a variable joins the members, so do those that would at this share of lambda."""
+MOST_SCALING = 16.0
+# What ``age`` says of the Hessian: the work lost to its age; the fewest steps that a lambda has taken with
+# it, beyond which steps count as lost; and the lambda and total curvature at which it was taken.
+STALENESS, FEWEST, LAMBDA, CURVATURE = range(4)
+NO_HESSIAN = (math.inf, MOST_STEPS, 0.0, 1.0)
 
 
 @wb.subroutine
@@ -85,6 +94,15 @@ def _evaluate(
     return False
 
 
+@wb.subroutine
+def _total_curvature(loss: Likelihood, point: wb.FloatArray) -> float:
+    """Of a logistic loss. Where classes separate, its Hessian shrinks as a whole and keeps its shape."""
+    total, weights, mean = SMALLEST_VARIANCE, loss.weights, point[1]
+    for i in range(len(weights)):
+        total += weights[i] * mean[i] * (1 - mean[i])
+    return total
+
+
 @wb.kernel
 def newton_path(
     Z: wb.FloatArray,
@@ -93,68 +111,83 @@ def newton_path(
     offset: wb.FloatArray,
     logit: bool,
     cox: CoxWork | None,
-    start: wb.FloatArray,
+    shared: SharedRows | None,
+    anchor: Anchor | None,
     penalty_weights: wb.FloatArray,
+    ridge: wb.FloatArray,
     lambdas: wb.FloatArray,
     P: wb.FloatArray,
     tolerance: float,
     strictness: wb.FloatArray,
+    abscissae: wb.FloatArray,
+    history: int,
+    scalable: bool,
+    H: wb.FloatArray,
+    model_reals: wb.FloatArray,
+    model_integers: wb.IntArray,
+    curvature: wb.FloatArray,
     R: wb.FloatArray,
     reals: wb.FloatArray,
     integers: wb.IntArray,
-    ridge: wb.FloatArray,
-    abscissae: wb.FloatArray,
-    history: int,
-    foresight: float,
-    shared: SharedRows | None,
-    anchor: Anchor | None,
-) -> tuple[wb.FloatArray, wb.BoolArray]:
-    """Coefficients (intercept first) and convergence at each lambda.
+    age: wb.FloatArray,
+    values: wb.FloatArray,
+    converged: wb.BoolArray,
+    residuals: wb.FloatArray,
+) -> None:
+    """Fill the last rows of ``values`` (intercept first), one for each of ``converged``.
 
+    The rows before them are earlier fits, or a single start. ``residuals`` has a row for each new fit, or none.
     Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
     with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
-    ``penalty_weights`` has one row, or one for each lambda if no variable in use is ever removed.
-    When a variable joins the members, so do those that would at ``foresight`` times lambda.
+    ``penalty_weights`` has one row, or one for each new fit if no variable in use is ever removed.
+    If ``scalable``, P is a lasso, and an old Hessian is scaled to the loss's total curvature.
     """
-    m, n = len(start), len(y)
+    m, n, first = values.shape[1], len(y), len(values) - len(converged)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
-    model = new_model(m, n, strictness)
-    members, counts = model.members, model.counts
-    now, guess, past = np.empty((2, m)), np.empty((2, m)), np.empty((history, 2, m))
+    model = unpack_model(H, model_reals, model_integers, curvature, strictness)
+    members, counts, every = model.members, model.counts, np.empty(m, np.intp)
+    now, guess, scaled, past = np.empty((2, m)), np.empty((2, m)), np.empty((2, m)), np.empty((history, 2, m))
     point, trial, memory = np.empty((3, n)), np.empty((3, n)), np.empty((MEMORY, 3, m + 1))
-    values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
     b, g = now[0], now[1]
-    every = np.empty(m, np.intp)
     for j in range(m):
-        b[j], every[j] = start[j], j
-    if shared is not None and len(shared.single) == m:
-        hold(shared, every)
-    _evaluate(loss, cox, shared, anchor, members, b, point, g)
-    # ``staleness`` is the work lost to an old Hessian; ``known`` counts the fits to extrapolate from.
-    # Steps count as lost beyond the ``fewest`` that a lambda has taken with this Hessian.
-    staleness, known, fewest, at_hand = math.inf, int(np.intp(0)), MOST_STEPS, False
+        every[j], model.ridge[j] = j, age[LAMBDA] * ridge[j]
+    foresight = 1.0
+    if shared is not None:
+        foresight = FORESIGHT
+        if len(shared.single) == m:
+            hold(shared, every)
+    # ``known`` counts the fits to extrapolate from.
+    known, at_hand, total, expected = int(np.intp(0)), False, 1.0, 1.0
 
     for row in range(len(lambdas)):
-        lam, w = lambdas[row], penalty_weights[min(row, len(penalty_weights) - 1)]
-        for j in range(m):
-            g[j] -= lam * ridge[j] * b[j]
-        worst = worst_violation(b, g, w, lam, P, strictness, members)
-        steps, damping, complete, taken = 0, 0.0, True, int(np.intp(0))
+        lam, w = lambdas[row], penalty_weights[min(max(row - first, 0), len(penalty_weights) - 1)]
+        steps, damping, complete, taken, worst = 0, 0.0, row >= first, int(np.intp(0)), 0.0
+        if row < first:
+            for j in range(m):
+                b[j] = values[row, j]
+        else:
+            for j in range(m):
+                g[j] -= lam * ridge[j] * b[j]
+            worst = worst_violation(b, g, w, lam, P, strictness, members[: counts[0]])
+            if worst <= tolerance:
+                worst = worst_violation(b, g, w, lam, P, strictness, members)
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
-            guessing = steps == 0 and known > 1
-            fresh = staleness > 1 + counts[0] / 12 and (not 0 < steps <= USUAL_STEPS or staleness == math.inf)
+            guessing, stale = steps == 0 and known > 1, age[STALENESS] > 1 + counts[0] / PATIENCE
+            fresh = stale and (not 0 < steps <= USUAL_STEPS or age[STALENESS] == math.inf)
             if fresh:
                 where = point
                 if guessing:
                     for at, j in enumerate(members[: counts[0]]):
                         model.b[at] = b[j] + AHEAD * (b[j] - values[row - 2, j])
                     _evaluate(loss, cox, shared, anchor, members[: counts[0]], model.b, trial, model.g)
-                    if loss_change(loss, cox, point, trial, GUESS_REACH) < math.inf:
+                    if counts[0] and loss_change(loss, cox, point, trial, GUESS_REACH) < math.inf:
                         where = trial
                 renew(loss, cox, where, model, state)
                 for j in range(m):
                     model.ridge[j] = lam * ridge[j]
-                staleness, fewest = 0.0, MOST_STEPS
+                age[STALENESS], age[FEWEST], age[LAMBDA] = 0.0, MOST_STEPS, lam
+                age[CURVATURE] = _total_curvature(loss, where) if scalable else 1.0
+                expected = expected if guessing else age[CURVATURE]
             if guessing:
                 extrapolate(abscissae, row, known, past, guess)
                 for j in range(m):
@@ -165,16 +198,20 @@ def newton_path(
                 if counts[0] > counts[1] and foresight < 1:
                     # Without the copy, members cost nothing to evaluate, and much to add.
                     add_violators(around[0], around[1], w, lam * foresight ** (4 if at_hand else 1), P, model)
+            if fresh and guessing:
+                add_violators(b, around[1], w, lam, P, model)
+            # Dividing the gradient and the penalty by a number is multiplying the Hessian by it.
+            count, factor = counts[0], min(max(age[CURVATURE] / expected, 1 / MOST_SCALING), MOST_SCALING)
+            for j in members[:count]:
+                scaled[0, j], scaled[1, j] = around[0, j], around[1, j] * factor
             taken %= MEMORY
-            factored = counts[0] == counts[1] and damping == 0
-            if factored and quasi_newton_step(b, around, w, lam, P, model, state, memory, taken):
+            factored = count == counts[1] and damping == 0
+            if factored and quasi_newton_step(b, scaled, w, lam * factor, P, model, state, memory, taken):
                 taken += not guessing
             else:
-                if fresh and guessing:
-                    add_violators(b, around[1], w, lam, P, model)
-                model_step(Z, cox, shared, b, around, w, lam, P, damping, tolerance / 100, model, state)
+                aim = tolerance / 100 * factor
+                model_step(Z, cox, shared, b, scaled, w, lam * factor, P, damping, aim, model, state)
                 taken = 0
-            count = counts[0]
             at_hand = _evaluate(loss, cox, shared, anchor, members[:count], model.b, trial, model.g)
             reach = GUESS_REACH if guessing else REACH
             change = _objective_change(loss, cox, now, point, trial, w, ridge, lam, P, model, reach)
@@ -182,10 +219,10 @@ def newton_path(
             if not change <= ROUNDING * tolerance / strictness[0]:
                 taken = 0
                 if not guessing:
-                    if fresh or staleness == 0:
+                    if fresh or age[STALENESS] == 0:
                         damping = max(10 * damping, 1e-6)
                     else:
-                        staleness = math.inf
+                        age[STALENESS] = math.inf
                 continue
             point, trial = trial, point
             for at in range(count):
@@ -194,13 +231,12 @@ def newton_path(
                 # Until the gradient is completed, the others' must not call for them to enter.
                 for j in members[count:]:
                     g[j] = guess[1, j]
-            before = worst
-            worst = worst_violation(b, g, w, lam, P, strictness, members[:count])
+            before, worst = worst, worst_violation(b, g, w, lam, P, strictness, members[:count])
             damping = damping / 10 if damping > 1e-6 else 0.0
             if steps > 1 and not worst < before / 2:
-                staleness += 3
+                age[STALENESS] += 3
             else:
-                staleness += 1.0 if steps > min(fewest, USUAL_STEPS) else 0.01
+                age[STALENESS] += 1.0 if steps > min(age[FEWEST], USUAL_STEPS) else 0.01
             complete = worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0
             if shared is not None:
                 complete |= at_hand
@@ -213,15 +249,23 @@ def newton_path(
                 complete_gradient(Z, point[2], g, model)
             if complete:
                 worst = max(worst, worst_violation(b, g, w, lam, P, strictness, members[count:]))
-        if not complete:
-            _evaluate(loss, cox, shared, anchor, every, b, point, g)
+        if complete:
             for j in range(m):
-                g[j] -= lam * ridge[j] * b[j]
-        fewest = min(fewest, max(steps, 2))
-        converged[row] = worst <= tolerance and complete
-        known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1
-        latest = row % history
+                g[j] += lam * ridge[j] * b[j]
+        else:
+            _evaluate(loss, cox, shared, anchor, every, b, point, g)
         for j in range(m):
-            values[row, j] = past[latest, 0, j] = b[j]
-            past[latest, 1, j] = g[j] = g[j] + lam * ridge[j] * b[j]
-    return values, converged
+            values[row, j] = past[row % history, 0, j] = b[j]
+            past[row % history, 1, j] = g[j]
+        if scalable:
+            earlier, total = total, _total_curvature(loss, point)
+            expected = total * total / earlier if known else total
+        if row < first:
+            known += first > 1
+            continue
+        age[FEWEST] = min(age[FEWEST], max(steps, 2))
+        converged[row - first] = worst <= tolerance and complete
+        known = min(known + 1, history) if 0 < steps <= SMOOTH_STEPS else 1
+        if len(residuals):
+            for i in range(n):
+                residuals[row - first, i] = point[2, i] / weights[i] if weights[i] > 0 else 0.0

@@ -127,15 +127,20 @@ def _place(
         state.size[0] = cholesky(H, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
 
 
+def new_model(capacity: int, n: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray, wb.FloatArray]:
+    """With no members yet, as the arrays that ``unpack_model`` takes."""
+    integers = np.arange(-2, capacity)
+    integers[:2] = 0
+    return np.empty((capacity, capacity)), np.zeros((9, max(capacity, CHUNK))), integers, np.empty(n)
+
+
 @wb.kernel
-def new_model(m: int, n: int, strictness: wb.FloatArray) -> Model:
-    """With no members yet."""
-    work, members = np.zeros((6, m)), np.empty(m, np.intp)
-    for j in range(m):
-        members[j] = j
-    H, counts, curvature, spare = np.empty((m, m)), np.zeros(2, np.intp), np.empty(n), np.zeros((3, CHUNK))
+def unpack_model(
+    H: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray, curvature: wb.FloatArray, strictness: wb.FloatArray
+) -> Model:
+    members, counts = integers[2 : 2 + len(strictness)], integers[:2]
     return Model(
-        H, members, counts, curvature, work[0], work[1], work[2], work[3], work[4], spare, strictness, work[5]
+        H, members, counts, curvature, reals[0], reals[1], reals[2], reals[3], reals[4], reals[6:], strictness, reals[5]
     )
 
 

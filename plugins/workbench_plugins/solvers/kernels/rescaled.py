@@ -30,8 +30,8 @@ from workbench_plugins.solvers.kernels.quadratic_model import (
     add_violators,
     complete_gradient,
     model_step,
-    new_model,
     renew,
+    unpack_model,
     worst_violation,
 )
 
@@ -168,6 +168,10 @@ def rescaled_path(
     P: wb.FloatArray,
     tolerance: float,
     strictness: wb.FloatArray,
+    H: wb.FloatArray,
+    model_reals: wb.FloatArray,
+    model_integers: wb.IntArray,
+    curvature: wb.FloatArray,
     R: wb.FloatArray,
     reals: wb.FloatArray,
     integers: wb.IntArray,
@@ -179,7 +183,7 @@ def rescaled_path(
     loss, state, model = (
         Likelihood(Z, y, weights, offset, logit),
         unpack(R, reals, integers),
-        new_model(m, n, strictness),
+        unpack_model(H, model_reals, model_integers, curvature, strictness),
     )
     members, counts = model.members, model.counts
     lasso, work = np.zeros((2, 1, 3)), np.zeros((5, m))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots, prefetch
 from workbench_plugins.solvers.kernels.linear_algebra import subtract_row
 
 RUN = 64
@@ -37,22 +37,23 @@ def read_columns(
     out: NDArray[Any],
 ) -> None:
     """Fill each row of ``out`` with a standardised column."""
-    last = len(index) - 1
-    for i in range(0, len(index), 4):
-        # The last observation stands in for any that are missing.
-        i1, i2, i3 = np.uintp(min(i + 1, last)), np.uintp(min(i + 2, last)), np.uintp(min(i + 3, last))
-        x0, x1, x2, x3 = X[index[i]], X[index[i1]], X[index[i2]], X[index[i3]]
+    n, p = len(index), X.shape[1]
+    # Eight observations fill a cache line of each row. The last eight may overlap those before them.
+    for start in range(0, n if n >= 8 else 0, 8):
+        i = min(start, n - 8)
+        near, far = index[i:], index[min(i + 8, n - 8) :]
+        now = near[0], near[1], near[2], near[3], near[4], near[5], near[6], near[7]
+        ahead = far[0], far[1], far[2], far[3], far[4], far[5], far[6], far[7]
         for at in range(len(columns)):
-            j, z = np.uintp(columns[at]), (1.0, 1.0, 1.0, 1.0)
-            if columns[at] < X.shape[1]:
-                centre, factor = mean[j], scale[j]
-                z = (
-                    (x0[j] - centre) * factor,
-                    (x1[j] - centre) * factor,
-                    (x2[j] - centre) * factor,
-                    (x3[j] - centre) * factor,
-                )
-            out[at, np.uintp(i)], out[at, i1], out[at, i2], out[at, i3] = z
+            j = np.uintp(min(columns[at], p - 1))
+            centre, factor = mean[j], scale[j]
+            for k in range(8):
+                out[at, np.uintp(i + k)] = (X[np.uintp(now[k]), j] - centre) * factor
+                prefetch(X, ahead[k] * p + np.intp(j))
+    for at in range(len(columns)):
+        j = columns[at]
+        for i in range(n if n < 8 or j == p else 0):
+            out[at, i] = 1.0 if j == p else (X[index[i], j] - mean[j]) * scale[j]
 
 
 @wb.subroutine
