@@ -17,7 +17,7 @@ from workbench_plugins.solvers.working_set import NewtonSet, WorkingSet
 SINGLE_EPSILON = 2.0**-24
 # A column joins in advance when its gradient is forecast to come this close to entering.
 NEAR_ENTRY = 0.98
-BATCH, LONG_BATCH = 8, 16
+BATCH, LONG_BATCH, CONVEX_LIKELIHOOD_BATCH = 8, 16, 13
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100
 # A likelihood's lambdas cost more to solve again, so it takes more columns that may not be needed.
@@ -46,10 +46,11 @@ class ScreenedPath:
         # The local minimum of a penalty that is not convex may depend on the set, which is then kept small.
         generous = isinstance(working, NewtonSet) and penalty.shape.convex
         self._fewest = FEWEST_FOR_LIKELIHOOD if generous else FEWEST_ADMITTED
+        self._batch = CONVEX_LIKELIHOOD_BATCH if generous else LONG_BATCH
         if isinstance(working, NewtonSet):
             working.keeps_residuals = True
         self.accepted: list[wb.Solution] = []
-        self.done, self.end = 0, min(LONG_BATCH, len(self.levels))
+        self.done, self.end = 0, min(self._batch, len(self.levels))
         working.admit((task.weights == 0).nonzero()[0])
         self._outside = np.where(task.weights == 0, np.inf, task.weights)
         self._rescale = problem.whole.x_scale * problem.inverse_scale
@@ -65,6 +66,9 @@ class ScreenedPath:
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
         most = max(self._fewest, int(np.count_nonzero(working.coefs)) // 2)
         if len(columns) > most:
+            priority = self._priority[columns]
+            columns = columns[priority >= np.partition(priority, -most)[-most]]
+        if len(columns) > most:
             strength = np.abs(self._neg_gradient[columns]) / self._outside[columns]
             columns = np.sort(columns[np.lexsort((-strength, -self._priority[columns]))[:most]])
         self._outside[columns] = np.inf
@@ -72,7 +76,7 @@ class ScreenedPath:
         self._trial = working.solve(
             self.task.lambdas[self.done : self.end], self.task.weights[working.columns]
         )
-        residuals, self._margins = np.require(working.residuals(self._trial), requirements="CW"), np.empty(len(out))
+        residuals, self._margins = np.ascontiguousarray(working.residuals(self._trial)), np.empty(len(out))
         place_residuals(residuals, problem.weights, self._index, self._rounding, out, self._margins)
 
     def review(self, neg_gradients: NDArray[np.float32]) -> None:
@@ -96,7 +100,7 @@ class ScreenedPath:
             working.rewind(self.accepted[-1] if self.accepted else None)
         self.done += good
         short = len(working.columns) > FEW_COLUMNS and self.task.problem.family.is_least_squares
-        self.end = min(self.done + (BATCH if short else LONG_BATCH), len(self.levels))
+        self.end = min(self.done + (BATCH if short else self._batch), len(self.levels))
         fallen = self._gradient_level - levels[-1]
         step_ratio = min((levels[-1] - self.levels[self.end - 1]) / fallen, 1.0) if fallen > 0 else 0.0
         forecast(

@@ -25,6 +25,7 @@ from workbench_plugins.solvers.kernels.table_descent import table_path
 # A likelihood's kernel keeps its factor from one lambda to the next, and so stays ahead for longer.
 CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
+SPARE_MEMBERS = 48
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
 # On wide data the kinks are so many that a longer history misleads.
@@ -208,20 +209,22 @@ class GramSet(WorkingSet):
         return wb.Solution(self.columns, values, converged)
 
 
-class LatestCall(NamedTuple):
-    lambdas: wb.FloatArray
-    weights: wb.FloatArray
-    values: wb.FloatArray
+class Stretch(NamedTuple):
+    """Consecutive fits of a path, with the intercept first, and the penalty weights behind them."""
 
-    def leads_to(self, start: wb.FloatArray, weights: wb.FloatArray, lam: float) -> bool:
-        """Whether a call with these carries on the same path, perhaps with more columns."""
-        m = self.values.shape[1]
-        return bool(
-            lam < self.lambdas[-1]
-            and self.values[-1].tobytes() == start[:m].tobytes()
+    lambdas: wb.FloatArray
+    values: wb.FloatArray
+    weights: wb.FloatArray
+
+    def before(self, lam: float, start: wb.FloatArray, weights: wb.FloatArray) -> int:
+        """How many of the fits lead up to this call, which may have more columns. 0 if it is another path."""
+        count, m = np.count_nonzero(self.lambdas > lam), self.values.shape[1]
+        is_same = (
+            self.values[count - 1].tobytes() == start[:m].tobytes()
             and self.weights.tobytes() == weights[:, :m].tobytes()
             and not np.count_nonzero(start[m:])
         )
+        return int(count) if is_same else 0
 
 
 class NewtonSet(WorkingSet):
@@ -244,8 +247,8 @@ class NewtonSet(WorkingSet):
         self._smooth = bool(self._ridge) and not pieces.item(1, 0, 1)
         is_lasso = pieces.ndim == 3 and pieces.shape[1] == 1 and np.count_nonzero(self._rest) == 1
         self._scalable = bool(self._loss[3] and is_lasso and pieces.item(1, 0, 1))
-        self._latest: LatestCall | None = None
-        self._capacity = 0
+        self._latest: Stretch | None = None
+        self._capacity = self._most_members = 0
 
     def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
         m = len(self.columns) + 1
@@ -271,7 +274,7 @@ class NewtonSet(WorkingSet):
             self.pieces,
             tolerance,
             self.strictness,
-            *new_model(len(start), self.problem.n),
+            *new_model(len(start), len(start), self.problem.n),
             *new_state(len(start)),
             np.append(1.0, self.problem.spread[self.columns]),
             self._jumps,
@@ -290,36 +293,50 @@ class NewtonSet(WorkingSet):
         power, history = SMOOTH_PATH if self._smooth else WIDE_PATH if self.problem.p > n else KINKED_PATH
         # Fits under different weights do not lie on one curve.
         history = history if len(weights) == 1 else 1
-        latest, earlier, fits = self._latest, lambdas[:1], start[None]
-        continues = latest is not None and latest.leads_to(start, weights, lambdas[0])
-        if latest is not None and continues:
-            earlier, fits = latest.lambdas[-history:], latest.values[-history:]
-        if m > self._capacity or not continues:
-            self._capacity = len(self.rows)
-            self._model = (*new_model(self._capacity, n), *new_state(self._capacity), np.array(NO_HESSIAN))
+        earlier, fits, latest = lambdas[:1], start[None], self._latest
+        if latest is not None and (end := latest.before(lambdas[0], start, weights)):
+            earlier, fits = latest.lambdas[:end][-history:], latest.values[:end][-history:]
+        if latest is None or not end or m > self._capacity:
+            # A lasso has about as many members as rows at most. Spare room costs time, for memory comes in pages.
+            self._make_room(max(self._most_members, n * (2 if self._ridge else 1) + SPARE_MEMBERS))
         lambdas, values = np.concatenate([earlier, lambdas]), np.zeros((len(fits) + count, m))
         values[: len(fits), : fits.shape[1]] = fits
         converged, self._residuals = np.empty(count, bool), np.empty((count * self.keeps_residuals, n))
-        newton_path(
-            self.rows,
-            *self._loss,
-            *self._shared,
-            weights,
-            ridge,
-            lambdas,
-            self._rest,
-            tolerance,
-            self.strictness,
-            lambdas**power,
-            history,
-            self._scalable,
-            *self._model,
-            values,
-            converged,
-            self._residuals,
-        )
-        self._latest = LatestCall(lambdas[-count:], weights, values[-count:])
+        done = skipped = 0
+        while True:
+            done += newton_path(
+                self.rows,
+                *self._loss,
+                *self._shared,
+                weights[min(done, len(weights) - 1) :],
+                ridge,
+                lambdas[skipped:],
+                self._rest,
+                tolerance,
+                self.strictness,
+                lambdas[skipped:] ** power,
+                history,
+                self._scalable,
+                *self._model,
+                values[skipped:],
+                converged[done:],
+                self._residuals[done:],
+            )
+            if done == count:
+                break
+            skipped = len(fits) + done - 1
+            self._make_room(self._most_members * 3 // 2)
+        # A lone start is at no lambda of its own.
+        first = int(len(fits) == 1)
+        self._latest = Stretch(lambdas[first:], values[first:], weights)
         return values[-count:], converged
+
+    def _make_room(self, members: int) -> None:
+        """Start again with no Hessian."""
+        self._capacity, self._most_members = len(self.rows), members
+        members = min(members, self._capacity)
+        model = new_model(self._capacity, members, self.problem.n)
+        self._model = (*model, *new_state(members), np.array(NO_HESSIAN))
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         if self.keeps_residuals and self._latest and solution is self._solution:

@@ -35,7 +35,7 @@ ROUNDING = 1e-7
 REACH, GUESS_REACH = 30.0, 2.0
 NEAR = 0.5
 """While no row's eta moves further, the trapezoid rule gives a change in the loss to a few percent."""
-PATIENCE = 12
+PATIENCE = 16
 """A Hessian costs about a step for each this many members."""
 FORESIGHT = 0.85
 """On large data, when a variable joins the members, so do those that would at this share of lambda."""
@@ -133,8 +133,10 @@ def newton_path(
     values: wb.FloatArray,
     converged: wb.BoolArray,
     residuals: wb.FloatArray,
-) -> None:
+) -> int:
     """Fill the last rows of ``values`` (intercept first), one for each of ``converged``.
+
+    Returns how many of them it filled, which is all unless the members outgrow H.
 
     The rows before them are earlier fits, or a single start. ``residuals`` has a row for each new fit, or none.
     Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
@@ -200,6 +202,8 @@ def newton_path(
                     add_violators(around[0], around[1], w, lam * foresight ** (4 if at_hand else 1), P, model)
             if fresh and guessing:
                 add_violators(b, around[1], w, lam, P, model)
+            if counts[0] > len(H):
+                return row - first
             # Dividing the gradient and the penalty by a number is multiplying the Hessian by it.
             count, factor = counts[0], min(max(age[CURVATURE] / expected, 1 / MOST_SCALING), MOST_SCALING)
             for j in members[:count]:
@@ -269,3 +273,4 @@ def newton_path(
         if len(residuals):
             for i in range(n):
                 residuals[row - first, i] = point[2, i] / weights[i] if weights[i] > 0 else 0.0
+    return len(converged)

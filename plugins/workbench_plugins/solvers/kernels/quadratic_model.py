@@ -127,11 +127,11 @@ def _place(
         state.size[0] = cholesky(H, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
 
 
-def new_model(capacity: int, n: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray, wb.FloatArray]:
+def new_model(capacity: int, most_members: int, n: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray, wb.FloatArray]:
     """With no members yet, as the arrays that ``unpack_model`` takes."""
     integers = np.arange(-2, capacity)
     integers[:2] = 0
-    return np.empty((capacity, capacity)), np.zeros((9, max(capacity, CHUNK))), integers, np.empty(n)
+    return np.empty((most_members, most_members)), np.zeros((9, max(capacity, CHUNK))), integers, np.empty(n)
 
 
 @wb.kernel
