@@ -6,6 +6,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.matrices import block_grams, factorise, multiply
+from workbench_plugins.blocks.kernels.vectors import fill_mean_squares
 from workbench_plugins.blocks.layout import Layout
 
 CELLS_AT_ONCE, FEWEST_COLUMNS = 100_000, 32
@@ -39,18 +40,17 @@ class Bases:
         layout = self.layout
         if problem.has_full_gram and problem.family.is_least_squares:
             return problem.full_gram.take(layout.pairs)
-        grams = np.zeros(layout.offsets[-1])
-        for first, end in self._batches(problem):
-            Z = problem.columns(layout.columns[layout.starts[first] : layout.starts[end]])
-            block_grams(Z, problem.weights, layout.sizes[first:end], grams[layout.offsets[first] :])
+        grams, columns = np.zeros(layout.offsets[-1]), layout.columns
+        scales = problem.x_mean[columns], problem.inverse_scale[columns]
+        block_grams(problem.source, problem.index.copy(), problem.weights, columns, *scales, layout.starts, grams)
         return grams
 
-    def _batches(self, problem: wb.Problem) -> list[tuple[int, int]]:
+    def _batches(self, problem: wb.Problem, blocks: int) -> list[tuple[int, int]]:
         """The first and the end of runs of blocks, so that the data are not held twice over."""
-        starts, count = self.layout.starts, len(self.layout.columns)
+        starts, count = self.layout.starts, self.layout.starts[blocks]
         step = max(CELLS_AT_ONCE // problem.n, FEWEST_COLUMNS)
         if count <= step:
-            return [(0, len(starts) - 1)]
+            return [(0, blocks)]
         return list(pairwise(np.unique(starts.searchsorted([*range(0, count, step), count])).tolist()))
 
     def _decompose(self, problem: wb.Problem, block: int) -> None:
@@ -69,23 +69,18 @@ class Bases:
         """From a row for each of the blocks' ``members``, such as its cells or its gradient, those of Q."""
         return self._times(self.T, rows, blocks, transpose=False)
 
-    def design(self, problem: wb.Problem) -> wb.FloatArray:
-        """The intercept's ones, then all of Q', for a problem that has the same Gram matrix."""
-        rows = np.empty((len(self.layout.columns) + 1, problem.n))
-        rows[0] = 1
-        for first, end in self._batches(problem):
+    def fill_rows(self, problem: wb.Problem, blocks: int, rows: wb.FloatArray) -> None:
+        """With Q' of the first so many blocks, for a problem that has the same Gram matrix."""
+        for first, end in self._batches(problem, blocks):
             columns = slice(self.layout.starts[first], self.layout.starts[end])
-            rows[1:][columns] = self.orthonormal(
-                problem.columns(self.layout.columns[columns]).T, slice(first, end)
-            )
+            rows[columns] = self.orthonormal(problem.columns(self.layout.columns[columns]).T, slice(first, end))
         if not problem.weights.all():
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
-            rows[1:, problem.weights == 0] = 0
-        return rows
+            rows[: self.layout.starts[blocks], problem.weights == 0] = 0
 
-    def coefficients(self, rows: wb.FloatArray) -> wb.FloatArray:
-        """From a row of coefficients for each column of Q, those of Z."""
-        return self._times(self.T, rows, ALL, transpose=True)
+    def coefficients(self, rows: wb.FloatArray, blocks: wb.IntArray | slice) -> wb.FloatArray:
+        """From a row of coefficients for each of the blocks' columns of Q, those of Z."""
+        return self._times(self.T, rows, blocks, transpose=True)
 
     def _times(
         self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice, transpose: bool
@@ -99,15 +94,8 @@ class Bases:
         inside = self.orthonormal(neg_gradient[layout.columns, None])
         return lengths(inside[:, 0], layout.starts)
 
-    def to_columns(self, solution: wb.Solution) -> wb.Solution:
-        """Coefficients in the bases, as coefficients of Z."""
-        return self._converted(solution, self.T, transpose=True)
-
     def to_bases(self, solution: wb.Solution) -> wb.Solution:
-        """The reverse. The result covers whole blocks, in their order."""
-        return self._converted(solution, self.R, transpose=False)
-
-    def _converted(self, solution: wb.Solution, matrices: wb.FloatArray, transpose: bool) -> wb.Solution:
+        """Coefficients of Z, as coefficients in the bases. The result covers whole blocks, in their order."""
         layout = self.layout
         blocks = np.bincount(layout.block_of[solution.columns]).nonzero()[0]
         columns = layout.members(blocks)
@@ -115,9 +103,16 @@ class Bases:
         places[columns] = np.arange(len(columns))
         rows = np.zeros((len(columns), len(solution.values)))
         rows[places[solution.columns]] = solution.values.T
-        return solution._replace(columns=columns, values=self._times(matrices, rows, blocks, transpose).T)
+        return solution._replace(columns=columns, values=self._times(self.R, rows, blocks, transpose=False).T)
 
 
 def lengths(values: wb.FloatArray, starts: wb.IntArray) -> wb.FloatArray:
     """Of each block along the last axis."""
     return np.asarray(np.sqrt(np.add.reduceat(np.square(values), starts[:-1], axis=-1)))
+
+
+def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
+    """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
+    squares = np.empty((len(starts) - 1, len(weights)))
+    fill_mean_squares(rows, starts, weights, squares)
+    return squares

@@ -7,7 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.bases import lengths
-from workbench_plugins.blocks.steps import mean_squares
+from workbench_plugins.blocks.bases import mean_squares
 from workbench_plugins.blocks.task import BlockTask
 
 

@@ -1,90 +1,79 @@
-"""When a group lasso is solved in the space of the rows, and the inverse that its steps need."""
+"""When a group lasso is solved in the space of the rows, and the factors that its steps need."""
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.bases import lengths
-from workbench_plugins.blocks.kernels.row_space import STALENESS, Inverse, row_space_path
-from workbench_plugins.blocks.kernels.vectors import Single
-from workbench_plugins.blocks.steps import Design
+from workbench_plugins.blocks.kernels.row_space import Factors, jacobian, row_space_path
+from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 
 CROWDED = 1.0
 """From this many selected columns for each row, sweeps converge too slowly."""
 FEWEST_COLUMNS = 64
-MOST_ROWS = 320
-"""Beyond this, keeping the inverse costs more than the sweeps that it saves."""
-STEPS_PER_INVERSE = 40
+MOST_ROWS = 3200
 LARGEST_STEP = 0.7
 """From one lambda to the next. Newton's method needs a start that is close."""
+FEWEST_STEPS, ROWS_PER_STEP = 10, 8
+"""New factors cost about so many steps, and one more for so many rows."""
+AHEAD = 0
+
+
+def suits_row_space(blocks: BlockSet, lambdas: wb.FloatArray) -> bool:
+    """The first two lambdas are equal."""
+    problem, later, earlier = blocks.problem, lambdas[2:], lambdas[1:-1]
+    if problem.n > MOST_ROWS or problem.p <= max(CROWDED * problem.n, FEWEST_COLUMNS):
+        return False
+    return bool(blocks.task.bases.weights.all() and ((later > LARGEST_STEP * earlier) & (later < earlier)).all())
 
 
 class RowSpace:
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
-        self._inverse: Inverse | None = None
-
-    def extend(
-        self, design: Design, weights: wb.FloatArray, lambdas: wb.FloatArray, values: wb.FloatArray, done: int
-    ) -> int:
-        """Fill the rows of ``values`` that it suits, after the first ``done``. Returns how many are right."""
-        problem, rows, starts, _ = design
-        crowded = np.count_nonzero(values[done - 1]) > max(CROWDED * problem.n, FEWEST_COLUMNS)
-        if not (crowded and problem.n <= MOST_ROWS and weights[1:].all()):
-            return done
-        if not ((lambdas[1:] > LARGEST_STEP * lambdas[:-1]) & (lambdas[1:] < lambdas[:-1])).all():
-            return done
+    def __init__(self, blocks: BlockSet, tolerance: float) -> None:
+        self._blocks, self._tolerance, problem = blocks, tolerance, blocks.problem
+        self.crowd = max(int(CROWDED * problem.n), FEWEST_COLUMNS)
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
-        y, inverse_weights = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
-        inverse = self._inverse
-        if inverse is None or inverse.counts[STALENESS] > STEPS_PER_INVERSE:
-            inverse = _invert(rows, inverse_weights, starts, lambdas[done - 1] * weights, values[done - 1])
-        if inverse is not None:
-            path = starts, weights, lambdas, inverse, self._tolerance
-            done = row_space_path(rows, y, inverse_weights, *path, values, done)
-        self._inverse = inverse if done == len(lambdas) else None
-        values[done:] = 0
+        self._y, self._inverse_weights = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
+        self._single = np.empty(blocks.rows.shape, np.float32)
+
+    def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
+        """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
+        blocks, before = self._blocks, 0
+        count = blocks.starts[blocks.size]
+        self._single[:count] = blocks.rows[:count]
+        while KEPT_FITS < done < len(lambdas) and before < done and (factors := self._factorise(lambdas, values, done)):
+            before, since = done, done - KEPT_FITS
+            path = blocks.starts, blocks.weights, lambdas[since:], factors, self._tolerance, blocks.outside_from(since)
+            done = since + row_space_path(blocks.rows, self._single, self._y, self._inverse_weights, *path, values[since:], KEPT_FITS)
         return done
 
+    def _factorise(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> Factors | None:
+        """Near the last fit. None if its blocks' rows of A depend on each other."""
+        from scipy.linalg import blas, lapack
 
-def _invert(
-    rows: wb.FloatArray,
-    inverse_weights: wb.FloatArray,
-    starts: wb.IntArray,
-    lams: wb.FloatArray,
-    coefs: wb.FloatArray,
-) -> Inverse | None:
-    """At this fit. None if its blocks' columns of A depend on each other."""
-    n, sizes, counts = len(inverse_weights), lengths(coefs, starts), np.diff(starts)
-    blocks = sizes[1:].nonzero()[0] + 1
-    owners, size = np.zeros(2 * n, dtype=np.intp), n + len(blocks)
-    if size >= len(owners):
-        return None
-    members = np.isin(np.arange(len(sizes)), blocks).repeat(counts)
-    own = np.arange(len(blocks)).repeat(counts[blocks])
-    Q, gammas = rows[members].astype(np.float32), (sizes[blocks] / lams[blocks])[own]
-    directions = np.zeros((len(blocks), len(Q)), np.float32)
-    directions[own, np.arange(len(Q))] = coefs[members] / sizes[blocks][own]
-    A = directions @ Q
-    Q *= np.sqrt(gammas, dtype=np.float32)[:, None]
-    M = Q.T @ Q
-    M.flat[:: n + 1] += inverse_weights
-    if (of_M := _inverse_root(M)) is None:
-        return None
-    B = A @ of_M.T
-    if (of_schur := _inverse_root(B @ B.T)) is None:
-        return None
-    E = np.hstack([of_schur @ B @ of_M, -of_schur])
-    K = np.empty((len(owners), len(owners)), np.float32)
-    K[:size, :size] = -(E.T @ E)
-    K[:n, :n] += of_M.T @ of_M
-    owners[n:size] = blocks
-    return Inverse(K, owners, np.array([size, 0]), 1 + float(gammas.sum()) / n)
-
-
-def _inverse_root(matrix: Single) -> Single | None:
-    """The inverse of its lower Cholesky factor, if it has one."""
-    from scipy.linalg import lapack
-
-    factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
-    return None if failed else np.asarray(lapack.strtri(factor, lower=True, overwrite_c=True)[0])
+        blocks, n = self._blocks, len(self._y)
+        starts = blocks.starts[: blocks.size + 1]
+        fits = values[done - 2 : done, : starts[-1]]
+        earlier, sizes = lengths(fits, starts)
+        selected = sizes[1:].nonzero()[0] + 1
+        if not 0 < len(selected) < n:
+            return None
+        ahead = min(done - 1 + AHEAD, len(lambdas) - 1)
+        onward = (lambdas[ahead] - lambdas[done - 1]) / (lambdas[done - 1] - lambdas[done - 2])
+        coefs = fits[1] + onward * (fits[1] - fits[0])
+        sizes = np.maximum(sizes + onward * (sizes - earlier), 0)
+        gammas = sizes[selected] / (lambdas[ahead] * blocks.weights[selected])
+        counts = starts[selected + 1] - starts[selected]
+        B, S, roots = (np.empty((rows, n), np.float32) for rows in (n, n, counts.sum()))
+        A = B[: len(selected)]
+        jacobian(self._single, starts, selected, gammas, coefs, A, roots)
+        # To BLAS, a transpose is the same matrix in its own order, and these lower triangles our upper ones.
+        M = blas.ssyrk(1.0, roots.T, lower=True)
+        M.T.flat[:: n + 1] += self._inverse_weights
+        L, failed = lapack.spotrf(M, lower=True, overwrite_a=True, clean=False)
+        blas.strsm(1.0, L, A.T, lower=True, overwrite_b=True)
+        schur, singular = lapack.spotrf(blas.ssyrk(1.0, A.T, trans=True, lower=True), lower=True, overwrite_a=True, clean=False)
+        if failed or singular:
+            return None
+        S[: len(A), : len(A)], owners = schur.T, np.zeros(n, np.intp)
+        owners[: len(A)] = selected
+        return Factors(L.T, B, S, owners, np.array([len(A), FEWEST_STEPS + n // ROWS_PER_STEP]), 1 + float(gammas @ counts) / n)

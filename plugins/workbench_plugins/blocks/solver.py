@@ -4,42 +4,17 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.blocks.direct import solve_directly
-from workbench_plugins.blocks.kernels.matrices import gradient_lengths
+from workbench_plugins.blocks.compression import compressed
+from workbench_plugins.blocks.continuation import Continuation
+from workbench_plugins.blocks.kernels.vectors import Single
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.blocks.working_set import BlockSet
+from workbench_plugins.blocks.working_set import BlockSet, single_columns
 from workbench_plugins.solvers.active_set import NO_SCREENING_UP_TO
-from workbench_plugins.solvers.screening import ScreenedPath, solve_together
-from workbench_plugins.solvers.stacking import stack
 
-FOLDS_TOGETHER = 3
-
-
-class ScreenedBlocks(ScreenedPath):
-    """Each block is screened as if it were its first column, with the length of the block's gradient."""
-
-    def __init__(self, penalty: wb.Penalty, task: BlockTask) -> None:
-        self.bases = bases = task.bases
-        weights = np.full(task.problem.p, np.inf)
-        weights[bases.layout.leaders] = bases.weights
-        super().__init__(BlockSet(penalty, task), task._replace(weights=weights), penalty)
-        self._column_rescale, self._rescale = self._rescale, np.ones(len(weights))
-
-    def review(self, neg_gradients: NDArray[np.float32]) -> None:
-        bases = self.bases
-        gradient_lengths(
-            neg_gradients,
-            self._column_rescale,
-            self._margins,
-            bases.T,
-            bases.layout.offsets,
-            bases.layout.starts,
-            bases.layout.columns,
-        )
-        super().review(neg_gradients)
+SPARE_ROWS = 200
+SPARE_BLOCKS = 32
 
 
 class BlockDescent(wb.Solver):
@@ -57,18 +32,43 @@ class BlockDescent(wb.Solver):
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
         own = [task for task in tasks if isinstance(task, BlockTask)]
         for whole, run in groupby(own, _screened_in):
-            alike = list(run)
-            if whole is None:
-                yield from (solve_directly(penalty, task) for task in alike)
-                continue
-            for first in range(0, len(alike), FOLDS_TOGETHER):
-                screens = [ScreenedBlocks(penalty, task) for task in alike[first : first + FOLDS_TOGETHER]]
-                solve_together(screens)
-                while screens:
-                    yield stack([screens[0].bases.to_columns(stack(screens.pop(0).accepted))])
+            single = None if whole is None else single_columns(whole)
+            yield from (_solve(penalty, task, single) for task in run)
 
 
 def _screened_in(task: BlockTask) -> wb.Problem | None:
     """The problem whose matrix checks the blocks outside a working set. None if all are in the set."""
     few = task.problem.has_full_gram or len(task.bases.layout.columns) <= NO_SCREENING_UP_TO
     return None if few else task.problem.whole
+
+
+def _solve(penalty: wb.Penalty, task: BlockTask, single: Single | None) -> wb.Solution:
+    problem, bases, kept = task.problem, task.bases, _kept_fit(task)
+    count, least_squares = len(bases.weights), problem.family.is_least_squares
+    tall = problem.has_full_gram and problem.n > 2 * problem.p + SPARE_ROWS
+    if tall and least_squares and bases.well_conditioned:
+        problem = compressed(problem)
+    lambdas = np.concatenate([task.lambdas[:1], task.lambdas])
+    # A lasso selects at most one block for each row, but some leave again.
+    first, room = (count, count) if single is None else (int(kept is not None), 2 * problem.n + SPARE_BLOCKS)
+    while True:
+        blocks = BlockSet(task, problem, first, min(room, count))
+        if single is not None:
+            blocks.watch_the_rest(penalty, lambdas, single)
+        values = np.zeros((len(lambdas), len(blocks.rows)))
+        values[0, 0] = problem.null_intercept
+        if kept is not None:
+            values[0, 0] = 0.0 if kept.intercepts is None else kept.intercepts[0]
+            values[0, 1 : 1 + len(kept.columns)] = kept.values[0]
+        converged = Continuation(penalty, blocks).fill(lambdas, values)
+        if not blocks.overflowed:
+            return wb.Solution(*blocks.to_columns(values[1:]), converged, None if least_squares else values[1:, 0].copy())
+        room *= 4
+
+
+def _kept_fit(task: BlockTask) -> wb.Solution | None:
+    """A path starts from the exact fit of the kept columns, if there are any, as its grid does."""
+    bases, layout = task.bases, task.bases.layout
+    if not len(bases.weights) or bases.weights[0]:
+        return None
+    return bases.to_bases(wb.refit(task.problem, layout.columns[: layout.starts[1]]))

@@ -10,6 +10,7 @@ import workbench as wb
 from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.least_squares import least_squares_path
 from workbench_plugins.blocks.kernels.model import curvature_bounds
+from workbench_plugins.blocks.working_set import NOTHING_OUTSIDE, Design
 from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.kernels.rescaled import REACH
 from workbench_plugins.solvers.rescaled_sweeps import kinks_near
@@ -51,22 +52,6 @@ class Linearised(NamedTuple):
     """Of the block's length."""
     growth: wb.FloatArray
     """Of v times that length, over v."""
-
-
-class Design(NamedTuple):
-    """Orthonormal blocks as the rows of a matrix. The first block is the intercept's ones."""
-
-    problem: wb.Problem
-    rows: wb.FloatArray
-    starts: wb.IntArray
-    mean_squares: wb.FloatArray | None
-    """From ``mean_squares``, where the curvature rescales the penalty."""
-
-
-def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
-    """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
-    squares = np.add.reduceat(np.square(rows), starts[:-1])
-    return np.asarray(squares / (squares @ weights)[:, None])
 
 
 class Steps:
@@ -153,9 +138,8 @@ class Steps:
         problem, curvature, fits = self.problem, self._curvature(point.eta), np.array([point.coefs] * 2)
         weighted_y = problem.weights * problem.neg_gradient(point.eta) + curvature * point.eta
         tolerance = max(point.violation / 1000, self.tolerance / 2)
-        least_squares_path(
-            self.rows, weighted_y, curvature, self.starts, lams, np.ones(2), pieces, True, tolerance, fits, 1
-        )
+        path = self.starts, lams, np.ones(2), pieces, True, tolerance, NOTHING_OUTSIDE
+        least_squares_path(self.rows, weighted_y, curvature, *path, len(self.rows), fits, 1)
         step = fits[1] - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 

@@ -1,65 +1,133 @@
-"""The blocks of wide data that the solver is looking at, and its latest fits on them."""
+"""The orthonormal blocks that a solver works on: all of them, or on wide data those that have come near."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.continuation import KEPT_FITS, Continuation, kept_fit
+from workbench_plugins.blocks.kernels import outside as kernels
+from workbench_plugins.blocks.bases import mean_squares
+from workbench_plugins.blocks.kernels.outside import OVERFLOWED, SPARE, Outside
+from workbench_plugins.blocks.kernels.vectors import Single
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.solvers.working_set import WorkingSet
+from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
+from workbench_plugins.solvers.screening import SINGLE_EPSILON, entry_levels
 
-NO_PIECES = np.zeros(0)
+KEPT_FITS = 2
+"""How many earlier fits a kernel is given, to extrapolate from."""
 
 
-class BlockSet(WorkingSet):
-    """Its rows, coefficients and solutions are in the blocks' bases."""
+class Design(NamedTuple):
+    """Orthonormal blocks as the rows of a matrix. The first block is the intercept's ones."""
 
-    def __init__(self, penalty: wb.Penalty, task: BlockTask) -> None:
-        super().__init__(task.problem, NO_PIECES)
-        self._task, self._continuation = task, Continuation(penalty, task, task.problem)
-        self._starts, self._weights = np.arange(2), np.zeros(1)
-        self._recent = np.zeros(0), np.zeros((0, 0))
+    problem: wb.Problem
+    rows: wb.FloatArray
+    starts: wb.IntArray
+    mean_squares: wb.FloatArray | None
+    """From ``mean_squares``, where the curvature rescales the penalty."""
 
-    def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
-        """Add the blocks that these columns lead."""
-        if not len(columns):
-            return
-        bases, layout = self._task.bases, self._task.bases.layout
-        blocks = layout.block_of[columns]
-        members = layout.members(blocks)
-        super().admit(members, bases.orthonormal(self.problem.columns(members).T, blocks).T)
-        self._starts = np.concatenate([self._starts, self._starts[-1] + layout.sizes[blocks].cumsum()])
-        self._weights = np.concatenate([self._weights, bases.weights[blocks]])
-        if not self.coefs.any():
-            self.rewind(None)
 
-    def rewind(self, earlier: wb.Solution | None) -> None:
-        super().rewind(earlier or kept_fit(self._task))
+def _nothing_outside() -> Outside:
+    X, integers, reals = np.zeros((0, 0)), np.zeros(0, np.intp), np.zeros(0)
+    X.setflags(write=False)
+    return Outside(
+        *(X, integers, np.zeros((0, 0), np.float32), 0.0, integers, integers, integers, reals),
+        *(np.zeros((4, 0)), np.zeros((4, 0)), np.zeros((4, 0)), np.zeros((HISTORY, 1, 0)), reals, integers),
+        *(np.zeros(2, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32)),
+    )
 
-    def residuals(self, solution: wb.Solution) -> wb.FloatArray:
-        """Most of the set is selected, so its rows are not picked out first."""
-        intercepts = 0.0 if solution.intercepts is None else solution.intercepts[:, None]
-        return self.problem.neg_gradient(solution.values @ self.rows[1 : self._starts[-1]] + intercepts)
 
-    def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        """The blocks have their own weights."""
-        return self._solve_by_kernel(lambdas, self._weights)
+NOTHING_OUTSIDE = _nothing_outside()
 
-    def _solve_by_kernel(self, lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.Solution:
-        lambdas, values, first = self._continued(lambdas)
-        rows = self.rows[: self._starts[-1]]
-        converged = self._continuation.fill(rows, self._starts, weights, lambdas, values, first)
-        self._recent = lambdas, values
-        self.intercept, self.coefs = values[-1, 0], values[-1, 1:].copy()
-        intercepts = None if self.problem.family.is_least_squares else values[first:, 0]
-        return wb.Solution(self.columns, values[first:, 1:], converged, intercepts)
 
-    def _continued(self, lambdas: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray, int]:
-        """These lambdas after a few earlier ones, a row of coefficients for each, and how many are filled."""
-        earlier, fits = self._recent
-        end = np.count_nonzero(earlier > lambdas[0])
-        earlier, fits = earlier[:end][-KEPT_FITS:], fits[:end][-KEPT_FITS:]
-        if not end:
-            earlier, fits = lambdas[:1], np.concatenate([[self.intercept], self.coefs])[None]
-        values = np.zeros((len(earlier) + len(lambdas), len(self.columns) + 1))
-        values[: len(fits), : fits.shape[1]] = fits
-        return np.concatenate([earlier, lambdas]), values, len(earlier)
+def single_columns(whole: wb.Problem) -> Single:
+    """What the folds of wide data share: the standardised columns as rows, in single precision."""
+    single = np.empty(whole.source.shape[::-1], np.float32)
+    kernels.single_columns(whole.source, whole.x_mean, whole.inverse_scale, single)
+    return single
+
+
+class BlockSet:
+    """Block k has the ``rows`` ``starts[k]:starts[k + 1]``. The first is the intercept's ones.
+
+    It begins with the task's ``first`` blocks, and has ``room`` for so many in all.
+    ``problem`` is the task's, or one with the same gradient.
+    """
+
+    def __init__(self, task: BlockTask, problem: wb.Problem, first: int, room: int) -> None:
+        self.task, self.problem, self.outside, self._first = task, problem, NOTHING_OUTSIDE, first
+        bases, layout = task.bases, task.bases.layout
+        count = len(layout.columns)
+        if first < room:
+            sizes = np.sort(layout.sizes)
+            count = sizes[-room:].sum() + sizes[-1]
+        self.rows, self.starts = np.empty((count + 1, problem.n)), np.zeros(room + 2, np.intp)
+        self.weights = np.zeros(room + 1)
+        self.rows[0], self.starts[1 : first + 2] = 1, layout.starts[: first + 1] + 1
+        self.weights[1 : first + 1] = bases.weights[:first]
+        bases.fill_rows(problem, first, self.rows[1:])
+
+    def watch_the_rest(self, penalty: wb.Penalty, lambdas: wb.FloatArray, single: Single) -> None:
+        """From now on, other blocks join the set when a fit at one of these lambdas needs them."""
+        problem, whole, bases, layout = self.problem, self.problem.whole, self.task.bases, self.task.bases.layout
+        by_row, by_block = np.zeros((4, problem.n)), np.full((2, len(bases.weights)), np.inf)
+        by_row[kernels.ROW_WEIGHT] = problem.weights
+        np.divide(1, problem.weights, out=by_row[kernels.INVERSE_WEIGHT], where=problem.weights > 0)
+        by_block[kernels.WEIGHT, self._first :] = bases.weights[self._first :]
+        self.outside = Outside(
+            X=problem.source,
+            index=problem.index.copy(),
+            single=single,
+            rounding=(len(problem.source) + 4) * SINGLE_EPSILON / whole.weights[problem.index].sum() ** 0.5,
+            columns=layout.columns,
+            starts=layout.starts,
+            offsets=layout.offsets,
+            T=bases.T,
+            by_column=np.array([problem.x_mean, problem.inverse_scale, whole.x_scale * problem.inverse_scale]),
+            by_block=by_block,
+            by_row=by_row,
+            past=np.zeros((HISTORY, 1, problem.n)),
+            levels=entry_levels(penalty, self.task.at(lambdas)),
+            admitted=np.arange(len(bases.weights) + 1),
+            counts=np.array([len(self.weights) - 1 - self._first, 0]),
+            scattered=np.zeros(len(problem.source), np.float32),
+            gradients=np.zeros(layout.sizes.max(), np.float32),
+        )
+
+    @property
+    def size(self) -> int:
+        """In blocks, with the intercept's."""
+        return len(self.weights) - int(self.outside.counts[SPARE])
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether a block found no room, so that the fits are worthless."""
+        return bool(self.outside.counts[OVERFLOWED])
+
+    def outside_from(self, row: int) -> Outside:
+        """For a kernel that is given the lambdas from this one on."""
+        return self.outside._replace(levels=self.outside.levels[row:]) if row else self.outside
+
+    def design(self) -> Design:
+        """The set as it is now."""
+        starts = self.starts[: self.size + 1]
+        squares = mean_squares(self.rows, starts, self.problem.weights) if self.task.by_curvature else None
+        return Design(self.problem, self.rows[: starts[-1]], starts, squares)
+
+    def admit(self, eta: wb.FloatArray, row: int) -> bool:
+        """Add blocks that the fit at this row's lambda may need. True if there are any."""
+        if self.outside is NOTHING_OUTSIDE:
+            return False
+        residuals = self.problem.weights * self.problem.neg_gradient(eta)
+        return kernels.admit_at(self.outside, self.rows, self.starts, self.weights, residuals, row)
+
+    def to_columns(self, values: wb.FloatArray) -> tuple[wb.IntArray, wb.FloatArray]:
+        """From fits in the set's rows, the columns that any of them selects, and their coefficients."""
+        layout, size = self.task.bases.layout, self.size
+        whole = self.outside is NOTHING_OUTSIDE
+        blocks = slice(None) if whole else self.outside.admitted[: size - 1]
+        columns = layout.columns if isinstance(blocks, slice) else layout.members(blocks)
+        coefs = self.task.bases.coefficients(values[:, 1 : self.starts[size]].T, blocks)
+        order = layout.column_order if whole else columns.argsort()
+        used = order[coefs.any(axis=1)[order]]
+        return columns[used], coefs[used].T

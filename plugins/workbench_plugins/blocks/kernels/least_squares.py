@@ -7,6 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.fits import is_settled, predict, remember
 from workbench_plugins.blocks.kernels.model import new_model
+from workbench_plugins.blocks.kernels.outside import Outside, admit, admit_in_advance, extend_past, remember_residuals, set_size
 from workbench_plugins.blocks.kernels.sweeps import minimise
 from workbench_plugins.blocks.kernels.vectors import assign, products, subtract
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
@@ -25,27 +26,36 @@ def least_squares_path(
     P: wb.FloatArray,
     convex: bool,
     tolerance: float,
+    outside: Outside,
+    crowd: int,
     values: wb.FloatArray,
     done: int,
 ) -> int:
     """``values`` has a row for each lambda, of which the first ``done`` are given. Fill in the others.
 
     Returns how many are then done. If the sweeps stall, the next row has the point that they reached.
+    It also stops after a fit with more than ``crowd`` coefficients.
     """
     count, n = rows.shape
     hessian, model, work = new_model(rows, starts, starts[:0])
     for i in range(n):
         hessian.scale[i] = math.sqrt(row_weights[i])
-    fit, past = np.empty((2, count)), np.empty((HISTORY, 2, count))
-    residuals, lams, known = np.empty(n), np.empty(len(weights)), done - done
+    fit, past = np.zeros((2, count)), np.zeros((HISTORY, 2, count))
+    residuals, all_lams, known = np.empty(n), np.empty(len(weights)), done - done
+    used = set_size(outside, weights)
     for row in range(len(lambdas)):
-        coefs, given = values[row], row < done
-        for block in range(len(weights)):
-            lams[block] = lambdas[row] * weights[block]
+        coefs, given, rounds = values[row], row < done, 0
+        # A start carried too far could end in another local minimum.
+        order, end = known if convex else 1, starts[used]
         if not given:
-            # A start carried too far could end in another local minimum.
-            predict(starts, lambdas, row, known if convex else 1, past, fit, coefs)
-        for round_ in range(MOST_ROUNDS):
+            if admit_in_advance(outside, rows, starts, weights, lambdas, row, order):
+                used = set_size(outside, weights)
+                extend_past(outside, rows[end : starts[used]], end, past)
+            predict(starts[: used + 1], lambdas, row, order, past, fit, coefs)
+        while True:
+            for block in range(used):
+                all_lams[block] = lambdas[row] * weights[block]
+            lams, end = all_lams[:used], starts[used]
             # The last sweep's moves can add up to a little more than the largest of them.
             settled = given or minimise(
                 hessian, model, work, lams, P, convex, fit, coefs, 0.9 * tolerance, 0.0
@@ -53,13 +63,22 @@ def least_squares_path(
             assign(fit[0], coefs)
             for i in range(n):
                 residuals[i] = 0.0
-            subtract(residuals, coefs, rows)
+            subtract(residuals, coefs, rows[:end])
             for i in range(n):
                 residuals[i] = weighted_y[i] + row_weights[i] * residuals[i]
-            products(rows, residuals, fit[1])
-            if given or is_settled(starts, lams, P, fit, tolerance):
+            grown = not given and admit(outside, rows, starts, weights, residuals, row)
+            used, rounds = set_size(outside, weights), rounds + (not grown)
+            products(rows[: starts[used]], residuals, fit[1])
+            if grown:
+                extend_past(outside, rows[end : starts[used]], end, past)
+            elif given or is_settled(starts[: used + 1], lams, P, fit, tolerance):
                 break
-            if not settled or round_ == MOST_ROUNDS - 1:
+            elif not settled or rounds == MOST_ROUNDS:
                 return row
-        known = remember(starts, lambdas, row, known, convex, fit, past)
+        remember_residuals(outside, row, residuals)
+        known, selected = remember(starts[: used + 1], lambdas, row, known, convex, fit, past), 0
+        for j in range(end):
+            selected += coefs[j] != 0
+        if selected > crowd and not given:
+            return row + 1
     return len(lambdas)

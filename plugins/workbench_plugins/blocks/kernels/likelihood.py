@@ -12,9 +12,10 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember
 from workbench_plugins.blocks.kernels.model import MEMBERS, Hessian, drop_members, new_model
+from workbench_plugins.blocks.kernels.outside import Outside, admit, admit_in_advance, extend_past, remember_residuals, set_size
 from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.sweeps import minimise
-from workbench_plugins.blocks.kernels.vectors import assign, inner, length, products, subtract
+from workbench_plugins.blocks.kernels.vectors import assign, fill_mean_squares, inner, length, products, subtract
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, row_curvatures
 from workbench_plugins.solvers.kernels.linear_algebra import dot
@@ -56,13 +57,14 @@ def _evaluate(
     """Complete a fit from its coefficients, and fill its ``point``."""
     starts, coefs, curvature = blocks.starts, fit[COEFS], point[CURVATURE]
     # The blocks at zero are passed over, so their sum with the offset is made here.
-    for j in range(len(coefs)):
+    rows = loss.Z[: starts[-1]]
+    for j in range(len(rows)):
         fit[NEG_GRADIENT, j] = -coefs[j]
     assign(curvature, loss.offset)
-    subtract(curvature, fit[NEG_GRADIENT], loss.Z)
+    subtract(curvature, fit[NEG_GRADIENT], rows)
     summed = Likelihood(loss.Z, loss.y, loss.weights, curvature, loss.logit)
     evaluate(summed, cox, starts[:0], coefs, point, coefs)
-    products(loss.Z, point[RESIDUAL], fit[NEG_GRADIENT])
+    products(rows, point[RESIDUAL], fit[NEG_GRADIENT])
     row_curvatures(loss, cox, point, curvature)
     for block in range(len(blocks.lams)):
         rescaled = len(blocks.mean_squares) > 0 and length(coefs, starts[block], starts[block + 1]) > 0
@@ -216,7 +218,7 @@ def likelihood_path(
     cox: CoxWork | None,
     events: wb.FloatArray,
     mean_squares: wb.FloatArray,
-    starts: wb.IntArray,
+    all_starts: wb.IntArray,
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
     P: wb.FloatArray,
@@ -224,6 +226,7 @@ def likelihood_path(
     jumps: bool,
     lasso: wb.FloatArray,
     tolerance: float,
+    outside: Outside,
     values: wb.FloatArray,
     done: int,
 ) -> int:
@@ -232,33 +235,50 @@ def likelihood_path(
     ``events`` is Cox's status times the weights, and ``lasso`` has the lasso's pieces.
     """
     count, n = rows.shape
-    loss, order = Likelihood(rows, y, row_weights, offset, logit), starts[:0]
+    loss, order = Likelihood(rows, y, row_weights, offset, logit), all_starts[:0]
     if cox is not None:
         order = np.empty(len(cox.sets.order), np.intp)
         for at in range(len(order)):
             order[at] = cox.sets.order[at]
-    hessian, model, work = new_model(rows, starts, order)
+    hessian, model, work = new_model(rows, all_starts, order)
     fits, points, vectors = np.zeros((HISTORY + 3, 4, count)), np.empty((3, 4, n)), np.zeros((5, count))
     fit, trial, guess, past, point, moved = fits[0], fits[1], fits[2], fits[3:], points[0], points[1]
-    target, step, scale, lams = vectors[0], vectors[1], vectors[2], vectors[3, : len(weights)]
-    blocks, memory = Blocks(starts, lams, P, mean_squares), np.zeros((DEPTH + 1, 2, count))
-    offered, at_hessian = vectors[4], points[2, CURVATURE]
+    scale, offered, at_hessian = vectors[2], vectors[4], points[2, CURVATURE]
+    starts, memory = all_starts[:1], np.zeros((DEPTH + 1, 2, count))
     for j in range(count):
         scale[j] = 1.0
     # ``staleness`` is the number of steps lost to an old Hessian.
     staleness, damping, known = math.inf, 0.0, done - done
 
     for row in range(len(lambdas)):
-        for block in range(len(weights)):
-            lams[block] = lambdas[row] * weights[block]
         if row < done:
             assign(fit[COEFS], values[row])
-            _evaluate(loss, cox, blocks, fit, point)
-        _set_slopes(blocks, fit, fit[COEFS])
-        worst = largest_violation(starts, fit[SLOPES], lasso, fit)
-        steps, remembered, stretch = 0, done - done, 1.0
-        while row >= done and steps < MOST_STEPS:
+        elif known:
+            admit_in_advance(outside, rows, all_starts, weights, lambdas, row, known if convex else 1)
+        steps, remembered, stretch, renewed = 0, done - done, 1.0, True
+        while steps < MOST_STEPS:
+            if renewed:
+                # Lambda has changed, or the set has grown.
+                old, used, renewed = len(starts) - 1, set_size(outside, weights), False
+                starts, lams, count = all_starts[: used + 1], vectors[3, :used], all_starts[used]
+                target, step = vectors[0, :count], vectors[1, :count]
+                blocks = Blocks(starts, lams, P, mean_squares)
+                for block in range(used):
+                    lams[block] = lambdas[row] * weights[block]
+                if used > old and len(mean_squares):
+                    fill_mean_squares(rows, starts[old:], row_weights, mean_squares[old:used])
+                if used > old and old:
+                    extend_past(outside, rows[starts[old] : count], starts[old], past)
+                if used > old or row < done:
+                    _evaluate(loss, cox, blocks, fit, point)
+                _set_slopes(blocks, fit, fit[COEFS])
+                worst = largest_violation(starts, fit[SLOPES], lasso, fit)
+            if row < done:
+                break
             offering = worst <= tolerance
+            if offering and admit(outside, rows, all_starts, weights, point[RESIDUAL], row):
+                renewed, remembered = True, 0
+                continue
             if offering and not (jumps and _offer_jump(blocks, fit, offered, tolerance)):
                 break
             places = model.starts[model.counts[MEMBERS]]
@@ -320,12 +340,13 @@ def likelihood_path(
             before, worst = worst, largest_violation(starts, fit[SLOPES], lasso, fit)
             staleness += 1.0 if steps > 2 else 0.01
             slow = convex and worst > before / 2 and not guessing
-            old = staleness > (max(price, SMOOTH_STEPS) if cox is None else COX_STEPS)
-            if slow or old or _has_drifted(at_hessian, point[CURVATURE]):
+            stale = staleness > (max(price, SMOOTH_STEPS) if cox is None else COX_STEPS)
+            if slow or stale or _has_drifted(at_hessian, point[CURVATURE]):
                 staleness = math.inf
         assign(values[row], fit[COEFS])
-        if row >= done and not worst <= tolerance:
+        if row >= done and not (worst <= tolerance and steps < MOST_STEPS):
             return row
+        remember_residuals(outside, row, point[RESIDUAL])
         known = remember(
             starts, lambdas, row, known if convex or steps <= SMOOTH_STEPS else 0, convex, fit, past
         )

@@ -6,34 +6,72 @@ Block k covers the places ``starts[k]:starts[k + 1]``, and its matrix lies row b
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 import workbench as wb
 
-LANES = 4
+
+
+COLUMNS_AT_ONCE = 256
+
+
+@wb.subroutine
+def _read_row(
+    cells: wb.FloatArray, columns: wb.IntArray, in_order: bool, mean: wb.FloatArray, weight: float, out: wb.FloatArray
+) -> None:
+    """Centred, and times the root of the weight. A row of weight 0 may hold anything."""
+    root, run = math.sqrt(weight), cells[columns[0] :]
+    if in_order and weight:
+        for j in range(len(columns)):
+            out[j] = (run[j] - mean[j]) * root
+    else:
+        for j in range(len(columns)):
+            out[j] = (cells[np.uintp(columns[j])] - mean[j]) * root if weight else 0.0
+
+
+@wb.subroutine
+def _add_lagged_products(four: wb.FloatArray, diagonals: wb.FloatArray) -> None:
+    a, b, c, d = four[0], four[1], four[2], four[3]
+    for lag in range(len(diagonals)):
+        total, e, f, g, h = diagonals[lag], a[lag:], b[lag:], c[lag:], d[lag:]
+        for j in range(len(e)):
+            total[j] += (a[j] * e[j] + b[j] * f[j]) + (c[j] * g[j] + d[j] * h[j])
 
 
 @wb.kernel
-def block_grams(Z: wb.FloatArray, weights: wb.FloatArray, sizes: wb.IntArray, out: wb.FloatArray) -> None:
-    """The upper triangle of Z'WZ within each run of ``sizes`` columns."""
-    widest = 0
-    for size in sizes:
-        widest = max(widest, size)
-    # Diagonal by diagonal, so that the inner loop is long however small the blocks are.
-    diagonals = np.zeros((widest, Z.shape[1]))
-    for i in range(len(Z)):
-        row, weight = Z[i], weights[i]
-        for lag in range(widest):
-            total, later = diagonals[lag], row[lag:]
-            for j in range(len(later)):
-                total[j] += weight * row[j] * later[j]
-    first = offset = 0
-    for size in sizes:
-        for a in range(size):
-            for b in range(a, size):
-                out[offset + a * size + b] = diagonals[b - a, first + a]
-        first += size
-        offset += size * size
+def block_grams(
+    X: wb.FloatArray,
+    index: wb.IntArray,
+    weights: wb.FloatArray,
+    columns: wb.IntArray,
+    mean: wb.FloatArray,
+    inverse_scale: wb.FloatArray,
+    starts: wb.IntArray,
+    out: wb.FloatArray,
+) -> None:
+    """The upper triangle of Z'WZ within each block. ``mean`` and ``inverse_scale`` go by place."""
+    block = offset = 0
+    while block < len(starts) - 1:
+        first, end, widest, in_order = starts[block], block, 0, True
+        while end < len(starts) - 1 and starts[end] - first < COLUMNS_AT_ONCE:
+            widest, end = max(widest, starts[end + 1] - starts[end]), end + 1
+        own = columns[first : starts[end]]
+        for j in range(len(own)):
+            in_order &= own[j] == own[0] + j
+        # Diagonal by diagonal, so that the inner loop is long however small the blocks are.
+        diagonals, four = np.zeros((widest, len(own))), np.zeros((4, len(own)))
+        for i in range(0, len(index), 4):
+            for k in range(4):
+                weight = weights[i + k] if i + k < len(index) else 0.0
+                _read_row(X[index[min(i + k, len(index) - 1)]], own, in_order, mean[first:], weight, four[k])
+            _add_lagged_products(four, diagonals)
+        for each in range(block, end):
+            size = starts[each + 1] - starts[each]
+            for a in range(size):
+                for b in range(a, size):
+                    scales = inverse_scale[starts[each] + a] * inverse_scale[starts[each] + b]
+                    out[offset + a * size + b] = diagonals[b - a, starts[each] - first + a] * scales
+            offset += size * size
+        block = end
 
 
 @wb.kernel
@@ -82,47 +120,3 @@ def multiply(
                         target[i] += factor * source[i]
         first += size
     return out
-
-
-@wb.kernel
-def gradient_lengths(
-    neg_gradients: NDArray[np.float32],
-    rescale: wb.FloatArray,
-    margins: wb.FloatArray,
-    matrices: wb.FloatArray,
-    offsets: wb.IntArray,
-    starts: wb.IntArray,
-    columns: wb.IntArray,
-) -> None:
-    """Replace each block's first gradient by the most that the length of its orthonormal gradient can be.
-
-    A gradient is in error by at most its row's margin, and is multiplied by its column's ``rescale``.
-    """
-    count, widest = len(neg_gradients), 0
-    for block in range(len(starts) - 1):
-        widest = max(widest, starts[block + 1] - starts[block])
-    # A block's gradients are gathered once, so that the arithmetic runs along the lambdas.
-    width = np.uintp(-(-count // LANES) * LANES)
-    gathered, squares = np.zeros((widest, np.intp(width))), np.zeros(width)
-    for block in range(len(starts) - 1):
-        first, size, reach = starts[block], starts[block + 1] - starts[block], 0.0
-        matrix, own = matrices[offsets[block] :], columns[first:]
-        for b in range(size):
-            column = np.uintp(own[b])
-            for row in range(count):
-                gathered[b, row] = neg_gradients[row, column] * rescale[column]
-            for a in range(size):
-                reach += (matrix[np.uintp(a * size + b)] * rescale[column]) ** 2
-        for row in range(0, count, LANES):
-            s0 = s1 = s2 = s3 = 0.0
-            for a in range(size):
-                e0 = e1 = e2 = e3 = 0.0
-                for b in range(size):
-                    factor, four = matrix[np.uintp(a * size + b)], gathered[b, row:]
-                    e0, e1 = e0 + factor * four[0], e1 + factor * four[1]
-                    e2, e3 = e2 + factor * four[2], e3 + factor * four[3]
-                s0, s1, s2, s3 = s0 + e0 * e0, s1 + e1 * e1, s2 + e2 * e2, s3 + e3 * e3
-            squares[row], squares[row + 1], squares[row + 2], squares[row + 3] = s0, s1, s2, s3
-        reach, leader = math.sqrt(reach * size), np.uintp(own[0])
-        for row in range(count):
-            neg_gradients[row, leader] = math.sqrt(squares[row]) + reach * margins[row]

@@ -131,9 +131,12 @@ def add_members(
     coefs: wb.FloatArray,
     tolerance: float,
 ) -> None:
-    """``origin`` has a row of coefficients and one of their negative gradient. All go by block."""
+    """``origin`` has a row of coefficients and one of their negative gradient. All go by block.
+
+    Blocks beyond the ``lams`` are not there yet.
+    """
     blocks, roots, gram = hessian.blocks, model.roots, model.gram
-    for at in range(model.counts[MEMBERS], len(blocks)):
+    for at in range(model.counts[MEMBERS], len(lams)):
         block, member = blocks[at], model.counts[MEMBERS]
         first, end = hessian.starts[block], hessian.starts[block + 1]
         used = length(origin[0], first, end) > 0 or length(coefs, first, end) > 0

@@ -2,170 +2,281 @@
 
 With weighted residuals r, a selected block's coefficients are gamma Q'r, for some gamma > 0. So the n + k
 equations ``y - r / w - sum(gamma Q Q'r) = 0`` and ``|Q'r| = lam`` settle a fit of k blocks, however many
-columns they have. Their Jacobian is ``[[M, A], [A', 0]]``, where ``M = 1 / w + sum(gamma Q Q')``, and A has
-a column Qu for each block, u being the direction of its coefficients.
+columns they have. Their Jacobian is ``[[M, A'], [A, 0]]``, where ``M = 1 / w + sum(gamma Q Q')``, and A has
+a row Qu for each block, u being the direction of its coefficients.
 
-M grows along the path almost in proportion to its trace, and A turns slowly. So one inverse, in single
-precision, serves many lambdas. The equations themselves are evaluated exactly.
+M grows along the path almost in proportion to its trace, and A turns slowly. So one factorisation, in single
+precision, serves many lambdas. The equations are evaluated exactly at the last step of each lambda, which is
+then the origin. Other steps need only their move from there, in single precision.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.blocks.kernels.outside import Outside, admit, set_size
 from workbench_plugins.blocks.kernels.vectors import Single, assign, length, products, subtract
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 
 MOST_STEPS, USUAL_STEPS = 24, 4
 SMALLEST_PIVOT = 1e-5
-SIZE, STALENESS = range(2)
+CELLS_AT_ONCE = 2_500
+"""So many are still in the nearest cache when they are needed again."""
+SELECTED, PATIENCE = range(2)
+COEFS, NEG_GRADIENT = range(2)
 
 
-class Inverse(NamedTuple):
-    """Of the Jacobian. After the first n, each of its rows belongs to a selected block."""
+class Factors(NamedTuple):
+    """Of the Jacobian: ``R'R = M``, ``B R = A`` and ``S'S = B B'``."""
 
-    K: Single
-    owners: wb.IntArray  # by row of K
-    counts: wb.IntArray  # rows of K; steps that a fresh inverse would have saved
+    R: Single
+    B: Single
+    S: Single
+    owners: wb.IntArray  # the block of each row of B
+    counts: wb.IntArray  # rows of B; further steps that may be lost before new factors would have paid
     trace: float  # M's, relative to that at the empty model
 
 
-@wb.subroutine
-def _add_outer(K: Single, v: Single, factor: float) -> None:
-    for i in range(len(v)):
-        add_multiples(K[i, : len(v)], (np.float32(factor * v[i]),), (v,))  # type: ignore[arg-type]
+class Blocks(NamedTuple):
+    starts: wb.IntArray
+    sizes: wb.FloatArray  # the length of the coefficients, over the block's weight
+    lengths: wb.FloatArray  # of the gradient
+    selected: wb.FloatArray
 
 
 @wb.subroutine
-def _add_block(inverse: Inverse, block: int, a: Single, spare: Single) -> bool:
-    """With its column ``a`` of A. False if that depends on the others."""
-    K, size = inverse.K, inverse.counts[SIZE]
-    v = spare[:size]
-    products(K[:size], a, v)
-    pivot = dots((v,), a)[0]
-    if size == len(K) or not pivot * inverse.trace > SMALLEST_PIVOT:
+def _direction(single: Single, first: int, end: int, vector: wb.FloatArray, out: Single) -> None:
+    """A block's row of A, where its part of the vector has the direction of its coefficients."""
+    size = length(vector, first, end)
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(first, end):
+        add_multiples(out, (vector[j] / size,), (single[j],))
+
+
+@wb.kernel
+def jacobian(
+    single: Single,
+    starts: wb.IntArray,
+    owners: wb.IntArray,
+    gammas: wb.FloatArray,
+    coefs: wb.FloatArray,
+    A: Single,
+    roots: Single,
+) -> None:
+    """Fill A, and the rows whose products make up M, for the selected blocks and their ``gammas``."""
+    place = 0
+    for at, block in enumerate(owners):
+        _direction(single, starts[block], starts[block + 1], coefs, A[at])
+        for j in range(starts[block], starts[block + 1]):
+            root, source, factor = roots[place], single[j], np.float32(math.sqrt(gammas[at]))
+            for i in range(len(root)):
+                root[i] = factor * source[i]
+            place += 1
+
+
+@wb.subroutine
+def _select(factors: Factors, block: int, spare: Single) -> bool:
+    """Its row of A lies after the others of B. False if it depends on them."""
+    R, B, S, owners, counts, _ = factors
+    count = counts[SELECTED]
+    row = B[count]
+    forward(R, len(R), row)
+    products(B[: count + 1], row, spare)
+    forward(S, count, spare)
+    pivot = spare[count] - dots((spare,), spare[:count])[0]
+    if count + 1 == len(B) or not pivot > SMALLEST_PIVOT * spare[count]:
         return False
-    _add_outer(K, v, -1 / np.float64(pivot))
-    for i in range(size):
-        K[size, i] = K[i, size] = v[i] / pivot
-    K[size, size], inverse.owners[size], inverse.counts[SIZE] = -1 / pivot, block, size + 1
+    for at in range(count):
+        S[at, count] = spare[at]
+    S[count, count], owners[count], counts[SELECTED] = math.sqrt(pivot), block, count + 1
     return True
 
 
 @wb.subroutine
-def _remove_row(inverse: Inverse, row: int, spare: Single) -> None:
-    """The last row takes its place."""
-    K, last = inverse.K, inverse.counts[SIZE] - 1
-    v = spare[: last + 1]
-    assign(v, K[row])
-    _add_outer(K, v, -1 / np.float64(v[row]))
-    for i in range(last):
-        K[row, i] = K[i, row] = K[last, last if i == row else i]
-    inverse.owners[row], inverse.counts[SIZE] = inverse.owners[last], last
+def _deselect(factors: Factors, at: int, spares: Single) -> None:
+    _, B, S, owners, counts, _ = factors
+    delete(S, counts[SELECTED], at, spares[0], spares[1])
+    counts[SELECTED] -= 1
+    for later in range(at, counts[SELECTED]):
+        assign(B[later], B[later + 1])
+        owners[later] = owners[later + 1]
+
+
+@wb.subroutine
+def _solve(factors: Factors, by_row: Single, by_block: Single, spare: Single) -> None:
+    """The Jacobian's equations, in place."""
+    R, B, S, _, counts, _ = factors
+    count = counts[SELECTED]
+    forward(R, len(R), by_row)
+    products(B[:count], by_row, spare)
+    for at in range(count):
+        by_block[at] = spare[at] - by_block[at]
+    forward(S, count, by_block)
+    backward(S, count, by_block, by_block)
+    subtract(by_row, by_block, B[:count])
+    backward(R, len(R), by_row, by_row)
+
+
+@wb.subroutine
+def _evaluate(
+    rows: NDArray[Any],
+    blocks: Blocks,
+    lam: float,
+    origin: wb.FloatArray,
+    move: NDArray[Any],
+    fit: wb.FloatArray,
+    residuals: NDArray[Any],
+    spare: NDArray[Any],
+) -> None:
+    """The ``fit`` after r's ``move`` from the origin, whose effect is added to the plain ``residuals``.
+
+    It goes once through the rows, in their precision.
+    """
+    starts, sizes, lengths, _ = blocks
+    old_coefs, old_gradient, coefs, gradient = origin[COEFS], origin[NEG_GRADIENT], fit[COEFS], fit[NEG_GRADIENT]
+    block, least = 1, CELLS_AT_ONCE // len(move)
+    while block < len(starts) - 1:
+        first, end = starts[block], block + 1
+        while end < len(starts) - 1 and starts[end] - first < least:
+            end += 1
+        some, own = rows[first : starts[end]], spare[first:]
+        products(some, move, own)
+        for each in range(block, end):
+            gamma, squares = sizes[each] / lam, 0.0
+            for j in range(np.uintp(starts[each]), np.uintp(starts[each + 1])):
+                gradient[j] = entry = old_gradient[j] + spare[j]
+                coefs[j] = gamma * entry
+                spare[j] = gamma * entry - old_coefs[j]
+                squares += entry * entry
+            lengths[each] = math.sqrt(squares)
+        subtract(residuals, own, some)
+        block = end
 
 
 @wb.kernel
 def row_space_path(
     rows: wb.FloatArray,
+    single: Single,
     y: wb.FloatArray,
     inverse_weights: wb.FloatArray,
     starts: wb.IntArray,
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
-    inverse: Inverse,
+    factors: Factors,
     tolerance: float,
+    outside: Outside,
     values: wb.FloatArray,
     done: int,
 ) -> int:
-    """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first."""
-    n, count = len(y), len(weights)
-    # A fit is r, then each block's gamma times lambda.
-    fits, by_block, by_row = np.zeros((HISTORY + 1, 1, n + count)), np.zeros((3, count)), np.zeros((2, n))
-    past, fit, singles = fits[1:], fits[0], np.zeros((2, len(inverse.K)), np.float32)
-    r, sizes, error, earlier = fit[0, :n], fit[0, n:], by_row[0], by_row[1]
-    # ``bounds`` has each block's |Q'r|, or for one that stays at zero an upper bound on it.
-    bounds, selected, last_sizes, right, step = by_block[0], by_block[1], by_block[2], singles[0], singles[1]
-    for block in range(count):
-        bounds[block] = math.inf
-    for at in range(n, inverse.counts[SIZE]):
-        selected[inverse.owners[at]] = 1
+    """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first.
+
+    ``single`` has the set's ``rows``, and is kept so. It stops early when new factors are due.
+    """
+    n, room, used = len(y), len(weights), set_size(outside, weights)
+    # A point of the path is r over lambda, then the sizes.
+    points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((4, n))
+    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, max(n, len(rows))), np.float32)
+    past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
+    r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
+    sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]
+    move, change, step, spare = singles[0, :n], singles[1, :n], singles[2], singles[3]
+    for at in range(factors.counts[SELECTED]):
+        selected[factors.owners[at]] = 1
     known = done - done
 
     for row in range(len(lambdas)):
-        coefs, lam, changed = values[row], lambdas[row], False
+        lam, changed, exact, violation = lambdas[row], False, False, 0.0
         if row < done:
-            assign(error, y)
-            subtract(error, coefs, rows)
+            assign(residuals, y)
+            subtract(residuals, values[row], rows[: starts[used]])
             for i in range(n):
-                r[i] = error[i] / inverse_weights[i]
-            for block in range(1, count):
-                sizes[block] = length(coefs, starts[block], starts[block + 1]) / weights[block]
+                old_r[i] = r[i] = residuals[i] / inverse_weights[i]
+            for block in range(1, used):
+                sizes[block] = length(values[row], starts[block], starts[block + 1]) / weights[block]
+            assign(origin[COEFS], values[row])
+            products(rows[: starts[used] if row == done - 1 else 0], r, origin[NEG_GRADIENT])
         else:
-            extrapolate(lambdas, row, known, past, fit)
-            for block in range(count):
+            if factors.counts[PATIENCE] < 0 and row > done:
+                return row
+            extrapolate(lambdas, row, known, past, point)
+            for i in range(n):
+                r[i] = lam * point[0, i]
+            for block in range(used):
                 sizes[block] = sizes[block] if last_sizes[block] else 0.0
 
         for steps in range(1, MOST_STEPS + 1 if row >= done else 0):
-            for at in range(inverse.counts[SIZE] - 1, n - 1, -1):
-                if sizes[inverse.owners[at]] < 0:
-                    selected[inverse.owners[at]], changed = 0, True
-                    _remove_row(inverse, at, step)
-            moved = worst = unexplained = 0.0
-            for i in range(n):
-                moved += (r[i] - earlier[i]) * (r[i] - earlier[i]) * inverse_weights[i]
-                earlier[i], error[i] = r[i], y[i] - r[i] * inverse_weights[i]
-            moved, trace = math.sqrt(moved), 1.0
-            for block in range(1, count):
-                level, leaving = lam * weights[block], sizes[block] < 0
-                bounds[block] += moved
-                if not (selected[block] or sizes[block] or bounds[block] > level):
-                    continue
-                own, Q = coefs[starts[block] : starts[block + 1]], rows[starts[block] : starts[block + 1]]
-                products(Q, r, own)
-                bounds[block] = gradient = length(coefs, starts[block], starts[block + 1])
+            end = starts[used]
+            # Only the first step moves far.
+            grown = (steps <= 2 or exact) and admit(outside, rows, starts, weights, r, row)
+            used = set_size(outside, weights)
+            for j in range(end, starts[used]):
+                assign(single[j], rows[j])
+            products(rows[end : starts[used]], old_r, origin[NEG_GRADIENT, end:])
+            for at in range(factors.counts[SELECTED] - 1, -1, -1):
+                if sizes[factors.owners[at]] < 0:
+                    # It may not return before the next step.
+                    selected[factors.owners[at]], changed = -steps, True
+                    _deselect(factors, at, singles[3:])
+            trace = 1.0
+            for block in range(1, used):
                 sizes[block] = max(sizes[block], 0.0)
-                worst = max(worst, abs(gradient - level) if sizes[block] else gradient - level)
-                if not (selected[block] or leaving) and (
-                    sizes[block] > 0 or gradient > level + tolerance / 4
-                ):
-                    for i in range(n):
-                        right[i] = 0.0
-                    for j in range(len(own)):
-                        for i in range(n):
-                            right[i] += own[j] / gradient * Q[j, i]
-                    if not _add_block(inverse, block, right[:n], step):
-                        return row
-                    selected[block], changed = 1, True
-                gamma = sizes[block] / lam
-                trace += gamma * len(own) / n
-                for j in range(len(own)):
-                    own[j] = gamma * own[j] if gamma else 0.0
-                subtract(error, own, Q)
-            for i in range(n):
-                unexplained += error[i] * error[i] / inverse_weights[i]
-            # The blocks are orthonormal, so the error in the first equations adds at most its length.
-            if worst + math.sqrt(unexplained) <= tolerance:
-                break
-            if steps == MOST_STEPS:
-                return row
+                trace += sizes[block] * (starts[block + 1] - starts[block]) / (lam * n)
 
-            size, growth = inverse.counts[SIZE], trace / inverse.trace
+            blocks = Blocks(starts[: used + 1], sizes, lengths, selected)
+            if exact:
+                assign(residuals, y)
+                assign(old_r, r)
+                _evaluate(rows, blocks, lam, nothing, r, origin, residuals, fits[3, 0])
+            else:
+                for i in range(n):
+                    move[i], change[i] = r[i] - old_r[i], 0.0
+                _evaluate(single, blocks, lam, origin, move, fit, change, spare)
+            worst = unexplained = 0.0
             for i in range(n):
-                right[i] = error[i] / growth
-            for at in range(n, size):
-                right[at] = lam * weights[inverse.owners[at]] - bounds[inverse.owners[at]]
-            products(inverse.K[:size], right[:size], step)
+                error[i] = residuals[i] - r[i] * inverse_weights[i] + (0.0 if exact else change[i])
+                unexplained += error[i] * error[i] / inverse_weights[i]
+            for block in range(1, used):
+                excess = lengths[block] - lam * weights[block]
+                worst = max(worst, abs(excess) if sizes[block] else excess)
+                if selected[block] > 0 or selected[block] == -steps:
+                    continue
+                selected[block] = sizes[block] > 0 or excess > tolerance / 4
+                if selected[block]:
+                    gradient, changed = (origin if exact else fit)[NEG_GRADIENT], True
+                    _direction(single, starts[block], starts[block + 1], gradient, factors.B[factors.counts[SELECTED]])
+                    if not _select(factors, block, spare):
+                        return row
+            # The blocks are orthonormal, so the error in the first equations adds at most its length.
+            before, violation = violation, worst + math.sqrt(unexplained)
+            if violation <= tolerance and exact and not grown:
+                assign(values[row, : starts[used]], origin[COEFS])
+                break
+            if steps == MOST_STEPS or not violation < math.inf:
+                return row
+            exact = violation * min(violation / before, 0.1 if steps == 1 else 1.0) <= tolerance
+
+            count, growth = factors.counts[SELECTED], trace / factors.trace
             for i in range(n):
-                r[i] += step[i]
-            for at in range(n, size):
-                sizes[inverse.owners[at]] += growth * step[at] / weights[inverse.owners[at]]
-            inverse.counts[STALENESS] += steps >= USUAL_STEPS
+                move[i] = error[i] / growth
+            for at in range(count):
+                step[at] = lam * weights[factors.owners[at]] - lengths[factors.owners[at]]
+            _solve(factors, move, step, spare)
+            for i in range(n):
+                r[i] += move[i]
+            for at in range(count):
+                sizes[factors.owners[at]] += growth * step[at] / weights[factors.owners[at]]
+            factors.counts[PATIENCE] -= steps >= USUAL_STEPS
         # The path has a corner where a block enters or leaves.
         known = min(known + 1, 2 if changed else HISTORY)
-        assign(past[row % HISTORY, 0], fit[0])
+        for i in range(n):
+            point[0, i] = r[i] / lam
+        assign(past[row % HISTORY, 0], point[0])
         assign(last_sizes, sizes)
     return len(lambdas)

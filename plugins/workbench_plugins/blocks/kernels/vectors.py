@@ -63,3 +63,19 @@ def subtract(target: NDArray[Any], factors: NDArray[Any], rows: NDArray[Any]) ->
     for j in range(len(rows) - len(rows) % 4, len(rows)):
         if factors[j]:
             add_multiples(target, (-factors[j],), (rows[j],))
+
+
+@wb.kernel
+def fill_mean_squares(
+    rows: wb.FloatArray, starts: wb.IntArray, row_weights: wb.FloatArray, out: wb.FloatArray
+) -> None:
+    for block in range(len(out)):
+        squares = out[block]
+        for i in range(len(squares)):
+            squares[i] = 0.0
+        for j in range(starts[block], starts[block + 1]):
+            for i in range(len(squares)):
+                squares[i] += rows[j, i] * rows[j, i]
+        total = dots((squares,), row_weights)[0]
+        for i in range(len(squares)):
+            squares[i] /= total
