@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.matrices import block_grams, factorise, multiply
+from workbench_plugins.blocks.grams import block_grams
+from workbench_plugins.blocks.kernels.matrices import factorise, multiply
 from workbench_plugins.blocks.kernels.vectors import fill_mean_squares
 from workbench_plugins.blocks.layout import Layout
 
@@ -26,7 +27,7 @@ class Bases:
     def __init__(self, problem: wb.Problem, layout: Layout) -> None:
         self.layout = layout
         # Q' = T Z', and the coefficients in Q are R times those in Z.
-        self.R = self._grams(problem)
+        self.R = block_grams(problem, layout)
         self.T, squares = factorise(self.R, layout.sizes)
         self.ranks = layout.sizes.copy()
         self.well_conditioned = True
@@ -35,15 +36,6 @@ class Bases:
             self._decompose(problem, block)
         self.weights = layout.penalty_weights * np.sqrt(self.ranks)
         """Each block's factor on lambda."""
-
-    def _grams(self, problem: wb.Problem) -> wb.FloatArray:
-        layout = self.layout
-        if problem.has_full_gram and problem.family.is_least_squares:
-            return problem.full_gram.take(layout.pairs)
-        grams, columns = np.zeros(layout.offsets[-1]), layout.columns
-        scales = problem.x_mean[columns], problem.inverse_scale[columns]
-        block_grams(problem.source, problem.index.copy(), problem.weights, columns, *scales, layout.starts, grams)
-        return grams
 
     def _batches(self, problem: wb.Problem, blocks: int) -> list[tuple[int, int]]:
         """The first and the end of runs of blocks, so that the data are not held twice over."""

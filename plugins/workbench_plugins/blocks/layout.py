@@ -29,11 +29,12 @@ class Layout:
         self.block_of[self.columns] = np.arange(len(self.sizes)).repeat(self.sizes)
 
     @cached_property
-    def pairs(self) -> wb.IntArray:
-        """For each entry of those matrices, its place in a matrix of all columns."""
-        owners = self.block_of[self.columns]
-        a, b = (owners[:, None] == owners).nonzero()
-        return np.asarray(self.columns[a] * len(self.block_of) + self.columns[b])
+    def pairs(self) -> tuple[wb.IntArray, wb.IntArray]:
+        """For each entry of those matrices, its two columns."""
+        owners = np.arange(len(self.sizes)).repeat(np.square(self.sizes))
+        within = np.divmod(np.arange(len(owners)) - self.offsets[owners], self.sizes[owners])
+        a, b = self.columns[self.starts[owners] + within]
+        return a, b
 
     def members(self, blocks: wb.IntArray) -> wb.IntArray:
         """The columns of these blocks, block by block."""

@@ -15,7 +15,7 @@ LARGEST_STEP = 0.7
 """From one lambda to the next. Newton's method needs a start that is close."""
 FEWEST_STEPS, ROWS_PER_STEP = 10, 8
 """New factors cost about so many steps, and one more for so many rows."""
-AHEAD = 0
+AHEAD = 4
 
 
 def suits_row_space(blocks: BlockSet, lambdas: wb.FloatArray) -> bool:
@@ -33,13 +33,13 @@ class RowSpace:
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
         self._y, self._inverse_weights = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
-        self._single = np.empty(blocks.rows.shape, np.float32)
+        self._single = np.zeros((len(blocks.rows), -(-problem.n // 8) * 8), np.float32)
 
     def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
         blocks, before = self._blocks, 0
         count = blocks.starts[blocks.size]
-        self._single[:count] = blocks.rows[:count]
+        self._single[:count, : len(self._y)] = blocks.rows[:count]
         while KEPT_FITS < done < len(lambdas) and before < done and (factors := self._factorise(lambdas, values, done)):
             before, since = done, done - KEPT_FITS
             path = blocks.starts, blocks.weights, lambdas[since:], factors, self._tolerance, blocks.outside_from(since)
@@ -53,13 +53,14 @@ class RowSpace:
         blocks, n = self._blocks, len(self._y)
         starts = blocks.starts[: blocks.size + 1]
         fits = values[done - 2 : done, : starts[-1]]
-        earlier, sizes = lengths(fits, starts)
+        earlier, sizes = both = lengths(fits, starts)
         selected = sizes[1:].nonzero()[0] + 1
         if not 0 < len(selected) < n:
             return None
         ahead = min(done - 1 + AHEAD, len(lambdas) - 1)
         onward = (lambdas[ahead] - lambdas[done - 1]) / (lambdas[done - 1] - lambdas[done - 2])
-        coefs = fits[1] + onward * (fits[1] - fits[0])
+        directions = fits / np.where(both > 0, both, 1).repeat(np.diff(starts), axis=1)
+        coefs = directions[1] + onward * (directions[1] - directions[0])
         sizes = np.maximum(sizes + onward * (sizes - earlier), 0)
         gammas = sizes[selected] / (lambdas[ahead] * blocks.weights[selected])
         counts = starts[selected + 1] - starts[selected]

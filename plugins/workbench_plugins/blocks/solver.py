@@ -8,9 +8,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.compression import compressed
 from workbench_plugins.blocks.continuation import Continuation
-from workbench_plugins.blocks.kernels.vectors import Single
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.blocks.working_set import BlockSet, single_columns
+from workbench_plugins.blocks.working_set import BlockSet, Rounded
 from workbench_plugins.solvers.active_set import NO_SCREENING_UP_TO
 
 SPARE_ROWS = 200
@@ -32,8 +31,8 @@ class BlockDescent(wb.Solver):
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
         own = [task for task in tasks if isinstance(task, BlockTask)]
         for whole, run in groupby(own, _screened_in):
-            single = None if whole is None else single_columns(whole)
-            yield from (_solve(penalty, task, single) for task in run)
+            rounded = None if whole is None else Rounded.of(whole)
+            yield from (_solve(penalty, task, rounded) for task in run)
 
 
 def _screened_in(task: BlockTask) -> wb.Problem | None:
@@ -42,7 +41,7 @@ def _screened_in(task: BlockTask) -> wb.Problem | None:
     return None if few else task.problem.whole
 
 
-def _solve(penalty: wb.Penalty, task: BlockTask, single: Single | None) -> wb.Solution:
+def _solve(penalty: wb.Penalty, task: BlockTask, rounded: Rounded | None) -> wb.Solution:
     problem, bases, kept = task.problem, task.bases, _kept_fit(task)
     count, least_squares = len(bases.weights), problem.family.is_least_squares
     tall = problem.has_full_gram and problem.n > 2 * problem.p + SPARE_ROWS
@@ -50,11 +49,11 @@ def _solve(penalty: wb.Penalty, task: BlockTask, single: Single | None) -> wb.So
         problem = compressed(problem)
     lambdas = np.concatenate([task.lambdas[:1], task.lambdas])
     # A lasso selects at most one block for each row, but some leave again.
-    first, room = (count, count) if single is None else (int(kept is not None), 2 * problem.n + SPARE_BLOCKS)
+    first, room = (count, count) if rounded is None else (int(kept is not None), 2 * problem.n + SPARE_BLOCKS)
     while True:
         blocks = BlockSet(task, problem, first, min(room, count))
-        if single is not None:
-            blocks.watch_the_rest(penalty, lambdas, single)
+        if rounded is not None:
+            blocks.watch_the_rest(penalty, lambdas, rounded)
         values = np.zeros((len(lambdas), len(blocks.rows)))
         values[0, 0] = problem.null_intercept
         if kept is not None:

@@ -1,17 +1,17 @@
 """The orthonormal blocks that a solver works on: all of them, or on wide data those that have come near."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.blocks.kernels import outside as kernels
 from workbench_plugins.blocks.bases import mean_squares
 from workbench_plugins.blocks.kernels.outside import OVERFLOWED, SPARE, Outside
-from workbench_plugins.blocks.kernels.vectors import Single
 from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
-from workbench_plugins.solvers.screening import SINGLE_EPSILON, entry_levels
+from workbench_plugins.solvers.screening import entry_levels
 
 KEPT_FITS = 2
 """How many earlier fits a kernel is given, to extrapolate from."""
@@ -27,24 +27,31 @@ class Design(NamedTuple):
     """From ``mean_squares``, where the curvature rescales the penalty."""
 
 
+class Rounded(NamedTuple):
+    """What the folds of wide data share: each centred column as a row of whole numbers of its unit."""
+
+    cells: NDArray[np.int16]
+    units: wb.FloatArray
+
+    @classmethod
+    def of(cls, whole: wb.Problem) -> Self:
+        n, p = whole.source.shape
+        rounded = cls(np.zeros((p, -(-n // 16) * 16), np.int16), np.zeros(p))
+        kernels.round_columns(whole.source, whole.weights, whole.x_mean, *rounded)
+        return rounded
+
+
 def _nothing_outside() -> Outside:
-    X, integers, reals = np.zeros((0, 0)), np.zeros(0, np.intp), np.zeros(0)
+    X, integers, reals, by_row = np.zeros((0, 0)), np.zeros(0, np.intp), np.zeros(0), np.zeros((6, 0))
     X.setflags(write=False)
     return Outside(
-        *(X, integers, np.zeros((0, 0), np.float32), 0.0, integers, integers, integers, reals),
-        *(np.zeros((4, 0)), np.zeros((4, 0)), np.zeros((4, 0)), np.zeros((HISTORY, 1, 0)), reals, integers),
+        *(X, integers, reals, reals, np.zeros((0, 0), np.int16), integers, integers, integers, reals, reals),
+        *(by_row, by_row, np.zeros((HISTORY, 1, 0)), reals, integers),
         *(np.zeros(2, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32)),
     )
 
 
 NOTHING_OUTSIDE = _nothing_outside()
-
-
-def single_columns(whole: wb.Problem) -> Single:
-    """What the folds of wide data share: the standardised columns as rows, in single precision."""
-    single = np.empty(whole.source.shape[::-1], np.float32)
-    kernels.single_columns(whole.source, whole.x_mean, whole.inverse_scale, single)
-    return single
 
 
 class BlockSet:
@@ -67,32 +74,34 @@ class BlockSet:
         self.weights[1 : first + 1] = bases.weights[:first]
         bases.fill_rows(problem, first, self.rows[1:])
 
-    def watch_the_rest(self, penalty: wb.Penalty, lambdas: wb.FloatArray, single: Single) -> None:
+    def watch_the_rest(self, penalty: wb.Penalty, lambdas: wb.FloatArray, rounded: Rounded) -> None:
         """From now on, other blocks join the set when a fit at one of these lambdas needs them."""
-        problem, whole, bases, layout = self.problem, self.problem.whole, self.task.bases, self.task.bases.layout
-        by_row, by_block = np.zeros((4, problem.n)), np.full((2, len(bases.weights)), np.inf)
+        problem, bases, layout = self.problem, self.task.bases, self.task.bases.layout
+        by_row, by_block = np.zeros((6, problem.n)), np.full((3, len(bases.weights)), np.inf)
         by_row[kernels.ROW_WEIGHT] = problem.weights
         np.divide(1, problem.weights, out=by_row[kernels.INVERSE_WEIGHT], where=problem.weights > 0)
         by_block[kernels.WEIGHT, self._first :] = bases.weights[self._first :]
         self.outside = Outside(
             X=problem.source,
             index=problem.index.copy(),
-            single=single,
-            rounding=(len(problem.source) + 4) * SINGLE_EPSILON / whole.weights[problem.index].sum() ** 0.5,
+            mean=problem.x_mean.copy(),
+            inverse_scale=problem.inverse_scale.copy(),
+            rounded=rounded.cells,
             columns=layout.columns,
             starts=layout.starts,
             offsets=layout.offsets,
             T=bases.T,
-            by_column=np.array([problem.x_mean, problem.inverse_scale, whole.x_scale * problem.inverse_scale]),
+            scaled=np.empty(len(bases.T)),
             by_block=by_block,
             by_row=by_row,
             past=np.zeros((HISTORY, 1, problem.n)),
             levels=entry_levels(penalty, self.task.at(lambdas)),
             admitted=np.arange(len(bases.weights) + 1),
-            counts=np.array([len(self.weights) - 1 - self._first, 0]),
-            scattered=np.zeros(len(problem.source), np.float32),
+            counts=np.array([len(self.weights) - 1 - self._first, 0, 0]),
+            scattered=np.zeros(rounded.cells.shape[1], np.float32),
             gradients=np.zeros(layout.sizes.max(), np.float32),
         )
+        kernels.scale_bases(self.outside, rounded.units * problem.inverse_scale)
 
     @property
     def size(self) -> int:

@@ -38,7 +38,7 @@ def _add_lagged_products(four: wb.FloatArray, diagonals: wb.FloatArray) -> None:
 
 
 @wb.kernel
-def block_grams(
+def block_products(
     X: wb.FloatArray,
     index: wb.IntArray,
     weights: wb.FloatArray,

@@ -2,7 +2,7 @@
 
 A block is orthonormal, so its gradient moves no further than the residuals do. Each has an upper bound on
 its gradient, which grows by that distance. Only a block whose bound passes its entry level is evaluated
-again, in single precision, with a rigorous margin for the rounding. Along a path that is one in five or ten.
+again, from a 16-bit copy of X, with a rigorous margin for the rounding. Along a path that is one in five or ten.
 
 Residuals are weighted here. The set is ``rows``, ``starts`` and ``weights``, which have room for more.
 """
@@ -11,20 +11,23 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import Single, assign, products
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots, prefetch
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
+from workbench_plugins.solvers.screening import SINGLE_EPSILON
 
 FEWEST_ADMITTED = 16
 """So many blocks may join at once, or half as many as the set has. The rest may turn out not to be needed."""
-TILE = 16
+TILE = 64
+PF = 1
+LARGEST = 2**15 - 1
 SPARE, OVERFLOWED = range(2)
-BOUND, WEIGHT = range(2)
-MEAN, INVERSE_SCALE, RESCALE = range(3)
-ROW_WEIGHT, INVERSE_WEIGHT, LAST, EXPECTED = range(4)
+BOUND, WEIGHT, REACH = range(3)
+ROW_WEIGHT, INVERSE_WEIGHT, LAST, REST, _, EXPECTED = range(6)
 
 
 class Outside(NamedTuple):
@@ -32,14 +35,15 @@ class Outside(NamedTuple):
 
     X: wb.FloatArray
     index: wb.IntArray
-    single: Single  # X's columns as rows, standardised on all of X
-    rounding: float  # of a product with one of them, relative to the length of the residuals
+    mean: wb.FloatArray
+    inverse_scale: wb.FloatArray
+    rounded: NDArray[np.int16]  # from ``round_columns``
     columns: wb.IntArray
     starts: wb.IntArray
     offsets: wb.IntArray
     T: wb.FloatArray
-    by_column: wb.FloatArray  # RESCALE turns a product with ``single`` into one with this problem's column
-    by_block: wb.FloatArray  # WEIGHT is infinite in the set
+    scaled: wb.FloatArray  # T for the rounded columns
+    by_block: wb.FloatArray  # WEIGHT is infinite in the set. REACH is the effect of a unit error in each product
     by_row: wb.FloatArray  # LAST has the residuals at which the bounds hold
     past: wb.FloatArray  # the residuals of the latest fits
     levels: wb.FloatArray  # by lambda: a block stays out while its gradient is within this times its weight
@@ -50,12 +54,41 @@ class Outside(NamedTuple):
 
 
 @wb.kernel
-def single_columns(X: wb.FloatArray, mean: wb.FloatArray, inverse_scale: wb.FloatArray, out: Single) -> None:
+def round_columns(
+    X: wb.FloatArray, weights: wb.FloatArray, mean: wb.FloatArray, out: NDArray[np.int16], units: wb.FloatArray
+) -> None:
+    """Each centred column as a row of whole numbers of its unit. A row of weight 0 may hold anything."""
     n, p = X.shape
     for first in range(0, p, TILE):
+        end = min(first + TILE, p)
+        own, centres = units[first:end], mean[first:]
         for i in range(n):
-            for j in range(np.uintp(first), np.uintp(min(first + TILE, p))):
-                out[j, i] = (X[i, j] - mean[j]) * inverse_scale[j]
+            cells = X[i, first:]
+            for j in range(len(own) if weights[i] else 0):
+                own[j] = max(own[j], abs(cells[j] - centres[j]) * (1 / LARGEST))
+        for j in range(first, end):
+            row, centre, factor = out[j], mean[j], 1 / units[j] if units[j] else 0.0
+            for i in range(n):
+                row[i] = np.rint((X[i, j] - centre) * factor) if weights[i] else 0.0
+
+
+@wb.kernel
+def scale_bases(outside: Outside, factors: wb.FloatArray) -> None:
+    """Fill ``scaled`` with T times each column's factor, and each block's REACH."""
+    for block in range(len(outside.starts) - 1):
+        own, at, squares = _columns(outside, block), outside.offsets[block], 0.0
+        for _ in own:
+            total = 0.0
+            for column in own:
+                outside.scaled[at] = entry = outside.T[at] * factors[column]
+                total, at = total + abs(entry), at + 1
+            squares += total * total
+        outside.by_block[REACH, block] = math.sqrt(squares)
+
+
+@wb.inlined
+def _columns(outside: Outside, block: int) -> wb.IntArray:
+    return outside.columns[outside.starts[block] : outside.starts[block + 1]]
 
 
 @wb.subroutine
@@ -65,72 +98,61 @@ def set_size(outside: Outside, weights: wb.FloatArray) -> int:
 
 
 @wb.subroutine
-def _raise_bounds(outside: Outside, residuals: wb.FloatArray) -> bool:
-    """The residuals are a multiple of the last ones, and a rest. False if they are not finite."""
-    inverse_weights, last = outside.by_row[INVERSE_WEIGHT], outside.by_row[LAST]
-    overlap = squares = rest = 0.0
+def _split(outside: Outside, residuals: wb.FloatArray) -> tuple[float, float]:
+    """The residuals are a multiple of the last ones, and a rest of this length."""
+    inverse_weights, last, spare = outside.by_row[INVERSE_WEIGHT], outside.by_row[LAST], outside.by_row[REST]
     for i in range(len(last)):
-        overlap += residuals[i] * last[i] * inverse_weights[i]
-        squares += last[i] * last[i] * inverse_weights[i]
-    factor = max(overlap / squares, 1e-9) if squares else 1.0
+        spare[i] = last[i] * inverse_weights[i]
+    overlap, squares = dots((residuals, last), spare)
+    factor, rest = max(overlap / squares, 1e-9) if squares else 1.0, outside.by_row[REST + 1]
     for i in range(len(last)):
-        rest += (residuals[i] - factor * last[i]) ** 2 * inverse_weights[i]
-    if not rest < math.inf:
-        return False
-    assign(last, residuals)
-    bounds, rest = outside.by_block[BOUND], math.sqrt(rest)
-    for block in range(len(bounds)):
-        bounds[block] = factor * bounds[block] + rest
-    return True
+        rest[i] = residuals[i] - factor * last[i]
+        spare[i] = rest[i] * inverse_weights[i]
+    return factor, math.sqrt(dots((rest,), spare)[0])
 
 
 @wb.subroutine
 def _scatter(outside: Outside, residuals: wb.FloatArray) -> float:
-    """Returns the most by which a product with them is in error."""
-    weights, total, squares = outside.by_row[ROW_WEIGHT], 0.0, 0.0
+    """Returns the most by which their product with a rounded column is in error."""
+    weights, total, sizes = outside.by_row[ROW_WEIGHT], 0.0, 0.0
     for residual in residuals:
         total += residual
     for i in range(len(residuals)):
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
-        outside.scattered[outside.index[i]] = centred = residuals[i] - total * weights[i]
-        squares += centred * centred * outside.by_row[INVERSE_WEIGHT, i]
-    return outside.rounding * math.sqrt(squares)
+        outside.scattered[np.uintp(outside.index[i])] = centred = residuals[i] - total * weights[i]
+        sizes += abs(centred)
+    # Half a unit, and the rounding of a sum in sixteen lanes.
+    return sizes * (0.5 + (len(outside.scattered) / 16 + 8) * SINGLE_EPSILON * LARGEST)
 
 
-@wb.subroutine
-def _evaluate(outside: Outside, block: int, margin: float) -> float:
-    """The most that the length of the block's gradient can be."""
-    single, vector, gradients = outside.single, outside.scattered, outside.gradients
-    own = outside.columns[outside.starts[block] : outside.starts[block + 1]]
-    size, matrix = np.uintp(len(own)), outside.T[outside.offsets[block] :]
+@wb.inlined
+def _gradient_length(outside: Outside, block: int) -> float:
+    cells, vector, gradients, own = outside.rounded, outside.scattered, outside.gradients, _columns(outside, block)
+    size, matrix, squares = np.uintp(len(own)), outside.scaled[outside.offsets[block] :], 0.0
     for j in range(0, len(own) - 3, 4):
         gradients[j], gradients[j + 1], gradients[j + 2], gradients[j + 3] = dots(
-            (single[own[j]], single[own[j + 1]], single[own[j + 2]], single[own[j + 3]]), vector
+            (cells[own[j]], cells[own[j + 1]], cells[own[j + 2]], cells[own[j + 3]]), vector
         )
     for j in range(len(own) - len(own) % 4, len(own)):
-        gradients[j] = dots((single[own[j]],), vector)[0]
-    squares = reach = 0.0
+        gradients[j] = dots((cells[own[j]],), vector)[0]
     for a in range(size):
         entry = 0.0
         for b in range(size):
-            factor = matrix[a * size + b] * outside.by_column[RESCALE, np.uintp(own[b])]
-            entry += factor * gradients[b]
-            reach += factor * factor
+            entry += matrix[a * size + b] * gradients[b]
         squares += entry * entry
-    bound = math.sqrt(squares) + margin * math.sqrt(reach * size)
-    return bound if bound < math.inf else math.inf
+    return math.sqrt(squares)
 
 
 @wb.subroutine
 def _add(outside: Outside, rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray, block: int) -> None:
-    own = outside.columns[outside.starts[block] : outside.starts[block + 1]]
+    own = _columns(outside, block)
     member, size = set_size(outside, weights), len(own)
     first, matrix = starts[member], outside.T[outside.offsets[block] :]
     # The last rows hold the block's columns for a while.
     if not outside.counts[SPARE] or first + 2 * size > len(rows):
         outside.counts[OVERFLOWED] = 1
         return
-    Z, mean, inverse_scale = rows[-size:], outside.by_column[MEAN], outside.by_column[INVERSE_SCALE]
+    Z, mean, inverse_scale = rows[-size:], outside.mean, outside.inverse_scale
     for i, row in enumerate(outside.index):
         # A row of weight 0 may hold anything, which must not overflow or hold back a step.
         cells, present = outside.X[row], outside.by_row[ROW_WEIGHT, i] > 0
@@ -158,17 +180,26 @@ def admit(
     row: int,
 ) -> bool:
     """Add the blocks most likely to be selected at these residuals and this row's lambda. True if any are."""
-    if not len(outside.X) or outside.counts[OVERFLOWED] or not _raise_bounds(outside, residuals):
+    if not len(outside.X) or outside.counts[OVERFLOWED]:
+        return False
+    factor, rest = _split(outside, residuals)
+    if not rest < math.inf:
         return False
     used, margin, level = set_size(outside, weights), _scatter(outside, residuals), outside.levels[row]
     bounds, own_weights, listed = outside.by_block[BOUND], outside.by_block[WEIGHT], outside.admitted[used - 1 :]
+    assign(outside.by_row[LAST], residuals)
     count = found = 0
     # Without a branch, which could not be predicted.
     for block in range(len(bounds)):
+        bounds[block] = bound = factor * bounds[block] + rest
         listed[np.uintp(count)] = block
-        count += bounds[block] > level * own_weights[block]
-    for block in listed[:count]:
-        bounds[block] = _evaluate(outside, block, margin)
+        count += bound > level * own_weights[block]
+    outside.counts[2] += count
+    for at, block in enumerate(listed[:count]):
+        for column in _columns(outside, listed[min(at + PF, count - 1)]):
+            prefetch(outside.rounded[column])
+        bound = _gradient_length(outside, block) + margin * outside.by_block[REACH, block]
+        bounds[block] = bound if bound < math.inf else math.inf
         if bounds[block] > level * own_weights[block]:
             listed[found] = block
             found += 1

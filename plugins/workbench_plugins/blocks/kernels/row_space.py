@@ -182,11 +182,12 @@ def row_space_path(
     n, room, used = len(y), len(weights), set_size(outside, weights)
     # A point of the path is r over lambda, then the sizes.
     points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((4, n))
-    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, max(n, len(rows))), np.float32)
+    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, max(single.shape)), np.float32)
     past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
     r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
     sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]
-    move, change, step, spare = singles[0, :n], singles[1, :n], singles[2], singles[3]
+    # The first two are padded with zeros, as the rows of ``single`` are.
+    move, change, step, spare = singles[0, : single.shape[1]], singles[1, : single.shape[1]], singles[2], singles[3]
     for at in range(factors.counts[SELECTED]):
         selected[factors.owners[at]] = 1
     known = done - done
@@ -217,7 +218,7 @@ def row_space_path(
             grown = (steps <= 2 or exact) and admit(outside, rows, starts, weights, r, row)
             used = set_size(outside, weights)
             for j in range(end, starts[used]):
-                assign(single[j], rows[j])
+                assign(single[j, :n], rows[j])
             products(rows[end : starts[used]], old_r, origin[NEG_GRADIENT, end:])
             for at in range(factors.counts[SELECTED] - 1, -1, -1):
                 if sizes[factors.owners[at]] < 0:
@@ -267,7 +268,7 @@ def row_space_path(
                 move[i] = error[i] / growth
             for at in range(count):
                 step[at] = lam * weights[factors.owners[at]] - lengths[factors.owners[at]]
-            _solve(factors, move, step, spare)
+            _solve(factors, move[:n], step, spare)
             for i in range(n):
                 r[i] += move[i]
             for at in range(count):

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 INDEX = ir.IntType(32)
+CACHE_LINE = 64
 REALS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
@@ -71,6 +72,11 @@ class _Lanes:
             f"llvm.masked.load.{self._suffix}.p0", self._address(start, at), INDEX(4), mask, self.zeros
         )
 
+    def load_integers(self, start: Any, at: Any) -> Any:
+        kind = ir.VectorType(start.type.pointee, self.width)
+        address = self.builder.bitcast(self.builder.gep(start, [at]), kind.as_pointer())
+        return self.builder.sitofp(self.builder.load(address, align=2), self.kind)
+
     def store(self, vector: Any, start: Any, at: Any) -> None:
         self.builder.store(vector, self._address(start, at), align=4)
 
@@ -94,8 +100,10 @@ def _arrays(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
 
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
     vectors, dtype = (x,) if isinstance(x, types.Array) else tuple(x), rows[0].dtype
-    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *vectors)):
+    integers = dtype == types.int16
+    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *(() if integers else vectors))):
         return None
+    dtype = vectors[0].dtype
     result = types.UniTuple(dtype, len(rows) * len(vectors))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -110,7 +118,7 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
         def add(at: Any, mask: Any = None) -> None:
             factors = [lanes.load(array.data, at, mask) for array in left]
             for row, array in enumerate(right):
-                cells = lanes.load(array.data, at, mask)
+                cells = lanes.load_integers(array.data, at) if integers else lanes.load(array.data, at, mask)
                 for factor, total in zip(factors, totals[row :: len(right)], strict=True):
                     builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
 
@@ -150,13 +158,32 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
     return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
 
 
+def _prefetch(typing_context: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (array,) = _arrays(context, builder, row, arguments[0])
+        index, start = array.nitems.type, builder.bitcast(array.data, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        size = builder.mul(array.nitems, array.itemsize)
+        with cgutils.for_range_slice(builder, index(0), size, index(CACHE_LINE)) as (at, _):
+            # To be read, once, as data.
+            builder.call(function, [builder.gep(start, [at]), INDEX(0), INDEX(0), INDEX(1)])
+        return context.get_dummy_value()
+
+    return types.none(row), generate
+
+
 Rows = tuple[NDArray[Any], ...]
 
 dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
 """``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer.
 
-If x is a tuple too, all the products with its first array come first.
+If x is a tuple too, all the products with its first array come first. Rows of 16-bit integers take the
+precision of x, and are read up to the next multiple of 16.
 """
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""
+
+prefetch = cast(Callable[[NDArray[Any]], None], intrinsic(_prefetch))
+"""``prefetch(row)`` in compiled code: starts to bring it into the cache."""
