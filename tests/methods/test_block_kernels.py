@@ -101,14 +101,14 @@ def test_a_crowded_lasso_is_solved_in_the_space_of_the_rows(seed, in_row_space):
     assert sum(solved for solved, _ in in_row_space) > 30
 
 
-@pytest.mark.parametrize(("noise", "begun"), [(0, False), (1e-3, True)])
-def test_sweeps_go_on_where_blocks_repeat_each_other(noise, begun, in_row_space):
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_sweeps_go_on_where_blocks_repeat_each_other(noise, in_row_space):
     X, y, blocks = draw(4, 60, 200)
     X, blocks = np.hstack([X, X[:, :150]]), np.append(blocks, blocks[:150] + 200)
     X[:, 200:] += noise * X[:, :150].std(axis=0) * np.random.default_rng(0).standard_normal((60, 150))
     path = wb.path(X, y, "group_lasso(lambda_ratio=0.01)", blocks=blocks)
     assert largest_violation(X, y, path, "lasso", blocks) <= 1e-7
-    assert any(left for _, left in in_row_space) == begun
+    assert sum(solved for solved, _ in in_row_space) < np.count_nonzero(path.sizes[:-1] > 64)
 
 
 @pytest.mark.usefixtures("kernels_only")

@@ -5,7 +5,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.row_space import Factors, jacobian, row_space_path
-from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
+from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet, aligned
 
 CROWDED = 1.0
 """From this many selected columns for each row, sweeps converge too slowly."""
@@ -33,7 +33,7 @@ class RowSpace:
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
         self._y, self._inverse_weights = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
-        self._single = np.zeros((len(blocks.rows), -(-problem.n // 8) * 8), np.float32)
+        self._single = aligned(len(blocks.rows), -(-problem.n // 8) * 8, np.float32)
 
     def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""

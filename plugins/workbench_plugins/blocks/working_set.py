@@ -1,6 +1,6 @@
 """The orthonormal blocks that a solver works on: all of them, or on wide data those that have come near."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,11 @@ from workbench_plugins.blocks.kernels import outside as kernels
 from workbench_plugins.blocks.bases import mean_squares
 from workbench_plugins.blocks.kernels.outside import OVERFLOWED, SPARE, Outside
 from workbench_plugins.blocks.task import BlockTask
+from workbench_plugins.solvers.kernels.lanes import INTEGER_LANES
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 from workbench_plugins.solvers.screening import entry_levels
 
+CACHE_LINE = 64
 KEPT_FITS = 2
 """How many earlier fits a kernel is given, to extrapolate from."""
 
@@ -27,6 +29,13 @@ class Design(NamedTuple):
     """From ``mean_squares``, where the curvature rescales the penalty."""
 
 
+def aligned(rows: int, columns: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """Zeros that start at a cache line. A vector that straddles two takes longer to load."""
+    cells = np.zeros(rows * columns + CACHE_LINE, dtype)
+    skipped = -cells.__array_interface__["data"][0] % CACHE_LINE // cells.itemsize
+    return cells[skipped : skipped + rows * columns].reshape(rows, columns)
+
+
 class Rounded(NamedTuple):
     """What the folds of wide data share: each centred column as a row of whole numbers of its unit."""
 
@@ -36,7 +45,7 @@ class Rounded(NamedTuple):
     @classmethod
     def of(cls, whole: wb.Problem) -> Self:
         n, p = whole.source.shape
-        rounded = cls(np.zeros((p, -(-n // 16) * 16), np.int16), np.zeros(p))
+        rounded = cls(aligned(p, -(-n // INTEGER_LANES) * INTEGER_LANES, np.int16), np.zeros(p))
         kernels.round_columns(whole.source, whole.weights, whole.x_mean, *rounded)
         return rounded
 
@@ -47,7 +56,7 @@ def _nothing_outside() -> Outside:
     return Outside(
         *(X, integers, reals, reals, np.zeros((0, 0), np.int16), integers, integers, integers, reals, reals),
         *(by_row, by_row, np.zeros((HISTORY, 1, 0)), reals, integers),
-        *(np.zeros(2, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32)),
+        *(np.zeros(2, np.intp), integers, np.zeros(0, np.float32), np.zeros(0, np.float32)),
     )
 
 
@@ -68,7 +77,7 @@ class BlockSet:
         if first < room:
             sizes = np.sort(layout.sizes)
             count = sizes[-room:].sum() + sizes[-1]
-        self.rows, self.starts = np.empty((count + 1, problem.n)), np.zeros(room + 2, np.intp)
+        self.rows, self.starts = aligned(count + 1, problem.n, np.float64), np.zeros(room + 2, np.intp)
         self.weights = np.zeros(room + 1)
         self.rows[0], self.starts[1 : first + 2] = 1, layout.starts[: first + 1] + 1
         self.weights[1 : first + 1] = bases.weights[:first]
@@ -99,7 +108,8 @@ class BlockSet:
             admitted=np.arange(len(bases.weights) + 1),
             counts=np.array([len(self.weights) - 1 - self._first, 0, 0]),
             scattered=np.zeros(rounded.cells.shape[1], np.float32),
-            gradients=np.zeros(layout.sizes.max(), np.float32),
+            listed=np.zeros(problem.p + 16, np.intp),
+            gradients=np.zeros(problem.p + 4, np.float32),
         )
         kernels.scale_bases(self.outside, rounded.units * problem.inverse_scale)
 

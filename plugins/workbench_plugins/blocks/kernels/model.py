@@ -15,7 +15,7 @@ from workbench_plugins.blocks.kernels.vectors import Single, length, padded, pro
 from workbench_plugins.solvers.kernels.lanes import dots
 
 NEAR_ENTRY = 0.98
-ALWAYS_GRAM, ROWS_PER_COLUMN = 96, 8
+ALWAYS_GRAM, ROWS_PER_COLUMN = 128, 8
 """The Gram matrix is formed for this many columns, or for more if there are this many rows for each."""
 SMALLEST_CURVATURE = 1e-14
 DEPTH = 4

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import Single, assign, products
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots, prefetch
+from workbench_plugins.solvers.kernels.lanes import add_multiples, dots, integer_dots, INTEGER_LANES
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 from workbench_plugins.solvers.screening import SINGLE_EPSILON
 
 FEWEST_ADMITTED = 16
 """So many blocks may join at once, or half as many as the set has. The rest may turn out not to be needed."""
 TILE = 64
-PF = 1
+PF = 4
 LARGEST = 2**15 - 1
 SPARE, OVERFLOWED = range(2)
 BOUND, WEIGHT, REACH = range(3)
@@ -49,6 +49,7 @@ class Outside(NamedTuple):
     levels: wb.FloatArray  # by lambda: a block stays out while its gradient is within this times its weight
     admitted: wb.IntArray  # the set's blocks, then room to list others
     counts: wb.IntArray  # the set's spare blocks; whether one found no room
+    listed: wb.IntArray  # columns to be evaluated
     scattered: Single  # residuals, by row of X
     gradients: Single
 
@@ -121,20 +122,29 @@ def _scatter(outside: Outside, residuals: wb.FloatArray) -> float:
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
         outside.scattered[np.uintp(outside.index[i])] = centred = residuals[i] - total * weights[i]
         sizes += abs(centred)
-    # Half a unit, and the rounding of a sum in sixteen lanes.
-    return sizes * (0.5 + (len(outside.scattered) / 16 + 8) * SINGLE_EPSILON * LARGEST)
+    # Half a unit, and the rounding of each lane's sum.
+    return sizes * (0.5 + (len(outside.scattered) / INTEGER_LANES + 8) * SINGLE_EPSILON * LARGEST)
 
 
 @wb.inlined
-def _gradient_length(outside: Outside, block: int) -> float:
-    cells, vector, gradients, own = outside.rounded, outside.scattered, outside.gradients, _columns(outside, block)
-    size, matrix, squares = np.uintp(len(own)), outside.scaled[outside.offsets[block] :], 0.0
-    for j in range(0, len(own) - 3, 4):
-        gradients[j], gradients[j + 1], gradients[j + 2], gradients[j + 3] = dots(
-            (cells[own[j]], cells[own[j + 1]], cells[own[j + 2]], cells[own[j + 3]]), vector
-        )
-    for j in range(len(own) - len(own) % 4, len(own)):
-        gradients[j] = dots((cells[own[j]],), vector)[0]
+def _multiply(outside: Outside, blocks: wb.IntArray) -> None:
+    """Fill ``gradients`` with the products of these blocks' rounded columns, one after another."""
+    cells, own, out, count = outside.rounded, outside.listed, outside.gradients, 0
+    for block in blocks:
+        for column in _columns(outside, block):
+            own[count] = column
+            count += 1
+    # What lies beyond them in the list is some column too.
+    for j in range(0, count, 4):
+        now = cells[own[j]], cells[own[j + 1]], cells[own[j + 2]], cells[own[j + 3]]
+        later = cells[own[j + PF]], cells[own[j + PF + 1]], cells[own[j + PF + 2]], cells[own[j + PF + 3]]
+        out[j], out[j + 1], out[j + 2], out[j + 3] = integer_dots(now, outside.scattered, later)
+
+
+@wb.inlined
+def _gradient_length(outside: Outside, block: int, gradients: Single) -> float:
+    size = np.uintp(outside.starts[block + 1] - outside.starts[block])
+    matrix, squares = outside.scaled[outside.offsets[block] :], 0.0
     for a in range(size):
         entry = 0.0
         for b in range(size):
@@ -195,10 +205,11 @@ def admit(
         listed[np.uintp(count)] = block
         count += bound > level * own_weights[block]
     outside.counts[2] += count
-    for at, block in enumerate(listed[:count]):
-        for column in _columns(outside, listed[min(at + PF, count - 1)]):
-            prefetch(outside.rounded[column])
-        bound = _gradient_length(outside, block) + margin * outside.by_block[REACH, block]
+    _multiply(outside, listed[:count])
+    gradients = outside.gradients
+    for block in listed[:count]:
+        bound = _gradient_length(outside, block, gradients) + margin * outside.by_block[REACH, block]
+        gradients = gradients[outside.starts[block + 1] - outside.starts[block] :]
         bounds[block] = bound if bound < math.inf else math.inf
         if bounds[block] > level * own_weights[block]:
             listed[found] = block

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.outside import Outside, admit, set_size
-from workbench_plugins.blocks.kernels.vectors import Single, assign, length, products, subtract
+from workbench_plugins.blocks.kernels.vectors import Single, assign, length, padded, products, subtract
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward
@@ -182,7 +182,7 @@ def row_space_path(
     n, room, used = len(y), len(weights), set_size(outside, weights)
     # A point of the path is r over lambda, then the sizes.
     points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((4, n))
-    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, max(single.shape)), np.float32)
+    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, padded(max(single.shape))), np.float32)
     past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
     r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
     sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]

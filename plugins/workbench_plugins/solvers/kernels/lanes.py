@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 INDEX = ir.IntType(32)
-CACHE_LINE = 64
+INTEGER_LANES = 16
 REALS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
@@ -77,6 +77,13 @@ class _Lanes:
         address = self.builder.bitcast(self.builder.gep(start, [at]), kind.as_pointer())
         return self.builder.sitofp(self.builder.load(address, align=2), self.kind)
 
+    def prefetch(self, start: Any, at: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        address = self.builder.bitcast(self.builder.gep(start, [at]), cgutils.voidptr_t)
+        # To be read, once, as data.
+        self.builder.call(function, [address, INDEX(0), INDEX(0), INDEX(1)])
+
     def store(self, vector: Any, start: Any, at: Any) -> None:
         self.builder.store(vector, self._address(start, at), align=4)
 
@@ -100,10 +107,8 @@ def _arrays(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
 
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
     vectors, dtype = (x,) if isinstance(x, types.Array) else tuple(x), rows[0].dtype
-    integers = dtype == types.int16
-    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *(() if integers else vectors))):
+    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *vectors)):
         return None
-    dtype = vectors[0].dtype
     result = types.UniTuple(dtype, len(rows) * len(vectors))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -118,7 +123,7 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
         def add(at: Any, mask: Any = None) -> None:
             factors = [lanes.load(array.data, at, mask) for array in left]
             for row, array in enumerate(right):
-                cells = lanes.load_integers(array.data, at) if integers else lanes.load(array.data, at, mask)
+                cells = lanes.load(array.data, at, mask)
                 for factor, total in zip(factors, totals[row :: len(right)], strict=True):
                     builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
 
@@ -158,19 +163,24 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
     return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
 
 
-def _prefetch(typing_context: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (array,) = _arrays(context, builder, row, arguments[0])
-        index, start = array.nitems.type, builder.bitcast(array.data, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        size = builder.mul(array.nitems, array.itemsize)
-        with cgutils.for_range_slice(builder, index(0), size, index(CACHE_LINE)) as (at, _):
-            # To be read, once, as data.
-            builder.call(function, [builder.gep(start, [at]), INDEX(0), INDEX(0), INDEX(1)])
-        return context.get_dummy_value()
+def _integer_dots(typing_context: Any, rows: Any, x: Any, later: Any) -> Any:
+    if any(array.layout != "C" or array.dtype != types.int16 for array in (*rows, *later)):
+        return None
+    result = types.UniTuple(x.dtype, len(rows))
 
-    return types.none(row), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        own, (vector,), ahead = (_arrays(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True))
+        lanes = _Lanes(builder, x.dtype, INTEGER_LANES)
+        totals = [cgutils.alloca_once_value(builder, lanes.zeros) for _ in own]
+        with lanes.loop(vector.nitems.type(0), vector.nitems) as at:
+            factor = lanes.load(vector.data, at)
+            for array, total in zip(own, totals, strict=True):
+                builder.store(lanes.multiply_add(lanes.load_integers(array.data, at), factor, builder.load(total)), total)
+            for array in ahead:
+                lanes.prefetch(array.data, at)
+        return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])
+
+    return result(rows, x, later), generate
 
 
 Rows = tuple[NDArray[Any], ...]
@@ -178,12 +188,14 @@ Rows = tuple[NDArray[Any], ...]
 dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
 """``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer.
 
-If x is a tuple too, all the products with its first array come first. Rows of 16-bit integers take the
-precision of x, and are read up to the next multiple of 16.
+If x is a tuple too, all the products with its first array come first.
 """
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""
 
-prefetch = cast(Callable[[NDArray[Any]], None], intrinsic(_prefetch))
-"""``prefetch(row)`` in compiled code: starts to bring it into the cache."""
+integer_dots = cast(Callable[[Rows, NDArray[Any], Rows], tuple[float, ...]], intrinsic(_integer_dots))
+"""``dots(rows, x)`` for rows of 16-bit integers, while the rows that are needed ``later`` are fetched.
+
+The length of x is a multiple of ``INTEGER_LANES``.
+"""
