@@ -30,8 +30,8 @@ class Design(NamedTuple):
 
 
 def aligned(rows: int, columns: int, dtype: type[np.generic]) -> NDArray[Any]:
-    """Zeros that start at a cache line. A vector that straddles two takes longer to load."""
-    cells = np.zeros(rows * columns + CACHE_LINE, dtype)
+    """An empty matrix that starts at a cache line. A vector that straddles two takes longer to load."""
+    cells = np.empty(rows * columns + CACHE_LINE, dtype)
     skipped = -cells.__array_interface__["data"][0] % CACHE_LINE // cells.itemsize
     return cells[skipped : skipped + rows * columns].reshape(rows, columns)
 

@@ -69,8 +69,8 @@ def round_columns(
                 own[j] = max(own[j], abs(cells[j] - centres[j]) * (1 / LARGEST))
         for j in range(first, end):
             row, centre, factor = out[j], mean[j], 1 / units[j] if units[j] else 0.0
-            for i in range(n):
-                row[i] = np.rint((X[i, j] - centre) * factor) if weights[i] else 0.0
+            for i in range(len(row)):
+                row[i] = np.rint((X[i, j] - centre) * factor) if i < n and weights[i] else 0.0
 
 
 @wb.kernel

@@ -20,14 +20,15 @@ import workbench as wb
 from workbench_plugins.blocks.kernels.outside import Outside, admit, set_size
 from workbench_plugins.blocks.kernels.vectors import Single, assign, length, padded, products, subtract
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
-from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward
+from workbench_plugins.solvers.kernels.lanes import dots
+from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward, forward_between
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 
 MOST_STEPS, USUAL_STEPS = 24, 4
 SMALLEST_PIVOT = 1e-5
 CELLS_AT_ONCE = 2_500
 """So many are still in the nearest cache when they are needed again."""
+ROWS_AT_ONCE = 8
 SELECTED, PATIENCE = range(2)
 COEFS, NEG_GRADIENT = range(2)
 
@@ -51,51 +52,86 @@ class Blocks(NamedTuple):
 
 
 @wb.subroutine
-def _direction(single: Single, first: int, end: int, vector: wb.FloatArray, out: Single) -> None:
-    """A block's row of A, where its part of the vector has the direction of its coefficients."""
-    size = length(vector, first, end)
+def _fill_direction(rows: wb.FloatArray, direction: wb.FloatArray, out: Single) -> None:
+    """A block's row of A."""
+    size = math.sqrt(dots((direction,), direction[: len(rows)])[0])
     for i in range(len(out)):
         out[i] = 0.0
-    for j in range(first, end):
-        add_multiples(out, (vector[j] / size,), (single[j],))
+    for j in range(len(rows)):
+        row, factor = rows[j], direction[j] / size
+        for i in range(len(out)):
+            out[i] += factor * row[i]
+
+
+@wb.subroutine
+def _copy_rows(rows: wb.FloatArray, factor: float, out: Single) -> None:
+    for j in range(len(rows)):
+        row, copy = rows[j], out[j]
+        for i in range(len(row)):
+            copy[i] = factor * row[i]
+        for i in range(len(row), len(copy)):
+            copy[i] = 0.0
 
 
 @wb.kernel
 def jacobian(
-    single: Single,
+    rows: wb.FloatArray,
     starts: wb.IntArray,
-    owners: wb.IntArray,
-    gammas: wb.FloatArray,
-    coefs: wb.FloatArray,
+    weights: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    fits: wb.FloatArray,
     A: Single,
+    owners: wb.IntArray,
     roots: Single,
-) -> None:
-    """Fill A, and the rows whose products make up M, for the selected blocks and their ``gammas``."""
-    place = 0
-    for at, block in enumerate(owners):
-        _direction(single, starts[block], starts[block + 1], coefs, A[at])
-        for j in range(starts[block], starts[block + 1]):
-            root, source, factor = roots[place], single[j], np.float32(math.sqrt(gammas[at]))
-            for i in range(len(root)):
-                root[i] = factor * source[i]
-            place += 1
+) -> tuple[int, int, float]:
+    """For the blocks of the second of two ``fits``, carried on to the last of the ``lambdas``.
+
+    Fills A, its rows' blocks, and the ``roots`` whose products make up M. Returns the number of rows of each,
+    and M's trace. With as many blocks as A has room for, it stops.
+    """
+    onward = (lambdas[-1] - lambdas[1]) / (lambdas[1] - lambdas[0])
+    count, place, trace, direction = 0, 0, 1.0, np.empty(len(rows))
+    for block in range(1, len(starts) - 1):
+        first, end = starts[block], starts[block + 1]
+        earlier, size = length(fits[0], first, end), length(fits[1], first, end)
+        if not size or count == len(A):
+            continue
+        for j in range(first, end):
+            turn = fits[1, j] / size - fits[0, j] / earlier if earlier else 0.0
+            direction[j] = fits[1, j] / size + onward * turn
+        gamma = max(size + onward * (size - earlier), 0.0) / (lambdas[-1] * weights[block])
+        _fill_direction(rows[first:end], direction[first:], A[count])
+        _copy_rows(rows[first:end], math.sqrt(gamma), roots[place:])
+        owners[count], trace = block, trace + gamma * (end - first) / rows.shape[1]
+        count, place = count + 1, place + end - first
+    return count, place, trace
 
 
 @wb.subroutine
-def _select(factors: Factors, block: int, spare: Single) -> bool:
-    """Its row of A lies after the others of B. False if it depends on them."""
-    R, B, S, owners, counts, _ = factors
-    count = counts[SELECTED]
-    row = B[count]
-    forward(R, len(R), row)
-    products(B[: count + 1], row, spare)
-    forward(S, count, spare)
-    pivot = spare[count] - dots((spare,), spare[:count])[0]
-    if count + 1 == len(B) or not pivot > SMALLEST_PIVOT * spare[count]:
-        return False
-    for at in range(count):
-        S[at, count] = spare[at]
-    S[count, count], owners[count], counts[SELECTED] = math.sqrt(pivot), block, count + 1
+def _select(factors: Factors, end: int, spare: Single) -> bool:
+    """New rows of A lie in B up to ``end``. False if one depends on the others.
+
+    They go through each part of R and B together, which is then read from memory once.
+    """
+    R, B, S, _, counts, _ = factors
+    first, n = counts[SELECTED], len(R)
+    for start in range(0, n, ROWS_AT_ONCE):
+        for new in range(first, end):
+            forward_between(R, start, min(start + ROWS_AT_ONCE, n), n, B[new])
+    # The rows of S for them are free below the diagonal.
+    for start in range(0, end, ROWS_AT_ONCE):
+        for new in range(max(first, start), end):
+            products(B[start : min(start + ROWS_AT_ONCE, new + 1)], B[new], S[new, start:])
+    for new in range(first, end):
+        assign(spare[: new + 1], S[new])
+        forward(S, new, spare)
+        pivot = spare[new] - dots((spare,), spare[:new])[0]
+        if not pivot > SMALLEST_PIVOT * spare[new]:
+            return False
+        for at in range(new):
+            S[at, new] = spare[at]
+        S[new, new] = math.sqrt(pivot)
+    counts[SELECTED] = end
     return True
 
 
@@ -163,7 +199,6 @@ def _evaluate(
 @wb.kernel
 def row_space_path(
     rows: wb.FloatArray,
-    single: Single,
     y: wb.FloatArray,
     inverse_weights: wb.FloatArray,
     starts: wb.IntArray,
@@ -177,14 +212,19 @@ def row_space_path(
 ) -> int:
     """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first.
 
-    ``single`` has the set's ``rows``, and is kept so. It stops early when new factors are due.
+    It stops early when new factors are due.
     """
     n, room, used = len(y), len(weights), set_size(outside, weights)
     # A point of the path is r over lambda, then the sizes.
-    points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((4, n))
+    points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((6, n))
+    single = np.empty((len(rows), -(-n // 8) * 8), np.float32)
+    _copy_rows(rows[: starts[used]], 1.0, single)
     fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, padded(max(single.shape))), np.float32)
     past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
     r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
+    weighted, row_weights = by_row[4], by_row[5]
+    for i in range(n):
+        row_weights[i] = 1 / inverse_weights[i]
     sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]
     # The first two are padded with zeros, as the rows of ``single`` are.
     move, change, step, spare = singles[0, : single.shape[1]], singles[1, : single.shape[1]], singles[2], singles[3]
@@ -198,7 +238,7 @@ def row_space_path(
             assign(residuals, y)
             subtract(residuals, values[row], rows[: starts[used]])
             for i in range(n):
-                old_r[i] = r[i] = residuals[i] / inverse_weights[i]
+                old_r[i] = r[i] = residuals[i] * row_weights[i]
             for block in range(1, used):
                 sizes[block] = length(values[row], starts[block], starts[block + 1]) / weights[block]
             assign(origin[COEFS], values[row])
@@ -217,18 +257,17 @@ def row_space_path(
             # Only the first step moves far.
             grown = (steps <= 2 or exact) and admit(outside, rows, starts, weights, r, row)
             used = set_size(outside, weights)
-            for j in range(end, starts[used]):
-                assign(single[j, :n], rows[j])
+            _copy_rows(rows[end : starts[used]], 1.0, single[end:])
             products(rows[end : starts[used]], old_r, origin[NEG_GRADIENT, end:])
             for at in range(factors.counts[SELECTED] - 1, -1, -1):
                 if sizes[factors.owners[at]] < 0:
                     # It may not return before the next step.
                     selected[factors.owners[at]], changed = -steps, True
                     _deselect(factors, at, singles[3:])
-            trace = 1.0
+            trace = 0.0
             for block in range(1, used):
                 sizes[block] = max(sizes[block], 0.0)
-                trace += sizes[block] * (starts[block + 1] - starts[block]) / (lam * n)
+                trace += sizes[block] * (starts[block + 1] - starts[block])
 
             blocks = Blocks(starts[: used + 1], sizes, lengths, selected)
             if exact:
@@ -239,10 +278,10 @@ def row_space_path(
                 for i in range(n):
                     move[i], change[i] = r[i] - old_r[i], 0.0
                 _evaluate(single, blocks, lam, origin, move, fit, change, spare)
-            worst = unexplained = 0.0
+            worst, count, gradient = 0.0, factors.counts[SELECTED], (origin if exact else fit)[NEG_GRADIENT]
             for i in range(n):
                 error[i] = residuals[i] - r[i] * inverse_weights[i] + (0.0 if exact else change[i])
-                unexplained += error[i] * error[i] / inverse_weights[i]
+                weighted[i] = error[i] * row_weights[i]
             for block in range(1, used):
                 excess = lengths[block] - lam * weights[block]
                 worst = max(worst, abs(excess) if sizes[block] else excess)
@@ -250,12 +289,15 @@ def row_space_path(
                     continue
                 selected[block] = sizes[block] > 0 or excess > tolerance / 4
                 if selected[block]:
-                    gradient, changed = (origin if exact else fit)[NEG_GRADIENT], True
-                    _direction(single, starts[block], starts[block + 1], gradient, factors.B[factors.counts[SELECTED]])
-                    if not _select(factors, block, spare):
+                    if count + 1 == n:
                         return row
+                    own = rows[starts[block] : starts[block + 1]]
+                    _fill_direction(own, gradient[starts[block] :], factors.B[count])
+                    factors.owners[count], count, changed = block, count + 1, True
+            if count > factors.counts[SELECTED] and not _select(factors, count, spare):
+                return row
             # The blocks are orthonormal, so the error in the first equations adds at most its length.
-            before, violation = violation, worst + math.sqrt(unexplained)
+            before, violation = violation, worst + math.sqrt(dots((error,), weighted)[0])
             if violation <= tolerance and exact and not grown:
                 assign(values[row, : starts[used]], origin[COEFS])
                 break
@@ -263,7 +305,7 @@ def row_space_path(
                 return row
             exact = violation * min(violation / before, 0.1 if steps == 1 else 1.0) <= tolerance
 
-            count, growth = factors.counts[SELECTED], trace / factors.trace
+            growth = (1 + trace / (lam * n)) / factors.trace
             for i in range(n):
                 move[i] = error[i] / growth
             for at in range(count):

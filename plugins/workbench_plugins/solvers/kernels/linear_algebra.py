@@ -37,8 +37,14 @@ def subtract_rows(
 @wb.subroutine
 def forward(R: wb.FloatArray, size: int, v: wb.FloatArray) -> None:
     """Solve R'x = v in place."""
-    i = 0
-    while i + 4 <= size:
+    forward_between(R, 0, size, size, v)
+
+
+@wb.inlined
+def forward_between(R: wb.FloatArray, first: int, end: int, size: int, v: wb.FloatArray) -> None:
+    """The part of ``forward`` that reads these rows of R."""
+    i = first
+    while i + 4 <= end:
         r0, r1, r2, r3, x = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:], v[i:]
         # Reciprocals, so that no division waits for the one before it.
         x0 = x[0] * (1 / r0[0])
@@ -48,7 +54,7 @@ def forward(R: wb.FloatArray, size: int, v: wb.FloatArray) -> None:
         x[0], x[1], x[2], x[3] = x0, x1, x2, x3
         add_multiples(v[i + 4 : size], (-x0, -x1, -x2, -x3), (r0[4:], r1[4:], r2[4:], r3[4:]))
         i += 4
-    for row in range(i, size):
+    for row in range(i, end):
         v[row] /= R[row, row]
         for j in range(row + 1, size):
             v[j] -= v[row] * R[row, j]
