@@ -7,7 +7,7 @@ from workbench_plugins.blocks.kernels.model import ALWAYS_GRAM
 from workbench_plugins.blocks.kernels.row_space import Factors, jacobian, row_space_path
 from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet, aligned
 
-CROWDED = 1.0
+CROWDED = 0.7
 """From this many selected columns for each row, sweeps converge too slowly."""
 FEWEST_COLUMNS = 64
 MOST_ROWS = 3200
@@ -34,6 +34,11 @@ class RowSpace:
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
         self._loss = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
+        # One allocation for the whole path, since fresh memory is slow. The ``roots`` are over the rows' copy.
+        n, width = problem.n, -(-problem.n // 8) * 8
+        room = aligned(len(blocks.rows) + 3 * n, width, np.float32)
+        self._single = room[3 * n :]
+        self._matrices = [part.ravel()[: len(part) * n].reshape(-1, n) for part in np.split(room, [n, 2 * n, 3 * n])]
 
     def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
@@ -43,7 +48,7 @@ class RowSpace:
             if factors := self._factorise(lambdas[since : done + AHEAD], values[since:done]):
                 path = blocks.starts, blocks.weights, lambdas[since:], factors
                 limits = self._tolerance, blocks.outside_from(since)
-                done = since + row_space_path(blocks.rows, *self._loss, *path, *limits, values[since:], KEPT_FITS)
+                done = since + row_space_path(blocks.rows, self._single, *self._loss, *path, *limits, values[since:], KEPT_FITS)
         return done
 
     def _factorise(self, lambdas: wb.FloatArray, fits: wb.FloatArray) -> Factors | None:
@@ -52,11 +57,11 @@ class RowSpace:
 
         blocks, n = self._blocks, self._blocks.problem.n
         starts, owners = blocks.starts[: blocks.size + 1], np.zeros(n, np.intp)
-        B, S, roots = (aligned(rows, n, np.float32) for rows in (n, n, starts[-1]))
+        M, B, S, roots = self._matrices
         count, places, trace = jacobian(blocks.rows, starts, blocks.weights, lambdas, fits, B, owners, roots)
         if not 0 < count < n:
             return None
-        M, A = roots[:places].T @ roots[:places], B[:count]
+        M, A = np.matmul(roots[:places].T, roots[:places], out=M), B[:count]
         M.flat[:: n + 1] += self._loss[1]
         # To LAPACK, a transpose is the same matrix in its own order, and a lower triangle our upper one.
         L, failed = lapack.spotrf(M.T, lower=True, overwrite_a=True, clean=False)

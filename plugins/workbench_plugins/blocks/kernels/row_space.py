@@ -199,6 +199,7 @@ def _evaluate(
 @wb.kernel
 def row_space_path(
     rows: wb.FloatArray,
+    single: Single,
     y: wb.FloatArray,
     inverse_weights: wb.FloatArray,
     starts: wb.IntArray,
@@ -212,12 +213,11 @@ def row_space_path(
 ) -> int:
     """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first.
 
-    It stops early when new factors are due.
+    ``single`` is room for the rows, padded. It stops early when new factors are due.
     """
     n, room, used = len(y), len(weights), set_size(outside, weights)
     # A point of the path is r over lambda, then the sizes.
     points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((6, n))
-    single = np.empty((len(rows), -(-n // 8) * 8), np.float32)
     _copy_rows(rows[: starts[used]], 1.0, single)
     fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, padded(max(single.shape))), np.float32)
     past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
