@@ -65,7 +65,9 @@ class Bases:
         """With Q' of the first so many blocks, for a problem that has the same Gram matrix."""
         for first, end in self._batches(problem, blocks):
             columns = slice(self.layout.starts[first], self.layout.starts[end])
-            rows[columns] = self.orthonormal(problem.columns(self.layout.columns[columns]).T, slice(first, end))
+            rows[columns] = self.orthonormal(
+                problem.columns(self.layout.columns[columns]).T, slice(first, end)
+            )
         if not problem.weights.all():
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             rows[: self.layout.starts[blocks], problem.weights == 0] = 0

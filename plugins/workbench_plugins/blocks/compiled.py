@@ -6,7 +6,7 @@ import workbench as wb
 from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.least_squares import least_squares_path
 from workbench_plugins.blocks.kernels.likelihood import likelihood_path
-from workbench_plugins.blocks.row_space import RowSpace, suits_row_space
+from workbench_plugins.blocks.row_space import RowSpace, crowded_above
 from workbench_plugins.blocks.steps import LASSO
 from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 from workbench_plugins.solvers.active_set import ActiveSet
@@ -46,46 +46,59 @@ class CompiledPath:
 
         If that is not all, the next has a point to go on from.
         """
-        if not self._blocks.problem.family.is_least_squares:
-            end = self._by_proximal_steps(lambdas, values, done)
-        elif self._is_lasso and suits_row_space(self._blocks, lambdas):
-            end = self._by_sweeps_and_rows(lambdas, values, done)
-        else:
-            end = self._by_sweeps(lambdas, values, done, len(self._blocks.rows))
+        least_squares = self._blocks.problem.family.is_least_squares
+        end = (self._least_squares if least_squares else self._likelihood)(lambdas, values, done)
         if self._P.ndim == 3 or end == done:
             return end
         return done + self._agreeing(lambdas[done:end], values[done:end])
 
-    def _by_sweeps(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int, crowd: int) -> int:
-        blocks, problem, since = self._blocks, self._blocks.problem, max(done - KEPT_FITS, 0)
+    def _least_squares(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
+        """By sweeps, and where a lasso's fits are crowded, in the space of the rows."""
+        blocks, problem, pause = self._blocks, self._blocks.problem, 0
+        crowd = crowded_above(blocks, lambdas) if self._is_lasso else len(blocks.rows)
         # A copy, for the kernel would be compiled again for a read-only array.
-        loss = problem.y * problem.weights, problem.weights.copy()
-        path = blocks.starts, blocks.weights, lambdas[since:], self._P, self._penalty.shape.convex
-        limits = self._tolerance, blocks.outside_from(since), crowd
-        return since + least_squares_path(blocks.rows, *loss, *path, *limits, values[since:], done - since)
+        data = blocks.rows, problem.y * problem.weights, problem.weights.copy(), blocks.starts, blocks.weights
+        while done < len(lambdas):
+            since = max(done - KEPT_FITS, 0)
+            more, stalled = least_squares_path(
+                *data,
+                lambdas[since:],
+                self._P,
+                self._penalty.shape.convex,
+                self._tolerance,
+                blocks.outside_from(since),
+                crowd,
+                pause,
+                values[since:],
+                done - since,
+            )
+            if stalled or since + more == len(lambdas):
+                return since + more
+            done = RowSpace(blocks, self._tolerance).extend(lambdas, values, since + more)
+            # The more often Newton's method fails at once, the longer the sweeps go on.
+            pause = 1 if done > since + more else 2 * pause + 1
+        return done
 
-    def _by_sweeps_and_rows(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
-        """Sweeps until the fits are crowded, and for a while wherever Newton's method fails."""
-        row_space = RowSpace(self._blocks, self._tolerance)
-        before, done = done, self._by_sweeps(lambdas, values, done, row_space.crowd)
-        pause = 1
-        while before < done < len(lambdas) and np.count_nonzero(values[done - 1]) > row_space.crowd:
-            reached = row_space.extend(lambdas, values, done)
-            pause, done = 2 if reached > done else 2 * pause, reached
-            end = min(done + pause, len(lambdas))
-            if done < end and (done := self._by_sweeps(lambdas[:end], values, done, values.shape[1])) < end:
-                return done
-        return done if done in (before, len(lambdas)) else self._by_sweeps(lambdas, values, done, values.shape[1])
-
-    def _by_proximal_steps(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
+    def _likelihood(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         blocks, problem, since = self._blocks, self._blocks.problem, max(done - KEPT_FITS, 0)
         status, shape = blocks.task.status, self._penalty.shape
-        events = np.zeros(0) if status is None else status * problem.weights
-        squares = np.empty((len(blocks.weights) * blocks.task.by_curvature, problem.n))
-        loss = *loss_arguments(problem), events, squares
-        path = blocks.starts, blocks.weights, lambdas[since:], self._P, shape.convex, shape.jumps, LASSO_PIECES
-        limits = self._tolerance, blocks.outside_from(since)
-        return since + likelihood_path(blocks.rows, *loss, *path, *limits, values[since:], done - since)
+        return since + likelihood_path(
+            blocks.rows,
+            *loss_arguments(problem),
+            np.zeros(0) if status is None else status * problem.weights,
+            np.empty((len(blocks.weights) if blocks.task.by_curvature else 0, problem.n)),
+            blocks.starts,
+            blocks.weights,
+            lambdas[since:],
+            self._P,
+            shape.convex,
+            shape.jumps,
+            LASSO_PIECES,
+            self._tolerance,
+            blocks.outside_from(since),
+            values[since:],
+            done - since,
+        )
 
     def _agreeing(self, lambdas: wb.FloatArray, values: wb.FloatArray) -> int:
         """How many fits come before the first at which the table differs from the formula."""

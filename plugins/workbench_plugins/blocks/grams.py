@@ -8,8 +8,11 @@ import workbench as wb
 from workbench_plugins.blocks.kernels.matrices import block_products
 from workbench_plugins.blocks.layout import Layout
 
-LARGEST_RESCALE = 3.0
-"""Of a column's spread in all rows to that in a fold. Beyond it, a subtraction would lose digits."""
+LEAST_SHARE, LARGEST_RESCALE = 0.6, 3.0
+"""A fold's share of the weight, and a column's spread in all rows over that in the fold.
+
+Beyond them, a subtraction would lose digits.
+"""
 
 _of_wholes: WeakKeyDictionary[wb.Problem, tuple[Layout, wb.FloatArray]] = WeakKeyDictionary()
 
@@ -21,7 +24,8 @@ def block_grams(problem: wb.Problem, layout: Layout) -> wb.FloatArray:
         return problem.full_gram[a, b]
     rescale = whole.x_scale * problem.inverse_scale
     known_layout, known = _of_wholes.get(whole, (None, None))
-    if known is None or known_layout is not layout or rescale.max(initial=0) > LARGEST_RESCALE:
+    most = problem is not whole and whole.weights[problem.index].sum() > LEAST_SHARE
+    if known is None or known_layout is not layout or not most or rescale.max() > LARGEST_RESCALE:
         grams = _products(problem, layout, problem.index.copy(), problem.weights.copy())
         if problem is whole:
             _of_wholes[whole] = layout, grams.copy()
@@ -33,7 +37,9 @@ def block_grams(problem: wb.Problem, layout: Layout) -> wb.FloatArray:
     return np.asarray((grams - _products(problem, layout, left_out, weights)) / (1 - weights.sum()))
 
 
-def _products(problem: wb.Problem, layout: Layout, rows: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
+def _products(
+    problem: wb.Problem, layout: Layout, rows: wb.IntArray, weights: wb.FloatArray
+) -> wb.FloatArray:
     grams, columns = np.zeros(layout.offsets[-1]), layout.columns
     scales = problem.x_mean[columns], problem.inverse_scale[columns]
     block_products(problem.source, rows, weights, columns, *scales, layout.starts, grams)

@@ -3,9 +3,11 @@
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.blocks.kernels.factors import Factors, jacobian
 from workbench_plugins.blocks.kernels.model import ALWAYS_GRAM
-from workbench_plugins.blocks.kernels.row_space import Factors, jacobian, row_space_path
-from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet, aligned
+from workbench_plugins.blocks.kernels.row_space import row_space_path
+from workbench_plugins.blocks.kernels.vectors import aligned
+from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 
 CROWDED = 0.7
 """From this many selected columns for each row, sweeps converge too slowly."""
@@ -19,26 +21,30 @@ AHEAD = 4
 """Factors are made for so many lambdas further on, which is nearer to most of those that they serve."""
 
 
-def suits_row_space(blocks: BlockSet, lambdas: wb.FloatArray) -> bool:
-    """The first two lambdas are equal."""
+def crowded_above(blocks: BlockSet, lambdas: wb.FloatArray) -> int:
+    """The most coefficients that a lasso's sweeps should deal with. The first two lambdas are equal."""
     problem, later, earlier = blocks.problem, lambdas[2:], lambdas[1:-1]
-    if problem.n > MOST_ROWS or problem.p <= max(CROWDED * problem.n, ALWAYS_GRAM):
-        return False
-    return bool(blocks.task.bases.weights.all() and ((later > LARGEST_STEP * earlier) & (later < earlier)).all())
+    suits = (
+        problem.n <= MOST_ROWS and problem.p > max(problem.n, ALWAYS_GRAM) and blocks.task.bases.weights.all()
+    )
+    if suits and ((later > LARGEST_STEP * earlier) & (later < earlier)).all():
+        return max(int(CROWDED * problem.n), FEWEST_COLUMNS)
+    return len(blocks.rows)
 
 
 class RowSpace:
     def __init__(self, blocks: BlockSet, tolerance: float) -> None:
         self._blocks, self._tolerance, problem = blocks, tolerance, blocks.problem
-        self.crowd = max(int(CROWDED * problem.n), FEWEST_COLUMNS)
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
         self._loss = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
-        # One allocation for the whole path, since fresh memory is slow. The ``roots`` are over the rows' copy.
+        # One allocation, since fresh memory is slow. M's roots take turns with the copy of the rows.
         n, width = problem.n, -(-problem.n // 8) * 8
         room = aligned(len(blocks.rows) + 3 * n, width, np.float32)
         self._single = room[3 * n :]
-        self._matrices = [part.ravel()[: len(part) * n].reshape(-1, n) for part in np.split(room, [n, 2 * n, 3 * n])]
+        self._matrices = [
+            part.ravel()[: len(part) * n].reshape(-1, n) for part in np.split(room, [n, 2 * n, 3 * n])
+        ]
 
     def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
@@ -46,9 +52,14 @@ class RowSpace:
         while before < done < len(lambdas):
             before, since = done, done - KEPT_FITS
             if factors := self._factorise(lambdas[since : done + AHEAD], values[since:done]):
-                path = blocks.starts, blocks.weights, lambdas[since:], factors
-                limits = self._tolerance, blocks.outside_from(since)
-                done = since + row_space_path(blocks.rows, self._single, *self._loss, *path, *limits, values[since:], KEPT_FITS)
+                done = since + row_space_path(
+                    *(blocks.rows, self._single, *self._loss, blocks.starts, blocks.weights, lambdas[since:]),
+                    factors,
+                    self._tolerance,
+                    blocks.outside_from(since),
+                    values[since:],
+                    KEPT_FITS,
+                )
         return done
 
     def _factorise(self, lambdas: wb.FloatArray, fits: wb.FloatArray) -> Factors | None:

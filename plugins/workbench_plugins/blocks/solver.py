@@ -8,8 +8,9 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.compression import compressed
 from workbench_plugins.blocks.continuation import Continuation
+from workbench_plugins.blocks.rounded import Rounded
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.blocks.working_set import BlockSet, Rounded
+from workbench_plugins.blocks.working_set import BlockSet
 from workbench_plugins.solvers.active_set import NO_SCREENING_UP_TO
 
 SPARE_ROWS = 200
@@ -61,7 +62,9 @@ def _solve(penalty: wb.Penalty, task: BlockTask, rounded: Rounded | None) -> wb.
             values[0, 1 : 1 + len(kept.columns)] = kept.values[0]
         converged = Continuation(penalty, blocks).fill(lambdas, values)
         if not blocks.overflowed:
-            return wb.Solution(*blocks.to_columns(values[1:]), converged, None if least_squares else values[1:, 0].copy())
+            return wb.Solution(
+                *blocks.to_columns(values[1:]), converged, None if least_squares else values[1:, 0].copy()
+            )
         room *= 4
 
 

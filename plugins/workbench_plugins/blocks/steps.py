@@ -139,7 +139,7 @@ class Steps:
         weighted_y = problem.weights * problem.neg_gradient(point.eta) + curvature * point.eta
         tolerance = max(point.violation / 1000, self.tolerance / 2)
         path = self.starts, lams, np.ones(2), pieces, True, tolerance, NOTHING_OUTSIDE
-        least_squares_path(self.rows, weighted_y, curvature, *path, len(self.rows), fits, 1)
+        least_squares_path(self.rows, weighted_y, curvature, *path, len(self.rows), 0, fits, 1)
         step = fits[1] - point.coefs
         return self._search(point, step, lambda share: point.coefs + share * step)
 

@@ -1,20 +1,20 @@
 """The orthonormal blocks that a solver works on: all of them, or on wide data those that have come near."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.blocks.kernels import outside as kernels
 from workbench_plugins.blocks.bases import mean_squares
+from workbench_plugins.blocks.kernels import outside as kernels
 from workbench_plugins.blocks.kernels.outside import OVERFLOWED, SPARE, Outside
+from workbench_plugins.blocks.kernels.vectors import aligned
+from workbench_plugins.blocks.rounded import Rounded
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.solvers.kernels.lanes import INTEGER_LANES
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 from workbench_plugins.solvers.screening import entry_levels
 
-CACHE_LINE = 64
+NEGLIGIBLE_WEIGHT = 1e-300
 KEPT_FITS = 2
 """How many earlier fits a kernel is given, to extrapolate from."""
 
@@ -27,27 +27,6 @@ class Design(NamedTuple):
     starts: wb.IntArray
     mean_squares: wb.FloatArray | None
     """From ``mean_squares``, where the curvature rescales the penalty."""
-
-
-def aligned(rows: int, columns: int, dtype: type[np.generic]) -> NDArray[Any]:
-    """An empty matrix that starts at a cache line. A vector that straddles two takes longer to load."""
-    cells = np.empty(rows * columns + CACHE_LINE, dtype)
-    skipped = -cells.__array_interface__["data"][0] % CACHE_LINE // cells.itemsize
-    return cells[skipped : skipped + rows * columns].reshape(rows, columns)
-
-
-class Rounded(NamedTuple):
-    """What the folds of wide data share: each centred column as a row of whole numbers of its unit."""
-
-    cells: NDArray[np.int16]
-    units: wb.FloatArray
-
-    @classmethod
-    def of(cls, whole: wb.Problem) -> Self:
-        n, p = whole.source.shape
-        rounded = cls(aligned(p, -(-n // INTEGER_LANES) * INTEGER_LANES, np.int16), np.zeros(p))
-        kernels.round_columns(whole.source, whole.weights, whole.x_mean, *rounded)
-        return rounded
 
 
 def _nothing_outside() -> Outside:
@@ -70,6 +49,9 @@ class BlockSet:
     ``problem`` is the task's, or one with the same gradient.
     """
 
+    starts: wb.IntArray
+    weights: wb.FloatArray
+
     def __init__(self, task: BlockTask, problem: wb.Problem, first: int, room: int) -> None:
         self.task, self.problem, self.outside, self._first = task, problem, NOTHING_OUTSIDE, first
         bases, layout = task.bases, task.bases.layout
@@ -88,11 +70,13 @@ class BlockSet:
         problem, bases, layout = self.problem, self.task.bases, self.task.bases.layout
         by_row, by_block = np.zeros((6, problem.n)), np.full((3, len(bases.weights)), np.inf)
         by_row[kernels.ROW_WEIGHT] = problem.weights
-        np.divide(1, problem.weights, out=by_row[kernels.INVERSE_WEIGHT], where=problem.weights > 0)
+        np.divide(
+            1, problem.weights, out=by_row[kernels.INVERSE_WEIGHT], where=problem.weights > NEGLIGIBLE_WEIGHT
+        )
         by_block[kernels.WEIGHT, self._first :] = bases.weights[self._first :]
         self.outside = Outside(
             X=problem.source,
-            index=problem.index.copy(),
+            own_rows=problem.index.copy(),
             mean=problem.x_mean.copy(),
             inverse_scale=problem.inverse_scale.copy(),
             rounded=rounded.cells,
@@ -106,9 +90,9 @@ class BlockSet:
             past=np.zeros((HISTORY, 1, problem.n)),
             levels=entry_levels(penalty, self.task.at(lambdas)),
             admitted=np.arange(len(bases.weights) + 1),
-            counts=np.array([len(self.weights) - 1 - self._first, 0, 0]),
+            counts=np.array([len(self.weights) - 1 - self._first, 0]),
             scattered=np.zeros(rounded.cells.shape[1], np.float32),
-            listed=np.zeros(problem.p + 16, np.intp),
+            listed=np.zeros(problem.p + 8, np.intp),
             gradients=np.zeros(problem.p + 4, np.float32),
         )
         kernels.scale_bases(self.outside, rounded.units * problem.inverse_scale)
@@ -148,5 +132,5 @@ class BlockSet:
         columns = layout.columns if isinstance(blocks, slice) else layout.members(blocks)
         coefs = self.task.bases.coefficients(values[:, 1 : self.starts[size]].T, blocks)
         order = layout.column_order if whole else columns.argsort()
-        used = order[coefs.any(axis=1)[order]]
+        used = order[np.any(coefs[order], axis=1)]
         return columns[used], coefs[used].T

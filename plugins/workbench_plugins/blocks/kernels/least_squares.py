@@ -7,7 +7,14 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.fits import is_settled, predict, remember
 from workbench_plugins.blocks.kernels.model import new_model
-from workbench_plugins.blocks.kernels.outside import Outside, admit, admit_in_advance, extend_past, remember_residuals, set_size
+from workbench_plugins.blocks.kernels.outside import (
+    Outside,
+    admit,
+    admit_in_advance,
+    extend_past,
+    remember_residuals,
+    set_size,
+)
 from workbench_plugins.blocks.kernels.sweeps import minimise
 from workbench_plugins.blocks.kernels.vectors import assign, products, subtract
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
@@ -28,13 +35,14 @@ def least_squares_path(
     tolerance: float,
     outside: Outside,
     crowd: int,
+    pause: int,
     values: wb.FloatArray,
     done: int,
-) -> int:
+) -> tuple[int, bool]:
     """``values`` has a row for each lambda, of which the first ``done`` are given. Fill in the others.
 
-    Returns how many are then done. If the sweeps stall, the next row has the point that they reached.
-    It also stops after a fit with more than ``crowd`` coefficients.
+    Returns how many are then done, and whether the sweeps stalled. If so, the next row has the point that
+    they reached. After ``pause`` fits, it also stops at one with more than ``crowd`` coefficients.
     """
     count, n = rows.shape
     hessian, model, work = new_model(rows, starts, starts[:0])
@@ -74,11 +82,11 @@ def least_squares_path(
             elif given or is_settled(starts[: used + 1], lams, P, fit, tolerance):
                 break
             elif not settled or rounds == MOST_ROUNDS:
-                return row
+                return row, True
         remember_residuals(outside, row, residuals)
         known, selected = remember(starts[: used + 1], lambdas, row, known, convex, fit, past), 0
         for j in range(end):
             selected += coefs[j] != 0
-        if selected > crowd and not given:
-            return row + 1
-    return len(lambdas)
+        if selected > crowd and row >= done + pause:
+            return row + 1, False
+    return len(lambdas), False

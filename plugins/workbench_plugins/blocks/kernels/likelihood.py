@@ -12,10 +12,24 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.blocks.kernels.fits import largest_violation, predict, remember
 from workbench_plugins.blocks.kernels.model import MEMBERS, Hessian, drop_members, new_model
-from workbench_plugins.blocks.kernels.outside import Outside, admit, admit_in_advance, extend_past, remember_residuals, set_size
+from workbench_plugins.blocks.kernels.outside import (
+    Outside,
+    admit,
+    admit_in_advance,
+    extend_past,
+    remember_residuals,
+    set_size,
+)
 from workbench_plugins.blocks.kernels.penalty import entry_size, slope_at
 from workbench_plugins.blocks.kernels.sweeps import minimise
-from workbench_plugins.blocks.kernels.vectors import assign, fill_mean_squares, inner, length, products, subtract
+from workbench_plugins.blocks.kernels.vectors import (
+    assign,
+    fill_mean_squares,
+    inner,
+    length,
+    products,
+    subtract,
+)
 from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.likelihood import CoxWork, Likelihood, evaluate, row_curvatures
 from workbench_plugins.solvers.kernels.linear_algebra import dot
@@ -230,7 +244,7 @@ def likelihood_path(
     values: wb.FloatArray,
     done: int,
 ) -> int:
-    """``values``, ``done`` and the result are as for ``least_squares_path``.
+    """As ``least_squares_path``. It returns how many fits are done, which is all unless the steps stall.
 
     ``events`` is Cox's status times the weights, and ``lasso`` has the lasso's pieces.
     """

@@ -9,14 +9,17 @@ import numpy as np
 
 import workbench as wb
 
-
-
 COLUMNS_AT_ONCE = 256
 
 
 @wb.subroutine
 def _read_row(
-    cells: wb.FloatArray, columns: wb.IntArray, in_order: bool, mean: wb.FloatArray, weight: float, out: wb.FloatArray
+    cells: wb.FloatArray,
+    columns: wb.IntArray,
+    in_order: bool,
+    mean: wb.FloatArray,
+    weight: float,
+    out: wb.FloatArray,
 ) -> None:
     """Centred, and times the root of the weight. A row of weight 0 may hold anything."""
     root, run = math.sqrt(weight), cells[columns[0] :]

@@ -2,7 +2,8 @@
 
 A block is orthonormal, so its gradient moves no further than the residuals do. Each has an upper bound on
 its gradient, which grows by that distance. Only a block whose bound passes its entry level is evaluated
-again, from a 16-bit copy of X, with a rigorous margin for the rounding. Along a path that is one in five or ten.
+again, from a 16-bit copy of X, with a rigorous margin for the rounding. That is a tenth to a third of the
+blocks for each lambda of a default grid.
 
 Residuals are weighted here. The set is ``rows``, ``starts`` and ``weights``, which have room for more.
 """
@@ -15,36 +16,36 @@ from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.vectors import Single, assign, products
+from workbench_plugins.blocks.rounded import LARGEST
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots, integer_dots, INTEGER_LANES
+from workbench_plugins.solvers.kernels.lanes import INTEGER_LANES, add_multiples, dots, integer_dots
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 from workbench_plugins.solvers.screening import SINGLE_EPSILON
 
 FEWEST_ADMITTED = 16
 """So many blocks may join at once, or half as many as the set has. The rest may turn out not to be needed."""
-TILE = 64
-PF = 4
-LARGEST = 2**15 - 1
 SPARE, OVERFLOWED = range(2)
 BOUND, WEIGHT, REACH = range(3)
-ROW_WEIGHT, INVERSE_WEIGHT, LAST, REST, _, EXPECTED = range(6)
+"""By block. The weight is infinite in the set. The reach is the effect of a unit error in each product."""
+ROW_WEIGHT, INVERSE_WEIGHT, LAST, REST, WEIGHTED, EXPECTED = range(6)
+"""By row. The bounds hold at the last residuals. What follows those is room to work in."""
 
 
 class Outside(NamedTuple):
     """Block k has the ``columns`` ``starts[k]:starts[k + 1]``, and its basis from ``T[offsets[k]]`` on."""
 
     X: wb.FloatArray
-    index: wb.IntArray
+    own_rows: wb.IntArray
     mean: wb.FloatArray
     inverse_scale: wb.FloatArray
-    rounded: NDArray[np.int16]  # from ``round_columns``
+    rounded: NDArray[np.int16]
     columns: wb.IntArray
     starts: wb.IntArray
     offsets: wb.IntArray
     T: wb.FloatArray
     scaled: wb.FloatArray  # T for the rounded columns
-    by_block: wb.FloatArray  # WEIGHT is infinite in the set. REACH is the effect of a unit error in each product
-    by_row: wb.FloatArray  # LAST has the residuals at which the bounds hold
+    by_block: wb.FloatArray
+    by_row: wb.FloatArray
     past: wb.FloatArray  # the residuals of the latest fits
     levels: wb.FloatArray  # by lambda: a block stays out while its gradient is within this times its weight
     admitted: wb.IntArray  # the set's blocks, then room to list others
@@ -52,25 +53,6 @@ class Outside(NamedTuple):
     listed: wb.IntArray  # columns to be evaluated
     scattered: Single  # residuals, by row of X
     gradients: Single
-
-
-@wb.kernel
-def round_columns(
-    X: wb.FloatArray, weights: wb.FloatArray, mean: wb.FloatArray, out: NDArray[np.int16], units: wb.FloatArray
-) -> None:
-    """Each centred column as a row of whole numbers of its unit. A row of weight 0 may hold anything."""
-    n, p = X.shape
-    for first in range(0, p, TILE):
-        end = min(first + TILE, p)
-        own, centres = units[first:end], mean[first:]
-        for i in range(n):
-            cells = X[i, first:]
-            for j in range(len(own) if weights[i] else 0):
-                own[j] = max(own[j], abs(cells[j] - centres[j]) * (1 / LARGEST))
-        for j in range(first, end):
-            row, centre, factor = out[j], mean[j], 1 / units[j] if units[j] else 0.0
-            for i in range(len(row)):
-                row[i] = np.rint((X[i, j] - centre) * factor) if i < n and weights[i] else 0.0
 
 
 @wb.kernel
@@ -101,11 +83,15 @@ def set_size(outside: Outside, weights: wb.FloatArray) -> int:
 @wb.subroutine
 def _split(outside: Outside, residuals: wb.FloatArray) -> tuple[float, float]:
     """The residuals are a multiple of the last ones, and a rest of this length."""
-    inverse_weights, last, spare = outside.by_row[INVERSE_WEIGHT], outside.by_row[LAST], outside.by_row[REST]
+    inverse_weights, last, spare = (
+        outside.by_row[INVERSE_WEIGHT],
+        outside.by_row[LAST],
+        outside.by_row[WEIGHTED],
+    )
     for i in range(len(last)):
         spare[i] = last[i] * inverse_weights[i]
     overlap, squares = dots((residuals, last), spare)
-    factor, rest = max(overlap / squares, 1e-9) if squares else 1.0, outside.by_row[REST + 1]
+    factor, rest = max(overlap / squares, 1e-9) if squares else 1.0, outside.by_row[REST]
     for i in range(len(last)):
         rest[i] = residuals[i] - factor * last[i]
         spare[i] = rest[i] * inverse_weights[i]
@@ -120,7 +106,7 @@ def _scatter(outside: Outside, residuals: wb.FloatArray) -> float:
         total += residual
     for i in range(len(residuals)):
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
-        outside.scattered[np.uintp(outside.index[i])] = centred = residuals[i] - total * weights[i]
+        outside.scattered[np.uintp(outside.own_rows[i])] = centred = residuals[i] - total * weights[i]
         sizes += abs(centred)
     # Half a unit, and the rounding of each lane's sum.
     return sizes * (0.5 + (len(outside.scattered) / INTEGER_LANES + 8) * SINGLE_EPSILON * LARGEST)
@@ -137,7 +123,7 @@ def _multiply(outside: Outside, blocks: wb.IntArray) -> None:
     # What lies beyond them in the list is some column too.
     for j in range(0, count, 4):
         now = cells[own[j]], cells[own[j + 1]], cells[own[j + 2]], cells[own[j + 3]]
-        later = cells[own[j + PF]], cells[own[j + PF + 1]], cells[own[j + PF + 2]], cells[own[j + PF + 3]]
+        later = cells[own[j + 4]], cells[own[j + 5]], cells[own[j + 6]], cells[own[j + 7]]
         out[j], out[j + 1], out[j + 2], out[j + 3] = integer_dots(now, outside.scattered, later)
 
 
@@ -154,7 +140,9 @@ def _gradient_length(outside: Outside, block: int, gradients: Single) -> float:
 
 
 @wb.subroutine
-def _add(outside: Outside, rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray, block: int) -> None:
+def _add(
+    outside: Outside, rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray, block: int
+) -> None:
     own = _columns(outside, block)
     member, size = set_size(outside, weights), len(own)
     first, matrix = starts[member], outside.T[outside.offsets[block] :]
@@ -163,7 +151,7 @@ def _add(outside: Outside, rows: wb.FloatArray, starts: wb.IntArray, weights: wb
         outside.counts[OVERFLOWED] = 1
         return
     Z, mean, inverse_scale = rows[-size:], outside.mean, outside.inverse_scale
-    for i, row in enumerate(outside.index):
+    for i, row in enumerate(outside.own_rows):
         # A row of weight 0 may hold anything, which must not overflow or hold back a step.
         cells, present = outside.X[row], outside.by_row[ROW_WEIGHT, i] > 0
         for b, column in enumerate(own):
@@ -196,7 +184,11 @@ def admit(
     if not rest < math.inf:
         return False
     used, margin, level = set_size(outside, weights), _scatter(outside, residuals), outside.levels[row]
-    bounds, own_weights, listed = outside.by_block[BOUND], outside.by_block[WEIGHT], outside.admitted[used - 1 :]
+    bounds, own_weights, listed = (
+        outside.by_block[BOUND],
+        outside.by_block[WEIGHT],
+        outside.admitted[used - 1 :],
+    )
     assign(outside.by_row[LAST], residuals)
     count = found = 0
     # Without a branch, which could not be predicted.
@@ -204,7 +196,6 @@ def admit(
         bounds[block] = bound = factor * bounds[block] + rest
         listed[np.uintp(count)] = block
         count += bound > level * own_weights[block]
-    outside.counts[2] += count
     _multiply(outside, listed[:count])
     gradients = outside.gradients
     for block in listed[:count]:

@@ -17,147 +17,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.blocks.kernels.factors import (
+    PATIENCE,
+    SELECTED,
+    Factors,
+    copy_rows,
+    deselect,
+    fill_direction,
+    select,
+    solve,
+)
 from workbench_plugins.blocks.kernels.outside import Outside, admit, set_size
 from workbench_plugins.blocks.kernels.vectors import Single, assign, length, padded, products, subtract
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward, forward_between
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
 
 MOST_STEPS, USUAL_STEPS = 24, 4
-SMALLEST_PIVOT = 1e-5
 CELLS_AT_ONCE = 2_500
 """So many are still in the nearest cache when they are needed again."""
-ROWS_AT_ONCE = 8
-SELECTED, PATIENCE = range(2)
 COEFS, NEG_GRADIENT = range(2)
-
-
-class Factors(NamedTuple):
-    """Of the Jacobian: ``R'R = M``, ``B R = A`` and ``S'S = B B'``."""
-
-    R: Single
-    B: Single
-    S: Single
-    owners: wb.IntArray  # the block of each row of B
-    counts: wb.IntArray  # rows of B; further steps that may be lost before new factors would have paid
-    trace: float  # M's, relative to that at the empty model
 
 
 class Blocks(NamedTuple):
     starts: wb.IntArray
     sizes: wb.FloatArray  # the length of the coefficients, over the block's weight
     lengths: wb.FloatArray  # of the gradient
-    selected: wb.FloatArray
-
-
-@wb.subroutine
-def _fill_direction(rows: wb.FloatArray, direction: wb.FloatArray, out: Single) -> None:
-    """A block's row of A."""
-    size = math.sqrt(dots((direction,), direction[: len(rows)])[0])
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(len(rows)):
-        row, factor = rows[j], direction[j] / size
-        for i in range(len(out)):
-            out[i] += factor * row[i]
-
-
-@wb.subroutine
-def _copy_rows(rows: wb.FloatArray, factor: float, out: Single) -> None:
-    for j in range(len(rows)):
-        row, copy = rows[j], out[j]
-        for i in range(len(row)):
-            copy[i] = factor * row[i]
-        for i in range(len(row), len(copy)):
-            copy[i] = 0.0
-
-
-@wb.kernel
-def jacobian(
-    rows: wb.FloatArray,
-    starts: wb.IntArray,
-    weights: wb.FloatArray,
-    lambdas: wb.FloatArray,
-    fits: wb.FloatArray,
-    A: Single,
-    owners: wb.IntArray,
-    roots: Single,
-) -> tuple[int, int, float]:
-    """For the blocks of the second of two ``fits``, carried on to the last of the ``lambdas``.
-
-    Fills A, its rows' blocks, and the ``roots`` whose products make up M. Returns the number of rows of each,
-    and M's trace. With as many blocks as A has room for, it stops.
-    """
-    onward = (lambdas[-1] - lambdas[1]) / (lambdas[1] - lambdas[0])
-    count, place, trace, direction = 0, 0, 1.0, np.empty(len(rows))
-    for block in range(1, len(starts) - 1):
-        first, end = starts[block], starts[block + 1]
-        earlier, size = length(fits[0], first, end), length(fits[1], first, end)
-        if not size or count == len(A):
-            continue
-        for j in range(first, end):
-            turn = fits[1, j] / size - fits[0, j] / earlier if earlier else 0.0
-            direction[j] = fits[1, j] / size + onward * turn
-        gamma = max(size + onward * (size - earlier), 0.0) / (lambdas[-1] * weights[block])
-        _fill_direction(rows[first:end], direction[first:], A[count])
-        _copy_rows(rows[first:end], math.sqrt(gamma), roots[place:])
-        owners[count], trace = block, trace + gamma * (end - first) / rows.shape[1]
-        count, place = count + 1, place + end - first
-    return count, place, trace
-
-
-@wb.subroutine
-def _select(factors: Factors, end: int, spare: Single) -> bool:
-    """New rows of A lie in B up to ``end``. False if one depends on the others.
-
-    They go through each part of R and B together, which is then read from memory once.
-    """
-    R, B, S, _, counts, _ = factors
-    first, n = counts[SELECTED], len(R)
-    for start in range(0, n, ROWS_AT_ONCE):
-        for new in range(first, end):
-            forward_between(R, start, min(start + ROWS_AT_ONCE, n), n, B[new])
-    # The rows of S for them are free below the diagonal.
-    for start in range(0, end, ROWS_AT_ONCE):
-        for new in range(max(first, start), end):
-            products(B[start : min(start + ROWS_AT_ONCE, new + 1)], B[new], S[new, start:])
-    for new in range(first, end):
-        assign(spare[: new + 1], S[new])
-        forward(S, new, spare)
-        pivot = spare[new] - dots((spare,), spare[:new])[0]
-        if not pivot > SMALLEST_PIVOT * spare[new]:
-            return False
-        for at in range(new):
-            S[at, new] = spare[at]
-        S[new, new] = math.sqrt(pivot)
-    counts[SELECTED] = end
-    return True
-
-
-@wb.subroutine
-def _deselect(factors: Factors, at: int, spares: Single) -> None:
-    _, B, S, owners, counts, _ = factors
-    delete(S, counts[SELECTED], at, spares[0], spares[1])
-    counts[SELECTED] -= 1
-    for later in range(at, counts[SELECTED]):
-        assign(B[later], B[later + 1])
-        owners[later] = owners[later + 1]
-
-
-@wb.subroutine
-def _solve(factors: Factors, by_row: Single, by_block: Single, spare: Single) -> None:
-    """The Jacobian's equations, in place."""
-    R, B, S, _, counts, _ = factors
-    count = counts[SELECTED]
-    forward(R, len(R), by_row)
-    products(B[:count], by_row, spare)
-    for at in range(count):
-        by_block[at] = spare[at] - by_block[at]
-    forward(S, count, by_block)
-    backward(S, count, by_block, by_block)
-    subtract(by_row, by_block, B[:count])
-    backward(R, len(R), by_row, by_row)
 
 
 @wb.subroutine
@@ -175,8 +60,13 @@ def _evaluate(
 
     It goes once through the rows, in their precision.
     """
-    starts, sizes, lengths, _ = blocks
-    old_coefs, old_gradient, coefs, gradient = origin[COEFS], origin[NEG_GRADIENT], fit[COEFS], fit[NEG_GRADIENT]
+    starts, sizes, lengths = blocks
+    old_coefs, old_gradient, coefs, gradient = (
+        origin[COEFS],
+        origin[NEG_GRADIENT],
+        fit[COEFS],
+        fit[NEG_GRADIENT],
+    )
     block, least = 1, CELLS_AT_ONCE // len(move)
     while block < len(starts) - 1:
         first, end = starts[block], block + 1
@@ -213,12 +103,13 @@ def row_space_path(
 ) -> int:
     """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first.
 
-    ``single`` is room for the rows, padded. It stops early when new factors are due.
+    ``single`` is room for the rows, padded. It returns how many fits are done, and stops early
+    when new factors are due.
     """
     n, room, used = len(y), len(weights), set_size(outside, weights)
     # A point of the path is r over lambda, then the sizes.
     points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((6, n))
-    _copy_rows(rows[: starts[used]], 1.0, single)
+    copy_rows(rows[: starts[used]], 1.0, single)
     fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, padded(max(single.shape))), np.float32)
     past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
     r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
@@ -227,7 +118,12 @@ def row_space_path(
         row_weights[i] = 1 / inverse_weights[i]
     sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]
     # The first two are padded with zeros, as the rows of ``single`` are.
-    move, change, step, spare = singles[0, : single.shape[1]], singles[1, : single.shape[1]], singles[2], singles[3]
+    move, change, step, spare = (
+        singles[0, : single.shape[1]],
+        singles[1, : single.shape[1]],
+        singles[2],
+        singles[3],
+    )
     for at in range(factors.counts[SELECTED]):
         selected[factors.owners[at]] = 1
     known = done - done
@@ -257,19 +153,19 @@ def row_space_path(
             # Only the first step moves far.
             grown = (steps <= 2 or exact) and admit(outside, rows, starts, weights, r, row)
             used = set_size(outside, weights)
-            _copy_rows(rows[end : starts[used]], 1.0, single[end:])
+            copy_rows(rows[end : starts[used]], 1.0, single[end:])
             products(rows[end : starts[used]], old_r, origin[NEG_GRADIENT, end:])
             for at in range(factors.counts[SELECTED] - 1, -1, -1):
                 if sizes[factors.owners[at]] < 0:
                     # It may not return before the next step.
                     selected[factors.owners[at]], changed = -steps, True
-                    _deselect(factors, at, singles[3:])
+                    deselect(factors, at, singles[3:])
             trace = 0.0
             for block in range(1, used):
                 sizes[block] = max(sizes[block], 0.0)
                 trace += sizes[block] * (starts[block + 1] - starts[block])
 
-            blocks = Blocks(starts[: used + 1], sizes, lengths, selected)
+            blocks = Blocks(starts[: used + 1], sizes, lengths)
             if exact:
                 assign(residuals, y)
                 assign(old_r, r)
@@ -292,9 +188,9 @@ def row_space_path(
                     if count + 1 == n:
                         return row
                     own = rows[starts[block] : starts[block + 1]]
-                    _fill_direction(own, gradient[starts[block] :], factors.B[count])
+                    fill_direction(own, gradient[starts[block] :], factors.B[count])
                     factors.owners[count], count, changed = block, count + 1, True
-            if count > factors.counts[SELECTED] and not _select(factors, count, spare):
+            if count > factors.counts[SELECTED] and not select(factors, count, spare):
                 return row
             # The blocks are orthonormal, so the error in the first equations adds at most its length.
             before, violation = violation, worst + math.sqrt(dots((error,), weighted)[0])
@@ -310,7 +206,7 @@ def row_space_path(
                 move[i] = error[i] / growth
             for at in range(count):
                 step[at] = lam * weights[factors.owners[at]] - lengths[factors.owners[at]]
-            _solve(factors, move[:n], step, spare)
+            solve(factors, move[:n], step, spare)
             for i in range(n):
                 r[i] += move[i]
             for at in range(count):

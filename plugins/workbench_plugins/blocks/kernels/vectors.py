@@ -12,6 +12,14 @@ from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 Single = NDArray[np.float32]
 
 PADDED_TO = 32
+CACHE_LINE = 64
+
+
+def aligned(rows: int, columns: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """An empty matrix that starts at a cache line. A vector that straddles two takes longer to load."""
+    cells = np.empty(rows * columns + CACHE_LINE, dtype)
+    skipped = -cells.__array_interface__["data"][0] % CACHE_LINE // cells.itemsize
+    return cells[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 @wb.subroutine

@@ -169,13 +169,18 @@ def _integer_dots(typing_context: Any, rows: Any, x: Any, later: Any) -> Any:
     result = types.UniTuple(x.dtype, len(rows))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own, (vector,), ahead = (_arrays(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True))
+        own, (vector,), ahead = (
+            _arrays(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True)
+        )
         lanes = _Lanes(builder, x.dtype, INTEGER_LANES)
         totals = [cgutils.alloca_once_value(builder, lanes.zeros) for _ in own]
         with lanes.loop(vector.nitems.type(0), vector.nitems) as at:
             factor = lanes.load(vector.data, at)
             for array, total in zip(own, totals, strict=True):
-                builder.store(lanes.multiply_add(lanes.load_integers(array.data, at), factor, builder.load(total)), total)
+                builder.store(
+                    lanes.multiply_add(lanes.load_integers(array.data, at), factor, builder.load(total)),
+                    total,
+                )
             for array in ahead:
                 lanes.prefetch(array.data, at)
         return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])

@@ -4,9 +4,16 @@ Loops take four rows at a time, because memory traffic costs more here than arit
 """
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+
+Reals = NDArray[np.floating[Any]]
+"""In either precision."""
 
 
 @wb.subroutine
@@ -16,7 +23,7 @@ def dot(a: wb.FloatArray, b: wb.FloatArray) -> float:
 
 
 @wb.subroutine
-def subtract_row(target: wb.FloatArray, factor: float, row: wb.FloatArray) -> None:
+def subtract_row(target: Reals, factor: float, row: Reals) -> None:
     add_multiples(target, (-factor,), (row,))
 
 
@@ -35,13 +42,13 @@ def subtract_rows(
 
 
 @wb.subroutine
-def forward(R: wb.FloatArray, size: int, v: wb.FloatArray) -> None:
+def forward(R: Reals, size: int, v: Reals) -> None:
     """Solve R'x = v in place."""
     forward_between(R, 0, size, size, v)
 
 
 @wb.inlined
-def forward_between(R: wb.FloatArray, first: int, end: int, size: int, v: wb.FloatArray) -> None:
+def forward_between(R: Reals, first: int, end: int, size: int, v: Reals) -> None:
     """The part of ``forward`` that reads these rows of R."""
     i = first
     while i + 4 <= end:
@@ -61,7 +68,7 @@ def forward_between(R: wb.FloatArray, first: int, end: int, size: int, v: wb.Flo
 
 
 @wb.subroutine
-def backward(R: wb.FloatArray, size: int, v: wb.FloatArray, out: wb.FloatArray) -> None:
+def backward(R: Reals, size: int, v: Reals, out: Reals) -> None:
     """Solve R out = v."""
     i = size - size % 4
     for row in range(size - 1, i - 1, -1):
@@ -107,7 +114,7 @@ def cholesky(
 
 
 @wb.subroutine
-def delete(R: wb.FloatArray, size: int, position: int, solved: wb.FloatArray, spare: wb.FloatArray) -> None:
+def delete(R: Reals, size: int, position: int, solved: Reals, spare: Reals) -> None:
     """Take one variable out of the factor, and out of ``solved``, a vector that ``forward`` produced."""
     last = size - 1
     for j in range(position, last):
