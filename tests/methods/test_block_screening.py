@@ -15,7 +15,7 @@ from workbench_plugins.penalties.lasso import Lasso
 
 
 def awkward(seed, n=70, p=500):
-    """With large means, outliers, a nearly singular block, uneven weights, and anything in a row of weight 0."""
+    """With large means, outliers, a nearly singular block, uneven weights, and a wild row of weight 0."""
     rng = np.random.default_rng(seed)
     X, y, blocks = draw(rng, n, p)
     X[:, :20] += 1e4 * X[:, :20].std(axis=0)
@@ -26,7 +26,7 @@ def awkward(seed, n=70, p=500):
     )
     weights = 10 ** rng.uniform(-1, 1, n)
     weights[3], X[3, 50:60] = 0, 1e30
-    return wb.Data(X, y, blocks=blocks, sample_weights=weights)
+    return wb.Data(X, y, blocks=blocks, weights=weights)
 
 
 def orthonormal_blocks(problem, layout):
@@ -59,7 +59,7 @@ def test_a_fold_has_the_path_that_its_rows_have_alone(seed):
     rng = np.random.default_rng(0)
     grid, folds = method.path(data, rng).params, [fold.train for fold in data.folds(5)]
     for fold, path in zip(folds, method.paths(folds, rng, grid), strict=True):
-        X, weights = np.where(fold.X < 1e29, fold.X, 0), fold.sample_weights
+        X, weights = np.where(fold.X < 1e29, fold.X, 0), fold.weights
         assert largest_violation(X, fold.y, path, "lasso", data.blocks, sample_weights=weights) <= 1e-7
         alone = wb.path(
             X, fold.y, "group_lasso", blocks=data.blocks, sample_weights=weights, lambdas=grid["lam"]
