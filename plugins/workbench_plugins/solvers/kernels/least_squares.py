@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, descend, refresh_gradient, unpack
 from workbench_plugins.solvers.kernels.linear_algebra import cholesky
-from workbench_plugins.solvers.kernels.pieces import kkt_violation_at, slope_of
+from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at, slope_of, start_of
 
 
 @wb.inlined
@@ -19,11 +19,12 @@ def _line_holds(
         if b[j] == 0:
             if guess[0, j] != 0 or abs(guess[1, j]) > lam * w[j] * P[1, 0, 1] + tolerance:
                 return False
-        elif (
-            not guess[0, j] * b[j] > 0
-            or abs(kkt_violation_at(P, lam * w[j], guess[0, j], guess[1, j])[1]) > tolerance
-        ):
-            return False
+        else:
+            level, t = lam * w[j], abs(guess[0, j])
+            piece = piece_at(P, level, t)
+            violation = math.copysign(1.0, b[j]) * guess[1, j] - derivative_in(P, piece, level, t)
+            if not guess[0, j] * b[j] > 0 or t == start_of(P, piece, level) or abs(violation) > tolerance:
+                return False
     return True
 
 
