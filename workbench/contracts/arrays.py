@@ -30,6 +30,11 @@ def indices(length: int) -> IntArray:
     return read_only(np.arange(length))
 
 
+def are_ones(values: FloatArray) -> bool:
+    """Bytes are compared several times as fast as a short vector."""
+    return values.tobytes() == ones(values.size).tobytes()
+
+
 def largest(values: FloatArray) -> float:
     """``values.max()``, which takes three times as long on a short vector. 0 if there are none."""
     return values.item(values.argmax()) if values.size else 0.0
@@ -41,4 +46,4 @@ def is_finite(values: FloatArray) -> bool:
 
 
 def is_falling(values: FloatArray) -> bool:
-    return not np.count_nonzero(values[1:] >= values[:-1])
+    return True not in (values[1:] >= values[:-1]).tobytes()

@@ -360,7 +360,12 @@ class Data:
             parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
         else:
             parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
-        return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
+        folds = []
+        for train, test, y, weights in parts:
+            data = object.__new__(Data)
+            data.__dict__ = {**self.__dict__, "rows": train}
+            folds.append(tuple.__new__(Fold, (data, test, y, weights)))
+        return folds
 
     def held_out(self, fold: Fold) -> Data:
         """A fold's test rows as data of their own. Read their X through ``fold.train.filled``.

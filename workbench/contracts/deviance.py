@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite, ones
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite, ones, read_only
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
@@ -36,16 +36,17 @@ def of_folds(
     paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
 ) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
-    most = _most_stacked_candidates(rows, tests)
-    if not (isinstance(paths, StackedPaths) and paths.is_whole):
-        paths = _stacked_if_few(_equally_long(paths), most)
-    if (
-        isinstance(paths, StackedPaths)
-        and len(paths.values) == len(tests)
-        and paths.converged.shape[1] <= most
-    ):
-        stacked = _of_stack(paths, rows, trainings, tests)
-        if stacked is not None:
+    # Kept with the training rows, so that it lasts as long as the folds do.
+    held_out = trainings[0].shared(("held out", *map(np.ndarray.tobytes, tests)), lambda: _held_out(rows, tests))
+    if held_out is not None:
+        if not (isinstance(paths, StackedPaths) and paths.is_whole):
+            paths = _stacked_if_few(_equally_long(paths), held_out.most_candidates)
+        if (
+            isinstance(paths, StackedPaths)
+            and len(paths.values) == len(tests)
+            and paths.converged.shape[1] <= held_out.most_candidates
+            and (stacked := _of_stack(paths, held_out, rows, trainings)) is not None
+        ):
             return stacked, paths.converged
     totals, converged = [], []
     for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
@@ -62,12 +63,39 @@ def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
         yield path
 
 
-def _most_stacked_candidates(rows: Rows, tests: Sequence[IntArray]) -> int:
-    longest, p = max(map(len, tests)), rows.source.shape[1]
-    if not _is_sum_over_rows(rows.family) or len(tests) * longest * p > MOST_CELLS:
-        return 0
-    # A deviance makes several copies of the predictions.
-    return int(MOST_CELLS // (len(tests) * max(p, 4 * longest)))
+class _HeldOut(NamedTuple):
+    """The test rows of all folds, a smaller fold being padded with rows that count for nothing."""
+
+    cells: FloatArray
+    """Folds x rows x p."""
+    y: FloatArray
+    offset: FloatArray | None
+    weights: FloatArray
+    """Folds x 1 x rows."""
+    padding: BoolArray | None
+    most_candidates: int
+
+
+def _held_out(rows: Rows, tests: Sequence[IntArray]) -> _HeldOut | None:
+    """None if the folds must be scored one at a time."""
+    sizes, p = list(map(len, tests)), rows.source.shape[1]
+    count, longest = len(sizes), max(sizes)
+    if not _is_sum_over_rows(rows.family) or count * longest * p > MOST_CELLS:
+        return None
+    test, padding = np.concatenate(tests), None
+    if min(sizes) < longest:
+        padding = (indices(longest) >= np.array(sizes)[:, None]).ravel()
+        test = test[(~padding).cumsum() - 1]
+    own = _places(rows, test)
+    return _HeldOut(
+        rows.source.take(test, axis=0).reshape(count, longest, p),
+        read_only(rows.y[own]),
+        None if rows.offset is None else rows.offset[own, None],
+        (ones(len(own)) if rows.weights is None else rows.weights[own]).reshape(count, 1, longest),
+        padding,
+        # A deviance makes several copies of the predictions.
+        MOST_CELLS // (count * max(p, 4 * longest)),
+    )
 
 
 def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Path]:
@@ -78,29 +106,22 @@ def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Pat
 
 
 def _of_stack(
-    paths: StackedPaths, rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
+    paths: StackedPaths, held_out: _HeldOut, rows: Rows, trainings: Sequence[Rows]
 ) -> FloatArray | None:
     """None if a prediction is not finite. The paths are then made, which checks their coefficients."""
-    sizes, test = [len(test) for test in tests], np.concatenate(tests)
-    shape, padding = (len(tests), max(sizes)), None
-    if min(sizes) < shape[1]:
-        # A smaller fold is padded with rows that count for nothing.
-        padding = (indices(shape[1]) >= np.array(sizes)[:, None]).ravel()
-        test = test[(~padding).cumsum() - 1]
-    cells, own = rows.source.take(test, axis=0).reshape(*shape, rows.source.shape[1]), _places(rows, test)
+    cells, y, offset, weights, padding, _ = held_out
     if rows.incomplete:
         cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
-    eta = paths.linear_predictor(cells).reshape(len(test), -1)
+    eta = paths.linear_predictor(cells).reshape(len(y), -1)
     if not is_finite(eta):
         return None
-    if rows.offset is not None:
-        eta += rows.offset[own, None]
-    each = cast(Family, rows.family).deviance(rows.y[own], eta.T).T
-    if rows.weights is not None:
-        each = each * rows.weights[own, None]
+    if offset is not None:
+        eta += offset
+    each = cast(Family, rows.family).deviance(y, eta.T).T
     if padding is not None:
         each[padding] = 0
-    return ones(shape[1]) @ each.reshape(*shape, -1)
+    totals: FloatArray = weights @ each.reshape(*cells.shape[:2], -1)
+    return totals[:, 0]
 
 
 def _places(rows: Rows, index: IntArray) -> IntArray:

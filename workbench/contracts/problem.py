@@ -34,6 +34,8 @@ class Problem:
     weights: FloatArray
     y_mean: float
     y_scale: float
+    y_variance: float
+    """For least squares, that of y on this problem's scale."""
     x_mean: FloatArray
     x_scale: FloatArray
     inverse_scale: FloatArray

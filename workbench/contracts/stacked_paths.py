@@ -38,7 +38,7 @@ class StackedPaths:
         """They must be equally long."""
         return StackedPaths(
             iter(paths),
-            [np.asarray(path.columns) for path in paths],
+            [path.columns for path in paths],
             [path.values for path in paths],
             np.array([path.intercepts for path in paths]),
             np.array([path.converged for path in paths]),
@@ -54,9 +54,10 @@ class StackedPaths:
     def linear_predictor(self, cells: FloatArray) -> FloatArray:
         """Folds x rows x candidates, from folds x rows x p."""
         cells, every = (cells - self.centres) * self.factors, indices(cells.shape[2]).tobytes()
-        eta = np.empty((*cells.shape[:2], self.converged.shape[1]))
-        for fold, (columns, values) in enumerate(zip(self.columns, self.values, strict=True)):
-            own = cells[fold] if columns.tobytes() == every else cells[fold].take(columns, axis=1)
-            own.dot(values.T, eta[fold])
+        eta, known = np.empty((*cells.shape[:2], self.converged.shape[1])), None
+        for own, columns, values, out in zip(cells, self.columns, self.values, eta, strict=True):
+            if columns is not known:
+                known, has_all = columns, np.asarray(columns, np.intp).tobytes() == every
+            (own if has_all else own.take(np.asarray(columns, np.intp), axis=1)).dot(values.T, out)
         eta += self.levels[:, None]
         return eta

@@ -65,11 +65,11 @@ def _shortfall(
     dimensions: Callable[[], FloatArray] | None,
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> FloatArray:
-    lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
+    lambdas, n = path.params["lam"], len(problem.weights.nonzero()[0])
     smallest, usable = lambdas.item(lambdas.argmin()), weights < np.inf
     if not (smallest and problem.gradient_scale):
         return np.zeros(len(path))
-    p = int(np.count_nonzero(usable))
+    p = len(usable.nonzero()[0])
     # About as many columns as events can put survival times in order.
     room = problem.bound_loss.sample_size if problem.family.is_censored else n
     sizes = None if dimensions is None else dimensions()
@@ -84,7 +84,7 @@ def _shortfall(
         limits = np.where(usable, np.inf if limits is None else limits, 0.0)
     factor = 0.0
     for row in last.nonzero()[0].tolist():
-        size = int(np.count_nonzero(path.values[row])) if sizes is None else sizes[row]
+        size = len(path.values[row].nonzero()[0]) if sizes is None else sizes[row]
         factor = max(factor, _standing_out(problem, path, row, size, limits, n, gradient_sizes))
     factors: FloatArray = max(factor, 1.0) / smallest * lambdas
     factors[last] = factor
@@ -120,16 +120,16 @@ def _standing_out(
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> float:
     """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
-    family, columns, coefs = problem.family, path.columns, path.values[row]
-    if np.count_nonzero(coefs) < len(coefs):
-        columns, coefs = columns[coefs != 0], coefs[coefs != 0]
-    b = coefs * problem.x_scale[columns] / problem.y_scale
+    family, y_scale = problem.family, problem.y_scale
     if family.is_least_squares and problem.has_full_gram:
-        total = float(problem.weights.dot(np.square(problem.y)))
-        gradient = problem.correlations - b.dot(problem.full_gram.take(columns, axis=0))
+        b, correlations = path.coef(row) * problem.x_scale / y_scale, problem.correlations
+        gradient, total = correlations - problem.full_gram.dot(b), problem.y_variance
         # Rounding can cancel the residuals of a nearly exact fit.
-        variance = max(total - b.dot((problem.correlations + gradient)[columns]), 1e-16 * total)
+        variance = max(total - float(b.dot(correlations + gradient)), 1e-16 * total)
     else:
+        selected = path.values[row].nonzero()[0]
+        columns, coefs = np.asarray(path.columns)[selected], path.values[row, selected]
+        b = coefs * problem.x_scale[columns] / y_scale
         level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
         eta = linear_predictor(problem.columns(columns), b, level)
         if not family.is_least_squares and _nothing_left(problem, eta, n, size):

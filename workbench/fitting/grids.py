@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray, largest, read_only
+from workbench.contracts.arrays import FloatArray, IntArray, are_ones, largest, read_only
 from workbench.contracts.errors import ContractError
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
 from workbench.contracts.solver import Task
@@ -16,6 +16,7 @@ LARGEST_STEP = 0.93
 SMALLEST_RUNG = 1e-6
 NEARLY_NULL = 0.01
 NEARLY_FREE_TALL, NEARLY_FREE_WIDE = 1e-4, 1e-3
+ONE_AND_THREE = read_only(np.array([[1.0], [3.0]]))
 
 Ladder = tuple[FloatArray, IntArray | slice | None]
 """The lambdas to solve at, and where the wanted ones lie among them; None if all are wanted."""
@@ -55,11 +56,9 @@ def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
     weights = task.weights
     if penalty.entry_rate is not None:
-        if np.count_nonzero(weights) == len(weights):
-            gradient_size = task.gradient_sizes(task.problem.correlations)
-        else:
-            gradient_size = gradient_at_start(task)
-        return share * largest(gradient_size / np.maximum(weights, 1e-300)) / penalty.entry_rate
+        if type(task).gradient_sizes is Task.gradient_sizes and are_ones(weights):
+            return share * task.problem.gradient_scale / penalty.entry_rate
+        return share * largest(gradient_at_start(task) / np.maximum(weights, 1e-300)) / penalty.entry_rate
     gradient_size = gradient_at_start(task)
     live = gradient_size.nonzero()[0]
     curvature = _null_curvature(task)[live]
@@ -83,21 +82,19 @@ def shrinking_range(penalty: Penalty, task: Task) -> tuple[float, float]:
     """For a penalty that never selects: the lambdas that leave nearly nothing, and nearly everything."""
     problem, _, weights = task
     gradient_size = gradient_at_start(task)
-    live = gradient_size > 0
-    if not live.any():
+    live = gradient_size.nonzero()[0]
+    if not len(live):
         return 0.0, 0.0
     curvature = _null_curvature(task)[live]
-    size = float((gradient_size[live] / curvature).max())
+    size = largest(gradient_size[live] / curvature)
     # The trace bounds every eigenvalue, and with p > n the non-zero ones average about p / n.
     relative = curvature / weights[live]
-    stiffest, softest = float(relative.sum()), float(relative.min())
+    stiffest, softest = float(relative.sum()), relative.item(relative.argmin())
     free = NEARLY_FREE_WIDE * len(curvature) / problem.n if len(curvature) >= problem.n else NEARLY_FREE_TALL
-    t = np.array([NEARLY_NULL * size, size])
-    needed = np.array([stiffest * size, free * softest * size])
-    slopes = penalty.derivative(np.array([t, t]), np.array([[1.0], [3.0]]))
-    if slopes[0].all() and (np.abs(slopes[1] - 3 * slopes[0]) <= 1e-12 * slopes[1]).all():
-        top, bottom = (needed / slopes[0]).tolist()
-        return top, bottom
+    t, needed = [NEARLY_NULL * size, size], [stiffest * size, free * softest * size]
+    slopes, tripled = penalty.derivative(np.array([t, t]), ONE_AND_THREE).tolist()
+    if all(one and abs(three - 3 * one) <= 1e-12 * three for one, three in zip(slopes, tripled, strict=True)):
+        return needed[0] / slopes[0], needed[1] / slopes[1]
 
     lambdas = TABLE_POINTS
     with np.errstate(all="ignore"):
@@ -112,7 +109,8 @@ def small_steps(penalty: Penalty, lambdas: FloatArray, tops: list[float]) -> lis
     """For each top, falling lambdas with rungs added from there and across gaps."""
     ratio = _largest_step(penalty, lambdas.item(0))
     gaps = [0, *((lambdas[1:] < ratio * lambdas[:-1]).nonzero()[0] + 1).tolist()]
-    return [_ladder(lambdas, gaps, top, ratio) for top in tops]
+    reach = lambdas.item(0) if len(gaps) == 1 else -1.0
+    return [(lambdas, None) if ratio * top <= reach else _ladder(lambdas, gaps, top, ratio) for top in tops]
 
 
 def _largest_step(penalty: Penalty, lam: float) -> float:

@@ -108,4 +108,4 @@ class LambdaMethod(Method):
 
 def _last_shortfall(path: Path) -> float:
     lambdas = path.params["lam"]
-    return largest(np.asarray(path.measure("shortfall"))[lambdas == lambdas[lambdas.argmin()]])
+    return largest(np.asarray(path.measure("shortfall"))[lambdas == lambdas.item(lambdas.argmin())])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
-from workbench.contracts.stacked_paths import MOST_CELLS
 from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
-from workbench.fitting.problem import prepare, stacked
+from workbench.fitting.problem import prepare
+from workbench.fitting.stack import ProblemStack, prepare_stack
 
 NO_LAMBDAS = np.zeros(0)
 
@@ -76,7 +77,7 @@ class Penalized(LambdaMethod):
         blank, lambdas = self.task(data), self.supplied_lambdas(grid)
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
-        ((task, solution),) = self._solve([blank], lambdas)
+        ((task, solution),) = self._solve([blank.at(lambdas / blank.problem.y_scale)], lambdas)
         path = self._to_path(task, solution, lambdas, task.problem.notices(data))
         path.measures = self.measures(task, solution, path)
         return path
@@ -96,14 +97,21 @@ class Penalized(LambdaMethod):
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         lambdas = np.asarray(grid["lam"], dtype=float)
-        solved = self._solve([self.task(data) for data in datasets], lambdas)
-        if not _are_small_and_alike(datasets, len(lambdas)):
+        stack = prepare_stack(datasets, self.standardize, len(lambdas))
+        solved = self._solve(self._tasks(datasets, stack, lambdas), lambdas)
+        if stack is None:
             return (self._to_path(task, solution, lambdas) for task, solution in solved)
         tasks, solutions = zip(*solved, strict=True)
-        paths = map(partial(self._to_path, lambdas=lambdas), tasks, solutions)
+        paths = map(self._to_path, tasks, solutions, repeat(lambdas))
         if self.penalty.inflation(lambdas) is not None:
             solutions = tuple(map(self._inflated, tasks, solutions))
-        return stacked([task.problem for task in tasks], solutions, paths)
+        return stack.paths(solutions, paths)
+
+    def _tasks(self, datasets: Sequence[Data], stack: ProblemStack | None, lambdas: FloatArray) -> list[Task]:
+        if stack and stack.sets_none_aside and type(self).task is Penalized.task:
+            if not [data for data in datasets if data.penalty_weights is not None]:
+                return stack.tasks(RescaledTask if self.rescales(datasets[0]) else Task, lambdas)
+        return [blank.at(lambdas / blank.problem.y_scale) for blank in map(self.task, datasets)]
 
     def task(self, data: Data) -> Task:
         """What the solver is given for these data, with no lambdas yet."""
@@ -126,34 +134,34 @@ class Penalized(LambdaMethod):
             return self.lambdas(None, top * problem.y_scale, data)
         return grids.log_spaced(top * problem.y_scale, self.lambda_ratio or bottom / top, self.n_lambdas)
 
-    def _solve(self, blanks: list[Task], lambdas: FloatArray) -> Iterator[tuple[Task, Solution]]:
-        """Each problem's task and solution, with a row for each lambda in the order given."""
-        if self.solver is None:
+    def _solve(self, tasks: list[Task], lambdas: FloatArray) -> Iterator[tuple[Task, Solution]]:
+        """Each task and its solution. ``lambdas`` are the tasks' own, in the units of y and in any order."""
+        solver, penalty = self.solver, self.penalty
+        if solver is None:
             raise ContractError(f"{self.name} has no solver: build it from a spec, or pass solver=")
-        if reason := self.solver.refuses(self.penalty):
-            raise NotApplicable(f"solver {self.solver.name!r} cannot take {self.name}: {reason}")
+        if reason := solver.refuses(penalty):
+            raise NotApplicable(f"solver {solver.name!r} cannot take {self.name}: {reason}")
         falling, back = lambdas, None
         if not is_falling(lambdas):
             negated, back = np.unique(-lambdas, return_inverse=True)
             falling = -negated
-        # Each fold has its own ladder, or the other folds could steer it to another local minimum.
-        ladders = (
-            [(falling, None)] * len(blanks)
-            if self.penalty.shape.convex
-            else grids.small_steps(self.penalty, falling, [self._top(blank) for blank in blanks])
-        )
-        tasks = [
-            blank.at(rungs / blank.problem.y_scale) for blank, (rungs, _) in zip(blanks, ladders, strict=True)
-        ]
-        solutions = self.solver.solve_all(
-            self.penalty, [task for task in tasks if task.problem.gradient_scale]
-        )
-        for task, (_, steps) in zip(tasks, ladders, strict=True):
-            solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(task.lambdas))
-            solution = _checked(solution, task, self.solver)
+        ladders: list[grids.Ladder] = [(falling, None)] * len(tasks)
+        posed = tasks
+        if not penalty.shape.convex:
+            # Each fold has its own ladder, or the other folds could steer it to another local minimum.
+            ladders = grids.small_steps(penalty, falling, list(map(self._top, tasks)))
+        if back is not None or not penalty.shape.convex:
+            posed = [
+                task if rungs is lambdas else task.at(rungs / task.problem.y_scale)
+                for task, (rungs, _) in zip(tasks, ladders, strict=True)
+            ]
+        solutions = solver.solve_all(penalty, [task for task in posed if task.problem.gradient_scale])
+        for task, (rungs, steps) in zip(tasks, ladders, strict=True):
+            solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(rungs))
+            solution = _checked(solution, len(rungs), solver)
             if back is not None:
-                steps = back if steps is None else np.arange(len(task.lambdas))[steps][back]
-            yield (task, solution) if steps is None else (task.at(task.lambdas[steps]), solution.rows(steps))
+                steps = back if steps is None else np.arange(len(rungs))[steps][back]
+            yield task, solution if steps is None else solution.rows(steps)
 
     def _top(self, task: Task) -> float:
         problem = task.problem
@@ -189,21 +197,14 @@ class Penalized(LambdaMethod):
         return solution._replace(values=solution.values * factors)
 
 
-def _are_small_and_alike(datasets: Sequence[Data], candidates: int) -> bool:
-    kinds = {(data.rows.source.shape[1], id(data.rows.family)) for data in datasets}
-    if len(kinds) != 1 or not datasets[0].family.has_intercept:
-        return False
-    return len(datasets) * candidates * datasets[0].p <= MOST_CELLS
-
-
 def _empty(count: int) -> Solution:
     return Solution(np.zeros(0, dtype=np.intp), np.zeros((count, 0)), np.ones(count, dtype=bool))
 
 
-def _checked(solution: object, task: Task, solver: Solver) -> Solution:
+def _checked(solution: object, count: int, solver: Solver) -> Solution:
     if not isinstance(solution, Solution):
         raise ContractError(f"solver {solver.name!r} returned {type(solution).__name__}, not a Solution")
-    expected = (len(task.lambdas), len(solution.columns))
-    if solution.values.shape != expected or solution.converged.shape != expected[:1]:
+    expected = (count, len(solution.columns))
+    if solution.values.shape != expected or solution.converged.shape != (count,):
         raise ContractError(f"solver {solver.name!r} returned shape {solution.values.shape}, not {expected}")
     return solution

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -16,8 +16,6 @@ from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.rows import Rows
 from workbench.contracts.shared_work import Cache, share_among, shared, used
-from workbench.contracts.solver import Solution
-from workbench.contracts.stacked_paths import StackedPaths
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -136,6 +134,7 @@ class StandardizedProblem(Problem):
     def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
         self._statistics, self._part, stats = found, part, found.stats[number]
         self.y_mean, self._y_spread, self.y_scale, self.gradient_scale, set_aside = summary
+        self.y_variance = (self._y_spread / self.y_scale) ** 2
         self.twin, self._all_distinct = found.twins[number], not set_aside
         self.x_mean, self.x_scale, self.inverse_scale = stats[MEAN], stats[SCALE], stats[INVERSE_SCALE]
         self.spread, self.correlations = stats[SCALED_SPREAD], stats[COVARIANCE]
@@ -303,7 +302,7 @@ class StandardizedProblem(Problem):
             raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
         coefs = np.multiply(values, self.inverse_scale[columns] * self.y_scale, order="C")
         if self.family.has_intercept:
-            levels = _level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
+            levels = level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
         else:
             levels = np.zeros(len(coefs))
         return Path(
@@ -318,29 +317,8 @@ class StandardizedProblem(Problem):
         )
 
 
-def _level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:
+def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:
     """The linear predictor at the mean of X, in the units of y, given a solution's intercepts."""
     if problem.family.is_least_squares:
         return problem.y_mean
     return problem.null_intercept if intercepts is None else intercepts
-
-
-def stacked(
-    problems: Sequence[Problem], solutions: Sequence[Solution], paths: Iterator[Path]
-) -> StackedPaths:
-    """For problems of one family and width. ``paths`` gives ``to_path`` of each solution."""
-    columns, values, flags, _ = zip(*solutions, strict=True)
-    converged = np.array(flags)
-    centres = np.array([problem.x_mean for problem in problems])[:, None]
-    factors = np.array([problem.inverse_scale for problem in problems])[:, None]
-    family = problems[0].family
-    if family.is_least_squares:
-        factors *= np.array([problem.y_scale for problem in problems])[:, None, None]
-        levels = np.array([problem.y_mean for problem in problems])[:, None]
-    else:
-        levels = np.empty(converged.shape)
-        for fold, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
-            levels[fold] = _level_at_mean(problem, solution.intercepts)
-    return StackedPaths(
-        paths, [np.asarray(own, np.intp) for own in columns], values, levels, converged, centres, factors
-    )

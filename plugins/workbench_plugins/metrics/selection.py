@@ -50,15 +50,12 @@ class SelectionMetric(Counting):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true, support = self.among(replicate.truth.support, replicate), fit.support
+        true, chosen, total = replicate.truth.support, fit.support, len(fit.coef)
         if replicate.train.blocks is not None:
-            support = self.among(support, replicate).nonzero()[0]
-        found, wanted, chosen = (
-            int(np.count_nonzero(true[support])),
-            int(np.count_nonzero(true)),
-            len(support),
-        )
-        return self.of(Tally(found, wanted - found, chosen - found, len(true) - wanted - chosen + found))
+            is_true = self.among(true, replicate)
+            true, chosen, total = is_true.nonzero()[0], self.among(chosen, replicate).nonzero()[0], len(is_true)
+        found, wanted, size = len({*true.tolist()}.intersection(chosen.tolist())), len(true), len(chosen)
+        return self.of(Tally(found, wanted - found, size - found, total - wanted - size + found))
 
 
 def _share(part: int, rest: int) -> float | None:
@@ -247,7 +244,8 @@ class ModelSize(Counting):
     bounds = (0, None)
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
-        return float(np.count_nonzero(self.among(fit.support, replicate)))
+        has_blocks = replicate.train.blocks is not None
+        return float(self.among(fit.support, replicate).sum() if has_blocks else len(fit.support))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from workbench_plugins.solvers.working_set import is_compiled
 
 RANK_CUTOFF = 1e-13
 CELLS_TOGETHER = 100_000
+MARGIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Svd(wb.Solver):
         for group in [tasks] if alike else ([task] for task in tasks):
             if all(map(_is_tall_and_shrunk, group)):
                 for task, solution in zip(group, _tall_together(penalty, group), strict=True):
-                    yield solution or ActiveSet().solve(penalty, task)
+                    yield solution or self._solve_alone(penalty, task)
             else:
                 yield from (self._solve_alone(penalty, task) for task in group)
 
@@ -68,34 +69,38 @@ def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray)
     eigenvalues, vectors = np.linalg.eigh(matrix)
     eigenvalues[eigenvalues <= RANK_CUTOFF * eigenvalues[..., -1:]] = np.inf
     rotated = (vectors.mT @ right[..., None]) / (eigenvalues[..., None] + ridge[..., None, :])
-    return np.asarray((vectors @ rotated).mT)
+    return np.asarray(rotated.mT @ vectors.mT)
 
 
 def _is_tall_and_shrunk(task: wb.Task) -> bool:
     problem = task.problem
     is_tall = problem.family.is_least_squares and problem.has_full_gram and problem.p <= problem.n
-    return is_tall and np.count_nonzero(task.weights) == problem.p
+    return is_tall and len(task.weights.nonzero()[0]) == problem.p
 
 
 def _tall_together(penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> list[wb.Solution | None]:
-    """None where the decomposition is not accurate enough."""
+    """None where the decomposition may not be accurate enough."""
     assert isinstance(penalty, wb.PiecewisePenalty)
     assert penalty.affine_pieces is not None
-    problems, count = [task.problem for task in tasks], len(tasks[0].lambdas)
-    ridge = penalty.affine_pieces[1, 0, 2] * np.array([task.lambdas for task in tasks])
-    # A column of infinite weight is scaled to nothing.
-    scale = np.array([task.weights for task in tasks]) ** -0.5
-    gram = np.array([problem.full_gram for problem in problems]) * scale[:, None] * scale[:, :, None]
-    right = np.array([problem.correlations for problem in problems]) * scale
-    values = _filtered(gram, right, ridge).mT
-    left = gram @ values + ridge[:, None] * values - right[:, :, None]
-    allowed = [wb.TOLERANCE * problem.gradient_scale / problem.strictness for problem in problems] * scale
-    accurate = ((np.abs(left).max(axis=2) <= allowed) | (scale == 0)).all(axis=1)
-    values *= scale[:, :, None]
-    columns, converged = np.arange(problems[0].p), np.ones(count, dtype=bool)
+    problems, lambdas, weights = zip(*tasks, strict=True)
+    ridge = penalty.affine_pieces.item(1, 0, 2) * np.array(lambdas)
+    gram = np.array([problem.full_gram for problem in problems])
+    right = np.array([problem.correlations for problem in problems])
+    factors = np.array(weights)
+    if {*factors.ravel().tolist()} == {1}:
+        values = _filtered(gram, right, ridge)
+    else:
+        # A column of infinite weight is scaled to nothing.
+        scale = factors[:, None] ** -0.5
+        values = _filtered(gram * scale * scale.mT, right * scale[:, 0], ridge) * scale
+    # Errors grow with the coefficients, so the last lambda is checked for all, with a margin.
+    last, usable = values[:, -1], factors < np.inf
+    left = np.vecdot(gram, last[:, None]) + ridge[:, -1:] * np.where(usable, factors, 0) * last - right
+    worst = (np.abs(left * usable) * [problem.strictness for problem in problems]).max(axis=1).tolist()
+    columns, converged = np.arange(right.shape[1]), np.ones(ridge.shape[1], dtype=bool)
     return [
-        wb.Solution(columns, values[fold].T, converged) if good else None
-        for fold, good in enumerate(accurate.tolist())
+        wb.Solution(columns, own, converged) if error <= MARGIN * wb.TOLERANCE * problem.gradient_scale else None
+        for problem, own, error in zip(problems, values, worst, strict=True)
     ]
 
 

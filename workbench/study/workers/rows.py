@@ -82,11 +82,6 @@ class _RowBuilder:
         self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
         self.begin_stage, self.caught = begin_stage, caught
         self.streams = self.scenario.streams(self.rep)
-        # Making these together is three times as fast. Outside code may be called twice, so it gets new ones.
-        fitted = {
-            item.method: job.methods[item.method] for item in items if item.method >= 0 and not item.stored
-        }
-        self.rngs = {i: method.rng(self.streams) for i, method in fitted.items() if method.built_in}
         self.failure: str | None = None
         generator = self.scenario.generator
         try:
@@ -127,7 +122,7 @@ class _RowBuilder:
         self._begin(FITTING, item)
         self.caught.clear()
         method = self.job.methods[item.method]
-        result = stages.fit(method, self.replicate, self.streams, self.rngs.pop(item.method, None))
+        result = stages.fit(method, self.replicate, self.streams)
         if item.seconds is not None:
             result.seconds = item.seconds
         return result

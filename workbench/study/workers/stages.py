@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.contracts.shared_work import Cost, timed
+from workbench.contracts.shared_work import timed
 from workbench.study.workers.job import JobMethod, JobMetric
 from workbench.study.workers.seeding import Seeder
 
@@ -49,18 +50,31 @@ def draw(
     )
 
 
-def fit(
-    method: JobMethod, replicate: Replicate, streams: Streams, rng: np.random.Generator | None = None
-) -> Fit:
+class _SeededOnUse:
+    """In place of a built-in method's generator. Most draw nothing, and seeding is slow beside a small fit."""
+
+    def __init__(self, method: JobMethod, streams: Streams) -> None:
+        self._method, self._streams = method, streams
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return self._method.rng(self._streams)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._rng, name)
+
+
+def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
     """One timed fit. Its seconds include the shared preparation that it uses, whoever computed that."""
     component, built_in = method.component, method.built_in
     data = replicate.data_for(component)
-
-    def timed_fit() -> tuple[Fit, Cost]:
-        stream = rng or method.rng(streams)
-        return timed(lambda: component.fit(data, stream))
-
-    result, cost = method.seeder.call(timed_fit, streams, f"globals {method.stream}")
+    if built_in:
+        rng = cast("np.random.Generator", _SeededOnUse(method, streams))
+        result, cost = timed(partial(component.fit, data, rng))
+    else:
+        result, cost = method.seeder.call(
+            lambda: timed(partial(component.fit, data, method.rng(streams))), streams, f"globals {method.stream}"
+        )
     if not isinstance(result, Fit):
         raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
     if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
@@ -77,8 +91,8 @@ def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams
         value = metric.seeder.call(
             partial(metric.component.score, result, replicate), streams, "globals metric"
         )
-    if value is None:
-        return None
+    if value is None or (type(value) is float and math.isfinite(value)):
+        return value
     if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):
         name = metric.component.name
         raise ContractError(f"metric {name!r} returned {value!r:.60}, not a finite number or None")

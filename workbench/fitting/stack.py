@@ -1,0 +1,59 @@
+"""The problems of several small sets of rows, side by side, as every penalised method needs them."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+
+import numpy as np
+
+from workbench.contracts.arrays import FloatArray, are_ones
+from workbench.contracts.data import Data
+from workbench.contracts.solver import Solution, Task
+from workbench.contracts.path import Path
+from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
+from workbench.fitting.problem import level_at_mean, prepare
+
+
+def prepare_stack(datasets: Sequence[Data], standardize: bool, candidates: int) -> "ProblemStack | None":
+    """None unless the paths are small, and of one width and one family with an intercept."""
+    rows = [data.rows for data in datasets]
+    if not rows or len(rows) * candidates * rows[0].source.shape[1] > MOST_CELLS:
+        return None
+    # Weak, because the first of the rows keeps this key.
+    key = ("stack", standardize, *map(weakref.ref, rows))
+    return rows[0].shared(key, lambda: ProblemStack(datasets, standardize) if _are_alike(datasets) else None)
+
+
+def _are_alike(datasets: Sequence[Data]) -> bool:
+    kinds = {(data.rows.source.shape[1], id(data.rows.family)) for data in datasets}
+    return len(kinds) == 1 and datasets[0].family.has_intercept
+
+
+class ProblemStack:
+    """Its arrays have the sets along their first axis."""
+
+    def __init__(self, datasets: Sequence[Data], standardize: bool) -> None:
+        self._problems = problems = [prepare(data, standardize) for data in datasets]
+        self._is_least_squares = problems[0].family.is_least_squares
+        outcomes = np.array([(problem.y_mean, problem.y_scale) for problem in problems])
+        self._y_means, self._y_scales = outcomes[:, :1], outcomes[:, 1:]
+        self._centres = np.array([problem.x_mean for problem in problems])[:, None]
+        self._factors = (np.array([problem.inverse_scale for problem in problems]) * self._y_scales)[:, None]
+        self._weights = np.array([problem.usable_weights(None) for problem in problems])
+        self.sets_none_aside = are_ones(self._weights)
+        """Whether every set has use for every column."""
+
+    def tasks(self, kind: type[Task], lambdas: FloatArray) -> list[Task]:
+        """With equal penalty weights. ``lambdas`` are in the units of y."""
+        fields = zip(self._problems, lambdas / self._y_scales, self._weights.copy(), strict=True)
+        return list(map(tuple.__new__, repeat(kind), fields))
+
+    def paths(self, solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths:
+        """``paths`` gives ``to_path`` of each solution."""
+        columns, values, flags, intercepts = zip(*solutions, strict=True)
+        converged, levels = np.array(flags), self._y_means
+        if not self._is_least_squares:
+            levels = np.empty(converged.shape)
+            for fold, problem in enumerate(self._problems):
+                levels[fold] = level_at_mean(problem, intercepts[fold])
+        return StackedPaths(paths, columns, values, levels, converged, self._centres, self._factors)
