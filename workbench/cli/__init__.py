@@ -11,6 +11,7 @@ import typer
 
 from workbench.cli import export, fit, gallery, plugins, predict, runs
 from workbench.contracts.errors import UsageError
+from workbench.system import garbage
 from workbench.system.terminal import guarded_streams, say
 
 app = typer.Typer(
@@ -38,6 +39,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing makes many objects and no garbage, so the usual threshold would collect in vain.
     gc.set_threshold(50_000)
+    garbage.skip_imports()
     # Nor is a last collection of any use.
     atexit.register(gc.freeze)
     try:

@@ -281,9 +281,9 @@ class Data:
         Example:
             >>> other_folds = data.with_seed(2).folds(10)
         """
-        return self._replace(
-            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=(), cache={})
-        )
+        rows = object.__new__(Rows)
+        rows.__dict__ = self.rows.__dict__ | {"seed": checks.seed(seed), "siblings": (), "cache": {}}
+        return self._replace(rows=rows)
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these.

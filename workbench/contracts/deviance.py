@@ -1,17 +1,18 @@
 """The deviance of every candidate of a path, on rows that may have a status or an offset."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite, ones, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
 from workbench.contracts.rows import Rows
-from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
+from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
 
 CELLS_AT_ONCE = 200_000
 FEWEST_CANDIDATES = 8
@@ -37,17 +38,23 @@ def of_folds(
 ) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
     # Kept with the training rows, so that it lasts as long as the folds do.
-    held_out = trainings[0].shared(("held out", *map(np.ndarray.tobytes, tests)), lambda: _held_out(rows, tests))
+    key = ("held out", *map(np.ndarray.tobytes, tests))
+    held_out = trainings[0].shared(key, partial(_held_out, rows, trainings, tests))
     if held_out is not None:
+        count, longest, p = held_out.cells.shape
+        # A deviance makes several copies of the predictions.
+        most = MOST_CELLS // (count * max(p, 4 * longest))
         if not (isinstance(paths, StackedPaths) and paths.is_whole):
-            paths = _stacked_if_few(_equally_long(paths), held_out.most_candidates)
+            paths = _stacked_if_few(_equally_long(paths), most)
         if (
             isinstance(paths, StackedPaths)
-            and len(paths.values) == len(tests)
-            and paths.converged.shape[1] <= held_out.most_candidates
-            and (stacked := _of_stack(paths, held_out, rows, trainings)) is not None
+            and len(paths.values) == count
+            and paths.converged.shape[1] <= most
         ):
-            return stacked, paths.converged
+            # Where this fails the paths are made, which checks their coefficients.
+            stacked = paths.deviances(cast(Family, rows.family), held_out)
+            if stacked is not None:
+                return stacked, paths.converged
     totals, converged = [], []
     for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
         totals.append(of_fold(path, rows, training, test))
@@ -63,39 +70,25 @@ def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
         yield path
 
 
-class _HeldOut(NamedTuple):
-    """The test rows of all folds, a smaller fold being padded with rows that count for nothing."""
-
-    cells: FloatArray
-    """Folds x rows x p."""
-    y: FloatArray
-    offset: FloatArray | None
-    weights: FloatArray
-    """Folds x 1 x rows."""
-    padding: BoolArray | None
-    most_candidates: int
-
-
-def _held_out(rows: Rows, tests: Sequence[IntArray]) -> _HeldOut | None:
+def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) -> HeldOut | None:
     """None if the folds must be scored one at a time."""
-    sizes, p = list(map(len, tests)), rows.source.shape[1]
+    sizes = list(map(len, tests))
     count, longest = len(sizes), max(sizes)
-    if not _is_sum_over_rows(rows.family) or count * longest * p > MOST_CELLS:
+    if not _is_sum_over_rows(rows.family) or count * longest * rows.source.shape[1] > MOST_CELLS:
         return None
     test, padding = np.concatenate(tests), None
     if min(sizes) < longest:
-        padding = (indices(longest) >= np.array(sizes)[:, None]).ravel()
+        padding = indices(longest) >= np.array(sizes)[:, None]
         test = test[(~padding).cumsum() - 1]
-    own = _places(rows, test)
-    return _HeldOut(
-        rows.source.take(test, axis=0).reshape(count, longest, p),
-        read_only(rows.y[own]),
-        None if rows.offset is None else rows.offset[own, None],
-        (ones(len(own)) if rows.weights is None else rows.weights[own]).reshape(count, 1, longest),
-        padding,
-        # A deviance makes several copies of the predictions.
-        MOST_CELLS // (count * max(p, 4 * longest)),
-    )
+    test = test.reshape(count, longest)
+    cells, own = rows.source.take(test, axis=0), _places(rows, test)
+    if rows.incomplete:
+        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
+    weights = (ones(len(rows.y)) if rows.weights is None else rows.weights).take(own)
+    if padding is not None:
+        weights[padding] = 0
+    offset = None if rows.offset is None else rows.offset.take(own)
+    return HeldOut(cells, read_only(rows.y.take(own)), offset, weights, padding)
 
 
 def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Path]:
@@ -103,25 +96,6 @@ def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Pat
     if first and len(first[0]) <= most_candidates:
         return StackedPaths.of([*first, *paths])
     return chain(first, paths)
-
-
-def _of_stack(
-    paths: StackedPaths, held_out: _HeldOut, rows: Rows, trainings: Sequence[Rows]
-) -> FloatArray | None:
-    """None if a prediction is not finite. The paths are then made, which checks their coefficients."""
-    cells, y, offset, weights, padding, _ = held_out
-    if rows.incomplete:
-        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
-    eta = paths.linear_predictor(cells).reshape(len(y), -1)
-    if not is_finite(eta):
-        return None
-    if offset is not None:
-        eta += offset
-    each = cast(Family, rows.family).deviance(y, eta.T).T
-    if padding is not None:
-        each[padding] = 0
-    totals: FloatArray = weights @ each.reshape(*cells.shape[:2], -1)
-    return totals[:, 0]
 
 
 def _places(rows: Rows, index: IntArray) -> IntArray:

@@ -89,7 +89,9 @@ class PiecewisePenalty(Penalty):
 
     def derivative(self, t: FloatArray, lam: Lam) -> FloatArray:
         if self.affine_pieces is not None and self.affine_pieces.shape[1] == 1:
-            (_, intercept_at_0, slope_at_0), (_, intercept_rate, slope_rate) = self.affine_pieces[:, 0].tolist()
+            (_, intercept_at_0, slope_at_0), (_, intercept_rate, slope_rate) = self.affine_pieces[
+                :, 0
+            ].tolist()
             lam = np.asarray(lam, dtype=float)
             return np.asarray(intercept_at_0 + lam * intercept_rate + (slope_at_0 + lam * slope_rate) * t)
         start, end, intercept, slope = self._pieces_at(lam)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from workbench.contracts.clock import working_time
@@ -10,21 +9,22 @@ from workbench.contracts.clock import working_time
 T = TypeVar("T")
 
 
-@dataclass(eq=False, slots=True)
 class Cost:
-    own_seconds: float = 0.0
-    """Without the shared results that the work used, whether it computed them or found them."""
-    used: set["Cost"] = field(default_factory=set)
+    __slots__ = ("own_seconds", "used")
+
+    def __init__(self) -> None:
+        self.own_seconds = 0.0
+        """Without the shared results that the work used, whether it computed them or found them."""
+        self.used: set[Cost] = set()
+        """Those results, and all that they used in turn."""
 
     @property
     def seconds(self) -> float:
         """What the work would take with nothing prepared. Each shared result counts once."""
-        counted, waiting = {self}, [self]
-        while waiting:
-            new = waiting.pop().used - counted
-            counted |= new
-            waiting += new
-        return sum(cost.own_seconds for cost in counted)
+        seconds = self.own_seconds
+        for cost in self.used:
+            seconds += cost.own_seconds
+        return seconds
 
 
 Cache = dict[Hashable, tuple[Any, Cost]]
@@ -60,6 +60,7 @@ def used(cache: Cache, key: Hashable) -> Any:
     value, cost = cache[key]
     if caller := _running.get():
         caller.used.add(cost)
+        caller.used |= cost.used
     return value
 
 

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite
+from workbench.contracts.family import Family
 from workbench.contracts.path import Path
 
 MOST_CELLS = 200_000
 """Beyond this many numbers in one array, folds are taken one at a time."""
+
+
+class HeldOut(NamedTuple):
+    """The test rows of all folds, as folds x rows. A smaller fold is padded with rows of weight 0."""
+
+    cells: FloatArray
+    """With the columns along a third axis."""
+    y: FloatArray
+    offset: FloatArray | None
+    weights: FloatArray
+    padding: BoolArray | None
 
 
 @dataclass(eq=False)
@@ -24,13 +37,11 @@ class StackedPaths:
     paths: Iterator[Path]
     columns: Sequence[IntArray]
     values: Sequence[FloatArray]
-    """Candidates x columns: the coefficients of ``(X - centres) * factors``."""
+    """Candidates x columns: the coefficients of the ``scaled`` cells."""
     levels: FloatArray
-    """The linear predictor at the centre: for each candidate, or one for all."""
+    """The linear predictor where those are 0: for each candidate, or one for all."""
     converged: BoolArray
-    centres: FloatArray | float = 0.0
-    factors: FloatArray | float = 1.0
-    is_whole: bool = True
+    is_whole: bool = field(default=True, kw_only=True)
     """False once a path has been taken."""
 
     @staticmethod
@@ -51,13 +62,34 @@ class StackedPaths:
         self.is_whole = False
         return next(self.paths)
 
-    def linear_predictor(self, cells: FloatArray) -> FloatArray:
-        """Folds x rows x candidates, from folds x rows x p."""
-        cells, every = (cells - self.centres) * self.factors, indices(cells.shape[2]).tobytes()
-        eta, known = np.empty((*cells.shape[:2], self.converged.shape[1])), None
-        for own, columns, values, out in zip(cells, self.columns, self.values, eta, strict=True):
-            if columns is not known:
-                known, has_all = columns, np.asarray(columns, np.intp).tobytes() == every
-            (own if has_all else own.take(np.asarray(columns, np.intp), axis=1)).dot(values.T, out)
+    def deviances(self, family: Family, held_out: HeldOut) -> FloatArray | None:
+        """Folds x candidates, the total of each. None if a prediction is not finite."""
+        _, y, offset, weights, padding = held_out
+        eta = self.products(held_out.cells)
         eta += self.levels[:, None]
-        return eta
+        if not is_finite(eta):
+            return None
+        if offset is not None:
+            eta += offset[..., None]
+        each = family.deviance(y.ravel(), eta.reshape(y.size, -1).T).T.reshape(eta.shape)
+        if padding is not None:
+            each[padding] = 0
+        totals: FloatArray = weights[:, None] @ each
+        return totals[:, 0]
+
+    def products(self, cells: FloatArray) -> FloatArray:
+        """Folds x rows x candidates: the linear predictor less its level."""
+        count, rows, p = cells.shape
+        products, every, known = np.empty((count, rows, self.converged.shape[1])), indices(p).tobytes(), None
+        for own, columns, values, out in zip(
+            self.scaled(cells), self.columns, self.values, products, strict=True
+        ):
+            if columns is not known:
+                known, chosen = columns, np.asarray(columns, np.intp)
+                has_all = chosen.tobytes() == every
+            (own if has_all else own.take(chosen, axis=1)).dot(values.T, out)
+        return products
+
+    def scaled(self, cells: FloatArray) -> FloatArray:
+        """Folds x rows x p, as the ``values`` take them."""
+        return cells

@@ -48,15 +48,19 @@ def kernel(function: Function) -> Function:
         # NUMBA_DISABLE_JIT is set.
         return function
     # The digest is not taken yet, because constants and subroutines may be defined after the kernel.
-    numba_internals.cache_under(compiled, frozen_digest)
+    numba_internals.cache_under(compiled, frozen_digest, only_numbers=_is_built_in(function))
     _kernels.add(compiled)
     return cast(Function, compiled)
+
+
+def _is_built_in(function: Any) -> bool:
+    return function.__module__.partition(".")[0] in BUILT_IN
 
 
 def refresh_kernels() -> None:
     """Compile again those of a user's kernels whose constants or subroutines changed in this process."""
     for compiled in list(_kernels):
-        if compiled.signatures and compiled.__module__.partition(".")[0] not in BUILT_IN:
+        if compiled.signatures and not _is_built_in(compiled):
             with numba_internals.compiler_lock:
                 frozen_digest(compiled)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 """Options for a function with no wrapper for Python and no reference counts."""
@@ -46,10 +48,18 @@ class _Listener(event.Listener):
         self._end()
 
 
-def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
+def _load_without_compiler(cache: Any, signature: Any, context: Any) -> Any:
+    """numba would first import all that it can compile, which takes far longer than the loading."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
+
+
+def cache_under(dispatcher: Any, digest: Callable[[Any], str], *, only_numbers: bool = False) -> None:
     """Cache on disk, filed under a digest that is taken when the dispatcher is first called.
 
     numba watches only the function's own file, but names its cache files after the function.
+    ``only_numbers`` says that it has no text, set, dict or extension, and so loads without their modules.
     """
     function, compile_or_load = dispatcher.py_func, dispatcher.compile
     name = function.__qualname__
@@ -61,6 +71,8 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str]) -> None:
                 # It fails if neither the installation nor the user's cache folder can be written to.
                 with suppress(RuntimeError, OSError):
                     dispatcher.enable_caching()
+                    if only_numbers:
+                        dispatcher._cache.load_overload = partial(_load_without_compiler, dispatcher._cache)
                     # One process compiles and the others load. Two would also race for the cache's index.
                     lock = Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")
                     held.enter_context(filelock.FileLock(lock, timeout=LONGEST_WAIT))

@@ -1,16 +1,20 @@
 """The problems of several small sets of rows, side by side, as every penalised method needs them."""
 
+import math
 import weakref
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, are_ones
+from workbench.contracts.arrays import FloatArray, are_ones, read_only
 from workbench.contracts.data import Data
-from workbench.contracts.solver import Solution, Task
+from workbench.contracts.family import Family, Gaussian
 from workbench.contracts.path import Path
-from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
+from workbench.contracts.solver import Solution, Task
+from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
+from workbench.fitting.compiled import kernel
 from workbench.fitting.problem import level_at_mean, prepare
 
 
@@ -35,10 +39,10 @@ class ProblemStack:
     def __init__(self, datasets: Sequence[Data], standardize: bool) -> None:
         self._problems = problems = [prepare(data, standardize) for data in datasets]
         self._is_least_squares = problems[0].family.is_least_squares
-        outcomes = np.array([(problem.y_mean, problem.y_scale) for problem in problems])
-        self._y_means, self._y_scales = outcomes[:, :1], outcomes[:, 1:]
-        self._centres = np.array([problem.x_mean for problem in problems])[:, None]
-        self._factors = (np.array([problem.inverse_scale for problem in problems]) * self._y_scales)[:, None]
+        self._y_means = np.array([problem.y_mean for problem in problems]).reshape(-1, 1)
+        self._y_scales = np.array([problem.y_scale for problem in problems]).reshape(-1, 1)
+        self._centres = np.array([problem.x_mean for problem in problems])
+        self._factors = np.array([problem.inverse_scale for problem in problems]) * self._y_scales
         self._weights = np.array([problem.usable_weights(None) for problem in problems])
         self.sets_none_aside = are_ones(self._weights)
         """Whether every set has use for every column."""
@@ -56,4 +60,56 @@ class ProblemStack:
             levels = np.empty(converged.shape)
             for fold, problem in enumerate(self._problems):
                 levels[fold] = level_at_mean(problem, intercepts[fold])
-        return StackedPaths(paths, columns, values, levels, converged, self._centres, self._factors)
+        return _SolvedPaths(paths, columns, values, levels, converged, self)
+
+    def standardized(self, cells: FloatArray) -> FloatArray:
+        """Sets x rows x p, each on its own set's scale, and times that of its y."""
+        out = np.empty(cells.shape)
+        _standardize(cells, self._centres, self._factors, out)
+        return out
+
+
+@dataclass(eq=False)
+class _SolvedPaths(StackedPaths):
+    stack: ProblemStack
+
+    def scaled(self, cells: FloatArray) -> FloatArray:
+        return self.stack.standardized(cells)
+
+    def deviances(self, family: Family, held_out: HeldOut) -> FloatArray | None:
+        cells, y, offset, weights, _ = held_out
+        if type(family).deviance is not Gaussian.deviance or not family.is_least_squares:
+            return super().deviances(family, held_out)
+        totals, outcome = np.zeros(self.converged.shape), y if offset is None else read_only(y - offset)
+        return (
+            totals
+            if _add_squared_errors(self.products(cells), self.levels, outcome, weights, totals)
+            else None
+        )
+
+
+@kernel
+def _standardize(cells: FloatArray, centres: FloatArray, factors: FloatArray, out: FloatArray) -> None:
+    count, rows, p = cells.shape
+    for k in range(count):
+        for i in range(rows):
+            for j in range(p):
+                out[k, i, j] = (cells[k, i, j] - centres[k, j]) * factors[k, j]
+
+
+@kernel
+def _add_squared_errors(
+    products: FloatArray, levels: FloatArray, y: FloatArray, weights: FloatArray, totals: FloatArray
+) -> bool:
+    """Returns whether all totals are finite."""
+    count, rows, candidates = products.shape
+    finite = True
+    for k in range(count):
+        for i in range(rows):
+            target, weight = y[k, i] - levels[k, 0], weights[k, i]
+            for candidate in range(candidates):
+                error = target - products[k, i, candidate]
+                totals[k, candidate] += weight * error * error
+        for candidate in range(candidates):
+            finite &= totals[k, candidate] < math.inf
+    return finite

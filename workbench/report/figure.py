@@ -109,7 +109,10 @@ class Figure:
 
         # The user's own theme and data transformer must not restyle a report, or move its data to files.
         with unvalidated(), alt.theme.enable("none"), alt.data_transformers.enable("default", max_rows=None):
-            chart = self.chart if self.data is None else self.chart.properties(data=alt.NamedData(DATASET))
+            chart, named = self.chart, alt.NamedData(DATASET)
+            # Changing a layered chart copies it, which takes as long as converting it.
+            if self.data is not None and not (isinstance(chart.data, alt.NamedData) and chart.data == named):
+                chart = chart.properties(data=named)
             spec = chart.to_dict(validate=False)
             style = _style().to_dict(validate=False)
         if _loads_url(spec):

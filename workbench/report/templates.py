@@ -1,6 +1,7 @@
 """The Jinja templates, and the assets that a page carries inside it."""
 
 import base64
+import pickle
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,10 +21,28 @@ from workbench.report.place import Place
 ASSETS = Path(__file__).parent / "assets"
 
 
+def _cache_folder() -> Path:
+    return platformdirs.user_cache_path("varsel-workbench")
+
+
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Kept on disk where that is possible. Jinja compiles a template again once it has changed."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @cache
 def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS),
+        bytecode_cache=_CompiledTemplates(str(_cache_folder() / "templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -56,7 +75,7 @@ def fragment(blocks: Sequence[object]) -> str:
 @cache
 def vega_bundle() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept on disk."""
-    stored = platformdirs.user_cache_path("varsel-workbench") / f"vega-{vl_convert.__version__}.js"  # type: ignore[attr-defined]
+    stored = _cache_folder() / f"vega-{vl_convert.__version__}.js"  # type: ignore[attr-defined]
     with suppress(OSError):
         return stored.read_text(encoding="utf-8")
     bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -53,7 +53,11 @@ class SelectionMetric(Counting):
         true, chosen, total = replicate.truth.support, fit.support, len(fit.coef)
         if replicate.train.blocks is not None:
             is_true = self.among(true, replicate)
-            true, chosen, total = is_true.nonzero()[0], self.among(chosen, replicate).nonzero()[0], len(is_true)
+            true, chosen, total = (
+                is_true.nonzero()[0],
+                self.among(chosen, replicate).nonzero()[0],
+                len(is_true),
+            )
         found, wanted, size = len({*true.tolist()}.intersection(chosen.tolist())), len(true), len(chosen)
         return self.of(Tally(found, wanted - found, size - found, total - wanted - size + found))
 

@@ -99,7 +99,9 @@ def _tall_together(penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> list[wb.Sol
     worst = (np.abs(left * usable) * [problem.strictness for problem in problems]).max(axis=1).tolist()
     columns, converged = np.arange(right.shape[1]), np.ones(ridge.shape[1], dtype=bool)
     return [
-        wb.Solution(columns, own, converged) if error <= MARGIN * wb.TOLERANCE * problem.gradient_scale else None
+        wb.Solution(columns, own, converged)
+        if error <= MARGIN * wb.TOLERANCE * problem.gradient_scale
+        else None
         for problem, own, error in zip(problems, values, worst, strict=True)
     ]
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, cast
 import altair as alt
 import polars as pl
 
-from workbench.report.figure import unvalidated
+from workbench.report.figure import DATASET, unvalidated
 from workbench.report.palette import INK
 
 PAGE_WIDTH = 950
@@ -26,6 +26,13 @@ Spacing = Literal["linear", "log", "decades"]
 def reused(build: Builder) -> Builder:
     """Build a chart once for the same arguments. Composing and converting one takes about 20 ms."""
     return cast(Builder, lru_cache(maxsize=32)(unvalidated()(build)))
+
+
+def layered(layers: Iterable[alt.Chart], **properties: Any) -> alt.LayerChart:
+    """A chart of a figure's data. Given the layers, Altair's constructor would copy each of them twice."""
+    chart = alt.LayerChart(alt.NamedData(DATASET), **properties)
+    chart.layer = list(layers)
+    return chart
 
 
 def category(labels: Sequence[str]) -> alt.Scale:
@@ -117,8 +124,13 @@ def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, 
 
 def only_if(test: str, channel: type[alt.SizeValue | alt.OpacityValue], value: float) -> Any:
     """A size or opacity that is otherwise 0. Filtering could leave a layer empty, which Vega warns of."""
+    return either(test, channel, value, 0)
+
+
+def either(test: object, channel: Callable[..., Any], if_true: object, otherwise: object) -> Any:
+    """One of two values for a channel such as ``alt.ColorValue``."""
     # Altair takes 15 ms to make a channel of a string or of alt.when, and none to accept one.
-    return channel(0, condition={"test": test, "value": value})
+    return channel(otherwise, condition={"test": str(test), "value": if_true})
 
 
 def reference_rule(channel: Literal["x", "y"], value: float | None) -> list[alt.Chart]:

@@ -10,6 +10,7 @@ from workbench.report.charts.common import (
     ROW_HEIGHT,
     TICKS,
     cut_off_marks,
+    layered,
     method_tip,
     number_tip,
     only_if,
@@ -148,8 +149,8 @@ def _differences(palette: Palette) -> alt.LayerChart:
             start=within("datum.low"), at=within("datum.difference"), end=within("datum.high")
         )
     )
-    return alt.LayerChart(
-        layer=layers,
+    return layered(
+        layers,
         transform=prepared.transform,
         params=[reference.param],
         width=PLOT_WIDTH,

@@ -11,7 +11,7 @@ import polars as pl
 
 from workbench.analysis.scenarios import descriptions, shown_values
 from workbench.contracts.errors import UsageError
-from workbench.report.charts.common import CHARACTER_WIDTH, PAGE_WIDTH, Spacing, spacing_for
+from workbench.report.charts.common import CHARACTER_WIDTH, PAGE_WIDTH, Spacing, layered, spacing_for
 from workbench.report.context import Context
 from workbench.report.figure import DATASET
 from workbench.report.text import listing
@@ -94,25 +94,26 @@ class Panels:
         # The page's script reads these to fit the chart to a narrow window.
         sizes = {"margin": self.margin, "gap": self.gap, "narrowest": self.narrowest}
         if not self.fields:
-            return alt.LayerChart(layer=layers, width=self.width, height=height, usermeta=sizes)
+            return layered(layers, width=self.width, height=height, usermeta=sizes)
+        common: dict[str, Any] = {"data": alt.NamedData(DATASET), "usermeta": sizes}
         lines = "slice(split(datum.value, '\\n'), 1)"
         above = alt.Header(title=None, labelExpr=lines, labelAnchor="start", labelPadding=2)
-        panel = alt.layer(*layers, width=self.width, height=height)
-        common: dict[str, Any] = {
-            "data": alt.NamedData(DATASET),
-            "resolve": alt.Resolve(scale=dict.fromkeys(self.independent, "independent")),
-            "usermeta": sizes,
-        }
-        if self.fields == ("heading",):
-            return panel.facet(alt.Facet("heading:O", header=above), columns=self.columns, **common)
         beside = alt.Header(
             title=None, labelExpr=lines, labelOrient="right", labelAlign="center", labelPadding=4
         )
-        return panel.facet(
-            row=alt.Row("row:O", header=beside),
-            column=alt.Column("column:O", header=above) if "column" in self.fields else alt.Undefined,
+        if self.fields == ("heading",):
+            common |= {"facet": alt.Facet("heading:O", header=above), "columns": self.columns}
+        else:
+            column = alt.Column("column:O", header=above) if "column" in self.fields else alt.Undefined
+            common["facet"] = alt.FacetMapping(row=alt.Row("row:O", header=beside), column=column)
+        panels = alt.FacetChart(
+            spec=alt.LayerChart(width=self.width, height=height),
+            resolve=alt.Resolve(scale=dict.fromkeys(self.independent, "independent")),
             **common,
         )
+        # As in ``layered``.
+        panels.spec.layer = list(layers)
+        return panels
 
 
 def lay_out(

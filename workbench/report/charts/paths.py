@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.traces import coefficient_paths
-from workbench.report.charts.common import TICKS, axis, has_wild_method, number_tip, reused, scale
+from workbench.report.charts.common import TICKS, axis, either, has_wild_method, number_tip, reused, scale
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
@@ -58,15 +58,15 @@ def _paths(
     if variables:
         colour = Palette(variables).color(variables, field="variable")
     base = alt.Chart().encode(_x(x_title))
-    in_colour = alt.when(alt.datum.kind == COLOURED)
+    in_colour = alt.datum.kind == COLOURED
     lines = (
         base.transform_filter(alt.datum.kind != CHOSEN)
         .mark_line()
         .encode(
             alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
             alt.Detail("variable:N"),
-            color=in_colour.then(colour).otherwise(alt.value(PALE)),
-            size=in_colour.then(alt.value(1.5)).otherwise(alt.value(1)),
+            alt.ColorValue(PALE, condition={"test": str(in_colour), **colour.to_dict(validate=False)}),
+            either(in_colour, alt.SizeValue, 1.5, 1),
             tooltip=[alt.Tooltip("variable:N", title="Variable")],
         )
     )

@@ -13,8 +13,10 @@ from workbench.report.charts.common import (
     axis,
     category,
     cut_off_marks,
+    either,
     has_wild_method,
     interval_tips,
+    layered,
     method_tip,
     number_tip,
     only_if,
@@ -76,15 +78,15 @@ def _frequencies(methods: tuple[str, ...], variables: int, name_width: int) -> a
     )
     shading = cells.mark_rect(stroke="white", strokeWidth=1.5).encode(
         alt.FillOpacity("value:Q", legend=None).scale(domain=[0, 100], range=[0.03, 1]),
-        fill=alt.when(alt.datum.noise).then(alt.value(WARNING)).otherwise(alt.value(ACCENT)),
+        either(alt.datum.noise, alt.FillValue, WARNING, ACCENT),
     )
     dark = alt.datum.value > alt.expr.if_(alt.datum.noise, 78, 62)
     numbers = cells.mark_text(fontSize=10).encode(
         alt.Text("value:Q", format=".0f"),
-        color=alt.when(dark).then(alt.value("white")).otherwise(alt.value(INK)),
+        either(dark, alt.ColorValue, "white", INK),
     )
-    return alt.LayerChart(
-        layer=[shading, numbers],
+    return layered(
+        [shading, numbers],
         width=step * columns,
         height=alt.Step(24),
         usermeta={"margin": margin, "least": min(step, 26) * columns},
@@ -113,10 +115,10 @@ def _agreement(methods: tuple[str, ...]) -> alt.LayerChart:
     )
     numbers = cells.mark_text(fontSize=11).encode(
         alt.Text("value:Q", format=".2f"),
-        color=alt.when(alt.datum.value > 0.62).then(alt.value("white")).otherwise(alt.value(INK)),
+        either(alt.datum.value > 0.62, alt.ColorValue, "white", INK),
     )
-    return alt.LayerChart(
-        layer=[shading, numbers],
+    return layered(
+        [shading, numbers],
         width=52 * len(methods),
         height=alt.Step(28),
         usermeta={"margin": 2 * text_width(methods), "least": 32 * len(methods)},

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.contracts import clock
 from workbench.contracts.errors import UsageError
 from workbench.study.workers.journal import JournalWriter
+from workbench.system.garbage import never_collected
 from workbench.system.terminal import Output
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def detach(journal: Path) -> None:
     sys.stdout = sys.stderr = Output(sys.stderr)
 
 
+@never_collected()
 def load(payload: bytes) -> str | None:
     """Load the job. Returns the error message if that fails."""
     global _job

@@ -73,7 +73,9 @@ def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
         result, cost = timed(partial(component.fit, data, rng))
     else:
         result, cost = method.seeder.call(
-            lambda: timed(partial(component.fit, data, method.rng(streams))), streams, f"globals {method.stream}"
+            lambda: timed(partial(component.fit, data, method.rng(streams))),
+            streams,
+            f"globals {method.stream}",
         )
     if not isinstance(result, Fit):
         raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
