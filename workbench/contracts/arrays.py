@@ -46,4 +46,4 @@ def is_finite(values: FloatArray) -> bool:
 
 
 def is_falling(values: FloatArray) -> bool:
-    return True not in (values[1:] >= values[:-1]).tobytes()
+    return not np.count_nonzero(values[1:] >= values[:-1])

@@ -281,9 +281,9 @@ class Data:
         Example:
             >>> other_folds = data.with_seed(2).folds(10)
         """
-        rows = object.__new__(Rows)
-        rows.__dict__ = self.rows.__dict__ | {"seed": checks.seed(seed), "siblings": (), "cache": {}}
-        return self._replace(rows=rows)
+        return self._replace(
+            rows=dataclasses.replace(self.rows, seed=checks.seed(seed), siblings=(), cache={})
+        )
 
     def subset(self, rows: ArrayLike, *, seed: int | None = None) -> Data:
         """The given rows, as data of their own that share nothing computed with these.
@@ -360,12 +360,7 @@ class Data:
             parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
         else:
             parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
-        folds = []
-        for train, test, y, weights in parts:
-            data = object.__new__(Data)
-            data.__dict__ = {**self.__dict__, "rows": train}
-            folds.append(tuple.__new__(Fold, (data, test, y, weights)))
-        return folds
+        return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
 
     def held_out(self, fold: Fold) -> Data:
         """A fold's test rows as data of their own. Read their X through ``fold.train.filled``.

@@ -89,11 +89,11 @@ class PiecewisePenalty(Penalty):
 
     def derivative(self, t: FloatArray, lam: Lam) -> FloatArray:
         if self.affine_pieces is not None and self.affine_pieces.shape[1] == 1:
-            (_, intercept_at_0, slope_at_0), (_, intercept_rate, slope_rate) = self.affine_pieces[
-                :, 0
-            ].tolist()
+            at_zero, rate = (Piece(*part) for part in self.affine_pieces[:, 0].tolist())
             lam = np.asarray(lam, dtype=float)
-            return np.asarray(intercept_at_0 + lam * intercept_rate + (slope_at_0 + lam * slope_rate) * t)
+            return np.asarray(
+                at_zero.intercept + lam * rate.intercept + (at_zero.slope + lam * rate.slope) * t
+            )
         start, end, intercept, slope = self._pieces_at(lam)
         t = np.asarray(t)[..., None]
         return np.asarray(((intercept + slope * t) * ((start <= t) & (t < end))).sum(axis=-1))

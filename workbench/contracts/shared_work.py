@@ -33,11 +33,11 @@ _UNTIMED = Cost()
 _running: ContextVar[Cost | None] = ContextVar("running", default=None)
 
 
-def timed(work: Callable[[], T]) -> tuple[T, Cost]:
+def timed(work: Callable[..., T], *arguments: object) -> tuple[T, Cost]:
     cost = Cost()
     token, start = _running.set(cost), working_time()
     try:
-        result = work()
+        result = work(*arguments)
     finally:
         elapsed = working_time() - start
         _running.reset(token)

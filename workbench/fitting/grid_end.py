@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, largest
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, are_ones, largest
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Measure, Path
 from workbench.contracts.problem import Problem
@@ -65,11 +65,11 @@ def _shortfall(
     dimensions: Callable[[], FloatArray] | None,
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> FloatArray:
-    lambdas, n = path.params["lam"], len(problem.weights.nonzero()[0])
+    lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
     smallest, usable = lambdas.item(lambdas.argmin()), weights < np.inf
     if not (smallest and problem.gradient_scale):
         return np.zeros(len(path))
-    p = len(usable.nonzero()[0])
+    p = int(np.count_nonzero(usable))
     # About as many columns as events can put survival times in order.
     room = problem.bound_loss.sample_size if problem.family.is_censored else n
     sizes = None if dimensions is None else dimensions()
@@ -84,7 +84,7 @@ def _shortfall(
         limits = np.where(usable, np.inf if limits is None else limits, 0.0)
     factor = 0.0
     for row in last.nonzero()[0].tolist():
-        size = len(path.values[row].nonzero()[0]) if sizes is None else sizes[row]
+        size = int(np.count_nonzero(path.values[row])) if sizes is None else sizes[row]
         factor = max(factor, _standing_out(problem, path, row, size, limits, n, gradient_sizes))
     factors: FloatArray = max(factor, 1.0) / smallest * lambdas
     factors[last] = factor
@@ -142,7 +142,9 @@ def _standing_out(
     # With few rows to spare, a given gradient moves the coefficients further.
     room = min(max(1 - size / n, 1 - FULL) / (1 - CROWDED), 1.0)
     error = math.sqrt(variance * room / n)
-    return largest(held_back / (problem.spread + ~problem.varies)) / (NEGLIGIBLE * error)
+    if not are_ones(problem.spread):
+        held_back = held_back / (problem.spread + ~problem.varies)
+    return largest(held_back) / (NEGLIGIBLE * error)
 
 
 def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: float) -> bool:

@@ -108,9 +108,9 @@ class Penalized(LambdaMethod):
         return stack.paths(solutions, paths)
 
     def _tasks(self, datasets: Sequence[Data], stack: ProblemStack | None, lambdas: FloatArray) -> list[Task]:
-        if stack and stack.sets_none_aside and type(self).task is Penalized.task:
-            if not [data for data in datasets if data.penalty_weights is not None]:
-                return stack.tasks(RescaledTask if self.rescales(datasets[0]) else Task, lambdas)
+        weighted = [data for data in datasets if data.penalty_weights is not None]
+        if stack and stack.sets_none_aside and not weighted and type(self).task is Penalized.task:
+            return stack.tasks(RescaledTask if self.rescales(datasets[0]) else Task, lambdas)
         return [blank.at(lambdas / blank.problem.y_scale) for blank in map(self.task, datasets)]
 
     def task(self, data: Data) -> Task:
@@ -145,16 +145,16 @@ class Penalized(LambdaMethod):
         if not is_falling(lambdas):
             negated, back = np.unique(-lambdas, return_inverse=True)
             falling = -negated
-        ladders: list[grids.Ladder] = [(falling, None)] * len(tasks)
-        posed = tasks
-        if not penalty.shape.convex:
-            # Each fold has its own ladder, or the other folds could steer it to another local minimum.
-            ladders = grids.small_steps(penalty, falling, list(map(self._top, tasks)))
-        if back is not None or not penalty.shape.convex:
-            posed = [
-                task if rungs is lambdas else task.at(rungs / task.problem.y_scale)
-                for task, (rungs, _) in zip(tasks, ladders, strict=True)
-            ]
+        # Each fold has its own ladder, or the other folds could steer it to another local minimum.
+        ladders = (
+            [(falling, None)] * len(tasks)
+            if penalty.shape.convex
+            else grids.small_steps(penalty, falling, list(map(self._top, tasks)))
+        )
+        posed = [
+            task if rungs is lambdas else task.at(rungs / task.problem.y_scale)
+            for task, (rungs, _) in zip(tasks, ladders, strict=True)
+        ]
         solutions = solver.solve_all(penalty, [task for task in posed if task.problem.gradient_scale])
         for task, (rungs, steps) in zip(tasks, ladders, strict=True):
             solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(rungs))

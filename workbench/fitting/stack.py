@@ -64,6 +64,10 @@ class ProblemStack:
 
     def standardized(self, cells: FloatArray) -> FloatArray:
         """Sets x rows x p, each on its own set's scale, and times that of its y."""
+        if cells.shape[::2] != self._centres.shape:
+            raise ValueError(
+                f"paths over {self._centres.shape[1]} columns cannot predict from {cells.shape[2]}"
+            )
         out = np.empty(cells.shape)
         _standardize(cells, self._centres, self._factors, out)
         return out

@@ -75,7 +75,7 @@ def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray)
 def _is_tall_and_shrunk(task: wb.Task) -> bool:
     problem = task.problem
     is_tall = problem.family.is_least_squares and problem.has_full_gram and problem.p <= problem.n
-    return is_tall and len(task.weights.nonzero()[0]) == problem.p
+    return is_tall and np.count_nonzero(task.weights) == problem.p
 
 
 def _tall_together(penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> list[wb.Solution | None]:

@@ -93,9 +93,8 @@ class CV(Scoring):
         deviance, converged = data.fold_deviances(refits, folds)
         if (count := deviance.shape[1]) != len(path):
             raise ValueError(f"method {method.name!r} returned {len(path)} candidates, but {count} in a fold")
-        if self.score is None:
-            means = deviance / sizes[:, None]
-        else:
+        totals = deviance
+        if self.score is not None:
             means = np.array(scores)
             # Such as the AUC of a fold that holds one class.
             defined = ~np.isnan(means).all(axis=1)
@@ -105,14 +104,33 @@ class CV(Scoring):
                     f"cv cannot score by {self.score.name}, which is undefined in too many of the "
                     f"{len(folds)} folds; try fewer folds, or another score"
                 )
-        return Curve(*mean_and_variance(means, sizes), converged, deviance)
+            totals = means * sizes[:, None]
+        return Curve(*mean_and_variance(totals, sizes), converged, deviance)
 
 
-def mean_and_variance(means: wb.FloatArray, sizes: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
-    """The folds' scores averaged by their sizes, and the variance of that average."""
-    shares = sizes / sum(sizes.tolist())
-    score = shares.dot(means)
-    return score, shares.dot(np.square(means - score)) / (len(means) - 1)
+def mean_and_variance(totals: wb.FloatArray, sizes: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:
+    """From folds x candidates of total scores, the mean score of a row, and the variance of that mean."""
+    mean, variance = np.zeros(totals.shape[1]), np.zeros(totals.shape[1])
+    _add_moments(np.ascontiguousarray(totals, float), sizes, mean, variance)
+    return mean, variance
+
+
+@wb.kernel
+def _add_moments(
+    totals: wb.FloatArray, sizes: wb.FloatArray, mean: wb.FloatArray, variance: wb.FloatArray
+) -> None:
+    count, size = len(sizes), 0.0
+    for fold in range(count):
+        size += sizes[fold]
+    for fold in range(count):
+        for candidate in range(len(mean)):
+            mean[candidate] += totals[fold, candidate] / size
+    for fold in range(count):
+        own = sizes[fold]
+        weight = own / size / (count - 1)
+        for candidate in range(len(mean)):
+            deviation = totals[fold, candidate] / own - mean[candidate]
+            variance[candidate] += weight * deviation * deviation
 
 
 def _averaged(curves: list[Curve]) -> Curve:

@@ -38,7 +38,7 @@ def tuned_in_folds(
         deviances, flags = nested.deviances(lambda sets: method.paths(sets, rng, candidates.params))
         for deviance, converged, inner in zip(deviances, flags, others, strict=True):
             sizes = nested.sizes[inner]
-            curve = Curve(*mean_and_variance(deviance / sizes[:, None], sizes), converged, deviance)
+            curve = Curve(*mean_and_variance(deviance, sizes), converged, deviance)
             choices.append(method.tune.best(curve, candidates))
     refits = method.paths(datasets, rng, {"lam": lambdas[: max(choice.index for choice in choices) + 1]})
     for path, choice in zip(refits, choices, strict=True):

@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections import abc
+from collections import abc, deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -42,6 +43,8 @@ MOST_PREDICTIONS = 5000
 """Held-out rows kept for each method of a scenario that keeps predictions."""
 LONGEST_MESSAGE = 2000
 MOST_NOTICES = 20
+DRAWN_AHEAD, SMALL_CELLS = 15, 5000
+"""Small replicates are drawn twice as fast in a row as between fits, which empty the processor's caches."""
 
 encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -54,14 +57,16 @@ def compute_rows(
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", ResourceWarning)
-        for _, same_rep in groupby(batch.items, key=lambda item: item.rep):
-            items = list(same_rep)
-            builder = _RowBuilder(job, batch.scenario, items, begin_stage, caught)
-            for item in items:
-                # Timed, so that what a metric prepares has a cost for the next method that uses it.
-                yield encode(timed(partial(builder.row, item))[0]) + b"\n"
-            # Otherwise two replicates would be in memory during the next draw.
-            del builder
+        replicates = (list(items) for _, items in groupby(batch.items, key=attrgetter("rep")))
+        draw = partial(_RowBuilder, job, batch.scenario, begin_stage=begin_stage, caught=caught)
+        drawn: deque[_RowBuilder] = deque()
+        for items in replicates:
+            drawn.append(draw(items))
+            if drawn[0].is_small:
+                drawn += map(draw, islice(replicates, DRAWN_AHEAD))
+            while drawn:
+                # Nothing keeps a finished replicate, or two would be in memory during the next draw.
+                yield from drawn.popleft().lines()
 
 
 class _StageFailure(Exception):
@@ -80,7 +85,7 @@ class _RowBuilder:
         caught: list[warnings.WarningMessage],
     ) -> None:
         self.job, self.scenario, self.rep = job, job.scenarios[scenario], items[0].rep
-        self.begin_stage, self.caught = begin_stage, caught
+        self.items, self.begin_stage, self.caught = items, begin_stage, caught
         self.streams = self.scenario.streams(self.rep)
         self.failure: str | None = None
         generator = self.scenario.generator
@@ -91,6 +96,18 @@ class _RowBuilder:
             )
         except PLUGIN_ERRORS as error:
             self.failure = _failure_message(f"generator {generator.name!r}", error)
+
+    @property
+    def is_small(self) -> bool:
+        """Also whether the generator is built in: a hang or a crash is laid to the first unfinished item."""
+        if self.failure or not self.scenario.built_in:
+            return False
+        return self.replicate.train.rows.source.size <= SMALL_CELLS
+
+    def lines(self) -> abc.Iterator[bytes]:
+        for item in self.items:
+            # Timed, so that what a metric prepares has a cost for the next method that uses it.
+            yield encode(timed(self.row, item)[0]) + b"\n"
 
     def row(self, item: Item) -> ResultRow:
         key = TRUTH_KEY if item.method in (TRUTH, DRAW) else self.job.methods[item.method].key
@@ -184,7 +201,7 @@ class _RowBuilder:
         row.event = None if test.status is None else (test.status[::every] > 0).tolist()
 
     def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
-        scores = dict(zip((row.metrics or "").split(), row.scores or (), strict=True))
+        scores = dict(zip(row.metrics.split(), row.scores or (), strict=True)) if row.metrics else {}
         faults = msgspec.json.decode(row.faults, type=dict[str, str]) if row.faults else {}
         for number in self.scenario.metrics:
             metric = self.job.metrics[number]

@@ -51,7 +51,7 @@ def draw(
 
 
 class _SeededOnUse:
-    """In place of a built-in method's generator. Most draw nothing, and seeding is slow beside a small fit."""
+    """In place of a built-in method's generator. Most draw nothing, and seeding one takes a while."""
 
     def __init__(self, method: JobMethod, streams: Streams) -> None:
         self._method, self._streams = method, streams
@@ -70,10 +70,10 @@ def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
     data = replicate.data_for(component)
     if built_in:
         rng = cast("np.random.Generator", _SeededOnUse(method, streams))
-        result, cost = timed(partial(component.fit, data, rng))
+        result, cost = timed(component.fit, data, rng)
     else:
         result, cost = method.seeder.call(
-            lambda: timed(partial(component.fit, data, method.rng(streams))),
+            lambda: timed(component.fit, data, method.rng(streams)),
             streams,
             f"globals {method.stream}",
         )
