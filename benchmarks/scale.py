@@ -4,59 +4,81 @@ Run it with:  python -m benchmarks.scale [--fits N] [--workers W]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
-from time import perf_counter
+from statistics import fmean
+from time import perf_counter, thread_time
 
 import numpy as np
 import psutil
 
 import workbench as wb
 from workbench.api.studies import publish
-from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan
 from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run
 from workbench.study.store.folder import RunFolder
+from workbench.study.workers.job import Job
 from workbench.study.workers.threads import one_thread
 
 METHODS = ["lasso", "ridge", "elastic_net", "scad", "mcp"]
 DATA = "linear(n=60, p=8, beta=[3, 1.5, 0, 0, 2], sigma=3, rho=0.5)"
 METRICS = ["rpe", "sensitivity", "specificity", "model_size"]
-BARE_REPS = 1000
+PLAIN_REPS, PLAIN_EVERY = 20, 2.0
 
 
-def bare_seconds(plan: Plan, reps: int) -> float:
-    """Per fit, for a plain loop that draws, fits and scores, and keeps nothing."""
-    [scenario], rng = plan.job.scenarios, np.random.default_rng(0)
-    warm_up(plan.job.components())
+def planned(reps: int) -> Plan:
+    return make_plan(Source(define({"methods": METHODS, "data": DATA, "metrics": METRICS, "reps": reps}), ""))
+
+
+@cache
+def plain_job() -> Job:
+    return planned(PLAIN_REPS).job
+
+
+def plain_seconds() -> float:
+    """Processor time per fit, for a plain loop that draws, fits and scores, and keeps nothing."""
+    job, rng = plain_job(), np.random.default_rng(0)
+    [scenario] = job.scenarios
     with one_thread():
-        start = perf_counter()
-        for rep in range(reps):
+        start = thread_time()
+        for rep in rng.integers(2**20, size=PLAIN_REPS).tolist():
             replicate = scenario.generator.replicate(wb.Streams(scenario.entropy, rep))
-            for method in plan.job.methods:
+            for method in job.methods:
                 fit = method.component.fit(replicate.train, rng)
-                for metric in plan.job.metrics:
+                for metric in job.metrics:
                     metric.component.score(fit, replicate)
-        return (perf_counter() - start) / reps / len(METHODS)
+        return (thread_time() - start) / PLAIN_REPS / len(METHODS)
+
+
+def processor_seconds() -> float:
+    """Of this process, and of those of its children that have ended."""
+    return sum(os.times()[:4])
+
+
+def megabytes() -> float:
+    return float(psutil.Process().memory_info().rss / 1e6)
 
 
 @contextmanager
-def memory_samples() -> Iterator[list[float]]:
-    """This process's resident megabytes, five times a second."""
-    process, done = psutil.Process(), threading.Event()
+def sampled(measure: Callable[[], float], every: float = 0.2) -> Iterator[list[float]]:
+    done = threading.Event()
     samples: list[float] = []
 
     def watch() -> None:
         while True:
-            samples.append(process.memory_info().rss / 1e6)
-            if done.wait(0.2):
+            samples.append(measure())
+            if done.wait(every):
                 return
 
     watcher = threading.Thread(target=watch)
@@ -75,32 +97,35 @@ def seconds_in_new_process(code: str, folder: Path) -> float:
 
 
 def main(fits: int = 1_000_000, workers: int = 1) -> None:
-    """With several workers, the share of bookkeeping includes their contention for the machine."""
     reps = fits // len(METHODS)
-    plan = make_plan(Source(define({"methods": METHODS, "data": DATA, "metrics": METRICS, "reps": reps}), ""))
-    with tempfile.TemporaryDirectory() as scratch:
+    plan = planned(reps)
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as other:
         folder = RunFolder(Path(scratch) / "run")
-        bare_before = bare_seconds(plan, min(reps, BARE_REPS))
+        other.submit(plain_seconds).result()
         with folder.locked():
-            start = perf_counter()
-            with memory_samples() as running:
+            start, used = perf_counter(), processor_seconds()
+            # A machine's speed drifts, and falls when its other cores are busy, by more than the bookkeeping
+            # costs. So the plain loop is timed in short spells all through the run, in another process.
+            with (
+                sampled(megabytes) as running,
+                sampled(lambda: other.submit(plain_seconds).result(), PLAIN_EVERY) as plain,
+            ):
                 records = Run(plan, folder, RunOptions(workers)).complete()
-            run_seconds = perf_counter() - start
-            bare = (bare_before + bare_seconds(plan, min(reps, BARE_REPS))) / 2
+            run_seconds, each = perf_counter() - start, (processor_seconds() - used) / (reps * len(METHODS))
             start = perf_counter()
-            with memory_samples() as reporting:
+            with sampled(megabytes) as reporting:
                 publish(wb.Results(records), folder.path)
             report_seconds = perf_counter() - start
             start = perf_counter()
             Run(plan, folder, RunOptions(workers, progress=False)).complete()
             resume_seconds = perf_counter() - start
         pieces, _ = folder.pieces()
-        each = run_seconds * workers / (reps * len(METHODS))
+        bare = fmean(plain)
         tenths = (running[len(running) * tenth // 10] for tenth in (1, 3, 5, 7, 9))
         figures = {
             "fits, workers": f"{reps * len(METHODS):,}, {workers}",
             "run": f"{run_seconds:.1f} s",
-            "per fit": f"{each * 1e3:.3f} ms, against {bare * 1e3:.3f} ms in a plain loop",
+            "processor time per fit": f"{each * 1e3:.3f} ms, against {bare * 1e3:.3f} ms in a plain loop",
             "bookkeeping": f"{1 - bare / each:.1%}",
             "coordinator at 10, 30, 50, 70, 90%": ", ".join(f"{size:.0f}" for size in tenths) + " MB",
             "pieces": f"{len(pieces)}, {sum(path.stat().st_size for path in pieces) / 1e6:.1f} MB",

@@ -135,7 +135,7 @@ def _standing_out(
         if not family.is_least_squares and _nothing_left(problem, eta, n, size):
             return 0.0
         residuals = problem.neg_gradient(eta)
-        gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
+        gradient, variance = problem.cross(residuals), float(problem.weights @ np.square(residuals))
     held_back = gradient_sizes(gradient) if limits is None else np.minimum(gradient_sizes(gradient), limits)
     if not largest(held_back * problem.strictness) > 2 * TOLERANCE * problem.gradient_scale:
         return 0.0

@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 """Options for a function with no wrapper for Python and no reference counts."""

@@ -39,7 +39,7 @@ class ProblemStack:
     def __init__(self, datasets: Sequence[Data], standardize: bool) -> None:
         self._problems = problems = [prepare(data, standardize) for data in datasets]
         self._is_least_squares = problems[0].family.is_least_squares
-        self._y_means = np.array([problem.y_mean for problem in problems]).reshape(-1, 1)
+        self._y_means: FloatArray = np.array([problem.y_mean for problem in problems]).reshape(-1, 1)
         self._y_scales = np.array([problem.y_scale for problem in problems]).reshape(-1, 1)
         self._centres = np.array([problem.x_mean for problem in problems])
         self._factors = np.array([problem.inverse_scale for problem in problems]) * self._y_scales

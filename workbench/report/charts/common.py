@@ -30,7 +30,7 @@ def reused(build: Builder) -> Builder:
 
 def layered(layers: Iterable[alt.Chart], **properties: Any) -> alt.LayerChart:
     """A chart of a figure's data. Given the layers, Altair's constructor would copy each of them twice."""
-    chart = alt.LayerChart(alt.NamedData(DATASET), **properties)
+    chart = alt.LayerChart(data=alt.NamedData(DATASET), **properties)
     chart.layer = list(layers)
     return chart
 

@@ -59,13 +59,14 @@ def _paths(
         colour = Palette(variables).color(variables, field="variable")
     base = alt.Chart().encode(_x(x_title))
     in_colour = alt.datum.kind == COLOURED
+    condition = dict(colour.to_dict(validate=False), test=str(in_colour))
     lines = (
         base.transform_filter(alt.datum.kind != CHOSEN)
         .mark_line()
         .encode(
             alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
             alt.Detail("variable:N"),
-            alt.ColorValue(PALE, condition={"test": str(in_colour), **colour.to_dict(validate=False)}),
+            alt.ColorValue(PALE, condition=condition),
             either(in_colour, alt.SizeValue, 1.5, 1),
             tooltip=[alt.Tooltip("variable:N", title="Variable")],
         )
