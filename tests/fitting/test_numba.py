@@ -1,6 +1,8 @@
 """Each use of numba's internals still does what it is there for. A failure here means that numba changed."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -77,3 +79,19 @@ def test_the_cache_is_filed_under_the_digest_and_only_compiling_is_announced(tmp
         assert dispatcher(2) == 4
     assert announced == [first, changed]
     assert again.stats.cache_hits
+
+
+def test_built_in_kernels_load_without_the_compiler_which_still_works_afterwards():
+    script = """if True:
+        import sys, numba, numpy as np, workbench as wb
+        X = np.random.default_rng(0).normal(size=(30, 4))
+        print(wb.fit(X, X[:, 0] + X[:, 1] ** 2, "lasso").coef.tolist())
+        print("numba.np.arraymath" in sys.modules)
+        print(numba.njit(lambda x: np.median(x))(np.arange(3.0)))
+    """
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    expected = wb.fit(X, X[:, 0] + X[:, 1] ** 2, "lasso").coef.tolist()
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert printed.splitlines() == [str(expected), "False", "1.0"]

@@ -130,3 +130,47 @@ def test_a_solver_that_fails_only_in_a_fold_is_named(bad):
     method = wb.Penalized(specs.one("method", "lasso").penalty, solver=FailsInFolds())
     with pytest.raises(Exception, match="'fails_in_folds' returned NaN or infinite"):
         wb.fit(*draw(8, 30, 4), method)
+
+
+@pytest.mark.parametrize("spec", ["lasso", "ridge", "elastic_net", "scad", "mcp(standardize=False)"])
+@pytest.mark.parametrize("n", [40, 43])
+def test_plain_folds_are_solved_and_scored_as_they_are_alone(spec, n):
+    X, y = draw(9, n, 6)
+    data, method, rng = wb.Data(X, y + 5), specs.one("method", spec), np.random.default_rng(0)
+    folds = data.folds(5)
+    falling = method.path(data, rng).lambdas[5:80:4]
+    for grid in ({"lam": falling}, {"lam": rng.permutation(falling)}):
+        # A part of the folds must not be mistaken for the whole set that was kept.
+        for some in (folds, folds[:3], folds[:1] + folds[:0:-1]):
+            totals, _ = data.fold_deviances(method.paths([fold.train for fold in some], rng, grid), some)
+            for fold, found in zip(some, totals, strict=True):
+                eta = method.path(wb.Data(fold.train.X, fold.train.y), rng, grid).linear_predictor(fold.X)
+                np.testing.assert_allclose(found, np.square(fold.y[:, None] - eta).sum(axis=0), rtol=1e-9)
+
+
+def test_a_solver_that_overwrites_its_task_changes_no_other_method():
+    class Overwrites(wb.Solver):
+        name = "overwrites"
+
+        def solve(self, penalty, task):
+            task.weights[:] = 7
+            return wb.Solution([], np.zeros((len(task.lambdas), 0)), np.ones(len(task.lambdas), bool))
+
+    X, y = draw(10, 30, 4)
+    data, lasso, rng = wb.Data(X, y), specs.one("method", "lasso"), np.random.default_rng(0)
+    wb.Penalized(lasso.penalty, solver=Overwrites(), tune=lasso.tune).fit(data, rng)
+    np.testing.assert_array_equal(
+        lasso.fit(data, rng).choice.score, lasso.fit(wb.Data(X, y), rng).choice.score
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ridge_is_stationary_at_every_lambda_though_it_checks_only_the_last(seed):
+    rng = np.random.default_rng(seed)
+    X, y = draw(seed, 30, 12, rho=1 - 10 ** rng.uniform(-9, 0))
+    X *= 10 ** rng.uniform(-seed / 3, seed / 3, 12)
+    problem, ridge = wb.prepare(wb.Data(X, y), standardize=bool(seed % 2)), specs.one("method", "ridge")
+    task = wb.Task(problem, np.geomspace(1e6, 10 ** rng.uniform(-9, 0), 30), 10 ** rng.uniform(-3, 3, 12))
+    solution = ridge.solver.solve(ridge.penalty, task)
+    assert solution.converged.all()
+    assert wb.stationarity(ridge.penalty, task, solution).max() <= wb.TOLERANCE

@@ -284,3 +284,21 @@ def test_an_interval_stops_at_the_bounds_of_its_metric():
     [row] = Analysis(results.records).estimates("rpe").to_dicts()
     assert row["value"] < 12 * row["se"]
     assert row["low"] == 0
+
+
+def test_templates_work_whether_their_cache_is_damaged_or_cannot_be_written(tmp_path, monkeypatch):
+    def rendered(folder):
+        monkeypatch.setattr(templates, "_cache_folder", lambda: folder)
+        templates.environment.cache_clear()
+        return templates.fragment([wb.Text("One <b> two")])
+
+    first = rendered(tmp_path)
+    assert "One &lt;b&gt; two" in first
+    assert rendered(tmp_path) == first
+    stored = list((tmp_path / "templates").iterdir())
+    for length in (-20, 20):
+        for file in stored:
+            file.write_bytes(file.read_bytes()[:length])
+        assert rendered(tmp_path) == first
+    assert rendered(stored[0]) == first
+    templates.environment.cache_clear()

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from study.helpers import SMALL, assert_same_numbers, run
+from study.helpers import SMALL, assert_same_numbers, failures, run
 
 import workbench as wb
 from workbench.analysis import records as schemas
 from workbench.study.run import coordinator
 from workbench.study.store import pieces
 from workbench.study.workers import executors as workers
+from workbench.study.workers import rows, stages
 from workbench.study.workers.job import ResultRow
 from workbench.study.workers.rows import encode
 
@@ -193,3 +194,12 @@ def test_a_replicate_may_be_numbered_by_numpy():
     assert (wb.replay("lasso", SMALL, np.int64(1)).coef == wb.replay("lasso", SMALL, 1).coef).all()
     with pytest.raises(wb.UsageError, match="no replicate '1'"):
         wb.replay("lasso", SMALL, "1")
+
+
+def test_drawing_ahead_and_seeding_on_first_use_change_no_number(monkeypatch):
+    study = {"methods": ["lasso", "multi_split(splits=2)", "knockoff"], "metrics": ["l2_error", "test_mse"]}
+    quick = run(**study, reps=6)
+    monkeypatch.setattr(rows, "DRAWN_AHEAD", 0)
+    monkeypatch.setattr(stages, "_SeededOnUse", lambda method, streams: method.rng(streams))
+    assert_same_numbers(quick, run(**study, reps=6))
+    assert not failures(quick)

@@ -1,6 +1,7 @@
 """Coefficient paths and tuning curves, a panel per method. Both take the frame from ``chosen_branches``."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -59,14 +60,14 @@ def _paths(
         colour = Palette(variables).color(variables, field="variable")
     base = alt.Chart().encode(_x(x_title))
     in_colour = alt.datum.kind == COLOURED
-    condition = dict(colour.to_dict(validate=False), test=str(in_colour))
+    encoding: Any = colour.to_dict(validate=False)
     lines = (
         base.transform_filter(alt.datum.kind != CHOSEN)
         .mark_line()
         .encode(
             alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
             alt.Detail("variable:N"),
-            alt.ColorValue(PALE, condition=condition),
+            alt.ColorValue(PALE, condition=encoding | {"test": str(in_colour)}),
             either(in_colour, alt.SizeValue, 1.5, 1),
             tooltip=[alt.Tooltip("variable:N", title="Variable")],
         )
