@@ -23,6 +23,7 @@ from workbench.cli import app
 from workbench.report import templates
 from workbench.report.export import file_names
 from workbench.report.figure import Figure, save
+from workbench.report.page import Text
 
 METHODS = ["lasso", "<b>it's</b>", "a; rm x", "oracle"]
 RECORDS = made_up.full_study(METHODS, scenarios=7, reps=12, p=8)
@@ -290,7 +291,7 @@ def test_templates_work_whether_their_cache_is_damaged_or_cannot_be_written(tmp_
     def rendered(folder):
         monkeypatch.setattr(templates, "_cache_folder", lambda: folder)
         templates.environment.cache_clear()
-        return templates.fragment([wb.Text("One <b> two")])
+        return templates.fragment([Text("One <b> two")])
 
     first = rendered(tmp_path)
     assert "One &lt;b&gt; two" in first

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
@@ -40,9 +41,10 @@ class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
 
 @cache
 def environment() -> jinja2.Environment:
+    releases = f"{version('varsel-workbench')}-{version('jinja2')}"
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS),
-        bytecode_cache=_CompiledTemplates(str(_cache_folder() / "templates")),
+        bytecode_cache=_CompiledTemplates(str(_cache_folder() / "templates"), f"{releases}-%s"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
