@@ -88,6 +88,12 @@ class PiecewisePenalty(Penalty):
         return np.asarray(((reached - start) * (intercept + slope * (reached + start) / 2)).sum(axis=-1))
 
     def derivative(self, t: FloatArray, lam: Lam) -> FloatArray:
+        if self.affine_pieces is not None and self.affine_pieces.shape[1] == 1:
+            at_zero, rate = (Piece(*part) for part in self.affine_pieces[:, 0].tolist())
+            lam = np.asarray(lam, dtype=float)
+            return np.asarray(
+                at_zero.intercept + lam * rate.intercept + (at_zero.slope + lam * rate.slope) * t
+            )
         start, end, intercept, slope = self._pieces_at(lam)
         t = np.asarray(t)[..., None]
         return np.asarray(((intercept + slope * t) * ((start <= t) & (t < end))).sum(axis=-1))

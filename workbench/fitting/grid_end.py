@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, largest
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, are_ones, largest
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.path import Measure, Path
 from workbench.contracts.problem import Problem
@@ -120,29 +120,31 @@ def _standing_out(
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> float:
     """The largest gradient that a candidate holds back, as a multiple of a negligible one."""
-    family, columns, coefs = problem.family, path.columns, path.values[row]
-    if np.count_nonzero(coefs) < len(coefs):
-        columns, coefs = columns[coefs != 0], coefs[coefs != 0]
-    b = coefs * problem.x_scale[columns] / problem.y_scale
+    family, y_scale = problem.family, problem.y_scale
     if family.is_least_squares and problem.has_full_gram:
-        total = float(problem.weights.dot(np.square(problem.y)))
-        gradient = problem.correlations - b.dot(problem.full_gram.take(columns, axis=0))
+        b, correlations = path.coef(row) * problem.x_scale / y_scale, problem.correlations
+        gradient, total = correlations - problem.full_gram.dot(b), problem.y_variance
         # Rounding can cancel the residuals of a nearly exact fit.
-        variance = max(total - b.dot((problem.correlations + gradient)[columns]), 1e-16 * total)
+        variance = max(total - float(b.dot(correlations + gradient)), 1e-16 * total)
     else:
+        selected = path.values[row].nonzero()[0]
+        columns, coefs = np.asarray(path.columns)[selected], path.values[row, selected]
+        b = coefs * problem.x_scale[columns] / y_scale
         level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
         eta = linear_predictor(problem.columns(columns), b, level)
         if not family.is_least_squares and _nothing_left(problem, eta, n, size):
             return 0.0
         residuals = problem.neg_gradient(eta)
-        gradient, variance = problem.cross(residuals), problem.weights @ np.square(residuals)
+        gradient, variance = problem.cross(residuals), float(problem.weights @ np.square(residuals))
     held_back = gradient_sizes(gradient) if limits is None else np.minimum(gradient_sizes(gradient), limits)
     if not largest(held_back * problem.strictness) > 2 * TOLERANCE * problem.gradient_scale:
         return 0.0
     # With few rows to spare, a given gradient moves the coefficients further.
     room = min(max(1 - size / n, 1 - FULL) / (1 - CROWDED), 1.0)
     error = math.sqrt(variance * room / n)
-    return largest(held_back / (problem.spread + ~problem.varies)) / (NEGLIGIBLE * error)
+    if not are_ones(problem.spread):
+        held_back = held_back / (problem.spread + ~problem.varies)
+    return largest(held_back) / (NEGLIGIBLE * error)
 
 
 def _nothing_left(problem: Problem, eta: FloatArray, n: int, size: float) -> bool:
