@@ -1,17 +1,18 @@
 """The deviance of every candidate of a path, on rows that may have a status or an offset."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite, ones
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
 from workbench.contracts.rows import Rows
-from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
+from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
 
 CELLS_AT_ONCE, BLOCK_CELLS = 200_000, 40_000
 FEWEST_CANDIDATES = 8
@@ -36,17 +37,24 @@ def of_folds(
     paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
 ) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
-    most = _most_stacked_candidates(rows, tests)
-    if not (isinstance(paths, StackedPaths) and paths.is_whole):
-        paths = _stacked_if_few(_equally_long(paths), most)
-    if (
-        isinstance(paths, StackedPaths)
-        and len(paths.values) == len(tests)
-        and paths.converged.shape[1] <= most
-    ):
-        stacked = _of_stack(paths, rows, trainings, tests)
-        if stacked is not None:
-            return stacked, paths.converged
+    # Kept with the training rows, so that it lasts as long as the folds do.
+    key = ("held out", *map(np.ndarray.tobytes, tests))
+    held_out = trainings[0].shared(key, partial(_held_out, rows, trainings, tests))
+    if held_out is not None:
+        count, longest, p = held_out.cells.shape
+        # A deviance makes several copies of the predictions.
+        most = MOST_CELLS // (count * max(p, 4 * longest))
+        if not (isinstance(paths, StackedPaths) and paths.is_whole):
+            paths = _stacked_if_few(_equally_long(paths), most)
+        if (
+            isinstance(paths, StackedPaths)
+            and len(paths.values) == count
+            and paths.converged.shape[1] <= most
+        ):
+            # Where this fails the paths are made, which checks their coefficients.
+            stacked = paths.deviances(cast(Family, rows.family), held_out)
+            if stacked is not None:
+                return stacked, paths.converged
     totals, converged = [], []
     for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
         totals.append(of_fold(path, rows, training, test))
@@ -62,12 +70,25 @@ def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
         yield path
 
 
-def _most_stacked_candidates(rows: Rows, tests: Sequence[IntArray]) -> int:
-    longest, p = max(map(len, tests)), rows.source.shape[1]
-    if not _is_sum_over_rows(rows.family) or len(tests) * longest * p > MOST_CELLS:
-        return 0
-    # A deviance makes several copies of the predictions.
-    return int(MOST_CELLS // (len(tests) * max(p, 4 * longest)))
+def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) -> HeldOut | None:
+    """None if the folds must be scored one at a time."""
+    sizes = list(map(len, tests))
+    count, longest = len(sizes), max(sizes)
+    if not _is_sum_over_rows(rows.family) or count * longest * rows.source.shape[1] > MOST_CELLS:
+        return None
+    test, padding = np.concatenate(tests), None
+    if min(sizes) < longest:
+        padding = indices(longest) >= np.array(sizes)[:, None]
+        test = test[(~padding).cumsum() - 1]
+    test = test.reshape(count, longest)
+    cells, own = rows.source.take(test, axis=0), _places(rows, test)
+    if rows.incomplete:
+        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
+    weights = (ones(len(rows.y)) if rows.weights is None else rows.weights).take(own)
+    if padding is not None:
+        weights[padding] = 0
+    offset = None if rows.offset is None else rows.offset.take(own)
+    return HeldOut(cells, read_only(rows.y.take(own)), offset, weights, padding)
 
 
 def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Path]:
@@ -75,32 +96,6 @@ def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Pat
     if first and len(first[0]) <= most_candidates:
         return StackedPaths.of([*first, *paths])
     return chain(first, paths)
-
-
-def _of_stack(
-    paths: StackedPaths, rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
-) -> FloatArray | None:
-    """None if a prediction is not finite. The paths are then made, which checks their coefficients."""
-    sizes, test = [len(test) for test in tests], np.concatenate(tests)
-    shape, padding = (len(tests), max(sizes)), None
-    if min(sizes) < shape[1]:
-        # A smaller fold is padded with rows that count for nothing.
-        padding = (indices(shape[1]) >= np.array(sizes)[:, None]).ravel()
-        test = test[(~padding).cumsum() - 1]
-    cells, own = rows.source.take(test, axis=0).reshape(*shape, rows.source.shape[1]), _places(rows, test)
-    if rows.incomplete:
-        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
-    eta = paths.linear_predictor(cells).reshape(len(test), -1)
-    if not is_finite(eta):
-        return None
-    if rows.offset is not None:
-        eta += rows.offset[own, None]
-    each = cast(Family, rows.family).deviance(rows.y[own], eta.T).T
-    if rows.weights is not None:
-        each = each * rows.weights[own, None]
-    if padding is not None:
-        each[padding] = 0
-    return ones(shape[1]) @ each.reshape(*shape, -1)
 
 
 def _places(rows: Rows, index: IntArray) -> IntArray:

@@ -1,90 +1,82 @@
-"""When a group lasso is solved in the space of the rows, and the inverse that its steps need."""
+"""When a group lasso is solved in the space of the rows, and the factors that its steps need."""
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.bases import lengths
-from workbench_plugins.blocks.kernels.row_space import STALENESS, Inverse, row_space_path
-from workbench_plugins.blocks.kernels.vectors import Single
-from workbench_plugins.blocks.steps import Design
+from workbench_plugins.blocks.kernels.factors import Factors, jacobian
+from workbench_plugins.blocks.kernels.model import ALWAYS_GRAM
+from workbench_plugins.blocks.kernels.row_space import row_space_path
+from workbench_plugins.blocks.kernels.vectors import aligned
+from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 
-CROWDED = 1.0
+CROWDED = 0.7
 """From this many selected columns for each row, sweeps converge too slowly."""
 FEWEST_COLUMNS = 64
-MOST_ROWS = 320
-"""Beyond this, keeping the inverse costs more than the sweeps that it saves."""
-STEPS_PER_INVERSE = 40
+MOST_ROWS = 3200
 LARGEST_STEP = 0.7
 """From one lambda to the next. Newton's method needs a start that is close."""
+PATIENCE = 30
+"""New factors cost about so many steps."""
+AHEAD = 4
+"""Factors are made for so many lambdas further on, which is nearer to most of those that they serve."""
+
+
+def crowded_above(blocks: BlockSet, lambdas: wb.FloatArray) -> int:
+    """The most coefficients that a lasso's sweeps should deal with. The first two lambdas are equal."""
+    problem, later, earlier = blocks.problem, lambdas[2:], lambdas[1:-1]
+    suits = (
+        problem.n <= MOST_ROWS and problem.p > max(problem.n, ALWAYS_GRAM) and blocks.task.bases.weights.all()
+    )
+    if suits and ((later > LARGEST_STEP * earlier) & (later < earlier)).all():
+        return max(int(CROWDED * problem.n), FEWEST_COLUMNS)
+    return len(blocks.rows)
 
 
 class RowSpace:
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
-        self._inverse: Inverse | None = None
-
-    def extend(
-        self, design: Design, weights: wb.FloatArray, lambdas: wb.FloatArray, values: wb.FloatArray, done: int
-    ) -> int:
-        """Fill the rows of ``values`` that it suits, after the first ``done``. Returns how many are right."""
-        problem, rows, starts, _ = design
-        crowded = np.count_nonzero(values[done - 1]) > max(CROWDED * problem.n, FEWEST_COLUMNS)
-        if not (crowded and problem.n <= MOST_ROWS and weights[1:].all()):
-            return done
-        if not ((lambdas[1:] > LARGEST_STEP * lambdas[:-1]) & (lambdas[1:] < lambdas[:-1])).all():
-            return done
+    def __init__(self, blocks: BlockSet, tolerance: float) -> None:
+        self._blocks, self._tolerance, problem = blocks, tolerance, blocks.problem
         # A row of weight 0 has no cells, so with y = 0 its residual stays 0.
         present = problem.weights > 0
-        y, inverse_weights = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
-        inverse = self._inverse
-        if inverse is None or inverse.counts[STALENESS] > STEPS_PER_INVERSE:
-            inverse = _invert(rows, inverse_weights, starts, lambdas[done - 1] * weights, values[done - 1])
-        if inverse is not None:
-            path = starts, weights, lambdas, inverse, self._tolerance
-            done = row_space_path(rows, y, inverse_weights, *path, values, done)
-        self._inverse = inverse if done == len(lambdas) else None
-        values[done:] = 0
+        self._loss = problem.y * present, 1 / np.where(present, problem.weights, 1 / problem.n)
+        # One allocation, since fresh memory is slow. M's roots take turns with the copy of the rows.
+        n, width = problem.n, -(-problem.n // 8) * 8
+        room = aligned(len(blocks.rows) + 3 * n, width, np.float32)
+        self._single = room[3 * n :]
+        self._matrices = [
+            part.ravel()[: len(part) * n].reshape(-1, n) for part in np.split(room, [n, 2 * n, 3 * n])
+        ]
+
+    def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
+        """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
+        blocks, before = self._blocks, KEPT_FITS
+        while before < done < len(lambdas):
+            before, since = done, done - KEPT_FITS
+            if factors := self._factorise(lambdas[since : done + AHEAD], values[since:done]):
+                done = since + row_space_path(
+                    *(blocks.rows, self._single, *self._loss, blocks.starts, blocks.weights, lambdas[since:]),
+                    factors,
+                    self._tolerance,
+                    blocks.outside_from(since),
+                    values[since:],
+                    KEPT_FITS,
+                )
         return done
 
+    def _factorise(self, lambdas: wb.FloatArray, fits: wb.FloatArray) -> Factors | None:
+        """None if the selected blocks' rows of A depend on each other."""
+        from scipy.linalg import blas, lapack
 
-def _invert(
-    rows: wb.FloatArray,
-    inverse_weights: wb.FloatArray,
-    starts: wb.IntArray,
-    lams: wb.FloatArray,
-    coefs: wb.FloatArray,
-) -> Inverse | None:
-    """At this fit. None if its blocks' columns of A depend on each other."""
-    n, sizes, counts = len(inverse_weights), lengths(coefs, starts), np.diff(starts)
-    blocks = sizes[1:].nonzero()[0] + 1
-    owners, size = np.zeros(2 * n, dtype=np.intp), n + len(blocks)
-    if size >= len(owners):
-        return None
-    members = np.isin(np.arange(len(sizes)), blocks).repeat(counts)
-    own = np.arange(len(blocks)).repeat(counts[blocks])
-    Q, gammas = rows[members].astype(np.float32), (sizes[blocks] / lams[blocks])[own]
-    directions = np.zeros((len(blocks), len(Q)), np.float32)
-    directions[own, np.arange(len(Q))] = coefs[members] / sizes[blocks][own]
-    A = directions @ Q
-    Q *= np.sqrt(gammas, dtype=np.float32)[:, None]
-    M = Q.T @ Q
-    M.flat[:: n + 1] += inverse_weights
-    if (of_M := _inverse_root(M)) is None:
-        return None
-    B = A @ of_M.T
-    if (of_schur := _inverse_root(B @ B.T)) is None:
-        return None
-    E = np.hstack([of_schur @ B @ of_M, -of_schur])
-    K = np.empty((len(owners), len(owners)), np.float32)
-    K[:size, :size] = -(E.T @ E)
-    K[:n, :n] += of_M.T @ of_M
-    owners[n:size] = blocks
-    return Inverse(K, owners, np.array([size, 0]), 1 + float(gammas.sum()) / n)
-
-
-def _inverse_root(matrix: Single) -> Single | None:
-    """The inverse of its lower Cholesky factor, if it has one."""
-    from scipy.linalg import lapack
-
-    factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
-    return None if failed else np.asarray(lapack.strtri(factor, lower=True, overwrite_c=True)[0])
+        blocks, n = self._blocks, self._blocks.problem.n
+        starts, owners = blocks.starts[: blocks.size + 1], np.zeros(n, np.intp)
+        M, B, S, roots = self._matrices
+        count, places, trace = jacobian(blocks.rows, starts, blocks.weights, lambdas, fits, B, owners, roots)
+        if not 0 < count < n:
+            return None
+        M, A = np.matmul(roots[:places].T, roots[:places], out=M), B[:count]
+        M.flat[:: n + 1] += self._loss[1]
+        # To LAPACK, a transpose is the same matrix in its own order, and a lower triangle our upper one.
+        L, failed = lapack.spotrf(M.T, lower=True, overwrite_a=True, clean=False)
+        blas.strsm(1.0, L, A.T, lower=True, overwrite_b=True)
+        schur, singular = lapack.spotrf((A @ A.T).T, lower=True, overwrite_a=True, clean=False)
+        S[:count, :count] = schur.T
+        return None if failed or singular else Factors(L.T, B, S, owners, np.array([count, PATIENCE]), trace)

@@ -50,9 +50,11 @@ class LargeSet(NewtonSet):
             np.append(problem.p, columns),
             single,
             np.append(np.full(m, -1), 0),
+            np.ones(1, bool),
             np.arange(m),
             np.empty(m + 1, np.intp),
             np.empty(problem.p),
+            np.empty((3, 3 * CHUNK), np.float32),
         )
         spread, weights = np.append(1, problem.spread[columns]), problem.weights
         rounding = SINGLE_EPSILON * (spread * self.strictness).max()

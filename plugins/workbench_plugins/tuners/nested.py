@@ -37,7 +37,7 @@ def tuned_in_folds(
         deviances, flags = nested.deviances(lambda sets: paths(sets, candidates.params))
         for deviance, converged, inner in zip(deviances, flags, others, strict=True):
             sizes = nested.sizes[inner]
-            curve = Curve(*mean_and_variance(deviance / sizes[:, None], sizes), converged, deviance)
+            curve = Curve(*mean_and_variance(deviance, sizes), converged, deviance)
             choices.append(tuner.best(curve, candidates))
     refits = paths(datasets, {"lam": lambdas[: max(choice.index for choice in choices) + 1]})
     for path, choice in zip(refits, choices, strict=True):

@@ -60,7 +60,8 @@ def add_products(
 ) -> None:
     """out[at] += Z[chosen[at], start : start + len(v)] . v"""
     last = len(chosen) - 1
-    for at in range(0, len(chosen), 4):
+    # Backwards, since a cache still has the rows that ``combine`` read last.
+    for at in range(last - last % 4, -1, -4):
         # The last row stands in for any that are missing.
         j1, j2, j3 = chosen[min(at + 1, last)], chosen[min(at + 2, last)], chosen[min(at + 3, last)]
         found = dots((Z[chosen[at], start:], Z[j1, start:], Z[j2, start:], Z[j3, start:]), v)
@@ -185,7 +186,7 @@ def loss_change(
 
 @wb.inlined
 def _add_three_rows(
-    Z: wb.FloatArray, members: wb.IntArray, start: int, vectors: wb.FloatArray, width: int, out: wb.FloatArray
+    Z: NDArray[Any], members: wb.IntArray, start: int, vectors: NDArray[Any], width: int, out: wb.FloatArray
 ) -> None:
     """out[k, at] += Z[members[at], start : start + width] . vectors[k], for up to three rows of ``out``."""
     last, three = len(members) - 1, (vectors[0, :width], vectors[1, :width], vectors[2, :width])
@@ -218,6 +219,34 @@ def _cox_products(
 
 
 @wb.subroutine
+def _add_chunk(
+    Z: NDArray[Any],
+    places: wb.IntArray,
+    origin: int,
+    cox: CoxWork | None,
+    curvature: wb.FloatArray,
+    start: int,
+    first: int,
+    H: wb.FloatArray,
+    spare: NDArray[Any],
+) -> None:
+    """Add the observations from ``start`` on, which Z has from ``origin``, to H's rows from ``first`` on."""
+    for at in range(first, len(places), 3):
+        stop = min(at + 3, len(places))
+        for row in range(at, stop):
+            out = spare[row - at]
+            if cox is None:
+                z = Z[places[row], origin:]
+                for i in range(len(curvature)):
+                    out[i] = curvature[i] * z[i]
+            else:
+                product = cox.products[row - first, start:]
+                for i in range(len(curvature)):
+                    out[i] = product[i]
+        _add_three_rows(Z, places[:stop], origin, spare, len(curvature), H[at:stop])
+
+
+@wb.subroutine
 def extend_hessian(
     Z: wb.FloatArray,
     cox: CoxWork | None,
@@ -232,15 +261,16 @@ def extend_hessian(
 
     With shared rows, Z is scratch space for a chunk of them.
     """
-    count, n, places = len(members), len(curvature), members
+    count, n, longest = len(members), len(curvature), CHUNK
     if shared is not None:
         hold(shared, members)
-        places = shared.places
+        rough = shared.rough[0] and pick_slots(shared, members)
+        longest = shared.spare.shape[1] if rough else CHUNK
     for at in range(first, count):
         for other in range(count):
             H[at, other] = 0.0
     # Of equal lengths, since a short last one would cost nearly as much as the others.
-    chunk = n // (n // CHUNK + 1) + 1
+    chunk = n // (n // longest + 1) + 1
     together = count if cox is None else len(cox.products) - 1
     if shared is not None and cox is not None and pick_slots(shared, members):
         # Until it is given up, the copy lies in the later rows of the products.
@@ -250,18 +280,15 @@ def extend_hessian(
         if cox is not None:
             _cox_products(Z, cox, shared, members[block:end], curvature)
         for start in range(0, n, chunk):
-            part, origin = curvature[start : start + chunk], start
-            if shared is not None:
+            part = curvature[start : start + chunk]
+            if shared is None:
+                _add_chunk(Z, members[:end], start, cox, part, start, block, H, spare)
+            elif rough:
+                pick_slots(shared, members)
+                _add_chunk(shared.single, shared.picked[:end], start, cox, part, start, block, H, shared.spare)
+            else:
                 read_variables(shared, members[:end], start, start + len(part), Z)
-                origin = 0
-            for at in range(block, end, 3):
-                stop = min(at + 3, end)
-                for row in range(at, stop):
-                    z = Z[places[row], origin:] if cox is None else cox.products[row - block, start:]
-                    out = spare[row - at]
-                    for i in range(len(part)):
-                        out[i] = part[i] * z[i] if cox is None else z[i]
-                _add_three_rows(Z, places[:stop], origin, spare, len(part), H[at:stop])
+                _add_chunk(Z, shared.places[:end], end - end, cox, part, start, block, H, spare)
     for at in range(first, count):
         for other in range(at):
             H[other, at] = H[at, other]
