@@ -7,41 +7,13 @@ import pytest
 import statsmodels.api as sm
 from bridge import Bridge
 from numpy.testing import assert_allclose, assert_array_equal
-from optimality import CONVEX, FORMULAS
+from partial_likelihood import draw, largest_violation, textbook
 
 import workbench as wb
 from workbench import specs
 from workbench.testing import check
 from workbench_plugins.families.cox import Cox
 from workbench_plugins.metrics.survival import Concordance
-
-
-def draw(seed, n=80, p=5, levels=None):
-    """Columns in assorted units, times (with ``levels`` distinct values, the first 0), and statuses."""
-    rng = np.random.default_rng(seed)
-    Z = rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2
-    time = rng.exponential(np.exp(Z[:, 1] / 2 - Z[:, 0]))
-    if levels:
-        time = (time.argsort().argsort() * levels // n).astype(float)
-    return Z * 10 ** rng.uniform(-1, 1, p) + rng.normal(0, 3, p), time, 1.0 * (rng.random(n) < 0.7)
-
-
-def textbook(time, status, eta, weights=None, ties="efron"):
-    """The log partial likelihood, its gradient in eta, and minus its Hessian, one event at a time."""
-    weights = np.ones(len(time)) if weights is None else weights
-    events = status * weights
-    value, gradient, hessian = events @ eta, events.copy(), np.zeros((len(time), len(time)))
-    for moment in np.unique(time[events > 0]):
-        dying, at_risk = (time == moment) & (events > 0), (time >= moment) & (weights > 0)
-        top = eta[at_risk].max()
-        risk = np.where(at_risk, weights * np.exp(np.minimum(eta - top, 0)), 0)
-        for k in range(dying.sum()):
-            left = risk * (1 - (ties == "efron") * dying * k / dying.sum())
-            share, weight = left / left.sum(), weights[dying].mean()
-            value -= weight * (np.log(left.sum()) + top)
-            gradient -= weight * share
-            hessian += weight * (np.diag(share) - np.outer(share, share))
-    return value, gradient, hessian
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
@@ -70,18 +42,6 @@ def test_the_derivatives_are_the_textbook_ones_for_any_range_of_eta(ties, spread
     assert_allclose(weights * loss.neg_gradient(eta), gradient, atol=1e-13)
     assert_allclose(weights * loss.curvature(eta), hessian.diagonal(), atol=1e-13)
     assert_allclose(loss.hessian(eta, X), X.T @ hessian @ X, atol=1e-10)
-
-
-def largest_violation(X, time, status, path, penalty, weights, offset, factors, ties):
-    w = weights / weights.sum()
-    scale = np.sqrt(w @ (X - w @ X) ** 2)
-    Z, worst = (X - w @ X) / scale, 0
-    for coef, lam in zip(path.coefs, path.lambdas, strict=True):
-        _, gradient, hessian = textbook(time, status, X @ coef + offset, w, ties)
-        v = 1 if penalty in CONVEX else hessian.diagonal() @ Z**2
-        g, slope = gradient @ Z, FORMULAS[penalty][1](v * np.abs(coef) * scale, lam * factors)
-        worst = max(worst, np.where(coef == 0, np.abs(g) - slope, np.abs(g - np.sign(coef) * slope)).max())
-    return worst / np.abs(textbook(time, status, offset, w, ties)[1] @ Z).max()
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "ridge", "elastic_net", "scad", "mcp"])

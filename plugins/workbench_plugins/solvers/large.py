@@ -57,18 +57,13 @@ class LargeSet(NewtonSet):
             np.empty((3, 3 * CHUNK), np.float32),
         )
         spread, weights = np.append(1, problem.spread[columns]), problem.weights
-        rounding = SINGLE_EPSILON * (spread * self.strictness).max()
-        curvature = problem.weights @ problem.curvature(problem.null_eta)
-        with np.errstate(over="ignore"):
-            row_rounding = (rounding**2 / np.where(weights > 0, weights, np.inf)).astype(np.float32)
+        rounding = SINGLE_EPSILON * (spread * self.strictness).max() / self.tolerance
+        curvature = weights @ problem.curvature(problem.null_eta)
         anchor = Anchor(
-            np.full((3, m), np.nan),
-            np.zeros((2, n)),
-            row_rounding,
-            rounding * curvature * spread / self.tolerance,
-            self.tolerance,
+            np.full((4, m), np.nan),
+            np.empty((3, n)),
+            rounding / np.sqrt(np.where(weights > 0, weights, np.inf)),
+            rounding * curvature * spread,
             np.empty(m, np.intp),
-            np.empty(m, np.float32),
-            np.empty((2, n), np.float32),
         )
         self._shared = rows, anchor

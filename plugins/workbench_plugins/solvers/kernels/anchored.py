@@ -8,11 +8,7 @@ becomes the anchor if that rounding could matter, or if the copy lacks one of it
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import dots
 from workbench_plugins.solvers.kernels.likelihood import (
     CoxWork,
     Likelihood,
@@ -20,6 +16,7 @@ from workbench_plugins.solvers.kernels.likelihood import (
     combine,
     fill_residuals,
 )
+from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows, cross, linear_predictor, pick_slots
 
 STEP_ROUNDING, FIT_ROUNDING = 2.0, 0.1
@@ -27,14 +24,11 @@ STEP_ROUNDING, FIT_ROUNDING = 2.0, 0.1
 
 
 class Anchor(NamedTuple):
-    fit: wb.FloatArray  # the coefficients, minus the gradient, and scratch for coefficients
-    point: wb.FloatArray  # the linear predictor and the weighted residual
-    row_rounding: NDArray[np.float32]  # squared, in tolerances, for each tolerance that a residual moves
-    rounding: wb.FloatArray  # by variable: in tolerances, for each unit that a coefficient moves
-    tolerance: float
-    moved: wb.IntArray  # scratch, as are the rest
-    moves: NDArray[np.float32]
-    change: NDArray[np.float32]
+    fit: wb.FloatArray  # the coefficients and minus the gradient, then two rows of scratch
+    point: wb.FloatArray  # the linear predictor and the weighted residual, then a residual's change from it
+    row_rounding: wb.FloatArray  # by row: in tolerances, for each unit that its weighted residual moves
+    rounding: wb.FloatArray  # by variable: in tolerances, for each unit that its coefficient moves
+    moved: wb.IntArray  # scratch
 
 
 @wb.subroutine
@@ -54,29 +48,28 @@ def _move_anchor(
 def _rounding(anchor: Anchor, b: wb.FloatArray, residuals: wb.FloatArray) -> float:
     """In tolerances, what the gradient would be off by if the rows' rounding errors all had one sign.
 
-    It leaves the change in the residuals, in tolerances too, in ``anchor.change[0]``.
+    It leaves the change in the residuals in ``anchor.point``.
     """
-    change, weighted, earlier, unit = anchor.change[0], anchor.change[1], anchor.point[1], 1 / anchor.tolerance
+    earlier, change, by_variables = anchor.point[1], anchor.point[2], 0.0
     for i in range(len(change)):
-        change[i] = (residuals[i] - earlier[i]) * unit
-        weighted[i] = change[i] * anchor.row_rounding[i]
-    squares = 0.0
+        change[i] = (residuals[i] - earlier[i]) * anchor.row_rounding[i]
+    by_rows = dot(change, change)
+    for i in range(len(change)):
+        change[i] = residuals[i] - earlier[i]
     for j in range(len(b)):
         error = (b[j] - anchor.fit[0, j]) * anchor.rounding[j]
-        squares += error * error
-    return math.sqrt(squares) + math.sqrt(dots((weighted,), change)[0])
+        by_variables += error * error
+    return math.sqrt(by_rows) + math.sqrt(by_variables)
 
 
 @wb.subroutine
 def _gradient(rows: SharedRows, anchor: Anchor, chosen: wb.IntArray, at_anchor: bool, g: wb.FloatArray) -> None:
     """After ``_rounding``, by position among the chosen."""
-    for at in range(len(chosen)):
-        g[at] = 0.0
+    for at, j in enumerate(chosen):
+        g[at] = anchor.fit[1, j]
     if not at_anchor:
         pick_slots(rows, chosen)
-        add_products(rows.single, rows.picked[: len(chosen)], len(g) - len(g), anchor.change[0], g)
-    for at, j in enumerate(chosen):
-        g[at] = anchor.fit[1, j] + g[at] * anchor.tolerance
+        add_products(rows.single, rows.picked[: len(chosen)], len(g) - len(g), anchor.point[2], g)
 
 
 @wb.subroutine
@@ -91,22 +84,21 @@ def evaluate_anchored(
     g: wb.FloatArray,
 ) -> bool:
     """As ``evaluate``. Returns whether the fit became the anchor, whose coefficients are NaN at first."""
-    every, change, count = anchor.fit[2], anchor.change[0], len(b) - len(b)
+    every, moves, eta, count = anchor.fit[2], anchor.fit[3], point[0], len(b) - len(b)
     for j in range(len(every)):
         every[j] = 0.0
     for at, j in enumerate(members):
         every[j] = b[at]
     for j in range(len(every)):
-        anchor.moved[count], anchor.moves[count] = j, every[j] - anchor.fit[0, j]
+        anchor.moved[count], moves[count] = j, every[j] - anchor.fit[0, j]
         count += every[j] != anchor.fit[0, j]
-    exact = True
-    if anchor.fit[0, 0] == anchor.fit[0, 0] and pick_slots(rows, members) and pick_slots(rows, anchor.moved[:count]):
-        for i in range(len(change)):
-            change[i] = 0.0
-        combine(rows.single, rows.picked[:count], count - count, anchor.moves, change)
-        for i in range(len(change)):
-            point[0, i] = anchor.point[0, i] + change[i]
-        fill_residuals(loss, cox, point, count - count, len(change))
+    exact = not rows.rough[0] or math.isnan(anchor.fit[0, 0])
+    exact = exact or not (pick_slots(rows, members) and pick_slots(rows, anchor.moved[:count]))
+    if not exact:
+        for i in range(len(eta)):
+            eta[i] = anchor.point[0, i]
+        combine(rows.single, rows.picked[:count], count - count, moves, eta)
+        fill_residuals(loss, cox, point, count - count, len(eta))
         exact = not _rounding(anchor, every, point[2]) <= STEP_ROUNDING
     if exact:
         _move_anchor(loss, cox, rows, anchor, every, point)

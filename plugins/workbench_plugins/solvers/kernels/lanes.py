@@ -65,7 +65,10 @@ class _Lanes:
         return self.builder.icmp_signed("<", lanes, self.repeated(count))
 
     def load(self, start: Any, at: Any, mask: Any = None) -> Any:
-        """Lanes outside the mask are not read, and hold 0."""
+        """Lanes outside the mask are not read, and hold 0. Single precision is widened if need be."""
+        if start.type.pointee != self.kind.element:
+            narrow = _Lanes(self.builder, types.float32, self.width).load(start, at, mask)
+            return self.builder.fpext(narrow, self.kind)
         if mask is None:
             return self.builder.load(self._address(start, at), align=4)
         return self._call(
@@ -77,12 +80,12 @@ class _Lanes:
         address = self.builder.bitcast(self.builder.gep(start, [at]), kind.as_pointer())
         return self.builder.sitofp(self.builder.load(address, align=2), self.kind)
 
-    def prefetch(self, start: Any, at: Any) -> None:
+    def prefetch(self, start: Any, at: Any, again: bool = False) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
         function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
         address = self.builder.bitcast(self.builder.gep(start, [at]), cgutils.voidptr_t)
-        # To be read, once, as data.
-        self.builder.call(function, [address, INDEX(0), INDEX(0), INDEX(1)])
+        # To be read as data: once, or again later, for which the caches should keep it.
+        self.builder.call(function, [address, INDEX(0), INDEX(3 * again), INDEX(1)])
 
     def store(self, vector: Any, start: Any, at: Any) -> None:
         self.builder.store(vector, self._address(start, at), align=4)
@@ -105,9 +108,14 @@ def _arrays(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
     return [context.make_array(member)(context, builder, array) for member, array in members]
 
 
+def _are_readable(arrays: tuple[Any, ...], dtype: Any) -> bool:
+    return all(array.layout == "C" and array.dtype in (dtype, types.float32) for array in arrays)
+
+
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
-    vectors, dtype = (x,) if isinstance(x, types.Array) else tuple(x), rows[0].dtype
-    if any(array.layout != "C" or array.dtype != dtype for array in (*rows, *vectors)):
+    vectors = (x,) if isinstance(x, types.Array) else tuple(x)
+    dtype = vectors[0].dtype
+    if not _are_readable((*rows, *vectors), dtype):
         return None
     result = types.UniTuple(dtype, len(rows) * len(vectors))
 
@@ -139,7 +147,7 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
 
 
 def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> Any:
-    if any(array.layout != "C" or array.dtype != out.dtype for array in (out, *rows)):
+    if not _are_readable((out, *rows), out.dtype):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -166,7 +174,7 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (cells,) = _arrays(context, builder, array, arguments[0])
-        _Lanes(builder, array.dtype, 1).prefetch(cells.data, arguments[1])
+        _Lanes(builder, array.dtype, 1).prefetch(cells.data, arguments[1], again=True)
         return context.get_dummy_value()
 
     return types.none(array, at), generate
@@ -200,7 +208,7 @@ def _integer_dots(typing_context: Any, rows: Any, x: Any, later: Any) -> Any:
 Rows = tuple[NDArray[Any], ...]
 
 dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
-"""``dots(rows, x)`` in compiled code: each row's product with x, in their precision. Rows may be longer.
+"""``dots(rows, x)`` in compiled code: each row's product with x, in its precision. Rows may be longer.
 
 If x is a tuple too, all the products with its first array come first.
 """

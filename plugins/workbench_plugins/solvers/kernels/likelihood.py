@@ -56,7 +56,7 @@ def _cumulant(logit: bool, eta: float, mean: float) -> float:
 
 @wb.subroutine
 def add_products(
-    Z: NDArray[Any], chosen: wb.IntArray, start: int, v: NDArray[Any], out: wb.FloatArray
+    Z: NDArray[Any], chosen: wb.IntArray, start: int, v: wb.FloatArray, out: wb.FloatArray
 ) -> None:
     """out[at] += Z[chosen[at], start : start + len(v)] . v"""
     last = len(chosen) - 1
@@ -71,7 +71,7 @@ def add_products(
 
 
 @wb.inlined
-def combine(Z: NDArray[Any], chosen: wb.IntArray, start: int, b: NDArray[Any], out: NDArray[Any]) -> None:
+def combine(Z: NDArray[Any], chosen: wb.IntArray, start: int, b: wb.FloatArray, out: wb.FloatArray) -> None:
     """out += b . Z[chosen, start : start + len(out)]"""
     held, k0, k1, k2 = 0, 0, 0, 0
     for at in range(len(chosen)):

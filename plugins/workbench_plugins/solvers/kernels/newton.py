@@ -175,7 +175,7 @@ def newton_path(
                 worst = worst_violation(b, g, w, lam, P, strictness, members)
         while worst > tolerance and steps < MOST_STEPS and damping < 1e12:
             if shared is not None and shared.rough[0] and (steps >= 2 * USUAL_STEPS or damping > 0):
-                # The Hessian's rounding may be what holds the steps back.
+                # Rounding may be what holds the steps back.
                 shared.rough[0], age[STALENESS] = False, math.inf
             guessing, stale = steps == 0 and known > 1, age[STALENESS] > 1 + counts[0] / PATIENCE
             fresh = stale and (not 0 < steps <= USUAL_STEPS or age[STALENESS] == math.inf)

@@ -22,7 +22,7 @@ class SharedRows(NamedTuple):
     columns: wb.IntArray  # by variable
     single: NDArray[np.float32]  # the copy: a row for each variable that it holds
     slots: wb.IntArray  # by variable: its row of the copy, or -1. Then the number of rows in use
-    rough: wb.BoolArray  # one flag: whether Hessians may be summed in single precision
+    rough: wb.BoolArray  # one flag: whether single precision still serves
     places: wb.IntArray  # 0, 1, 2 and so on, for each variable
     picked: wb.IntArray  # scratch: the slots or columns of some variables
     by_column: wb.FloatArray  # scratch
