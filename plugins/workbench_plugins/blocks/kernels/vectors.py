@@ -12,6 +12,14 @@ from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
 Single = NDArray[np.float32]
 
 PADDED_TO = 32
+CACHE_LINE = 64
+
+
+def aligned(rows: int, columns: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """An empty matrix that starts at a cache line. A vector that straddles two takes longer to load."""
+    cells = np.empty(rows * columns + CACHE_LINE, dtype)
+    skipped = -cells.__array_interface__["data"][0] % CACHE_LINE // cells.itemsize
+    return cells[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 @wb.subroutine
@@ -63,3 +71,19 @@ def subtract(target: NDArray[Any], factors: NDArray[Any], rows: NDArray[Any]) ->
     for j in range(len(rows) - len(rows) % 4, len(rows)):
         if factors[j]:
             add_multiples(target, (-factors[j],), (rows[j],))
+
+
+@wb.kernel
+def fill_mean_squares(
+    rows: wb.FloatArray, starts: wb.IntArray, row_weights: wb.FloatArray, out: wb.FloatArray
+) -> None:
+    for block in range(len(out)):
+        squares = out[block]
+        for i in range(len(squares)):
+            squares[i] = 0.0
+        for j in range(starts[block], starts[block + 1]):
+            for i in range(len(squares)):
+                squares[i] += rows[j, i] * rows[j, i]
+        total = dots((squares,), row_weights)[0]
+        for i in range(len(squares)):
+            squares[i] /= total
