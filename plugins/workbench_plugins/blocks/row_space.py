@@ -9,9 +9,8 @@ from workbench_plugins.blocks.kernels.row_space import row_space_path
 from workbench_plugins.blocks.kernels.vectors import aligned
 from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 
-CROWDED = 0.7
-"""From this many selected columns for each row, sweeps converge too slowly."""
 FEWEST_COLUMNS = 64
+"""Sweeps converge too slowly once the selected columns are this many, and within so many of the rows."""
 MOST_ROWS = 3200
 LARGEST_STEP = 0.7
 """From one lambda to the next. Newton's method needs a start that is close."""
@@ -28,7 +27,7 @@ def crowded_above(blocks: BlockSet, lambdas: wb.FloatArray) -> int:
         problem.n <= MOST_ROWS and problem.p > max(problem.n, ALWAYS_GRAM) and blocks.task.bases.weights.all()
     )
     if suits and ((later > LARGEST_STEP * earlier) & (later < earlier)).all():
-        return max(int(CROWDED * problem.n), FEWEST_COLUMNS)
+        return max(problem.n - FEWEST_COLUMNS, FEWEST_COLUMNS)
     return len(blocks.rows)
 
 
