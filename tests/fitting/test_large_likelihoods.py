@@ -3,8 +3,8 @@
 import tracemalloc
 
 import numpy as np
-import pytest
 import partial_likelihood
+import pytest
 from optimality import draw, largest_violation
 
 import workbench as wb
@@ -87,7 +87,12 @@ def test_cox_paths_are_stationary_however_many_columns_are_copied(large_sets, mo
     assert large_sets
     assert path.converged.all()
     assert path.sizes[-1] > 20
-    assert partial_likelihood.largest_violation(X, time, status, path, "lasso", weights, offset, factors, "efron") < 1e-7
+    assert (
+        partial_likelihood.largest_violation(
+            X, time, status, path, "lasso", weights, offset, factors, "efron"
+        )
+        < 1e-7
+    )
 
 
 @pytest.mark.parametrize("standardize", [True, False])

@@ -7,7 +7,14 @@ from typing import Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.families.risk_sets import RiskSets, evaluate_fits, hessian_times_each, new_sums, risk_sets, sorted_rows
+from workbench_plugins.families.risk_sets import (
+    RiskSets,
+    evaluate_fits,
+    hessian_times_each,
+    new_sums,
+    risk_sets,
+    sorted_rows,
+)
 
 FEW_EVENTS = 8
 MOST_NAMED = 5
@@ -74,7 +81,7 @@ class Cox(wb.Loss):
 
 @lru_cache(maxsize=2)
 def _recent_sets(make: Callable[[], RiskSets]) -> RiskSets:
-    """Folds of many rows keep only their sorted order, since no more than one and the whole are in use at once."""
+    """Folds of many rows keep only their sorted order, since just one and the whole are in use at a time."""
     return make()
 
 

@@ -61,7 +61,7 @@ class ScreenedPath:
         self._priority = np.abs(self._neg_gradient) / self._outside
 
     def propose(self, out: NDArray[np.float32]) -> None:
-        """Solve the next lambdas on a set that should suffice, and put their weighted residuals in ``out``."""
+        """Solve the next lambdas on a set that should suffice, and fill ``out`` with weighted residuals."""
         problem, working = self.task.problem, self.working
         columns = (self._priority > NEAR_ENTRY * self.levels[self.end - 1]).nonzero()[0]
         most = max(self._fewest, int(np.count_nonzero(working.coefs)) // 2)
@@ -113,7 +113,9 @@ def solve_together(screens: Sequence[ScreenedPath]) -> None:
     """Advance folds of one matrix in step, so that a single pass over it checks them all."""
     matrix = screens[0].task.problem.whole.single_precision
     while going := [screen for screen in screens if screen.done < len(screen.levels)]:
-        parts = [slice(*ends) for ends in pairwise(accumulate((each.end - each.done for each in going), initial=0))]
+        parts = [
+            slice(*ends) for ends in pairwise(accumulate((each.end - each.done for each in going), initial=0))
+        ]
         stacked = np.zeros((parts[-1].stop, len(matrix)), dtype=np.float32)
         for screen, part in zip(going, parts, strict=True):
             screen.propose(stacked[part])

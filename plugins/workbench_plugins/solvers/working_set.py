@@ -297,7 +297,7 @@ class NewtonSet(WorkingSet):
         if latest is not None and (end := latest.before(lambdas[0], start, weights)):
             earlier, fits = latest.lambdas[:end][-history:], latest.values[:end][-history:]
         if latest is None or not end or m > self._capacity:
-            # A lasso has about as many members as rows at most. Spare room costs time, for memory comes in pages.
+            # A lasso has hardly more members than rows. Spare room would cost page faults.
             self._make_room(max(self._most_members, n * (2 if self._ridge else 1) + SPARE_MEMBERS))
         lambdas, values = np.concatenate([earlier, lambdas]), np.zeros((len(fits) + count, m))
         values[: len(fits), : fits.shape[1]] = fits
@@ -318,6 +318,8 @@ class NewtonSet(WorkingSet):
                 history,
                 self._scalable,
                 *self._model,
+                *self._state,
+                self._age,
                 values[skipped:],
                 converged[done:],
                 self._residuals[done:],
@@ -336,7 +338,7 @@ class NewtonSet(WorkingSet):
         self._capacity, self._most_members = len(self.rows), members
         members = min(members, self._capacity)
         model = new_model(self._capacity, members, self.problem.n)
-        self._model = (*model, *new_state(members), np.array(NO_HESSIAN))
+        self._model, self._state, self._age = model, new_state(members), np.array(NO_HESSIAN)
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         if self.keeps_residuals and self._latest and solution is self._solution:

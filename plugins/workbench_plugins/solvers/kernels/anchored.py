@@ -33,7 +33,12 @@ class Anchor(NamedTuple):
 
 @wb.subroutine
 def _move_anchor(
-    loss: Likelihood, cox: CoxWork | None, rows: SharedRows, anchor: Anchor, b: wb.FloatArray, point: wb.FloatArray
+    loss: Likelihood,
+    cox: CoxWork | None,
+    rows: SharedRows,
+    anchor: Anchor,
+    b: wb.FloatArray,
+    point: wb.FloatArray,
 ) -> None:
     linear_predictor(rows, b, loss.offset, point[0])
     fill_residuals(loss, cox, point, len(b) - len(b), len(loss.y))
@@ -63,7 +68,9 @@ def _rounding(anchor: Anchor, b: wb.FloatArray, residuals: wb.FloatArray) -> flo
 
 
 @wb.subroutine
-def _gradient(rows: SharedRows, anchor: Anchor, chosen: wb.IntArray, at_anchor: bool, g: wb.FloatArray) -> None:
+def _gradient(
+    rows: SharedRows, anchor: Anchor, chosen: wb.IntArray, at_anchor: bool, g: wb.FloatArray
+) -> None:
     """After ``_rounding``, by position among the chosen."""
     for at, j in enumerate(chosen):
         g[at] = anchor.fit[1, j]
@@ -125,7 +132,9 @@ def complete_anchored(
     b, found, exact = now[0], anchor.fit[2], True
     for j in range(len(b)):
         exact &= b[j] == anchor.fit[0, j]
-    if not exact and not (pick_slots(rows, members) and _rounding(anchor, b, point[2]) <= max(room, FIT_ROUNDING)):
+    if not exact and not (
+        pick_slots(rows, members) and _rounding(anchor, b, point[2]) <= max(room, FIT_ROUNDING)
+    ):
         _move_anchor(loss, cox, rows, anchor, b, point)
         exact = True
     chosen = members[0 if exact else count :]

@@ -285,7 +285,9 @@ def extend_hessian(
                 _add_chunk(Z, members[:end], start, cox, part, start, block, H, spare)
             elif rough:
                 pick_slots(shared, members)
-                _add_chunk(shared.single, shared.picked[:end], start, cox, part, start, block, H, shared.spare)
+                _add_chunk(
+                    shared.single, shared.picked[:end], start, cox, part, start, block, H, shared.spare
+                )
             else:
                 read_variables(shared, members[:end], start, start + len(part), Z)
                 _add_chunk(Z, shared.places[:end], end - end, cox, part, start, block, H, spare)

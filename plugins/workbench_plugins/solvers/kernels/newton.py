@@ -14,7 +14,13 @@ from workbench_plugins.solvers.kernels.anchored import Anchor, complete_anchored
 from workbench_plugins.solvers.kernels.descent import unpack
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import value_between
-from workbench_plugins.solvers.kernels.likelihood import SMALLEST_VARIANCE, CoxWork, Likelihood, evaluate, loss_change
+from workbench_plugins.solvers.kernels.likelihood import (
+    SMALLEST_VARIANCE,
+    CoxWork,
+    Likelihood,
+    evaluate,
+    loss_change,
+)
 from workbench_plugins.solvers.kernels.quadratic_model import (
     Model,
     add_violators,
@@ -88,7 +94,7 @@ def _evaluate(
     g: wb.FloatArray,
 ) -> bool:
     """Returns whether the rest of the gradient is at hand too."""
-    if shared is not None:
+    if shared is not None and anchor is not None:
         return evaluate_anchored(loss, cox, shared, anchor, members, b, point, g)
     evaluate(loss, cox, members, b, point, g)
     return False
@@ -138,7 +144,7 @@ def newton_path(
 
     Returns how many of them it filled, which is all unless the members outgrow H.
 
-    The rows before them are earlier fits, or a single start. ``residuals`` has a row for each new fit, or none.
+    The rows before them are earlier fits, or a start. ``residuals`` has a row for each new fit, or none.
     Lambda times ``ridge`` is the curvature of a ridge term beside P. As part of the loss, it may grow old
     with the Hessian. The path is extrapolated by a polynomial in ``abscissae``, through ``history`` fits.
     ``penalty_weights`` has one row, or one for each new fit if no variable in use is ever removed.
@@ -245,10 +251,12 @@ def newton_path(
             else:
                 age[STALENESS] += 1.0 if steps > min(age[FEWEST], USUAL_STEPS) else 0.01
             complete = worst <= tolerance or (steps == 1 and not guessing) or steps % SMOOTH_STEPS == 0
-            if shared is not None:
+            if shared is not None and anchor is not None:
                 complete |= at_hand
                 room = 1 - worst / tolerance if worst <= tolerance else math.inf
-                if complete and complete_anchored(loss, cox, shared, anchor, members, count, now, point, room):
+                if complete and complete_anchored(
+                    loss, cox, shared, anchor, members, count, now, point, room
+                ):
                     for j in range(m):
                         g[j] -= lam * ridge[j] * b[j]
                     worst, count = 0.0, 0

@@ -91,7 +91,9 @@ def model_step(
 ) -> None:
     """Minimise, from b, the model that has gradient ``around[1]`` at ``around[0]``. Leaves it in model.b."""
     count = model.counts[0]
-    extend_hessian(Z, cox, shared, model.members[:count], model.counts[1], model.curvature, model.H, model.spare)
+    extend_hessian(
+        Z, cox, shared, model.members[:count], model.counts[1], model.curvature, model.H, model.spare
+    )
     _place(b, around, w, damping, model, state)
     descend(model.H, model.c, model.b[:count], model.g[:count], model.w, lam, P, lam < 0, tolerance, state)
 
@@ -127,7 +129,9 @@ def _place(
         state.size[0] = cholesky(H, state.order[:size], state.shift, SMALLEST_PIVOT, state.R)
 
 
-def new_model(capacity: int, most_members: int, n: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray, wb.FloatArray]:
+def new_model(
+    capacity: int, most_members: int, n: int
+) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray, wb.FloatArray]:
     """With no members yet, as the arrays that ``unpack_model`` takes."""
     integers = np.arange(-2, capacity)
     integers[:2] = 0
@@ -136,11 +140,26 @@ def new_model(capacity: int, most_members: int, n: int) -> tuple[wb.FloatArray, 
 
 @wb.kernel
 def unpack_model(
-    H: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray, curvature: wb.FloatArray, strictness: wb.FloatArray
+    H: wb.FloatArray,
+    reals: wb.FloatArray,
+    integers: wb.IntArray,
+    curvature: wb.FloatArray,
+    strictness: wb.FloatArray,
 ) -> Model:
     members, counts = integers[2 : 2 + len(strictness)], integers[:2]
     return Model(
-        H, members, counts, curvature, reals[0], reals[1], reals[2], reals[3], reals[4], reals[6:], strictness, reals[5]
+        H,
+        members,
+        counts,
+        curvature,
+        reals[0],
+        reals[1],
+        reals[2],
+        reals[3],
+        reals[4],
+        reals[6:],
+        strictness,
+        reals[5],
     )
 
 

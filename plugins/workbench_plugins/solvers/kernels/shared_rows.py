@@ -16,7 +16,7 @@ class SharedRows(NamedTuple):
     """The problem's variables in X. The first is the intercept, whose column is one past X's last."""
 
     X: wb.FloatArray
-    index: wb.IntArray
+    observations: wb.IntArray  # their rows of X
     mean: wb.FloatArray  # by column
     scale: wb.FloatArray  # by column: one over the problem's
     columns: wb.IntArray  # by variable
@@ -80,7 +80,9 @@ def hold(rows: SharedRows, chosen: wb.IntArray) -> None:
             rows.slots[j] = -1
         rows.slots[-1] = len(rows.single)
     elif count:
-        read_columns(rows.X, rows.index, rows.mean, rows.scale, rows.picked[:count], rows.single[used:])
+        read_columns(
+            rows.X, rows.observations, rows.mean, rows.scale, rows.picked[:count], rows.single[used:]
+        )
         for j in chosen:
             if rows.slots[j] < 0:
                 rows.slots[j] = rows.slots[-1]
@@ -98,12 +100,14 @@ def read_variables(rows: SharedRows, chosen: wb.IntArray, start: int, end: int, 
     else:
         for at, j in enumerate(chosen):
             rows.picked[at] = rows.columns[j]
-        read_columns(rows.X, rows.index[start:end], rows.mean, rows.scale, rows.picked[: len(chosen)], out)
+        read_columns(
+            rows.X, rows.observations[start:end], rows.mean, rows.scale, rows.picked[: len(chosen)], out
+        )
 
 
 @wb.subroutine
 def linear_predictor(rows: SharedRows, b: wb.FloatArray, offset: wb.FloatArray, eta: wb.FloatArray) -> None:
-    X, index, coefs, level = rows.X, rows.index, rows.by_column, b[0]
+    X, index, coefs, level = rows.X, rows.observations, rows.by_column, b[0]
     for column in range(len(coefs)):
         coefs[column] = 0.0
     for j in range(1, len(b)):
@@ -123,7 +127,7 @@ def linear_predictor(rows: SharedRows, b: wb.FloatArray, offset: wb.FloatArray, 
 @wb.subroutine
 def cross(rows: SharedRows, v: wb.FloatArray, out: wb.FloatArray) -> None:
     """Every variable's product with v."""
-    X, index, sums, total = rows.X, rows.index, rows.by_column, 0.0
+    X, index, sums, total = rows.X, rows.observations, rows.by_column, 0.0
     for column in range(len(sums)):
         sums[column] = 0.0
     gap = len(v) // 4
