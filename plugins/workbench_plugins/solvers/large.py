@@ -45,7 +45,7 @@ class LargeSet(NewtonSet):
             products = np.empty((PRODUCTS_AT_ONCE + 1 + (held + 1) // 2, n))
             single = products[PRODUCTS_AT_ONCE + 1 :].view(np.float32).reshape(-1, n)[:held]
             self._loss = *self._loss[:-1], cox._replace(products=products)
-        rows = SharedRows(
+        self._shared = SharedRows(
             *self._source,
             np.append(problem.p, columns),
             single,
@@ -59,11 +59,10 @@ class LargeSet(NewtonSet):
         spread, weights = np.append(1, problem.spread[columns]), problem.weights
         rounding = SINGLE_EPSILON * (spread * self.strictness).max() / self.tolerance
         curvature = weights @ problem.curvature(problem.null_eta)
-        anchor = Anchor(
+        self._anchor = Anchor(
             np.full((4, m), np.nan),
             np.empty((3, n)),
             rounding / np.sqrt(np.where(weights > 0, weights, np.inf)),
             rounding * curvature * spread,
             np.empty(m, np.intp),
         )
-        self._shared = rows, anchor

@@ -231,7 +231,8 @@ class NewtonSet(WorkingSet):
     """A likelihood's curvature changes along the path, so the kernel keeps its own Hessian."""
 
     growth = 1.25
-    _shared: tuple[SharedRows, Anchor] | tuple[None, None] = None, None
+    _shared: SharedRows | None = None
+    _anchor: Anchor | None = None
     keeps_residuals = False
     """Whether ``residuals`` will be asked for, which the kernel then saves."""
 
@@ -307,7 +308,8 @@ class NewtonSet(WorkingSet):
             done += newton_path(
                 self.rows,
                 *self._loss,
-                *self._shared,
+                self._shared,
+                self._anchor,
                 weights[min(done, len(weights) - 1) :],
                 ridge,
                 lambdas[skipped:],
