@@ -10,10 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter, thread_time
@@ -24,7 +21,7 @@ import psutil
 import workbench as wb
 from workbench.api.studies import publish
 from workbench.study.plan.definition import Source, define
-from workbench.study.plan.planning import Plan, make_plan
+from workbench.study.plan.planning import make_plan
 from workbench.study.run.coordinator import RunOptions
 from workbench.study.run.execute import Run
 from workbench.study.store.folder import RunFolder
@@ -34,22 +31,12 @@ from workbench.study.workers.threads import one_thread
 METHODS = ["lasso", "ridge", "elastic_net", "scad", "mcp"]
 DATA = "linear(n=60, p=8, beta=[3, 1.5, 0, 0, 2], sigma=3, rho=0.5)"
 METRICS = ["rpe", "sensitivity", "specificity", "model_size"]
-PLAIN_REPS, PLAIN_EVERY = 20, 2.0
+PLAIN_REPS, PLAIN_EVERY = 20, 4.0
 
 
-def planned(reps: int) -> Plan:
-    return make_plan(Source(define({"methods": METHODS, "data": DATA, "metrics": METRICS, "reps": reps}), ""))
-
-
-@cache
-def plain_job() -> Job:
-    return planned(PLAIN_REPS).job
-
-
-def plain_seconds() -> float:
-    """Processor time per fit, for a plain loop that draws, fits and scores, and keeps nothing."""
-    job, rng = plain_job(), np.random.default_rng(0)
-    [scenario] = job.scenarios
+def plain_seconds(job: Job) -> float:
+    """Processor time of a plain loop that draws, fits and scores, and keeps nothing."""
+    [scenario], rng = job.scenarios, np.random.default_rng(0)
     with one_thread():
         start = thread_time()
         for rep in rng.integers(2**20, size=PLAIN_REPS).tolist():
@@ -58,7 +45,7 @@ def plain_seconds() -> float:
                 fit = method.component.fit(replicate.train, rng)
                 for metric in job.metrics:
                     metric.component.score(fit, replicate)
-        return (thread_time() - start) / PLAIN_REPS / len(METHODS)
+        return thread_time() - start
 
 
 def processor_seconds() -> float:
@@ -97,21 +84,23 @@ def seconds_in_new_process(code: str, folder: Path) -> float:
 
 
 def main(fits: int = 1_000_000, workers: int = 1) -> None:
+    """The share of bookkeeping is fair with one worker, or with one for each core."""
     reps = fits // len(METHODS)
-    plan = planned(reps)
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as other:
+    plan = make_plan(Source(define({"methods": METHODS, "data": DATA, "metrics": METRICS, "reps": reps}), ""))
+    with tempfile.TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch) / "run")
-        other.submit(plain_seconds).result()
+        plain_seconds(plan.job)
         with folder.locked():
             start, used = perf_counter(), processor_seconds()
             # A machine's speed drifts, and falls when its other cores are busy, by more than the bookkeeping
-            # costs. So the plain loop is timed in short spells all through the run, in another process.
+            # costs. So the plain loop is timed in short spells all through the run.
             with (
                 sampled(megabytes) as running,
-                sampled(lambda: other.submit(plain_seconds).result(), PLAIN_EVERY) as plain,
+                sampled(lambda: plain_seconds(plan.job), PLAIN_EVERY) as plain,
             ):
                 records = Run(plan, folder, RunOptions(workers)).complete()
-            run_seconds, each = perf_counter() - start, (processor_seconds() - used) / (reps * len(METHODS))
+            run_seconds = perf_counter() - start
+            each = (processor_seconds() - used - sum(plain)) / (reps * len(METHODS))
             start = perf_counter()
             with sampled(megabytes) as reporting:
                 publish(wb.Results(records), folder.path)
@@ -120,7 +109,7 @@ def main(fits: int = 1_000_000, workers: int = 1) -> None:
             Run(plan, folder, RunOptions(workers, progress=False)).complete()
             resume_seconds = perf_counter() - start
         pieces, _ = folder.pieces()
-        bare = fmean(plain)
+        bare = fmean(plain) / (PLAIN_REPS * len(METHODS))
         tenths = (running[len(running) * tenth // 10] for tenth in (1, 3, 5, 7, 9))
         figures = {
             "fits, workers": f"{reps * len(METHODS):,}, {workers}",
