@@ -281,6 +281,13 @@ class NewtonSet(WorkingSet):
             self._jumps,
         )
 
+    def _make_room(self, members: int) -> None:
+        """Start again with no Hessian."""
+        self._capacity, self._most_members = len(self.rows), members
+        members = min(members, self._capacity)
+        model = new_model(self._capacity, members, self.problem.n)
+        self._model, self._state, self._age = model, new_state(members), np.array(NO_HESSIAN)
+
     def _newton(
         self, start: wb.FloatArray, weights: wb.FloatArray, lambdas: wb.FloatArray, tolerance: float
     ) -> tuple[wb.FloatArray, wb.BoolArray]:
@@ -334,13 +341,6 @@ class NewtonSet(WorkingSet):
         first = int(len(fits) == 1)
         self._latest = Stretch(lambdas[first:], values[first:], weights)
         return values[-count:], converged
-
-    def _make_room(self, members: int) -> None:
-        """Start again with no Hessian."""
-        self._capacity, self._most_members = len(self.rows), members
-        members = min(members, self._capacity)
-        model = new_model(self._capacity, members, self.problem.n)
-        self._model, self._state, self._age = model, new_state(members), np.array(NO_HESSIAN)
 
     def residuals(self, solution: wb.Solution) -> wb.FloatArray:
         if self.keeps_residuals and self._latest and solution is self._solution:
