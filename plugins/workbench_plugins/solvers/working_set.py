@@ -15,7 +15,7 @@ from workbench_plugins.solvers.kernels.anchored import Anchor
 from workbench_plugins.solvers.kernels.descent import new_state
 from workbench_plugins.solvers.kernels.least_squares import gram_path
 from workbench_plugins.solvers.kernels.likelihood import PRODUCTS_AT_ONCE, CoxWork
-from workbench_plugins.solvers.kernels.newton import NO_HESSIAN, newton_path
+from workbench_plugins.solvers.kernels.newton import NO_HESSIAN, new_scratch, newton_path
 from workbench_plugins.solvers.kernels.quadratic_model import new_model
 from workbench_plugins.solvers.kernels.rescaled import rescaled_path
 from workbench_plugins.solvers.kernels.shared_rows import SharedRows, read_columns
@@ -26,6 +26,8 @@ from workbench_plugins.solvers.kernels.table_descent import table_path
 CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
 FEWEST_FOR_DUAL = 100
 SPARE_MEMBERS = 48
+FEW_CELLS = 30_000
+"""A matrix no larger gains less from ``read_columns`` than it would cost to compile."""
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
 # linear in lambda on tall data, and in its logarithm where classes separate. A ridge's has no kinks.
 # On wide data the kinks are so many that a longer history misleads.
@@ -107,10 +109,10 @@ class WorkingSet(ABC):
         if new > len(self.rows):
             capacity = min(max(int(self.growth * new), 384) + 8, problem.p + 1)
             self.rows = _enlarged(self.rows, (capacity, problem.n), (old,))
-        if cells is None:
+        if cells is None and problem.source.size > FEW_CELLS:
             read_columns(*self._source, np.array(columns, np.intp), self.rows[old:new])
         else:
-            self.rows[old:new] = cells.T
+            self.rows[old:new] = (problem.columns(columns) if cells is None else cells).T
         if len(self._absent):
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             self.rows[old:new, self._absent] = 0
@@ -329,6 +331,7 @@ class NewtonSet(WorkingSet):
                 *self._model,
                 *self._state,
                 self._age,
+                *new_scratch(m, n, history),
                 values[skipped:],
                 converged[done:],
                 self._residuals[done:],

@@ -46,7 +46,7 @@ class State(NamedTuple):
     queue: wb.IntArray
 
 
-@wb.kernel
+@wb.inlined
 def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> State:
     """Kernels take the state as three arrays, which numba unboxes far sooner than a tuple."""
     return State(

@@ -86,7 +86,7 @@ def combine(Z: NDArray[Any], chosen: wb.IntArray, start: int, b: wb.FloatArray, 
         k1, k2 = k0, k1
 
 
-@wb.subroutine
+@wb.inlined
 def fill_residuals(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, start: int, end: int) -> None:
     """From the linear predictor of these rows, which for Cox's loss are all. It has no mean."""
     if cox is not None:
@@ -218,7 +218,7 @@ def _cox_products(
             product[i] += STEADYING * curvature[i] * z[i]
 
 
-@wb.subroutine
+@wb.inlined
 def _add_chunk(
     Z: NDArray[Any],
     places: wb.IntArray,

@@ -113,7 +113,7 @@ def cholesky(
     return len(order)
 
 
-@wb.subroutine
+@wb.inlined
 def delete(R: Reals, size: int, position: int, solved: Reals, spare: Reals) -> None:
     """Take one variable out of the factor, and out of ``solved``, a vector that ``forward`` produced."""
     last = size - 1

@@ -82,7 +82,7 @@ def _objective_change(
     return penalty + (loss_change(loss, cox, point, trial, reach) + shrinkage if far else trapezoid)
 
 
-@wb.subroutine
+@wb.inlined
 def _evaluate(
     loss: Likelihood,
     cox: CoxWork | None,
@@ -107,6 +107,10 @@ def _total_curvature(loss: Likelihood, point: wb.FloatArray) -> float:
     for i in range(len(weights)):
         total += weights[i] * mean[i] * (1 - mean[i])
     return total
+
+
+def new_scratch(m: int, n: int, history: int) -> tuple[wb.IntArray, wb.FloatArray, wb.FloatArray, wb.FloatArray]:
+    return np.arange(m), np.empty((3 + history, 2, m)), np.empty((2, 3, n)), np.empty((MEMORY, 3, m + 1))
 
 
 @wb.kernel
@@ -136,6 +140,10 @@ def newton_path(
     reals: wb.FloatArray,
     integers: wb.IntArray,
     age: wb.FloatArray,
+    every: wb.IntArray,
+    fits: wb.FloatArray,
+    points: wb.FloatArray,
+    memory: wb.FloatArray,
     values: wb.FloatArray,
     converged: wb.BoolArray,
     residuals: wb.FloatArray,
@@ -153,17 +161,14 @@ def newton_path(
     m, n, first = values.shape[1], len(y), len(values) - len(converged)
     loss, state = Likelihood(Z, y, weights, offset, logit), unpack(R, reals, integers)
     model = unpack_model(H, model_reals, model_integers, curvature, strictness)
-    members, counts, every = model.members, model.counts, np.empty(m, np.intp)
-    now, guess, scaled, past = np.empty((2, m)), np.empty((2, m)), np.empty((2, m)), np.empty((history, 2, m))
-    point, trial, memory = np.empty((3, n)), np.empty((3, n)), np.empty((MEMORY, 3, m + 1))
+    members, counts = model.members, model.counts
+    now, guess, scaled = fits[0], fits[1], fits[2]
+    past, point, trial = fits[3:], points[0], points[1]
     b, g = now[0], now[1]
     for j in range(m):
-        every[j], model.ridge[j] = j, age[LAMBDA] * ridge[j]
-    foresight = 1.0
-    if shared is not None:
-        foresight = FORESIGHT
-        if len(shared.single) == m:
-            hold(shared, every)
+        model.ridge[j] = age[LAMBDA] * ridge[j]
+    if shared is not None and len(shared.single) == m:
+        hold(shared, every)
     # ``known`` counts the fits to extrapolate from.
     known, at_hand, total, expected = int(np.intp(0)), False, 1.0, 1.0
 
@@ -206,9 +211,9 @@ def newton_path(
             around = guess if guessing else now
             if complete or fresh:
                 add_violators(around[0], around[1], w, lam, P, model)
-                if counts[0] > counts[1] and foresight < 1:
+                if shared is not None and counts[0] > counts[1]:
                     # Without the copy, members cost nothing to evaluate, and much to add.
-                    add_violators(around[0], around[1], w, lam * foresight ** (4 if at_hand else 1), P, model)
+                    add_violators(around[0], around[1], w, lam * FORESIGHT ** (4 if at_hand else 1), P, model)
             if fresh and guessing:
                 add_violators(b, around[1], w, lam, P, model)
             if counts[0] > len(H):

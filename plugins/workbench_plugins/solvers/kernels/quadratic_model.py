@@ -138,7 +138,7 @@ def new_model(
     return np.empty((most_members, most_members)), np.zeros((9, max(capacity, CHUNK))), integers, np.empty(n)
 
 
-@wb.kernel
+@wb.inlined
 def unpack_model(
     H: wb.FloatArray,
     reals: wb.FloatArray,
