@@ -43,6 +43,23 @@ def test_a_subroutine_has_neither_a_wrapper_nor_reference_counts():
         numba.njit(lambda: allocating(1))()
 
 
+def first_cell(values):
+    return values[1:][0]
+
+
+def zero(count):
+    return np.zeros(count)[0]
+
+
+def test_a_kernel_that_makes_no_arrays_cannot():
+    values = np.arange(3.0)
+    references = sys.getrefcount(values)
+    assert wb.kernel(first_cell, makes_arrays=False)(values) == 1
+    assert sys.getrefcount(values) == references
+    with pytest.raises(numba.NumbaError, match="NRT"):
+        wb.kernel(zero, makes_arrays=False)(1)
+
+
 def test_a_dispatchers_settings_can_be_read():
     options, types = numba_internals.settings_of(
         numba.njit(fastmath=True, locals={"a": numba.int8})(lambda: 0)

@@ -32,18 +32,19 @@ numba_internals.on_compiling(lambda started: announce_compiling() if started in 
 numba_internals.around_compiler(clock.pause, clock.resume)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
     """Compile a function with numba on first use, and cache it on disk.
 
     Args:
         function: a function at the top level of a module, in the Python that numba compiles.
+        makes_arrays: False if it neither makes nor returns an array. It then needs no reference counts.
 
     Example:
         >>> @wb.kernel
         ... def soft_threshold(z, lam):
         ...     return np.sign(z) * np.maximum(np.abs(z) - lam, 0.0)
     """
-    compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS, **({} if makes_arrays else numba_internals.UNCOUNTED))(function)
     if compiled is function:
         # NUMBA_DISABLE_JIT is set.
         return function

@@ -12,7 +12,8 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime.nrt import rtsys
 
-LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+UNCOUNTED: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
+LEAN: dict[str, Any] = {"no_cpython_wrapper": True, **UNCOUNTED}
 """Options for a function with no wrapper for Python and no reference counts."""
 
 compiler_lock: Any = global_compiler_lock

@@ -6,6 +6,7 @@ as a new one. The gradient is always exact, so the answer is too.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -113,7 +114,7 @@ def new_scratch(m: int, n: int, history: int) -> tuple[wb.IntArray, wb.FloatArra
     return np.arange(m), np.empty((3 + history, 2, m)), np.empty((2, 3, n)), np.empty((MEMORY, 3, m + 1))
 
 
-@wb.kernel
+@partial(wb.kernel, makes_arrays=False)
 def newton_path(
     Z: wb.FloatArray,
     y: wb.FloatArray,
