@@ -9,7 +9,7 @@ from optimality import draw, largest_violation
 
 import workbench as wb
 from workbench_plugins.families import cox
-from workbench_plugins.solvers import active_set, large, working_set
+from workbench_plugins.solvers import large, working_set
 from workbench_plugins.solvers.kernels.shared_rows import read_columns
 
 KINDS = ["plain", "dummies", "nearly equal", "outliers", "far from zero"]
@@ -18,14 +18,14 @@ KINDS = ["plain", "dummies", "nearly equal", "outliers", "far from zero"]
 @pytest.fixture
 def large_sets(monkeypatch):
     """Small data count as large. It lists the sets that were made."""
-    made = []
+    made, kind = [], large.LargeSet
 
     def make(*arguments):
-        made.append(large.LargeSet(*arguments))
+        made.append(kind(*arguments))
         return made[-1]
 
     monkeypatch.setattr(large, "COPIED_UP_TO", 0)
-    monkeypatch.setattr(active_set, "LargeSet", make)
+    monkeypatch.setattr(large, "LargeSet", make)
     return made
 
 
@@ -58,7 +58,7 @@ def test_columns_are_read_for_any_number_of_rows(n):
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
-@pytest.mark.parametrize("penalty", ["lasso", "elastic_net"])
+@pytest.mark.parametrize("penalty", ["lasso", "elastic_net", "ridge"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_paths_on_the_shared_matrix_are_stationary(large_sets, family, penalty, kind):
     rng = np.random.default_rng(KINDS.index(kind))

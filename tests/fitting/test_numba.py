@@ -56,8 +56,9 @@ def test_a_kernel_that_makes_no_arrays_cannot():
     references = sys.getrefcount(values)
     assert wb.kernel(first_cell, makes_arrays=False)(values) == 1
     assert sys.getrefcount(values) == references
-    with pytest.raises(numba.NumbaError, match="NRT"):
+    with pytest.raises(numba.NumbaError):
         wb.kernel(zero, makes_arrays=False)(1)
+    assert numba.njit(zero)(1) == 0
 
 
 def test_a_dispatchers_settings_can_be_read():

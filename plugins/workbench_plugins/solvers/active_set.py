@@ -8,7 +8,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.coordinate_descent import CoordinateDescent, finish
 from workbench_plugins.solvers.gram import has_gram, solve_on_grams
-from workbench_plugins.solvers.large import LargeSet, is_large
+from workbench_plugins.solvers.large import fixed_set
 from workbench_plugins.solvers.screening import ScreenedPath, solve_together
 from workbench_plugins.solvers.stacking import stack
 from workbench_plugins.solvers.table_dual import table_dual_path
@@ -144,8 +144,8 @@ def _solve_directly(task: wb.Task, pieces: wb.FloatArray, jumps: bool) -> wb.Sol
     if has_gram(task):
         return next(solve_on_grams([task], pieces, jumps))
     columns = (weights < np.inf).nonzero()[0]
-    if is_large(task, columns):
-        return LargeSet(problem, pieces, columns).solve(lambdas, weights[columns])
+    if not (problem.family.is_least_squares or task.by_curvature):
+        return fixed_set(problem, pieces, columns).solve(lambdas, weights[columns])
     working = working_set(problem, pieces, jumps, task.by_curvature)
     working.admit(columns)
     return working.solve(lambdas, weights[columns])

@@ -17,9 +17,17 @@ COX_SINGLE_UP_TO = 500_000
 LARGEST_MEAN, WIDEST_SPREAD = 1e4, 1e10
 
 
-def is_large(task: wb.Task, columns: wb.IntArray) -> bool:
-    problem = task.problem
-    if problem.family.is_least_squares or task.by_curvature or problem.n * len(columns) <= COPIED_UP_TO:
+def fixed_set(problem: wb.Problem, pieces: wb.FloatArray, columns: wb.IntArray) -> NewtonSet:
+    """A set of just these columns, for a penalty that is not rescaled."""
+    if _is_large(problem, columns):
+        return LargeSet(problem, pieces, columns)
+    working = NewtonSet(problem, pieces)
+    working.admit(columns)
+    return working
+
+
+def _is_large(problem: wb.Problem, columns: wb.IntArray) -> bool:
+    if problem.n * len(columns) <= COPIED_UP_TO:
         return False
     spread = problem.spread[columns]
     near_zero = np.abs(problem.x_mean[columns]) <= LARGEST_MEAN * spread * problem.x_scale[columns]

@@ -3,6 +3,7 @@
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.large import fixed_set
 from workbench_plugins.solvers.working_set import NewtonSet
 
 RANK_CUTOFF = 1e-13
@@ -21,9 +22,7 @@ def likelihood_ridge(
     from scipy.linalg import lapack, solve_triangular
 
     if np.count_nonzero(weights) <= ROTATE_ABOVE * problem.n:
-        working = NewtonSet(problem, pieces)
-        working.admit(columns)
-        _, values, converged, intercepts = working.solve(lambdas, weights)
+        _, values, converged, intercepts = fixed_set(problem, pieces, columns).solve(lambdas, weights)
         assert intercepts is not None
         return values, intercepts, np.where(converged, 0.0, np.inf)
     free, design = weights == 0, problem.columns(columns)

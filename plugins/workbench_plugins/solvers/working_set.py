@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -99,9 +99,13 @@ class WorkingSet(ABC):
         self.rows = np.ones((1, problem.n))
         self.strictness = np.array([problem.intercept_strictness])
         self._absent = (problem.weights == 0).nonzero()[0]
-        # A row of weight 0 may hold anything, so it is never read.
+
+    @cached_property
+    def _source(self) -> tuple[wb.FloatArray, wb.IntArray, wb.FloatArray, wb.FloatArray]:
+        """What ``read_columns`` needs. A row of weight 0 may hold anything, so another stands in for it."""
+        problem = self.problem
         index = np.where(problem.weights > 0, problem.index, problem.index[problem.weights.argmax()])
-        self._source = problem.source, index, problem.x_mean, problem.inverse_scale
+        return problem.source, index, problem.x_mean, problem.inverse_scale
 
     def admit(self, columns: wb.IntArray, cells: wb.FloatArray | None = None) -> None:
         """Add columns of the problem, or ``cells`` in their place, at zero."""

@@ -42,7 +42,7 @@ ROUNDING = 1e-7
 REACH, GUESS_REACH = 30.0, 2.0
 NEAR = 0.5
 """While no row's eta moves further, the trapezoid rule gives a change in the loss to a few percent."""
-PATIENCE = 16
+PATIENCE = 12
 """A Hessian costs about a step for each this many members."""
 FORESIGHT = 0.85
 """On large data, when a variable joins the members, so do those that would at this share of lambda."""
@@ -221,15 +221,17 @@ def newton_path(
                 return row - first
             # Dividing the gradient and the penalty by a number is multiplying the Hessian by it.
             count, factor = counts[0], min(max(age[CURVATURE] / expected, 1 / MOST_SCALING), MOST_SCALING)
-            for j in members[:count]:
-                scaled[0, j], scaled[1, j] = around[0, j], around[1, j] * factor
+            if factor != 1:
+                for j in members[:count]:
+                    scaled[0, j], scaled[1, j] = around[0, j], around[1, j] * factor
+                around = scaled
             taken %= MEMORY
             factored = count == counts[1] and damping == 0
-            if factored and quasi_newton_step(b, scaled, w, lam * factor, P, model, state, memory, taken):
+            if factored and quasi_newton_step(b, around, w, lam * factor, P, model, state, memory, taken):
                 taken += not guessing
             else:
                 aim = tolerance / 100 * factor
-                model_step(Z, cox, shared, b, scaled, w, lam * factor, P, damping, aim, model, state)
+                model_step(Z, cox, shared, b, around, w, lam * factor, P, damping, aim, model, state)
                 taken = 0
             at_hand = _evaluate(loss, cox, shared, anchor, members[:count], model.b, trial, model.g)
             reach = GUESS_REACH if guessing else REACH
