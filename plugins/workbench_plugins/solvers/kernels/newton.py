@@ -110,7 +110,9 @@ def _total_curvature(loss: Likelihood, point: wb.FloatArray) -> float:
     return total
 
 
-def new_scratch(m: int, n: int, history: int) -> tuple[wb.IntArray, wb.FloatArray, wb.FloatArray, wb.FloatArray]:
+def new_scratch(
+    m: int, n: int, history: int
+) -> tuple[wb.IntArray, wb.FloatArray, wb.FloatArray, wb.FloatArray]:
     return np.arange(m), np.empty((3 + history, 2, m)), np.empty((2, 3, n)), np.empty((MEMORY, 3, m + 1))
 
 
