@@ -316,6 +316,7 @@ class NewtonSet(WorkingSet):
         lambdas, values = np.concatenate([earlier, lambdas]), np.zeros((len(fits) + count, m))
         values[: len(fits), : fits.shape[1]] = fits
         converged, self._residuals = np.empty(count, bool), np.empty((count * self.keeps_residuals, n))
+        every, fit_scratch, points, memory = new_scratch(m, n, history)
         done = skipped = 0
         while True:
             done += newton_path(
@@ -335,7 +336,10 @@ class NewtonSet(WorkingSet):
                 *self._model,
                 *self._state,
                 self._age,
-                *new_scratch(m, n, history),
+                every,
+                fit_scratch,
+                points,
+                memory,
                 values[skipped:],
                 converged[done:],
                 self._residuals[done:],
