@@ -6,12 +6,13 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.dual import has_ridge_term
+from workbench_plugins.solvers.kernels.ridge import ridge_path
 from workbench_plugins.solvers.likelihood_ridge import likelihood_ridge
 from workbench_plugins.solvers.working_set import is_compiled
 
 RANK_CUTOFF = 1e-13
-CELLS_TOGETHER = 100_000
-MARGIN = 1e-3
+KERNEL_UP_TO = 200
+"""Columns. Beyond this, LAPACK's blocked decomposition is quicker."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,24 @@ class Svd(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        shapes = {(len(task.lambdas), task.problem.p) for task in tasks}
-        alike = len(shapes) == 1 and len(tasks) * tasks[0].problem.p * max(shapes.pop()) <= CELLS_TOGETHER
-        for group in [tasks] if alike else ([task] for task in tasks):
-            if all(map(_is_tall_and_shrunk, group)):
-                for task, solution in zip(group, _tall_together(penalty, group), strict=True):
-                    yield solution or self._solve_alone(penalty, task)
+        assert isinstance(penalty, wb.PiecewisePenalty)
+        assert penalty.affine_pieces is not None
+        slope, shape = penalty.affine_pieces.item(1, 0, 2), None
+        for task in tasks:
+            problem, lambdas, weights = task
+            if not _suits_kernel(task):
+                yield self._solve_alone(penalty, task)
+                continue
+            if shape != (problem.p, len(lambdas)):
+                shape = p, count = problem.p, len(lambdas)
+                matrix, work = np.empty((p + 4, p)), np.empty((p + 1, count))
+                columns, converged = np.arange(p), np.ones(count, dtype=bool)
+            values, tolerance = np.empty(shape), wb.TOLERANCE * problem.gradient_scale
+            given = problem.full_gram, problem.correlations, weights, lambdas, slope, tolerance
+            if ridge_path(*given, problem.strictness, matrix, work, values):
+                yield wb.Solution(columns, values.T, converged)
             else:
-                yield from (self._solve_alone(penalty, task) for task in group)
+                yield self._solve_alone(penalty, task)
 
     def _solve_alone(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
         assert isinstance(penalty, wb.PiecewisePenalty)
@@ -65,45 +76,16 @@ class Svd(wb.Solver):
 
 
 def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray) -> wb.FloatArray:
-    """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge. All may be stacks."""
+    """(matrix + ridge I)^-1 right within the matrix's range, a row for each ridge."""
     eigenvalues, vectors = np.linalg.eigh(matrix)
-    eigenvalues[eigenvalues <= RANK_CUTOFF * eigenvalues[..., -1:]] = np.inf
-    rotated = (vectors.mT @ right[..., None]) / (eigenvalues[..., None] + ridge[..., None, :])
-    return np.asarray(rotated.mT @ vectors.mT)
+    eigenvalues[eigenvalues <= RANK_CUTOFF * eigenvalues[-1:]] = np.inf
+    return np.asarray(right @ vectors / (eigenvalues + ridge[:, None]) @ vectors.T)
 
 
-def _is_tall_and_shrunk(task: wb.Task) -> bool:
+def _suits_kernel(task: wb.Task) -> bool:
     problem = task.problem
-    is_tall = problem.family.is_least_squares and problem.has_full_gram and problem.p <= problem.n
-    return is_tall and np.count_nonzero(task.weights) == problem.p
-
-
-def _tall_together(penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> list[wb.Solution | None]:
-    """None where the decomposition may not be accurate enough."""
-    assert isinstance(penalty, wb.PiecewisePenalty)
-    assert penalty.affine_pieces is not None
-    problems, lambdas, weights = zip(*tasks, strict=True)
-    ridge = penalty.affine_pieces.item(1, 0, 2) * np.array(lambdas)
-    gram = np.array([problem.full_gram for problem in problems])
-    right = np.array([problem.correlations for problem in problems])
-    factors = np.array(weights)
-    if {*factors.ravel().tolist()} == {1}:
-        values = _filtered(gram, right, ridge)
-    else:
-        # A column of infinite weight is scaled to nothing.
-        scale = factors[:, None] ** -0.5
-        values = _filtered(gram * scale * scale.mT, right * scale[:, 0], ridge) * scale
-    # Errors grow with the coefficients, so the last lambda is checked for all, with a margin.
-    last, usable = values[:, -1], factors < np.inf
-    left = np.vecdot(gram, last[:, None]) + ridge[:, -1:] * np.where(usable, factors, 0) * last - right
-    worst = (np.abs(left * usable) * [problem.strictness for problem in problems]).max(axis=1).tolist()
-    columns, converged = np.arange(right.shape[1]), np.ones(ridge.shape[1], dtype=bool)
-    return [
-        wb.Solution(columns, own, converged)
-        if error <= MARGIN * wb.TOLERANCE * problem.gradient_scale
-        else None
-        for problem, own, error in zip(problems, values, worst, strict=True)
-    ]
+    is_small = problem.has_full_gram and problem.p <= min(problem.n, KERNEL_UP_TO)
+    return is_small and problem.family.is_least_squares and np.count_nonzero(task.weights) == problem.p
 
 
 def _worst(problem: wb.Problem, columns: wb.IntArray, left: wb.FloatArray) -> wb.FloatArray:
