@@ -165,7 +165,7 @@ def test_a_solver_that_overwrites_its_task_changes_no_other_method():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_ridge_is_stationary_at_every_lambda_though_it_checks_only_the_last(seed):
+def test_ridge_is_stationary_at_every_lambda(seed):
     rng = np.random.default_rng(seed)
     X, y = draw(seed, 30, 12, rho=1 - 10 ** rng.uniform(-9, 0))
     X *= 10 ** rng.uniform(-seed / 3, seed / 3, 12)

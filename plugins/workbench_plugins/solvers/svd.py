@@ -48,7 +48,7 @@ class Svd(wb.Solver):
                 shape = p, count = problem.p, len(lambdas)
                 matrix, work = np.empty((p + 4, p)), np.empty((p + 1, count))
                 columns, converged = np.arange(p), np.ones(count, dtype=bool)
-            values, tolerance = np.empty(shape), wb.TOLERANCE * problem.gradient_scale
+            values, tolerance = np.empty((p, count)), wb.TOLERANCE * problem.gradient_scale
             given = problem.full_gram, problem.correlations, weights, lambdas, slope, tolerance
             if ridge_path(*given, problem.strictness, matrix, work, values):
                 yield wb.Solution(columns, values.T, converged)
