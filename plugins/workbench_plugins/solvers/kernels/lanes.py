@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 INDEX = ir.IntType(32)
+INTEGER_LANES = 16
 REALS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
@@ -70,6 +71,18 @@ class _Lanes:
         return self._call(
             f"llvm.masked.load.{self._suffix}.p0", self._address(start, at), INDEX(4), mask, self.zeros
         )
+
+    def load_integers(self, start: Any, at: Any) -> Any:
+        kind = ir.VectorType(start.type.pointee, self.width)
+        address = self.builder.bitcast(self.builder.gep(start, [at]), kind.as_pointer())
+        return self.builder.sitofp(self.builder.load(address, align=2), self.kind)
+
+    def prefetch(self, start: Any, at: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        address = self.builder.bitcast(self.builder.gep(start, [at]), cgutils.voidptr_t)
+        # To be read, once, as data.
+        self.builder.call(function, [address, INDEX(0), INDEX(0), INDEX(1)])
 
     def store(self, vector: Any, start: Any, at: Any) -> None:
         self.builder.store(vector, self._address(start, at), align=4)
@@ -150,6 +163,31 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
     return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
 
 
+def _integer_dots(typing_context: Any, rows: Any, x: Any, later: Any) -> Any:
+    if any(array.layout != "C" or array.dtype != types.int16 for array in (*rows, *later)):
+        return None
+    result = types.UniTuple(x.dtype, len(rows))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        own, (vector,), ahead = (
+            _arrays(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True)
+        )
+        lanes = _Lanes(builder, x.dtype, INTEGER_LANES)
+        totals = [cgutils.alloca_once_value(builder, lanes.zeros) for _ in own]
+        with lanes.loop(vector.nitems.type(0), vector.nitems) as at:
+            factor = lanes.load(vector.data, at)
+            for array, total in zip(own, totals, strict=True):
+                builder.store(
+                    lanes.multiply_add(lanes.load_integers(array.data, at), factor, builder.load(total)),
+                    total,
+                )
+            for array in ahead:
+                lanes.prefetch(array.data, at)
+        return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])
+
+    return result(rows, x, later), generate
+
+
 Rows = tuple[NDArray[Any], ...]
 
 dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(_dots))
@@ -160,3 +198,9 @@ If x is a tuple too, all the products with its first array come first.
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""
+
+integer_dots = cast(Callable[[Rows, NDArray[Any], Rows], tuple[float, ...]], intrinsic(_integer_dots))
+"""``dots(rows, x)`` for rows of 16-bit integers, while the rows that are needed ``later`` are fetched.
+
+The length of x is a multiple of ``INTEGER_LANES``.
+"""
