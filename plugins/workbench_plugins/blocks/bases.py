@@ -6,7 +6,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.grams import block_grams
-from workbench_plugins.blocks.kernels.matrices import factorise, multiply
+from workbench_plugins.blocks.kernels.matrices import factorise, multiply, multiply_fits
 from workbench_plugins.blocks.kernels.vectors import fill_mean_squares
 from workbench_plugins.blocks.layout import Layout
 
@@ -59,7 +59,7 @@ class Bases:
 
     def orthonormal(self, rows: wb.FloatArray, blocks: wb.IntArray | slice = ALL) -> wb.FloatArray:
         """From a row for each of the blocks' ``members``, such as its cells or its gradient, those of Q."""
-        return self._times(self.T, rows, blocks, transpose=False)
+        return self._times(self.T, rows, blocks)
 
     def fill_rows(self, problem: wb.Problem, blocks: int, rows: wb.FloatArray) -> None:
         """With Q' of the first so many blocks, for a problem that has the same Gram matrix."""
@@ -72,15 +72,18 @@ class Bases:
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             rows[: self.layout.starts[blocks], problem.weights == 0] = 0
 
-    def coefficients(self, rows: wb.FloatArray, blocks: wb.IntArray | slice) -> wb.FloatArray:
-        """From a row of coefficients for each of the blocks' columns of Q, those of Z."""
-        return self._times(self.T, rows, blocks, transpose=True)
+    def to_columns(self, fits: wb.FloatArray, blocks: wb.IntArray) -> tuple[wb.IntArray, wb.FloatArray]:
+        """From fits in these blocks' bases, with the intercept first, their columns and coefficients in Z."""
+        layout, members = self.layout, self.layout.members(blocks)
+        columns = np.sort(members)
+        places = columns.searchsorted(members)
+        return columns, multiply_fits(self.T, layout.offsets[blocks], layout.sizes[blocks], fits, places)
 
     def _times(
-        self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice, transpose: bool
+        self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice
     ) -> wb.FloatArray:
         offsets, sizes = self.layout.offsets[blocks], self.layout.sizes[blocks]
-        return multiply(matrices, offsets, sizes, np.ascontiguousarray(rows), transpose)
+        return multiply(matrices, offsets, sizes, np.ascontiguousarray(rows))
 
     def gradient_lengths(self, neg_gradient: wb.FloatArray) -> wb.FloatArray:
         """From each column's gradient, the length of each block's gradient in its basis."""
@@ -97,7 +100,7 @@ class Bases:
         places[columns] = np.arange(len(columns))
         rows = np.zeros((len(columns), len(solution.values)))
         rows[places[solution.columns]] = solution.values.T
-        return solution._replace(columns=columns, values=self._times(self.R, rows, blocks, transpose=False).T)
+        return solution._replace(columns=columns, values=self._times(self.R, rows, blocks).T)
 
 
 def lengths(values: wb.FloatArray, starts: wb.IntArray) -> wb.FloatArray:

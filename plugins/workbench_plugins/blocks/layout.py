@@ -17,7 +17,6 @@ class Layout:
         bounded = np.concatenate([[-2], keys[order], [-3]])
         self.columns: wb.IntArray = usable[order]
         """Block by block."""
-        self.column_order = self.columns.argsort()
         self.starts: wb.IntArray = (bounded[1:] != bounded[:-1]).nonzero()[0]
         self.sizes = self.starts[1:] - self.starts[:-1]
         self.offsets = np.concatenate([[0], np.square(self.sizes).cumsum()])

@@ -41,9 +41,8 @@ class RowSpace:
         n, width = problem.n, -(-problem.n // 8) * 8
         room = aligned(len(blocks.rows) + 3 * n, width, np.float32)
         self._single = room[3 * n :]
-        self._matrices = [
-            part.ravel()[: len(part) * n].reshape(-1, n) for part in np.split(room, [n, 2 * n, 3 * n])
-        ]
+        parts = room[:n], room[n : 2 * n], room[2 * n : 3 * n], self._single
+        self._matrices = [part.ravel()[: len(part) * n].reshape(-1, n) for part in parts]
 
     def extend(self, lambdas: wb.FloatArray, values: wb.FloatArray, done: int) -> int:
         """Fill the rows of ``values`` after the first ``done``, and return how many are then right."""
@@ -72,7 +71,7 @@ class RowSpace:
         if not 0 < count < n:
             return None
         M, A = np.matmul(roots[:places].T, roots[:places], out=M), B[:count]
-        M.flat[:: n + 1] += self._loss[1]
+        M.ravel()[:: n + 1] += self._loss[1]
         # To LAPACK, a transpose is the same matrix in its own order, and a lower triangle our upper one.
         L, failed = lapack.spotrf(M.T, lower=True, overwrite_a=True, clean=False)
         blas.strsm(1.0, L, A.T, lower=True, overwrite_b=True)

@@ -125,12 +125,7 @@ class BlockSet:
         return kernels.admit_at(self.outside, self.rows, self.starts, self.weights, residuals, row)
 
     def to_columns(self, values: wb.FloatArray) -> tuple[wb.IntArray, wb.FloatArray]:
-        """From fits in the set's rows, the columns that any of them selects, and their coefficients."""
-        layout, size = self.task.bases.layout, self.size
-        whole = self.outside is NOTHING_OUTSIDE
-        blocks = slice(None) if whole else self.outside.admitted[: size - 1]
-        columns = layout.columns if isinstance(blocks, slice) else layout.members(blocks)
-        coefs = self.task.bases.coefficients(values[:, 1 : self.starts[size]].T, blocks)
-        order = layout.column_order if whole else columns.argsort()
-        used = order[np.any(coefs[order], axis=1)]
-        return columns[used], coefs[used].T
+        """From fits in the set's rows, its columns and their coefficients."""
+        count = self.size - 1
+        blocks = np.arange(count) if self.outside is NOTHING_OUTSIDE else self.outside.admitted[:count]
+        return self.task.bases.to_columns(values, blocks)

@@ -107,7 +107,7 @@ def factorise(R: wb.FloatArray, sizes: wb.IntArray) -> tuple[wb.FloatArray, wb.F
 
 @wb.kernel
 def multiply(
-    matrices: wb.FloatArray, offsets: wb.IntArray, sizes: wb.IntArray, rows: wb.FloatArray, transpose: bool
+    matrices: wb.FloatArray, offsets: wb.IntArray, sizes: wb.IntArray, rows: wb.FloatArray
 ) -> wb.FloatArray:
     """Each run of ``sizes`` rows, multiplied from the left by its matrix."""
     out = np.zeros(rows.shape)
@@ -116,10 +116,33 @@ def multiply(
         for a in range(size):
             target = out[first + a]
             for b in range(size):
-                factor = matrices[offsets[block] + (b * size + a if transpose else a * size + b)]
+                factor = matrices[offsets[block] + a * size + b]
                 source = rows[first + b]
                 if factor:
                     for i in range(len(target)):
                         target[i] += factor * source[i]
         first += size
+    return out
+
+
+@wb.kernel
+def multiply_fits(
+    matrices: wb.FloatArray,
+    offsets: wb.IntArray,
+    sizes: wb.IntArray,
+    fits: wb.FloatArray,
+    places: wb.IntArray,
+) -> wb.FloatArray:
+    """After the intercept, each run of ``sizes`` coefficients times its matrix, put in these ``places``."""
+    out = np.zeros((len(fits), len(places)))
+    for fit in range(len(fits)):
+        coefs, target, first = fits[fit, 1:], out[fit], np.uintp(0)
+        for block in range(len(sizes)):
+            size, offset = np.uintp(sizes[block]), np.uintp(offsets[block])
+            for a in range(size):
+                total = 0.0
+                for b in range(size):
+                    total += coefs[first + b] * matrices[offset + b * size + a]
+                target[np.uintp(places[first + a])] = total
+            first += size
     return out

@@ -20,6 +20,7 @@ from workbench_plugins.blocks.rounded import LARGEST
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.lanes import INTEGER_LANES, add_multiples, dots, integer_dots
 from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
+from workbench_plugins.solvers.kernels.shared_rows import read_columns
 from workbench_plugins.solvers.screening import SINGLE_EPSILON
 
 FEWEST_ADMITTED = 16
@@ -150,12 +151,8 @@ def _add(
     if not outside.counts[SPARE] or first + 2 * size > len(rows):
         outside.counts[OVERFLOWED] = 1
         return
-    Z, mean, inverse_scale = rows[-size:], outside.mean, outside.inverse_scale
-    for i, row in enumerate(outside.own_rows):
-        # A row of weight 0 may hold anything, which must not overflow or hold back a step.
-        cells, present = outside.X[row], outside.by_row[ROW_WEIGHT, i] > 0
-        for b, column in enumerate(own):
-            Z[b, i] = (cells[column] - mean[column]) * inverse_scale[column] if present else 0.0
+    Z, row_weights = rows[-size:], outside.by_row[ROW_WEIGHT]
+    read_columns(outside.X, outside.own_rows, outside.mean, outside.inverse_scale, own, Z)
     for a in range(size):
         target = rows[first + a]
         for i in range(len(target)):
@@ -163,6 +160,9 @@ def _add(
         for b in range(size):
             if matrix[a * size + b]:
                 add_multiples(target, (matrix[a * size + b],), (Z[b],))
+        for i in range(len(target)):
+            # A row of weight 0 may hold anything, which must not overflow or hold back a step.
+            target[i] = target[i] if row_weights[i] > 0 else 0.0
     starts[member + 1], weights[member] = first + size, outside.by_block[WEIGHT, block]
     outside.admitted[member - 1], outside.by_block[WEIGHT, block] = block, math.inf
     outside.counts[SPARE] -= 1
@@ -183,19 +183,24 @@ def admit(
     factor, rest = _split(outside, residuals)
     if not rest < math.inf:
         return False
-    used, margin, level = set_size(outside, weights), _scatter(outside, residuals), outside.levels[row]
+    used, level = set_size(outside, weights), outside.levels[row]
     bounds, own_weights, listed = (
         outside.by_block[BOUND],
         outside.by_block[WEIGHT],
         outside.admitted[used - 1 :],
     )
     assign(outside.by_row[LAST], residuals)
-    count = found = 0
+    count = found = doubtful = 0
+    for block in range(len(bounds)):
+        bounds[block] = factor * bounds[block] + rest
+        doubtful += bounds[block] > level * own_weights[block]
+    if not doubtful:
+        return False
     # Without a branch, which could not be predicted.
     for block in range(len(bounds)):
-        bounds[block] = bound = factor * bounds[block] + rest
         listed[np.uintp(count)] = block
-        count += bound > level * own_weights[block]
+        count += bounds[block] > level * own_weights[block]
+    margin = _scatter(outside, residuals)
     _multiply(outside, listed[:count])
     gradients = outside.gradients
     for block in listed[:count]:
