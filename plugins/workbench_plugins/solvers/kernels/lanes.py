@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 INDEX = ir.IntType(32)
 INTEGER_LANES = 16
+PANEL = 4
 REALS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
@@ -28,8 +29,8 @@ class _Lanes:
         self.kind, self._suffix = ir.VectorType(REALS[dtype], width), f"v{width}f{dtype.bitwidth}"
         self.zeros = self.kind([0.0] * width)
 
-    def _call(self, name: str, *arguments: Any) -> Any:
-        signature = ir.FunctionType(self.kind, [argument.type for argument in arguments])
+    def _call(self, name: str, *arguments: Any, void: bool = False) -> Any:
+        signature = ir.FunctionType(ir.VoidType() if void else self.kind, [each.type for each in arguments])
         return self.builder.call(
             cgutils.get_or_insert_function(self.builder.module, signature, name), arguments
         )
@@ -41,10 +42,10 @@ class _Lanes:
         return self.builder.bitcast(self.builder.gep(start, [at]), self.kind.as_pointer())
 
     @contextmanager
-    def loop(self, start: Any, end: Any) -> Iterator[Any]:
+    def loop(self, start: Any, end: Any, step: int = 0) -> Iterator[Any]:
         """A vector at a time. The compiler may not unroll it, which is slow to compile and gains nothing."""
         module = self.builder.module
-        with cgutils.for_range_slice(self.builder, start, end, end.type(self.width)) as (at, _):
+        with cgutils.for_range_slice(self.builder, start, end, end.type(step or self.width)) as (at, _):
             yield at
             last = self.builder.block
         plain, hints = (
@@ -87,8 +88,20 @@ class _Lanes:
         # To be read as data: once, or again later, for which the caches should keep it.
         self.builder.call(function, [address, INDEX(0), INDEX(3 * again), INDEX(1)])
 
-    def store(self, vector: Any, start: Any, at: Any) -> None:
-        self.builder.store(vector, self._address(start, at), align=4)
+    def store(self, vector: Any, start: Any, at: Any, mask: Any = None) -> None:
+        address = self._address(start, at)
+        if mask is None:
+            self.builder.store(vector, address, align=4)
+        else:
+            self._call(f"llvm.masked.store.{self._suffix}.p0", vector, address, INDEX(4), mask, void=True)
+
+    def cover(self, length: Any, visit: Callable[..., None]) -> None:
+        """Visit whole vectors, and then what is left under a mask."""
+        whole = self.builder.and_(length, length.type(-self.width))
+        with self.loop(length.type(0), whole) as at:
+            visit(at)
+        with self.builder.if_then(self.builder.icmp_signed("<", whole, length)):
+            visit(whole, self.first(self.builder.sub(length, whole)))
 
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
         return self._call(f"llvm.fmuladd.{self._suffix}", a, b, c)
@@ -135,12 +148,7 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
                 for factor, total in zip(factors, totals[row :: len(right)], strict=True):
                     builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
 
-        length = left[0].nitems
-        whole = builder.and_(length, length.type(-lanes.width))
-        with lanes.loop(length.type(0), whole) as at:
-            add(at)
-        with builder.if_then(builder.icmp_signed("<", whole, length)):
-            add(whole, lanes.first(builder.sub(length, whole)))
+        lanes.cover(left[0].nitems, add)
         return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])
 
     return result(rows, x), generate
@@ -169,6 +177,36 @@ def _add_multiples(typing_context: Any, out: Any, factors: Any, rows: Any) -> An
         return context.get_dummy_value()
 
     return types.none(out, types.UniTuple(out.dtype, len(rows)), rows), generate
+
+
+def _eliminate(typing_context: Any, R: Any, first: Any, size: Any) -> Any:
+    if R.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (matrix,), (first, size) = _arrays(context, builder, R, arguments[0]), arguments[1:]
+        lanes, index = _Lanes(builder, R.dtype, 512 // R.dtype.bitwidth), first.type
+
+        def row(number: Any) -> Any:
+            start = builder.mul(number, builder.extract_value(matrix.shape, 1))
+            return builder.gep(matrix.data, [builder.add(start, first)])
+
+        def update(at: Any, mask: Any = None) -> None:
+            targets = [row(builder.add(first, index(k))) for k in range(PANEL)]
+            totals = [cgutils.alloca_once_value(builder, lanes.load(each, at, mask)) for each in targets]
+            with lanes.loop(index(0), first, step=1) as above:
+                source = row(above)
+                cells = builder.fneg(lanes.load(source, at, mask))
+                for k, total in enumerate(totals):
+                    factor = lanes.repeated(builder.load(builder.gep(source, [index(k)])))
+                    builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
+            for target, total in zip(targets, totals, strict=True):
+                lanes.store(builder.load(total), target, at, mask)
+
+        lanes.cover(builder.sub(size, first), update)
+        return context.get_dummy_value()
+
+    return types.none(R, types.intp, types.intp), generate
 
 
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
@@ -215,6 +253,12 @@ If x is a tuple too, all the products with its first array come first.
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""
+
+eliminate = cast(Callable[[NDArray[Any], int, int], None], intrinsic(_eliminate))
+"""``eliminate(R, first, size)`` in compiled code: takes the rows above ``first`` out of the next ``PANEL``.
+
+With ``A = R[:first, first:size]``, they lose ``A[:, :PANEL].T @ A``.
+"""
 
 prefetch = cast(Callable[[NDArray[Any], int], None], intrinsic(_prefetch))
 """``prefetch(array, at)`` in compiled code: a hint that the cell at this flat position will soon be read."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.lanes import PANEL, add_multiples, dots, eliminate
 
 Reals = NDArray[np.floating[Any]]
 """In either precision."""
@@ -95,22 +95,28 @@ def cholesky(
 
     It stops at the first whose relative pivot is ``smallest`` or less, and returns how many it took.
     """
-    for i in range(len(order)):
-        source, row = G[order[i]], R[i, i : len(order)]
-        for j in range(len(row)):
-            row[j] = source[order[i + j]]
-        row[0] += shift[i]
-        for above in range(0, i - 3, 4):
-            r0, r1, r2, r3 = R[above, i:], R[above + 1, i:], R[above + 2, i:], R[above + 3, i:]
-            add_multiples(row, (-r0[0], -r1[0], -r2[0], -r3[0]), (r0, r1, r2, r3))
-        for above in range(i - i % 4, i):
-            subtract_row(row, R[above, i], R[above, i:])
-        if not row[0] > smallest * source[order[i]]:
-            return i
-        scale = 1 / math.sqrt(row[0])
-        for j in range(len(row)):
-            row[j] *= scale
-    return len(order)
+    first, size = 0, len(order)
+    while first < size:
+        # The first panel is the short one, since it has no rows above it.
+        end, chosen = first + ((size - first) % PANEL or PANEL), order[first:]
+        for i in range(first, end):
+            source, row = G[order[i]], R[i, first:]
+            for j in range(len(chosen)):
+                row[j] = source[np.uintp(chosen[j])]
+            R[i, i] += shift[i]
+        if first:
+            eliminate(R, first, size)
+        for i in range(first, end):
+            row = R[i, i:size]
+            for above in range(first, i):
+                subtract_row(row, R[above, i], R[above, i:])
+            if not row[0] > smallest * G[order[i], order[i]]:
+                return i
+            scale = 1 / math.sqrt(row[0])
+            for j in range(len(row)):
+                row[j] *= scale
+        first = end
+    return size
 
 
 @wb.inlined
