@@ -1,5 +1,6 @@
 """Each use of numba's internals still does what it is there for. A failure here means that numba changed."""
 
+import gc
 import re
 import subprocess
 import sys
@@ -113,3 +114,18 @@ def test_built_in_kernels_load_without_the_compiler_which_still_works_afterwards
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert printed.splitlines() == [str(expected), "False", "1.0"]
+
+
+def test_a_built_in_kernel_has_its_subroutines_to_itself():
+    def halved(values):
+        return values[0] / 2
+
+    def lean(function, compiler, **options):
+        return numba.njit(function, pipeline_class=compiler, **options)
+
+    inner = lean(halved, numba_internals.SubroutineCompiler, **numba_internals.LEAN)
+    outer = lean(lambda values: inner(values), numba_internals.KernelCompiler)
+    assert outer(np.ones(1)) == numba.njit(lambda values: inner(values))(np.ones(1)) == 0.5
+    assert "define" not in inner.inspect_llvm(inner.signatures[0])
+    assert "define linkonce_odr" not in outer.inspect_llvm(outer.signatures[0])
+    assert gc.isenabled()

@@ -44,7 +44,9 @@ def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
         ... def soft_threshold(z, lam):
         ...     return np.sign(z) * np.maximum(np.abs(z) - lam, 0.0)
     """
-    compiled = numba.njit(**OPTIONS, **({} if makes_arrays else numba_internals.UNCOUNTED))(function)
+    compiled = _jit(
+        function, numba_internals.KernelCompiler, {} if makes_arrays else numba_internals.UNCOUNTED
+    )
     if compiled is function:
         # NUMBA_DISABLE_JIT is set.
         return function
@@ -52,6 +54,12 @@ def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
     numba_internals.cache_under(compiled, frozen_digest, only_numbers=_is_built_in(function))
     _kernels.add(compiled)
     return cast(Function, compiled)
+
+
+def _jit(function: Any, compiler: type, options: dict[str, Any]) -> Any:
+    """Outside code keeps numba's own compiler, which takes anything that numba documents."""
+    chosen = {"pipeline_class": compiler} if _is_built_in(function) else {}
+    return numba.njit(**OPTIONS, **options, **chosen)(function)
 
 
 def _is_built_in(function: Any) -> bool:
@@ -79,11 +87,11 @@ def subroutine(function: Function) -> Function:
         ... def shrink(z, lam):
         ...     return max(z - lam, 0.0) + min(z + lam, 0.0)
     """
-    return cast(Function, numba.njit(**OPTIONS, **numba_internals.LEAN)(function))
+    return cast(Function, _jit(function, numba_internals.SubroutineCompiler, numba_internals.LEAN))
 
 
 def inlined(function: Function) -> Function:
-    """A subroutine with one caller, pasted into it. Every level of calls compiles all below it again.
+    """A subroutine with one caller, pasted into it.
 
     Args:
         function: the function to compile.

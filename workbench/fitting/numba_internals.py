@@ -8,9 +8,14 @@ from pickle import UnpicklingError
 from typing import Any
 
 import filelock
+from llvmlite.binding import Linkage
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime.nrt import rtsys
+
+from workbench.system.garbage import collector_paused
 
 UNCOUNTED: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
 LEAN: dict[str, Any] = {"no_cpython_wrapper": True, **UNCOUNTED}
@@ -19,6 +24,44 @@ LEAN: dict[str, Any] = {"no_cpython_wrapper": True, **UNCOUNTED}
 compiler_lock: Any = global_compiler_lock
 LONGEST_WAIT = 180
 """In seconds, for another process that is compiling the same kernel. It may have been suspended."""
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Its subroutines are private to it, so that LLVM passes them only what they use of each array."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _SubroutineLibrary(_KernelLibrary):
+    """It has no machine code. Only its callers assemble it, so none may be recursive."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = Linkage.linkonce_odr
+        self._shared_module = self._final_module.clone()
+        super()._optimize_final_module()
+
+
+class KernelCompiler(Compiler):
+    """With ``SubroutineCompiler``, compiles a kernel and all that it calls as one unit."""
+
+    library_class = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        # Searching the compiler's many objects for garbage would take a seventh of its time.
+        with collector_paused():
+            return super().compile_extra(function)
+
+
+class SubroutineCompiler(KernelCompiler):
+    library_class = _SubroutineLibrary
 
 
 def settings_of(dispatcher: Any) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """Keeping the garbage collector from searching libraries, which make many objects and no garbage.
 
-Only for processes of the workbench's own: whatever is frozen is never searched for cycles again.
+Freezing is only for processes of the workbench's own: whatever is frozen is never searched for cycles again.
 """
 
 import gc
@@ -26,11 +26,21 @@ def skip_imports() -> None:
 
 
 @contextmanager
-def never_collected() -> Iterator[None]:
-    """For loading what the process needs until it ends."""
+def collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def never_collected() -> Iterator[None]:
+    """For loading what the process needs until it ends."""
+    with collector_paused():
+        try:
+            yield
+        finally:
+            gc.freeze()
