@@ -9,6 +9,7 @@ from optimality import FORMULAS, draw, largest_violation
 
 import workbench as wb
 from workbench import specs
+from workbench_plugins.solvers.kernels.least_squares import FOLLOWED_UP_TO
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 seeds = st.integers(0, 2**31)
@@ -33,6 +34,30 @@ def test_every_fit_is_stationary(penalty, family, seed, shape, weigh_rows, weigh
     path = wb.path(X, y, penalty, family=family, **weights)
     assert path.converged.all()
     assert largest_violation(X, y, path, penalty, family, **weights) <= 1e-7
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "scad", "mcp"])
+@settings(max_examples=40)
+@given(seeds, st.integers(8, 60), st.integers(2, 40))
+def test_a_path_whose_corners_coincide_is_stationary(penalty, seed, n, p):
+    X, y = draw(seed, n, p, rho=0.9)
+    X, y = 1.0 * (np.median(X, axis=0) < X), y.argsort().argsort() // 3 * 1.0
+    X = np.c_[X, X[:, 0], 1 - X[:, -1]]
+    path = wb.path(X, y, penalty)
+    assert path.converged.all()
+    assert largest_violation(X, y, path, penalty) <= 1e-7
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "scad", "mcp"])
+@settings(max_examples=15)
+@given(seeds, st.integers(1, 20))
+def test_following_the_corners_agrees_with_descent(penalty, seed, p):
+    # These data make all three objectives convex. The added columns never enter.
+    X, y = draw(seed, 400, p + FOLLOWED_UP_TO, rho=0.1)
+    followed = wb.path(X[:, :p], y, penalty)
+    weights = np.r_[np.ones(p), np.full(FOLLOWED_UP_TO, 1e12)]
+    descended = wb.path(X, y, penalty, lambdas=followed.lambdas, penalty_weights=weights)
+    np.testing.assert_allclose((descended.coefs[:, :p] - followed.coefs) * X.std(axis=0)[:p], 0, atol=1e-7)
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "ridge", "elastic_net"])

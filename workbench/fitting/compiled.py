@@ -58,7 +58,7 @@ def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
 
 def _jit(function: Any, compiler: type, options: dict[str, Any]) -> Any:
     """Outside code keeps numba's own compiler, which takes anything that numba documents."""
-    chosen = {"pipeline_class": compiler} if _is_built_in(function) else {}
+    chosen: dict[str, Any] = {"pipeline_class": compiler} if _is_built_in(function) else {}
     return numba.njit(**OPTIONS, **options, **chosen)(function)
 
 

@@ -33,7 +33,7 @@ class _KernelLibrary(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        super()._optimize_final_module()  # type: ignore[no-untyped-call]
 
 
 class _SubroutineLibrary(_KernelLibrary):
@@ -50,14 +50,14 @@ class _SubroutineLibrary(_KernelLibrary):
 class KernelCompiler(Compiler):
     """With ``SubroutineCompiler``, compiles a kernel and all that it calls as one unit."""
 
-    library_class = _KernelLibrary
+    library_class: Any = _KernelLibrary
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         # Searching the compiler's many objects for garbage would take a seventh of its time.
         with collector_paused():
-            return super().compile_extra(function)
+            return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 class SubroutineCompiler(KernelCompiler):

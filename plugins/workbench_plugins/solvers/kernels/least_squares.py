@@ -6,8 +6,12 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.descent import SMALLEST_PIVOT, descend, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.homotopy import follow
 from workbench_plugins.solvers.kernels.linear_algebra import cholesky
 from workbench_plugins.solvers.kernels.pieces import derivative_in, piece_at, slope_of, start_of
+
+FOLLOWED_UP_TO = 64
+"""Columns. Each corner of the path costs their square."""
 
 
 @wb.inlined
@@ -54,9 +58,27 @@ def gram_path(
     for j in range(m):
         state.strictness[j], strictest = strictness[j], max(strictest, strictness[j])
     refresh_gradient(G, c, b, g, state)
+    has_corners = m <= FOLLOWED_UP_TO and not jumps
+    for piece in range(pieces.shape[1]):
+        has_corners &= pieces[1, piece, 2] == 0
+    tableau = np.empty((m + 2 if has_corners else 0, m))
+    followed = resume = pause = 0
     for row in range(len(lambdas)):
+        if has_corners and row > resume:
+            end = follow(G, c, weights, lambdas, pieces, aim, state, tableau, values, row)
+            # The more often it fails at once, the longer it waits.
+            pause = 0 if end > row else 2 * pause + 1
+            resume = end + pause // 2
+            if end > row:
+                followed = end
+                for j in range(m):
+                    b[j] = values[end - 1, j]
+                refresh_gradient(G, c, b, g, state)
+        if row < followed:
+            converged[row] = True
+            continue
         lam, step_ratio = lambdas[row], math.nan
-        if row > 1:
+        if row > max(followed, 1):
             step_ratio = (lam - lambdas[row - 1]) / (lambdas[row - 1] - lambdas[row - 2])
         for j in range(m):
             guess[0, j] = b[j] + step_ratio * (b[j] - values[max(row - 2, 0), j])
