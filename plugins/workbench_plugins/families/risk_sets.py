@@ -4,7 +4,8 @@ The rows go from the latest time to the earliest, so a risk set's total is a run
 divided by a mixture of two such sums: that before the events at its time, and that after them. Breslow takes
 the second alone. Efron gives it the share k / d for the k-th of d events.
 
-Risks are relative to the largest in their risk set, so that no range of eta overflows or underflows.
+Risks are relative to the largest in their risk set, so that no range of eta overflows or underflows. Usually
+the largest of all will do, and a running sum then needs no multiplication, which would double its time.
 """
 
 import math
@@ -16,9 +17,12 @@ from numpy.typing import NDArray
 import workbench as wb
 from workbench_plugins.families.exponential import exponentiate
 
+ONE_SCALE_WITHIN = 20.0
+"""Of eta, between the largest in the first risk set and in the last."""
+
 # The rows of ``sums``, which is what the passes keep of one fit.
 RISK = 0  # by position: the weight times exp(eta)
-CARRY = 1  # by position: the factor that puts earlier positions' risks on its scale
+CARRY = 1  # by position: the factor that puts earlier positions' risks on its scale. Last, whether any does
 EXPECTED = 2  # by position: the risk times the cumulative hazard
 INVERSE = 3  # by event: one over what its risk is divided by
 TOTALS = 4  # scratch: a sum over the positions before each
@@ -66,6 +70,11 @@ def new_sums(sets: RiskSets) -> wb.FloatArray:
 
 
 @wb.subroutine
+def _carried(total: float, carry: float, scaled: bool) -> float:
+    return total * carry if scaled else total
+
+
+@wb.subroutine
 def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_value: bool) -> float:
     """Fill ``sums``, but for what is expected. Returns, if asked, the loss less that of a perfect fit."""
     order, last, weights, ties, mixture = sets
@@ -74,17 +83,23 @@ def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_valu
     for at in range(len(order)):
         risk[at] = eta[order[at]]
         totals[at] = top = max(top, risk[at])
-    top = -math.inf
-    for at in range(len(order)):
-        before, top = top, totals[last[at]]
-        risk[at] -= top
-        carry[at] = 1.0 if top == before else math.exp(before - top)
+    carry[-1] = scaled = len(order) > 0 and not top - totals[last[0]] < ONE_SCALE_WITHIN
+    if scaled:
+        top = -math.inf
+        for at in range(len(order)):
+            before, top = top, totals[last[at]]
+            risk[at] -= top
+            carry[at] = 1.0 if top == before else math.exp(before - top)
+    else:
+        for at in range(len(order)):
+            risk[at], carry[at] = risk[at] - top, 1.0
+    for at in range(len(order) if with_value else 0):
         value -= max(weights[at], 0.0) * risk[at]
     exponentiate(risk)
     totals[0] = total = 0.0
     for at in range(len(order)):
         risk[at] *= abs(weights[at])
-        totals[at + 1] = total = total * carry[at] + risk[at]
+        totals[at + 1] = total = _carried(total, carry[at], scaled) + risk[at]
     product, weight = 1.0, 0.0
     for event in range(len(ties)):
         first, end, share, each = ties[event, 0], ties[event, 1], mixture[event, 0], mixture[event, 1]
@@ -111,7 +126,7 @@ def _clear(steps: wb.FloatArray, out: wb.FloatArray) -> None:
 def differentiate(sets: RiskSets, sums: wb.FloatArray, residual: wb.FloatArray) -> None:
     """After ``sum_risks``: each row's weighted martingale residual."""
     order, _, weights, ties, mixture = sets
-    carry, steps, hazard = sums[CARRY], sums[STEPS], 0.0
+    carry, steps, hazard, scaled = sums[CARRY], sums[STEPS], 0.0, sums[CARRY, -1] > 0
     _clear(steps, residual)
     for event in range(len(ties)):
         first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event]
@@ -121,14 +136,14 @@ def differentiate(sets: RiskSets, sums: wb.FloatArray, residual: wb.FloatArray) 
         hazard += steps[at + 1]
         sums[EXPECTED, at] = expected = sums[RISK, at] * hazard
         residual[order[at]] = max(weights[at], 0.0) - expected
-        hazard *= carry[at]
+        hazard = _carried(hazard, carry[at], scaled)
 
 
 @wb.subroutine
 def hessian_diagonal(sets: RiskSets, sums: wb.FloatArray, out: wb.FloatArray) -> None:
     """After ``differentiate``: the diagonal of the Hessian in eta."""
     order, _, _, ties, mixture = sets
-    carry, steps, total = sums[CARRY], sums[STEPS], 0.0
+    carry, steps, total, scaled = sums[CARRY], sums[STEPS], 0.0, sums[CARRY, -1] > 0
     _clear(steps, out)
     for event in range(len(ties)):
         first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event] ** 2
@@ -137,18 +152,18 @@ def hessian_diagonal(sets: RiskSets, sums: wb.FloatArray, out: wb.FloatArray) ->
     for at in range(len(order) - 1, -1, -1):
         total += steps[at + 1]
         out[order[at]] = sums[EXPECTED, at] - sums[RISK, at] * sums[RISK, at] * total
-        total *= carry[at] * carry[at]
+        total = _carried(total, carry[at] * carry[at], scaled)
 
 
 @wb.subroutine
 def hessian_times(sets: RiskSets, sums: wb.FloatArray, z: wb.FloatArray, out: wb.FloatArray) -> None:
     """After ``differentiate``: the Hessian in eta, times z."""
     order, _, _, ties, mixture = sets
-    carry, totals, steps = sums[CARRY], sums[TOTALS], sums[STEPS]
+    carry, totals, steps, scaled = sums[CARRY], sums[TOTALS], sums[STEPS], sums[CARRY, -1] > 0
     _clear(steps, out)
     totals[0] = total = 0.0
     for at in range(len(order)):
-        totals[at + 1] = total = total * carry[at] + sums[RISK, at] * z[order[at]]
+        totals[at + 1] = total = _carried(total, carry[at], scaled) + sums[RISK, at] * z[order[at]]
     for event in range(len(ties)):
         first, end, share, inverse = ties[event, 0], ties[event, 1], mixture[event, 0], sums[INVERSE, event]
         rest = (1 - share) * carry[first]
@@ -159,7 +174,7 @@ def hessian_times(sets: RiskSets, sums: wb.FloatArray, z: wb.FloatArray, out: wb
     for at in range(len(order) - 1, -1, -1):
         total += steps[at + 1]
         out[order[at]] = sums[EXPECTED, at] * z[order[at]] - sums[RISK, at] * total
-        total *= carry[at]
+        total = _carried(total, carry[at], scaled)
 
 
 @wb.kernel

@@ -11,7 +11,7 @@ from workbench_plugins.solvers.working_set import NewtonSet
 
 COPIED_UP_TO = 150_000
 """Cells."""
-COX_SINGLE_UP_TO = 500_000
+COX_SINGLE_UP_TO = 700_000
 """Each fold of a Cox fit keeps its risk sets, which leaves no room for a larger copy of any precision."""
 # X is read as it is and centred afterwards, which costs as many digits as a mean has beyond its spread.
 LARGEST_MEAN, WIDEST_SPREAD = 1e4, 1e10
