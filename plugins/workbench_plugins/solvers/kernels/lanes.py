@@ -126,6 +126,14 @@ def _are_readable(arrays: tuple[Any, ...], dtype: Any) -> bool:
 
 
 def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
+    return _products(rows, x, rising=False)
+
+
+def _moments(typing_context: Any, rows: Any, x: Any) -> Any:
+    return _products(rows, x, rising=True)
+
+
+def _products(rows: Any, x: Any, rising: bool) -> Any:
     vectors = (x,) if isinstance(x, types.Array) else tuple(x)
     dtype = vectors[0].dtype
     if not _are_readable((*rows, *vectors), dtype):
@@ -144,9 +152,10 @@ def _dots(typing_context: Any, rows: Any, x: Any) -> Any:
         def add(at: Any, mask: Any = None) -> None:
             factors = [lanes.load(array.data, at, mask) for array in left]
             for row, array in enumerate(right):
-                cells = lanes.load(array.data, at, mask)
+                power = cells = lanes.load(array.data, at, mask)
                 for factor, total in zip(factors, totals[row :: len(right)], strict=True):
-                    builder.store(lanes.multiply_add(cells, factor, builder.load(total)), total)
+                    builder.store(lanes.multiply_add(power, factor, builder.load(total)), total)
+                    power = builder.fmul(power, cells) if rising else cells
 
         lanes.cover(left[0].nitems, add)
         return context.make_tuple(builder, result, [lanes.total(builder.load(total)) for total in totals])
@@ -250,6 +259,9 @@ dots = cast(Callable[[Rows, NDArray[Any] | Rows], tuple[float, ...]], intrinsic(
 
 If x is a tuple too, all the products with its first array come first.
 """
+
+moments = cast(Callable[[Rows, Rows], tuple[float, ...]], intrinsic(_moments))
+"""As ``dots(rows, (u, v))``, but the products with v are of the rows' squares."""
 
 add_multiples = cast(Callable[[NDArray[Any], tuple[float, ...], Rows], None], intrinsic(_add_multiples))
 """``add_multiples(out, factors, rows)`` in compiled code: adds each factor times its row, as long as out."""

@@ -15,14 +15,15 @@ from workbench_plugins.solvers.kernels.anderson import DEPTH, accelerate
 from workbench_plugins.solvers.kernels.descent import unpack
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.forms import best_size, derivative_at
+from workbench_plugins.solvers.kernels.lanes import moments
 from workbench_plugins.solvers.kernels.likelihood import (
     CoxWork,
     Likelihood,
-    evaluate,
+    combine,
+    fill_residuals,
     loss_change,
     row_curvatures,
 )
-from workbench_plugins.solvers.kernels.linear_algebra import dot
 from workbench_plugins.solvers.kernels.quadratic_model import (
     HISTORY,
     SMOOTH_STEPS,
@@ -44,12 +45,12 @@ COX_STEPS = 4
 
 
 class Trial(NamedTuple):
-    """A point whose coefficients and gradient are in ``model.b`` and ``model.g``. All go by position."""
+    """A point whose coefficients and gradient are in ``model.b`` and ``model.g``. The first three go by position."""
 
     step: wb.FloatArray
     diagonal: wb.FloatArray  # of the Hessian there; 0 for a variable at zero
     slopes: wb.FloatArray
-    spare: wb.FloatArray
+    curvature: wb.FloatArray  # by row
 
 
 @wb.subroutine
@@ -72,13 +73,6 @@ def _gain_at_start(now: wb.FloatArray, members: wb.IntArray, step: wb.FloatArray
 
 
 @wb.subroutine
-def _weighted_square(z: wb.FloatArray, weights: wb.FloatArray, spare: wb.FloatArray) -> float:
-    for i in range(len(weights)):
-        spare[i] = weights[i] * z[i]
-    return dot(spare, z)
-
-
-@wb.subroutine
 def _try(
     loss: Likelihood,
     cox: CoxWork | None,
@@ -91,13 +85,20 @@ def _try(
     point: wb.FloatArray,
 ) -> float:
     """Evaluate the trial, filling ``point`` with its rows' values. Returns the gain along its step there."""
-    members = model.members[: model.counts[0]]
-    evaluate(loss, cox, members, model.b, point, model.g)
-    variance, weighted = trial.spare[0], trial.spare[1]
-    row_curvatures(loss, cox, point, variance)
+    Z, members, last, eta = loss.Z, model.members[: model.counts[0]], model.counts[0] - 1, point[0]
+    for i in range(len(eta)):
+        eta[i] = loss.offset[i]
+    combine(Z, members, last - last, model.b, eta)
+    fill_residuals(loss, cox, point, last - last, len(eta))
+    row_curvatures(loss, cox, point, trial.curvature)
+    for at in range(last - last % 4, -1, -4):
+        j1, j2, j3 = members[min(at + 1, last)], members[min(at + 2, last)], members[min(at + 3, last)]
+        found = moments((Z[members[at]], Z[j1], Z[j2], Z[j3]), (point[2], trial.curvature))
+        for k in range(4):
+            if at + k <= last:
+                model.g[at + k], trial.diagonal[at + k] = found[k], found[4 + k] if model.b[at + k] else 0.0
     total = 0.0
     for at, j in enumerate(members):
-        trial.diagonal[at] = _weighted_square(loss.Z[j], variance, weighted) if model.b[at] != 0 else 0.0
         trial.slopes[at] = _slope(P, lam, w[j], trial.diagonal[at] / spread[j] ** 2 * abs(model.b[at]))
         total += _gain(model.b[at], model.g[at], trial.slopes[at], trial.step[at], -1.0)
     return total
@@ -188,7 +189,7 @@ def rescaled_path(
     members, counts = model.members, model.counts
     lasso, work = np.zeros((2, 1, 3)), np.zeros((5, m))
     lasso[1, 0, 1] = 1.0
-    trial, v = Trial(work[0], work[1], work[2], np.empty((2, n))), work[3]
+    trial, v = Trial(work[0], work[1], work[2], np.empty(n)), work[3]
     now, guess, past = np.empty((3, m)), np.empty((3, m)), np.empty((HISTORY, 3, m))
     point, moved, memory = np.empty((3, n)), np.empty((3, n)), np.zeros((DEPTH + 1, 2, m))
     values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
@@ -268,7 +269,7 @@ def rescaled_path(
                 earlier_diagonal = model.diagonal[at]
                 if cox is not None:
                     # Its Hessian is not made of the rows' curvatures alone, as v is.
-                    earlier_diagonal = _weighted_square(Z[j], model.curvature, trial.spare[1])
+                    earlier_diagonal = moments((Z[j],), (model.curvature, model.curvature))[1]
                 if diagonal and not 1 / DRIFT < diagonal / earlier_diagonal < DRIFT:
                     staleness = math.inf
             worst, complete = worst_violation(b, g, slopes, 1.0, lasso, strictness, members[:count]), False
