@@ -45,7 +45,7 @@ COX_STEPS = 4
 
 
 class Trial(NamedTuple):
-    """A point whose coefficients and gradient are in ``model.b`` and ``model.g``. The first three go by position."""
+    """A point whose coefficients and gradient are in ``model.b`` and ``model.g``, by position."""
 
     step: wb.FloatArray
     diagonal: wb.FloatArray  # of the Hessian there; 0 for a variable at zero
