@@ -53,10 +53,9 @@ FORMULAS = {"log": Log(), "sica": Sica(), "bridge": Bridge(), "convex_bridge": B
 
 
 def seconds(case: Case, penalty: wb.Penalty | str) -> float:
-    """Each penalty has its own default grid."""
-    return timed(
-        partial(wb.fit, case.X, case.y, penalty, family=case.family, status=case.status, folds=case.folds)
-    )[0]
+    """Each penalty has its own default grid. The first timing may include compiling."""
+    fit = partial(wb.fit, case.X, case.y, penalty, family=case.family, status=case.status, folds=case.folds)
+    return min(timed(fit)[0], timed(fit)[0])
 
 
 def main() -> None:
@@ -74,9 +73,6 @@ def main() -> None:
         + "|"
     )
     for family in options.families:
-        tiny = make_case("small", JOB_OF_FAMILY[family])
-        for penalty in penalties:
-            seconds(tiny, penalty)
         for shape in options.shapes:
             case = make_case(shape, JOB_OF_FAMILY[family])
             with threadpool_limits(1):

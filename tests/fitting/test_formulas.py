@@ -58,7 +58,7 @@ def test_the_table_is_the_formula_at_any_size_and_lambda(penalty):
     rng = np.random.default_rng(1)
     sizes = 10 ** np.r_[rng.uniform(-4, 2, 3000), rng.uniform(-200, 9, 1000)]
     lambdas = 10 ** rng.uniform(-6, 3, len(sizes))
-    found = tabulated_derivatives(tabulate(penalty).pieces, sizes, lambdas)
+    (_, _, found), _ = tabulated_derivatives(tabulate(penalty).pieces, sizes[:, None], lambdas, np.ones(1))
     assert_allclose(found / lambdas, penalty.derivative(sizes, lambdas) / lambdas, rtol=1e-10, atol=1e-11)
 
 

@@ -55,23 +55,31 @@ def _null_curvature(task: Task) -> FloatArray:
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
     weights = task.weights
+    unweighted = type(task).gradient_sizes is Task.gradient_sizes and are_ones(weights)
     if penalty.entry_rate is not None:
-        if type(task).gradient_sizes is Task.gradient_sizes and are_ones(weights):
+        if unweighted:
             return share * task.problem.gradient_scale / penalty.entry_rate
         return share * largest(gradient_at_start(task) / np.maximum(weights, 1e-300)) / penalty.entry_rate
-    gradient_size = gradient_at_start(task)
-    live = gradient_size.nonzero()[0]
-    curvature = _null_curvature(task)[live]
-    octaves = np.floor(np.log2(curvature) + 1e-6)
-    top = 0.0
-    for octave in set(octaves.tolist()):
-        alike = live[octaves == octave]
-        lambdas, levels = penalty.derived(_log_entry_levels, 2.0**octave)
-        needed = np.interp(np.log(share * gradient_size[alike]), levels, lambdas, right=np.inf)
-        top = max(top, largest(np.exp(needed) / weights[alike]))
+    curvature, top = _null_curvature(task), 0.0
+    if unweighted and task.problem.gradient_scale and are_ones(curvature):
+        top = float(_entry_lambdas(penalty, 1.0, share * task.problem.gradient_scale))
+    else:
+        gradient_size = gradient_at_start(task)
+        live = gradient_size.nonzero()[0]
+        octaves = np.floor(np.log2(curvature[live]) + 1e-6)
+        for octave in set(octaves.tolist()):
+            alike = live[octaves == octave]
+            needed = _entry_lambdas(penalty, 2.0**octave, share * gradient_size[alike])
+            top = max(top, largest(needed / weights[alike]))
     if top == np.inf:
         raise ContractError(f"penalty {penalty.name!r}: no lambda gives the empty model")
     return top
+
+
+def _entry_lambdas(penalty: Penalty, curvature: float, gradients: FloatArray | float) -> FloatArray:
+    lambdas, levels = penalty.derived(_log_entry_levels, curvature)
+    needed: FloatArray = np.exp(np.interp(np.log(gradients), levels, lambdas, right=np.inf))
+    return needed
 
 
 def _log_entry_levels(penalty: Penalty, curvature: float) -> FloatArray:

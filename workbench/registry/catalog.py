@@ -143,8 +143,11 @@ def available(kind: str) -> dict[str, Any]:
 
 def defaults(kind: str) -> list[Any]:
     """The classes of a kind that declare a ``default_order``, in that order."""
-    declared = [cls for cls in available(kind).values() if vars(cls).get("default_order") is not None]
-    return sorted(declared, key=lambda cls: (cls.default_order, cls.name))
+    known, key = catalog().resolved, ("defaults", kind)
+    if key not in known:
+        declared = [cls for cls in available(kind).values() if vars(cls).get("default_order") is not None]
+        known[key] = sorted(declared, key=lambda cls: (cls.default_order, cls.name))
+    return list(known[key])
 
 
 def study_files() -> dict[str, Path]:

@@ -60,6 +60,9 @@ def _labelled(kind: str, tree: Any) -> tuple[str, notation.Call]:
 
 def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
     """The single component of a spec."""
+    if not isinstance(spec, str | tuple):
+        # Its label is not needed, and would take a tenth of a small fit's time.
+        return completed(Builder(tune).build(KINDS[kind].base, spec), tune)
     # Generators and scripts are not cached: they keep the contents of a file that later changes.
     if not isinstance(spec, str) or kind == "generator":
         return _only(kind, resolve(kind, spec, tune=tune))

@@ -55,11 +55,8 @@ class UnionMember(NamedTuple):
     """One member of a union."""
 
     type: Any
+    origin: Any
     limits: tuple[msgspec.Meta, ...]
-
-    @property
-    def origin(self) -> Any:
-        return get_origin(self.type) or self.type
 
     @property
     def is_component(self) -> bool:
@@ -76,7 +73,21 @@ def union_members(annotation: Any, limits: tuple[msgspec.Meta, ...] = ()) -> Ite
     elif hasattr(annotation, "__value__") and origin is None:
         yield from union_members(annotation.__value__, limits)
     else:
-        yield UnionMember(annotation, limits)
+        yield UnionMember(annotation, origin or annotation, limits)
+
+
+_ordered: dict[int, tuple[Any, list[UnionMember]]] = {}
+"""By identity, since unions are equal whatever their order. An entry keeps its annotation alive."""
+
+
+def _in_trial_order(annotation: Any) -> list[UnionMember]:
+    """Lists come late, so a single value becomes a list of one only if no scalar type accepts it."""
+    if id(annotation) not in _ordered:
+        members = sorted(
+            union_members(annotation), key=lambda each: (each.is_component, each.origin in LISTS)
+        )
+        _ordered[id(annotation)] = annotation, members
+    return _ordered[id(annotation)][1]
 
 
 def is_scalar(annotation: Any) -> bool:
@@ -142,10 +153,8 @@ class Converter(NamedTuple):
 
     def convert(self, value: Any, annotation: Any) -> Any:
         value = expand_repeats(value)
-        choices = list(union_members(annotation))
         hint = ""
-        # Lists come late, so a single value becomes a list of one only if no scalar type accepts it.
-        for member in sorted(choices, key=lambda member: (member.is_component, member.origin in LISTS)):
+        for member in _in_trial_order(annotation):
             try:
                 return self._as(member, value)
             except Mismatch as mismatch:

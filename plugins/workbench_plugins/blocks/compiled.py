@@ -10,8 +10,7 @@ from workbench_plugins.blocks.row_space import RowSpace, crowded_above
 from workbench_plugins.blocks.steps import LASSO
 from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
 from workbench_plugins.solvers.active_set import ActiveSet
-from workbench_plugins.solvers.kernels.table import tabulated_derivatives
-from workbench_plugins.solvers.tabulation import Form, tabulate
+from workbench_plugins.solvers.tabulation import Form, disagreeing, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, loss_arguments
 
 LASSO_PIECES = np.asarray(LASSO.affine_pieces)
@@ -103,14 +102,11 @@ class CompiledPath:
     def _agreeing(self, lambdas: wb.FloatArray, values: wb.FloatArray) -> int:
         """How many fits come before the first at which the table differs from the formula."""
         problem, rows, starts, squares = self._blocks.design()
-        lams, values = lambdas[:, None] * self._blocks.weights[: len(starts) - 1], values[:, : len(rows)]
+        weights, values = self._blocks.weights[: len(starts) - 1], values[:, : len(rows)]
         sizes = lengths(values, starts)
         if squares is not None:
             sizes *= (problem.weights * problem.curvature(values @ rows)) @ squares.T
-        fits, blocks = (sizes * lams).nonzero()
-        sizes, lams = sizes[fits, blocks], lams[fits, blocks]
-        with np.errstate(all="ignore"):
-            errors = np.abs(
-                self._penalty.derivative(sizes, lams) - tabulated_derivatives(self._P, sizes, lams)
-            )
-        return int(fits[~(errors <= self._tolerance / 25)].min(initial=len(values)))
+        allowed = np.full(len(weights), self._tolerance / 25)
+        return int(
+            disagreeing(self._penalty, self._P, sizes, lambdas, weights, allowed).min(initial=len(values))
+        )

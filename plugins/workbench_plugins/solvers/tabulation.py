@@ -29,17 +29,21 @@ class Form(NamedTuple):
 
 @np.errstate(all="ignore")
 def disagreeing(
-    penalty: wb.Penalty, table: wb.FloatArray, task: wb.Task, solution: wb.Solution
+    penalty: wb.Penalty,
+    table: wb.FloatArray,
+    values: wb.FloatArray,
+    lambdas: wb.FloatArray,
+    weights: wb.FloatArray,
+    allowed: wb.FloatArray,
 ) -> wb.IntArray:
-    """The fits whose stationarity on the table might not hold on the formula itself."""
-    problem, lambdas, weights = task
-    values = solution.values * wb.curvatures(task, solution) if task.by_curvature else solution.values
-    cells = values.ravel().nonzero()[0]
-    sizes, lams = np.abs(values.take(cells)), (lambdas[:, None] * weights[solution.columns]).take(cells)
-    errors = np.abs(penalty.derivative(sizes, lams) - layout.tabulated_derivatives(table, sizes, lams))
-    allowed = wb.TOLERANCE / 20 * problem.gradient_scale / problem.strictness[solution.columns]
-    rows, columns = np.divmod(cells, max(values.shape[1], 1))
-    return rows[~(errors <= allowed.take(columns)) & (lams > 0)]
+    """The rows of ``values`` at which the table's derivative is off by more than a column is allowed."""
+    # Copies, for the kernel would be compiled again for a read-only array.
+    found, places = layout.tabulated_derivatives(
+        table, np.ascontiguousarray(values), lambdas.copy(), weights.copy()
+    )
+    errors = np.abs(penalty.derivative(found[0], found[1]) - found[2])
+    rows: wb.IntArray = places[0][~(errors <= allowed.take(places[1]))]
+    return rows
 
 
 @np.errstate(all="ignore")

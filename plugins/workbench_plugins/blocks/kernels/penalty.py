@@ -24,7 +24,7 @@ def slope_at(P: wb.FloatArray, lam: float, size: float) -> float:
 def second_derivative_at(P: wb.FloatArray, lam: float, size: float) -> float:
     if P.ndim == 3:
         return pieces.slope_of(P, pieces.piece_at(P, lam, size), lam)
-    return table.expansion(P, lam, size)[2]
+    return table.derivatives(P, lam, size)[1]
 
 
 @wb.subroutine

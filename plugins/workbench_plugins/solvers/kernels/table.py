@@ -27,28 +27,36 @@ def _power(lam: float, exponent: float) -> float:
 
 
 @wb.subroutine
-def expansion(T: wb.FloatArray, lam: float, t: float) -> tuple[float, float, float]:
-    """The penalty's rise from zero, its derivative and its second derivative, at t > 0."""
-    if lam == 0:
-        return 0.0, 0.0, 0.0
-    height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
-    argument = t / width
-    bits = int(np.float64(min(argument, LARGEST) if argument > SMALLEST else SMALLEST).view(np.int64))
-    row, x = (bits >> LOCAL_BITS) - FIRST_INTERVAL + 1, (bits & (2**LOCAL_BITS - 1)) * 2.0**-LOCAL_BITS
+def _locate(T: wb.FloatArray, argument: float) -> tuple[np.uintp, float]:
+    """Its row, and its place in that row's interval."""
+    bits = np.float64(min(argument, LARGEST) if argument > SMALLEST else SMALLEST).view(np.int64)
+    row = np.uintp((bits >> LOCAL_BITS) - FIRST_INTERVAL + 1)
+    x = (bits & (2**LOCAL_BITS - 1)) * 2.0**-LOCAL_BITS
     while T[row, HALVES] > 0:
         half = int(2 * x)
-        row, x = int(T[row, HALVES]) + half, 2 * x - half
-    x, integral, f, slope = 2 * x - 1, 0.0, 0.0, 0.0
-    for power in range(DEGREE, -1, -1):
-        integral = integral * x + T[row, COEFS + power] * (1 / (power + 1))
-        slope = slope * x + f
-        f = f * x + T[row, COEFS + power]
-    radius = T[row, RADIUS]
-    return (
-        height * width * (T[row, VALUE] + radius * x * integral),
-        height * f,
-        height * slope / (radius * width),
-    )
+        row, x = np.uintp(T[row, HALVES] + half), 2 * x - half
+    return row, 2 * x - 1
+
+
+@wb.subroutine
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """By Estrin's scheme, whose steps need not wait for one another as Horner's do."""
+    square = x * x
+    low, high = (c[0] + c[1] * x) + square * (c[2] + c[3] * x), (c[4] + c[5] * x) + square * (c[6] + c[7] * x)
+    return low + square * square * high
+
+
+@wb.subroutine
+def derivatives(T: wb.FloatArray, lam: float, t: float) -> tuple[float, float]:
+    """The penalty's first and second, at t > 0."""
+    if lam == 0:
+        return 0.0, 0.0
+    height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
+    row, x = _locate(T, t / width)
+    c = T[row, COEFS:]
+    first = c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
+    second = c[1], 2 * c[2], 3 * c[3], 4 * c[4], 5 * c[5], 6 * c[6], 7 * c[7], 0.0
+    return height * _polynomial(first, x), height / (T[row, RADIUS] * width) * _polynomial(second, x)
 
 
 @wb.subroutine
@@ -58,12 +66,19 @@ def slope_at_zero(T: wb.FloatArray, lam: float) -> float:
 
 @wb.subroutine
 def derivative_at(T: wb.FloatArray, lam: float, t: float) -> float:
-    return slope_at_zero(T, lam) if t == 0 else expansion(T, lam, t)[1]
+    return slope_at_zero(T, lam) if t == 0 else derivatives(T, lam, t)[0]
 
 
 @wb.subroutine
 def value_at(T: wb.FloatArray, lam: float, t: float) -> float:
-    return 0.0 if t == 0 else expansion(T, lam, t)[0]
+    """The penalty's rise from zero."""
+    if t == 0 or lam == 0:
+        return 0.0
+    height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
+    row, x = _locate(T, t / width)
+    c = T[row, COEFS:]
+    integral = c[0], c[1] / 2, c[2] * (1 / 3), c[3] / 4, c[4] * 0.2, c[5] * (1 / 6), c[6] * (1 / 7), c[7] / 8
+    return float(height * width * (T[row, VALUE] + T[row, RADIUS] * x * _polynomial(integral, x)))
 
 
 @wb.subroutine
@@ -86,7 +101,7 @@ def local_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
     """A local minimum of curvature t^2 / 2 - neg_gradient t + p(t), by Newton's method from t > 0."""
     low, high = SMALLEST if neg_gradient > slope_at_zero(T, lam) else 0.0, neg_gradient / curvature
     for _ in range(100):
-        _, slope, second = expansion(T, lam, t)
+        slope, second = derivatives(T, lam, t)
         excess = curvature * t + slope - neg_gradient
         low, high = (low, t) if excess > 0 else (t, high)
         following = t - excess / (curvature + second)
@@ -129,11 +144,19 @@ def size_after_jump(T: wb.FloatArray, lam: float, curvature: float, neg_gradient
 
 
 @wb.kernel
-def tabulated_derivatives(T: wb.FloatArray, sizes: wb.FloatArray, lambdas: wb.FloatArray) -> wb.FloatArray:
-    derivatives = np.empty(len(sizes))
-    for at in range(len(sizes)):
-        derivatives[at] = derivative_at(T, lambdas[at], sizes[at])
-    return derivatives
+def tabulated_derivatives(
+    T: wb.FloatArray, values: wb.FloatArray, lambdas: wb.FloatArray, weights: wb.FloatArray
+) -> tuple[wb.FloatArray, wb.IntArray]:
+    """For the penalised non-zero cells of a path: sizes, lambdas and derivatives; and rows and columns."""
+    found, places, count = np.empty((3, values.size)), np.empty((2, values.size), np.intp), 0
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            t, lam = abs(values[row, j]), lambdas[row] * weights[j]
+            if t != 0 and lam > 0:
+                found[0, count], found[1, count], found[2, count] = t, lam, derivative_at(T, lam, t)
+                places[0, count], places[1, count] = row, j
+                count += 1
+    return found[:, :count], places[:, :count]
 
 
 @wb.kernel
@@ -148,5 +171,5 @@ def invert_derivatives(
                 T, lambdas[j], NEARLY_FLAT, abs(neg_gradients[j]), abs(near[j]) if near[j] else 1e-3
             )
             coefs[j] = math.copysign(t, neg_gradients[j])
-            rates[j] = 1 / max(expansion(T, lambdas[j], t)[2], NEARLY_FLAT)
+            rates[j] = 1 / max(derivatives(T, lambdas[j], t)[1], NEARLY_FLAT)
     return coefs, rates

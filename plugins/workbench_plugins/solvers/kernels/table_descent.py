@@ -14,7 +14,8 @@ from workbench_plugins.solvers.kernels.descent import State, enter, leave, refre
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
 from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.table import (
-    expansion,
+    derivative_at,
+    derivatives,
     local_size,
     size_after_jump,
     slope_at_zero,
@@ -58,14 +59,20 @@ def _jump(
     everyone: bool,
 ) -> bool:
     """Move each coordinate at zero, or each of all, that has a better minimum of its own."""
-    moved = False
+    moved, held_gradient, held_weight, held_curvature = False, 0.0, 0.0, 0.0
     for j in range(len(b)):
         if 0 < w[j] < math.inf and (everyone or b[j] == 0):
             neg_gradient = g[j] + G[j, j] * b[j]
+            # What one coordinate could not leave zero with, no other like it can.
+            is_alike = w[j] == held_weight and G[j, j] > held_curvature * (1 - 1e-13)
+            if b[j] == 0 and is_alike and abs(neg_gradient) <= held_gradient:
+                continue
             size = size_after_jump(T, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
             if size != abs(b[j]):
                 _set(G, b, g, j, math.copysign(size, neg_gradient))
                 moved = True
+            elif size == 0:
+                held_gradient, held_weight, held_curvature = abs(neg_gradient), w[j], G[j, j]
     return moved
 
 
@@ -95,7 +102,6 @@ def _step(
     lam: float,
     T: wb.FloatArray,
     s: State,
-    penalty: float,
     earlier: float,
 ) -> float:
     """One step. Returns what the next needs as ``earlier`` to be conjugate to it, or 0 to start afresh."""
@@ -124,12 +130,15 @@ def _step(
         is_short &= abs(length * direction[at]) < SHORT * abs(b[j])
         if w[j] * T[0, 2] > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
             length, blocker = -b[j] / direction[at], at
+    # Over a short step the quadratic model holds, and it descends.
+    penalty = 0.0
+    for at in range(0 if is_short else size):
+        penalty += value_at(T, lam * w[s.order[at]], abs(b[s.order[at]]))
     for _ in range(30):
         change = length * (length * loss_curvature / 2 - loss_gain) - penalty
         for at in range(size):
             j = s.order[at]
             s.spare[at] = 0.0 if at == blocker else b[j] + length * direction[at]
-            # Over a short step the quadratic model holds, and it descends.
             change += -math.inf if is_short else value_at(T, lam * w[j], abs(s.spare[at]))
         if change <= 1e-14 * penalty:
             for at in range(size):
@@ -160,12 +169,12 @@ def descend(
         s.inside[s.order[at]] = 1
     worst, earlier, steps, swept = math.inf, 0.0, 0, False
     for _ in range(500 + 20 * len(b)):
-        worst, penalty = 0.0, 0.0
+        worst = 0.0
         for j in range(len(b)):
             if b[j] != 0:
-                value, slope, second[j] = expansion(T, lam * w[j], abs(b[j]))
+                slope, second[j] = derivatives(T, lam * w[j], abs(b[j]))
                 unbalanced[j] = g[j] - math.copysign(1.0, b[j]) * slope
-                worst, penalty = max(worst, abs(unbalanced[j]) * s.strictness[j]), penalty + value
+                worst = max(worst, abs(unbalanced[j]) * s.strictness[j])
         # Until the non-zero variables have adapted, a violation smaller than theirs may be false.
         moved, enough = False, max(worst, tolerance)
         for j in range(len(b)):
@@ -203,7 +212,7 @@ def descend(
                 continue
         if _follow_support(G, b, s):
             earlier = 0.0
-        earlier = _step(b, g, w, lam, T, s, penalty, earlier)
+        earlier = _step(b, g, w, lam, T, s, earlier)
         steps, swept = steps + 1, False
         wasted[0] += steps > FREE_STEPS
         refresh_gradient(G, c, b, g, s)
@@ -244,7 +253,7 @@ def table_path(
             change = 0.0
             for j in range(m):
                 if b[j] != 0:
-                    slope = expansion(T, lam * weights[j], abs(b[j] + guess[j]) / 2)[1]
+                    slope = derivative_at(T, lam * weights[j], abs(b[j] + guess[j]) / 2)
                     change += slope * (abs(guess[j]) - abs(b[j]))
                     change -= (guess[j] - b[j]) * (g[j] + guess_gradient[j]) / 2
             if change < 0:
