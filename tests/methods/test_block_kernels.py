@@ -140,3 +140,14 @@ def test_a_fit_that_interpolates_keeps_moderate_coefficients(penalty):
         path = wb.path(X, y, f"group_{penalty}(n_lambdas=30, lambda_ratio=0.01)", blocks=blocks)
         assert np.abs(path.coefs * X.std(axis=0)).max() < 30 * y.std()
         assert largest_violation(X, y, path, penalty, blocks) <= 1e-7
+
+
+@pytest.mark.parametrize("penalty", ["scad", "mcp"])
+def test_nearly_singular_least_squares_fits_do_not_diverge(penalty):
+    # Rows of unequal size make the columns of mean 3 nearly proportional, and a flat penalty holds none back.
+    for seed in range(20):
+        X, y, blocks = draw(seed, 28, 67, rho=0.9)
+        X *= np.exp(np.random.default_rng(seed).normal(0, 0.7, (len(X), 1)))
+        path = wb.path(X, y, f"group_{penalty}", blocks=blocks)
+        assert path.converged.all()
+        assert largest_violation(X, y, path, penalty, blocks) <= 1e-7

@@ -29,19 +29,20 @@ class Continuation:
             else:
                 done = self._compiled.extend(lambdas, values, done)
             if done < len(lambdas):
-                converged[done] = self._finish(lambdas[done], values[done], done)
+                converged[done] = self._finish(lambdas[done], values, done)
                 done += 1
         return converged[1:]
 
-    def _finish(self, lam: float, coefs: wb.FloatArray, row: int) -> bool:
+    def _finish(self, lam: float, values: wb.FloatArray, row: int) -> bool:
         blocks = self._blocks
         while True:
             design, lams = blocks.design(), lam * blocks.weights[: blocks.size]
             steps = Steps(design, self._penalty, self._convex_form, lams, self._tolerance)
             # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
             with np.errstate(all="ignore"):
-                point = steps.solve(coefs[: len(design.rows)].copy())
-            coefs[: len(design.rows)] = point.coefs
+                last, start = values[row - 1 : row + 1, : len(design.rows)].copy()
+                point = steps.solve(start, last)
+            values[row, : len(design.rows)] = point.coefs
             if not blocks.admit(point.eta, row):
                 return point.violation <= self._tolerance
 

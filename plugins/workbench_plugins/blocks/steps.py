@@ -70,9 +70,12 @@ class Steps:
         self.counts = self.starts[1:] - self.starts[:-1]
         self.penalised = lams > 0
 
-    def solve(self, coefs: wb.FloatArray) -> Point:
-        """A stationary point, or else the nearest to that of those met."""
-        point, supports = self._at(coefs), set()
+    def solve(self, start: wb.FloatArray, last: wb.FloatArray) -> Point:
+        """A stationary point, or else the nearest to that of those met. ``last`` is the fit before."""
+        point, supports = self._at(start), set()
+        # On a nearly singular problem, sweeps in single precision may have diverged before they stalled.
+        if self.mean_squares is None and not self._is_lower(point, earlier := self._at(last)):
+            point = earlier
         nearest = point
         for _ in range(MOST_STEPS):
             moved = None

@@ -8,6 +8,7 @@ import workbench as wb
 from workbench_plugins.blocks.kernels.fits import is_settled, predict, remember
 from workbench_plugins.blocks.kernels.model import new_model
 from workbench_plugins.blocks.kernels.outside import (
+    OVERFLOWED,
     Outside,
     admit,
     admit_in_advance,
@@ -75,6 +76,8 @@ def least_squares_path(
             for i in range(n):
                 residuals[i] = weighted_y[i] + row_weights[i] * residuals[i]
             grown = not given and admit(outside, rows, starts, weights, residuals, row)
+            if outside.counts[OVERFLOWED]:
+                return len(lambdas), False
             used, rounds = set_size(outside, weights), rounds + (not grown)
             products(rows[: starts[used]], residuals, fit[1])
             if grown:
