@@ -20,9 +20,11 @@ SHAPES = {
     "110x100": (110, 100, 0.5),
     "3000x150": (3_000, 150, 0.5),
     "150x3000": (150, 3_000, 0.5),
-    # No solver was tuned on these.
     "400x60": (400, 60, 0.3),
     "90x900": (90, 900, 0.9),
+    # No solver was tuned on these.
+    "1000x30": (1_000, 30, 0.7),
+    "250x1200": (250, 1_200, 0.2),
 }
 # penalty, family, whether cross-validated
 JOBS = {
