@@ -16,7 +16,6 @@ from workbench.contracts.generator import method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
-from workbench.registry.catalog import catalog
 
 
 class FitOptions(TypedDict, total=False):
@@ -126,17 +125,9 @@ def set_up(
 def default_family(**attributes: object) -> Loss:
     """The first default family that has these attributes, and is otherwise neither binary nor censored."""
     wanted = {"is_binary": False, "is_censored": False, **attributes}
-    # Searching all plugins would take a tenth of a small path's time.
-    known, key = catalog().resolved, ("default family", *wanted.items())
-    if key not in known:
-        fitting = (
-            cls
-            for cls in registry.defaults("family")
-            if all(getattr(cls, name) == wanted[name] for name in wanted)
-        )
-        known[key] = next((specs.one("family", cls.name) for cls in fitting), None)
-    if (family := known.get(key)) is not None:
-        return cast(Loss, family)
+    for cls in registry.defaults("family"):
+        if all(getattr(cls, name) == wanted[name] for name in wanted):
+            return cast(Loss, specs.one("family", cls.name))
     raise UsageError("no installed family is the default for this kind of outcome; name one with family=")
 
 

@@ -143,6 +143,7 @@ def available(kind: str) -> dict[str, Any]:
 
 def defaults(kind: str) -> list[Any]:
     """The classes of a kind that declare a ``default_order``, in that order."""
+    # Searching all plugins would take a tenth of a small path's time.
     known, key = catalog().resolved, ("defaults", kind)
     if key not in known:
         declared = [cls for cls in available(kind).values() if vars(cls).get("default_order") is not None]

@@ -108,13 +108,12 @@ def _finished(penalty: wb.Penalty, form: Form, task: wb.Task, solution: wb.Solut
     if not ((tabulated or task.by_curvature) and _suits_kernels(penalty, form, task)):
         return solution
     if tabulated:
-        # Their stationarity on the table might not hold on the formula itself.
+        # A fit that is stationary on the table might not be on the formula itself.
         (problem, lambdas, weights), columns = task, solution.columns
         values = solution.values * wb.curvatures(task, solution) if task.by_curvature else solution.values
         allowed = wb.TOLERANCE / 20 * problem.gradient_scale / problem.strictness[columns]
-        solution.converged[disagreeing(penalty, form.pieces, values, lambdas, weights[columns], allowed)] = (
-            False
-        )
+        doubtful = disagreeing(penalty, form.pieces, values, lambdas, weights[columns], allowed)
+        solution.converged[doubtful] = False
     return solution if solution.converged.all() else finish(penalty, task, solution)
 
 

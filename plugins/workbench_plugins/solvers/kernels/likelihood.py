@@ -104,6 +104,24 @@ def fill_residuals(loss: Likelihood, cox: CoxWork | None, point: wb.FloatArray, 
         residual[i] = shares[i] * (outcomes[i] - mean[i])
 
 
+@wb.inlined
+def fill_point(
+    loss: Likelihood,
+    cox: CoxWork | None,
+    members: wb.IntArray,
+    b: wb.FloatArray,
+    point: wb.FloatArray,
+    start: int,
+    end: int,
+) -> None:
+    """These rows' linear predictor, mean and weighted residual."""
+    eta, offsets = point[0, start:end], loss.offset[start:]
+    for i in range(len(eta)):
+        eta[i] = offsets[i]
+    combine(loss.Z, members, start, b, eta)
+    fill_residuals(loss, cox, point, start, end)
+
+
 @wb.subroutine
 def evaluate(
     loss: Likelihood,
@@ -120,11 +138,7 @@ def evaluate(
     chunk = LONG_CHUNK if cox is None else n
     for start in range(0, n, chunk):
         end = min(start + chunk, n)
-        eta, offsets = point[0, start:end], loss.offset[start:]
-        for i in range(len(eta)):
-            eta[i] = offsets[i]
-        combine(Z, members, start, b, eta)
-        fill_residuals(loss, cox, point, start, end)
+        fill_point(loss, cox, members, b, point, start, end)
         add_products(Z, members, start, point[2, start:end], g)
 
 

@@ -19,8 +19,7 @@ from workbench_plugins.solvers.kernels.lanes import moments
 from workbench_plugins.solvers.kernels.likelihood import (
     CoxWork,
     Likelihood,
-    combine,
-    fill_residuals,
+    fill_point,
     loss_change,
     row_curvatures,
 )
@@ -85,11 +84,8 @@ def _try(
     point: wb.FloatArray,
 ) -> float:
     """Evaluate the trial, filling ``point`` with its rows' values. Returns the gain along its step there."""
-    Z, members, last, eta = loss.Z, model.members[: model.counts[0]], model.counts[0] - 1, point[0]
-    for i in range(len(eta)):
-        eta[i] = loss.offset[i]
-    combine(Z, members, last - last, model.b, eta)
-    fill_residuals(loss, cox, point, last - last, len(eta))
+    Z, members, last = loss.Z, model.members[: model.counts[0]], model.counts[0] - 1
+    fill_point(loss, cox, members, model.b, point, last - last, len(loss.y))
     row_curvatures(loss, cox, point, trial.curvature)
     for at in range(last - last % 4, -1, -4):
         j1, j2, j3 = members[min(at + 1, last)], members[min(at + 2, last)], members[min(at + 3, last)]

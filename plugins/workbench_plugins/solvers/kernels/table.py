@@ -12,6 +12,7 @@ import numpy as np
 import workbench as wb
 
 DEGREE = 7
+"""``_polynomial`` and its callers are written out for this degree."""
 HALVES, VALUE, RADIUS, COEFS = 0, 1, 2, 3
 """A row's columns. The value is f's integral up to the centre, and the polynomial is on [-1, 1]."""
 LOCAL_BITS = 49
