@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 
@@ -97,7 +96,7 @@ class Streams:
     rep: int
 
     def rng(self, purpose: str) -> np.random.Generator:
-        seed = np.random.SeedSequence(self.entropy, spawn_key=(self.rep, _words(purpose)))  # type: ignore[arg-type]
+        seed = np.random.SeedSequence(self.entropy, spawn_key=(self.rep, *_words(purpose)))
         return np.random.Generator(np.random.PCG64(seed))
 
     def fold_seed(self) -> int:
@@ -105,12 +104,10 @@ class Streams:
 
 
 @lru_cache(maxsize=256)
-def _words(text: str) -> NDArray[np.uint32]:
+def _words(text: str) -> tuple[int, ...]:
     """The text as one number, split as ``SeedSequence`` would split it, which takes it long."""
     number = int.from_bytes(text.encode())
-    return read_only(
-        np.array([number >> at & 0xFFFFFFFF for at in range(0, number.bit_length() or 1, 32)], np.uint32)
-    )
+    return tuple(number >> at & 0xFFFFFFFF for at in range(0, number.bit_length() or 1, 32))
 
 
 def method_rng(seed: int) -> np.random.Generator:
