@@ -44,12 +44,15 @@ class Truth:
 
     Args:
         beta: the true coefficients.
-        covariance: that of a row of X, if it is known. Exact prediction errors need it.
+        covariance: that of a row of X, if it is known. The model error needs it.
         sigma: the standard deviation of additive noise; None for other families.
         intercept: the true constant term.
         x_mean: the population mean of a row of X, where it is not zero.
         is_true: which columns count as true, if small coefficients do not. By default, all that are not 0.
         finite_variance: False for noise such as Cauchy's, of which ``sigma`` is only the scale.
+        is_exact: vouches that this is the whole model of new rows: their linear predictor is exactly
+            ``intercept + X @ beta``, any noise has mean 0 and variance ``sigma**2``, and X has this mean and
+            covariance. Only then do prediction errors come from a formula, and not from test rows.
 
     Example:
         >>> wb.Truth(np.array([3.0, 0.0, 1.5]), sigma=1.0).support
@@ -63,6 +66,7 @@ class Truth:
     x_mean: FloatArray | None = None
     is_true: BoolArray | None = None
     finite_variance: bool = True
+    is_exact: bool = False
 
     @cached_property
     def support(self) -> IntArray:
@@ -72,7 +76,7 @@ class Truth:
     @property
     def knows_error(self) -> bool:
         """Whether a fit's prediction error follows from this, with no test rows."""
-        return self.covariance is not None and bool(self.sigma)
+        return self.is_exact and self.covariance is not None and bool(self.sigma)
 
     def select(self, columns: IntArray) -> Truth:
         """What can be said of some columns alone. Errors are only defined over all of them."""

@@ -72,6 +72,7 @@ class KnownOutcome(wb.Generator):
             x_mean,
             is_true=self.above_floor(beta),
             finite_variance=self.noise != "cauchy",
+            is_exact=True,
         )
 
     def above_floor(self, beta: wb.FloatArray) -> wb.BoolArray | None:
