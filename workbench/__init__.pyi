@@ -9,6 +9,7 @@ from .api.models import Model as Model
 from .api.models import load_model as load_model
 from .api.results import Results as Results
 from .api.selections import selection_path as selection_path
+from .api.single import family as family
 from .api.single import fit as fit
 from .api.single import path as path
 from .api.studies import compare as compare

@@ -14,7 +14,7 @@ from workbench.contracts.errors import UsageError
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
-    from sklearn.model_selection import check_cv
+    from sklearn.model_selection import GroupKFold, check_cv
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -109,7 +109,11 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def _fold_numbers(self, X: FloatArray, y: FloatArray, groups: ArrayLike | None) -> IntArray:
         numbers, times_held_out, complete = np.zeros(len(y), np.intp), np.zeros(len(y), np.intp), True
-        for number, (train, test) in enumerate(check_cv(self.cv).split(X, y, groups)):
+        is_count = isinstance(self.cv, int | np.integer)
+        splitter = GroupKFold(self.cv) if is_count and groups is not None else check_cv(self.cv)
+        for number, (train, test) in enumerate(splitter.split(X, y, groups)):
+            if groups is not None and np.isin(np.take(groups, test), np.take(groups, train)).any():
+                raise UsageError("cv splits a group; give it a count, or a splitter such as GroupKFold")
             numbers[test] = number
             times_held_out[test] += 1
             complete &= len(train) + len(test) == len(y)

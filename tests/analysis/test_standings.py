@@ -51,7 +51,7 @@ def test_a_method_with_a_failure_is_never_best():
     assert found.paired("rpe").filter(method="a")["reps", "difference"].row(0) == pytest.approx((59, -1))
     warning, answer, *_ = found.verdict()
     assert warning.startswith("1 fit of a failed")
-    assert "a did better, but missed some replications" in answer
+    assert "a, which missed some, is clearly better than b on the 59 replications" in answer
 
 
 def test_one_replication_claims_nothing():

@@ -63,6 +63,51 @@ def test_what_it_returns_is_read_as_r_means_it(r, body, columns):
     np.testing.assert_allclose([fit.intercept, *fit.coef[columns]], expected, atol=1e-9)
 
 
+ODD_NAMES = ["1007_s_at", "if", "site=south", "a b"]
+P_VALUES = "summary(lm(y ~ x))$coefficients[-1, 4]"
+
+
+@pytest.mark.parametrize("names", [["x1", "x2", "x3", "x4"], ODD_NAMES, ["3", "1", "4", "2"]])
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"list(p_values = sort({P_VALUES}, decreasing = TRUE))",
+        f"names(which({P_VALUES} < 1e-6))",
+        f"p <- data.frame(p_values = {P_VALUES}); p[order(-p$p_values), , drop = FALSE]",
+        f"p <- data.frame(p_values = unname({P_VALUES})); p[4:1, , drop = FALSE]",
+        "sort(coef(lm(y ~ ., data.frame(x[, c(3, 1)]))))",
+        "sort(coef(lm(y ~ ., data.frame(x[, c(3, 1)], check.names = FALSE))))",
+        "keep <- c(3, 1); sort(coef(lm(y ~ x[, keep])))",
+        "rev(sapply(data.frame(x), function(each) abs(cor.test(each, y)$estimate) > 0.4))",
+        "sapply(1:4, function(j) abs(coef(lm(y ~ x[, j]))[2]) > 1.5)",
+    ],
+)
+def test_named_values_are_matched_through_the_renaming_of_r(r, body, names):
+    if "unname" in body and names[0] == "3":
+        # Row numbers cannot be told from such columns, whose names come first.
+        names = ODD_NAMES
+    fit = wb.fit(pl.DataFrame(X, names), Y, r(body))
+    expected = np.linalg.lstsq(np.column_stack([np.ones(40), X[:, [0, 2]]]), Y)[0]
+    assert fit.support.tolist() == [0, 2]
+    np.testing.assert_allclose([fit.intercept, *fit.coef[[0, 2]]], expected, atol=1e-9)
+
+
+def test_names_that_r_makes_equal_are_refused(r):
+    frame = pl.DataFrame(X, ["a", "site=south", "site south", "b"])
+    with pytest.raises(RuntimeError, match="cannot be matched"):
+        wb.fit(frame, Y, r("coef(lm(y ~ ., data.frame(x[, c(3, 1)])))"))
+
+
+def test_each_script_has_its_own_s3_methods_and_functions(r):
+    body = "sapply(list(structure(list(coefficients = rep(9, 4)), class = 'mine')), coef) * sapply(1, 'unit')"
+    first, second = (
+        r(body, above=f"coef.mine <- function(object, ...) c({k}, 0, 0, 0)\nunit <- identity", name=f"{k}.R")
+        for k in (1, 2)
+    )
+    assert [wb.fit(X, Y, spec).coef[0] for spec in (first, second, first)] == [1, 2, 1]
+    assert wb.fit(X, Y, r(body, above="unit <- identity")).coef[0] == 9
+
+
 def test_it_can_be_checked_and_nested(r):
     check(r("abs(cor(x, y)) > 0.3"))
     assert wb.fit(X, Y, f"sis(then={r('coef(lm(y ~ x))')}, keep=2)").support.tolist() == [0, 2]
@@ -87,7 +132,10 @@ def test_scores_alone_are_cut_by_a_tuner(r):
         ("rep(NA, 4)", "NaN"),
         ("list(suport = 1)", "Did you mean 'support'"),
         ("list(support = c(1, 0, 1, 0))", "a number from 1 to 4"),
-        ("c(x2 = 1, x1 = 2, a = 3, b = 4)", "out of order"),
+        ("c(x2 = 1, x1 = 2, a = 3, b = 4)", "has the name 'a', and its names cannot be matched"),
+        ("c(a = 1, b = 2, c = 3, d = 4)", "cannot be matched"),
+        ("c(x1 = 1, x1 = 2, x3 = 3)", "repeats a name"),
+        ("coef(lm(y ~ unname(x[, c(3, 1)])))", "cannot be matched"),
     ],
 )
 def test_an_unusable_result_is_refused_with_the_cause(r, body, message):

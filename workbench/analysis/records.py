@@ -136,14 +136,18 @@ class MethodInfo(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def problem(self) -> str:
         """The spec without its solvers: the same for methods that differ only in those."""
+        return self.without("solver")
+
+    def without(self, *parameters: str, nested: bool = True) -> str:
+        """The spec without these parameters; unless ``nested``, its components keep theirs."""
         try:
             tree = ast.parse(self.spec, mode="eval")
         except SyntaxError:
             # The description of a user's function or estimator need not be a valid spec.
             return self.spec
-        for node in ast.walk(tree):
+        for node in ast.walk(tree) if nested else [tree.body]:
             if isinstance(node, ast.Call):
-                node.keywords = [keyword for keyword in node.keywords if keyword.arg != "solver"]
+                node.keywords = [keyword for keyword in node.keywords if keyword.arg not in parameters]
         return ast.unparse(tree)
 
 

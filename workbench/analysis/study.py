@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis import claims, fits, paired, published, scores, standings, trade_offs
-from workbench.analysis.records import Records, Stat
+from workbench.analysis.records import CELL, Records, Stat
 from workbench.analysis.uncertainty import (
     against_best_adjusted,
     holm,
@@ -17,7 +17,7 @@ from workbench.analysis.uncertainty import (
     with_interval,
 )
 
-RANKED = {"scenario": pl.String(), "method": pl.String(), "rank": pl.Int64(), "standing": pl.String()}
+RANKED = CELL | {"rank": pl.Int64(), "standing": pl.String(), "left_out": pl.Boolean()}
 
 
 class Analysis:
@@ -46,6 +46,13 @@ class Analysis:
     @cached_property
     def counts(self) -> pl.DataFrame:
         return scores.fit_counts(self.records)
+
+    @cached_property
+    def missed(self) -> pl.DataFrame:
+        """Where a method has figures that lack some replications: ``missed`` of ``tried``."""
+        missed = pl.col("failed") + pl.col("skipped")
+        partly = self.counts.filter(missed > 0, pl.col("finished") > 0)
+        return partly.select(*CELL, missed=missed, tried=missed + pl.col("finished"))
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -112,7 +119,8 @@ class Analysis:
     def ranked(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """``estimates``, with each contestant's ``rank`` and ``standing``: best, tied, noisy or behind.
 
-        An estimate from one replication has no standard error, so it gets no rank or standing.
+        An estimate from one replication has no standard error, so it gets no rank or standing. Nor does a
+        method that is ``left_out`` for the replications that it missed.
         """
         if (metric, stat) not in self._ranked:
             estimates = self.estimates(metric, stat)
@@ -123,7 +131,7 @@ class Analysis:
                     rows += self._rank(str(scenario), metric, stat, rivals) if rivals.height > 1 else []
             ranked = pl.DataFrame(rows, RANKED, orient="row")
             joined = estimates.join(ranked, ["scenario", "method"], "left", maintain_order="left")
-            self._ranked[metric, stat] = joined
+            self._ranked[metric, stat] = joined.with_columns(pl.col("left_out").fill_null(False))
         return self._ranked[metric, stat]
 
     def promises(self, power: str) -> Mapping[tuple[str, float], pl.DataFrame]:
@@ -137,7 +145,7 @@ class Analysis:
         return {(metric, level): group for (metric, level), group in groups.items()}
 
     def against_best(self, scenario: str, metric: str, stat: Stat = "mean") -> pl.DataFrame | None:
-        """Each ranked contestant minus the best. None if no method is ranked."""
+        """Each contestant minus the best, or the most complete if all are left out. None without rivals."""
         self.ranked(metric, stat)
         return self._against_best.get((scenario, metric, stat))
 
@@ -158,9 +166,12 @@ class Analysis:
 
     def outdone(self, scenario: str, metrics: tuple[str, str]) -> Mapping[str, list[str]] | None:
         """By contestant, those that outdo it on the two means together. None if no two can be compared."""
-        complete = pl.col("failed") + pl.col("skipped") == 0
-        scored = [self.estimates(m).filter(complete, pl.col("reps") > 1, scenario=scenario) for m in metrics]
-        methods = [m for m in self.contestants if all(m in rows["method"] for rows in scored)]
+        methods = self.contestants
+        for metric in metrics:
+            scored = pl.col("method").is_in(methods) & (pl.col("reps") > 1)
+            cells = self.estimates(metric).filter(scored, scenario=scenario)
+            left_out = self._left_out(scenario, metric, cells)
+            methods = [method for method in cells["method"] if method not in left_out]
         if len(methods) < 2:
             return None
         among = pl.col("method").is_in(methods) & pl.col("other").is_in(methods)
@@ -184,13 +195,14 @@ class Analysis:
 
     def _rank(
         self, scenario: str, metric: str, stat: Stat, cells: pl.DataFrame
-    ) -> list[tuple[str, str, int | None, str | None]]:
+    ) -> list[tuple[str, str, int | None, str | None, bool]]:
         sign = self.signs[metric]
-        values = dict(cells["method", "value"].rows())
-        incomplete = set(cells.filter(pl.col("failed") + pl.col("skipped") > 0)["method"])
-        if not (rank := standings.ranks(values, sign, incomplete)):
-            return []
-        best = min(rank, key=rank.__getitem__)
+        values, reps = (dict(cells["method", column].rows()) for column in ("value", "reps"))
+        left_out = self._left_out(scenario, metric, cells)
+        rank = standings.ranks({m: value for m, value in values.items() if m not in left_out}, sign)
+        best = min(
+            rank or values, key=lambda method: rank.get(method) or (-reps[method], -sign * values[method])
+        )
         pairs = [(method, best) for method in values if method != best]
         behind = paired.differences(self.matrices[scenario, metric], pairs, stat)
         adjusted = pl.Series(against_best_adjusted(behind["p"].to_numpy()), nan_to_null=True)
@@ -199,5 +211,16 @@ class Analysis:
         self._against_best[scenario, metric, stat] = (
             behind if earlier is None else pl.concat([earlier, behind])
         )
+        if len(rank) < 2:
+            # With no ranked rival, it is not the best of anything.
+            rank = {}
         standing = standings.standings(rank, dict(cells["method", "se"].rows()), behind, sign)
-        return [(scenario, method, rank.get(method), standing.get(method)) for method in values]
+        return [(scenario, m, rank.get(m), standing.get(m), m in left_out) for m in values]
+
+    def _left_out(self, scenario: str, metric: str, cells: pl.DataFrame) -> set[str]:
+        """Those that missed replications which a rival completed. These may be just the hard ones."""
+        matrix = self.matrices[scenario, metric]
+        scored = {method: ~np.isnan(matrix.row(method)) for method in cells["method"]}
+        by_any = np.any(list(scored.values()), axis=0)
+        missed = cells.filter(pl.col("failed") + pl.col("skipped") > 0)["method"]
+        return {method for method in missed if (scored[method] != by_any).any()}

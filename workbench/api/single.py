@@ -122,12 +122,25 @@ def set_up(
     return resolved, data, method_rng(seed), _grid(options.get("lambdas"), resolved)
 
 
+def family(spec: str) -> Loss:
+    """The installed family that a spec names.
+
+    Args:
+        spec: its name, with any parameters.
+
+    Example:
+        >>> wb.family("cox(ties=breslow)").is_censored
+        True
+    """
+    return cast(Loss, specs.one("family", spec))
+
+
 def default_family(**attributes: object) -> Loss:
     """The first default family that has these attributes, and is otherwise neither binary nor censored."""
     wanted = {"is_binary": False, "is_censored": False, **attributes}
     for cls in registry.defaults("family"):
         if all(getattr(cls, name) == wanted[name] for name in wanted):
-            return cast(Loss, specs.one("family", cls.name))
+            return family(cls.name)
     raise UsageError("no installed family is the default for this kind of outcome; name one with family=")
 
 

@@ -112,6 +112,23 @@ def status(values: ArrayLike | None, n: int, family: Loss) -> FloatArray | None:
     return array
 
 
+SAME_TIME = 1.5e-8
+"""The relative difference within which R's coxph also takes two times for one."""
+
+
+def with_exact_ties(times: FloatArray) -> FloatArray:
+    """Survival times, made equal where they differ by rounding alone, as when they are ``exit - entry``."""
+    distinct, place = np.unique(times, return_inverse=True)
+    # Times far from 0, such as clock readings, are told apart relative to their range.
+    size = np.minimum(np.abs(distinct), distinct[-1] - distinct[0])
+    if distinct[0] <= 0:
+        # A time that should be 0 has no size of its own to judge its rounding by.
+        distinct[np.abs(distinct) <= SAME_TIME * np.median(size)] = 0
+    starts = np.append(True, np.diff(distinct) > SAME_TIME * size[1:])
+    tied: FloatArray = distinct[starts][starts.cumsum() - 1]
+    return read_only(tied.take(place))
+
+
 def penalty_weights(values: Any, p: int, columns: Labels | None) -> FloatArray | None:
     """A weight for each column. A dict or a Series is matched to the labels of the ``columns``."""
     if values is None:

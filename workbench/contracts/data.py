@@ -61,7 +61,7 @@ class Data:
         X: the predictors, n x p: an array, or a polars or pandas frame.
         y: the outcome, a number for each row.
         names: a name for each column; by default those of a frame.
-        family: the loss that fits minimise; least squares by default.
+        family: the loss that fits minimise, or its spec, such as "binomial"; least squares by default.
         status: for a family of survival times, 1 where y is the time of the event, 0 where it is censored.
         offset: a known term of each row's linear predictor, such as the log of its exposure.
         weights: a weight for each row.
@@ -84,7 +84,7 @@ class Data:
         y: ArrayLike,
         *,
         names: Sequence[str] | None = None,
-        family: Loss = GAUSSIAN,
+        family: Loss | str = GAUSSIAN,
         status: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         weights: ArrayLike | None = None,
@@ -103,7 +103,10 @@ class Data:
         y, weights, groups, time, folds, status, offset = labels.by_row(
             X, y, sample_weights=weights, groups=groups, time=time, folds=folds, status=status, offset=offset
         )
+        family = family if isinstance(family, Loss) else _named_family(family)
         outcome = checks.finite_vector(y, n, "y")
+        if family.is_censored:
+            outcome = checks.with_exact_ties(outcome)
         if reason := family.refuses(outcome):
             raise UsageError(reason)
         self.rows = Rows(
@@ -300,7 +303,7 @@ class Data:
             np.arange(self.n)[np.asarray(rows)], self.rows.seed if seed is None else seed
         )
         own = dataclasses.replace(chosen, source=chosen.cells(), index=None, whole=None)
-        return self._replace(rows=own)
+        return self._replace(rows=own, _whole=None)
 
     def select(self, columns: IntArray) -> Data:
         """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back.
@@ -319,6 +322,7 @@ class Data:
         rows.fold_numbers = splits.given_folds(old)
         return self._replace(
             rows=rows,
+            _whole=None,
             names=_picked(self.names, columns),
             column_labels=_picked(self.column_labels, columns),
             penalty_weights=None
@@ -360,7 +364,9 @@ class Data:
             parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
         else:
             parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
-        return [Fold(self._replace(rows=train), test, y, weights) for train, test, y, weights in parts]
+        # The folds' rows refer to the whole only weakly, and a caller may keep the folds alone.
+        whole = self.rows.whole() if self.rows.whole else self.rows
+        return [Fold(self._replace(rows=own, _whole=whole), test, y, w) for own, test, y, w in parts]
 
     def held_out(self, fold: Fold) -> Data:
         """A fold's test rows as data of their own. Read their X through ``fold.train.filled``.
@@ -425,6 +431,13 @@ class Data:
 
     def __repr__(self) -> str:
         return f"Data(n={self.n}, p={self.p}, family={self.family.name})"
+
+
+def _named_family(spec: str) -> Loss:
+    # Families are plugins, so the name is looked up through the public surface, as a plugin would.
+    import workbench
+
+    return workbench.family(spec)
 
 
 def _numbered(blocks: NDArray[Any] | None) -> IntArray | None:

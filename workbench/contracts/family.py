@@ -109,7 +109,10 @@ class Gaussian(Family):
     default_order = 10
 
     def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
-        return ("rpe",) if truth is not None and truth.knows_error else ("test_mse",)
+        if truth is None or truth.covariance is None or not truth.sigma:
+            return ("test_mse",)
+        # Unless the truth is the whole model, the slopes nearest to it need not predict best.
+        return ("rpe",) if truth.is_exact else ("test_mse", "rpe")
 
     def mean(self, eta: FloatArray) -> FloatArray:
         return eta

@@ -37,6 +37,7 @@ class Choice:
         at_cap: the next candidate was not eligible, so the choice may reflect the cap and not the criterion.
         converged: False if a fit that the choice rests on, such as one in a fold, did not converge.
         negated: ``score`` is minus a criterion such as the AUC. Users are shown the criterion itself.
+        notices: what a user should be told of the tuning.
 
     Example:
         >>> score = np.array([3.0, 1.0, 2.0])
@@ -50,6 +51,7 @@ class Choice:
     at_cap: bool = False
     converged: bool = True
     negated: bool = False
+    notices: tuple[str, ...] = ()
 
     @property
     def criterion(self) -> FloatArray | None:

@@ -76,7 +76,7 @@ class Truth:
     @property
     def knows_error(self) -> bool:
         """Whether a fit's prediction error follows from this, with no test rows."""
-        return self.is_exact and self.covariance is not None and bool(self.sigma)
+        return self.is_exact and self.covariance is not None and self.sigma is not None
 
     def select(self, columns: IntArray) -> Truth:
         """What can be said of some columns alone. Errors are only defined over all of them."""

@@ -14,7 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.loss import linear_predictor
-from workbench.contracts.path import Grid, Path, map_selections
+from workbench.contracts.path import Grid, Path, map_selections, simplest_first
 from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
@@ -153,7 +153,8 @@ class Method(Component):
         whole_grid = grid and grid.keys() >= path.params.keys()
         if fault := path.fault(data.p, len(next(iter(grid.values()))) if grid and whole_grid else None):
             raise ContractError(f"method {self.name!r} returned {fault}")
-        return path
+        # Tuners rely on the order: for ties, and for the simplest fit within a standard error.
+        return path if grid else simplest_first(path)
 
     def fit(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Fit:
         """The path, tuned. This is also how one method runs another as its first stage."""
@@ -162,7 +163,7 @@ class Method(Component):
         path = self.checked_path(data, rng, grid)
         choice = self._choose(data, path, rng)
         index = choice.index
-        notices = path.notices
+        notices = (*path.notices, *choice.notices)
         if not data.family.is_least_squares:
             selected = path.values[index] != 0
             columns = path.columns[selected]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, is_finite
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, is_falling, is_finite
 from workbench.contracts.loss import linear_predictor
 from workbench.contracts.selection import Selection
 
@@ -156,6 +156,8 @@ class Path:
         same = np.ones(len(self), dtype=bool)
         for column in list(self.params.values())[1:]:
             same &= column == column[index]
+        # Even if one of its parameters is NaN.
+        same[index] = True
         return same.nonzero()[0]
 
     def replace(self, **changes: Any) -> Path:
@@ -271,6 +273,23 @@ class Path:
 
     def __repr__(self) -> str:
         return f"Path({len(self)} candidates over {', '.join(self.params) or 'no parameter'}; p={self.p})"
+
+
+def simplest_first(path: Path) -> Path:
+    """Each branch in the order of its first parameter, from its sparser or more shrunken end."""
+    first = next(iter(path.params.values()), None)
+    if len(path) == 1 or (len(path.params) == 1 and path.lambdas is not None and is_falling(path.lambdas)):
+        return path
+    order, waiting = np.arange(len(path)), np.ones(len(path), dtype=bool)
+    while waiting.any():
+        places = branch = path.branch(int(waiting.argmax()))
+        if first is not None and first.dtype.kind in "iuf":
+            falls = first is path.lambdas or first[branch[0]] > first[branch[-1]]
+            branch = branch[np.argsort((-1.0 if falls else 1.0) * first[branch], kind="stable")]
+        start, end = ((np.count_nonzero(row), np.abs(row).sum()) for row in path.values[branch[[0, -1]]])
+        order[places] = branch[::-1] if start > end else branch
+        waiting[places] = False
+    return path if (np.diff(order) == 1).all() else path.take(order)
 
 
 def map_selections(path: Path, change: Callable[[Selection], Selection]) -> list[Selection | None] | None:

@@ -117,14 +117,16 @@ class StandardizedProblem(Problem):
 
     def __init__(self, rows: Rows, standardize: bool) -> None:
         self.family, self._standardized = rows.family, standardize
-        self.source = read_only(rows.fill(rows.cells())) if rows.incomplete else rows.source
         self.n: int = len(rows.y)
-        self.p: int = self.source.shape[1]
-        if rows.index is None or rows.incomplete:
+        self.p: int = rows.source.shape[1]
+        whole = rows.whole() if rows.whole else None
+        # A fold that was pickled has lost its whole.
+        if rows.index is None or rows.incomplete or (whole is None and _is_large(rows)):
+            self.source = rows.fill(rows.cells()) if rows.incomplete else rows.cells()
             self.index = np.arange(self.n)
         else:
-            self.index = rows.index
-            if _is_large(rows) and rows.whole is not None and (whole := rows.whole()) is not None:
+            self.source, self.index = rows.source, rows.index
+            if whole is not None and _is_large(rows):
                 self._whole = _prepare(whole, standardize)
         self._left_out_parts = rows.left_out
         self._least_squares = self.family.is_least_squares
@@ -219,7 +221,7 @@ class StandardizedProblem(Problem):
         every, whole = np.arange(self.p), self.whole
         if not self._subtracted:
             return self._gram_of(self.index, self.weights, every)
-        share = 1 - self._of_left_out("weight", lambda rows: whole.weights[rows].sum())
+        share = 1 - self._of_left_out("weight", lambda rows: whole.weights[rows].sum(keepdims=True))
         gram = whole.full_gram - self._of_left_out(
             "gram", lambda rows: whole._gram_of(rows, whole.weights[rows], every)
         )

@@ -19,6 +19,7 @@ NOTE = (
     "Bias is the mean estimate minus the truth, and SD the estimates' standard deviation; not selected "
     "counts as zero. Each has the digits that its Monte Carlo error supports."
 )
+MISSED = f"{text.FAILED} Leaves out fits that failed or were skipped."
 
 
 def chosen_estimates(context: Context, scenarios: Sequence[str], variables: Sequence[str]) -> pl.DataFrame:
@@ -59,11 +60,15 @@ def bias_table(
     )
     cells: dict[Key, TableCell] = {}
     truths: dict[str, set[float]] = {}
+    missed = set(context.analysis.missed["scenario", "method"].rows())
     for scenario, method, name, truth, value, se, sd, _, _ in frame.rows():
+        flag = text.FAILED if (scenario, method) in missed else ""
         truths.setdefault(name, set()).add(truth)
-        cells[scenario, method, name, "Bias"] = TableCell(text.estimate(value, se))
+        cells[scenario, method, name, "Bias"] = TableCell(text.estimate(value, se), flag=flag)
         # The standard error of a standard deviation is about that of the mean over the root of 2.
-        cells[scenario, method, name, "SD"] = TableCell(text.estimate(sd, se and se / math.sqrt(2)))
+        cells[scenario, method, name, "SD"] = TableCell(
+            text.estimate(sd, se and se / math.sqrt(2)), flag=flag
+        )
     titles = {
         name: labels.get(name, name)
         + (f" = {min(values):.4g}".replace("-", text.MINUS) if len(values) == 1 else "")
@@ -76,4 +81,5 @@ def bias_table(
     ]
     if len(scenarios) > 1:
         frame = frame.join(parameter_frame(context.study.scenarios), "scenario", maintain_order="left")
-    return pivoted("Bias and spread of the coefficients", cells, down, across, frame, NOTE)
+    note = f"{NOTE} {MISSED}" if any(cell.flag for cell in cells.values()) else NOTE
+    return pivoted("Bias and spread of the coefficients", cells, down, across, frame, note)

@@ -16,6 +16,7 @@ from workbench.analysis.coefficients import (
 from workbench.analysis.design import Design
 from workbench.analysis.records import Claim, Published, Records, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
+from workbench.analysis.scores import FINISHED
 from workbench.analysis.study import Analysis
 from workbench.analysis.uncertainty import share_interval
 from workbench.analysis.variables import by_variable
@@ -62,6 +63,15 @@ class Context:
     def ranking(self) -> list[str]:
         """Those of them that rank the methods alone, as one side of a trade-off does not."""
         return [metric for metric in self.directed if self.metrics[metric].side is None]
+
+    @cached_property
+    def untuned(self) -> list[str]:
+        """Methods that were given a tuner, but whose fits show that they had nothing to choose between."""
+        finished = self.records.fits.filter(pl.col("status").is_in(FINISHED))
+        single = finished.group_by("method").agg(single=(pl.col("params") == "{}").all()).filter("single")
+        found = set(single.join(self.records.traces, "method", "anti").collect()["method"])
+        given = (m.label for m in self.study.methods if m.without("tune", nested=False) != m.without())
+        return [label for label in given if label in found]
 
     @property
     def headline(self) -> str | None:

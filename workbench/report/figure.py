@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import polars as pl
-import vl_convert
 
-from workbench.contracts.errors import ContractError
+from workbench.contracts.errors import ContractError, UsageError
 from workbench.report.files import write_bytes
 from workbench.report.palette import GREY, INK, PALE
 from workbench.report.place import Place
+from workbench.report.text import FAILED
+from workbench.system import memory
 
 if TYPE_CHECKING:
     import altair as alt
@@ -31,6 +32,16 @@ PNG_SCALE = 3
 DIGITS = 6
 DATASET = "rows"
 ALTAIR_MAX_ROWS = 5000
+METHOD_FIELDS = ("method", "series", "other")
+GUIDES: dict[object, str] = {
+    **dict.fromkeys(("x", "y"), "axis"),
+    **dict.fromkeys(("color", "fill", "stroke", "shape"), "legend"),
+    **dict.fromkeys(("facet", "row", "column"), "header"),
+}
+MARKED = "markedMethods"
+MARKED_LABEL = f"indexof({MARKED}, datum.value) < 0 ? datum.value : datum.value + ' {FAILED}'"
+RESERVED_TO_DRAW = 70e9
+"""vl-convert's JavaScript engine reserves this much address space, and kills the process if it cannot."""
 
 
 @contextmanager
@@ -52,6 +63,8 @@ class Figure:
         note: small print under it.
         data: a polars frame that replaces the chart's own data. Figures that share one chart and differ only
             in this are much faster to write. The page keeps six significant digits of it.
+        marked: the methods whose names get a † on axes, in legends and above panels. A report sets it.
+        footnote: what that mark means, for a file, which has no ``note``.
 
     Example:
         >>> chart = alt.Chart().mark_bar().encode(x="value:Q", y="method:N")
@@ -62,6 +75,8 @@ class Figure:
     chart: alt.typing.ChartType
     note: str = ""
     data: pl.DataFrame | None = None
+    marked: tuple[str, ...] = ()
+    footnote: str = ""
 
     def at(self, place: Place) -> Figure:
         """With a title that says what it shows, for a file. The page's downloads get the same."""
@@ -71,7 +86,7 @@ class Figure:
             return self
         with unvalidated():
             chart = self.chart.copy(deep=False)
-            chart.title = alt.TitleParams(self.title, subtitle=place.lines)
+            chart.title = alt.TitleParams(self.title, subtitle=[*place.lines, *filter(None, [self.footnote])])
         return replace(self, chart=chart)
 
     def to_altair(self) -> alt.typing.ChartType:
@@ -94,9 +109,9 @@ class Figure:
         spec = self._spec()
         return spec if self.data is None else _with_rows(spec, _by_row(self.data))
 
-    def for_page(self, specs: dict[tuple[int, bool], tuple[int, Spec]]) -> Spec:
+    def for_page(self, specs: dict[tuple[object, ...], tuple[int, Spec]]) -> Spec:
         """The number of its chart among ``specs``, which figures share, and its data by column."""
-        key = id(self.chart), self.data is None
+        key = id(self.chart), self.data is None, self.marked
         if key not in specs:
             specs[key] = len(specs), self._spec()
         return {
@@ -117,17 +132,31 @@ class Figure:
             style = _style().to_dict(validate=False)
         if _loads_url(spec):
             raise ContractError(f"the chart {self.title!r} loads data from a URL, but a report works offline")
+        if self.marked:
+            _mark_names(spec)
+            spec["params"] = [*spec.get("params", ()), {"name": MARKED, "value": list(self.marked)}]
         return spec | {"config": alt.utils.update_nested(style, spec.get("config", {}))}
 
 
 def save(figure: Figure, path: Path) -> Path:
     """Write one of FORMATS, as the name's ending says."""
-    spec = figure.to_dict()
-    if path.suffix == ".svg":
-        return write_bytes(path, vl_convert.vegalite_to_svg(spec).encode())
-    if path.suffix == ".pdf":
-        return write_bytes(path, vl_convert.vegalite_to_pdf(spec))
-    return write_bytes(path, vl_convert.vegalite_to_png(spec, scale=PNG_SCALE))
+    return write_bytes(path, drawn(figure.to_dict(), path.suffix[1:]))
+
+
+def drawn(spec: Spec, ending: str) -> bytes:
+    """A chart in one of FORMATS."""
+    import vl_convert
+
+    if memory.address_space() < RESERVED_TO_DRAW:
+        raise UsageError(
+            f"drawing a chart without a browser needs ulimit -v of {RESERVED_TO_DRAW / 1e9:.0f} GB or more. "
+            "Do it on another machine, or save the chart from the report's page"
+        )
+    if ending == "svg":
+        return vl_convert.vegalite_to_svg(spec).encode()
+    if ending == "pdf":
+        return vl_convert.vegalite_to_pdf(spec)
+    return vl_convert.vegalite_to_png(spec, scale=PNG_SCALE)
 
 
 @cache
@@ -173,6 +202,18 @@ def _style() -> alt.Config:
         point=alt.MarkConfig(filled=True, size=60, opacity=1),
         line=alt.LineConfig(strokeWidth=1.8),
     )
+
+
+def _mark_names(node: object) -> None:
+    """Add the mark to the labels of each axis, legend and heading that names methods."""
+    for key, inner in (
+        node.items() if isinstance(node, dict) else enumerate(node if isinstance(node, list) else ())
+    ):
+        guide = GUIDES.get(key) if isinstance(inner, dict) and inner.get("field") in METHOD_FIELDS else None
+        if guide and inner.get(guide, {}) is not None:
+            inner[guide] = {"labelExpr": MARKED_LABEL, **inner.get(guide, {})}
+        elif key not in ("datasets", "values"):
+            _mark_names(inner)
 
 
 def _loads_url(node: object) -> bool:

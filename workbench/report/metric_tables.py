@@ -12,7 +12,8 @@ from workbench.report import text
 from workbench.report.cells import Mark, TableCell
 from workbench.report.context import Context
 from workbench.report.pivot import Dimension, method_dimension, pivoted, scenario_dimensions
-from workbench.report.table import BROKEN, FAILED, NOISY, UNCONVERGED, FormattedTable
+from workbench.report.table import BROKEN, NOISY, UNCONVERGED, FormattedTable
+from workbench.report.text import FAILED
 
 MARKS: dict[str | None, Mark] = {"best": "best", "tied": "tied"}
 MOST_COLUMNS = 6
@@ -76,7 +77,9 @@ def metric_table(
 
     if any(own != stat for own in stats.values()):
         frame = frame.with_columns(stat=pl.col("metric").replace(stats))
-    frame = frame.rename({"value": stat}).drop([] if any(analysis.levels[m] for m in metrics) else "level")
+    frame = frame.rename({"value": stat}).drop(
+        "left_out", [] if any(analysis.levels[m] for m in metrics) else "level"
+    )
     parameters = parameter_frame(context.study.scenarios).rename(
         lambda name: f"data_{name}" if name != "scenario" and name in frame.columns else name
     )
@@ -141,7 +144,8 @@ def _note(context: Context, stat: Stat, metrics: Sequence[str], cells: Sequence[
         "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
         f"On {text.listing(promised)}, only methods that keep the same level are compared.": promised,
         f"One side of a trade-off has no best: {text.listing(unranked)}.": unranked,
-        f"{FAILED} Some fits failed or were skipped, so it is not ranked.": FAILED in flags,
+        f"{FAILED} Leaves out fits that failed or were skipped; not ranked if a rival completed them.": FAILED
+        in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
         f"{NOISY} Too noisy to place.": NOISY in flags,
         f"{BROKEN} Significantly beyond the level that it promises.": BROKEN in flags,

@@ -10,7 +10,7 @@ from workbench.report.figure import Figure
 from workbench.report.files import write_text
 from workbench.report.place import Place
 from workbench.report.table import FormattedTable, TableCell
-from workbench.report.templates import environment, section_html, vega_bundle
+from workbench.report.templates import NO_CHARTS, environment, section_html, vega_bundle
 from workbench.report.text import slug
 
 Tone = Literal["good", "bad", "open"]
@@ -165,7 +165,7 @@ class Page:
                 anchor = slug(section.title)
                 by_anchor[f"{anchor}--{len(by_anchor)}" if anchor in by_anchor else anchor] = section
         template = environment().get_template("page.html")
-        return template.render(page=self, sections=by_anchor, vega=vega_bundle())
+        return template.render(page=self, sections=by_anchor, vega=vega_bundle(), no_charts=NO_CHARTS)
 
     def write(self, path: str | Path) -> Path:
         return write_text(path, self.html())

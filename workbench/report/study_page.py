@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from workbench.report.context import Context
+from workbench.report.missed import Missed
 from workbench.report.page import Page
 from workbench.report.place import Place
 from workbench.report.plugin_sections import plugin_sections
@@ -44,5 +45,8 @@ def study_page(context: Context, results: object) -> Page:
         for section in module.sections(context)
     ]
     placed = sorted([*own, *plugin_sections(results, place)], key=lambda pair: pair[0])
+    sections = [section for _, section in placed]
+    if context.analysis.missed.height:
+        sections = [replace(section, blocks=Missed(context).blocks(section.blocks)) for section in sections]
     methods = {label: context.palette.colours[label] for label in context.palette.labels}
-    return Page(study.title, [section for _, section in placed], context.facts, study.description, methods)
+    return Page(study.title, sections, context.facts, study.description, methods)

@@ -15,9 +15,9 @@ from workbench.report.files import write_text
 from workbench.report.latex import ARTICLE_WIDTH, LAST_PDFLATEX_CHARACTER, tabulars
 from workbench.report.place import Place
 from workbench.report.templates import fragment
-from workbench.report.text import MISSING, csv_text, number
+from workbench.report.text import FAILED, MISSING, csv_text, number
 
-FAILED, UNCONVERGED, NOISY, BROKEN = "†", "‡", "§", "!"
+UNCONVERGED, NOISY, BROKEN = "‡", "§", "!"
 LEGEND = {
     "*": "best",
     "~": "not significantly worse",

@@ -12,14 +12,16 @@ from pathlib import Path
 import jinja2
 import msgspec
 import platformdirs
-import vl_convert
 
-from workbench.contracts.errors import UsageError
 from workbench.report.cells import Padding
-from workbench.report.files import write_text
 from workbench.report.place import Place
+from workbench.system.terminal import say
 
 ASSETS = Path(__file__).parent / "assets"
+NO_CHARTS = (
+    "This page has no charts: their library could not be bundled when varsel-workbench was installed, as "
+    "happens under ulimit -v. Install it without that limit, or from a wheel, and write the page again."
+)
 
 
 def _cache_folder() -> Path:
@@ -76,11 +78,9 @@ def fragment(blocks: Sequence[object]) -> str:
 
 @cache
 def vega_bundle() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept on disk."""
-    stored = _cache_folder() / f"vega-{vl_convert.__version__}.js"  # type: ignore[attr-defined]
-    with suppress(OSError):
-        return stored.read_text(encoding="utf-8")
-    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    with suppress(UsageError):
-        write_text(stored, bundle)
-    return bundle
+    """Vega, Vega-Lite and Vega-Embed as one script. Empty if hatch_build.py could not make it."""
+    try:
+        return (ASSETS / "vega.js").read_text(encoding="utf-8")
+    except FileNotFoundError:
+        say(NO_CHARTS)
+        return ""

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+FAILED = "†"
+"""Marks a method that missed some replications."""
 MISSING = "–"
 MINUS = "−"
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"

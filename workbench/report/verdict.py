@@ -10,7 +10,7 @@ from workbench.analysis.published import agreement
 from workbench.analysis.standings import Standing
 from workbench.analysis.trade_offs import opposed
 from workbench.analysis.uncertainty import ALPHA
-from workbench.report import text
+from workbench.report import left_out, text
 from workbench.report.context import Context
 from workbench.report.text import count, listing, number
 
@@ -43,7 +43,7 @@ def verdict(context: Context) -> list[str]:
     }
     sentences += [f"On {context.words[other]}, {found}." for other, found in findings.items() if found]
     sentences += [sentence for said in trade_offs.values() for sentence in said]
-    return sentences + _claims_and_published(context)
+    return sentences + _untuned(context) + _claims_and_published(context)
 
 
 def warnings(context: Context) -> list[str]:
@@ -54,13 +54,20 @@ def warnings(context: Context) -> list[str]:
         done = counts.select(pl.sum_horizontal("finished", "failed", "skipped").sum()).item()
         planned = sum(scenario.reps for scenario in context.study.scenarios) * len(context.study.methods)
         found.append(f"Partial run: {done:,} of {planned:,} fits are done. The figures may still change.")
+    said = []
     if (failed := context.analysis.failures).height:
-        methods = listing(context.palette.among(failed["method"].unique()))
-        found.append(
-            f"{count(failed.height, 'fit')} of {methods} failed. "
-            f"A method is not ranked in a scenario where it missed some {context.replication}s."
+        said.append(
+            f"{count(failed.height, 'fit')} of {listing(context.palette.among(failed['method']))} failed."
         )
-    return found
+    if (skipped := counts.filter(pl.col("skipped") > 0, pl.col("finished") > 0)).height:
+        methods = listing(context.palette.among(skipped["method"]))
+        said.append(f"{count(int(skipped['skipped'].sum()), 'fit')} of {methods} could not be made.")
+    if context.analysis.missed.height:
+        said.append(
+            f"A method is not ranked where it missed {context.replication}s that a rival completed, as they "
+            "may be the hard ones. Pairs are compared on those that both completed."
+        )
+    return [*found, " ".join(said)] if said else found
 
 
 def _estimates(context: Context, metric: str) -> pl.DataFrame:
@@ -77,19 +84,25 @@ def _extreme(context: Context, metric: str) -> str:
 
 def _comparison(context: Context, metric: str) -> list[str]:
     estimates = _estimates(context, metric)
-    if (ranked := estimates.drop_nulls("rank")).is_empty():
+    if not (finding := _finding(context, metric, estimates, brief=False)):
         return [_without_ranking(context, metric)]
-    scenarios = ranked["scenario"].unique(maintain_order=True).to_list()
-    if len(context.scenarios) == 1:
-        return [f"{_best_in(context, metric, estimates)}.", *_margins(context, scenarios[0], metric)]
-    answer = f"On {context.words[metric]}, {_over_scenarios(ranked)}."
+    ranked = estimates.drop_nulls("rank")
+    compared = estimates.filter(pl.col("rank").is_not_null() | pl.col("left_out"))
+    scenarios = compared["scenario"].unique(maintain_order=True).to_list()
+    answer = f"On {context.words[metric]}, {finding}."
+    if len(context.scenarios) == 1 and ranked.height:
+        lead = answer if estimates["left_out"].any() else f"{finding}."
+        return [lead, *_margins(context, scenarios[0], metric)]
+    if len(context.scenarios) == 1 or (ranked.is_empty() and len(scenarios) > MOST_SCENARIOS_NAMED):
+        return [answer]
     if len(scenarios) > MOST_SCENARIOS_NAMED:
         wins = (
             ranked.filter(rank=1)["method"].value_counts().sort("count", "method", descending=[True, False])
         )
         wins_text = listing([f"{method} in {times}" for method, times in wins.rows()], most=6)
-        return [answer, f"Scenarios in which a method has {_extreme(context, metric)}: {wins_text}."]
-    found = {s: _best_in(context, metric, estimates.filter(scenario=s), brief=True) for s in scenarios}
+        which = "a ranked method" if estimates["left_out"].any() else "a method"
+        return [answer, f"Scenarios in which {which} has {_extreme(context, metric)}: {wins_text}."]
+    found = {s: _finding(context, metric, estimates.filter(scenario=s)) for s in scenarios}
     return [answer, *(f"{context.names[scenario]}: {clause}." for scenario, clause in found.items())]
 
 
@@ -111,9 +124,9 @@ def _with_interval(row: pl.DataFrame) -> str:
     return number(value, decimals) + (f" (95% interval {text.interval(low, high, decimals)})" if se else "")
 
 
-def _best_in(context: Context, metric: str, estimates: pl.DataFrame, *, brief: bool = False) -> str:
-    """From one scenario's rows of ``Analysis.ranked``."""
-    ordered = estimates.sort("rank", nulls_last=True, maintain_order=True)
+def _best_in(context: Context, metric: str, ranked: pl.DataFrame, *, brief: bool) -> str:
+    """From one scenario's rows of ``Analysis.ranked`` that have a rank."""
+    ordered = ranked.sort("rank", maintain_order=True)
     best, tied, noisy, behind = (ordered.filter(standing=s)["method"].to_list() for s in get_args(Standing))
     several = len(best) > 1
     if brief:
@@ -128,12 +141,12 @@ def _best_in(context: Context, metric: str, estimates: pl.DataFrame, *, brief: b
         sentence += f", clearly ahead of {listing(behind) if len(behind) < 3 else f'{len(behind)} others'}"
     if noisy:
         sentence += f"; {listing(noisy)} {_be(noisy)} too noisy to place"
-    pairs = context.analysis.against_best(estimates["scenario"][0], metric, context.stat(metric))
+    pairs = context.analysis.against_best(ranked["scenario"][0], metric, context.stat(metric))
     tested = [] if pairs is None else pairs.drop_nulls("p")["method"].to_list()
     if ahead := ordered.filter(pl.col("method").is_in(tested), pl.col("standing").is_null())[
         "method"
     ].to_list():
-        sentence += f"; {listing(ahead)} did better, but missed some {context.replication}s"
+        sentence += f"; {listing(ahead)} did better on the {context.replication}s where both are defined"
     return sentence
 
 
@@ -162,14 +175,15 @@ def _margins(context: Context, scenario: str, metric: str) -> list[str]:
     return [f"{sentence}.", f"It leads the next method, {following[0]}, by {lead}, and beats it in {wins}."]
 
 
-def _over_scenarios(ranked: pl.DataFrame) -> str:
+def _over_scenarios(ranked: pl.DataFrame, scenarios: int) -> str:
     """One clause over all scenarios. A noisy method counts neither as beaten nor as tied."""
     if "behind" not in ranked["standing"]:
         noisy = ranked.filter(standing="noisy")["method"].unique(maintain_order=True).to_list()
         caution = f"; {listing(noisy)} {_be(noisy)} too noisy to place in some" if noisy else ""
         return f"no method is significantly worse than the best in any scenario{caution}"
     total = ranked["scenario"].n_unique()
-    everywhere = {1: "the one scenario with ranks", 2: "both scenarios"}.get(total, f"all {total} scenarios")
+    everywhere = {1: "the one scenario", 2: "both scenarios"}.get(total, f"all {total} scenarios")
+    everywhere += " with ranks" if total < scenarios else ""
     by_method = ranked.group_by("method", maintain_order=True)
     record = by_method.agg(top=AT_THE_TOP.sum(), best=(pl.col("rank") == 1).sum(), rank=pl.col("rank").mean())
     leaders = record.filter(pl.col("top") == pl.col("top").max()).sort("rank", maintain_order=True)
@@ -202,14 +216,22 @@ def _be(names: Sequence[str]) -> str:
     return "is" if len(names) == 1 else "are"
 
 
-def _finding(context: Context, metric: str, estimates: pl.DataFrame) -> str | None:
-    """A clause about these rows of ``Analysis.ranked``, if any has a rank."""
-    if (ranked := estimates.drop_nulls("rank")).is_empty():
-        return None
+def _finding(context: Context, metric: str, estimates: pl.DataFrame, *, brief: bool = True) -> str | None:
+    """A clause about these rows of ``Analysis.ranked``, if any has a rank or is left out of the ranks."""
+    ranked, others = estimates.drop_nulls("rank"), left_out.clauses(context, metric, estimates)
+    if ranked.is_empty():
+        reason = f"no method is ranked, as fewer than two completed every {context.replication}"
+        return "; ".join([reason, *others]) if others else None
+    scenarios = estimates["scenario"].n_unique()
+    found = (
+        _over_scenarios(ranked, scenarios)
+        if scenarios > 1
+        else _best_in(context, metric, ranked, brief=brief)
+    )
     return (
-        _over_scenarios(ranked)
-        if len(context.scenarios) > 1
-        else _best_in(context, metric, estimates, brief=True)
+        "; ".join([f"among the methods that missed no {context.replication}, {found}", *others])
+        if others
+        else found
     )
 
 
@@ -333,6 +355,14 @@ def _who_beats(winners: Sequence[str], methods: Sequence[str], subject: str) -> 
         others = f"{listing(rest)} {_be(rest)} not shown to"
         return f"{len(winners)} of {len(methods)} methods beat {subject}; {others}."
     return f"Only {listing(winners)} {_be(winners)} shown to beat {subject}."
+
+
+def _untuned(context: Context) -> list[str]:
+    """A study that names a tuner seems to promise that every method is tuned by it."""
+    names = [
+        method for method in context.untuned if context.study.tune and method in context.analysis.contestants
+    ]
+    return [f"The study's tuner did not tune {listing(names)}, which gave a single fit."] if names else []
 
 
 def _claims_and_published(context: Context) -> list[str]:

@@ -1,5 +1,7 @@
 """How much memory this process may take."""
 
+import math
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -13,6 +15,14 @@ def available() -> int:
     """Bytes that can be had now, within the limit of a container or of a batch system's job."""
     used = psutil.Process().memory_info().rss
     return int(min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit in _limits())]))
+
+
+def address_space() -> float:
+    """The bytes that ``ulimit -v`` lets this process reserve. Only Linux enforces it."""
+    if sys.platform != "linux":
+        return math.inf
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+    return math.inf if limit == psutil.RLIM_INFINITY else float(limit)
 
 
 def _limits() -> Iterator[int]:

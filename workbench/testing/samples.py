@@ -63,6 +63,7 @@ class Sample:
             1.0 if self.family.is_least_squares else None,
             -1.0 - float(means @ beta),
             means,
+            is_exact=True,
         )
         penalty_weights = None
         if self.penalty_weights:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.metrics.estimation import model_error
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class HeldOutMetric(wb.Metric):
 
 @dataclass(frozen=True)
 class MeanLoss(HeldOutMetric):
-    """A loss that is the squared error for least squares, where a known model gives its mean exactly."""
+    """A loss that is the squared error for least squares, where an exact truth gives its mean."""
 
     better = "lower"
 
@@ -40,12 +39,19 @@ class MeanLoss(HeldOutMetric):
         truth = replicate.truth
         if truth is not None and not truth.finite_variance:
             return None
-        if truth is None or truth.sigma is None or (error := model_error(fit.coef, truth)) is None:
+        if truth is None or not truth.knows_error:
             return super().score(fit, replicate)
         offset = fit.intercept - truth.intercept
         if truth.x_mean is not None:
             offset += float(truth.x_mean @ (fit.coef - truth.beta))
-        return truth.sigma**2 + error + offset**2
+        return _variance(truth, fit.coef - truth.beta) + offset**2
+
+
+def _variance(truth: wb.Truth, slopes: wb.FloatArray) -> float:
+    """That of ``X @ slopes`` plus the noise."""
+    assert truth.sigma is not None
+    assert truth.covariance is not None
+    return truth.sigma**2 + float(truth.covariance.quadratic(slopes))
 
 
 def _mean(losses: wb.FloatArray, test: wb.Data) -> float:
@@ -82,8 +88,8 @@ class PVE(wb.Metric):
             return None
         # The truth says nothing of how an offset varies.
         truth = replicate.truth if replicate.train.offset is None else None
-        if truth is not None and truth.sigma is not None and truth.covariance is not None:
-            variance = truth.sigma**2 + float(truth.covariance.quadratic(truth.beta))
+        if truth is not None and truth.knows_error:
+            variance = _variance(truth, truth.beta)
         else:
             test = replicate.test
             assert test is not None

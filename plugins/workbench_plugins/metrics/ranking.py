@@ -14,7 +14,9 @@ class RankingAUC(Counting):
     """The chance that a true variable outranks a noise one, ties being half.
 
     Variables are ranked by the method's scores, or else its p-values, or else their order of entry on its
-    path. With ``max_fpr``, it is the mean sensitivity over false-positive rates up to that limit.
+    path. Where there is no such order, as for ridge or a single fit, they go by the size of the fit's
+    standardised coefficients. With ``max_fpr``, it is the mean sensitivity over false-positive rates up to
+    that limit.
     """
 
     name = "ranking_auc"
@@ -32,9 +34,9 @@ class RankingAUC(Counting):
         assert replicate.truth is not None
         is_true = self.among(replicate.truth.support, replicate)
         true, p = is_true.nonzero()[0], len(is_true)
-        scores = _scores(fit, replicate.train)
-        if scores is None or not 0 < len(true) < p:
+        if not 0 < len(true) < p:
             return None
+        scores = _scores(fit, replicate.train)
         rank = np.unique(-self.counted(scores, replicate), return_inverse=True)[1]
         everyone = np.bincount(rank)
         hits = np.bincount(rank[true], minlength=len(everyone))
@@ -46,15 +48,23 @@ class RankingAUC(Counting):
         return float(width @ (sensitivity[:-1] + share * np.diff(sensitivity) / 2) / self.max_fpr)
 
 
-def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray | None:
+def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray:
     if fit.scores is not None:
         return fit.scores
     if fit.p_values is not None:
         return -np.nan_to_num(fit.p_values, nan=np.inf)
-    if fit.path is None or not fit.has_path:
-        return None
-    branch = fit.path.take(fit.path.branch(fit.choice.index if fit.choice else 0))
-    return entry_scores(branch, wb.prepare(data).x_scale)
+    scale = wb.prepare(data).x_scale
+    if fit.path is not None:
+        branch = fit.path.take(fit.path.branch(fit.choice.index if fit.choice else 0))
+        if _enter_in_turn(branch, data):
+            return entry_scores(branch, scale)
+    return np.abs(fit.coef) * scale
+
+
+def _enter_in_turn(path: wb.Path, data: wb.Data) -> bool:
+    """Columns that all enter at once are at that point ordered by marginal correlation, not by the method."""
+    selected = path.supports if data.penalty_weights is None else path.supports[:, data.penalty_weights > 0]
+    return len(np.unique(selected.argmax(axis=0)[selected.any(axis=0)])) > 1
 
 
 def entry_scores(path: wb.Path, scale: wb.FloatArray) -> wb.FloatArray:

@@ -29,7 +29,9 @@ def likelihood_ridge(
     scale = weights[~free] ** -0.5
     shrunk = design[:, ~free] * scale
     products = shrunk @ shrunk.T
-    factor, pivots, count, _ = lapack.dpstrf(products, RANK_CUTOFF * products.diagonal().max(), lower=True)
+    factor, pivots, count, _ = lapack.dpstrf(
+        products, tol=RANK_CUTOFF * products.diagonal().max(), lower=True
+    )
     factor, order = np.tril(factor[:, :count]), pivots - 1
     scores = factor[order.argsort()]
     working = NewtonSet(problem, pieces)

@@ -7,6 +7,7 @@ n weighted residuals, which are the unknowns here.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.table import invert_derivatives
@@ -45,7 +46,7 @@ class _RowSpace:
             * (problem.spread * problem.strictness).max()
         )
         self.scale = np.r_[rows, [problem.intercept_strictness] * self.ones, problem.strictness[self.free]]
-        self.jacobian: tuple[wb.FloatArray, wb.IntArray] | None = None
+        self.jacobian: tuple[wb.FloatArray, NDArray[np.int32]] | None = None
 
     def null_unknowns(self) -> wb.FloatArray:
         residuals = self.problem.weights * self.problem.neg_gradient(self.problem.null_eta)
@@ -82,7 +83,7 @@ class _RowSpace:
         )
         return _Point(unknowns, coefs, rates, eta, mismatch, float(np.linalg.norm(mismatch * self.scale)))
 
-    def _factor_jacobian(self, point: _Point) -> tuple[wb.FloatArray, wb.IntArray]:
+    def _factor_jacobian(self, point: _Point) -> tuple[wb.FloatArray, NDArray[np.int32]]:
         from scipy.linalg.lapack import dgetrf
 
         root, identity = self.design * np.sqrt(point.rates), np.eye(self.n)

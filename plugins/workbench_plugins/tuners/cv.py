@@ -1,10 +1,11 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.tuners.outliers import outlier_notices
 from workbench_plugins.tuners.scoring import TIE, Scoring, lowest
 
 
@@ -63,7 +64,10 @@ class CV(Scoring):
                 # Given folds, folds in time and leave-one-out are the same every time.
                 if _held_out_rows(folds) != _held_out_rows(first):
                     curves.append(self._curve(method, data, path, folds, rng))
-            return self.best(curves[0] if len(curves) == 1 else _averaged(curves), path)
+            choice = self.best(curves[0] if len(curves) == 1 else _averaged(curves), path)
+            means = curves[0].deviance / _sizes(first)[:, None]
+            notices = outlier_notices(data, first, means, choice.index) if self.score is None else ()
+        return replace(choice, notices=notices) if notices else choice
 
     def best(self, curve: Curve, path: wb.Path) -> wb.Choice:
         score, variance, converged, deviance = curve
@@ -83,9 +87,7 @@ class CV(Scoring):
     ) -> Curve:
         if len(folds) < 2:
             raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
-        sizes = np.array(
-            [len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds], float
-        )
+        sizes = _sizes(folds)
         scores: list[wb.FloatArray] = []
         refits = method.paths([fold.train for fold in folds], rng, path.params)
         if self.score is not None:
@@ -106,6 +108,10 @@ class CV(Scoring):
                 )
             totals = means * sizes[:, None]
         return Curve(*mean_and_variance(totals, sizes), converged, deviance)
+
+
+def _sizes(folds: list[wb.Fold]) -> wb.FloatArray:
+    return np.array([len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds], float)
 
 
 def mean_and_variance(totals: wb.FloatArray, sizes: wb.FloatArray) -> tuple[wb.FloatArray, wb.FloatArray]:

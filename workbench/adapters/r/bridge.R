@@ -7,6 +7,7 @@ local(envir = new.env(parent = baseenv()), {
   end_of_output <- arguments[3]
   types <- c("NULL", "logical", "integer", "double", "character", "list")
   scripts <- new.env()
+  current <- NULL
 
   read_integers <- function(con, count = 1L) readBin(con, "integer", count, endian = "little")
   write_integers <- function(con, ...) writeBin(as.integer(c(...)), con, endian = "little")
@@ -46,6 +47,8 @@ local(envir = new.env(parent = baseenv()), {
   # A result as vectors and matrices, alone or in a list. glmnet's coefficients are a sparse matrix.
   plain <- function(value, outermost = TRUE) {
     if (outermost && is.list(value) && (!is.object(value) || is.data.frame(value))) {
+      # Sorting a data frame leaves its row names as the only sign of which row is which.
+      if (is.data.frame(value) && .row_names_info(value) > 0) value <- lapply(value, `names<-`, rownames(value))
       return(lapply(value, plain, outermost = FALSE))
     }
     if (inherits(value, "Matrix") || is.data.frame(value)) value <- as.matrix(value)
@@ -64,16 +67,26 @@ local(envir = new.env(parent = baseenv()), {
     value
   }
 
-  # Runs a script in an environment of its own, and returns the arguments that its function asks for.
+  # Packages find a script's S3 methods and functions only in the global environment, so scripts take turns in it.
+  switch_to <- function(script) {
+    if (identical(script, current)) return()
+    if (!is.null(current)) scripts[[current]]$objects <- as.list(globalenv(), all.names = TRUE)
+    clear_globals()
+    list2env(as.list(scripts[[script]]$objects), globalenv())
+    current <<- script
+  }
+  clear_globals <- function() rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+
+  # Runs a script, and returns the arguments that its function asks for.
   load_script <- function(request) {
-    env <- new.env(parent = globalenv())
-    env$source <- function(file, local = env, ...) base::source(file, local = local, ...)
+    env <- globalenv()
+    clear_globals()
     set.seed(1, "default", "default", "default")
     eval(parse(text = request$text, srcfile = request$file, keep.source = FALSE, encoding = "UTF-8"), env)
-    scripts[[request$script]] <- list(env = env, rng = RNGkind())
+    scripts[[request$script]] <- list(rng = RNGkind())
     fit <- get0(request$name, env, mode = "function", inherits = FALSE)
     if (is.null(fit)) {
-      defined <- setdiff(Filter(function(name) is.function(env[[name]]), ls(env)), "source")
+      defined <- Filter(function(name) is.function(env[[name]]), ls(env))
       stop("it defines no function '", request$name, "'",
            if (length(defined)) paste0("; it has: ", toString(defined)), call. = FALSE)
     }
@@ -83,7 +96,7 @@ local(envir = new.env(parent = baseenv()), {
 
   call_function <- function(request) {
     script <- scripts[[request$script]]
-    fit <- script$env[[request$name]]
+    fit <- globalenv()[[request$name]]
     colnames(request$x) <- request$columns
     has_default <- names(Filter(function(default) !identical(default, quote(expr = )), as.list(formals(fit))))
     unused <- names(request$named) %in% has_default & vapply(request$named, is.null, NA)
@@ -92,7 +105,13 @@ local(envir = new.env(parent = baseenv()), {
     symbols <- lapply(names(given), as.name)
     names(symbols) <- c("", "", names(given)[-(1:2)])
     set.seed(request$seed, script$rng[1], script$rng[2], script$rng[3])
-    plain(eval(as.call(c(as.name(request$name), symbols)), given, script$env))
+    plain(eval(as.call(c(as.name(request$name), symbols)), given, globalenv()))
+  }
+
+  # What data.frame() and formulas make of the columns' names.
+  spellings <- function(request) {
+    quoted <- function(name) if (nzchar(name)) deparse(as.name(name), backtick = TRUE) else name
+    list(make.names(request$columns), vapply(request$columns, quoted, "", USE.NAMES = FALSE))
   }
 
   answer <- function(request) {
@@ -102,7 +121,8 @@ local(envir = new.env(parent = baseenv()), {
       tryInvokeRestart("muffleWarning")
     }
     if (dir.exists(request$folder)) setwd(request$folder)
-    action <- if (is.null(request$text)) call_function else load_script
+    switch_to(request$script)
+    action <- if (!is.null(request$text)) load_script else if (is.null(request$x)) spellings else call_function
     tryCatch(
       list(value = withCallingHandlers(action(request), warning = keep), warnings = warnings),
       error = function(condition) {

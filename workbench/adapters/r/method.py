@@ -1,14 +1,16 @@
 """An R function as a method. It is wrapped as a Python function, and is then treated as any other."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path as FilePath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from workbench.adapters.base import AdaptedMethod
 from workbench.adapters.functions import FunctionMethod
 from workbench.adapters.r import session
+from workbench.adapters.r.names import Columns
 from workbench.adapters.r.results import to_python
 from workbench.adapters.r.script import Script
 from workbench.contracts.data import Data
@@ -53,8 +55,7 @@ class RMethod(AdaptedMethod):
 
     @property
     def script(self) -> Script:
-        script: Any = self.file
-        return script  # type: ignore[no-any-return]
+        return cast(Script, self.file)
 
     def warm_up(self) -> None:
         self._wanted()
@@ -87,7 +88,7 @@ class RMethod(AdaptedMethod):
         request = {"x": X, "y": y, "columns": columns, "named": named, "seed": rng.integers(2**31)}
         result = session.call(self.script, self.function, request)
         try:
-            return to_python(result, columns)
+            return to_python(result, Columns(columns, partial(session.spellings, self.script, columns)))
         except UsageError as error:
             raise ContractError(
                 f"R function {self.function!r} returned an unusable result: {error}"

@@ -10,6 +10,7 @@ import threading
 import uuid
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +132,13 @@ def call(script: Script, name: str, request: dict[str, Any]) -> RValue:
     with _lock:
         arguments_of(script, name)
         return _running().ask(script, name, request)
+
+
+@lru_cache(maxsize=4)
+def spellings(script: Script, columns: tuple[str, ...]) -> list[list[str]]:
+    """The lists of names that R gives these columns, which depend on its version and locale."""
+    with _lock:
+        return [each.entries.tolist() for each in _running().ask(script, "", {"columns": columns}).entries]
 
 
 def _running() -> _Session:

@@ -19,6 +19,7 @@ from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.palette import ACCENT, INK, Palette
+from workbench.report.text import FAILED
 
 UNRANKED = "Not ranked"
 STANDINGS = {
@@ -53,7 +54,7 @@ def _contestants(context: Context, metric: str, stat: Stat) -> tuple[pl.DataFram
 
 def rank_chart(context: Context, metric: str, stat: Stat) -> Figure:
     ranked, methods = _contestants(context, metric, stat)
-    sign = pl.when(pl.col("reps") > 1).then(pl.lit("†")).otherwise(pl.lit("–"))
+    sign = pl.when("left_out").then(pl.lit(FAILED)).otherwise(pl.lit("–"))
     data = ranked.select(
         "method",
         "value",
@@ -63,10 +64,8 @@ def rank_chart(context: Context, metric: str, stat: Stat) -> Figure:
         place=pl.col("rank").cast(pl.String).fill_null(sign),
     )
     note = "Methods are ordered by how often they are at the top."
-    if "†" in data["place"]:
-        note += " † Some fits failed or were skipped."
     if "–" in data["place"]:
-        note += " – Too few results."
+        note += " – Too few results, or no ranked rival."
     chart = _ranks(methods, tuple(context.names.values()), frozenset(data["standing"]))
     return Figure(f"Ranks by {stat} {context.words[metric]}", chart, note, data)
 

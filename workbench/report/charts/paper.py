@@ -7,7 +7,6 @@ from typing import Any
 
 import altair as alt
 import polars as pl
-import vl_convert
 
 from workbench.analysis.records import Stat
 from workbench.contracts.errors import UsageError, suggest
@@ -16,7 +15,9 @@ from workbench.report.charts.estimates import interval_chart, scatter_chart
 from workbench.report.charts.layout import PRINT_SCALE, Options
 from workbench.report.charts.sweeps import sweep_chart
 from workbench.report.context import Context
-from workbench.report.figure import Figure, unvalidated
+from workbench.report.figure import Figure, drawn, unvalidated
+from workbench.report.missed import Missed
+from workbench.report.text import FAILED
 
 WIDTHS = {"column": 242, "page": 484}
 """In points: 85 mm and 170 mm."""
@@ -51,6 +52,10 @@ def authors_chart(
     options: Options,
 ) -> alt.typing.ChartType:
     """``estimates`` are rows of ``Analysis.ranked`` by metric. Several metrics go one above another."""
+    shown = pl.concat(rows["scenario", "method"] for rows in estimates.values())
+    missed = Missed(context, shown["scenario"].unique().to_list())
+    marked = missed.among(shown["method"])
+    options = replace(options, labels={**options.labels, **{m: f"{options.say(m)} {FAILED}" for m in marked}})
     charts = [
         _figure(
             context, rows, metric, x, stat, replace(options, reference=references.get(metric))
@@ -59,6 +64,12 @@ def authors_chart(
     ]
     with unvalidated():
         chart = charts[0] if len(charts) == 1 else _stacked(charts, same_x=x is not None)
+        if marked:
+            size = 7.5 if options.for_print else 11
+            words = f"{FAILED} Missed some {context.replication}s."
+            chart.title = alt.TitleParams(
+                words, orient="bottom", fontSize=size, fontWeight="normal", offset=4
+            )
         if options.width is not None:
             legend = [options.say(method) for rows in estimates.values() for method in rows["method"]]
             _style_for_print(chart.config, options.width, legend)
@@ -158,8 +169,8 @@ def _fit(chart: Any, width: float) -> None:
     parts, legend, before = list(_panels(chart)), chart.config.legend, None
     for _ in range(8):
         with alt.data_transformers.enable("default", max_rows=None):
-            drawn = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
-        spare = width - float(re.findall(r'<svg[^>]* width="([\d.]+)"', drawn)[0])
+            svg = drawn(chart.to_dict(validate=False), "svg").decode()
+        spare = width - float(re.findall(r'<svg[^>]* width="([\d.]+)"', svg)[0])
         if 0 <= spare < max(columns for _, columns in parts):
             return
         if spare == before and spare < 0:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workbench.analysis.records import FROM_PYTHON
+from workbench.analysis.records import FROM_PYTHON, MethodInfo
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text
@@ -64,9 +64,18 @@ def _fact(value: float | str | None) -> TableCell:
     return TableCell(value if isinstance(value, str) else text.number(value))
 
 
+def _described(method: MethodInfo, *, untuned: bool) -> tuple[str, str, str]:
+    summary = method.summary.replace("``", "")
+    if not untuned:
+        return method.label, summary, method.spec
+    # An R function takes the number of its folds from the tuner, so its spec keeps that.
+    spec = method.without("tune", nested=False) if FROM_PYTHON.search(method.spec) else method.spec
+    return method.label, f"{summary} Not tuned by the study: it gave a single fit.".strip(), spec
+
+
 def _components(context: Context) -> list[Block]:
     methods = [
-        (method.label, method.summary.replace("``", ""), method.spec) for method in context.study.methods
+        _described(method, untuned=method.label in context.untuned) for method in context.study.methods
     ]
     header = ["Method", "What it is", "With every setting"]
     rows = [

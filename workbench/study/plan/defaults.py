@@ -28,7 +28,8 @@ def for_replicate(first: Replicate) -> Defaults:
 
 def for_undrawn() -> Defaults:
     """A scenario that could not be drawn is taken for an ordinary simulation."""
-    return for_replicate(Replicate(Data(np.eye(2), np.arange(2)), Truth(np.zeros(2), Covariance(), 1.0)))
+    truth = Truth(np.zeros(2), Covariance(), 1.0, is_exact=True)
+    return for_replicate(Replicate(Data(np.eye(2), np.arange(2)), truth))
 
 
 def methods(wanted: Sequence[Defaults], *, baselines: bool) -> list[str]:

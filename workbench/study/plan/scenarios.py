@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from workbench import specs
@@ -141,7 +142,7 @@ def _draw_and_describe(
         begin_stage(DRAWING)
         first = stages.draw(scenario.generator, Streams(scenario.entropy, rep), scenario.seeder)
         begin_stage(DESCRIBING)
-        return dataclasses.replace(_described(undrawn, scenario.generator, first), described_rep=rep)
+        described = _described(undrawn, scenario.generator, first)
     except MemoryError:
         raise UsageError(f"{label}: one replicate does not fit in memory") from None
     except stages.PLUGIN_ERRORS as error:
@@ -151,7 +152,24 @@ def _draw_and_describe(
         # The fits would succeed, and be reported under the wrong size, family and standard errors.
         if first is not None:
             raise UsageError(f"{label} cannot be described: {type(error).__name__}: {error}") from error
-    return None
+        return None
+    _require_family(label, first)
+    return dataclasses.replace(described, described_rep=rep)
+
+
+def _require_family(label: str, first: Replicate) -> None:
+    """Least squares on classes or counts would be scored against coefficients on another scale."""
+    y = first.train.y
+    if first.truth is None or first.train.family is not GAUSSIAN:
+        return
+    is_binary = len(np.unique(y)) == 2 < len(y)
+    if is_binary or (y.min() >= 0 and (y == y.round()).all()):
+        raise UsageError(
+            f"{label} gives true coefficients and an outcome of {'two values' if is_binary else 'counts'}, "
+            "but not the family that links them. In place of X and y, return "
+            f'wb.Data(X, y, family="{"binomial" if is_binary else "poisson"}"), or family="gaussian" if the '
+            "mean of y is linear in X"
+        )
 
 
 def with_sweeps(infos: list[ScenarioInfo]) -> list[ScenarioInfo]:

@@ -16,6 +16,7 @@ from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress
 from workbench.study.run.backlog import Backlog
+from workbench.study.run.failures import FirstFailures
 from workbench.study.store.row_writer import RowWriter
 from workbench.study.workers import payloads
 from workbench.study.workers.executors import SECONDS_TO_START, Executor, InProcessExecutor, PoolExecutor
@@ -62,13 +63,13 @@ class Coordinator:
         self._may_grow = self._fitting_here = False
         self._signal: int | None = None
 
-    def complete(self, backlog: Backlog, writer: RowWriter) -> None:
+    def complete(self, backlog: Backlog, writer: RowWriter, failures: FirstFailures) -> None:
         """Whatever ends this, the rows that have arrived are stored first."""
         workers = self._workers = self._workers or self._start()
         try:
             with self._deferred_signals(), self._progress.bar(backlog.total):
                 try:
-                    self._work(workers, backlog, writer)
+                    self._work(workers, backlog, writer, failures)
                 except BaseException:
                     self.close()
                     raise
@@ -101,7 +102,7 @@ class Coordinator:
             self._workers.close()
             self._workers = None
 
-    def _work(self, workers: Executor, backlog: Backlog, writer: RowWriter) -> None:
+    def _work(self, workers: Executor, backlog: Backlog, writer: RowWriter, failures: FirstFailures) -> None:
         running, finished, start = 0, 0, working_time()
         while True:
             self._stop_if_asked()
@@ -115,13 +116,16 @@ class Coordinator:
             capacity = workers.capacity(seconds_left)
             # Batches shrink towards the end, so that the workers finish together.
             seconds = min(workers.batch_seconds, max((seconds_left or 0) / capacity / 2, SHORTEST_BATCH))
-            while running < capacity and (batch := backlog.take(seconds)):
+            if failures.has_only_failures:
+                seconds = 0
+            while running < capacity and not failures.is_hopeless and (batch := backlog.take(seconds)):
                 self._submit(workers, batch)
                 running += 1
             if not running:
                 return
             if delivery := self._receive():
                 writer.add(delivery.lines)
+                failures.add(delivery.lines)
                 backlog.delivered(delivery.batch, delivery.fits)
                 if delivery.seconds is not None:
                     backlog.timed(delivery.batch, delivery.seconds)

@@ -14,6 +14,7 @@ from workbench.study.progress import Progress
 from workbench.study.run import precision, rechecking, repeatability
 from workbench.study.run.backlog import Backlog
 from workbench.study.run.coordinator import Coordinator, RunOptions
+from workbench.study.run.failures import FirstFailures
 from workbench.study.store.folder import RunFolder
 from workbench.study.store.manifest import Manifest
 from workbench.study.store.pieces import Layout, StoredPiece
@@ -22,6 +23,9 @@ from workbench.study.store.row_writer import RowWriter
 from workbench.study.store.status import FAILED, MISSING, STORED, UNSCORED, Retry, RunStatus, read_status
 from workbench.study.workers.job import TRUTH_KEY, ResultRow
 from workbench.study.workers.rows import encode
+
+STOPPED = "Stopped early, because every fit so far has failed for one cause."
+GOING_ON = " Once that is mended, add --retry-failed. Without it, the same command goes on to the other fits."
 
 
 class Run:
@@ -132,13 +136,20 @@ class Run:
             limits.check_storage(self._path, status.count(MISSING, UNSCORED))
             self._write(manifest)
             self._progress.say_if_shown(describe(status))
+            # Whoever runs it again with the failures stored has seen them, and wants the rest.
+            failures = FirstFailures(self.plan.job, watching=not status.count(STORED, FAILED, UNSCORED))
             for row in computed:
-                writer.add(encode(row) + b"\n")
+                writer.add(line := encode(row) + b"\n")
+                failures.add(line)
                 status.mark_stored(row)
             writer.store()
             computed = []
             if not status.is_complete:
-                self._coordinator.complete(Backlog(status), writer)
+                backlog = Backlog(status)
+                self._coordinator.complete(backlog, writer, failures)
+                if backlog.left and failures.is_hopeless:
+                    self._progress.say(STOPPED + (GOING_ON if self._folder else ""))
+                    return manifest
             if not study.target_se:
                 return manifest
             checks = precision.review(read_records(manifest, writer.pieces, None), study.target_se, caps)

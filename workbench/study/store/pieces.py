@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -53,10 +54,11 @@ def serialise(rows: pl.DataFrame) -> bytes:
 
 
 def scan(pieces: Sequence[StoredPiece]) -> pl.LazyFrame:
-    sources = [io.BytesIO(piece) if isinstance(piece, bytes) else piece for piece in pieces]
+    # A run has its pieces either all in memory or all in its folder.
+    held: list[IO[bytes]] = [io.BytesIO(piece) for piece in pieces if isinstance(piece, bytes)]
     # Pieces of one format may have fewer or more columns than this version writes.
     return pl.scan_parquet(
-        sources,  # type: ignore[arg-type]
+        held or [piece for piece in pieces if isinstance(piece, Path)],
         glob=False,
         hive_partitioning=False,
         schema=COLUMNS,

@@ -147,8 +147,7 @@ class _RowBuilder:
     def _digests(self) -> DrawDigest:
         train, truth, test = self.replicate.train, self.replicate.truth, None
         # Where the truth gives the test error, there may be no room for test rows.
-        is_exact = truth is not None and truth.covariance is not None and truth.sigma
-        if not is_exact and any(
+        if not (truth and truth.knows_error) and any(
             "test" in self.job.metrics[i].component.all_needs() for i in self.scenario.metrics
         ):
             # A failure is recorded by the metrics that need them.

@@ -50,4 +50,4 @@ def _shown(path: Path, replicate: Replicate) -> IntArray:
     order = np.argsort(-np.abs(path.values).max(axis=0) * spread, kind="stable")
     true = np.isin(path.columns[order], () if replicate.truth is None else replicate.truth.support)
     shown = np.concatenate([order[true][:MOST_TRUE_COLUMNS], order[~true][:MOST_OTHER_COLUMNS]])
-    return shown[np.argsort(path.columns[shown])]
+    return np.asarray(shown[np.argsort(path.columns[shown])])

@@ -9,6 +9,7 @@ function csv(rows) {
 async function picture(figure, format) {
   const spec = await specOf(figure, figure.clientWidth);
   const subtitle = Object.entries(JSON.parse(figure.dataset.about)).map((pair) => pair.join(": "));
+  if (figure.dataset.footnote) subtitle.push(figure.dataset.footnote);
   spec.title ??= { text: figure.querySelector("figcaption b").textContent, subtitle };
   const drawn = await embed(document.createElement("div"), spec);
   const address = await drawn.view.toImageURL(format, format === "png" ? 3 : 1);

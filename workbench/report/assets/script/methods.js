@@ -55,7 +55,7 @@ function markTable(table) {
   const rows = [table.tHead.rows[table.tHead.rows.length - 1], ...all("tbody tr", table)];
   for (const dot of all("i", table)) {
     const cell = dot.closest("th, td");
-    const method = cell.textContent;
+    const method = dot.nextSibling.textContent;
     for (const part of cell.tagName === "TH" ? rows.map((row) => row.cells[cell.cellIndex]) : [cell.parentElement]) {
       part.classList.toggle("faded", faded.includes(method));
       part.hidden = hidden.includes(method);

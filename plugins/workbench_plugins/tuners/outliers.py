@@ -1,0 +1,39 @@
+"""Finding the rows whose outlying cells swamp a cross-validation."""
+
+import numpy as np
+
+import workbench as wb
+
+WILD = 10
+"""A fold's mean deviance, over that of the median fold."""
+FAR = 10
+"""A cell's distance from the mean of the training rows, in their standard deviations."""
+MOST_NAMED = 3
+
+
+def outlier_notices(data: wb.Data, folds: list[wb.Fold], means: wb.FloatArray, index: int) -> tuple[str, ...]:
+    """``means`` is folds x candidates of mean deviances, and ``index`` the chosen candidate."""
+    richest = sorted(means[:, -1].tolist())
+    if richest[-1] <= WILD * richest[(len(folds) - 1) // 2]:
+        return ()
+    usual = np.quantile(means, 0.5, axis=0, method="lower")
+    # The choice may be the empty model only because every other one extrapolates wildly.
+    compared = [index, int(np.nan_to_num(usual, nan=np.inf).argmin())]
+    is_wild = ~(means[:, compared] <= WILD * usual[compared]).all(axis=1)
+    found = (_farthest_cell(data, folds[number]) for number in is_wild.nonzero()[0])
+    return tuple(filter(None, found))[:MOST_NAMED]
+
+
+def _farthest_cell(data: wb.Data, fold: wb.Fold) -> str | None:
+    problem, cells = wb.prepare(fold.train), fold.X
+    distances = np.abs(cells - problem.x_mean) * problem.inverse_scale
+    row, column = np.unravel_index(distances.argmax(), distances.shape)
+    if distances[row, column] < FAR:
+        return None
+    number = fold.test[row] if data.rows.index is None else data.rows.index.searchsorted(fold.test[row])
+    return (
+        f"Row {number} of those fitted (counting from 0) has {cells[row, column]:.6g} in "
+        f"{data.column_name(int(column))}, {distances[row, column]:,.0f} standard deviations from the rest. "
+        "Its held-out error swamps the cross-validation, so the tuning is unreliable. Correct the cell, "
+        "or transform the column."
+    )
