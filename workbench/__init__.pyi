@@ -20,6 +20,9 @@ from .api.table_fits import TableFit as TableFit
 from .api.table_fits import fit_table as fit_table
 from .api.table_fits import read_table as read_table
 from .api.table_fits import table as table
+from .compiling.compiled import inlined as inlined
+from .compiling.compiled import kernel as kernel
+from .compiling.compiled import subroutine as subroutine
 from .contracts.arrays import BoolArray as BoolArray
 from .contracts.arrays import FloatArray as FloatArray
 from .contracts.arrays import IntArray as IntArray
@@ -61,9 +64,6 @@ from .contracts.selection import Selection as Selection
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
 from .contracts.solver import Task as Task
-from .fitting.compiled import inlined as inlined
-from .fitting.compiled import kernel as kernel
-from .fitting.compiled import subroutine as subroutine
 from .fitting.grid_end import shortfall as shortfall
 from .fitting.lambda_method import LambdaMethod as LambdaMethod
 from .fitting.measures import smoother_trace as smoother_trace

@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 import workbench_plugins
-from workbench.fitting import numba_internals
+from workbench.compiling import numba_internals
 from workbench_plugins.solvers.kernels.lanes import dots
 
 

@@ -62,7 +62,9 @@ def test_relative_model_error_is_against_least_squares():
 def test_exact_test_error_is_what_many_test_rows_give():
     replicate = draw("linear(n=200000, beta=[2, 1], rho=0.5, intercept=1)")
     fit, test = wb.Fit(np.array([1.5, 0.0]), 0.2), replicate.test
-    shifted = wb.Truth(replicate.truth.beta, replicate.truth.covariance, 1.0, -2.0, x_mean=np.ones(2))
+    shifted = wb.Truth(
+        replicate.truth.beta, replicate.truth.covariance, 1.0, -2.0, x_mean=np.ones(2), is_exact=True
+    )
     for truth, X in (replicate.truth, test.X), (shifted, test.X + 1):
         sampled = np.mean((test.y - fit.predict(X)) ** 2)
         assert score("test_mse", fit, wb.Replicate(replicate.train, truth)) == pytest.approx(

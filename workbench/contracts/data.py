@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -47,9 +47,7 @@ class Fold(NamedTuple):
     @property
     def X(self) -> FloatArray:
         """The test rows, filled from the training rows alone. Copied on each use, not kept for all folds."""
-        rows = self.train.rows
-        cells = rows.source.take(self.test, axis=0)
-        return rows.fill(cells) if rows.incomplete else cells
+        return self.train.rows.filled(index=self.test)
 
 
 class Data:
@@ -70,7 +68,8 @@ class Data:
         groups: a label for each row. Folds that are drawn keep each group whole.
         time: a time for each row. Folds that are drawn train on the past only.
         folds: each row's fold for cross-validation. Without it, folds are drawn.
-        missing: whether X may hold NaN. Every subset then fills it with its own column means.
+        missing: whether X may hold NaN. Every subset then fills it by its own regressions on the row's
+            other columns; or, with "mean", by its own column means.
         seed: for drawing folds.
 
     Example:
@@ -93,10 +92,12 @@ class Data:
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         folds: ArrayLike | None = None,
-        missing: bool = False,
+        missing: bool | Literal["mean"] = False,
         seed: int = 0,
     ) -> None:
-        matrix, self.names, incomplete = checks.predictors(X, names, missing)
+        if missing not in (True, False, "mean"):
+            raise UsageError(f'missing must be True, False or "mean", not {missing!r}')
+        matrix, self.names, incomplete = checks.predictors(X, names, bool(missing))
         n, p = matrix.shape
         self.column_labels = labels.of_columns(X) if names is None else self.names
         """The columns' labels as they were given, of any type. ``names`` has them as text."""
@@ -122,6 +123,7 @@ class Data:
             incomplete,
             checks.status(status, n, family),
             None if offset is None else checks.finite_vector(offset, n, "offset"),
+            fills_by_mean=missing == "mean",
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
@@ -135,8 +137,7 @@ class Data:
     @property
     def X(self) -> FloatArray:
         """n x p, in original units, with no missing cell. A subset copies on each use: keep the result."""
-        cells = self.rows.cells()
-        return self.rows.fill(cells) if self.rows.incomplete else cells
+        return self.rows.filled()
 
     @property
     def y(self) -> FloatArray:
@@ -248,8 +249,7 @@ class Data:
         Example:
             >>> X_test = replicate.train.filled(replicate.test)
         """
-        cells = other.rows.cells()
-        return self.rows.fill(cells) if other.rows.incomplete else cells
+        return self.rows.filled(other.rows)
 
     def given(self, truth: Truth | None, validation: Data | None) -> Data:
         """The same rows, with what only a method that declares the need may see.
@@ -302,8 +302,7 @@ class Data:
         chosen = self.rows.subset(
             np.arange(self.n)[np.asarray(rows)], self.rows.seed if seed is None else seed
         )
-        own = dataclasses.replace(chosen, source=chosen.cells(), index=None, whole=None)
-        return self._replace(rows=own, _whole=None)
+        return self._replace(rows=chosen.copied(), _whole=None)
 
     def select(self, columns: IntArray) -> Data:
         """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back.
@@ -315,11 +314,8 @@ class Data:
             >>> data.select(np.array([0, 4])).p
             2
         """
-        old = self.rows
-        index = np.arange(self.n) if old.index is None else old.index
-        source = read_only(np.ascontiguousarray(old.source[np.ix_(index, columns)]))
-        rows = dataclasses.replace(old, source=source, index=None, whole=None, siblings=(), cache={})
-        rows.fold_numbers = splits.given_folds(old)
+        rows = self.rows.copied(np.asarray(columns, dtype=np.intp))
+        rows.fold_numbers = splits.given_folds(self.rows)
         return self._replace(
             rows=rows,
             _whole=None,

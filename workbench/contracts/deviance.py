@@ -1,6 +1,7 @@
 """The deviance of every candidate of a path, on rows that may have a status or an offset."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import cast
@@ -83,7 +84,7 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
     test = test.reshape(count, longest)
     cells, own = rows.source.take(test, axis=0), _places(rows, test)
     if rows.incomplete:
-        cells = np.where(np.isnan(cells), np.array([[each.fill_values()] for each in trainings]), cells)
+        cells = np.array([each.filled(rows, index) for each, index in zip(trainings, test, strict=True)])
     weights = (ones(len(rows.y)) if rows.weights is None else rows.weights).take(own)
     if padding is not None:
         weights[padding] = 0
@@ -125,7 +126,7 @@ def _total(rows: Rows, eta: FloatArray) -> FloatArray:
 
 
 def _all_at_once(path: Path, rows: Rows, training: Rows) -> FloatArray:
-    return path.linear_predictor(training.fill(rows.cells()) if rows.incomplete else rows.cells()).T
+    return path.linear_predictor(training.filled(rows)).T
 
 
 def _by_candidates(
@@ -135,6 +136,8 @@ def _by_candidates(
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
     if len(index) * (len(path) + path.p) <= CELLS_AT_ONCE:
         return score(_all_at_once(path, rows, training))
+    if rows.incomplete:
+        rows = replace(rows, source=training.filled(rows), index=None)
     candidates = max(CELLS_AT_ONCE // len(index), FEWEST_CANDIDATES)
     scores = []
     for first in range(0, len(path), candidates):
@@ -152,8 +155,6 @@ def _by_candidates(
                 cells = cells.take(block, axis=0) if whole_rows else cells[block[:, None], columns]
             elif not whole_rows:
                 cells = cells.take(columns, axis=1)
-            if rows.incomplete:
-                cells = np.where(np.isnan(cells), training.fill_values()[columns], cells)
             eta[:, start : start + step] = linear_predictor(cells, values, intercepts)
         scores += [score(part) for part in np.array_split(eta, min(len(eta), 4))]
         del eta

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -75,7 +75,7 @@ class Fit:
         at_edge: the best lambda was the smallest of the grid, and a smaller one could matter.
         notices: what a user should be told of the data or the fit.
         seconds: how long fitting took, where a study measured it.
-        fill: what stood in for each column's missing cells in training, and does so again in prediction.
+        fill: if training rows had missing cells, a function that fills those of new rows in the same way.
         column_labels: the columns' labels as they were given, of any type.
         selection: what else the method gave. Read it as ``support``, ``scores``, ``p_values`` and the like.
         has_offset: whether it was fitted with an offset, which predictions then need too.
@@ -96,7 +96,7 @@ class Fit:
     at_edge: bool = False
     notices: tuple[str, ...] = ()
     seconds: float | None = None
-    fill: FloatArray | None = None
+    fill: Callable[[FloatArray], FloatArray] | None = None
     column_labels: tuple[Hashable, ...] | None = None
     selection: Selection | None = None
     has_offset: bool = False
@@ -122,7 +122,7 @@ class Fit:
             {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
             path,
             converged=bool(path.converged[index]),
-            fill=data.rows.fill_values() if data.rows.incomplete else None,
+            fill=data.rows.fill if data.rows.incomplete else None,
             column_labels=data.column_labels,
             selection=None if path.selections is None else path.selections[index],
             has_offset=data.offset is not None,
@@ -233,7 +233,7 @@ class Fit:
         if matrix.shape[1] != len(self.coef):
             raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
         if incomplete and self.fill is not None:
-            matrix = np.where(np.isnan(matrix), self.fill, matrix)
+            matrix = self.fill(matrix)
         eta = linear_predictor(matrix, self.coef, self.intercept)
         if offset is None:
             if self.has_offset:

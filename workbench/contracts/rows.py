@@ -4,17 +4,32 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench import filling
 from workbench.contracts import shared_work
-from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
+from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.contracts.loss import BoundLoss, Loss
 
 T = TypeVar("T")
+MOST_SEARCHED_IN_FOLD = 250_000
+"""Pairs of columns. With more, a fold regresses on the predictors that were found for all the rows."""
+
+
+class Wider(NamedTuple):
+    """For some columns of incomplete data: all the columns, which still help to fill them."""
+
+    source: FloatArray
+    columns: IntArray
+
+    def is_like(self, other: Wider | None) -> bool:
+        if other is None or other.source.shape[1] != self.source.shape[1]:
+            return False
+        return np.array_equal(self.columns, other.columns)
 
 
 @dataclass(eq=False)
@@ -38,6 +53,8 @@ class Rows:
     siblings: Sequence[weakref.ref[Rows]] = ()
     """For the training rows of a fold: those of all the folds that were drawn with it, and itself."""
     cache: shared_work.Cache = field(default_factory=dict)
+    fills_by_mean: bool = False
+    wider: Wider | None = None
     left_out: Sequence[Rows] = ()
     """The rest of the whole, in parts that other subsets leave out too. Each part is summed once for all."""
 
@@ -67,22 +84,65 @@ class Rows:
         """These rows as given, with NaN for a missing cell."""
         return self.source if self.index is None else read_only(self.source[self.index])
 
-    def fill_values(self) -> FloatArray:
-        """The weighted mean of each column's known cells, or 0 where it has none."""
-        return self.shared("fill", self._known_means)
-
-    def _known_means(self) -> FloatArray:
-        cells = self.cells()
-        known = ~np.isnan(cells)
-        weights = np.ones(len(cells)) if self.weights is None else self.weights
-        # Measured from a known cell, so that a constant column is filled with exactly its value.
-        origin = np.nan_to_num(cells[known.argmax(axis=0), np.arange(cells.shape[1])])
-        total = weights @ known
-        means: FloatArray = origin + weights @ np.where(known, cells - origin, 0) / np.where(total, total, 1)
-        return means
+    def filled(self, other: Rows | None = None, index: IntArray | None = None) -> FloatArray:
+        """The cells of other rows, or of some ``index`` of their source, filled from these rows alone."""
+        other = other or self
+        index = other.index if index is None else index
+        if not other.incomplete:
+            return other.source if index is None else read_only(other.source[index])
+        if not (self.wider and self.wider.is_like(other.wider)):
+            return self.fill(other.source if index is None else other.source[index])
+        assert other.wider is not None
+        return self._filled_wide(other.wider.source if index is None else other.wider.source[index])
 
     def fill(self, cells: FloatArray) -> FloatArray:
-        return read_only(np.where(np.isnan(cells), self.fill_values(), cells))
+        """Any cells with these columns, filled from these rows."""
+        if self.wider is None:
+            return self._filled_wide(cells)
+        wide = np.full((len(cells), self.wider.source.shape[1]), np.nan)
+        wide[:, self.wider.columns] = cells
+        return self._filled_wide(wide)
+
+    def _filled_wide(self, cells: FloatArray) -> FloatArray:
+        own = slice(None) if self.wider is None else self.wider.columns
+        # With the gaps of the whole source, one set of regressions serves these rows and those held out.
+        gaps = self._gaps() | np.isnan(cells.sum(axis=0)[own])
+        filled = self.regressions(np.arange(cells.shape[1])[own][gaps]).fill(cells)
+        return read_only(np.ascontiguousarray(filled[:, own]))
+
+    def _gaps(self) -> BoolArray:
+        """Which columns of the source have a missing cell."""
+        whole = (self.whole and self.whole()) or self
+        return whole.shared("gaps", lambda: np.isnan(self.source.sum(axis=0)))
+
+    def regressions(self, columns: IntArray) -> filling.Regressions:
+        """Those that fill some columns, of any ``wider`` matrix."""
+
+        def learn() -> filling.Regressions:
+            cells, weights, known = self._known()
+            members = columns[:, None]
+            if not self.fills_by_mean:
+                members = np.hstack([members, self._predictors(columns)])
+            return filling.regressions(cells, weights, known, members)
+
+        return self.shared(("regressions", columns.tobytes()), learn)
+
+    def _predictors(self, columns: IntArray) -> IntArray:
+        width = (self.wider or self).source.shape[1]
+        if len(columns) * width > MOST_SEARCHED_IN_FOLD and self.whole and (whole := self.whole()):
+            return whole.regressions(columns).members[:, 1:]
+        return filling.best_predictors(*self._known(), columns)
+
+    def _known(self) -> tuple[FloatArray, FloatArray, filling.Margins]:
+        source = (self.wider or self).source
+        cells = source if self.index is None else read_only(source[self.index])
+        weights = ones(len(cells)) if self.weights is None else self.weights
+        return cells, weights, self.shared("margins", lambda: filling.margins(cells, weights))
+
+    def fill_values(self) -> FloatArray:
+        """The weighted mean of each column's known cells, or 0 where it has none."""
+        mean = self._known()[2].mean
+        return mean if self.wider is None else mean[self.wider.columns]
 
     def subset(self, rows: IntArray, seed: int) -> Rows:
         weights, groups, time, fold_numbers = self.weights, self.groups, self.time, self.fold_numbers
@@ -100,7 +160,22 @@ class Rows:
             None if self.status is None else _taken(self.status, rows),
             None if self.offset is None else _taken(self.offset, rows),
             weakref.ref(self) if self.index is None else self.whole,
+            fills_by_mean=self.fills_by_mean,
+            wider=self.wider,
         )
+
+    def copied(self, columns: IntArray | None = None) -> Rows:
+        """These rows, or some of their columns, with a source of their own and nothing computed."""
+        index = slice(None) if self.index is None else self.index
+        wider = self.wider and Wider(read_only(self.wider.source[index]), self.wider.columns)
+        if columns is None:
+            source = self.cells()
+        else:
+            source = self.source[np.ix_(np.arange(len(self.source))[index], columns)]
+            if self.incomplete and not self.fills_by_mean:
+                wider = Wider(wider.source, wider.columns[columns]) if wider else Wider(self.cells(), columns)
+        source = read_only(np.ascontiguousarray(source))
+        return replace(self, source=source, index=None, whole=None, siblings=(), cache={}, wider=wider)
 
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from workbench.contracts.clock import working_time
+from workbench.system.clock import working_time
 
 T = TypeVar("T")
 

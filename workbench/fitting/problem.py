@@ -122,8 +122,7 @@ class StandardizedProblem(Problem):
         whole = rows.whole() if rows.whole else None
         # A fold that was pickled has lost its whole.
         if rows.index is None or rows.incomplete or (whole is None and _is_large(rows)):
-            self.source = rows.fill(rows.cells()) if rows.incomplete else rows.cells()
-            self.index = np.arange(self.n)
+            self.source, self.index = rows.filled(), np.arange(self.n)
         else:
             self.source, self.index = rows.source, rows.index
             if whole is not None and _is_large(rows):

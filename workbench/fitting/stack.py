@@ -8,13 +8,13 @@ from itertools import repeat
 
 import numpy as np
 
+from workbench.compiling.compiled import kernel
 from workbench.contracts.arrays import FloatArray, are_ones, read_only
 from workbench.contracts.data import Data
 from workbench.contracts.family import Family, Gaussian
 from workbench.contracts.path import Path
 from workbench.contracts.solver import Solution, Task
 from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
-from workbench.fitting.compiled import kernel
 from workbench.fitting.problem import level_at_mean, prepare
 
 

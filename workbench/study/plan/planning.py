@@ -15,9 +15,9 @@ from workbench import registry, specs
 from workbench.adapters.r.script import scripts_relative_to
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
+from workbench.compiling.compiled import refresh_kernels
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Guarantee, Method
-from workbench.fitting.compiled import refresh_kernels
 from workbench.specs import Entry
 from workbench.study import keys
 from workbench.study.plan import defaults, forks, limits, scenarios, study_file

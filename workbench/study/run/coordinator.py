@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from workbench.contracts.clock import working_time
 from workbench.contracts.errors import UsageError
 from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
@@ -21,6 +20,7 @@ from workbench.study.store.row_writer import RowWriter
 from workbench.study.workers import payloads
 from workbench.study.workers.executors import SECONDS_TO_START, Executor, InProcessExecutor, PoolExecutor
 from workbench.study.workers.job import Batch, Delivery, ResultRow
+from workbench.system.clock import working_time
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.contracts import clock
 from workbench.contracts.errors import UsageError
 from workbench.study.workers.journal import JournalWriter
+from workbench.system import clock
 from workbench.system.garbage import never_collected
 from workbench.system.terminal import Output
 

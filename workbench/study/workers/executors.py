@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from threadpoolctl import ThreadpoolController
 
-from workbench.contracts.clock import working_time
 from workbench.fitting import warm_up
 from workbench.study.workers.job import Batch, Delivery, Job
 from workbench.study.workers.rows import compute_rows
 from workbench.study.workers.threads import PROCESS_STATE, one_thread
+from workbench.system.clock import working_time
 
 Deliver = Callable[[Delivery | BaseException], None]
 SECONDS_TO_START = 1.5

@@ -243,7 +243,7 @@ class _RowBuilder:
             at_edge=bool(row.at_edge),
             notices=tuple(row.notices or ()),
             seconds=row.seconds,
-            fill=train.rows.fill_values() if train.rows.incomplete else None,
+            fill=train.rows.fill if train.rows.incomplete else None,
             selection=selection_of(row),
             has_offset=train.offset is not None,
         )

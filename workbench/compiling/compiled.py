@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from workbench.contracts import clock
-from workbench.fitting import numba_internals
-from workbench.fitting.frozen import frozen_digest
+from workbench.compiling import numba_internals
+from workbench.compiling.frozen import frozen_digest
+from workbench.system import clock
 from workbench.system.terminal import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from numba.extending import is_jitted
 
-from workbench.fitting.numba_internals import settings_of
+from workbench.compiling.numba_internals import settings_of
 
 COMPILER = frozenset({"numba", "llvmlite", "numpy", "scipy", *sys.stdlib_module_names})
 """Packages whose functions numba implements itself. They count by name."""
