@@ -175,3 +175,39 @@ def test_the_checks_find_a_wrong_gradient_or_a_needed_intercept():
     for loss, message in [(Doubled(), "neg_gradient"), (NoIntercept(), "constant")]:
         with pytest.raises(AssertionError, match=message):
             check(loss)
+
+
+@dataclass(frozen=True)
+class Huber(wb.Loss):
+    name = "huber"
+    sample = wb.Gaussian.sample
+
+    def value(self, y, eta, weights):
+        size = np.abs(y - eta)
+        return np.where(size < 1, size**2 / 2, size - 0.5) @ weights
+
+    def neg_gradient(self, y, eta, weights):
+        return np.clip(y - eta, -1, 1)
+
+    def curvature(self, y, eta, weights):
+        return 1.0 * (np.abs(y - eta) < 1)
+
+
+@dataclass(frozen=True)
+class Quantile(Huber):
+    name = "quantile"
+
+    def value(self, y, eta, weights):
+        return (y - eta) * self.neg_gradient(y, eta, weights) @ weights
+
+    def neg_gradient(self, y, eta, weights):
+        return 0.3 - (y < eta)
+
+    def curvature(self, y, eta, weights):
+        return np.zeros(np.shape(eta))
+
+
+def test_a_loss_with_a_kink_fails_its_check():
+    check(Huber())
+    with pytest.raises(AssertionError, match=r"neg_gradient jumps by 1 near .* need a smooth loss"):
+        check(Quantile())

@@ -304,3 +304,17 @@ def test_a_constant_outcome_gives_the_intercept():
 def test_mistakes_are_named(method, options, message):
     with pytest.raises((wb.UsageError, wb.NotApplicable), match=message):
         wb.fit(np.eye(3), [1, 2, 4], method, **options)
+
+
+@pytest.mark.parametrize("shape", [(80, 9), (60, 300)])
+@pytest.mark.parametrize("shift", [1e9, 1e10, 1e11])
+def test_the_origin_of_dependent_columns_changes_no_fit(shape, shift):
+    rng = np.random.default_rng(0)
+    X, blocks = rng.standard_normal(shape), np.arange(shape[1]) // 3
+    X[:, 2] = X[:, 0] + X[:, 1]
+    y = X[:, 0] + X[:, 4] + rng.standard_normal(len(X))
+    near, far = (
+        wb.path(X + origin * (blocks == 0), y, "group_lasso", blocks=blocks, lambdas=[0.2, 0.05])
+        for origin in (0, shift)
+    )
+    assert_allclose(far.coefs, near.coefs, atol=10 * np.spacing(shift))

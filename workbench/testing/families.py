@@ -55,6 +55,22 @@ def derivatives(loss: Loss) -> None:
         raise Failure("it has no intercept, but adding a constant to eta changes its value")
 
 
+def smooth(loss: Loss) -> None:
+    """neg_gradient has no jump"""
+    y, status = outcomes(loss, ETA, np.random.default_rng(0))
+    bound = loss.bind(y, np.full(len(ETA), 1 / len(ETA)), status, None)
+    shifts, step = np.linspace(-4, 4, 2001, retstep=True)
+    eta = ETA + shifts[:, None]
+    change, curvature = np.abs(np.diff(bound.neg_gradient(eta), axis=0)), np.abs(bound.curvature(eta))
+    excess = change - 10 * step * curvature.max(axis=0)
+    if excess.max() > 1e-6:
+        _, row = at = np.unravel_index(excess.argmax(), excess.shape)
+        raise Failure(
+            f"at y={y[row]:.3g}, neg_gradient jumps by {change[at]:.3g} near eta={eta[at]:.3g}. "
+            "The solvers need a smooth loss: round off the kink, as Huber's loss does for the absolute value"
+        )
+
+
 def deviance(loss: Loss) -> None:
     """the deviance of its own samples is least at the true eta"""
     family = _as_family(loss)
@@ -86,4 +102,4 @@ def sampling(loss: Loss) -> None:
 
 
 PREREQUISITES = ()
-CHECKS = (inverse, variance, derivatives, deviance, sampling)
+CHECKS = (inverse, variance, derivatives, smooth, deviance, sampling)

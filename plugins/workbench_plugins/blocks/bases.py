@@ -48,9 +48,12 @@ class Bases:
     def _decompose(self, problem: wb.Problem, block: int) -> None:
         """Of all coefficients that fit a singular block alike, this basis gives the shortest."""
         layout = self.layout
-        Z = problem.columns(layout.columns[layout.starts[block] : layout.starts[block + 1]])
+        columns = layout.columns[layout.starts[block] : layout.starts[block + 1]]
+        Z = problem.columns(columns)
         _, spreads, directions = np.linalg.svd(Z * np.sqrt(problem.weights)[:, None], full_matrices=False)
-        rank = self.ranks[block] = np.count_nonzero(spreads > RANK_CUTOFF)
+        # Columns far from 0 were rounded at that size, and their rounding errors are no dimension.
+        rounding = np.linalg.norm(np.spacing(problem.x_mean[columns]) * problem.inverse_scale[columns])
+        rank = self.ranks[block] = np.count_nonzero(spreads > min(max(RANK_CUTOFF, rounding), 0.5))
         spreads, directions = spreads[:rank, None], directions[:rank]
         for matrices, rows in ((self.T, directions / spreads), (self.R, directions * spreads)):
             matrices[layout.offsets[block] : layout.offsets[block + 1]] = 0
