@@ -11,9 +11,15 @@ from workbench.analysis.records import SPARSE, SUPPORT, Records, ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import overlap_factor
 from workbench.contracts.arrays import FloatArray
+from workbench.tables import leaks
 
 DENSE = 0.95
 """A method that always keeps this share of the variables, as ridge does, is not selecting."""
+
+
+def leak_caution(scenario: ScenarioInfo) -> str | None:
+    """The sentence that names any column which gives the outcome away."""
+    return leaks.caution(str(scenario.facts[leaks.FACT])) if leaks.FACT in scenario.facts else None
 
 
 def stability_index(chosen: sparse.csr_array, overlap: float = 0.0) -> tuple[float, float]:

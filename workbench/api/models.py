@@ -107,7 +107,8 @@ class Model:
 
 def model_of(fit: Fit, table: Table, method: str) -> Model:
     """Only the variables that it uses are kept, so nothing is disclosed of the others."""
-    coding, selected = table.coding, set(compress(table.coding.columns, fit.coef))
+    coding = table.coding
+    selected = set(compress(coding.columns, fit.coef))
     variables = tuple(variable for variable in coding.variables if selected.intersection(variable.columns))
     names = {name for variable in variables for name in variable.columns}
     used = [name in names for name in coding.columns]
@@ -131,8 +132,7 @@ def predict(
     from workbench.tables.reading import new_rows
 
     coding = model.coding if id is None else replace(model.coding, identifier=id)
-    needed = [variable.name for variable in coding.variables]
-    rows = new_rows(coding, as_source(source), options, needed, further=further)
+    rows = new_rows(coding, as_source(source), options, further=further)
     if id is not None and id not in rows.labels:
         raise UsageError(f"the rows to predict have no column {id!r} (--id)")
     coef = np.array([model.coefficients[name] for name in coding.columns])

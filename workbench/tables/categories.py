@@ -3,15 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import IntArray
-from workbench.tables.sheet import Sheet
+from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.contracts.errors import UsageError
+from workbench.tables.coding import BLANK_LEVEL
+from workbench.tables.sheet import MISSING_MARK, Sheet
+from workbench.tables.wording import listed
 
 YES = frozenset(
     "yes y true t + with positive pos case event dead died ja oui sí si sim да "  # noqa: SIM905
@@ -24,6 +28,9 @@ NO = frozenset(
 SHORT_ANSWERS = (YES | NO | {"m", "x"}) - {"t"}
 """These are words, not codes, however short."""
 MOST_ANSWERS = 20
+TRUTH = dict.fromkeys(("1", "yes", "y", "true", "t"), True) | dict.fromkeys(
+    ("0", "no", "n", "false", "f"), False
+)
 
 
 class Labels(NamedTuple):
@@ -57,16 +64,61 @@ def level_key(text: str) -> str:
     return folded if (is_word and not cased) or folded in SHORT_ANSWERS else text
 
 
-def find_level(text: str, levels: Sequence[str]) -> int | None:
-    """The level that a name on the command line means: itself, or the only one that differs just in case."""
-    for key in (level_key, lambda level: tidy(level).casefold()):
-        if len(found := [place for place, level in enumerate(levels) if key(level) == key(text)]) == 1:
-            return found[0]
-    return None
+def number_key(text: str) -> Decimal | None:
+    """The same for 1, 01 and 1.00. None for text that is no number."""
+    return Decimal(tidy(text)) if re.fullmatch(r"[-+]?\d*\.?\d+", tidy(text)) else None
+
+
+def matched(texts: Sequence[str], levels: Sequence[str], labels: Mapping[str, str]) -> list[int | None]:
+    """Each text's place among the levels: by its spelling, its number, or as yes or no. ``labels`` are by code."""
+    if labels and not {*map(level_key, labels.values())} & {*map(level_key, levels)}:
+        code_of = {label: code for code, label in labels.items()}
+        texts = [code_of.get(text, text) for text in texts]
+    else:
+        texts = [labels.get(text, text) for text in texts]
+    keys: list[Callable[[str], object]] = [level_key, number_key]
+    if {TRUTH.get(level_key(level)) for level in levels if level not in (BLANK_LEVEL, "NA")} == {True, False}:
+        keys.append(lambda text: TRUTH.get(tidy(text).casefold()))
+    found: list[int | None] = [None] * len(texts)
+    for key in keys:
+        counts = Counter(map(key, levels))
+        place = {key(level): at for at, level in enumerate(levels) if counts[key(level)] == 1}
+        place.pop(None, None)
+        found = [place.get(key(text)) if at is None else at for text, at in zip(texts, found, strict=True)]
+    return found
+
+
+def find_level(text: str, levels: Sequence[str], labels: Mapping[str, str]) -> int | None:
+    """The level that a name on the command line means. Its case matters only where two levels differ in it."""
+    found = [place for place, level in enumerate(levels) if tidy(level).casefold() == tidy(text).casefold()]
+    return found[0] if len(found) == 1 else matched([text], levels, labels)[0]
+
+
+def classes(sheet: Sheet, column: int) -> tuple[list[str], IntArray]:
+    """The distinct values of an outcome or a status, and each row's place among them, or -1."""
+    if sheet.columns[column].labels or sheet.non_numeric(column).any():
+        found = labels(*spellings(sheet, column, MISSING_MARK))
+        return found.levels, found.of_row
+    numbers = sheet.cells.values[:, column]
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    return [f"{value:z.15g}" for value in distinct], np.where(
+        np.isnan(numbers), -1, distinct.searchsorted(numbers)
+    )
+
+
+def is_event(sheet: Sheet, column: int, levels: Sequence[str], event: int) -> FloatArray:
+    """1 or 0 for each row, by the classes of the training rows. NaN where a row has none."""
+    texts, index = classes(sheet, column)
+    found = matched(texts, levels, sheet.columns[column].labels)
+    unknown = np.array([*(place is None for place in found), False])[index]
+    if (unknown := unknown & ~sheet.absent(column)).any():
+        raise UsageError(f"{sheet.cell(int(unknown.argmax()), column)}, but its classes are {listed(levels)}")
+    codes: FloatArray = np.array([*(np.nan if place is None else place == event for place in found), np.nan])
+    return codes[index]
 
 
 def spellings(sheet: Sheet, column: int, absent: int, name: str | None = None) -> tuple[list[str], IntArray]:
-    """A column's distinct texts, and each row's place among them.
+    """A column's distinct texts or value labels, and each row's place among them.
 
     Cells of the grade ``absent`` or above have the place -1, or else the text ``name``.
     """
@@ -78,6 +130,7 @@ def spellings(sheet: Sheet, column: int, absent: int, name: str | None = None) -
     else:
         text = cells[present].text()
         texts, index[present] = text.unique().sort().to_list(), text.rank("dense").to_numpy() - 1
+    texts = [sheet.columns[column].labels.get(text, text) for text in texts]
     if name is None or present.all():
         return texts, index
     return [*texts, name], np.where(present, index, len(texts))

@@ -20,6 +20,10 @@ class Variable:
     unit: str = ""
     decimal_comma: bool = False
     """It was written so, and the point of 1.234 in new rows may be a thousands mark."""
+    na: tuple[float, ...] = ()
+    """The codes that the training file's labels called missing."""
+    limits: tuple[float, float] | None = None
+    """A new value beyond these is far outside the training range."""
 
     @property
     def columns(self) -> list[str]:

@@ -9,23 +9,18 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.errors import UsageError, suggest
-from workbench.tables import categories
+from workbench.tables import categories, identifiers
 from workbench.tables.coding import BLANK_LEVEL, Variable
 from workbench.tables.numerals import POWERS
-from workbench.tables.sheet import BLANK, MISSING_MARK, Sheet
+from workbench.tables.sheet import BLANK, HEADER_SEARCH, MISSING_MARK, Sheet
 from workbench.tables.wording import counted, listed, quoted
 
 MOST_LEVELS = 100
 """Text with more distinct values is left out unless it is declared categorical."""
 FEW_VALUES = 12
-SHORTEST_ROW_COUNT = 10
-IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|identifier|uuid)|id[\W_].*|(patient|subject|sample|record|case|participant|user|row)"
-    r"[\W_]?(id|no\.?|nr\.?|number)|no\.|nr\.?|#|rownames)|.*[a-z\u4e00-\u9fff](ID|Id)"
-    r"|.*(编号|序号|編號|序號|学号|工号|住院号|病历号)"
-)
 CODE = re.compile(r"\S*[^\W\d]\S*|\d+(-\d+)+")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha)([\W_].*)?)|.*日期")
+TELLING_NAME = re.compile(f"{identifiers.FRAGMENTS}|date|datum|fecha|日期", re.IGNORECASE)
 DAY_NUMBERS = ((20_000, 60_000), (19_000_101, 20_991_231))
 """Dates as numbers: the days since 1900 that spreadsheets count, and 20240131."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -33,14 +28,14 @@ _DAY = r"(0?[1-9]|[12]\d|3[01])"
 DATE = re.compile(
     rf"(\d{{4}}[-/.年]{_DAY}[-/.月]{_DAY}日?|{_DAY}[-/.]{_DAY}[-/.](\d\d){{1,2}}"
     rf"|{_DAY}[- ]?{_MONTH}[- ,]*\d{{2,4}}"
-    rf"|{_MONTH} {_DAY},? \d{{4}})([ T].*)?|\d\d?:\d\d(:[\d.]+)? ?[ap]m",
+    rf"|{_MONTH} {_DAY},? \d{{4}}|\d{{4}} {_MONTH})([ T].*)?|\d\d?:\d\d(:[\d.]+)? ?[ap]m",
     re.IGNORECASE,
 )
 RATIO = r"^(1:([1-5]0|16|32)|\D*)$"
 """Dilutions such as 1:20 and 1:40 are not durations."""
 DATES = "dates or times (--time orders the rows by one)"
-IDENTIFIER = "an identifier"
-REPEATED_IDENTIFIER = "an identifier that repeats; give it as --groups to keep its rows together"
+BAND = r"^[<>≤≥]=?\s*\d+$|^\d+\s*([-–+]|(-|–|to)\s*\d+|(or|and|&) \w+)$"
+"""Such as 3+, <5 and 10-19."""
 ALL_DIFFERENT = "text that differs in every row"
 
 
@@ -87,44 +82,57 @@ def unit_and_non_numeric(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     return usual, non_numeric | (measured & (units != usual))
 
 
-def meant_as_numbers(sheet: Sheet, column: int, unit: str, non_numeric: BoolArray) -> bool:
-    """Whether the column is numeric with some mistyped cells, and not categorical."""
-    values = sheet.cells.values[~non_numeric, column]
+def _are_measurements(values: FloatArray) -> bool:
+    """Whether they are too many, or repeat too seldom, to be levels."""
+    return len(np.unique(values)) > min(FEW_VALUES, max(len(values) / 2, 1))
+
+
+def unit_and_text(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
+    """As ``unit_and_non_numeric``, for training rows: a doubtful number is text.
+
+    50- and (5) are negative only among measurements that could not be bands, and 1:20 may be a dilution.
+    """
+    unit, text = unit_and_non_numeric(sheet, column)
+    cells = sheet.cells[:, column]
+    known = np.isfinite(cells.values)
+    if unit == "s" and cells.matching(RATIO).all():
+        return "", text | known
+    if (negative := cells.values < 0).any():
+        signed = np.zeros(len(sheet), dtype=bool)
+        signed[negative] = cells[negative].matching(r"^[(（]?\d+[-–－)）]$|^[\d.,]{1,4}[-–－]$")
+        mixed = signed.any() and (np.abs(cells.values[~signed]) > -cells.values[signed].max()).any()
+        if signed.any() and not (mixed and _are_measurements(cells.values[known])):
+            return unit, text | signed
+    return unit, text
+
+
+def meant_as_numbers(sheet: Sheet, column: int, unit: str, text: BoolArray) -> bool:
+    """Whether a column of numbers and text may be numeric with mistyped cells, so that it is no sure factor."""
+    values = sheet.cells.values[~text, column]
     values = values[~np.isnan(values)]
-    if not len(values):
+    at, counts = np.unique(sheet.cells.at[text, column], return_counts=True)
+    if not len(values) or (text.sum() > len(values) and len(at) >= len(np.unique(values))):
         return False
-    distinct, words = len(np.unique(values)), np.unique(sheet.cells.at[non_numeric, column])
-    odd = sheet.cells.words.gather(words)
+    odd = sheet.cells.words.gather(at)
     if odd.str.contains(r"^\d+\D+\d").all() and categories.are_answer_lists(sheet.text(column).unique()):
         return False
-    return distinct > FEW_VALUES or (
-        not unit and (len(values) >= non_numeric.sum() or distinct >= max(len(words), 2))
-    )
+    # A level recurs or is a band. A slip of the hand is neither, or has a letter that looks like a digit.
+    slips = ((counts == 1) & ~odd.str.contains(BAND).to_numpy()) | odd.str.contains(r"^[\d.,Ool]+$").to_numpy()
+    return _are_measurements(values) or bool(slips.any() and len(at) < len(np.unique(values)) and not unit)
 
 
-def non_numeric_error(
-    sheet: Sheet, column: int, unit: str, non_numeric: BoolArray, remedy: str = ""
-) -> UsageError:
+def not_a_number(sheet: Sheet, column: int, unit: str, non_numeric: BoolArray) -> str:
     others = f" (nor are {counted(int(non_numeric.sum()) - 1, 'more cell')})" if non_numeric.sum() > 1 else ""
-    return UsageError(
+    return (
         f"{sheet.cell(int(non_numeric.argmax()), column)}, which is not a "
-        f"number{f' in {unit}' if unit else ''}{others}. "
-        f"Correct it, or give it as --na if it means missing{remedy}"
+        f"number{f' in {unit}' if unit else ''}{others}. Correct it, or give it as --na if it means missing"
     )
-
-
-def unit_of(sheet: Sheet, column: int) -> str:
-    """The unit of a column that has to be numeric."""
-    if not sheet.columns[column].worded:
-        return ""
-    unit, non_numeric = unit_and_non_numeric(sheet, column)
-    if non_numeric.any():
-        raise non_numeric_error(sheet, column, unit, non_numeric)
-    return unit
 
 
 def numbers_of(sheet: Sheet, column: int) -> FloatArray:
-    unit_of(sheet, column)
+    unit, non_numeric = unit_and_non_numeric(sheet, column)
+    if non_numeric.any():
+        raise UsageError(not_a_number(sheet, column, unit, non_numeric))
     return sheet.cells.values[:, column].copy()
 
 
@@ -138,14 +146,15 @@ class Classifier:
     kept: Collection[int]
     references: Mapping[int, str]
     missing_is_level: bool
-    rows_read: int
+    grouped: bool
+    """No subject could be on both sides of a split."""
     result: ColumnTypes = field(default_factory=ColumnTypes)
 
     def classify(self, columns: Sequence[int], lowest: FloatArray, highest: FloatArray) -> ColumnTypes:
         sheet = self.sheet
-        rising = np.diff(sheet.cells.values[:SHORTEST_ROW_COUNT], axis=0).min(axis=0, initial=1) >= 1
+        numbering = identifiers.could_number(sheet.cells.values[:HEADER_SEARCH])
         for column in columns:
-            decision = self._decide(column, rising[column], varies=lowest[column] < highest[column])
+            decision = self._decide(column, numbering[column], varies=lowest[column] < highest[column])
             if isinstance(decision, Variable):
                 self.result.variables.append(decision)
             elif column in self.kept:
@@ -156,81 +165,84 @@ class Classifier:
                 self.result.left_out[decision].append(sheet.names[column])
         return self.result
 
-    def _decide(self, column: int, rising: bool, *, varies: bool) -> Variable | str:
+    def _decide(self, column: int, numbering: bool, *, varies: bool) -> Variable | str:
         """The variable, or the reason for leaving the column out."""
         sheet, name, about = self.sheet, self.sheet.names[column], self.sheet.columns[column]
-        if column in self.numeric:
-            return Variable(name, unit=unit_of(sheet, column), decimal_comma=about.decimal_comma)
-        if column in self.categorical or about.categorical:
+        if column not in self.numeric and (column in self.categorical or about.categorical):
             return self._as_category(column)
-        unit = ""
-        if about.worded:
-            unit, non_numeric = unit_and_non_numeric(sheet, column)
-            if non_numeric.any():
-                if meant_as_numbers(sheet, column, unit, non_numeric) and not IDENTIFIER_NAME.fullmatch(name):
-                    remedy = ". If the column holds categories give it as --categorical, or else as --drop"
-                    raise non_numeric_error(sheet, column, unit, non_numeric, remedy)
-                return self._as_category(column)
-            if unit == "s" and sheet.cells[:, column].matching(RATIO).all():
-                return self._as_category(column)
-        # A tick box may hold a number or nothing.
-        if not varies and sheet.absent(column).any():
-            return self._as_category(column)
-        reason = None if column in self.kept else self._unusable_numbers(column, rising)
-        return reason or Variable(name, unit=unit, decimal_comma=about.decimal_comma)
-
-    def _unusable_numbers(self, column: int, rising: bool) -> str | None:
-        name, values = self.sheet.names[column], self.sheet.cells.values[:, column]
-        row_index = self.sheet.columns[column].unnamed and column == 0
-        identifier, date = IDENTIFIER_NAME.fullmatch(name), DATE_NAME.fullmatch(name)
-        if not (rising or row_index or identifier or date):
-            return None
-        known = values[~np.isnan(values)]
-        if (known % 1).any():
-            return None
-        distinct = len(np.unique(known))
-        counts_rows = (
-            len(values) >= SHORTEST_ROW_COUNT
-            and (np.diff(values) >= 1).all()
-            and values[0] >= 0
-            and values[-1] <= self.rows_read
-        )
-        if counts_rows or (row_index and distinct == len(known)):
-            return "the row number (--numeric uses it)"
-        if identifier and distinct > 2:
-            return IDENTIFIER if distinct == len(known) else REPEATED_IDENTIFIER
-        if date and any(first <= known.min() and known.max() <= last for first, last in DAY_NUMBERS):
+        if about.dates and column not in self.numeric:
+            if (wrong := np.isfinite(sheet.cells.values[:, column])).any():
+                sheet.ask(
+                    f"{sheet.cell(int(wrong.argmax()), column)}, which is out of range for a date. "
+                    "Correct it, give it as --na if it means missing, or give the column as --drop"
+                )
             return DATES
-        return None
+        unit, text = unit_and_text(sheet, column) if about.worded else ("", None)
+        if text is not None and text.any():
+            if column in self.numeric:
+                sheet.ask(not_a_number(sheet, column, unit, text))
+            elif meant_as_numbers(sheet, column, unit, text) and not identifiers.is_named(name):
+                remedy = "If the column holds categories give it as --categorical, or else as --drop"
+                sheet.ask(f"{not_a_number(sheet, column, unit, text)}. {remedy}")
+            else:
+                return self._as_category(column)
+        elif column not in self.numeric:
+            # A tick box may hold a number or nothing.
+            if not varies and sheet.absent(column).any():
+                return self._as_category(column)
+            if column not in self.kept and (reason := self._unusable_numbers(column, numbering)):
+                return reason
+            if about.labels:
+                self._ask_about_labels(column)
+        return Variable(name, unit=unit, decimal_comma=about.decimal_comma, na=about.na)
+
+    def _ask_about_labels(self, column: int) -> None:
+        """A scale is labelled at its ends. Labels on most values, but not on an end, suggest a factor."""
+        values = self.sheet.cells.values[:, column]
+        distinct = np.unique(values[~np.isnan(values)])
+        labelled = np.array([f"{value:.15g}" in self.sheet.columns[column].labels for value in distinct])
+        if 2 * labelled.sum() > len(labelled) and not labelled[[0, -1]].all():
+            self.sheet.ask(
+                f"{self.sheet.cell(int((values == distinct[~labelled][0]).argmax()), column)}, which has no "
+                "label, unlike most of its values. Give the column as --categorical or as --numeric"
+            )
+
+    def _unusable_numbers(self, column: int, numbering: bool) -> str | None:
+        sheet, name = self.sheet, self.sheet.names[column]
+        if not (numbering or sheet.columns[column].unnamed or TELLING_NAME.search(name)):
+            return None
+        known = sheet.cells.values[:, column]
+        if ((known := known[~np.isnan(known)]) % 1).any():
+            return None
+        if DATE_NAME.fullmatch(name) and any(
+            low <= known.min() <= known.max() <= high for low, high in DAY_NUMBERS
+        ):
+            return DATES
+        return identifiers.reason(sheet, column, known, grouped=self.grouped)
 
     def _unusable_text(self, column: int) -> str | None:
         sheet = self.sheet
-        cells = sheet.cells[~sheet.absent(column, MISSING_MARK), column]
-        known, words = len(cells.at), np.isnan(cells.values).all()
-        distinct = len(np.unique(cells.at)) if words else cells.text().n_unique()
-        if distinct < 2:
+        texts, index = categories.spellings(sheet, column, MISSING_MARK)
+        if len(texts) < 2:
             return None
-        sample, named = (
-            cells.words_at(np.unique(cells.at[:20])),
-            IDENTIFIER_NAME.fullmatch(sheet.names[column]),
-        )
+        known = index[index >= 0]
+        sample = [texts[place] for place in np.unique(known[:20])]
         if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
             return DATES
-        if named and (distinct > 2 or distinct == len(sheet)):
-            return IDENTIFIER if distinct == known else REPEATED_IDENTIFIER
-        if distinct == len(sheet):
-            return IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT
-        if distinct > min(MOST_LEVELS, max(known / 2, 2)):
+        if reason := identifiers.reason(
+            sheet, column, known.astype(float), grouped=self.grouped, is_text=True
+        ):
+            return reason
+        if len(texts) == len(sheet):
+            return identifiers.IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT
+        if len(texts) > min(MOST_LEVELS, max(len(known) / 2, 2)):
             return "text with too many different values (--categorical uses it, and --groups splits by it)"
         return None
 
     def _as_category(self, column: int) -> Variable | str:
         sheet, name, order = self.sheet, self.sheet.names[column], self.sheet.columns[column].order
-        if (
-            column not in self.kept
-            and column not in self.categorical
-            and (reason := self._unusable_text(column))
-        ):
+        declared = column in self.kept or column in self.categorical
+        if not declared and (reason := self._unusable_text(column)):
             return reason
         given = categories.labels(*categories.spellings(sheet, column, MISSING_MARK))
         # The blanks of a tick box are answers, so --missing does not apply to them.
@@ -249,7 +261,9 @@ class Classifier:
         )
         if column in self.references:
             wanted = self.references[column]
-            if (place := categories.find_level(wanted or BLANK_LEVEL, levels)) is None:
+            if (
+                place := categories.find_level(wanted or BLANK_LEVEL, levels, sheet.columns[column].labels)
+            ) is None:
                 raise UsageError(
                     f"{quoted(name)} has no level {quoted(wanted)} (--reference). {suggest(wanted, levels)}"
                 )

@@ -96,15 +96,14 @@ def parse(
     values = cells.values.copy() if changes else cells.values
     for column in np.flatnonzero(worded) if changes else ():
         at = cells.at[:, column]
-        # A labelled code keeps its number.
-        replaced = reread[at] & ~(np.isnan(plain[at]) & np.isfinite(values[:, column]))
+        replaced = reread[at]
         values[replaced, column] = (comma if with_comma[column] else point)[at[replaced]]
     if len(codes):
         coded = np.isin(values, codes)
         coded[:, sheet.positions([options.on])] = False
         values[coded], absence[cells.at[coded]] = np.nan, BLANK
     columns = [
-        column._replace(worded=True, decimal_comma=bool(commas)) if words else column
+        replace(column, worded=True, decimal_comma=bool(commas)) if words else column
         for column, words, commas in zip(sheet.columns, worded, with_comma, strict=True)
     ]
     return replace(sheet, cells=replace(cells, values=values), columns=columns, absence=absence, units=units)
@@ -175,11 +174,13 @@ def _decimal_commas(sheet: Sheet, point: FloatArray, comma: FloatArray, columns:
     lists = np.zeros(len(columns), dtype=bool)
     for place in np.flatnonzero(commas):
         lists[place] = are_answer_lists(sheet.cells[:1_000, columns[place]].text().unique())
+    # Between commas, so may a few cells such as "14,25" among whole numbers.
+    lists |= (sheet.separator == ",") & (commas > 0) & (points == 0) & (4 * commas < len(sheet))
     if lists.any() and not commas[~lists].any():
         if points.any() or (sheet.cells.values[:HEADER_SEARCH] % 1 > 0).any():
             commas[lists] = 0
         elif sheet.separator != ";":
-            raise UsageError(
+            sheet.ask(
                 f"{first(only_comma, lists)}, which could be a decimal or a list of answers. "
                 "Give --decimal comma, or the column as --categorical"
             )
@@ -189,7 +190,7 @@ def _decimal_commas(sheet: Sheet, point: FloatArray, comma: FloatArray, columns:
     if points.any() == commas.any():
         either = (np.abs(point - comma) > 0)[at]
         if (undecided := either.any(axis=0) & (points + commas == 0)).any():
-            raise UsageError(
+            sheet.ask(
                 f"{first(either, undecided)}, which could have decimals or thousands. "
                 "Give --decimal point or --decimal comma"
             )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.contracts.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.loss import Loss
@@ -40,10 +40,10 @@ def read(
     default_family: Callable[..., Loss],
 ) -> Target:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
-    unit, non_numeric = columns.unit_and_non_numeric(sheet, column)
+    unit, non_numeric = columns.unit_and_text(sheet, column)
     if options.status is not None or (family is not None and family.is_censored):
         if non_numeric.any():
-            raise columns.non_numeric_error(sheet, column, unit, non_numeric)
+            raise UsageError(columns.not_a_number(sheet, column, unit, non_numeric))
         return _times(sheet, column, options, family or default_family(is_censored=True))
     about = sheet.columns[column]
     # The codes of a categorical column are numbers only if --family says so.
@@ -54,12 +54,12 @@ def read(
             and non_numeric.any()
             and columns.meant_as_numbers(sheet, column, unit, non_numeric)
         ):
-            raise columns.non_numeric_error(sheet, column, unit, non_numeric)
+            raise UsageError(columns.not_a_number(sheet, column, unit, non_numeric))
         if len(found.levels) != 2:
             raise UsageError(_not_two_classes(sheet, column, found))
         levels, yes = found.levels, categories.affirmative(found.levels)
         if yes is None and about.order:
-            rank = [categories.find_level(level, about.order) or 0 for level in levels]
+            rank = [categories.find_level(level, about.order, {}) or 0 for level in levels]
             yes = int(rank[1] > rank[0])
         y = np.where(found.of_row < 0, np.nan, found.of_row)
     else:
@@ -85,9 +85,11 @@ def read(
             )
         levels, yes = [f"{value:.15g}" for value in distinct], 1
         y = np.where(np.isnan(y), np.nan, y == distinct[1])
-    event = (
-        (1 if yes is None else yes) if options.event is None else _chosen_event(levels, options.event, name)
-    )
+    event = 1 if yes is None else yes
+    if options.event is not None:
+        if (chosen := categories.find_level(given := str(options.event), levels, about.labels)) is None:
+            raise UsageError(f"{name} has no value {quoted(given)} (--event). {suggest(given, levels)}")
+        event = chosen
     classes = (levels[1 - event], levels[event])
     return Target(y if event else 1 - y, family or default_family(is_binary=True), classes)
 
@@ -122,12 +124,6 @@ def _strays(sheet: Sheet, column: int, distinct: FloatArray) -> tuple[str, ...]:
     )
 
 
-def _chosen_event(levels: list[str], event: str | float, name: str) -> int:
-    if (place := categories.find_level(str(event), levels)) is None:
-        raise UsageError(f"{name} has no value {quoted(str(event))} (--event). {suggest(str(event), levels)}")
-    return place
-
-
 def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str:
     counts = found.counts
     order = np.argsort(-counts, kind="stable")
@@ -141,25 +137,6 @@ def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str
         "Recode it, or leave a class out with --na"
         + ("" if sheet.non_numeric(column).any() else ". --family gaussian takes its codes as numbers")
     )
-
-
-def read_like(sheet: Sheet, column: int, classes: tuple[str, str] | None) -> FloatArray:
-    """The target of further rows, coded as it was for the training rows."""
-    if classes is None:
-        return columns.numbers_of(sheet, column)
-    code = {categories.level_key(level): float(place) for place, level in enumerate(classes)}
-    texts, index = categories.spellings(sheet, column, MISSING_MARK)
-    y = np.array([*(code.get(categories.level_key(text), np.nan) for text in texts), np.nan])[index]
-    # A class that is a number may be written with other decimals.
-    for key, place in code.items():
-        if key.lstrip("-").replace(".", "", 1).isdecimal():
-            y[sheet.cells.values[:, column] == float(key)] = place
-    unknown: BoolArray = np.isnan(y) & ~sheet.absent(column)
-    if unknown.any():
-        raise UsageError(
-            f"{sheet.cell(int(unknown.argmax()), column)}, but its classes are {listed(classes)}"
-        )
-    return y
 
 
 def describe(target: str, outcome: Target, data: Data) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.contracts.arrays import FloatArray
 from workbench.contracts.generator import ColumnSummary
-from workbench.tables import categories, columns
+from workbench.tables import categories, columns, identifiers
 from workbench.tables.coding import BLANK_LEVEL
 from workbench.tables.sheet import BLANK, MISSING_MARK, NO_NUMBER, Sheet
 from workbench.tables.wording import counted, listed, quoted
@@ -59,7 +59,7 @@ def overview(
         else:
             kind = "number" if variable is None or not variable.unit else f"number, from {variable.unit}"
             values = f"{lowest[column]:z.7g} to {highest[column]:z.7g}"
-        kind = {columns.DATES: "date", columns.IDENTIFIER: "identifier"}.get(reasons.get(name, ""), kind)
+        kind = {columns.DATES: "date", identifiers.IDENTIFIER: "identifier"}.get(reasons.get(name, ""), kind)
         return ColumnSummary(name, role, kind, values, missing, about.label)
 
     return tuple(map(summary, sorted(sorted(range(len(sheet.names)), key=priority)[:MOST_COLUMNS])))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,32 +10,37 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables import categories, columns, limits, numerals, wording
+from workbench.tables import columns, factors, limits, missing_codes, numerals, wording
 from workbench.tables.cells import batches
-from workbench.tables.coding import BLANK_LEVEL, Variable
+from workbench.tables.coding import Coding, Variable
 from workbench.tables.io import joining, sources
 from workbench.tables.options import Frame, Source, TableOptions
-from workbench.tables.sheet import BLANK, Sheet
+from workbench.tables.sheet import Sheet
 from workbench.tables.subheadings import without_subheadings
 from workbench.tables.summaries import without_summaries
 from workbench.tables.wording import counted, listed, quoted
 
 
-def _observations(
+def _parsed(
     source: Source,
     options: TableOptions,
     wanted: Collection[str],
     variables: Sequence[Variable],
+    questions: list[str],
     *,
     first: bool,
 ) -> Sheet:
     named = [*options.drop, *options.categorical, options.groups, options.on]
     named += [setting.rpartition("=")[0] for setting in options.reference]
     labels = [*filter(None, named), *(variable.name for variable in variables if variable.levels)]
-    sheet = sources.open_sheet(source, options, wanted, labels, first=first)
+    sheet = replace(sources.open_sheet(source, options, wanted, labels, first=first), questions=questions)
     doubt = any(variable.decimal_comma for variable in variables)
     sheet = without_subheadings(numerals.parse(sheet, options, sheet.positions(labels), doubt_points=doubt))
-    return without_summaries(sheet, options.summaries)
+    marks = [*map(str, options.na), *(f"{each.name}={code:.15g}" for each in variables for code in each.na)]
+    numeric = [*options.numeric, *(variable.name for variable in variables if not variable.levels)]
+    if options.family is not None and not options.family.is_binary:
+        numeric += filter(None, [options.target])
+    return missing_codes.without_codes(sheet, marks, sheet.positions(labels), sheet.positions(numeric))
 
 
 @dataclass(eq=False)
@@ -54,9 +58,11 @@ class Part:
         source: Source,
         options: TableOptions,
         wanted: Collection[str],
+        questions: list[str],
         variables: Sequence[Variable] | None = None,
         *,
         further: bool = False,
+        to_predict: bool = False,
     ) -> Part:
         """Open a file. ``further`` marks one after the first, to which the layout options do not apply.
 
@@ -64,17 +70,21 @@ class Part:
         """
         training, variables = variables is None, variables or ()
         plain = replace(options, header=None, separator=None)
-        sheet = _observations(source, plain if further else options, wanted, variables, first=not further)
+        whole = _parsed(
+            source, plain if further else options, wanted, variables, questions, first=not further
+        )
+        sheet = without_summaries(whole, options.summaries, ask=not to_predict)
         # Other rows may already have the columns that the training rows got from --join.
         complete = not training and len(sheet.positions(wanted)) == len(wanted)
         if options.join is not None and options.on is not None and not complete:
             names = [options.target or options.on]
-            other = _observations(
-                options.join, replace(plain, transpose=False), names, variables, first=False
+            other = _parsed(
+                options.join, replace(plain, transpose=False), names, variables, questions, first=False
             )
+            other = without_summaries(other, options.summaries, ask=not to_predict)
             quiet = not training or options.test is not None
             sheet = joining.join(sheet, other, options.on, transposed=options.transpose, quiet=quiet)
-        return Part(sheet, list(sheet.notes), len(sheet), training and not isinstance(source, Frame))
+        return Part(sheet, list(sheet.notes), len(whole), training and not isinstance(source, Frame))
 
     def discard(self, rows: BoolArray, reason: str) -> None:
         if not rows.any():
@@ -98,17 +108,18 @@ class Part:
             )
         self.discard(absent, f"no {quoted(self.sheet.names[column])}")
 
-    def check_units(
-        self, variables: Sequence[Variable], means: Sequence[float], needed: Collection[str]
-    ) -> None:
-        """Refuse numbers that are not on the scale of the training rows, whose columns had these means."""
+    def check_scales(self, coding: Coding) -> None:
+        """Refuse numbers that are not on the scale of the training rows, and point out those far beyond."""
         sheet, start = self.sheet, 0
-        for variable in variables:
-            mean, start = abs(means[start]), start + len(variable.columns)
+        for variable in coding.variables:
+            mean, start = abs(coding.means[start]), start + len(variable.columns)
             column = sheet.look_up(variable.name)
-            if variable.levels or variable.name not in needed or column is None:
+            if variable.levels or column is None:
                 continue
-            units = {unit := columns.unit_of(sheet, column), variable.unit}
+            unit, non_numeric = columns.unit_and_non_numeric(sheet, column)
+            if non_numeric.any():
+                sheet.ask(columns.not_a_number(sheet, column, unit, non_numeric))
+            units = {unit, variable.unit}
             if unit and len(units) > 1 and not units <= {"", *numerals.POWERS}:
                 raise UsageError(
                     f"{sheet.source} has {quoted(variable.name)} in {unit}, unlike the training rows"
@@ -123,15 +134,18 @@ class Part:
                         f"{'no per cent signs' if unit else 'percentages'}, with a mean of {mean:.3g}. "
                         "20% is read as 0.2: write both alike"
                     )
+            low, high = variable.limits or (-np.inf, np.inf)
+            if (far := (sheet.cells.values[:, column] < low) | (sheet.cells.values[:, column] > high)).any():
+                more = f", as are {counted(int(far.sum()) - 1, 'more value')}" if far.sum() > 1 else ""
+                self.notices.append(
+                    f"{sheet.cell(int(far.argmax()), column)}, which is far outside the range of the training "
+                    f"rows{more}. If it means missing, give it as --na."
+                )
 
-    def encode(
-        self, variables: Sequence[Variable], missing: str, needed: Collection[str] | None = None
-    ) -> None:
-        """Set X, with NaN for a missing cell. Variables that are not ``needed`` count as 0."""
-        used = np.array([needed is None or variable.name in needed for variable in variables], dtype=bool)
-        places = np.zeros(len(variables), dtype=np.intp)
-        for number in np.flatnonzero(used).tolist():
-            places[number] = self.sheet.find(variables[number].name, "the model uses it", unique=False)
+    def encode(self, variables: Sequence[Variable], missing: str) -> None:
+        """Set X, with NaN for a missing cell."""
+        found = [self.sheet.find(variable.name, "the model uses it", unique=False) for variable in variables]
+        places = np.array(found, dtype=np.intp)
         widths = np.array([len(variable.columns) for variable in variables], dtype=np.intp)
         starts = np.cumsum(widths) - widths
         limits.check_shape(
@@ -139,13 +153,12 @@ class Part:
         )
 
         absent = np.isnan(self.sheet.cells.values).take(places, axis=1)
-        absent &= used
-        factors = [number for number in np.flatnonzero(used).tolist() if variables[number].levels]
+        coded = [number for number, variable in enumerate(variables) if variable.levels]
         unseen: list[str] = []
-        self.arrays["X"] = np.empty((len(self.sheet), len(factors)))
-        for place, number in enumerate(factors):
-            self.arrays["X"][:, place], absent[:, number] = self._levels(
-                variables[number], places[number], unseen
+        self.arrays["X"] = np.empty((len(self.sheet), len(coded)))
+        for place, number in enumerate(coded):
+            self.arrays["X"][:, place], absent[:, number] = factors.levels_of(
+                self.sheet, found[number], variables[number], unseen
             )
         if unseen:
             self.notices.append(
@@ -155,8 +168,7 @@ class Part:
             self._handle_missing(absent, places, missing)
 
         levels, X = self.arrays["X"], self._columns(np.repeat(places, widths))
-        X[:, np.repeat(~used, widths)] = 0
-        for level, number in zip(levels.T[:, :, None], factors, strict=True):
+        for level, number in zip(levels.T[:, :, None], coded, strict=True):
             block = np.where(np.isnan(level), np.nan, level == np.arange(1, widths[number] + 1))
             X[:, starts[number] : starts[number] + widths[number]] = block
         self.arrays["X"] = X
@@ -171,29 +183,6 @@ class Part:
         for batch in batches(rows, width):
             X[batch] = values[batch].take(columns, axis=1)
         return X
-
-    def _levels(self, variable: Variable, column: int, unseen: list[str]) -> tuple[FloatArray, BoolArray]:
-        """Each row's level, or NaN if the variable has no such level; and which of those rows are missing."""
-
-        def is_missing(text: str) -> bool:
-            return text == BLANK_LEVEL or re.match(numerals.MISSING_TEXT, text) is not None
-
-        levels = variable.levels or ()
-        place = {categories.level_key(level): number for number, level in enumerate(levels)}
-        # pandas and R each write the other's NA as a blank.
-        for_missing = [number for number, level in enumerate(levels) if is_missing(level)]
-        texts, index = categories.spellings(self.sheet, column, BLANK, BLANK_LEVEL)
-        numbers: list[float] = []
-        for text in texts:
-            number = place.get(categories.level_key(text))
-            if number is None and is_missing(text) and for_missing:
-                number = for_missing[0]
-                unseen.append(f"{quoted(text)} in {quoted(variable.name)} counts as {quoted(levels[number])}")
-            elif number is None and not is_missing(text):
-                unseen.append(f"{quoted(text)} in {quoted(variable.name)} counts as the average level")
-            numbers.append(np.nan if number is None else number)
-        of_text = np.array(numbers, dtype=float)
-        return of_text[index], (np.isnan(of_text) & np.array(list(map(is_missing, texts))))[index]
 
     def _handle_missing(self, absent: BoolArray, places: IntArray, missing: str) -> None:
         sheet = self.sheet

@@ -1,7 +1,7 @@
 """From a file and its options to a ``Table``."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,17 @@ from workbench.contracts.data import Data
 from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
-from workbench.tables import categories, columns, outcome, survival, times
+from workbench.tables import (
+    categories,
+    columns,
+    identifiers,
+    leaks,
+    missing_codes,
+    outcome,
+    questions,
+    roles,
+    times,
+)
 from workbench.tables.coding import Coding
 from workbench.tables.options import Source, TableOptions
 from workbench.tables.overview import overview
@@ -29,31 +39,25 @@ ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
 
 def read(source: Source, options: TableOptions, default_family: Callable[..., Loss]) -> Table:
     """``default_family`` gives the default among the families that have the attributes which it is given."""
-    wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
-    train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])])
-    role_of = _roles(train.sheet, options)
-    target = None if options.target is None else train.sheet.find(options.target, "--target")
-    if target is None:
-        found = outcome.Target(np.zeros(train.rows_read), default_family())
-    else:
-        found = outcome.read(train.sheet, target, options, default_family)
-    train.arrays["y"] = found.y
-    _read_outcome(train, options, found)
-
-    column_types, summaries = _classify(train, options, role_of)
-    # The rows without a target are gone by now.
-    summaries = tuple(
-        replace(summary, missing=int(np.isnan(found.y).sum())) if summary.role == "target" else summary
-        for summary in summaries
-    )
-    variables = column_types.variables
+    with questions.gathered() as asked:
+        wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
+        train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])], asked)
+        role_of = _roles(train.sheet, options)
+        found = _read_target(train, options, role_of, default_family)
+        column_types, summaries = _classify(train, options, role_of, found)
+        variables, parts = column_types.variables, [train]
+        if options.test is not None:
+            used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
+            parts.append(Part.open(options.test, options, used, asked, variables, further=True))
+            _read_outcome(parts[1], options, found)
+        _read_order(parts, options)
     if not variables:
         raise UsageError(
             " ".join([f"{train.sheet.source} has no column to predict from.", *column_types.notices()])
         )
-    if target is not None and options.status is None:
-        named = options.family is not None or options.exposure is not None
-        train.notices += survival.undeclared(train.sheet, target, variables, named)
+    target = (
+        None if options.target is None else train.sheet.names[train.sheet.find(options.target, "--target")]
+    )
     names = [name for variable in variables for name in variable.columns]
     if len(set(names)) < len(names):
         raise UsageError(
@@ -66,12 +70,6 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         if len(names) > len(variables)
         else None
     )
-    parts = [train]
-    if options.test is not None:
-        used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
-        parts.append(Part.open(options.test, options, used, variables, further=True))
-        _read_outcome(parts[1], options, found)
-    _read_order(parts, options)
     train.notices += column_types.notices()
 
     def encoded(part: Part) -> Data:
@@ -92,15 +90,18 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
             f"{train.sheet.source} has {counted(data.n, 'usable row')}; at least {FEWEST_ROWS} are needed"
         )
     if options.test is not None:
-        parts[1].check_units(
-            variables, data.rows.fill_values().tolist(), {variable.name for variable in variables}
-        )
-        test = encoded(parts[1])
+        with questions.gathered() as asked:
+            parts[1].sheet = replace(parts[1].sheet, questions=asked)
+            parts[1].check_scales(Table(train.sheet.source, data, tuple(variables), target).coding)
+            test = encoded(parts[1])
     facts: dict[str, float | str] = {"File": train.sheet.source}
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
-        facts["Target"], about_target = outcome.describe(train.sheet.names[target], found, data)
+        facts["Target"], about_target = outcome.describe(target, found, data)
         notices += about_target + _repeated_rows(train, data)
+        if leaking := leaks.find(data, variables):
+            facts[leaks.FACT] = listed(leaking)
+            notices.append(leaks.caution(listed(leaking)))
     facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
     facts["Predictors"] = f"{data.p:,}" + (
         f" from {counted(len(variables), 'column')}" if data.p != len(variables) else ""
@@ -112,10 +113,11 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         facts["Test rows"] = f"{test.n:,} from {parts[1].sheet.source}"
         notices += _check_held_out(train, parts[1], options)
     left_out = column_types.left_out
-    identifiers = [
+    naming = [
         options.on,
-        *left_out.get(columns.IDENTIFIER, []),
-        *filter(columns.IDENTIFIER_NAME.fullmatch, options.drop),
+        *left_out.get(identifiers.IDENTIFIER, []),
+        *(name for name in left_out.get(identifiers.ROW_NUMBER, []) if identifiers.is_named(name)),
+        *filter(identifiers.is_named, options.drop),
         *left_out.get(columns.ALL_DIFFERENT, []),
         options.groups,
     ]
@@ -123,10 +125,10 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         train.sheet.source,
         data,
         tuple(variables),
-        None if target is None else train.sheet.names[target],
+        target,
         found.classes,
         test,
-        next(filter(None, identifiers), None),
+        next(filter(None, naming), None),
         facts,
         tuple(dict.fromkeys(notices)),
         options,
@@ -135,8 +137,37 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
     )
 
 
+def _read_target(
+    train: Part, options: TableOptions, role_of: dict[int, str], default_family: Callable[..., Loss]
+) -> outcome.Target:
+    """Set the training rows' outcome, and ask about columns that seem to belong to it."""
+    sheet = train.sheet
+    if options.target is None:
+        found = outcome.Target(np.zeros(len(sheet)), default_family())
+    else:
+        target = sheet.find(options.target, "--target")
+        found = outcome.read(sheet, target, options, default_family)
+        settled = {*role_of, *sheet.positions([*options.numeric, *options.categorical])}
+        others = [column for column in range(len(sheet.names)) if column not in settled]
+        if found.status is None:
+            train.notices += roles.check_survival(sheet, target, others, options)
+        else:
+            name, levels, event = found.status
+            roles.check_censored_times(
+                sheet, target, categories.is_event(sheet, sheet.find(name, "--status"), levels, event)
+            )
+            roles.check_entry(sheet, target, others)
+    train.arrays["y"] = found.y
+    _read_outcome(train, options, found)
+    if options.offset is not None and found.family.link_name == "log" and found.status is None:
+        roles.check_offset(train.sheet, sheet.find(options.offset, "--offset"), train.arrays["y"])
+    if options.weights is not None:
+        train.notices += roles.about_weights(options.weights, train.arrays["weights"])
+    return found
+
+
 def _classify(
-    train: Part, options: TableOptions, role_of: dict[int, str]
+    train: Part, options: TableOptions, role_of: dict[int, str], found: outcome.Target
 ) -> tuple[columns.ColumnTypes, tuple[ColumnSummary, ...]]:
     sheet = train.sheet
     categorical, numeric, kept = (
@@ -153,7 +184,7 @@ def _classify(
         ):
             hint = "; --event chooses its class" if role == "--target" else ""
             raise UsageError(f"{quoted(sheet.names[column])} cannot be both {role} and --reference{hint}")
-    declared = categorical | numeric | kept
+    declared = (categorical | numeric | kept) - {*sheet.positions([options.target])}
     lowest, highest = np.fmin.reduce(sheet.cells.values), np.fmax.reduce(sheet.cells.values)
     types = columns.Classifier(
         sheet,
@@ -162,19 +193,30 @@ def _classify(
         kept,
         references,
         options.missing == "fill",
-        train.rows_read,
+        # Rows without an outcome, or split by time, need no groups.
+        options.groups is not None or options.time is not None or options.target is None,
     ).classify(
         [column for column in range(len(sheet.names)) if column not in role_of or column in declared],
         lowest,
         highest,
     )
-    roles = {column: ROLE_NAMES.get(option, option[2:]) for column, option in role_of.items()}
+    numbers = [variable.name for variable in types.variables if not variable.levels]
+    numbers += filter(None, [options.target if found.classes is None else None])
+    measured = np.array(
+        [column for column in sheet.positions(numbers) if column not in numeric], dtype=np.intp
+    )
+    missing_codes.ask_about_codes(sheet, measured, lowest, highest)
+    shown = {column: ROLE_NAMES.get(option, option[2:]) for column, option in role_of.items()}
     for column in declared:
-        if column in kept or column in roles:
-            roles[column] = ", ".join(
-                filter(None, [roles.get(column), "always kept" if column in kept else "predictor"])
+        if column in kept or column in shown:
+            shown[column] = ", ".join(
+                filter(None, [shown.get(column), "always kept" if column in kept else "predictor"])
             )
-    return types, overview(sheet, roles, types, lowest, highest)
+    # The rows without a target are gone by now.
+    return types, tuple(
+        replace(summary, missing=int(np.isnan(found.y).sum())) if summary.role == "target" else summary
+        for summary in overview(sheet, shown, types, lowest, highest)
+    )
 
 
 def _reference(sheet: Sheet, setting: str) -> tuple[int, str]:
@@ -200,11 +242,8 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
         role_of.setdefault(sheet.find(options.on, "--on"), "--on")
     for option in ("keep", "numeric", "categorical"):
         for name in getattr(options, option):
-            if (role := role_of.get(sheet.find(name, f"--{option}"), "")) in (
-                "--target",
-                "--status",
-                "--drop",
-            ):
+            role = role_of.get(sheet.find(name, f"--{option}"))
+            if role in ("--status", "--drop") or (role == "--target" and option != "numeric"):
                 raise UsageError(f"{quoted(name)} cannot be both {role} and --{option}")
     if both := set(options.numeric) & set(options.categorical):
         raise UsageError(f"{listed(sorted(both))} cannot be both --numeric and --categorical")
@@ -216,12 +255,18 @@ def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> N
     if options.target is not None:
         column = part.sheet.find(options.target, "--target")
         if "y" not in part.arrays:
-            part.arrays["y"] = outcome.read_like(part.sheet, column, found.classes)
+            part.arrays["y"] = (
+                columns.numbers_of(part.sheet, column)
+                if found.classes is None
+                else categories.is_event(part.sheet, column, found.classes, 1)
+            )
         part.require("y", column, options.missing)
     part.arrays.setdefault("y", np.zeros(len(part.sheet)))
     if found.status is not None and options.status is not None:
         column = part.sheet.find(options.status, "--status")
-        part.arrays["status"] = found.status.of_rows(part.sheet, column)
+        part.arrays["status"] = categories.is_event(
+            part.sheet, column, found.status.levels, found.status.event
+        )
         part.require("status", column, options.missing)
     _read_offset(part, options.offset, options.exposure, options.missing)
     if options.weights is not None:
@@ -348,25 +393,17 @@ class NewRows(NamedTuple):
     offset: FloatArray | float
 
 
-def new_rows(
-    coding: Coding, source: Source, options: TableOptions, needed: Collection[str], *, further: bool = True
-) -> NewRows:
-    """Rows to predict, all of them. They need only the variables that are named in ``needed``.
-
-    ``options`` are those of the training file, or else ``coding.options()`` with any changes.
-    """
-    wanted = [*(needed or (variable.name for variable in coding.variables))]
-    wanted += filter(None, (coding.offset, coding.exposure))
-    part = Part.open(
-        source,
-        replace(options, test=None, summaries=options.summaries or "keep"),
-        wanted,
-        coding.variables,
-        further=further,
-    )
-    part.check_units(coding.variables, coding.means, needed)
-    _read_offset(part, coding.offset, coding.exposure, None)
-    part.encode(coding.variables, "error" if options.missing == "error" else "fill", needed)
+def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: bool) -> NewRows:
+    """Rows to predict. ``options`` are those of the training file, or ``coding.options()`` with any changes."""
+    wanted = [
+        *(variable.name for variable in coding.variables),
+        *filter(None, (coding.offset, coding.exposure)),
+    ]
+    with questions.gathered() as asked:
+        part = Part.open(source, options, wanted, asked, coding.variables, further=further, to_predict=True)
+        part.check_scales(coding)
+        _read_offset(part, coding.offset, coding.exposure, None)
+        part.encode(coding.variables, "error" if options.missing == "error" else "fill")
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}
     if coding.identifier is not None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,7 +24,8 @@ TEXT, NO_NUMBER, MISSING_MARK, BLANK = range(4)
 """How surely a word means "missing": not at all; only among numbers, as "-"; usually, as "NA"; always."""
 
 
-class Column(NamedTuple):
+@dataclass(slots=True)
+class Column:
     """What is known of a column besides its name and cells."""
 
     unnamed: bool = False
@@ -39,6 +39,13 @@ class Column(NamedTuple):
     worded: bool = False
     """Some cell is neither a plain number nor blank."""
     decimal_comma: bool = False
+    # No frame has these, and a frame's digest, on which its splits depend, covers the repr.
+    labels: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The source's value labels, by the text of their codes."""
+    na: tuple[float, ...] = field(default=(), repr=False)
+    """The codes whose labels mean "missing"."""
+    dates: bool = field(default=False, repr=False)
+    """The source says so. A cell that is still a number is out of range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,8 @@ class Sheet:
     """For each of the cells' words, once they are parsed: the grade from TEXT to BLANK, and the unit."""
     joined: Sheet | None = field(default=None, repr=False)
     """The matching rows of a second file, whose columns are the last ones here."""
+    questions: list[str] = field(default_factory=list)
+    """Shared by all the sheets of one reading."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -79,8 +88,12 @@ class Sheet:
     def noting(self, *notes: str) -> Sheet:
         return replace(self, notes=(*self.notes, *notes))
 
+    def ask(self, question: str) -> None:
+        self.questions.append(question)
+
     def text(self, column: int) -> pl.Series:
-        return self.cells[:, column].text()
+        text, about = self.cells[:, column].text(), self.columns[column]
+        return text.replace(about.labels) if about.categorical and about.labels else text
 
     def row(self, row: int) -> list[str]:
         return self.cells[row].text().to_list()

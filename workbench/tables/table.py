@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,8 +56,13 @@ class Table:
         options = self.options
         means = tuple(self.data.rows.fill_values().tolist())
         na = tuple(map(str, options.na))
+        ranges = np.fmin.reduce(self.data.rows.source), np.fmax.reduce(self.data.rows.source)
+        ends = dict(zip(self.data.names or (), zip(*ranges, strict=True), strict=True))
         return Coding(
-            self.variables,
+            tuple(
+                each if each.levels else replace(each, limits=_widened(*ends[each.name]))
+                for each in self.variables
+            ),
             means,
             self.identifier,
             options.missing,
@@ -95,3 +101,12 @@ class Table:
                 *self.notices,
             ]
         )
+
+
+def _widened(lowest: float, highest: float) -> tuple[float, float] | None:
+    """A range with its width added at each end, rounded outwards so that it discloses no row's value."""
+    if not (width := highest - lowest) > 0:
+        return None
+    digits = -math.floor(math.log10(width))
+    step = 10.0**-digits
+    return round(float(lowest - width - step / 2), digits), round(float(highest + width + step / 2), digits)

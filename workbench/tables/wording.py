@@ -1,5 +1,6 @@
-"""Counts and lists inside messages."""
+"""Counts and lists inside messages, and the words of a name."""
 
+import re
 from collections.abc import Collection, Iterable
 
 MOST_LISTED = 8
@@ -23,3 +24,8 @@ def listed(items: Iterable[str], *, quote: bool = True) -> str:
 
 def places(unit: str, lines: Collection[int]) -> str:
     return f"{unit}{'s' if len(lines) > 1 else ''} {listed(map(str, lines), quote=False)}"
+
+
+def words(name: str) -> str:
+    """In lower case, with a space between: "patient id" for PatientID or patient_id."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))

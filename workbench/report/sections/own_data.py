@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis.inference import ratios
-from workbench.analysis.own_data import Selections
+from workbench.analysis.own_data import Selections, leak_caution
 from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
@@ -80,6 +80,7 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
     )
     return [
         Text(f"{subject} selected in at least {OFTEN:.0%} of the splits{among}.", "lead"),
+        *(Text(leak, "warning") for leak in filter(None, [leak_caution(scenario)])),
         *_baseline_warning(context, scenario),
         replace(chart, note=f"{chart.note} {caution}"),
         *share_blocks(context, scenario, MOST_CHARTED),

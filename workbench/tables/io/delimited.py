@@ -5,7 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import accumulate, islice
+from operator import xor
 
 import numpy as np
 import polars as pl
@@ -108,7 +109,9 @@ def _guess_separator(text: str) -> str:
 
     scores = {separator: agreement(separator) for separator in SEPARATORS}
     best = max(scores, key=lambda separator: scores[separator])
-    if scores[best] < len(sample) < agreement(" "):
+    # A quoted cell may span many lines of prose.
+    records = sum(not inside for inside in accumulate((line.count('"') % 2 for line in sample), xor))
+    if scores[best] < records and len(sample) < agreement(" "):
         return " "
     return best if scores[best] else "\t"
 

@@ -39,19 +39,37 @@ def wrap(frame: Any) -> Frame:
 def read_parquet(name: str, file: BinaryIO) -> Sheet:
     try:
         scan = pl.scan_parquet(file)
+        pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+        scan = _with_index(scan, pandas.get("index_columns", ()))
         height = scan.select(pl.len()).collect().item()
         schema = scan.collect_schema()
         step = max(CELLS_PER_BATCH // max(len(schema), 1), 1_000)
         sheet = _from_batches(name, schema, height, scan.collect_batches(chunk_size=step, lazy=True))
-        # pandas stores a categorical column of numbers as plain numbers, and says so here.
-        described = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", ())
     except (pl.exceptions.PolarsError, OSError) as error:
         raise UsageError(f"{name} is not a readable Parquet file ({str(error).splitlines()[0]})") from None
+    # pandas stores a categorical column of numbers as plain numbers, and says so here.
+    described = pandas.get("columns", ())
     for column in sheet.positions(
-        entry["field_name"] for entry in described if entry["pandas_type"] == "categorical"
+        each["field_name"] for each in described if each["pandas_type"] == "categorical"
     ):
-        sheet.columns[column] = sheet.columns[column]._replace(categorical=True)
+        sheet.columns[column].categorical = True
     return sheet
+
+
+def _with_index(scan: pl.LazyFrame, levels: Iterable[Any]) -> pl.LazyFrame:
+    """With a pandas index first, or left out, as for the frame itself. A range is stored by its ends."""
+    for level in reversed(list(levels)):
+        schema = scan.collect_schema()
+        if isinstance(level, dict):
+            if level["name"] is not None and (name := str(level["name"])) not in schema:
+                numbers = pl.int_range(pl.len()) * level["step"] + level["start"]
+                scan = scan.select(numbers.alias(name), pl.all())
+        elif level in schema:
+            is_dropped = level.startswith("__index_level_") and schema[level].is_numeric()
+            scan = scan.select(
+                *[pl.nth(schema.names().index(level))] * (not is_dropped), ~pl.selectors.by_name(level)
+            )
+    return scan
 
 
 def from_polars(source: str, frame: pl.DataFrame) -> Sheet:
@@ -60,10 +78,14 @@ def from_polars(source: str, frame: pl.DataFrame) -> Sheet:
 
 def _from_pandas(frame: Any) -> Sheet:
     limits.check_shape(NAME, *frame.shape)
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
-        labels = [name or f"__index_level_{level}__" for level, name in enumerate(frame.index.names)]
-        if not set(labels) & set(frame.columns):
-            frame = frame.rename_axis(labels).reset_index()
+    # An index is a column if it has a name, or holds something other than numbers.
+    for level, name in reversed(list(enumerate(frame.index.names))):
+        index = frame.index.get_level_values(level)
+        if (name is not None or index.dtype.kind not in "iuf") and name not in frame.columns:
+            frame = frame.copy(deep=False)
+            frame.insert(
+                0, f"__index_level_{level}__" if name is None else name, index, allow_duplicates=True
+            )
     columns = {}
     for number, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":

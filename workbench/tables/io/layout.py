@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,10 @@ from workbench.tables.numerals import NUMBER_LIKE
 from workbench.tables.sheet import HEADER_SEARCH, SAMPLE_COLUMNS, Column, Sheet, name_key
 from workbench.tables.wording import counted, listed, places
 
-FEWEST_ROW_NUMBERS = 9
+FEWEST_ROW_NUMBERS, MOST_REMARKS = 9, 20
 NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 SENTENCE = re.compile(r"[\s:：*]|^\W")
+PROSE = r"\p{L}{2}.*\s.*\p{L}{2}|[:：=]$"
 COMMENT = r"^[!#%]"
 
 
@@ -45,24 +47,20 @@ def _cut_at_header(sheet: Sheet, header: int | None, wanted: Collection[str]) ->
         row = int(np.searchsorted(sheet.lines, header))
     else:
         raise UsageError(f"{sheet.source} has nothing on {sheet.unit} {header} (--header)")
+    keys = {name_key(name) for name in wanted}
+    if header is None and row and _has_headings(sheet.row(row - 1), sheet.row(row), keys):
+        row, two_rows = row - 1, True
+    else:
+        two_rows = _names_continue(sheet.cells[row : row + 3, 1:])
     if row:
         sheet = sheet.noting(
             f"Took the column names from {sheet.place(row)} of {sheet.source}, "
             "and skipped what is above (--header)."
         )
     names = sheet.row(row)
-    if _names_continue(sheet.cells[row : row + 3, 1:]):
+    if two_rows:
         row += 1
-        keys, below = {name_key(name) for name in wanted}, sheet.row(row)
-        counts = Counter(below)
-        names = [
-            upper
-            if name_key(upper) in keys or not lower
-            else f"{upper} {lower}"
-            if counts[lower] > 1
-            else lower
-            for upper, lower in zip(names, below, strict=True)
-        ]
+        names = _joined(names, sheet.row(row), keys)
         sheet = sheet.noting(f"The column names go on in {sheet.place(row)}, under merged cells.")
     end = len(sheet)
     while sum(map(bool, names)) > 1 and end > row + 2 and _is_remark(sheet, end - 1, row):
@@ -82,6 +80,29 @@ def _end_of_comments(sheet: Sheet) -> int:
     return int(lone[-1]) + 1 if len(lone) else 0
 
 
+def _joined(upper: list[str], lower: list[str], keys: Collection[str]) -> list[str]:
+    """Names from two rows. A heading goes before the names that it tells apart, up to the next heading."""
+    counts, headings = Counter(lower), accumulate(upper, lambda last, text: text or last)
+    return [
+        above
+        if name_key(above) in keys or not name
+        else f"{heading} {name}".strip()
+        if counts[name] > 1 or name_key(heading + name) in keys
+        else name
+        for above, heading, name in zip(upper, headings, lower, strict=True)
+    ]
+
+
+def _has_headings(upper: list[str], lower: list[str], keys: Collection[str]) -> bool:
+    """Whether the row above the names tells apart those that repeat, or makes a wanted name of one."""
+    names, joined = (list(filter(None, row)) for row in (lower, _joined(upper, lower, keys)))
+    # A model may know the repeated names by their numbers.
+    if any(f"{name_key(name)}(2)" in keys for name in names):
+        return False
+    is_wanted = any(name_key(name) in keys for name in set(joined) - {*lower, *upper})
+    return is_wanted or (len(set(names)) < len(names) and len(set(joined)) == len(joined))
+
+
 def _names_continue(rows: Cells) -> bool:
     """Whether the second row has words under merged cells of the first, and numbers beneath those."""
     if len(rows.at) < 3 or not rows.at.size:
@@ -93,28 +114,39 @@ def _names_continue(rows: Cells) -> bool:
 
 
 def _is_remark(sheet: Sheet, row: int, header: int) -> bool:
-    """Whether the row is one cell of text, and not an identifier whose values are all missing."""
+    """Whether the row is a note, and not an observation whose values are missing or mistyped."""
     (columns,) = sheet.cells[row].filled().nonzero()
-    if len(columns) != 1 or sheet.cells[row, columns].matching(NUMBER_LIKE)[0]:
-        return False
-    short = sheet.widths is not None and sheet.widths[row] == 1
-    under_numbers = sheet.cells[header + 1, columns].matching(NUMBER_LIKE)[0]
-    return bool(short or under_numbers or SENTENCE.search(sheet.row(row)[columns[0]]))
+    cells, first = sheet.cells[row, columns], sheet.cells[header + 1]
+    prose = cells.matching(PROSE)
+    numbers = (cells.matching(NUMBER_LIKE) & ~prose).any()
+    under_numbers = first[columns].matching(NUMBER_LIKE)
+    if len(columns) == 1 and not numbers:
+        short = sheet.widths is not None and sheet.widths[row] == 1
+        return bool(short or under_numbers[0] or SENTENCE.search(sheet.row(row)[columns[0]]))
+    # Observations fill more of the row, have numbers, and follow on from the last without an empty row.
+    sparse = 2 * len(columns) <= sheet.cells[header].filled().sum()
+    apart = (np.diff(sheet.lines[max(row - MOST_REMARKS, header + 1) : row + 1]) > 1).any()
+    if numbers:
+        return bool(apart and cells[:-1].matching("[:：=]$").any())
+    return bool(prose.any() and (sparse or (apart and first.matching(NUMBER_LIKE).any())))
 
 
 def _header_row(sheet: Sheet, wanted: Collection[str]) -> int:
     """The first row that names a wanted column and spans the table, or else the first that spans it."""
     top = sheet.cells[:HEADER_SEARCH]
-    filled = top.filled().sum(axis=1)
-    spanning = (filled > np.median(filled[len(filled) // 2 :]) / 2).nonzero()[0]
+    filled, sample = top.filled().sum(axis=1), top[:, :SAMPLE_COLUMNS]
+    numbers = (sample.matching(NUMBER_LIKE) & ~sample.matching(PROSE)).sum(axis=1)
+    # Prose may have more lines than the table, so measure it by the rows with the most numbers.
+    typical = 2 * numbers >= numbers.max()
+    width = np.median(filled[typical])
+    is_full = filled + ~top[:, 0].filled() >= width
+    spanning = ((filled > width / 2) | is_full).nonzero()[0]
     keys = {name_key(name) for name in wanted}
 
     def has_wanted(row: int) -> bool:
         return bool(keys) and not keys.isdisjoint(map(name_key, sheet.row(row)))
 
-    numbers = top[:, :SAMPLE_COLUMNS].matching(NUMBER_LIKE).sum(axis=1)
-    is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[len(filled) // 2 :]))
-    is_full = filled + ~top[:, 0].filled() >= np.median(filled)
+    is_data = (numbers > 0) & (2 * numbers >= np.median(numbers[typical]))
     start = next((place for place, row in enumerate(spanning) if is_data[row] and is_full[row]), 0)
     above = spanning[:start]
     # Names may be numbers, such as wavelengths; but under a full row of words, numbers are data.
@@ -130,7 +162,7 @@ def _header_row(sheet: Sheet, wanted: Collection[str]) -> int:
 def _has_row_names(body: Sheet) -> bool:
     """Whether the first column holds row names, above which R writes nothing."""
     numbers = body.cells.values[:, 0]
-    if not body.text(0).is_unique().all() or (numbers % 1 > 0).any():
+    if not body.cells[:, 0].text().is_unique().all() or (numbers % 1 > 0).any():
         return False
     # Decimal commas without quotation marks also make more cells than names.
     commas_are_separators = body.separator != "," or (body.cells.values[:HEADER_SEARCH] % 1 > 0).any()
@@ -208,8 +240,8 @@ def _named(sheet: Sheet) -> Sheet:
         columns=[
             sheet.columns[column]
             if name == tidy[column] and seen[name] == 1
-            else sheet.columns[column]._replace(
-                unnamed=bool(NO_NAME.fullmatch(tidy[column])), repeated=seen[name] > 1
+            else replace(
+                sheet.columns[column], unnamed=bool(NO_NAME.fullmatch(tidy[column])), repeated=seen[name] > 1
             )
             for column, name in zip(columns, names, strict=True)
         ],
