@@ -86,8 +86,6 @@ def test_numeric_identifiers_are_left_out_unless_asked_for():
 
 def test_declared_missing_marks_and_mixed_categories():
     frame = with_column(z=["1", "2", "3+", "-999.0"])
-    with pytest.raises(wb.UsageError, match="--categorical"):
-        wb.read_table(frame, "y")
     assert wb.read_table(frame, "y", na=["3+", -999]).data.X[:4, 2].tolist() == [1, 2, 1.5, 1.5]
     assert wb.read_table(frame, "y", categorical="z", na="-999").data.names[2:] == (
         "z=2",

@@ -279,7 +279,7 @@ def test_the_overview_shows_codes_and_gaps():
     frame = with_column(name=[f"P{i}" for i in range(24)], age=[40, -999, None], site=["a", "a", "b", None])
     shown = {
         c.name: (c.role, c.type, c.values, c.missing)
-        for c in wb.read_table(frame, "y", drop="x1", keep="x2").columns
+        for c in wb.read_table(frame, "y", drop="x1", keep="x2", numeric="age").columns
     }
     assert shown["age"] == ("predictor", "number", "-999 to 40", 8)
     assert shown["site"] == ("predictor", "categorical", "'a' (12), 'b' (6), '(blank)' (6)", 6)
@@ -288,13 +288,13 @@ def test_the_overview_shows_codes_and_gaps():
 
 
 def test_both_reports_and_the_dry_runs_show_the_overview(tmp_path):
-    path = written(tmp_path, with_column(age=[40, -999, 71]).write_csv())
+    path = written(tmp_path, with_column(age=[40, -60, 71]).write_csv())
     wb.compare(["ols"], wb.table(path, "y"), reps=2, workers=1, out=tmp_path / "run")
     for page in (
         wb.fit_table(path, "y", "ols").report(tmp_path / "fit.html"),
         tmp_path / "run" / "report.html",
     ):
-        assert "999 to 71" in page.read_text(encoding="utf-8")
+        assert "60 to 71" in page.read_text(encoding="utf-8")
     for command in ("fit", "compare"):
         shown = CliRunner().invoke(app, [command, str(path), "-t", "y", "-m", "ols", "--dry-run"])
-        assert "-999 to 71" in shown.stdout
+        assert "-60 to 71" in shown.stdout

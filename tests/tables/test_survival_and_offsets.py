@@ -89,8 +89,7 @@ def test_a_possible_survival_table_gets_a_word_and_another_does_not():
         return any("--status" in notice for notice in wb.read_table(frame, target, **options).notices)
 
     assert warned(trial(), "days", family="gaussian")
-    assert warned(trial(name="died").rename({"days": "t"}), "t")
-    assert warned(trial().rename({"days": "time"}), "status")
+    assert warned(trial().rename({"days": "time"}), "status", family="binomial")
     assert not warned(trial(), "days", drop="status")
     assert not warned(trial(name="marital_status"), "days")
     assert not warned(trial("single", "married"), "days")

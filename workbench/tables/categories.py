@@ -70,7 +70,10 @@ def number_key(text: str) -> Decimal | None:
 
 
 def matched(texts: Sequence[str], levels: Sequence[str], labels: Mapping[str, str]) -> list[int | None]:
-    """Each text's place among the levels: by its spelling, its number, or as yes or no. ``labels`` are by code."""
+    """Each text's place among the levels: by its spelling, its number, or as yes or no.
+
+    A labelled code goes by its label, unless no label is among the levels.
+    """
     if labels and not {*map(level_key, labels.values())} & {*map(level_key, levels)}:
         code_of = {label: code for code, label in labels.items()}
         texts = [code_of.get(text, text) for text in texts]
@@ -89,7 +92,7 @@ def matched(texts: Sequence[str], levels: Sequence[str], labels: Mapping[str, st
 
 
 def find_level(text: str, levels: Sequence[str], labels: Mapping[str, str]) -> int | None:
-    """The level that a name on the command line means. Its case matters only where two levels differ in it."""
+    """The level that a name on the command line means. Case matters only if levels differ in it."""
     found = [place for place, level in enumerate(levels) if tidy(level).casefold() == tidy(text).casefold()]
     return found[0] if len(found) == 1 else matched([text], levels, labels)[0]
 

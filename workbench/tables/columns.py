@@ -13,7 +13,7 @@ from workbench.tables import categories, identifiers
 from workbench.tables.coding import BLANK_LEVEL, Variable
 from workbench.tables.numerals import POWERS
 from workbench.tables.sheet import BLANK, HEADER_SEARCH, MISSING_MARK, Sheet
-from workbench.tables.wording import counted, listed, quoted
+from workbench.tables.wording import counted, listed, quoted, words
 
 MOST_LEVELS = 100
 """Text with more distinct values is left out unless it is declared categorical."""
@@ -36,6 +36,7 @@ RATIO = r"^(1:([1-5]0|16|32)|\D*)$"
 DATES = "dates or times (--time orders the rows by one)"
 BAND = r"^[<>≤≥]=?\s*\d+$|^\d+\s*([-–+]|(-|–|to)\s*\d+|(or|and|&) \w+)$"
 """Such as 3+, <5 and 10-19."""
+SLIP = r"^[\d.,]*[Ool][\d.,Ool]*$|^\W+$"
 ALL_DIFFERENT = "text that differs in every row"
 
 
@@ -97,28 +98,47 @@ def unit_and_text(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     known = np.isfinite(cells.values)
     if unit == "s" and cells.matching(RATIO).all():
         return "", text | known
+    if unit == "s":
+        _ask_about_minutes(sheet, column)
     if (negative := cells.values < 0).any():
         signed = np.zeros(len(sheet), dtype=bool)
-        signed[negative] = cells[negative].matching(r"^[(（]?\d+[-–－)）]$|^[\d.,]{1,4}[-–－]$")
+        signed[negative] = cells[negative].matching(r"^(\d+|[\d.,]{3})[-–－]$|^\(\d\d?\)$")
         mixed = signed.any() and (np.abs(cells.values[~signed]) > -cells.values[signed].max()).any()
         if signed.any() and not (mixed and _are_measurements(cells.values[known])):
             return unit, text | signed
     return unit, text
 
 
+def _ask_about_minutes(sheet: Sheet, column: int) -> None:
+    """59:30 is read in hours, but beside 1:01:20 or 59:30.5 it is more likely in minutes."""
+    cells = sheet.cells[:, column]
+    short, timed = cells.matching(r"^\d+:\d\d$"), cells.values > 0
+    if (timed & short).any() and (timed & ~short).any():
+        own, other = (np.median(np.log(cells.values[timed & rows])) for rows in (short, ~short))
+        if own - other > np.log(60) / 2:
+            sheet.ask(
+                f"{sheet.cell(int(short.argmax()), column)}, which could be in hours or in minutes. "
+                "Write it as h:mm:ss"
+            )
+
+
 def meant_as_numbers(sheet: Sheet, column: int, unit: str, text: BoolArray) -> bool:
-    """Whether a column of numbers and text may be numeric with mistyped cells, so that it is no sure factor."""
+    """Whether a column of numbers and text may be numeric with mistyped cells, and not a factor."""
     values = sheet.cells.values[~text, column]
     values = values[~np.isnan(values)]
     at, counts = np.unique(sheet.cells.at[text, column], return_counts=True)
-    if not len(values) or (text.sum() > len(values) and len(at) >= len(np.unique(values))):
+    odd, distinct = sheet.cells.words.gather(at), len(np.unique(values))
+    # Phrases may have a number among them. A limit of detection, such as <0.1, is no phrase.
+    phrases = counts[~odd.str.contains(r"^[<>≤≥]").to_numpy()]
+    if not distinct or (phrases.sum() > len(values) and len(phrases) >= distinct):
         return False
-    odd = sheet.cells.words.gather(at)
     if odd.str.contains(r"^\d+\D+\d").all() and categories.are_answer_lists(sheet.text(column).unique()):
         return False
-    # A level recurs or is a band. A slip of the hand is neither, or has a letter that looks like a digit.
-    slips = ((counts == 1) & ~odd.str.contains(BAND).to_numpy()) | odd.str.contains(r"^[\d.,Ool]+$").to_numpy()
-    return _are_measurements(values) or bool(slips.any() and len(at) < len(np.unique(values)) and not unit)
+    if _are_measurements(values) or (distinct > 2 and (values % 1).any() and not unit):
+        return True
+    # A level recurs or is a band. A slip is neither, or looks like a number, or is a mere mark.
+    slips = ((counts == 1) & ~odd.str.contains(BAND).to_numpy()) | odd.str.contains(SLIP).to_numpy()
+    return bool(slips.any() and len(at) < distinct and not unit)
 
 
 def not_a_number(sheet: Sheet, column: int, unit: str, non_numeric: BoolArray) -> str:
@@ -181,7 +201,9 @@ class Classifier:
         if text is not None and text.any():
             if column in self.numeric:
                 sheet.ask(not_a_number(sheet, column, unit, text))
-            elif meant_as_numbers(sheet, column, unit, text) and not identifiers.is_named(name):
+            elif meant_as_numbers(sheet, column, unit, text) and not (
+                identifiers.is_named(name) or identifiers.SUBJECT.fullmatch(words(name))
+            ):
                 remedy = "If the column holds categories give it as --categorical, or else as --drop"
                 sheet.ask(f"{not_a_number(sheet, column, unit, text)}. {remedy}")
             else:
@@ -213,7 +235,7 @@ class Classifier:
             return None
         known = sheet.cells.values[:, column]
         if ((known := known[~np.isnan(known)]) % 1).any():
-            return None
+            return identifiers.ROW_NUMBER if name == "rownames" else None
         if DATE_NAME.fullmatch(name) and any(
             low <= known.min() <= known.max() <= high for low, high in DAY_NUMBERS
         ):

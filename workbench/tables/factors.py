@@ -49,7 +49,7 @@ def _is_missing(text: str) -> bool:
 
 
 def _may_be_a_level(text: str, levels: Sequence[str]) -> bool:
-    """Whether it may be a level in another coding: a code for a word or the reverse, an initial, or a case."""
+    """Whether it may be a level in another coding: a code for a word, a word for a code, an initial."""
 
     def kind(text: str) -> object:
         return categories.number_key(text) is not None or text.casefold() in ("true", "false")

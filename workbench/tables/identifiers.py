@@ -20,23 +20,26 @@ _SUBJECT = (
 )
 _ROW = "row|obs|observation|index|case|record|sample|specimen|run|seq"
 FRAGMENTS = f"{_SUBJECT}|{_ROW}|id|no|nr|mrn|#|号|號"
-"""For speed: every name of an identifier holds one of these."""
+"""For speed: the name of any identifier or subject holds one of these."""
 # These patterns are for the ``words`` of a name.
 NAME = re.compile(
-    rf"(.* )?(id|identifier|uuid)|id .*|({_SUBJECT}|{_ROW}) ?(id|no|nr|num|number)|rownames|no|nr|mrn|"
+    rf"(?!year id)(.* )?(id|identifier|uuid)|id .*|({_SUBJECT}|{_ROW}) ?(id|no|nr|num|number)|nr|mrn|"
     r".*(编号|序号|編號|序號|学号|工号|住院号|病历号|[\u4e00-\u9fff]id)"
 )
 SHORT_NAME = re.compile(r"(p|pt|s|u|hh|fam|study|usubj)id")
-"""These may be something else: PID is also party identification."""
-SUBJECT, ROW = re.compile(_SUBJECT), re.compile(f"{_ROW}|number|x|")
+"""These may be something else if they repeat: PID is also party identification."""
+SUBJECT = re.compile(_SUBJECT)
+ROW = re.compile(f"{_ROW}|x|plot|pair|site|unit|item|trial|study|order|.*(id|no|num|number|seqn?|code)|id.*|")
+"""These are identifiers only if their values say so too."""
 SCALE = re.compile(
-    r".*(age|time|year|yr|month|week|day|date|hour|period|wave|season|dose|rank)s?\b.*|t|row|col|column|x|y"
+    r".*(\bage|time|year|yr|month|week|day|date|hour|period|wave|season|dose|depth|count|score|rank)s?\b.*|"
+    r"t|row|col|column|x|y"
 )
-"""Quantities that a design often runs through in order."""
+"""Quantities that a table often runs through in order."""
 
 
 def is_named(name: str) -> bool:
-    return name == "#" or NAME.fullmatch(words(name)) is not None
+    return name.casefold() in ("#", "no.", "rownames") or NAME.fullmatch(words(name)) is not None
 
 
 def could_number(top: FloatArray) -> BoolArray:
@@ -62,10 +65,10 @@ def reason(
         return None
     where = f"{sheet.source}: column {quoted(sheet.names[column])}"
     if len(distinct) == len(codes):
-        counts_rows = not is_text and codes[0] <= 1 and (np.diff(codes) == 1).all()
+        counts_rows = not is_text and (np.diff(codes) >= 1).all() and codes[-1] <= sheet.lines[-1]
         numbered = not is_text and ((counts_rows and len(codes) >= SHORTEST_COUNT) or _never_ties(distinct))
         if named or short or (subject and is_text) or (numbered and (subject or ROW.fullmatch(name))):
-            return ROW_NUMBER if counts_rows else IDENTIFIER
+            return ROW_NUMBER if counts_rows or (unnamed and not is_text) else IDENTIFIER
         is_year = 1500 < distinct[0] < distinct[-1] < 2200
         if not subject and (not numbered or is_year or SCALE.fullmatch(name)):
             return None
@@ -77,7 +80,8 @@ def reason(
     in_runs = np.count_nonzero(np.diff(codes)) < len(distinct)
     balanced = 2 * np.bincount(counts)[2:].max() > len(distinct)
     if subject:
-        is_subject = len(distinct) > FEW_VALUES or (not is_text and (in_runs or balanced))
+        has_digits = sheet.text(column).str.contains(r"\d").any()
+        is_subject = len(distinct) > FEW_VALUES or (has_digits and (in_runs or balanced))
     else:
         from_one = distinct[0] == 1 and distinct[-1] == len(distinct) > FEW_VALUES
         is_subject = from_one and in_runs and balanced and not SCALE.fullmatch(name)
@@ -86,8 +90,8 @@ def reason(
     if grouped:
         return REPEATED if named or subject else None
     sheet.ask(
-        f"{where} looks like an identifier of {len(distinct):,} subjects, whose rows would fall on both sides "
-        f"of a split. Give it as --groups; or else as --drop, --categorical{'' if is_text else ' or --numeric'}"
+        f"{where} looks like an identifier of {len(distinct):,} subjects, whose rows would fall on both "
+        f"sides of a split. Give it as --groups. If it is not, give it as --drop, --categorical or --numeric"
     )
     return REPEATED
 

@@ -11,9 +11,9 @@ from workbench.tables.coding import Variable
 
 FACT = "Possible leak"
 """The heading, among a table's facts, of the names of such columns."""
-PERFECT = 0.995
-"""An AUC or an R-squared that rounds to 1.00."""
-FEWEST_ROWS, SAMPLE_ROWS, MOST_CANDIDATES, BY_CHANCE = 20, 2_000, 20, 1e-4
+PERFECT_AUC, PERFECT_R_SQUARED = 0.995, 0.9999
+"""The second is higher because two trends can be nearly proportional."""
+FEWEST_ROWS, SAMPLE_ROWS, BATCH, MOST_CANDIDATES, BY_CHANCE = 20, 2_000, 1_000, 20, 1e-4
 
 
 def caution(names: str) -> str:
@@ -33,29 +33,29 @@ def find(data: Data, variables: Sequence[Variable]) -> list[str]:
         and betaln(events + 1, data.n - events + 1) + np.log((data.n + 1) * data.p) > np.log(BY_CHANCE)
     ):
         return []
-    rows = slice(None, None, data.n // SAMPLE_ROWS + 1)
-    # Rare events would be missing from a plain sample.
+    rows = np.arange(0, data.n, data.n // SAMPLE_ROWS + 1)
     if data.family.is_binary and data.n > SAMPLE_ROWS:
-        sample = np.concatenate([np.flatnonzero(y == value)[: SAMPLE_ROWS // 2] for value in (0, 1)])
-        likeness = _r_squared(X[sample], y[sample])
-    else:
-        likeness = _r_squared(X[rows], y[rows])
+        # Rare events would be missing from a plain sample.
+        rows = np.concatenate([np.flatnonzero(y == value)[: SAMPLE_ROWS // 2] for value in (0, 1)])
     widths = np.array([len(variable.columns) for variable in variables])
     starts = np.cumsum(widths) - widths
-    likeness = np.add.reduceat(likeness, starts)
+    by_column = [_r_squared(X[rows, at : at + BATCH], y[rows]) for at in range(0, data.p, BATCH)]
+    likeness = np.add.reduceat(np.concatenate(by_column), starts)
     found = []
     for number in np.sort(np.argsort(-likeness)[:MOST_CANDIDATES]):
         if likeness[number] < (0.05 if data.family.is_binary else 0.3) or 10 * widths[number] > data.n:
             continue
-        block = X[:, starts[number] : starts[number] + widths[number]]
-        # With several levels, a row's score is the mean outcome of its level.
-        level = (
-            np.nan_to_num(block @ np.arange(1, widths[number] + 1)).astype(np.intp)
-            if widths[number] > 1
-            else None
-        )
-        score = block[:, 0] if level is None else np.bincount(level, y)[level] / np.bincount(level)[level]
-        if (_auc(score, y) if data.family.is_binary else _r_squared(score[:, None], y)[0]) >= PERFECT:
+        score = X[:, starts[number]]
+        if widths[number] > 1:
+            # With several levels, a row's score is the mean outcome of its level.
+            block = X[:, starts[number] : starts[number] + widths[number]]
+            level = np.nan_to_num(block @ np.arange(1, widths[number] + 1)).astype(np.intp)
+            score = np.bincount(level, y)[level] / np.bincount(level)[level]
+        if (
+            _auc(score, y) >= PERFECT_AUC
+            if data.family.is_binary
+            else _r_squared(score[:, None], y)[0] >= PERFECT_R_SQUARED
+        ):
             found.append(variables[number].name)
     return found
 

@@ -7,20 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
+from workbench.tables.sheet import Sheet
 from workbench.tables.wording import counted, listed, quoted
 
-_NINES = [10.0**digits - 1 for digits in range(2, 11)]
-_LARGE = [
-    99.9,
-    99.99,
-    999.9,
-    999.99,
-    9999.9,
-    *_NINES,
-    *(nines * k / 9 for nines in _NINES[1:] for k in (7, 8)),
+_WHOLE = [
+    int(digit * width + last) for digit, last in ("99", "98", "97", "88", "77") for width in range(1, 9)
 ]
-CODES = np.array([-9, 998, 9998, -998, -9998, *_LARGE, *(-code for code in _LARGE)])
+_POSITIVE = [9, 99.9, 99.99, 999.9, 999.99, 9999.9, *(code for code in _WHOLE if code > 90)]
+CODES = np.array([*_POSITIVE, *np.negative(_POSITIVE)])
+MANY_COLUMNS = 300
 MISSING_LABEL = re.compile(
     r"\b(refus\w*|declined|missing|unknown|(do ?n.?t|not) know\w*|no (answer|response|data)|inapplicable|"
     r"not (applicable|asked|answered|available|measured|recorded|stated|ascertained))\b|^(dk|n/?a)$",
@@ -30,11 +25,11 @@ MISSING_LABEL = re.compile(
 
 def labelled_missing(labels: Mapping[float, str], present: Collection[float]) -> tuple[float, ...]:
     """The codes whose labels say that they are missing. In any language, so do labels on codes alone."""
-    measured = [value for value in present if value not in labels] or [0]
+    measured = [value for value in present if value not in labels]
+    low, high = min(measured, default=-np.inf), max(measured, default=np.inf)
+    # A label with a number, such as "99 or more", describes a value.
     only_codes = all(
-        (code < 0 or code in CODES or 96 < code < 99)
-        and not min(measured) <= code <= max(measured)
-        and not re.search(r"\d\d", label.replace(f"{code:g}", "", label.startswith(f"{code:g}.")))
+        (code < 0 or (code > 9 and code in CODES)) and not low <= code <= high and not re.search(r"\d", label)
         for code, label in labels.items()
     )
     return tuple(float(code) for code, label in labels.items() if only_codes or MISSING_LABEL.search(label))
@@ -81,16 +76,21 @@ def ask_about_codes(sheet: Sheet, columns: IntArray, lowest: FloatArray, highest
         if not len(others := values[~coded & ~np.isnan(values)]):
             continue
         for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
-            apart = abs(code) > 2 * np.abs(others).max() or code < 0 <= others.min()
-            # Among thousands of columns of counts, some have an outlier of just 99.
-            if apart and (count > 1 or code < 0 or len(columns) <= SAMPLE_COLUMNS):
+            apart = (
+                abs(code) > (4 if abs(code) == 9 else 2) * np.abs(others).max() or code < 0 <= others.min()
+            )
+            # A skewed column may reach 9 or 99 by chance: once, or in one of thousands of columns.
+            by_chance = 0 < code < 100 and (
+                len(columns) > MANY_COLUMNS or (count == 1 and (code < 99 or len(others) < 10))
+            )
+            if apart and not by_chance:
                 found.setdefault(code, []).append(column)
     for code, where in found.items():
         holds = sheet.cells.values == code
-        more = f", as it does in {listed(sheet.names[column] for column in where[1:])}" if where[1:] else ""
+        more = f" (and in {listed(sheet.names[column] for column in where[1:])})" if where[1:] else ""
         elsewhere = np.count_nonzero(holds.any(axis=0)) > len(where)
         mark = f"COLUMN={code:.15g}, for that column alone," if elsewhere else f"{code:.15g}"
         sheet.ask(
-            f"{sheet.cell(int(holds[:, where[0]].argmax()), where[0])}, which stands apart from its other "
-            f"numbers{more}. Give --na {mark} if it means missing, or the column as --numeric if it is a value"
+            f"{sheet.cell(int(holds[:, where[0]].argmax()), where[0])}, which stands apart from the other "
+            f"numbers there{more}. Give --na {mark} if it means missing, or else the column as --numeric"
         )

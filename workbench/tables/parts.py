@@ -138,8 +138,8 @@ class Part:
             if (far := (sheet.cells.values[:, column] < low) | (sheet.cells.values[:, column] > high)).any():
                 more = f", as are {counted(int(far.sum()) - 1, 'more value')}" if far.sum() > 1 else ""
                 self.notices.append(
-                    f"{sheet.cell(int(far.argmax()), column)}, which is far outside the range of the training "
-                    f"rows{more}. If it means missing, give it as --na."
+                    f"{sheet.cell(int(far.argmax()), column)}, which is far outside the range of the "
+                    f"training rows{more}. If it means missing, give it as --na."
                 )
 
     def encode(self, variables: Sequence[Variable], missing: str) -> None:

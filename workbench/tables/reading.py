@@ -116,7 +116,6 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
     naming = [
         options.on,
         *left_out.get(identifiers.IDENTIFIER, []),
-        *(name for name in left_out.get(identifiers.ROW_NUMBER, []) if identifiers.is_named(name)),
         *filter(identifiers.is_named, options.drop),
         *left_out.get(columns.ALL_DIFFERENT, []),
         options.groups,
@@ -394,7 +393,7 @@ class NewRows(NamedTuple):
 
 
 def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: bool) -> NewRows:
-    """Rows to predict. ``options`` are those of the training file, or ``coding.options()`` with any changes."""
+    """Rows to predict. ``options`` are those of the training file, or from ``coding.options()``."""
     wanted = [
         *(variable.name for variable in coding.variables),
         *filter(None, (coding.offset, coding.exposure)),

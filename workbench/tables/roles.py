@@ -46,15 +46,15 @@ def check_survival(sheet: Sheet, target: int, others: Collection[int], options: 
         ]
     elif TIME_NAME.search(own) and np.isfinite(y).any() and not (y < 0).any():
         doubts = [
-            f"{name} looks like a survival time, and {quoted(sheet.names[other])} like its status, which must "
-            "not predict it. Give that column as --status for a survival model, or as --drop"
+            f"{name} looks like a survival time, and {quoted(sheet.names[other])} like its status, which "
+            "must not predict it. Give that column as --status for a survival model, or as --drop"
             for other in others
             if _is_status_of(sheet, other, own)
         ]
         if re.search(rf"\b(to|until) ({survival.EVENT.pattern})", own) and np.isnan(y).any():
             doubts.append(
-                f"{name} is blank on {places(sheet.unit, sheet.lines[np.isnan(y)])}. If those rows had no event, "
-                "leaving them out biases the fit: fill in their time of last follow-up, and give --status"
+                f"{name} is blank on {places(sheet.unit, sheet.lines[np.isnan(y)])}. If those rows had no "
+                "event, leaving them out biases the fit: fill in their last follow-up, and give --status"
             )
     if options.family is not None or options.exposure is not None:
         return [f"{doubt}." for doubt in doubts]
@@ -81,8 +81,8 @@ def check_censored_times(sheet: Sheet, target: int, status: FloatArray) -> None:
     if censored.sum() > 1 and len(events) and censored.mean() > 0.5 > events.mean():
         sheet.ask(
             f"{sheet.cell(int((blank & (status == 0)).argmax()), target)}, like {censored.sum():,} of the "
-            f"{counted(len(censored), 'censored row')}. Leaving them out would bias the fit: fill in each one's "
-            "time of last follow-up, or give a column that has it as --target"
+            f"{counted(len(censored), 'censored row')}. Leaving them out would bias the fit: fill in "
+            "each one's time of last follow-up, or give a column that has it as --target"
         )
 
 
@@ -98,9 +98,9 @@ def check_entry(sheet: Sheet, target: int, others: Collection[int]) -> None:
         if continues or ENTRY_NAME.search(words(sheet.names[column])):
             sheet.ask(
                 f"{sheet.source}: column {quoted(sheet.names[column])} looks like the time at which each row "
-                "comes under observation. That needs --entry, which this release lacks; using or dropping the "
-                "column gives a wrong fit. Make a table with one row for each subject, followed from time 0. "
-                "If it is an ordinary predictor, give it as --numeric"
+                "comes under observation. That needs --entry, which this release lacks; using or dropping "
+                "the column gives a wrong fit. Only a table with one row for each subject, followed from "
+                "time 0, can be fitted. If it is an ordinary predictor, give it as --numeric"
             )
 
 
@@ -116,9 +116,9 @@ def check_offset(sheet: Sheet, column: int, y: FloatArray) -> None:
     looks_raw = offset.max() > LARGEST_LOG or not (offset % 1).any() or EXPOSURE_NAME.search(name)
     if looks_raw and likelihood(np.log(offset)) > likelihood(offset):
         sheet.ask(
-            f"{sheet.source}: --offset is added to the log of the mean, but {quoted(sheet.names[column])}, from "
-            f"{offset.min():g} to {offset.max():g}, looks like a time or size at risk. Give it as --exposure. "
-            "If it is a logarithm, put 'log' in its name"
+            f"{sheet.source}: --offset is added to the log of the mean, but {quoted(sheet.names[column])}, "
+            f"from {offset.min():g} to {offset.max():g}, looks like a time or size at risk. "
+            "Give it as --exposure. If it is a logarithm, put 'log' in its name"
         )
 
 

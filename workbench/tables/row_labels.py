@@ -8,6 +8,8 @@ from workbench.contracts.arrays import BoolArray
 from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
 
 ROWS_AT_EACH_END, MOST_COLUMNS, MOST_LEVELS = 2_500, 12, 12
+TOTAL = "(grand |sub.?)?totals?|sum|mean|average|median|summe|gesamt|mittelwert|moyenne|[合总小]计|平均值?"
+STATISTIC = f"{TOTAL}|n|count|sd|se|sem|std|min|max|minimum|maximum"
 
 
 class RowLabels(NamedTuple):
@@ -15,6 +17,8 @@ class RowLabels(NamedTuple):
     """Its label follows the others, as P41 follows P40."""
     odd: BoolArray
     """It breaks a series, has text among numbers, or has no level of a factor or one of its own."""
+    says_total: BoolArray
+    """It is a word such as "Total", or "Max" beside "Min", and is no level. That alone never drops a row."""
     levels: list[BoolArray]
     """The rows of each level of the first factors."""
     columns: list[int]
@@ -34,11 +38,17 @@ def row_labels(sheet: Sheet) -> RowLabels:
     for side in (slice(1, None), slice(-1)):
         in_series[side] |= follows[:, counting].any(axis=1)
     odd = np.asarray(~number[:, counting].all(axis=1))
+    says_total = np.zeros(len(rows), dtype=bool)
     levels: list[BoolArray] = []
     for column in np.flatnonzero(word.any(axis=0))[:MOST_COLUMNS]:
         text = cells[:, column].text()
         unique, form = text.is_unique().to_numpy(), text.str.replace_all(r"\d+", "0")
         usual = ((form == form.mode().sort()[0]) & form.str.contains("0")).to_numpy()
+        said = text.str.contains(rf"(?i)^({STATISTIC})\W*$").to_numpy()
+        if said.any() and text.filter(said).unique_counts().to_numpy().max() <= max(2, len(rows) / 10):
+            odd |= said
+            beside = np.convolve(said, [1, 0, 1], "same") > 0
+            says_total |= text.str.contains(rf"(?i)^({TOTAL})\W*$").to_numpy() | (said & beside)
         if number[:, column].mean() > 0.5:
             odd |= word[:, column] & unique
         elif (usual & unique).mean() > 0.5:
@@ -49,7 +59,7 @@ def row_labels(sheet: Sheet) -> RowLabels:
             odd |= ~word[:, column] | (unique & is_factor)
             if is_factor and len(levels) + len(found := np.unique(cells.at[~unique, column])) <= MOST_LEVELS:
                 levels += [sheet.cells.at[:, column] == level for level in found]
-    flags = np.zeros((2, len(sheet)), dtype=bool)
-    flags[:, rows] = in_series, odd & ~in_series
+    flags = np.zeros((3, len(sheet)), dtype=bool)
+    flags[:, rows] = in_series, odd & ~in_series, says_total
     coded = [about.categorical for about in sheet.columns[:SAMPLE_COLUMNS]]
-    return RowLabels(flags[0], flags[1], levels, np.flatnonzero(counting | coded).tolist())
+    return RowLabels(flags[0], flags[1], flags[2], levels, np.flatnonzero(counting | coded).tolist())

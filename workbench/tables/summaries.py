@@ -12,11 +12,11 @@ import numpy as np
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.tables.row_labels import row_labels
 from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
-from workbench.tables.wording import places, quoted
+from workbench.tables.wording import listed, places, quoted
 
 UNLIKELY, BEYOND_CHANCE = 1e-3, 1e-6
 """The chance that an observation would agree so closely: for a match, and for a sign."""
-INEXACT = "arithmetic is not exact"
+INEXACT = "a total or mean whose arithmetic is not exact"
 LONGEST_RUN, LONGEST_GROUP, MOST_SUSPECTS, MOST_COLUMNS = 12, 5_000, 30, 12
 
 
@@ -25,26 +25,18 @@ def without_summaries(sheet: Sheet, choice: str | None, *, ask: bool) -> Sheet:
     if choice == "keep" or len(sheet) < 4:
         return sheet
     search = Search(sheet)
-    if not len(search.columns):
-        return sheet
-    for step in (1, -1):
+    for step in (1, -1) if len(search.columns) else ():
         search.scan(np.delete(np.arange(len(sheet)), list(search.certain))[::step])
-    found = search.certain | search.doubtful if choice == "skip" else search.certain
-    if ask and (doubts := sorted(search.doubtful.keys() - found.keys())):
-        label = quoted(next(filter(None, sheet.row(doubts[0])), ""))
-        statistic = search.doubtful[doubts[0]]
-        what = f"a summary, though its {INEXACT}" if statistic == INEXACT else f"the {statistic} of other rows"
-        others = f", as could {places(sheet.unit, sheet.lines[doubts[1:]])}" if doubts[1:] else ""
+    doubts = sorted(search.doubtful.keys() - search.certain.keys())
+    if doubts and ask and choice is None:
         sheet.ask(
-            f"{sheet.source}, {sheet.place(doubts[0])}, which starts with {label}, could be "
-            f"{what}{others}. "
-            "Give --summaries skip if so, or --summaries keep if it is an observation"
+            f"{sheet.source}, {places(sheet.unit, sheet.lines[doubts])}, starting with "
+            f"{quoted(next(filter(None, sheet.row(doubts[0])), ''))}, could be {search.doubtful[doubts[0]]}. "
+            "Give --summaries skip if so, or --summaries keep to use every row"
         )
-        found = found | search.doubtful
-    rows = np.zeros(len(sheet), dtype=bool)
-    rows[list(found)] = True
-    statistics = ", ".join(dict.fromkeys(found[row] for row in sorted(found)))
-    return sheet.skipping(rows, f"a summary of other rows ({statistics}; --summaries keep uses every row)")
+    found = search.doubtful | search.certain if ask or choice else search.certain
+    what = listed(dict.fromkeys(found[row] for row in sorted(found)), quote=False)
+    return sheet.skipping(np.isin(np.arange(len(sheet)), list(found)), f"a summary (--summaries), {what}")
 
 
 class Search:
@@ -57,6 +49,7 @@ class Search:
         distinct[self.labels.columns] = 0
         self.columns = np.argsort(-distinct, kind="stable")[: min(np.count_nonzero(distinct), MOST_COLUMNS)]
         self.sample = sample[:, self.columns]
+        self.highest = np.fmax.reduce(self.sample)
         self.unit = np.nanmedian(_last_place(self.sample), axis=0)
         self.certain: dict[int, str] = {}
         self.doubtful: dict[int, str] = {}
@@ -68,23 +61,24 @@ class Search:
         """Go through these rows, group by group."""
         starts, runs = [0], []
         while found := next(self._runs(rows, starts), None):
-            place, run, is_certain = found
-            runs.append((run, is_certain))
-            rows = np.delete(rows, slice(place, place + len(run)))
-            starts.append(place)
-        # Real summaries leave no group out, so the last of them ends the table.
+            place, run, signs = found
+            runs.append((run, signs))
+            rows, starts = np.delete(rows, slice(place, place + len(run))), [*starts, place]
+        # Real summaries leave no group out, so the last ones end the table. What follows them is doubtful.
         rest = rows[starts[-1] :]
-        for run, is_certain in runs:
-            if is_certain or not len(rest):
-                (self.certain if is_certain and len(rest) < LONGEST_RUN else self.doubtful).update(run)
-        inexact = rest if len(rest) < LONGEST_RUN and runs and runs[-1][1] else self._inexact(rows)
-        self.doubtful |= {row: INEXACT for row in inexact.tolist() if row not in self.doubtful}
+        at_end = bool(runs) and len(rest) < (LONGEST_RUN if runs[-1][1] > 1 else 1)
+        for run, signs in runs:
+            if signs > 1 or at_end:
+                (self.certain if signs > 1 and at_end else self.doubtful).update(run)
+        self.doubtful = (
+            dict.fromkeys([*self._inexact(rows), *(rest if at_end else ())], INEXACT) | self.doubtful
+        )
 
     def _suspects(self, rows: IntArray, start: int) -> IntArray:
         """Places with an odd label, at the running sum, mean or count, or near the end."""
         values = self.values(rows[start : start + LONGEST_GROUP if start else None], 2)
         total, count = np.nancumsum(values, axis=0)[:-1], np.cumsum(values == values, axis=0)[:-1]
-        later, unit = values[1:], self.unit[:2]
+        later, unit = values[1:], np.maximum(self.unit, (self.highest - self.sample[0]) / 300)[:2]
         gaps = [np.abs(later - total) - np.abs(total) / 500, np.abs(later - total / np.maximum(count, 1))]
         running = (np.minimum(*gaps) <= 0.51 * unit) | (later == count)
         suspect = self.labels.odd[rows]
@@ -94,88 +88,71 @@ class Search:
         (found,) = suspect.nonzero()
         return np.union1d(found[:MOST_SUSPECTS], found[found >= len(rows) - LONGEST_RUN])
 
-    def _runs(self, rows: IntArray, starts: list[int]) -> Iterator[tuple[int, dict[int, str], bool]]:
-        """Each place where summaries begin, their statistics by row, and whether they are certain."""
-        labels = self.labels
+    def _runs(self, rows: IntArray, starts: list[int]) -> Iterator[tuple[int, dict[int, str], int]]:
+        """Each place where summaries begin, what each of them is, and the number of signs."""
+        in_series, odd, levels = self.labels.in_series, self.labels.odd, self.labels.levels
         for place in self._suspects(rows, starts[-1]).tolist():
-            # Only the cheap test, first: most rows repeat values that any row could have.
-            if self._chances(self.values(rows[place : place + 1])[0]).prod() > UNLIKELY:
-                continue
+            # A subtotal covers its own group or the last few, and a total all rows or those of one level.
             at_end = place >= len(rows) - LONGEST_RUN
-            blocks = [
-                rows[start:place] for start in sorted({*starts[-LONGEST_RUN:], 0 if at_end else starts[-1]})
-            ]
-            blocks += [block[~odd] for block in blocks if (odd := labels.odd[block]).any()]
-            if at_end and labels.odd[rows[place]]:
-                blocks += [rows[:place][level[rows[:place]]] for level in labels.levels]
-            fewest = 1 if starts[-1] else 2
-            blocks = [block for block in blocks if len(block) >= fewest]
-            run, chance, is_far = self._run(rows[place : place + 4 * LONGEST_RUN], blocks)
-            is_close = chance * (1 if at_end else len(rows)) < BEYOND_CHANCE
-            if is_close or is_far:
-                own = list(run)
-                signs = sum([is_close, is_far, labels.odd[own].all(), len(set(run.values())) > 1])
-                if not labels.in_series[own].any() or is_far:
-                    yield place, run, signs > 1 and not labels.in_series[own].any()
-
-    def _run(self, rows: IntArray, blocks: list[IntArray]) -> tuple[dict[int, str], float, bool]:
-        """The first rows that each match another statistic, the chance of that, and whether one is far."""
-        unused = [(values, _statistics(values)) for values in map(self.values, blocks)]
-        run: dict[int, str] = {}
-        chance, any_far = 1.0, False
-        for row, cells in zip(rows.tolist(), self.values(rows), strict=True):
-            matches = (self._match(cells, *block, follows=bool(run)) for block in unused)
-            if (match := next(filter(None, matches), None)) is None:
-                break
-            run[row], chance, any_far = match[0], chance * match[1], any_far or match[2]
-        return run, chance, any_far
-
-    def _chances(self, cells: FloatArray) -> FloatArray:
-        """For each number of a row, the chance that an observation has it, to as many decimals."""
-        spread = np.fmax(np.fmax.reduce(self.sample), cells) - np.fmin(np.fmin.reduce(self.sample), cells)
-        share = ((self.sample == cells).sum(axis=0) - 1) / len(self.sample)
-        return np.fmin(np.maximum(_last_place(cells) / spread, share), 1)
+            blocks = [rows[start:place] for start in sorted({*starts[-LONGEST_RUN:], *starts[:at_end]})]
+            blocks += [block[~odd[block]] for block in blocks if odd[block].any()]
+            blocks += [rows[:place][level[rows[:place]]] for level in levels if at_end and odd[rows[place]]]
+            unused: list[tuple[FloatArray, dict[str, FloatArray]]]
+            unused = [(self.values(block), {}) for block in blocks if len(block) > (len(starts) == 1)]
+            run, chance, is_far = {}, 1.0 if at_end else len(rows), False
+            for row in rows[place:]:
+                matches = (self._match(self.cells[row, self.columns], *each, bool(run)) for each in unused)
+                if (match := next(filter(None, matches), None)) is None:
+                    break
+                run[row], chance, is_far = (
+                    f"the {match[0]} of other rows",
+                    chance * match[1],
+                    is_far or match[2],
+                )
+            if in_series[list(run)].any():
+                yield from [(place, run, 1)] * is_far
+            elif is_far or chance < BEYOND_CHANCE:
+                signs = [chance < BEYOND_CHANCE, is_far, odd[list(run)].all(), len(set(run.values())) > 1]
+                yield place, run, sum(signs)
 
     def _match(
-        self, cells: FloatArray, block: FloatArray, statistics: dict[str, FloatArray], *, follows: bool
+        self, cells: FloatArray, block: FloatArray, unused: dict[str, FloatArray], follows: bool
     ) -> tuple[str, float, bool] | None:
         """The statistic that the row equals, which is then used up; the chance of that; whether it is far."""
-        known = np.isfinite(cells)
-        if not follows and len(block) > 1 and ((block == cells) | ~known).all(axis=1).any():
+        known, last_place = np.isfinite(cells), _last_place(cells)
+        spread = np.fmax(self.highest, cells) - np.fmin(self.sample[0], cells)
+        share = ((self.sample == cells).sum(axis=0) - 1) / len(self.sample)
+        # Common values go together, as the middle answers of a questionnaire do, so they say nothing.
+        chances = np.fmin(np.maximum(last_place / spread, np.where(share > 0.2, 1, share)), 1)
+        is_repeat = len(block) > 1 and ((block == cells) | ~known).all(axis=1).any()
+        if chances.prod() > UNLIKELY or (is_repeat and not follows):
             return None
-        # A summary may have been computed before the rows were rounded.
-        rounding, last_place = np.where(self.unit < 1, self.unit, 0), _last_place(cells)
-        for name, value in statistics.items():
-            slack = rounding * len(block) ** (0.5 if name == "sum" else -0.5)
+        unused |= {} if unused else _statistics(block)
+        for name, value in unused.items():
+            # A summary may have been computed before the rows were rounded.
+            slack = np.where(self.unit < 1, self.unit, 0) * len(block) ** (0.5 if name == "sum" else -0.5)
             agrees = np.abs(cells - value) <= 0.51 * last_place + slack
             is_far = name == "sum" and (agrees & _beyond(cells, block, 2)).sum() >= min(2, known.sum())
             # A row of totals may give a mean or a ratio in some columns.
-            if (agrees == known).all() or (is_far and 2 * agrees.sum() >= known.sum()):
-                if (chance := float(self._chances(cells)[agrees].prod())) < UNLIKELY:
-                    del statistics[name]
-                    return name, chance, bool(is_far)
+            is_match = (agrees == known).all() or (is_far and 2 * agrees.sum() >= known.sum())
+            if is_match and chances[agrees].prod() < UNLIKELY:
+                del unused[name]
+                return name, float(chances[agrees].prod()), bool(is_far)
         return None
 
     def _inexact(self, rows: IntArray) -> IntArray:
-        """Rows at the end that look like summaries whose arithmetic fails, as after rows were deleted."""
+        """Rows that look like summaries whose arithmetic fails, as after rows were deleted. One is last."""
         odd = self.labels.odd[rows]
-        count = int(odd[::-1].argmin())
-        last, usual = rows[-max(count, 1) :], rows[:-1][~odd[:-1]][:LONGEST_GROUP]
-        if len(usual) < 4 or count > LONGEST_RUN or self.labels.in_series[rows[-1]]:
+        block = self.values(rows[:-1][~odd[:-1]][:LONGEST_GROUP])
+        if len(block) < 3:
             return rows[:0]
-        block = self.values(usual)
-        of = _statistics(block)
-        for cells in self.values(last):
-            known, is_far = np.isfinite(cells), _beyond(cells, block, 4)
-            if count and 2 * is_far.sum() > known.sum():
-                return np.union1d(
-                    last, rows[odd][2 * _beyond(self.values(rows[odd]), block, 4).mean(axis=1) > 1]
-                )
-            near_sum = is_far & (np.abs(cells - of["sum"]) < np.abs(of["sum"]) / 2)
-            near_mean = (np.abs(cells - of["mean"]) < of["SD"] / 5) & (count > 1)
-            if known.sum() > 1 and (near_sum | near_mean)[known].all():
-                return last
-        return rows[:0]
+        like = self.labels.says_total[rows]
+        like[odd] |= _beyond(self.values(rows[odd]), block, 4).mean(axis=1) > 0.5
+        if not self.labels.in_series[rows[-1]] and len(cells := self.values(rows[-1:])[0]) > 1:
+            total = np.nansum(block, axis=0)
+            like[-1] |= (_beyond(cells, block, 4) & (np.abs(cells - total) < np.abs(total) / 2)).all()
+        last = np.arange(len(rows)) >= len(rows) - max(odd[::-1].argmin(), 1)
+        return rows[like | last] if like[last].any() else rows[:0]
 
 
 def _beyond(cells: FloatArray, block: FloatArray, times: float) -> BoolArray:

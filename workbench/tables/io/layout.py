@@ -119,16 +119,21 @@ def _is_remark(sheet: Sheet, row: int, header: int) -> bool:
     cells, first = sheet.cells[row, columns], sheet.cells[header + 1]
     prose = cells.matching(PROSE)
     numbers = (cells.matching(NUMBER_LIKE) & ~prose).any()
-    under_numbers = first[columns].matching(NUMBER_LIKE)
+    # Under numbers or beside the table, no observation has text.
+    astray = first[columns].matching(NUMBER_LIKE) | ~sheet.cells[header : header + 2, columns].filled().any(
+        axis=0
+    )
     if len(columns) == 1 and not numbers:
         short = sheet.widths is not None and sheet.widths[row] == 1
-        return bool(short or under_numbers[0] or SENTENCE.search(sheet.row(row)[columns[0]]))
-    # Observations fill more of the row, have numbers, and follow on from the last without an empty row.
-    sparse = 2 * len(columns) <= sheet.cells[header].filled().sum()
+        return bool(short or astray[0] or SENTENCE.search(sheet.row(row)[columns[0]]))
+    # A note follows an empty row, or else fills little of its own and has prose where numbers belong.
     apart = (np.diff(sheet.lines[max(row - MOST_REMARKS, header + 1) : row + 1]) > 1).any()
+    sparse = 2 * len(columns) <= sheet.cells[header].filled().sum()
     if numbers:
         return bool(apart and cells[:-1].matching("[:：=]$").any())
-    return bool(prose.any() and (sparse or (apart and first.matching(NUMBER_LIKE).any())))
+    if apart:
+        return bool(prose.any() and (sparse or astray.any()))
+    return bool(prose.any() and astray.any() and (sparse or prose.all()))
 
 
 def _header_row(sheet: Sheet, wanted: Collection[str]) -> int:
