@@ -95,6 +95,15 @@ def test_an_unlabelled_code_does_not_hide_the_known_levels(suffix, tmp_path):
     assert_allclose(by_code.prediction(new).frame["predicted"], [10, 40, 20, 30, 25])
 
 
+def test_labels_that_are_other_numbers_than_their_codes(tmp_path):
+    frame, labels = pl.DataFrame({"kids": [1.0, 2, 3] * 6, "y": [5.0, 40, 20] * 6}), {1: "0", 2: "1", 3: "2"}
+    path = saved(tmp_path, ".sav", frame, variable_value_labels={"kids": labels})
+    fitted = wb.fit_table(path, "y", "ols", reference="kids=1")
+    assert dict(zip(fitted.fit.names, fitted.fit.coef, strict=True)) == pytest.approx(
+        {"kids=0": -35, "kids=2": -20}
+    )
+
+
 def test_a_factor_with_an_unlabelled_code_is_asked_about(tmp_path):
     labels = {"site": {1: "north", 2: "south", 3: "east"}}
     path = saved(tmp_path, ".sav", with_column(site=[1.0, 1, 2, 3, 4]), variable_value_labels=labels)
@@ -141,6 +150,7 @@ def test_dates_in_any_format(suffix, style, march, step, tmp_path):
     table = wb.read_table(path, "y")
     assert table.data.names == ("x1", "x2")
     assert says(table.notices, "'seen': dates")
+    assert wb.read_table(path, "y", numeric="seen").data.X[1, 2] == march
     time = wb.read_table(path, "y", time="seen").data.time[:3]
     assert time.argsort().tolist() == [1, 2, 0]
     assert np.datetime64(int(time[1]), "us").astype("M8[M]") == np.datetime64("2020-03")

@@ -59,6 +59,14 @@ def test_a_value_that_may_be_a_level_in_another_coding_stops(levels, given):
         fitted.predict(new)
 
 
+def test_a_worded_level_at_either_end_is_no_heading_or_note(tmp_path):
+    new = written(tmp_path, "name,z\nAnn Lee,2 or more\nBo Li,0\nCy Young,1\nDi Ross,1\n")
+    fitted = fitted_to(["0", "1", "2 or more"])
+    assert_allclose(fitted.predict(new)["predicted"], [20, 0, 10, 10], atol=1e-9)
+    new = written(tmp_path, "name,z\nBo Li,0\nCy Young,1\nAnn Lee,2 or more\n")
+    assert_allclose(fitted.predict(new)["predicted"], [0, 10, 20], atol=1e-9)
+
+
 def test_a_level_that_is_new_gets_the_average():
     frame, notices = fitted_to(["north", "south"]).prediction(pl.DataFrame({"z": ["west", "south"]}))
     assert_allclose(frame["predicted"], [5, 10])

@@ -184,13 +184,14 @@ def test_all_questions_come_at_once_and_their_options_settle_them():
         age=[*map(str, range(30, 70)), "4O"],
         weight=[*range(50, 70), -999],
         dose=["1,234", "2,345", "7"],
+        y=[*map(str, range(59)), "5O"],
     )
-    with pytest.raises(wb.UsageError, match="4 things need settling") as stop:
+    with pytest.raises(wb.UsageError, match="5 things need settling") as stop:
         wb.read_table(frame, "y")
     lines = str(stop.value).splitlines()
     for name, option in {"Subject": "--groups", "age": "--na", "weight": "--na", "dose": "--decimal"}.items():
         assert says(lines, repr(name), option)
-    assert wb.read_table(frame, "y", groups="Subject", na=["4O", -999], decimal="point").data.p == 5
+    assert wb.read_table(frame, "y", groups="Subject", na=["4O", "5O", -999], decimal="point").data.p == 5
 
 
 def clean_table(seed):

@@ -135,3 +135,35 @@ def test_ordinary_tables_lose_no_row_and_no_column(tmp_path):
         table = wb.read_table(tmp_path / "table.csv", "y", family="gaussian")
         assert table.data.y.tolist() == frame["y"].to_list(), seed
         assert [variable.name for variable in table.variables] == used, seed
+
+
+def test_the_top_answers_of_a_questionnaire_are_observations():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = np.clip(3 + rng.normal(size=(30, 1)) + rng.normal(size=(30, 15)) / 2, 1, 5).round()
+        frame = pl.DataFrame(X[np.argsort(X.sum(axis=1))], orient="row")
+        frame = frame.with_columns(site=pl.Series(["east", *["north", "south"] * 14, "west"]))
+        assert wb.read_table(frame).data.n == 30, seed
+
+
+@pytest.mark.parametrize("names", [["Mean", "SD"], ["Min", "Max"], ["Total"]], ids=str)
+def test_a_row_that_is_called_a_summary_is_asked_about_though_its_arithmetic_fails(names, tmp_path):
+    X = observations()
+    rows = numbered(X) + [[name, *cells] for name, cells in zip(names, X + 0.3, strict=False)]
+    with pytest.raises(wb.UsageError, match=rf"42.*starting with '{names[0]}'.*--summaries skip"):
+        read(tmp_path, rows)
+    assert read(tmp_path, rows, summaries="skip").data.n == 40
+    assert read(tmp_path, rows, summaries="keep").data.n == len(rows)
+
+
+def test_a_total_that_is_numbered_like_the_rows_is_asked_about(tmp_path):
+    X = observations()
+    with pytest.raises(wb.UsageError, match=r"line 42, starting with 'P40', could be the sum"):
+        read(tmp_path, numbered(np.vstack([X, X.sum(axis=0).round(1)])))
+
+
+def test_rows_to_predict_lose_only_certain_summaries():
+    X = observations()
+    fitted = wb.fit_table(pl.DataFrame(X, ["a", "b", "y"]), "y", "ols")
+    for last, rows in ((X.sum(axis=0), 40), (X.mean(axis=0), 41)):
+        assert len(fitted.prediction(pl.DataFrame(np.vstack([X, last]), ["a", "b", "y"])).frame) == rows

@@ -72,13 +72,11 @@ def number_key(text: str) -> Decimal | None:
 def matched(texts: Sequence[str], levels: Sequence[str], labels: Mapping[str, str]) -> list[int | None]:
     """Each text's place among the levels: by its spelling, its number, or as yes or no.
 
-    A labelled code goes by its label, unless no label is among the levels.
+    If none of the ``labels`` is a level, a label stands for its code.
     """
     if labels and not {*map(level_key, labels.values())} & {*map(level_key, levels)}:
         code_of = {label: code for code, label in labels.items()}
         texts = [code_of.get(text, text) for text in texts]
-    else:
-        texts = [labels.get(text, text) for text in texts]
     keys: list[Callable[[str], object]] = [level_key, number_key]
     if {TRUTH.get(level_key(level)) for level in levels if level not in (BLANK_LEVEL, "NA")} == {True, False}:
         keys.append(lambda text: TRUTH.get(tidy(text).casefold()))
@@ -94,7 +92,7 @@ def matched(texts: Sequence[str], levels: Sequence[str], labels: Mapping[str, st
 def find_level(text: str, levels: Sequence[str], labels: Mapping[str, str]) -> int | None:
     """The level that a name on the command line means. Case matters only if levels differ in it."""
     found = [place for place, level in enumerate(levels) if tidy(level).casefold() == tidy(text).casefold()]
-    return found[0] if len(found) == 1 else matched([text], levels, labels)[0]
+    return found[0] if len(found) == 1 else matched([labels.get(text, text)], levels, labels)[0]
 
 
 def classes(sheet: Sheet, column: int) -> tuple[list[str], IntArray]:

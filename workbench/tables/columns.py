@@ -20,7 +20,7 @@ MOST_LEVELS = 100
 FEW_VALUES = 12
 CODE = re.compile(r"\S*[^\W\d]\S*|\d+(-\d+)+")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha)([\W_].*)?)|.*日期")
-TELLING_NAME = re.compile(f"{identifiers.FRAGMENTS}|date|datum|fecha|日期", re.IGNORECASE)
+TELLING_NAME = re.compile(f"{identifiers.FRAGMENTS}|date|datum|fecha|日期")
 DAY_NUMBERS = ((20_000, 60_000), (19_000_101, 20_991_231))
 """Dates as numbers: the days since 1900 that spreadsheets count, and 20240131."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -172,7 +172,7 @@ class Classifier:
 
     def classify(self, columns: Sequence[int], lowest: FloatArray, highest: FloatArray) -> ColumnTypes:
         sheet = self.sheet
-        numbering = identifiers.could_number(sheet.cells.values[:HEADER_SEARCH])
+        numbering = identifiers.could_number(sheet.cells.values[:HEADER_SEARCH]).tolist()
         for column in columns:
             decision = self._decide(column, numbering[column], varies=lowest[column] < highest[column])
             if isinstance(decision, Variable):
@@ -190,7 +190,7 @@ class Classifier:
         sheet, name, about = self.sheet, self.sheet.names[column], self.sheet.columns[column]
         if column not in self.numeric and (column in self.categorical or about.categorical):
             return self._as_category(column)
-        if about.dates and column not in self.numeric:
+        if about.dates:
             if (wrong := np.isfinite(sheet.cells.values[:, column])).any():
                 sheet.ask(
                     f"{sheet.cell(int(wrong.argmax()), column)}, which is out of range for a date. "
@@ -231,7 +231,7 @@ class Classifier:
 
     def _unusable_numbers(self, column: int, numbering: bool) -> str | None:
         sheet, name = self.sheet, self.sheet.names[column]
-        if not (numbering or sheet.columns[column].unnamed or TELLING_NAME.search(name)):
+        if not (numbering or sheet.columns[column].unnamed or TELLING_NAME.search(name.lower())):
             return None
         known = sheet.cells.values[:, column]
         if ((known := known[~np.isnan(known)]) % 1).any():

@@ -49,7 +49,8 @@ def without_codes(
             own = texts.setdefault(column, set())
             own |= {code for code, label in about.labels.items() if label in marks or label in own}
             own |= {f"{code:.15g}" for code in about.na if as_number}
-    cells, found = sheet.cells, []
+    cells = sheet.cells
+    found: list[str] = []
     for column, own in texts.items():
         numbers = [float(text) for text in own if re.fullmatch(r"-?\d*\.?\d+", text)]
         rows = np.isin(cells.values[:, column], numbers) | sheet.cells[:, column].text().is_in(own).to_numpy()

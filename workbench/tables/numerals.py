@@ -8,7 +8,6 @@ import polars as pl
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.checks import LARGEST
-from workbench.contracts.errors import UsageError
 from workbench.tables.categories import are_answer_lists
 from workbench.tables.cells import batches
 from workbench.tables.options import TableOptions
@@ -186,7 +185,7 @@ def _decimal_commas(sheet: Sheet, point: FloatArray, comma: FloatArray, columns:
             )
     if (mixed := (points > 0) & (commas > 0)).any():
         usual, odd = ("point", only_comma) if (points >= commas)[mixed][0] else ("comma", only_point)
-        raise UsageError(f"{first(odd, mixed)}, but most of its numbers have a decimal {usual}. Use one mark")
+        sheet.ask(f"{first(odd, mixed)}, but most of its numbers have a decimal {usual}. Use one mark")
     if points.any() == commas.any():
         either = (np.abs(point - comma) > 0)[at]
         if (undecided := either.any(axis=0) & (points + commas == 0)).any():

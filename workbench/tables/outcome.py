@@ -41,20 +41,21 @@ def read(
 ) -> Target:
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, non_numeric = columns.unit_and_text(sheet, column)
-    if options.status is not None or (family is not None and family.is_censored):
-        if non_numeric.any():
-            raise UsageError(columns.not_a_number(sheet, column, unit, non_numeric))
+    about, is_time = sheet.columns[column], options.status is not None or (family and family.is_censored)
+    if (is_text := bool(non_numeric.any())) and (
+        is_time
+        or (
+            columns.meant_as_numbers(sheet, column, unit, non_numeric)
+            and len(categories.classes(sheet, column)[0]) != 2
+        )
+    ):
+        sheet.ask(columns.not_a_number(sheet, column, unit, non_numeric))
+        is_text = False
+    if is_time:
         return _times(sheet, column, options, family or default_family(is_censored=True))
-    about = sheet.columns[column]
     # The codes of a categorical column are numbers only if --family says so.
-    if non_numeric.any() or (about.categorical and (family is None or family.link_name == "logit")):
+    if is_text or (about.categorical and (family is None or family.link_name == "logit")):
         found = categories.labels(*categories.spellings(sheet, column, MISSING_MARK))
-        if (
-            len(found.levels) != 2
-            and non_numeric.any()
-            and columns.meant_as_numbers(sheet, column, unit, non_numeric)
-        ):
-            raise UsageError(columns.not_a_number(sheet, column, unit, non_numeric))
         if len(found.levels) != 2:
             raise UsageError(_not_two_classes(sheet, column, found))
         levels, yes = found.levels, categories.affirmative(found.levels)

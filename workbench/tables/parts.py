@@ -10,9 +10,10 @@ import numpy as np
 
 from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.errors import UsageError
-from workbench.tables import columns, factors, limits, missing_codes, numerals, wording
+from workbench.tables import columns, limits, missing_codes, numerals, wording
 from workbench.tables.cells import batches
 from workbench.tables.coding import Coding, Variable
+from workbench.tables.factors import levels_of
 from workbench.tables.io import joining, sources
 from workbench.tables.options import Frame, Source, TableOptions
 from workbench.tables.sheet import Sheet
@@ -33,14 +34,16 @@ def _parsed(
     named = [*options.drop, *options.categorical, options.groups, options.on]
     named += [setting.rpartition("=")[0] for setting in options.reference]
     labels = [*filter(None, named), *(variable.name for variable in variables if variable.levels)]
-    sheet = replace(sources.open_sheet(source, options, wanted, labels, first=first), questions=questions)
-    doubt = any(variable.decimal_comma for variable in variables)
-    sheet = without_subheadings(numerals.parse(sheet, options, sheet.positions(labels), doubt_points=doubt))
-    marks = [*map(str, options.na), *(f"{each.name}={code:.15g}" for each in variables for code in each.na)]
     numeric = [*options.numeric, *(variable.name for variable in variables if not variable.levels)]
+    sheet = sources.open_sheet(source, replace(options, numeric=tuple(numeric)), wanted, labels, first=first)
+    factors, doubt = sheet.positions(labels), any(variable.decimal_comma for variable in variables)
+    sheet = numerals.parse(replace(sheet, questions=questions), options, factors, doubt_points=doubt)
+    marks = [*map(str, options.na), *(f"{each.name}={code:.15g}" for each in variables for code in each.na)]
     if options.family is not None and not options.family.is_binary:
         numeric += filter(None, [options.target])
-    return missing_codes.without_codes(sheet, marks, sheet.positions(labels), sheet.positions(numeric))
+    return missing_codes.without_codes(
+        without_subheadings(sheet, factors), marks, factors, {*sheet.positions(numeric)}
+    )
 
 
 @dataclass(eq=False)
@@ -157,7 +160,7 @@ class Part:
         unseen: list[str] = []
         self.arrays["X"] = np.empty((len(self.sheet), len(coded)))
         for place, number in enumerate(coded):
-            self.arrays["X"][:, place], absent[:, number] = factors.levels_of(
+            self.arrays["X"][:, place], absent[:, number] = levels_of(
                 self.sheet, found[number], variables[number], unseen
             )
         if unseen:

@@ -241,7 +241,7 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
         role_of.setdefault(sheet.find(options.on, "--on"), "--on")
     for option in ("keep", "numeric", "categorical"):
         for name in getattr(options, option):
-            role = role_of.get(sheet.find(name, f"--{option}"))
+            role = role_of.get(sheet.find(name, f"--{option}"), "")
             if role in ("--status", "--drop") or (role == "--target" and option != "numeric"):
                 raise UsageError(f"{quoted(name)} cannot be both {role} and --{option}")
     if both := set(options.numeric) & set(options.categorical):

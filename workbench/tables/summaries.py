@@ -14,8 +14,8 @@ from workbench.tables.row_labels import row_labels
 from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
 from workbench.tables.wording import listed, places, quoted
 
-UNLIKELY, BEYOND_CHANCE = 1e-3, 1e-6
-"""The chance that an observation would agree so closely: for a match, and for a sign."""
+COMMON, UNLIKELY, BEYOND_CHANCE = 1 / 12, 1e-3, 1e-6
+"""The chance that an observation would agree so closely: for a number, for a match, and for a sign."""
 INEXACT = "a total or mean whose arithmetic is not exact"
 LONGEST_RUN, LONGEST_GROUP, MOST_SUSPECTS, MOST_COLUMNS = 12, 5_000, 30, 12
 
@@ -76,13 +76,24 @@ class Search:
 
     def _suspects(self, rows: IntArray, start: int) -> IntArray:
         """Places with an odd label, at the running sum, mean or count, or near the end."""
-        values = self.values(rows[start : start + LONGEST_GROUP if start else None], 2)
-        total, count = np.nancumsum(values, axis=0)[:-1], np.cumsum(values == values, axis=0)[:-1]
-        later, unit = values[1:], np.maximum(self.unit, (self.highest - self.sample[0]) / 300)[:2]
-        gaps = [np.abs(later - total) - np.abs(total) / 500, np.abs(later - total / np.maximum(count, 1))]
-        running = (np.minimum(*gaps) <= 0.51 * unit) | (later == count)
         suspect = self.labels.odd[rows]
-        suspect[start + 1 : start + len(values)] |= running[:, 0] & running[:, -1]
+        # In a long table only the first group is searched, and the end, from the sum of all before it.
+        end = max(len(rows) - LONGEST_RUN, start)
+        for first in {start} if start or len(rows) <= LONGEST_GROUP else {start, end}:
+            before, values = (
+                self.values(part, 2)
+                for part in np.split(rows[start : first + LONGEST_GROUP], [first - start])
+            )
+            total = np.nansum(before, axis=0) + np.nancumsum(values, axis=0) - np.nan_to_num(values)
+            count = (before == before).sum(axis=0) + np.cumsum(values == values, axis=0) - 1
+            gaps = [
+                np.abs(values - total) - np.abs(total) / 500,
+                np.abs(values - total / np.maximum(count, 1)),
+            ]
+            unit = np.maximum(self.unit, (self.highest - self.sample[0]) / 300)[:2]
+            suspect[first : first + len(values)] |= (
+                (np.minimum(*gaps) <= 0.51 * unit) | (values == count)
+            ).all(axis=1)
         suspect[-LONGEST_RUN:] |= len(rows) <= LONGEST_GROUP
         suspect[: start + (1 if start else 2)] = False
         (found,) = suspect.nonzero()
@@ -99,7 +110,8 @@ class Search:
             blocks += [rows[:place][level[rows[:place]]] for level in levels if at_end and odd[rows[place]]]
             unused: list[tuple[FloatArray, dict[str, FloatArray]]]
             unused = [(self.values(block), {}) for block in blocks if len(block) > (len(starts) == 1)]
-            run, chance, is_far = {}, 1.0 if at_end else len(rows), False
+            run: dict[int, str] = {}
+            chance, is_far = 1.0 if at_end else len(rows), False
             for row in rows[place:]:
                 matches = (self._match(self.cells[row, self.columns], *each, bool(run)) for each in unused)
                 if (match := next(filter(None, matches), None)) is None:
@@ -112,7 +124,7 @@ class Search:
             if in_series[list(run)].any():
                 yield from [(place, run, 1)] * is_far
             elif is_far or chance < BEYOND_CHANCE:
-                signs = [chance < BEYOND_CHANCE, is_far, odd[list(run)].all(), len(set(run.values())) > 1]
+                signs = [chance < BEYOND_CHANCE, is_far, all(odd[list(run)]), len(set(run.values())) > 1]
                 yield place, run, sum(signs)
 
     def _match(
@@ -122,8 +134,9 @@ class Search:
         known, last_place = np.isfinite(cells), _last_place(cells)
         spread = np.fmax(self.highest, cells) - np.fmin(self.sample[0], cells)
         share = ((self.sample == cells).sum(axis=0) - 1) / len(self.sample)
-        # Common values go together, as the middle answers of a questionnaire do, so they say nothing.
-        chances = np.fmin(np.maximum(last_place / spread, np.where(share > 0.2, 1, share)), 1)
+        chances = np.maximum(last_place / spread, share)
+        # Common values go together, as the top answers of a questionnaire do, so they say nothing.
+        chances[~(chances < COMMON)] = 1
         is_repeat = len(block) > 1 and ((block == cells) | ~known).all(axis=1).any()
         if chances.prod() > UNLIKELY or (is_repeat and not follows):
             return None
@@ -151,7 +164,7 @@ class Search:
         if not self.labels.in_series[rows[-1]] and len(cells := self.values(rows[-1:])[0]) > 1:
             total = np.nansum(block, axis=0)
             like[-1] |= (_beyond(cells, block, 4) & (np.abs(cells - total) < np.abs(total) / 2)).all()
-        last = np.arange(len(rows)) >= len(rows) - max(odd[::-1].argmin(), 1)
+        last = np.arange(len(rows)) >= len(rows) - max(int(odd[::-1].argmin()), 1)
         return rows[like | last] if like[last].any() else rows[:0]
 
 

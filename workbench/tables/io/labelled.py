@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,7 +12,7 @@ import polars as pl
 from workbench.contracts.errors import UsageError
 from workbench.tables import limits, missing_codes
 from workbench.tables.io.frames import from_polars
-from workbench.tables.sheet import Column, Sheet
+from workbench.tables.sheet import Column, Sheet, name_key
 
 READERS = {
     ".sav": "read_sav",
@@ -40,8 +41,8 @@ SAS = {
 FORMATS = {"read_sav": SPSS, "read_dta": STATA, "read_sas7bdat": SAS, "read_xport": SAS}
 
 
-def read(name: str, path: Path, file: BinaryIO, encoding: str | None) -> Sheet:
-    """A column is categorical if all its values have labels. Its levels follow their codes."""
+def read(name: str, path: Path, file: BinaryIO, encoding: str | None, numeric: Collection[str]) -> Sheet:
+    """A column is categorical if all its values have labels. Dates named in ``numeric`` stay numbers."""
     try:
         import pyreadstat
     except ImportError:
@@ -64,17 +65,22 @@ def read(name: str, path: Path, file: BinaryIO, encoding: str | None) -> Sheet:
             f"{name} is damaged, needs --encoding, or is not a {path.suffix} file ({error})"
         ) from None
 
-    times = {
-        column: next((time for start, time in FORMATS[kind].items() if re.match(start, style or "")), None)
-        for column, style in about.original_variable_types.items()
-        if frame.schema[column].is_numeric()
-    }
+    times, undated = {}, {*map(name_key, numeric)}
+    for title, style in about.original_variable_types.items():
+        for pattern, (unit, start) in FORMATS[kind].items():
+            if (
+                re.match(pattern, style or "")
+                and frame[title].dtype.is_numeric()
+                and not (start and name_key(title) in undated)
+            ):
+                times[title] = unit, start
+                break
     sheet = from_polars(
-        name, frame.with_columns(_times(frame[column], *time) for column, time in times.items() if time)
+        name, frame.with_columns(_times(frame[title], *time) for title, time in times.items())
     )
     for column, found in zip(frame, sheet.columns, strict=True):
         found.label = about.column_names_to_labels.get(column.name) or ""
-        found.dates = (time := times.get(column.name)) is not None and time[1] is not None
+        found.dates = column.name in times and times[column.name][1] is not None
         if given := formats.value_labels.get(about.variable_to_label.get(column.name)):
             _label(found, column, {code: str(label).strip() for code, label in given.items()})
     return sheet
@@ -85,7 +91,8 @@ def _times(numbers: pl.Series, unit: timedelta, start: datetime | None) -> pl.Se
     seconds = numbers.cast(pl.Float64) * unit.total_seconds()
     if start is None:
         return seconds.cast(pl.String) + " s"
-    valid = seconds.is_between(*((datetime(year, 12, 31) - start).total_seconds() for year in (1000, 9999)))
+    first, last = ((datetime(year, 12, 31) - start).total_seconds() for year in (1000, 9999))
+    valid = seconds.is_between(first, last)
     since = (seconds.set(~valid.fill_null(False), None) * 1e3).round().cast(pl.Int64).cast(pl.Duration("ms"))
     dates = pl.select(start + pl.lit(since)).to_series().cast(pl.Datetime if unit < DAY else pl.Date)
     return dates.cast(pl.String).fill_null(numbers.cast(pl.String)).alias(numbers.name)

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -82,7 +81,7 @@ def _end_of_comments(sheet: Sheet) -> int:
 
 def _joined(upper: list[str], lower: list[str], keys: Collection[str]) -> list[str]:
     """Names from two rows. A heading goes before the names that it tells apart, up to the next heading."""
-    counts, headings = Counter(lower), accumulate(upper, lambda last, text: text or last)
+    counts, headings = Counter(lower), pl.Series(upper).replace("", None).forward_fill().fill_null("")
     return [
         above
         if name_key(above) in keys or not name
@@ -133,7 +132,7 @@ def _is_remark(sheet: Sheet, row: int, header: int) -> bool:
         return bool(apart and cells[:-1].matching("[:：=]$").any())
     if apart:
         return bool(prose.any() and (sparse or astray.any()))
-    return bool(prose.any() and astray.any() and (sparse or prose.all()))
+    return bool(prose.any() and astray.any() and (sparse or cells.matching(".{20}|[:：=]$").all()))
 
 
 def _header_row(sheet: Sheet, wanted: Collection[str]) -> int:

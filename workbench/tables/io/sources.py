@@ -66,7 +66,7 @@ def _read_file(
             if _start(file).startswith(b"PAR1") and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
                 return frames.read_parquet(name, file)
             if path.suffix.lower() in labelled.READERS:
-                return labelled.read(name, path, file, options.encoding)
+                return labelled.read(name, path, file, options.encoding, options.numeric)
             if (sheet := long_text.read(name, file, options, labels)) is not None:
                 return sheet
             file.seek(0)
