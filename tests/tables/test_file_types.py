@@ -95,6 +95,14 @@ def test_an_unlabelled_code_does_not_hide_the_known_levels(suffix, tmp_path):
     assert_allclose(by_code.prediction(new).frame["predicted"], [10, 40, 20, 30, 25])
 
 
+def test_codes_without_their_labels_mean_what_they_did_in_training(tmp_path):
+    frame, labels = pl.DataFrame({"smoker": [1.0, 2] * 9, "y": [10.0, 40] * 9}), {1: "no", 2: "yes"}
+    path = saved(tmp_path, ".sav", frame, variable_value_labels={"smoker": labels})
+    model = wb.load_model(wb.fit_table(path, "y", "ols", family="gaussian").save(tmp_path / "model.json"))
+    for cells, expected in (([1], [10]), (["2", "no"], [40, 10])):
+        assert_allclose(model.predict(pl.DataFrame({"smoker": cells}))["predicted"], expected)
+
+
 def test_labels_that_are_other_numbers_than_their_codes(tmp_path):
     frame, labels = pl.DataFrame({"kids": [1.0, 2, 3] * 6, "y": [5.0, 40, 20] * 6}), {1: "0", 2: "1", 3: "2"}
     path = saved(tmp_path, ".sav", frame, variable_value_labels={"kids": labels})

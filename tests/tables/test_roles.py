@@ -32,7 +32,8 @@ def test_late_entry_is_told_from_a_predictor_that_is_merely_small():
     frame = pl.DataFrame({"age_at_entry": 60 + X, "age_at_exit": 65 + TIME, "dead": DEAD, "arm": DEAD[::-1]})
     with pytest.raises(wb.UsageError, match=r"^[^\n]*'age_at_entry'.*--entry"):
         wb.read_table(frame, "age_at_exit", status="dead")
-    assert wb.read_table(frame.with_columns(age_at_exit=TIME), "age_at_exit", status="dead").data.p == 2
+    late = frame.select("age_at_entry", "dead", center=1 + pl.col("arm"), days="age_at_exit")
+    assert wb.read_table(late, "days", status="dead").data.names == ("age_at_entry", "center")
 
 
 @pytest.mark.parametrize(

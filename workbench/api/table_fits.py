@@ -165,7 +165,7 @@ class TableFit:
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
-        The file has the coefficients, levels and means of the selected variables, and no training row.
+        The file has the coefficients, levels, means and rough ranges of the selected variables, and no row.
 
         Args:
             path: the file to write.

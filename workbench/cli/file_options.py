@@ -72,7 +72,7 @@ OPTIONS = (
         list[str],
         "COLUMN",
         MODEL,
-        "A column to use as numbers though it looks like an identifier. May be repeated.",
+        "A column whose numbers are used as they are, whatever they look like. May be repeated.",
     ),
     _option(
         "missing",
@@ -90,7 +90,11 @@ OPTIONS = (
     _option("join", Path, "FILE", READING, "Add this file's columns, such as the target. Needs --on."),
     _option("on", str, "COLUMN", READING, "The identifier that matches the rows of --join."),
     _option(
-        "na", list[str], "TEXT", READING, "Another mark of a missing cell, such as -999. May be repeated."
+        "na",
+        list[str],
+        "TEXT",
+        READING,
+        "A mark of a missing cell, such as -999, or age=99 for one column. May be repeated.",
     ),
     _option("header", int, "LINE", READING, "The line with the column names, counting from 1."),
     _option("separator", str, "CHAR", READING, "What is between cells: a character, tab or space."),
@@ -104,7 +108,7 @@ OPTIONS = (
         Literal["skip", "keep"],
         None,
         READING,
-        "What to do with a row that could be either a summary or an observation.",
+        "Also skip rows that only may be summaries, or keep every row.",
     ),
 )
 

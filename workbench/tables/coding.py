@@ -22,6 +22,8 @@ class Variable:
     """It was written so, and the point of 1.234 in new rows may be a thousands mark."""
     na: tuple[float, ...] = ()
     """The codes that the training file's labels called missing."""
+    labels: tuple[tuple[str, str], ...] = ()
+    """The training file's code for each labelled level, and that level."""
     limits: tuple[float, float] | None = None
     """A new value beyond these is far outside the training range."""
 

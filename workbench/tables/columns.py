@@ -237,7 +237,7 @@ class Classifier:
         if ((known := known[~np.isnan(known)]) % 1).any():
             return identifiers.ROW_NUMBER if name == "rownames" else None
         if DATE_NAME.fullmatch(name) and any(
-            low <= known.min() <= known.max() <= high for low, high in DAY_NUMBERS
+            low <= known.min() <= known.max() <= up for low, up in DAY_NUMBERS
         ):
             return DATES
         return identifiers.reason(sheet, column, known, grouped=self.grouped)
@@ -251,9 +251,7 @@ class Classifier:
         sample = [texts[place] for place in np.unique(known[:20])]
         if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
             return DATES
-        if reason := identifiers.reason(
-            sheet, column, known.astype(float), grouped=self.grouped, is_text=True
-        ):
+        if reason := identifiers.reason(sheet, column, 1.0 * known, grouped=self.grouped, is_text=True):
             return reason
         if len(texts) == len(sheet):
             return identifiers.IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT
@@ -262,7 +260,8 @@ class Classifier:
         return None
 
     def _as_category(self, column: int) -> Variable | str:
-        sheet, name, order = self.sheet, self.sheet.names[column], self.sheet.columns[column].order
+        sheet, name = self.sheet, self.sheet.names[column]
+        order, labels = sheet.columns[column].order, sheet.columns[column].labels
         declared = column in self.kept or column in self.categorical
         if not declared and (reason := self._unusable_text(column)):
             return reason
@@ -283,9 +282,7 @@ class Classifier:
         )
         if column in self.references:
             wanted = self.references[column]
-            if (
-                place := categories.find_level(wanted or BLANK_LEVEL, levels, sheet.columns[column].labels)
-            ) is None:
+            if (place := categories.find_level(wanted or BLANK_LEVEL, levels, labels)) is None:
                 raise UsageError(
                     f"{quoted(name)} has no level {quoted(wanted)} (--reference). {suggest(wanted, levels)}"
                 )
@@ -299,4 +296,5 @@ class Classifier:
         else:
             # A rare reference would make every contrast noisy.
             reference = given.levels[int(given.counts.argmax())]
-        return Variable(name, (reference, *(level for level in levels if level != reference)))
+        coded = tuple(pair for pair in labels.items() if pair[1] in levels)
+        return Variable(name, (reference, *(level for level in levels if level != reference)), labels=coded)

@@ -21,6 +21,8 @@ def levels_of(
     # pandas and R each write the other's NA as a blank.
     for_missing = next((place for place, level in enumerate(levels) if _is_missing(level)), None)
     texts, index = categories.spellings(sheet, column, BLANK, BLANK_LEVEL)
+    if not labels and not any(code in levels for code, _ in variable.labels):
+        texts = [dict(variable.labels).get(text, text) for text in texts]
     found = categories.matched(texts, levels, labels)
     doubtful = []
     for number, text in enumerate(texts):
@@ -56,10 +58,9 @@ def _may_be_a_level(text: str, levels: Sequence[str]) -> bool:
 
     def is_like(level: str) -> bool:
         short, long = sorted((level.casefold(), text.casefold()), key=len)
-        same_number = categories.number_key(text) is not None and categories.number_key(
-            text
-        ) == categories.number_key(level)
-        return short == long or (short.isalpha() and short == long[0] and long.isalpha()) or same_number
+        is_initial = long.isalpha() and short == long[0]
+        return short == long or is_initial or (number is not None and number == categories.number_key(level))
 
+    number = categories.number_key(text)
     named = [level for level in levels if not _is_missing(level)]
     return kind(text) not in map(kind, named) or any(map(is_like, named))

@@ -72,15 +72,15 @@ class TableOptions:
         categorical: columns to turn into indicators, even if they hold numbers.
         reference: the level that a column's other levels are set against, as ``{"site": "north"}`` or
             ``["site=north"]``. It makes the column categorical.
-        numeric: columns to use as numbers, even if they look like identifiers.
-        na: further marks of a missing cell, such as -999.
+        numeric: columns to use as numbers, even if they look like identifiers or hold a code such as 999.
+        na: further marks of a missing cell, such as -999, or "age=99" for one column.
         header: the line with the column names, counting from 1; detected by default.
         separator: a character, "tab" or "space"; detected by default.
         decimal: the decimal mark, "point" or "comma"; detected by default.
         encoding: the text encoding, such as "cp1252"; detected by default.
         time_format: how ``time`` is written, such as "%d/%m/%Y"; detected by default.
-        summaries: whether to "skip" or "keep" a row that could be either a summary or an observation. By
-            default reading stops at one.
+        summaries: "skip" rows that only may be summaries, or "keep" every row. By default certain summaries
+            are skipped, and reading stops at a doubtful one.
 
     Example:
         >>> options = wb.TableOptions(target="pressure", drop=["ward"], na=[-999])

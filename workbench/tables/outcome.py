@@ -42,13 +42,9 @@ def read(
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, non_numeric = columns.unit_and_text(sheet, column)
     about, is_time = sheet.columns[column], options.status is not None or (family and family.is_censored)
-    if (is_text := bool(non_numeric.any())) and (
-        is_time
-        or (
-            columns.meant_as_numbers(sheet, column, unit, non_numeric)
-            and len(categories.classes(sheet, column)[0]) != 2
-        )
-    ):
+    is_text = bool(non_numeric.any())
+    is_mistyped = is_text and columns.meant_as_numbers(sheet, column, unit, non_numeric)
+    if (is_text and is_time) or (is_mistyped and len(categories.classes(sheet, column)[0]) != 2):
         sheet.ask(columns.not_a_number(sheet, column, unit, non_numeric))
         is_text = False
     if is_time:

@@ -55,9 +55,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         raise UsageError(
             " ".join([f"{train.sheet.source} has no column to predict from.", *column_types.notices()])
         )
-    target = (
-        None if options.target is None else train.sheet.names[train.sheet.find(options.target, "--target")]
-    )
+    target = next((train.sheet.names[column] for column in train.sheet.positions([options.target])), None)
     names = [name for variable in variables for name in variable.columns]
     if len(set(names)) < len(names):
         raise UsageError(
@@ -151,10 +149,8 @@ def _read_target(
         if found.status is None:
             train.notices += roles.check_survival(sheet, target, others, options)
         else:
-            name, levels, event = found.status
-            roles.check_censored_times(
-                sheet, target, categories.is_event(sheet, sheet.find(name, "--status"), levels, event)
-            )
+            status = found.status.of_rows(sheet, sheet.find(found.status.name, "--status"))
+            roles.check_censored_times(sheet, target, status)
             roles.check_entry(sheet, target, others)
     train.arrays["y"] = found.y
     _read_outcome(train, options, found)
@@ -201,9 +197,7 @@ def _classify(
     )
     numbers = [variable.name for variable in types.variables if not variable.levels]
     numbers += filter(None, [options.target if found.classes is None else None])
-    measured = np.array(
-        [column for column in sheet.positions(numbers) if column not in numeric], dtype=np.intp
-    )
+    measured = np.setdiff1d(sheet.positions(numbers), list(numeric)).astype(np.intp)
     missing_codes.ask_about_codes(sheet, measured, lowest, highest)
     shown = {column: ROLE_NAMES.get(option, option[2:]) for column, option in role_of.items()}
     for column in declared:
@@ -263,9 +257,7 @@ def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> N
     part.arrays.setdefault("y", np.zeros(len(part.sheet)))
     if found.status is not None and options.status is not None:
         column = part.sheet.find(options.status, "--status")
-        part.arrays["status"] = categories.is_event(
-            part.sheet, column, found.status.levels, found.status.event
-        )
+        part.arrays["status"] = found.status.of_rows(part.sheet, column)
         part.require("status", column, options.missing)
     _read_offset(part, options.offset, options.exposure, options.missing)
     if options.weights is not None:
@@ -394,10 +386,8 @@ class NewRows(NamedTuple):
 
 def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: bool) -> NewRows:
     """Rows to predict. ``options`` are those of the training file, or from ``coding.options()``."""
-    wanted = [
-        *(variable.name for variable in coding.variables),
-        *filter(None, (coding.offset, coding.exposure)),
-    ]
+    wanted = [variable.name for variable in coding.variables]
+    wanted += filter(None, (coding.offset, coding.exposure))
     with questions.gathered() as asked:
         part = Part.open(source, options, wanted, asked, coding.variables, further=further, to_predict=True)
         part.check_scales(coding)

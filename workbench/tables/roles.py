@@ -24,8 +24,10 @@ STATUS_NAME = re.compile(
     r"(status|event|dead|death|died|deceased|alive|cens|censor|censored|censoring|cnsr|fustat|relapse)"
     r"( (flag|indicator|observed))?"
 )
-FILLER = re.compile(r"\b(time|days?|weeks?|months?|years?|to|until|in|status|event|flag|ind|cens\w*)\b| ")
-ENTRY_NAME = re.compile(r"start|entry|enter|begin|trunc|^(t|time) ?[01]$")
+FILLER = re.compile(
+    r"\b(time|days?|weeks?|months?|years?|to|until|in|at|of|status|event|flag|ind|cens\w*)\b| "
+)
+ENTRY_NAME = re.compile(r"t?start|entry|\benter|begin|trunc\w*|^(t|time) ?[01]$")
 EXPOSURE_NAME = re.compile(rf"{_TIME}|expos|pop|pyears|at risk")
 LARGEST_LOG, FAR_ABOVE_ONE = 30, 3
 
@@ -95,7 +97,9 @@ def check_entry(sheet: Sheet, target: int, others: Collection[int]) -> None:
             continue
         # A subject's next row starts where its last one stopped.
         continues = (start[1:] == y[:-1])[late[1:]].sum() > late.sum() / 2 and len(np.unique(start[late])) > 2
-        if continues or ENTRY_NAME.search(words(sheet.names[column])):
+        # The rest of its name is the target's: age_at_entry goes with age_at_exit, but not with days.
+        rest, is_named = ENTRY_NAME.subn("", words(sheet.names[column]))
+        if continues or (is_named and FILLER.sub("", rest) in FILLER.sub("", words(sheet.names[target]))):
             sheet.ask(
                 f"{sheet.source}: column {quoted(sheet.names[column])} looks like the time at which each row "
                 "comes under observation. That needs --entry, which this release lacks; using or dropping "

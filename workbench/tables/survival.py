@@ -27,6 +27,9 @@ class Status(NamedTuple):
     levels: list[str]
     event: int
 
+    def of_rows(self, sheet: Sheet, column: int) -> FloatArray:
+        return categories.is_event(sheet, column, self.levels, self.event)
+
     def notices(self, status: FloatArray) -> list[str]:
         events, event = int(status.sum()), f"{quoted(self.name)} = {quoted(self.levels[self.event])}"
         if not events:

@@ -115,13 +115,12 @@ def _names_continue(rows: Cells) -> bool:
 def _is_remark(sheet: Sheet, row: int, header: int) -> bool:
     """Whether the row is a note, and not an observation whose values are missing or mistyped."""
     (columns,) = sheet.cells[row].filled().nonzero()
-    cells, first = sheet.cells[row, columns], sheet.cells[header + 1]
+    cells = sheet.cells[row, columns]
     prose = cells.matching(PROSE)
     numbers = (cells.matching(NUMBER_LIKE) & ~prose).any()
     # Under numbers or beside the table, no observation has text.
-    astray = first[columns].matching(NUMBER_LIKE) | ~sheet.cells[header : header + 2, columns].filled().any(
-        axis=0
-    )
+    beside = ~sheet.cells[header : header + 2, columns].filled().any(axis=0)
+    astray = beside | sheet.cells[header + 1, columns].matching(NUMBER_LIKE)
     if len(columns) == 1 and not numbers:
         short = sheet.widths is not None and sheet.widths[row] == 1
         return bool(short or astray[0] or SENTENCE.search(sheet.row(row)[columns[0]]))
