@@ -92,7 +92,7 @@ def test_an_observation_at_the_mean_is_never_dropped(tmp_path):
 @pytest.mark.parametrize("labels", [True, False])
 def test_a_total_that_no_longer_adds_up_stops_the_reading(labels, tmp_path):
     X = observations() + 20
-    with pytest.raises(wb.UsageError, match=r"line 37.*arithmetic is not exact"):
+    with pytest.raises(wb.UsageError, match=r"line 37.*arithmetic is not confirmed"):
         read(tmp_path, numbered(X[5:]) + summary(X, "sum"), labels=labels)
 
 

@@ -99,7 +99,7 @@ def unit_and_text(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     if unit == "s" and cells.matching(RATIO).all():
         return "", text | known
     if unit == "s":
-        _ask_about_minutes(sheet, column)
+        _ask_about_minutes(sheet, column, ~text)
     if (negative := cells.values < 0).any():
         signed = np.zeros(len(sheet), dtype=bool)
         signed[negative] = cells[negative].matching(r"^(\d+|[\d.,]{3})[-–－]$|^\(\d\d?\)$")
@@ -109,10 +109,10 @@ def unit_and_text(sheet: Sheet, column: int) -> tuple[str, BoolArray]:
     return unit, text
 
 
-def _ask_about_minutes(sheet: Sheet, column: int) -> None:
+def _ask_about_minutes(sheet: Sheet, column: int, durations: BoolArray) -> None:
     """59:30 is read in hours, but beside 1:01:20 or 59:30.5 it is more likely in minutes."""
     cells = sheet.cells[:, column]
-    short, timed = cells.matching(r"^\d+:\d\d$"), cells.values > 0
+    short, timed = cells.matching(r"^\d+:\d\d$"), durations & (cells.values > 0)
     if (timed & short).any() and (timed & ~short).any():
         own, other = (np.median(np.log(cells.values[timed & rows])) for rows in (short, ~short))
         if own - other > np.log(60) / 2:

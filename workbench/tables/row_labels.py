@@ -48,6 +48,7 @@ def row_labels(sheet: Sheet) -> RowLabels:
         if said.any() and text.filter(said).unique_counts().to_numpy().max() <= max(2, len(rows) / 10):
             odd |= said
             beside = np.convolve(said, [1, 0, 1], "same") > 0
+            beside &= text.filter(said).n_unique() > 1
             says_total |= text.str.contains(rf"(?i)^({TOTAL})\W*$").to_numpy() | (said & beside)
         if number[:, column].mean() > 0.5:
             odd |= word[:, column] & unique

@@ -16,7 +16,7 @@ from workbench.tables.wording import listed, places, quoted
 
 COMMON, UNLIKELY, BEYOND_CHANCE = 1 / 12, 1e-3, 1e-6
 """The chance that an observation would agree so closely: for a number, for a match, and for a sign."""
-INEXACT = "a total or mean whose arithmetic is not exact"
+INEXACT = "a total or mean whose arithmetic is not confirmed"
 LONGEST_RUN, LONGEST_GROUP, MOST_SUSPECTS, MOST_COLUMNS = 12, 5_000, 30, 12
 
 
