@@ -167,3 +167,11 @@ def test_rows_to_predict_lose_only_certain_summaries():
     fitted = wb.fit_table(pl.DataFrame(X, ["a", "b", "y"]), "y", "ols")
     for last, rows in ((X.sum(axis=0), 40), (X.mean(axis=0), 41)):
         assert len(fitted.prediction(pl.DataFrame(np.vstack([X, last]), ["a", "b", "y"])).frame) == rows
+
+
+@pytest.mark.parametrize("labels", [True, False])
+def test_many_subtotals_and_their_total(labels, tmp_path):
+    X = observations(120).round() + 30
+    groups = [numbered(X[at : at + 4], at) + summary(X[at : at + 4], "sum") for at in range(0, 120, 4)]
+    table = read(tmp_path, [*(row for group in groups for row in group), *summary(X, "sum")], labels=labels)
+    np.testing.assert_allclose(table.data.y, X[:, 2])

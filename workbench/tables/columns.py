@@ -247,11 +247,11 @@ class Classifier:
         texts, index = categories.spellings(sheet, column, MISSING_MARK)
         if len(texts) < 2:
             return None
-        known = index[index >= 0]
-        sample = [texts[place] for place in np.unique(known[:20])]
+        known = index[index >= 0].astype(np.float64)
+        sample = [texts[int(place)] for place in np.unique(known[:20])]
         if 2 * sum(bool(DATE.fullmatch(text)) for text in sample) > len(sample):
             return DATES
-        if reason := identifiers.reason(sheet, column, 1.0 * known, grouped=self.grouped, is_text=True):
+        if reason := identifiers.reason(sheet, column, known, grouped=self.grouped, is_text=True):
             return reason
         if len(texts) == len(sheet):
             return identifiers.IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT

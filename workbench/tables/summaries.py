@@ -2,7 +2,7 @@
 
 An observation can equal a statistic too. So a summary is certain only with two of these signs, of which one
 is the first or second: it agrees too closely for chance; it is a sum far beyond the rows that it adds up;
-its label is unlike the others; it stands beside another statistic.
+its label is unlike the others; it stands beside another statistic, or each of several groups has one.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ COMMON, UNLIKELY, BEYOND_CHANCE = 1 / 12, 1e-3, 1e-6
 """The chance that an observation would agree so closely: for a number, for a match, and for a sign."""
 INEXACT = "a total or mean whose arithmetic is not confirmed"
 LONGEST_RUN, LONGEST_GROUP, MOST_SUSPECTS, MOST_COLUMNS = 12, 5_000, 30, 12
+Block = tuple[FloatArray, dict[str, FloatArray]]
+"""The numbers of some rows, and those of their statistics that no row has matched yet."""
 
 
 def without_summaries(sheet: Sheet, choice: str | None, *, ask: bool) -> Sheet:
@@ -67,65 +69,53 @@ class Search:
         # Real summaries leave no group out, so the last ones end the table. What follows them is doubtful.
         rest = rows[starts[-1] :]
         at_end = bool(runs) and len(rest) < (LONGEST_RUN if runs[-1][1] > 1 else 1)
-        for run, signs in runs:
+        for run, own_signs in runs:
+            signs = own_signs + (at_end and len(runs) > 2)
             if signs > 1 or at_end:
                 (self.certain if signs > 1 and at_end else self.doubtful).update(run)
-        self.doubtful = (
-            dict.fromkeys([*self._inexact(rows), *(rest if at_end else ())], INEXACT) | self.doubtful
-        )
+        after = rest[~self.labels.in_series[rest]] if at_end else ()
+        self.doubtful = dict.fromkeys([*self._inexact(rows), *after], INEXACT) | self.doubtful
 
     def _suspects(self, rows: IntArray, start: int) -> IntArray:
-        """Places with an odd label, at the running sum, mean or count, or near the end."""
-        suspect = self.labels.odd[rows]
-        # In a long table only the first group is searched, and the end, from the sum of all before it.
-        end = max(len(rows) - LONGEST_RUN, start)
-        for first in {start} if start or len(rows) <= LONGEST_GROUP else {start, end}:
-            before, values = (
-                self.values(part, 2)
-                for part in np.split(rows[start : first + LONGEST_GROUP], [first - start])
-            )
+        """Places with an odd label, at the running sum, mean or count of two columns, or near the end."""
+        suspect, is_long = self.labels.odd[rows], len(rows) > LONGEST_GROUP
+        unit = np.maximum(self.unit, (self.highest - self.sample[0]) / 300)[:2]
+        for first in [start, len(rows) - LONGEST_RUN] if is_long and not start else [start]:
+            part = slice(first, first + LONGEST_GROUP)
+            before, values = self.values(rows[start:first], 2), self.values(rows[part], 2)
             total = np.nansum(before, axis=0) + np.nancumsum(values, axis=0) - np.nan_to_num(values)
-            count = (before == before).sum(axis=0) + np.cumsum(values == values, axis=0) - 1
-            gaps = [
-                np.abs(values - total) - np.abs(total) / 500,
-                np.abs(values - total / np.maximum(count, 1)),
-            ]
-            unit = np.maximum(self.unit, (self.highest - self.sample[0]) / 300)[:2]
-            suspect[first : first + len(values)] |= (
-                (np.minimum(*gaps) <= 0.51 * unit) | (values == count)
-            ).all(axis=1)
-        suspect[-LONGEST_RUN:] |= len(rows) <= LONGEST_GROUP
-        suspect[: start + (1 if start else 2)] = False
-        (found,) = suspect.nonzero()
+            count = np.isfinite(before).sum(axis=0) + np.isfinite(values).cumsum(axis=0) - 1
+            at_sum = np.abs(values - total) <= 0.51 * unit + np.abs(total) / 500
+            at_mean = np.abs(values - total / np.maximum(count, 1)) <= 0.51 * unit
+            suspect[part] |= (at_sum | at_mean | (values == count)).all(axis=1)
+        suspect[-LONGEST_RUN:] |= not is_long
+        found = start + 1 + np.flatnonzero(suspect[start + 1 :])
         return np.union1d(found[:MOST_SUSPECTS], found[found >= len(rows) - LONGEST_RUN])
 
     def _runs(self, rows: IntArray, starts: list[int]) -> Iterator[tuple[int, dict[int, str], int]]:
         """Each place where summaries begin, what each of them is, and the number of signs."""
         in_series, odd, levels = self.labels.in_series, self.labels.odd, self.labels.levels
+        fewest = 2 if len(starts) == 1 else 1
         for place in self._suspects(rows, starts[-1]).tolist():
             # A subtotal covers its own group or the last few, and a total all rows or those of one level.
             at_end = place >= len(rows) - LONGEST_RUN
-            blocks = [rows[start:place] for start in sorted({*starts[-LONGEST_RUN:], *starts[:at_end]})]
+            groups = LONGEST_RUN if at_end or odd[rows[place + 1]] else 1
+            blocks = [rows[start:place] for start in starts[-groups:]]
+            blocks += [rows[:place]] if at_end and len(starts) > LONGEST_RUN else []
             blocks += [block[~odd[block]] for block in blocks if odd[block].any()]
             blocks += [rows[:place][level[rows[:place]]] for level in levels if at_end and odd[rows[place]]]
-            unused: list[tuple[FloatArray, dict[str, FloatArray]]]
-            unused = [(self.values(block), {}) for block in blocks if len(block) > (len(starts) == 1)]
+            compared: list[Block] = [(self.values(block), {}) for block in blocks if len(block) >= fewest]
             run: dict[int, str] = {}
             chance, is_far = 1.0 if at_end else len(rows), False
             for row in rows[place:]:
-                matches = (self._match(self.cells[row, self.columns], *each, bool(run)) for each in unused)
+                matches = (self._match(self.cells[row, self.columns], *each, bool(run)) for each in compared)
                 if (match := next(filter(None, matches), None)) is None:
                     break
-                run[row], chance, is_far = (
-                    f"the {match[0]} of other rows",
-                    chance * match[1],
-                    is_far or match[2],
-                )
-            if in_series[list(run)].any():
-                yield from [(place, run, 1)] * is_far
-            elif is_far or chance < BEYOND_CHANCE:
-                signs = [chance < BEYOND_CHANCE, is_far, all(odd[list(run)]), len(set(run.values())) > 1]
-                yield place, run, sum(signs)
+                run[row], chance, is_far = match[0], chance * match[1], is_far or match[2]
+            is_close, continues = chance < BEYOND_CHANCE, in_series[list(run)].any()
+            if is_far or (is_close and not continues):
+                signs = [is_close, is_far, all(odd[list(run)]), len(set(run.values())) > 1]
+                yield place, run, 0 if continues else sum(signs)
 
     def _match(
         self, cells: FloatArray, block: FloatArray, unused: dict[str, FloatArray], follows: bool
@@ -150,7 +140,7 @@ class Search:
             is_match = (agrees == known).all() or (is_far and 2 * agrees.sum() >= known.sum())
             if is_match and chances[agrees].prod() < UNLIKELY:
                 del unused[name]
-                return name, float(chances[agrees].prod()), bool(is_far)
+                return f"the {name} of other rows", float(chances[agrees].prod()), bool(is_far)
         return None
 
     def _inexact(self, rows: IntArray) -> IntArray:
