@@ -264,7 +264,7 @@ def test_doubtful_joins(outcomes, message, tmp_path):
 def test_test_rows_are_coded_like_the_training_rows():
     train = with_column(z=["a", "a", "b"], y=["no", "yes"])
     test = pl.DataFrame({"y": ["yes", "Yes", "no"], "z": ["b", "c", "a"], "x2": [1, 2, 3], "x1": [4, 5, 6]})
-    table = wb.read_table(train, "y", test=test)
+    table = wb.read_table(train, "y", test=test, missing="mean")
     np.testing.assert_allclose(table.data.filled(table.test), [[4, 1, 1], [5, 2, 1 / 3], [6, 3, 0]])
     assert table.test.y.tolist() == [1, 1, 0]
     assert says(table.notices, "'c' in 'z'")

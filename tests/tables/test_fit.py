@@ -85,7 +85,7 @@ def test_predictions_match_by_name_and_cope_with_new_levels_and_gaps(tmp_path):
     )
     train.write_csv(tmp_path / "train.csv")
     new = written(tmp_path, "site;x2;id;other;x1\nb;1,5;=1+1;7;2\nc;0;B;7;\n")
-    words = (tmp_path / "train.csv", "-t", "y", "-m", "ols")
+    words = (tmp_path / "train.csv", "-t", "y", "-m", "ols", "--missing", "mean")
     model, result = json.loads(fit(*words, "--json").stdout), fit(*words, "--predict", new)
     predictions = pl.read_csv(io.StringIO(result.stdout))
     expected = np.array([[2, 1.5, 1], [train["x1"].mean(), 0, 0.25]]) @ list(model["coef"].values())

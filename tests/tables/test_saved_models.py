@@ -94,7 +94,8 @@ def test_the_command_and_python_take_the_same_options():
 
 def test_options_describe_the_new_file(tmp_path):
     frame = simulated().with_columns(pl.when(pl.int_range(60) > 0).then("x1").otherwise(-999))
-    model = wb.load_model(wb.fit_table(frame, "y", "lasso(lam=1)", na=[-999]).save(tmp_path / "model.json"))
+    fitted = wb.fit_table(frame, "y", "lasso(lam=1)", na=[-999], missing="mean")
+    model = wb.load_model(fitted.save(tmp_path / "model.json"))
     new = written(tmp_path, "code;x1;x2\nA;1,234;-1\nB;-999;0\n")
     with pytest.warns(UserWarning, match="Filled 2"):
         found = model.predict(new, id="code", decimal="comma", na=[-1])

@@ -61,10 +61,12 @@ def test_a_test_file_is_scored_in_halves_that_average_to_the_whole():
 
 def test_cells_are_filled_from_the_training_rows_alone():
     frame = simulated(40).with_columns(x3=pl.when(pl.int_range(40) % 4 > 0).then("x3"))
-    for each in replicates(frame)[:5]:
-        mean = np.nanmean(each.train.rows.cells()[:, 2])
-        for part in (each.train, each.test):
-            np.testing.assert_allclose(each.train.filled(part)[np.isnan(part.rows.cells()[:, 2]), 2], mean)
+    for each, by_mean in zip(replicates(frame)[:5], replicates(frame, missing="mean"), strict=False):
+        alone = wb.Data(each.train.rows.cells(), np.zeros(each.train.n), missing=True)
+        mean = np.nanmean(by_mean.train.rows.cells()[:, 2])
+        np.testing.assert_array_equal(each.train.filled(each.test), alone.filled(each.test))
+        for part in (by_mean.train, by_mean.test):
+            np.testing.assert_allclose(by_mean.train.filled(part)[np.isnan(part.rows.cells()[:, 2]), 2], mean)
 
 
 def test_too_little_to_split():

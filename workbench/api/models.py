@@ -19,6 +19,7 @@ from workbench.contracts.errors import UsageError, shorten, suggest
 from workbench.contracts.fit import Fit
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.report.files import write_text
+from workbench.tables import imputation
 from workbench.tables.coding import Coding
 from workbench.tables.options import TableOptions, as_source
 from workbench.tables.table import Table
@@ -66,7 +67,7 @@ class Model:
         classes: the two values of a binary target. The second is the event.
         intercept: the constant term.
         coefficients: by name, for each column of the variables that the model uses.
-        coding: how those variables are read: their levels, units and training means.
+        coding: how those variables are read: their levels and units, and what fills their missing cells.
 
     Example:
         >>> model = wb.load_model(fitted.save("model.json"))
@@ -85,6 +86,10 @@ class Model:
         columns = self.coding.columns
         if sorted(columns) != sorted(self.coefficients) or len(columns) != len(self.coding.means):
             raise ValueError("its variables, coefficients and means do not match")
+        auxiliary = self.coding.auxiliary or Coding((), ())
+        regressed = {name for each in self.coding.regressions for name in each.columns}
+        if len(auxiliary.columns) != len(auxiliary.means) or not regressed <= {*columns, *auxiliary.columns}:
+            raise ValueError("its variables and regressions do not match")
         if not np.isfinite([self.intercept, *self.coefficients.values(), *self.coding.means]).all():
             raise ValueError("it holds a number that is not finite")
 
@@ -106,20 +111,20 @@ class Model:
 
 
 def model_of(fit: Fit, table: Table, method: str) -> Model:
-    """Only the variables that it uses are kept, so nothing is disclosed of the others."""
-    coding = table.coding
-    selected = set(compress(coding.columns, fit.coef))
-    variables = tuple(variable for variable in coding.variables if selected.intersection(variable.columns))
-    names = {name for variable in variables for name in variable.columns}
-    used = [name in names for name in coding.columns]
+    """Only the variables that it uses, or fills them from, are kept. Nothing is disclosed of the others."""
+    whole = table.coding
+    coding = whole.only(set(compress(whole.columns, fit.coef)))
+    used = np.isin(whole.columns, coding.columns)
+    regressions = imputation.learn(table.data, used)
+    others = {name for each in regressions for name in each.columns} - set(coding.columns)
     return Model(
         target=str(table.target),
         method=method,
         family=specs.identity(fit.family),
         classes=table.classes,
         intercept=float(fit.intercept),
-        coefficients=dict(compress(zip(coding.columns, fit.coef.tolist(), strict=True), used)),
-        coding=replace(coding, variables=variables, means=tuple(compress(coding.means, used))),
+        coefficients=dict(compress(zip(whole.columns, fit.coef.tolist(), strict=True), used)),
+        coding=replace(coding, regressions=regressions, auxiliary=whole.only(others) if others else None),
     )
 
 

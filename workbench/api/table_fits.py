@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench import registry, specs
+from workbench.adapters.base import Adapter
 from workbench.api import models
 from workbench.api.single import default_family
 from workbench.contracts.data import Data
@@ -165,7 +166,8 @@ class TableFit:
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
-        The file has the coefficients, levels, means and rough ranges of the selected variables, and no row.
+        The file has the coefficients, levels, means and rough ranges of the selected variables, and the
+        regressions that fill their missing cells. It has no row.
 
         Args:
             path: the file to write.
@@ -176,7 +178,12 @@ class TableFit:
         return models.save(self._model(), self.fit.family, path)
 
     def _model(self) -> models.Model:
-        return models.model_of(self.fit, self.table, specs.identity(self.method))
+        return models.model_of(self.fit, self.table, self._spec())
+
+    def _spec(self) -> str:
+        """Without a tuner that had nothing to choose, as with an estimator that makes a single fit."""
+        is_untuned = isinstance(self.method, Adapter) and not self.fit.has_path
+        return specs.identity(replace(self.method, tune=None) if is_untuned else self.method)
 
     def test_scores(self) -> dict[str, float | None]:
         """The family's default metrics on the rows of the file option ``test``. Empty if there are none.
@@ -242,7 +249,7 @@ class TableFit:
             for name, value in self.options.file_options().items()
             if value != getattr(TableOptions, name)
         }
-        settings = {"method": specs.identity(self.method), "seed": self.seed, **given}
+        settings = {"method": self._spec(), "seed": self.seed, **given}
         lines = [f"{name}: {value}" for name, value in settings.items()]
         return (
             self.view(inference)

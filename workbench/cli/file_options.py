@@ -76,10 +76,10 @@ OPTIONS = (
     ),
     _option(
         "missing",
-        Literal["fill", "drop", "error"],
+        Literal["fill", "mean", "drop", "error"],
         None,
         MODEL,
-        "Fill missing cells from the training rows (the default), drop their rows, or stop.",
+        "Fill missing cells by regression (the default) or with the mean, drop their rows, or stop.",
     ),
     _option("groups", str, "COLUMN", ROWS, "No group is on both sides of any split."),
     _option("time", str, "COLUMN", ROWS, "Train on the past only."),

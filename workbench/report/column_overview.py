@@ -9,8 +9,8 @@ from workbench.contracts.generator import ColumnSummary
 from workbench.report.table import FormattedTable
 
 NOTE = (
-    "Check the ranges: a code such as -999 counts as a number until --na names it, and so do coded "
-    "categories until --categorical does. The first level is the reference."
+    "Check the ranges: coded categories count as numbers until --categorical names them, and so does a code "
+    "for missing that lies among the other values, until --na does. The first level is the reference."
 )
 
 

@@ -6,6 +6,7 @@ from typing import get_args
 
 import polars as pl
 
+from workbench.analysis.own_data import leak_caution
 from workbench.analysis.published import agreement
 from workbench.analysis.standings import Standing
 from workbench.analysis.trade_offs import opposed
@@ -43,7 +44,8 @@ def verdict(context: Context) -> list[str]:
     }
     sentences += [f"On {context.words[other]}, {found}." for other, found in findings.items() if found]
     sentences += [sentence for said in trade_offs.values() for sentence in said]
-    return sentences + _untuned(context) + _claims_and_published(context)
+    leaks = dict.fromkeys(filter(None, map(leak_caution, context.study.scenarios)))
+    return [*leaks, *sentences, *_untuned(context), *_claims_and_published(context)]
 
 
 def warnings(context: Context) -> list[str]:

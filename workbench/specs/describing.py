@@ -71,7 +71,8 @@ def stream_spec(component: Component) -> str:
     It leaves out code, file paths, and parameters that were added later and are at their defaults.
     """
     if isinstance(component, Generator) and component.files:
-        return without_code(without_files(component, "stream"))
+        # How cells are filled changes no row, so the two ways are compared on the same splits.
+        return without_code(without_files(component, "stream")).replace("missing='mean'", "missing='fill'")
     return without_code(render(_call(component, "stream")))
 
 

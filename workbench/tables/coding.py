@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from workbench.tables.imputation import Regression
 from workbench.tables.options import TableOptions
 
 BLANK_LEVEL = "(blank)"
@@ -39,20 +41,30 @@ class Coding:
 
     variables: tuple[Variable, ...]
     means: tuple[float, ...]
-    """The training mean of each column of X. It stands in for a missing number or an unknown level."""
+    """The training mean of each column of X. It fills the cells that no regression does."""
     identifier: str | None = None
     """A column that names the rows."""
-    missing: Literal["fill", "drop", "error"] = "fill"
+    missing: Literal["fill", "mean", "drop", "error"] = "fill"
     na: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
     transpose: bool = False
     offset: str | None = None
     exposure: str | None = None
+    regressions: tuple[Regression, ...] = ()
+    auxiliary: Coding | None = None
+    """Variables that only help to fill the others. New rows may lack them."""
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns of X."""
         return [name for variable in self.variables for name in variable.columns]
+
+    def only(self, names: Collection[str]) -> Coding:
+        """Of the variables that have any of these columns of X."""
+        variables = tuple(each for each in self.variables if any(name in names for name in each.columns))
+        mean_of = dict(zip(self.columns, self.means, strict=True))
+        means = tuple(mean_of[name] for each in variables for name in each.columns)
+        return replace(self, variables=variables, means=means)
 
     def options(self) -> TableOptions:
         """The file options that carry over from the training file to new ones."""

@@ -60,7 +60,7 @@ class TableOptions:
         exposure: a column whose logarithm is an offset. It implies poisson.
         drop: columns not to use.
         keep: columns that are never penalised or screened out.
-        missing: "fill" missing cells with training means, "drop" their rows, or stop with an "error".
+        missing: "fill" missing cells by regression or with the "mean", "drop" their rows, or give an "error".
         groups: a column of group labels. No group is on both sides of any split.
         time: a column of times. Every split trains on the past.
         weights: a column with a weight for each row.
@@ -97,7 +97,7 @@ class TableOptions:
     event: str | int | float | None = None
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
-    missing: Literal["fill", "drop", "error"] = "fill"
+    missing: Literal["fill", "mean", "drop", "error"] = "fill"
     groups: str | None = None
     time: str | None = None
     weights: str | None = None
@@ -137,8 +137,8 @@ class TableOptions:
                 object.__setattr__(self, name, as_source(value))
         if self.status is not None and self.target is None:
             raise UsageError("--status needs --target, the column of times")
-        if self.missing not in ("fill", "drop", "error"):
-            raise UsageError(f"--missing must be fill, drop or error, not {self.missing!r}")
+        if self.missing not in ("fill", "mean", "drop", "error"):
+            raise UsageError(f"--missing must be fill, mean, drop or error, not {self.missing!r}")
         if self.decimal not in (None, "point", "comma"):
             raise UsageError(f"--decimal must be point or comma, not {self.decimal!r}")
         if self.summaries not in (None, "skip", "keep"):

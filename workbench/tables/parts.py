@@ -206,7 +206,8 @@ class Part:
             self.discard(np.asarray(absent.any(axis=1)), "a missing cell")
             self.notices[-1] += f" They are in {where}. {marks}"
         else:
+            how = "with means of" if missing == "mean" else "by regression on other columns, learnt from"
             self.notices.append(
-                f"Filled {counted(int(counts.sum()), 'missing cell')} of {sheet.source} with means of the "
+                f"Filled {counted(int(counts.sum()), 'missing cell')} of {sheet.source} {how} the "
                 f"training rows: {where}. {marks}"
             )

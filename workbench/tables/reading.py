@@ -16,6 +16,7 @@ from workbench.tables import (
     categories,
     columns,
     identifiers,
+    imputation,
     leaks,
     missing_codes,
     outcome,
@@ -79,7 +80,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
             family=found.family,
             penalty_weights=weights,
             blocks=blocks,
-            missing=True,
+            missing="mean" if options.missing == "mean" else True,
         )
 
     data, test = encoded(train), None
@@ -187,7 +188,7 @@ def _classify(
         numeric,
         kept,
         references,
-        options.missing == "fill",
+        options.missing in ("fill", "mean"),
         # Rows without an outcome, or split by time, need no groups.
         options.groups is not None or options.time is not None or options.target is None,
     ).classify(
@@ -377,7 +378,7 @@ def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]
 
 class NewRows(NamedTuple):
     X: FloatArray
-    """Coded like the training rows, with the training means in place of missing cells."""
+    """Coded like the training rows, with missing cells filled."""
     labels: dict[str, list[int] | list[str]]
     """Where each row is in its source, and its identifier if it has one."""
     notices: tuple[str, ...]
@@ -389,17 +390,39 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: 
     wanted = [variable.name for variable in coding.variables]
     wanted += filter(None, (coding.offset, coding.exposure))
     with questions.gathered() as asked:
-        part = Part.open(source, options, wanted, asked, coding.variables, further=further, to_predict=True)
+        variables = coding.variables + (coding.auxiliary.variables if coding.auxiliary else ())
+        part = Part.open(source, options, wanted, asked, variables, further=further, to_predict=True)
         part.check_scales(coding)
         _read_offset(part, coding.offset, coding.exposure, None)
-        part.encode(coding.variables, "error" if options.missing == "error" else "fill")
+        how = "fill" if coding.regressions else "mean"
+        part.encode(coding.variables, "error" if options.missing == "error" else how)
+        X = _filled(part, coding)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}
     if coding.identifier is not None:
         column = sheet.look_up(coding.identifier)
         if column is not None or options.transpose:
             labels[coding.identifier] = sheet.text(column or 0).to_list()
-    X = part.arrays["X"]
-    return NewRows(
-        np.where(np.isnan(X), coding.means, X), labels, tuple(part.notices), part.arrays.get("offset", 0.0)
-    )
+    return NewRows(X, labels, tuple(part.notices), part.arrays.get("offset", 0.0))
+
+
+def _filled(part: Part, coding: Coding) -> FloatArray:
+    X, names = part.arrays["X"], coding.columns
+    if not np.isnan(X).any():
+        return np.asarray(X)
+    if auxiliary := coding.auxiliary:
+        # Their own gaps are not filled, so they get no notice.
+        other = replace(part, notices=[], arrays={})
+        other.check_scales(auxiliary)
+        part.notices += other.notices
+        if absent := [each.name for each in auxiliary.variables if part.sheet.look_up(each.name) is None]:
+            part.notices.append(f"Filled without {listed(absent)}, which the model would use for that.")
+        for variable in auxiliary.variables:
+            if variable.name in absent:
+                other.arrays["X"] = np.full((len(X), len(variable.columns)), np.nan)
+            else:
+                other.encode([variable], "fill")
+            X = np.hstack([X, other.arrays["X"]])
+        names = names + auxiliary.columns
+    X = imputation.fill(X, names, coding.regressions)[:, : len(coding.means)]
+    return np.where(np.isnan(X), coding.means, X)

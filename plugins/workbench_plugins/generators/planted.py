@@ -69,7 +69,9 @@ class Planted(FromFile, KnownOutcome):
 
     def file_options(self) -> dict[str, Any]:
         dropped = self.drop if self.target is None else (*self.drop, self.target)
-        return {**super().file_options(), "target": None, "family": None, "drop": dropped}
+        # y is drawn from the filled X, so a mean misleads nobody, and regressions would add correlation.
+        missing = "mean" if self.missing == "fill" else self.missing
+        return {**super().file_options(), "target": None, "family": None, "drop": dropped, "missing": missing}
 
     @cached_property
     def design(self) -> FixedPredictors:
