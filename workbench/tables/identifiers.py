@@ -33,7 +33,7 @@ ROW = re.compile(f"{_ROW}|x|plot|pair|site|unit|item|trial|study|order|.*(id|no|
 """These are identifiers only if their values say so too."""
 SCALE = re.compile(
     r".*(\bage|time|year|yr|month|week|day|date|hour|period|wave|season|dose|depth|count|score|rank)s?\b.*|"
-    r"t|row|col|column|x|y"
+    r"t|row|col|column|x|y|dist|distance|round|(n|num|number of) .+|n\d+"
 )
 """Quantities that a table often runs through in order."""
 
