@@ -1,11 +1,14 @@
 """Covariances of the predictors. Each works in time and memory proportional to p, except a given matrix."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 import workbench as wb
+
+Elementwise = Callable[[wb.FloatArray], wb.FloatArray]
 
 
 class Design(wb.Covariance):
@@ -19,6 +22,10 @@ class Design(wb.Covariance):
         """The standard deviation of each column."""
         return 1.0
 
+    def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
+        """Of p columns of variance 1: each correlation put through a function that keeps 0 and 1."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Independent(Design):
@@ -27,6 +34,20 @@ class Independent(Design):
 
     def correlate(self, z: wb.FloatArray) -> wb.FloatArray:
         return z
+
+    def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Toeplitz(wb.Covariance):
+    by_distance: wb.FloatArray
+
+    def times(self, vectors: wb.FloatArray) -> wb.FloatArray:
+        from scipy.linalg import matmul_toeplitz
+
+        columns = vectors.reshape(-1, vectors.shape[-1]).T
+        return np.asarray(matmul_toeplitz(self.by_distance, columns)).T.reshape(vectors.shape)
 
 
 @dataclass(frozen=True)
@@ -43,6 +64,9 @@ class Autoregressive(Design):
     def correlate(self, z: wb.FloatArray) -> wb.FloatArray:
         _chain(z, float(self.rho))
         return z
+
+    def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
+        return Toeplitz(function(self.rho ** np.arange(p, dtype=float)))
 
 
 @wb.kernel
@@ -94,6 +118,9 @@ class Blocks(Design):
     def scales(self) -> wb.FloatArray:
         return np.asarray(np.sqrt(self.own + self.shared).repeat(self.sizes))
 
+    def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
+        return Blocks(self.sizes, function(self.shared), 1 - function(self.shared))
+
     def _mix(self, vectors: wb.FloatArray, own: wb.FloatArray, shared: wb.FloatArray) -> wb.FloatArray:
         sums = np.add.reduceat(vectors, self.sizes.cumsum() - self.sizes, axis=-1)
         vectors *= own.repeat(self.sizes)
@@ -114,3 +141,6 @@ class Matrix(Design):
 
     def correlate(self, z: wb.FloatArray) -> wb.FloatArray:
         return z @ self.factor.T
+
+    def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
+        return Matrix(function(self.matrix))

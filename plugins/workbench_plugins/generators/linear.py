@@ -5,20 +5,22 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.generators.covariances import Autoregressive, Blocks, Design, Independent, Matrix
+from workbench_plugins.generators.margins import Copula, Margins
 from workbench_plugins.generators.simulation import Simulation
 
 
 @dataclass(frozen=True)
 class Linear(Simulation):
-    """A linear model on correlated normal predictors of variance 1.
+    """A linear model on correlated predictors of mean 0 and variance 1.
 
     ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling`` or ``decaying``
     of a count. Those smaller than ``beta_floor`` do not count as true. Set the noise by ``sigma`` (1 by
-    default) or by ``snr``; it is normal, t, contaminated or Cauchy.
-    ``family=binomial``, ``poisson`` or ``cox`` draws other outcomes, and ``censoring`` is the share of
-    survival times that are censored. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside
-    blocks of ``block_size``), or a matrix as a list of rows. ``columns_per_block`` makes each run of so many
-    columns one variable, for the group penalties and the selection metrics.
+    default) or by ``snr``; it is normal, t, contaminated, Cauchy, lognormal or heteroscedastic.
+    ``family=binomial``, ``poisson`` or ``cox`` draws other outcomes. Counts may have ``overdispersion``, and
+    ``censoring`` is the share of survival times that are censored. ``correlation`` is ``ar`` (rho^|i-j|),
+    ``equal``, ``block`` (rho inside blocks of ``block_size``), or a matrix as a list of rows. It is that of
+    normal columns, which ``margins=lognormal`` or ``binary(share)`` then transforms. ``columns_per_block``
+    makes each run of so many columns one variable, for the group penalties and the selection metrics.
     """
 
     name = "linear"
@@ -27,6 +29,7 @@ class Linear(Simulation):
     rho: Annotated[float, wb.Range(gt=-1, lt=1)] = 0.0
     correlation: Literal["ar", "equal", "block"] | tuple[tuple[float, ...], ...] = "ar"
     block_size: Annotated[int, wb.Range(ge=1)] = 5
+    margins: Literal["normal"] | Margins = "normal"
 
     def __post_init__(self) -> None:
         if self.p is None and isinstance(self.correlation, tuple):
@@ -58,6 +61,10 @@ class Linear(Simulation):
         return self.width if self.correlation == "equal" else min(self.block_size, self.width)
 
     def build_design(self) -> Design:
+        normal = self._normal_design()
+        return normal if self.margins == "normal" else Copula(normal, self.margins, self.width)
+
+    def _normal_design(self) -> Design:
         if isinstance(self.correlation, tuple):
             return Matrix(np.array(self.correlation, dtype=float))
         if not self.rho:

@@ -7,6 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.generators.coefficients import Coefficients, Decaying, draw_coefficients
+from workbench_plugins.generators.margins import Lognormal
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,13 @@ class KnownOutcome(wb.Generator):
     snr: Annotated[float, wb.Range(gt=0)] | None = None
     intercept: float = 0.0
     family: wb.Loss = wb.Gaussian()  # noqa: RUF009 (it is frozen)
-    noise: Literal["normal", "t", "contaminated", "cauchy"] = "normal"
+    noise: Literal["normal", "t", "contaminated", "cauchy", "lognormal", "heteroscedastic"] = "normal"
     noise_df: Annotated[float, wb.Range(gt=2)] = 3.0
     outliers: Annotated[float, wb.Range(ge=0, le=1)] = 0.1
     outlier_scale: Annotated[float, wb.Range(gt=0)] = 5.0
     beta_floor: Annotated[float, wb.Range(ge=0)] | None = None
     censoring: Annotated[float, wb.Range(ge=0, lt=1)] = 0.0
+    overdispersion: Annotated[float, wb.Range(ge=0, le=100)] = 0.0
 
     def __post_init__(self) -> None:
         if self.sigma is not None and self.snr is not None:
@@ -41,6 +43,8 @@ class KnownOutcome(wb.Generator):
             raise ValueError("outliers and outlier_scale need noise=contaminated")
         if self.censoring and not self.family.is_censored:
             raise ValueError("censoring is for survival times: add family=cox")
+        if self.overdispersion and (self.family.link_name != "log" or self.family.is_censored):
+            raise ValueError("overdispersion is for counts: add family=poisson")
         if not self.family.is_least_squares:
             if self.sigma is not None or self.snr is not None or self.noise != "normal":
                 raise ValueError(
@@ -72,7 +76,7 @@ class KnownOutcome(wb.Generator):
             x_mean,
             is_true=self.above_floor(beta),
             finite_variance=self.noise != "cauchy",
-            is_exact=True,
+            is_exact=not self.overdispersion,
         )
 
     def above_floor(self, beta: wb.FloatArray) -> wb.BoolArray | None:
@@ -92,10 +96,18 @@ class KnownOutcome(wb.Generator):
         if self.family.is_censored:
             y, status = self.family.sample_censored(eta, self.censoring, rng)
         elif truth.sigma is None:
-            y = self.family.sample(eta, rng)
+            y = self.family.sample(eta + self._log_frailty(len(eta), rng), rng)
         else:
-            y = eta + truth.sigma * self._unit_noise(len(eta), rng)
+            spread = _last_column_scores(X, truth) if self.noise == "heteroscedastic" else 1.0
+            y = eta + truth.sigma * spread * self._unit_noise(len(eta), rng)
         return wb.Data(X, y, family=self.family, status=status, **known)
+
+    def _log_frailty(self, n: int, rng: np.random.Generator) -> wb.FloatArray | float:
+        """A gamma factor of mean 1 on each row's rate, which makes a Poisson count negative binomial."""
+        if not self.overdispersion:
+            return 0.0
+        factors = rng.gamma(1 / self.overdispersion, self.overdispersion, n)
+        return np.asarray(np.log(np.maximum(factors, np.finfo(float).tiny)))
 
     def _unit_noise(self, n: int, rng: np.random.Generator) -> wb.FloatArray:
         """Of variance 1 if it has one, so that sigma and snr mean the same for every shape."""
@@ -107,4 +119,13 @@ class KnownOutcome(wb.Generator):
         if self.noise == "contaminated":
             noise[rng.random(n) < self.outliers] *= self.outlier_scale
             noise /= np.sqrt(1 - self.outliers + self.outliers * self.outlier_scale**2)
-        return noise
+        return Lognormal().of(noise) if self.noise == "lognormal" else noise
+
+
+def _last_column_scores(X: wb.FloatArray, truth: wb.Truth) -> wb.FloatArray:
+    """Standardised in the population, so that noise of this spread keeps its variance over all rows."""
+    assert truth.covariance is not None
+    if not np.ptp(X[:, -1]) and truth.x_mean is not None and np.isclose(X[0, -1], truth.x_mean[-1]):
+        raise wb.UsageError("heteroscedastic noise follows the last column, which is constant")
+    variance = truth.covariance.quadratic(np.eye(1, X.shape[1], X.shape[1] - 1)[0])
+    return np.asarray((X[:, -1] - (0.0 if truth.x_mean is None else truth.x_mean[-1])) / np.sqrt(variance))

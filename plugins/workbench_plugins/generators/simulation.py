@@ -1,4 +1,4 @@
-"""What the designs with normal predictors have in common."""
+"""What the simulated designs have in common."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +22,7 @@ MOST_CELLS = 2**31
 
 @dataclass(frozen=True)
 class Simulation(KnownOutcome):
-    """``n`` independent rows of ``p`` normal predictors. Implement ``build_design``."""
+    """``n`` independent rows of ``p`` predictors. Implement ``build_design``."""
 
     stream_parameters = frozenset({"n", "p"})
     n: Rows = 100
