@@ -63,6 +63,7 @@ from .contracts.solver import Task as Task
 from .fitting.compiled import inlined as inlined
 from .fitting.compiled import kernel as kernel
 from .fitting.compiled import subroutine as subroutine
+from .fitting.estimates import Estimates as Estimates
 from .fitting.grid_end import shortfall as shortfall
 from .fitting.lambda_method import LambdaMethod as LambdaMethod
 from .fitting.measures import smoother_trace as smoother_trace

@@ -1,15 +1,19 @@
 """What the methods with a guarantee have in common."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.error_control.wald import Estimates
+from workbench_plugins.cells import complete_rows
 from workbench_plugins.methods.columns import kept_and_free
 
 Level = Annotated[float, wb.Range(gt=0, lt=1)]
+
+FEWEST_ROWS = 12
+SMALLEST_P = 1e-300
+UNTESTED = "Some columns have no test: they are too rare, combinations of others, or separate the outcomes."
 
 
 @dataclass(frozen=True)
@@ -22,47 +26,79 @@ class Controlling(wb.Method):
 
     def refuses(self, data: wb.Data) -> str | None:
         if data.groups is not None or data.time is not None:
-            return "its guarantee needs independent rows, and these have groups or times"
+            return "its guarantee needs independent rows, and these have groups or times; try stability"
         if data.weights is not None and np.ptp(data.weights):
-            return "its guarantee needs rows of equal weight"
+            return "its guarantee needs rows of equal weight; try stability"
         return None
 
 
 @dataclass(frozen=True)
-class Testing(Controlling):
+class OnCompleteRows(Controlling):
+    """Implement ``select``. What a filled cell misses of a true effect would go to correlated columns."""
+
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+        raise NotImplementedError
+
+    def fewest_rows(self, data: wb.Data) -> int:
+        """The complete rows that it needs, if some are not."""
+        return FEWEST_ROWS
+
+    def refuses(self, data: wb.Data) -> str | None:
+        count = int(complete_rows(data).sum())
+        if not (reason := super().refuses(data)) and count < data.n and count < self.fewest_rows(data):
+            return (
+                f"its guarantee needs rows with no missing cell, and {count:,} of {data.n:,} are too few; "
+                "try multi_split, or drop the columns that miss most"
+            )
+        return reason
+
+    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+        complete = complete_rows(data)
+        if complete.all():
+            return self.select(data, rng)
+        found = self.select(data.subset(complete), rng)
+        notice = f"The evidence is from the {complete.sum():,} of {data.n:,} rows that have no missing cell."
+        if 2 * complete.sum() < data.n:
+            notice += " multi_split needs only the cells of the columns that it tests, and may find more."
+        return replace(found, notices=(notice, *found.notices))
+
+
+@dataclass(frozen=True)
+class Testing(OnCompleteRows):
     """Tests each coefficient of the full model. Implement ``estimate``, ``adjust`` and ``guarantee``."""
 
     confidence: Level = field(default=0.95, kw_only=True)
     coef: Literal["refit", "dense"] = field(default="refit", kw_only=True)
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
         raise NotImplementedError
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         raise NotImplementedError
 
     def warm_up(self) -> None:
-        self.adjust(Estimates(np.ones(2), np.ones(2), 1).p_values)
+        self.adjust(wb.Estimates.classical(np.ones(2), np.ones(2)).p_values)
 
-    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+        from scipy.special import ndtri
+
         assert self.guarantee is not None
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         columns = np.concatenate([kept, free])
         found = self.estimate(data, columns, rng)
         units = problem.y_scale * problem.inverse_scale[columns]
-        scores, p_values, coef = np.full(data.p, np.nan), np.full(data.p, np.nan), np.zeros(data.p)
+        plain, p_values, coef = np.full(data.p, np.nan), np.full(data.p, np.nan), np.zeros(data.p)
         intervals = np.full((data.p, 2), np.nan)
-        scores[columns], coef[columns] = np.abs(found.statistics), found.values * units
+        plain[columns], coef[columns] = found.p_values, found.values * units
         intervals[columns] = found.intervals(self.confidence) * units[:, None]
-        plain = found.p_values[len(kept) :]
-        if (tested := ~np.isnan(plain)).any():
-            p_values[free[tested]] = self.adjust(plain[tested])
+        if len(tested := free[~np.isnan(plain[free])]):
+            p_values[tested] = self.adjust(plain[tested])
         return wb.Selection(
             support=np.concatenate([kept, (p_values <= self.guarantee.level).nonzero()[0]]),
-            scores=scores,
+            scores=np.abs(ndtri(np.maximum(plain, SMALLEST_P) / 2)),
             p_values=p_values,
             intervals=intervals,
             coef=coef if self.coef == "dense" else None,
-            notices=(*problem.notices(data), *found.notices),
+            notices=(*problem.notices(data), *([UNTESTED] if np.isnan(plain[columns]).any() else [])),
         )

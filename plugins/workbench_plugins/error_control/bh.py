@@ -1,10 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Testing
-from workbench_plugins.error_control.wald import Estimates, needs_likelihood, wald
+from workbench_plugins.error_control.wald import Tests, needs_likelihood, wald
 from workbench_plugins.methods.ols import OLS
 
 
@@ -12,17 +12,24 @@ from workbench_plugins.methods.ols import OLS
 class BH(Testing):
     """Benjamini and Hochberg's rule on the tests of an unpenalised fit: a false discovery rate of ``q``.
 
-    It needs more rows than columns. The p-values are adjusted; the intervals, at ``confidence``, are each
-    for one coefficient of the full model. ``coef=dense`` predicts by that model, and not by a refit.
+    It needs more complete rows than columns. The tests allow for skewed outcomes, rare columns and unequal
+    variances; ``tests=classical`` gives the t and Wald tests of textbooks. The p-values are adjusted. The
+    intervals, at ``confidence``, are not: each is for one coefficient of the full model. ``coef=dense``
+    predicts by that model, and not by a refit.
     """
 
     name = "bh"
     supports = frozenset({"loss", "offset", "status"})
+    stream_parameters = frozenset({"q"})
     q: Level = 0.1
+    tests: Tests = field(default="robust", kw_only=True)
 
     @property
     def guarantee(self) -> wb.Guarantee:
         return wb.Guarantee("fdr", self.q)
+
+    def fewest_rows(self, data: wb.Data) -> int:
+        return data.p + 2 - (0 if data.penalty_weights is None else int(np.isinf(data.penalty_weights).sum()))
 
     def refuses(self, data: wb.Data) -> str | None:
         if data.p >= data.n - 1 and (count := len(OLS().columns(data))) >= data.n - 1:
@@ -34,5 +41,5 @@ class BH(Testing):
 
         return np.asarray(fdrcorrection(p_values)[1])
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
-        return wald(wb.prepare(data), columns)
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
+        return wald(wb.prepare(data), columns, self.tests)

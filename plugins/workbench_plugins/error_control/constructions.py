@@ -1,7 +1,7 @@
 """Knockoff copies of standardised columns X, whose precision matrix is Theta.
 
 For a diagonal S they are ``X (I - Theta S) + N C``, where ``C'C = 2 S - S Theta S``. The noise N is
-orthogonal to X for fixed-X knockoffs, and standard normal for model-X ones.
+orthogonal to X for fixed-X knockoffs, and independent of it for model-X ones.
 """
 
 from itertools import pairwise
@@ -41,6 +41,15 @@ def orthogonal_noise(spanned: wb.FloatArray, p: int, rng: np.random.Generator) -
     n, count = spanned.shape
     basis = np.linalg.qr(np.hstack([spanned, rng.standard_normal((n, p))]))[0]
     return np.asarray(basis[:, count:] * np.sqrt(n))
+
+
+def shuffled_residuals(X: wb.FloatArray, theta: Precision, rng: np.random.Generator) -> wb.FloatArray:
+    """Each column's on the others, standardised and in an order of its own.
+
+    Normal noise would tell a rare or skewed column from its copy: only the real one could fit an outlier.
+    """
+    residuals = np.asarray(X @ theta)
+    return rng.permuted(residuals / residuals.std(axis=0), axis=0)
 
 
 def sparse_precision(X: wb.FloatArray) -> Precision:

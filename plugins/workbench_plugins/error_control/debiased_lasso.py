@@ -1,11 +1,17 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Testing
 from workbench_plugins.error_control.nodewise import nodewise, too_wide
-from workbench_plugins.error_control.wald import Estimates, dispersion, wald
+from workbench_plugins.error_control.wald import least_dispersion, wald
+from workbench_plugins.methods.columns import kept_and_free
+
+NO_INTERVALS = (
+    "There are no intervals: for a yes/no outcome and so many columns, they would fall short of large "
+    "effects. --intervals, or wb.infer, gives them for the selected variables."
+)
 
 
 @dataclass(frozen=True)
@@ -14,8 +20,8 @@ class DebiasedLasso(Testing):
 
     The estimate of ``init`` is corrected along the residual of each column's lasso on the others (Zhang and
     Zhang; van de Geer et al.). With at least two rows per column those need no penalty, which gives the
-    unpenalised fit. Holm's adjustment aims at a family-wise error rate of ``alpha``, if few variables are
-    true. ``coef=dense`` predicts by the debiased estimates, and not by a refit of the selected columns.
+    tests of ``bh``. Holm's adjustment keeps a family-wise error rate of ``alpha``. The intervals are not
+    adjusted. ``coef=dense`` predicts by the debiased estimates, and not by a refit of the selected columns.
     """
 
     name = "debiased_lasso"
@@ -33,9 +39,15 @@ class DebiasedLasso(Testing):
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+        found = super().select(data, rng)
+        if data.family.is_binary and _is_wide(data):
+            return replace(found, intervals=None, notices=(*found.notices, NO_INTERVALS))
+        return found
+
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
         problem = wb.prepare(data)
-        if 2 * len(columns) < data.n:
+        if not _is_wide(data):
             return wald(problem, columns)
         fit = self.init.fit(data, rng)
         start = (fit.coef * problem.x_scale / problem.y_scale)[columns]
@@ -43,14 +55,35 @@ class DebiasedLasso(Testing):
         eta = Z @ start
         if not problem.family.is_least_squares:
             eta += fit.intercept + problem.x_mean @ fit.coef
-        curvature, df = problem.curvature(eta), max(data.n - 1 - len(fit.support), 1)
-        root = np.sqrt(curvature)
-        weighted = (Z - curvature @ Z / curvature.sum()) * root[:, None]
-        unit = weighted / np.linalg.norm(weighted, axis=0)
-        directions = unit - (nodewise(unit.T @ unit, data.n) @ unit.T).T
-        along = (directions * weighted).sum(axis=0)
+        curvature = problem.curvature(eta)
+        root = np.sqrt(curvature)[:, None]
+        weighted = (Z - curvature @ Z / curvature.sum()) * root
+        directions = _unexplained(weighted / np.linalg.norm(weighted, axis=0))
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
-        inflation = (data.n - 1) / df
-        values = start + inflation * (problem.neg_gradient(eta) / root) @ directions / along
-        errors = np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0)) / along
-        return Estimates(values, errors, df if problem.family.is_least_squares else np.inf)
+        inflation = (data.n - 1) / max(data.n - 1 - len(fit.support), 1)
+        influence = directions / root * (inflation / np.einsum("ij,ij->j", directions, weighted))
+        residuals = problem.neg_gradient(eta)
+        return wb.Estimates.robust(
+            start + residuals @ influence,
+            curvature @ np.square(influence),
+            influence,
+            residuals,
+            curvature,
+            np.full(data.n, 1 / data.n),
+            least_dispersion=least_dispersion(problem),
+        )
+
+
+def _is_wide(data: wb.Data) -> bool:
+    return 2 * sum(map(len, kept_and_free(wb.prepare(data), data))) >= data.n
+
+
+def _unexplained(unit: wb.FloatArray) -> wb.FloatArray:
+    """Each column's residual on its lasso's fit to the others, which is first scaled up by least squares.
+
+    Left shrunken, the fit leaves in every residual a part of what correlated columns share. The errors of the
+    initial estimate then add up along it, and pass for effects.
+    """
+    fitted = (nodewise(unit.T @ unit, len(unit)) @ unit.T).T
+    along, lengths = (np.einsum("ij,ij->j", fitted, other) for other in (unit, fitted))
+    return np.asarray(unit - fitted * (along / np.where(lengths > 0, lengths, 1.0)))

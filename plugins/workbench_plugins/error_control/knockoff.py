@@ -6,27 +6,28 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control import constructions
-from workbench_plugins.error_control.base import Controlling, Level
+from workbench_plugins.error_control.base import Level, OnCompleteRows
 from workbench_plugins.error_control.nodewise import too_wide
 from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
 from workbench_plugins.metrics.ranking import entry_scores
 
 WELL_POSED = 1e-7
-FIXED_X = "Fixed-X knockoffs: the guarantee is exact for a linear model with independent normal errors."
+FIXED_X = "Fixed-X knockoffs: the guarantee is for a linear model with independent errors."
 MODEL_X = (
-    "Model-X knockoffs: the guarantee assumes jointly normal predictors, and is approximate because their "
-    "covariance is estimated, as one with a sparse inverse."
+    "Model-X knockoffs: the guarantee is approximate, because each predictor is modelled by a sparse linear "
+    "regression on the others."
 )
 
 
 @dataclass(frozen=True)
-class Knockoff(Controlling):
+class Knockoff(OnCompleteRows):
     """The knockoff+ filter: a false discovery rate of ``q``, by racing each column against a fake copy.
 
-    The copies are fixed-X for least squares with more than two rows per column, and otherwise Gaussian
-    model-X. A column's score is the size of its coefficient in ``then``, less that of its copy. It selects no
-    columns, or at least 1 / q. Barber and Candès's original has ``construction=equicorrelated`` and
-    ``statistic=entry``, the order of entry on the path, which lose power where columns are correlated.
+    The copies are fixed-X for least squares with more than two rows per column, and otherwise model-X. A
+    column's score is the size of its coefficient in ``then``, less that of its copy, each discounted if it
+    rests on noisy rows. It selects no columns, or at least 1 / q. Barber and Candès's original has
+    ``construction=equicorrelated`` and ``statistic=entry``, the order of entry on the path, which lose power
+    where columns are correlated.
     """
 
     name = "knockoff"
@@ -35,7 +36,7 @@ class Knockoff(Controlling):
     construction: Literal["maximum_entropy", "equicorrelated"] = "maximum_entropy"
     statistic: Literal["coefficient", "entry"] = "coefficient"
     then: wb.Method = field(
-        default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=gcv)"), kw_only=True
+        default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=aic)"), kw_only=True
     )
 
     @property
@@ -52,7 +53,7 @@ class Knockoff(Controlling):
             return f"at this q it selects nothing from under {self.fewest} columns; raise q, or try bh"
         return too_wide(data) or super().refuses(data) or self.then.obstacle(data)
 
-    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         given = problem.columns(kept) @ inverse_root(problem.gram(kept))
@@ -82,7 +83,8 @@ class Knockoff(Controlling):
                 theta, noise = vectors / values @ vectors.T, constructions.orthogonal_noise(spanned, p, rng)
                 return constructions.copies(X, theta, choose(theta), noise), FIXED_X
         theta = constructions.sparse_precision(X)
-        return constructions.copies(X, theta, choose(theta), rng.standard_normal((n, p))), MODEL_X
+        noise = constructions.shuffled_residuals(X, theta, rng)
+        return constructions.copies(X, theta, choose(theta), noise), MODEL_X
 
     def _contest(
         self,
@@ -106,10 +108,24 @@ class Knockoff(Controlling):
         )
         scale = wb.prepare(both).x_scale
         if self.statistic == "coefficient":
-            real, fake = np.abs(self.then.fit(both, rng).coef * scale)[order.argsort()].reshape(2, -1)
+            fit = self.then.fit(both, rng)
+            sizes = np.abs(fit.coef * scale) / _excess_noise(both, fit)
+            real, fake = sizes[order.argsort()].reshape(2, -1)
             return np.asarray(real - fake)
         real, fake = entry_scores(self.then.checked_path(both, rng), scale)[order.argsort()].reshape(2, -1)
         return np.asarray(np.maximum(real, fake) * np.sign(real - fake))
+
+
+def _excess_noise(data: wb.Data, fit: wb.Fit) -> wb.FloatArray:
+    """For each selected column, its sandwich error over the usual one; at least 1.
+
+    A real column can mark noisy rows, and its copy cannot, so it would win with no effect on the mean.
+    """
+    squares = np.square(data.loss.neg_gradient(wb.linear_predictor(data.X, fit.coef, fit.intercept)))
+    ratios = np.ones(data.p)
+    if squares.any():
+        ratios[fit.support] = squares @ np.square(wb.prepare(data).columns(fit.support)) / squares.sum()
+    return np.sqrt(np.maximum(ratios, 1.0))
 
 
 def q_values(scores: wb.FloatArray) -> wb.FloatArray:

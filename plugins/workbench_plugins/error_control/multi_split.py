@@ -1,33 +1,40 @@
 import math
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.counts import sample_size
-from workbench_plugins.error_control.base import Controlling, Level
-from workbench_plugins.error_control.wald import needs_likelihood, wald
-from workbench_plugins.methods.columns import kept_and_free
-from workbench_plugins.methods.halves import halves
+from workbench_plugins.error_control.base import FEWEST_ROWS, Controlling, Level
+from workbench_plugins.error_control.splitting import Splitting
+from workbench_plugins.error_control.wald import Tests, needs_likelihood
+from workbench_plugins.methods.halves import DOUBT, Rounds, half_rows
 
 SMALLEST_QUANTILE = 0.05
-FEWEST_ROWS = 12
+USUAL_ROUNDS, WIDE_ROUNDS, WIDE = 5, 12, 1000
+"""Among very many columns, what a half selects depends more on the split."""
 
 
 @dataclass(frozen=True)
 class MultiSplit(Controlling):
     """Multiple sample splitting: ``then`` selects on half of the rows, and the other half tests its choice.
 
-    The p-values of ``splits`` random splits are combined as by Meinshausen, Meier and Bühlmann. That keeps
-    the family-wise error rate at ``alpha``, as far as each half's selection holds the true variables.
+    The p-values of random splits are combined as by Meinshausen, Meier and Bühlmann. That keeps the
+    family-wise error rate at ``alpha``, as far as each half's model holds the true variables. So a selected
+    column is tested beside any correlate that would have fitted about as well. It draws ``splits`` at a time,
+    until other splits would hardly select otherwise, or for ``rounds`` rounds: 5, or 12 from 1,000 columns.
+    ``tests`` is as for ``bh``.
     """
 
     name = "multi_split"
     supports = frozenset({"loss", "offset", "status"})
-    then: wb.Method = field(default=wb.named("lasso(n_lambdas=50, tune=cv(folds=5))"))
+    stream_parameters = frozenset({"then", "alpha", "splits"})
+    then: wb.Method = field(default=wb.named("lasso(n_lambdas=20, lambda_ratio=0.03, tune=bic)"))
     alpha: Level = 0.05
     splits: Annotated[int, wb.Range(ge=1, le=10_000)] = 50
+    rounds: Rounds | None = field(default=None, kw_only=True)
+    tests: Tests = field(default="robust", kw_only=True)
 
     @property
     def guarantee(self) -> wb.Guarantee:
@@ -39,42 +46,36 @@ class MultiSplit(Controlling):
         return super().refuses(data) or needs_likelihood(data) or self.then.obstacle(data)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
-        problem = wb.prepare(data)
-        kept, free = kept_and_free(problem, data)
-        each = [
-            self._split(first, second, kept, free, rng) for first, second in halves(data, self.splits, rng)
-        ]
+        splitting = Splitting(data, self.then, self.tests)
+        found: list[dict[int, float]] = []
+        for _ in range(self.rounds or (WIDE_ROUNDS if data.p >= WIDE else USUAL_ROUNDS)):
+            pairs = half_rows(data, math.ceil(self.splits / 2), rng)
+            both_ways = ((seed, rows) for seed, pair in pairs for rows in (pair, pair[::-1]))
+            for seed, (first, second) in islice(both_ways, self.splits):
+                found.append(splitting.p_values(first, second, seed, rng))
+            tested = sorted(set().union(*found))
+            each = np.array([[split.get(column, 1.0) for column in tested] for split in found])
+            if np.array_equal(combined(each, -DOUBT) <= self.alpha, combined(each, DOUBT) <= self.alpha):
+                break
         p_values = np.full(data.p, np.nan)
-        p_values[free] = combined(np.array(each)[:, free])
+        p_values[splitting.free] = 1.0
+        p_values[tested] = combined(each)
         return wb.Selection(
-            support=np.concatenate([kept, (p_values <= self.alpha).nonzero()[0]]),
+            support=np.concatenate([splitting.kept, (p_values <= self.alpha).nonzero()[0]]),
             p_values=p_values,
-            notices=problem.notices(data),
+            notices=splitting.problem.notices(data),
         )
 
-    def _split(
-        self, first: wb.Data, second: wb.Data, kept: wb.IntArray, free: wb.IntArray, rng: np.random.Generator
-    ) -> wb.FloatArray:
-        """Bonferroni's p-values for the columns that the first half selects, and 1 for the others."""
-        fit = self.then.fit(first, rng)
-        chosen = np.intersect1d(fit.support, free)
-        # The tests need rows to spare, so the smallest effects give way.
-        effects = np.abs(fit.coef[chosen]) * wb.prepare(first).x_scale[chosen]
-        chosen = chosen[
-            np.argsort(-effects, kind="stable")[: max((sample_size(second) - len(kept)) // 2 - 1, 0)]
-        ]
-        p_values = np.ones(first.p)
-        if len(chosen):
-            columns = np.concatenate([chosen, kept])
-            tests = wald(wb.prepare(second.select(columns)), np.arange(len(columns)))
-            p_values[chosen] = np.fmin(tests.p_values[: len(chosen)] * len(chosen), 1.0)
-        return p_values
 
+def combined(p_values: wb.FloatArray, shift: float = 0.0) -> wb.FloatArray:
+    """The smallest of the quantiles, each over its level, and charged for the search among levels.
 
-def combined(p_values: wb.FloatArray) -> wb.FloatArray:
-    """The smallest of the quantiles, each over its level, and charged for the search among levels."""
-    count = len(p_values)
-    first = math.ceil(SMALLEST_QUANTILE * count)
-    levels = np.arange(first, count + 1) / count
-    best = (np.sort(p_values, axis=0)[first - 1 :] / levels[:, None]).min(axis=0)
+    ``shift`` moves each quantile by so many standard errors of its rank, towards what other splits may give.
+    """
+    count, width = p_values.shape
+    ranks = np.arange(math.ceil(SMALLEST_QUANTILE * count), count + 1)
+    levels = ranks / count
+    shifted = np.rint(ranks + shift * np.sqrt(ranks * (1 - levels))).astype(np.intp).clip(0, count + 1)
+    ordered = np.vstack([np.zeros(width), np.sort(p_values, axis=0), np.ones(width)])
+    best = (ordered[shifted] / levels[:, None]).min(axis=0)
     return np.asarray(np.minimum(best * (1 - math.log(levels[0])), 1.0))

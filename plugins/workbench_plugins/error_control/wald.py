@@ -1,66 +1,62 @@
-"""Estimates with standard errors, and those of an unpenalised fit."""
+"""An unpenalised fit, and the tests of its coefficients."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT
 
+Tests = Literal["robust", "classical"]
+
 MOST_STEPS = 100
 LONGEST_MOVE = 5.0
-COLLINEAR = "Some columns have no test: they are combinations of others, or separate the outcomes."
 
 
-class Estimates(NamedTuple):
-    """On the problem's scale. A coefficient that cannot be estimated has the error NaN."""
+class Inverse(NamedTuple):
+    """The pseudo-inverse of an information matrix."""
 
-    values: wb.FloatArray
-    errors: wb.FloatArray
-    df: float
-    """Of the t distribution; infinite for the normal."""
-    notices: tuple[str, ...] = ()
+    matrix: wb.FloatArray
+    estimable: wb.BoolArray
+    rank: int
 
-    @property
-    def statistics(self) -> wb.FloatArray:
-        return self.values / self.errors
-
-    @property
-    def p_values(self) -> wb.FloatArray:
-        from scipy.special import stdtr
-
-        return np.asarray(2 * stdtr(self.df, -np.abs(self.statistics)))
-
-    def intervals(self, confidence: float) -> wb.FloatArray:
-        from scipy.special import stdtrit
-
-        margins = stdtrit(self.df, (1 + confidence) / 2) * self.errors
-        return np.column_stack([self.values - margins, self.values + margins])
+    @staticmethod
+    def of(information: wb.FloatArray) -> "Inverse":
+        values, vectors = np.linalg.eigh(information)
+        spanned = values > DEPENDENT * values.max(initial=0)
+        basis = vectors[:, spanned]
+        estimable = np.square(basis).sum(axis=1) > 1 - 1e-8
+        return Inverse(basis / values[spanned] @ basis.T, estimable, int(spanned.sum()))
 
 
-def wald(problem: wb.Problem, columns: wb.IntArray) -> Estimates:
-    """Least squares with t tests. Otherwise Wald tests, of Firth's fit if the link is canonical."""
-    if not problem.family.is_canonical:
-        fit = wb.refit(problem, columns)
-        design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
-        inverse, estimable, _ = _inverse(
-            problem.n * problem.hessian(fit.linear_predictor(problem)[0], design)
-        )
-        return _estimates(fit.values[0], inverse.diagonal()[1:], estimable[1:], np.inf)
-    if not problem.family.is_least_squares:
-        return _firth(problem, columns)
-    inverse, estimable, rank = _inverse(problem.gram(columns))
-    values = inverse @ problem.correlations[columns]
-    eta = problem.columns(columns) @ values
-    df = problem.n - 1 - rank
-    return _estimates(values, dispersion(problem, eta, df) * inverse.diagonal() / problem.n, estimable, df)
-
-
-def _estimates(
-    values: wb.FloatArray, variances: wb.FloatArray, estimable: wb.BoolArray, df: float
-) -> Estimates:
-    errors = np.sqrt(np.where(estimable, variances, np.nan))
-    return Estimates(values, errors, df, () if estimable.all() else (COLLINEAR,))
+def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> wb.Estimates:
+    """On the problem's scale: least squares, Firth's fit if the link is canonical, or maximum likelihood."""
+    design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
+    if problem.family.is_least_squares:
+        coefs, inverse = _least_squares(problem, columns)
+    elif problem.family.is_canonical:
+        coefs, inverse = _firth(problem, design)
+    else:
+        coefs, inverse = _maximum_likelihood(problem, columns, design)
+    eta, variances = design @ coefs, np.where(inverse.estimable, inverse.matrix.diagonal(), np.nan)[1:]
+    residuals, curvature = problem.neg_gradient(eta), problem.curvature(eta)
+    if tests == "classical":
+        df, dispersion = problem.n - inverse.rank, 1.0
+        if problem.family.is_canonical and not problem.family.is_binary:
+            dispersion = max((np.square(residuals) / curvature).sum() / df, least_dispersion(problem))
+        errors = np.sqrt(dispersion * variances)
+        return wb.Estimates.classical(coefs[1:], errors, df if problem.family.is_least_squares else np.inf)
+    directions = design @ inverse.matrix
+    leverage = np.minimum(curvature * np.vecdot(directions, design), 1.0)
+    return wb.Estimates.robust(
+        coefs[1:],
+        variances,
+        directions[:, 1:],
+        residuals,
+        curvature,
+        leverage,
+        least_dispersion=least_dispersion(problem),
+    )
 
 
 def needs_likelihood(data: wb.Data) -> str | None:
@@ -69,36 +65,38 @@ def needs_likelihood(data: wb.Data) -> str | None:
     return f"its tests need a likelihood, and {data.family.name} is only a loss"
 
 
-def dispersion(problem: wb.Problem, eta: wb.FloatArray, df: float) -> float:
-    """Pearson's estimate of the rows' variance over what the family says it is."""
-    if problem.family.is_binary:
-        return 1.0
-    pearson = float((np.square(problem.neg_gradient(eta)) / problem.curvature(eta)).sum()) / df
-    # Real counts mostly vary more than a Poisson's, and tests that ignored it would find too much.
-    return max(pearson, EXACT_FIT if problem.family.is_least_squares else 1.0)
+def least_dispersion(problem: wb.Problem) -> float:
+    """Outcomes that seem to vary less than their family says have mostly been overfitted."""
+    return EXACT_FIT if problem.family.is_least_squares else 1.0
 
 
-def _inverse(gram: wb.FloatArray) -> tuple[wb.FloatArray, wb.BoolArray, int]:
-    """The pseudo-inverse, which coefficients are estimable, and the rank."""
-    values, vectors = np.linalg.eigh(gram)
-    spanned = values > DEPENDENT * values.max(initial=0)
-    basis = vectors[:, spanned]
-    return basis / values[spanned] @ basis.T, np.square(basis).sum(axis=1) > 1 - 1e-8, int(spanned.sum())
+def _least_squares(problem: wb.Problem, columns: wb.IntArray) -> tuple[wb.FloatArray, Inverse]:
+    gram = np.eye(1 + len(columns))
+    gram[1:, 1:] = problem.gram(columns)
+    inverse = Inverse.of(problem.n * gram)
+    return inverse.matrix[:, 1:] @ (problem.n * problem.correlations[columns]), inverse
 
 
-def _firth(problem: wb.Problem, columns: wb.IntArray) -> Estimates:
+def _maximum_likelihood(
+    problem: wb.Problem, columns: wb.IntArray, design: wb.FloatArray
+) -> tuple[wb.FloatArray, Inverse]:
+    fit = wb.refit(problem, columns)
+    coefs = np.append(0.0 if fit.intercepts is None else fit.intercepts, fit.values)
+    return coefs, Inverse.of(problem.n * problem.hessian(design @ coefs, design))
+
+
+def _firth(problem: wb.Problem, design: wb.FloatArray) -> tuple[wb.FloatArray, Inverse]:
     """Maximum likelihood is infinite where classes separate, and too large where columns are many."""
-    design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
-    coefs = np.r_[problem.null_intercept, np.zeros(len(columns))]
+    coefs = np.r_[problem.null_intercept, np.zeros(design.shape[1] - 1)]
     for _ in range(MOST_STEPS):
         eta = design @ coefs
         below, curvature, above = problem.curvature(eta + np.array([[-1e-4], [0], [1e-4]]))
-        inverse, estimable, rank = _inverse((design.T * curvature) @ design)
-        leverage = curvature * np.vecdot(design @ inverse, design)
-        step = inverse @ ((problem.neg_gradient(eta) + leverage * np.log(above / below) / 4e-4) @ design)
+        inverse = Inverse.of((design.T * curvature) @ design)
+        leverage = curvature * np.vecdot(design @ inverse.matrix, design)
+        score = (problem.neg_gradient(eta) + leverage * np.log(above / below) / 4e-4) @ design
+        step = inverse.matrix @ score
         move = np.abs(design @ step).max()
         coefs += step * min(1.0, LONGEST_MOVE / max(move, 1e-300))
         if move < 1e-6:
             break
-    variances = dispersion(problem, eta, problem.n - rank) * inverse.diagonal()
-    return _estimates(coefs[1:], variances[1:], estimable[1:], np.inf)
+    return coefs, inverse

@@ -1,13 +1,12 @@
 import math
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Annotated, Literal
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import kept_and_free
-from workbench_plugins.methods.halves import halves
+from workbench_plugins.methods.halves import DOUBT, Rounds, halves
 
 FEWEST_UNITS = 4
 
@@ -21,6 +20,7 @@ class Stability(wb.Method):
     Those shares are its scores. Variables with a share of ``cutoff`` get their coefficients from ``refit``.
     Meinshausen and Bühlmann bound the expected number of false selections by ``size^2 / ((2 cutoff - 1) p)``
     if the noise variables are exchangeable: about 4 at sqrt(0.8 p). ``max_false`` sets the size from it.
+    It draws ``pairs`` of halves at a time, for up to ``rounds`` rounds, while a share is near the cutoff.
     """
 
     name = "stability"
@@ -33,6 +33,7 @@ class Stability(wb.Method):
     refit: wb.Method = field(default=wb.named("ridge"))
     pilot: wb.Method = field(default=wb.named("mcp(tune=cv(rule=one_se))"), kw_only=True)
     max_false: Annotated[float, wb.Range(gt=0)] | None = field(default=None, kw_only=True)
+    rounds: Rounds = field(default=5, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.max_false is not None and (self.size is not None or self.cutoff <= 0.5):
@@ -57,21 +58,35 @@ class Stability(wb.Method):
         size = self.size or self._default_size(data, free, rng)
         counts, converged, deepest = np.zeros(data.p), True, 0
         is_free = np.isin(np.arange(data.p), free)
-        for half in chain.from_iterable(halves(data, self.pairs, rng)):
-            if size == "tuned":
-                fit = self.then.fit(half, rng)
-                picked, done = fit.support, fit.converged
-            else:
-                # The end of a path costs most, so first go only a little further than other halves had to.
-                for method in (*_shortened(self.then, half, deepest + deepest // 4 + 3), self.then):
-                    path = method.checked_path(half, rng)
-                    picked, index = _first(path, half, is_free, size)
-                    if len(picked) == size:
-                        break
-                done, deepest = bool(path.converged[index]), max(deepest, index)
-            counts[picked] += 1
-            converged &= done
-        return counts / (2 * self.pairs), converged
+        for drawn in 2 * self.pairs * np.arange(1, self.rounds + 1):
+            for half in halves(data, self.pairs, rng):
+                picked, done, deepest = self._pick(half, is_free, size, deepest, rng)
+                counts[picked] += 1
+                converged &= done
+            margin = DOUBT * math.sqrt(self.cutoff * (1 - self.cutoff) / drawn)
+            if (np.abs(counts[free] / drawn - self.cutoff) >= margin).all():
+                break
+        return counts / drawn, converged
+
+    def _pick(
+        self,
+        half: wb.Data,
+        is_free: wb.BoolArray,
+        size: int | Literal["tuned"],
+        deepest: int,
+        rng: np.random.Generator,
+    ) -> tuple[wb.IntArray, bool, int]:
+        """The columns, whether their fit converged, and how far along its path any half has had to go."""
+        if size == "tuned":
+            fit = self.then.fit(half, rng)
+            return fit.support, fit.converged, deepest
+        # The end of a path costs most, so first go only a little further than other halves had to.
+        for method in (*_shortened(self.then, half, deepest + deepest // 4 + 3), self.then):
+            path = method.checked_path(half, rng)
+            picked, index = _first(path, half, is_free, size)
+            if len(picked) == size:
+                break
+        return picked, bool(path.converged[index]), max(deepest, index)
 
     def _default_size(self, data: wb.Data, free: wb.IntArray, rng: np.random.Generator) -> int:
         if self.max_false is not None:
@@ -79,7 +94,8 @@ class Stability(wb.Method):
         # Picking most of the columns, or nearly as many as a half has rows, would make noise look stable.
         usual = min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4)
         # But with fewer places than there are clear effects, those would crowd one another out.
-        clear = np.isin(self.pilot.fit(data, rng.spawn(1)[0]).support, free).sum()
+        # The pilot's folds are fixed: the size moves every share, and more halves would not average that out.
+        clear = np.isin(self.pilot.fit(data.with_seed(0), rng.spawn(1)[0]).support, free).sum()
         return max(1, usual, int(clear))
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
