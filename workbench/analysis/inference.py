@@ -31,10 +31,11 @@ class Inference:
 
     Args:
         frame: variable, estimate, se, low, high, p, and p_holm (adjusted for the number of variables).
-            For odds or rate ratios, also ratio, ratio_low and ratio_high. A block, such as a factor, has a
-            row for its joint test, with p and p_holm alone; its columns follow, without p_holm.
+            The limits agree with p, and allow for more than the jackknife's se does. For odds or rate
+            ratios, also ratio, ratio_low and ratio_high. A block, such as a factor, has a row for its joint
+            test, with p and p_holm alone; its columns follow, without p_holm.
         level: the confidence level of the intervals.
-        selection: the fit to the first half; with no split, to all the rows.
+        selection: the fit to the first half; with no split, to all the rows that have no missing cell.
         selecting_rows: the indices of the first half; with no split, none.
         estimating_rows: the indices of the rows of the second half that were used.
         notices: which rows or variables were left out, and why.

@@ -37,10 +37,13 @@ def in_decided_levels(cells: FloatArray, rows: Data, variables: IntArray) -> Boo
             return decided
 
 
-def joint_p(estimate: FloatArray, changes: FloatArray, unknown: FloatArray, df: int) -> float:
+def joint_p(
+    estimate: FloatArray, changes: FloatArray, pooled: FloatArray, unknown: FloatArray, df: int
+) -> float:
     """Hotelling's test that a block has no effect, over all its contrasts that can be estimated.
 
     ``changes @ changes.T`` is the covariance of the estimates, with at most ``df`` degrees of freedom.
+    ``pooled`` is that if all rows vary alike. Its F test must reject too, as for a single coefficient.
     ``unknown`` is wide. Its columns, of length at most 1, span what the rows do not determine.
     """
     from scipy import stats
@@ -55,4 +58,7 @@ def joint_p(estimate: FloatArray, changes: FloatArray, unknown: FloatArray, df: 
     # A rare level's variance rests on a few rows. This is Satterthwaite's approximation for a matrix.
     effective = count * (count + 1) / (2 * np.square(np.square(shares).sum(axis=0)).sum())
     spare = np.clip(effective, count, df) - count + 1
-    return float(stats.f.sf(statistic * spare / ((spare + count - 1) * count), count, spare))
+    robust = stats.f.sf(statistic * spare / ((spare + count - 1) * count), count, spare)
+    effects = contrasts @ estimate
+    classical = effects @ np.linalg.lstsq(contrasts @ np.nan_to_num(pooled) @ contrasts.T, effects)[0] / count
+    return float(max(robust, stats.f.sf(classical, count, df)))

@@ -21,6 +21,7 @@ from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid
 from workbench.contracts.splits import Split
+from workbench.fitting.estimates import Estimates
 from workbench.fitting.problem import prepare
 from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
@@ -33,6 +34,7 @@ ROWS_PER_VARIABLE = 3
 EVENTS_PER_VARIABLE = 5
 TIME_BLOCKS = 8
 RANK_TOLERANCE = 1e-7
+FLAT = 1e-12
 SMALLEST_VARIANCE = 1e-10
 """Fitted variances below this indicate separation: the likelihood has no maximum."""
 
@@ -93,6 +95,8 @@ def intervals(
     usable = np.asarray(~np.isnan(cells).any(axis=1))
     if not usable.all():
         notices.append(f"Left out {counted(int((~usable).sum()), 'estimating row')} with a missing cell.")
+        if not method.selects and usable.any() and not method.why_not(complete := data.subset(usable)):
+            selection = method.fit(complete, rng, grid)
     if data.weights is not None:
         usable &= data.weights[second] > 0
     variables = data.variables[columns]
@@ -200,7 +204,7 @@ def _estimate(
     cells: FloatArray, rows: Data, variables: IntArray, level: float
 ) -> tuple[dict[str, FloatArray], str | None]:
     """Each column's statistics, NaN where it is not estimable, and the reason if no column is."""
-    from scipy import linalg, stats
+    from scipy import linalg
 
     names = ("estimate", "se", "low", "high", "p", "p_holm", "p_block")
     statistics = {name: np.full(cells.shape[1], np.nan) for name in names}
@@ -232,10 +236,9 @@ def _estimate(
     estimable &= np.abs(unidentified).sum(axis=1) <= 1e-6 * np.linalg.norm(to_columns, axis=1)
     se = np.sqrt(np.square(changes).sum(axis=1) * (count - 1) / count)
     df = min(count - 1, size - rank)
-    margin = stats.t.ppf((1 + level) / 2, df) * se
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p = 2 * stats.t.sf(np.abs(estimate / se), df)
-    found = {"estimate": estimate, "se": se, "low": estimate - margin, "high": estimate + margin, "p": p}
+    tested, pooled = _tests(basis[:, :rank], fitted[0], to_columns, rows, se)
+    low, high = tested.intervals(level).T
+    found = {"estimate": estimate, "se": se, "low": low, "high": high, "p": tested.p_values}
     for own in (places for places in block_tests.members(variables) if len(places) > 1):
         spanned = directions[:rank, 1:][:, own]
         # In standardised coefficients, where the directions outside the design's span have length 1.
@@ -245,9 +248,39 @@ def _estimate(
             [spare, unit * unidentified[own] / (np.linalg.norm(unit * to_columns[own]) or 1.0)]
         )
         statistics["p_block"][own] = block_tests.joint_p(
-            unit[:, 0] * estimate[own], unit * changes[own] * np.sqrt((count - 1) / count), unknown, df
+            unit[:, 0] * estimate[own],
+            unit * changes[own] * np.sqrt((count - 1) / count),
+            unit * pooled[np.ix_(own, own)] * unit.T,
+            unknown,
+            df,
         )
     return statistics | {name: np.where(estimable, values, np.nan) for name, values in found.items()}, None
+
+
+def _tests(
+    design: FloatArray, coefs: FloatArray, to_columns: FloatArray, rows: Data, errors: FloatArray
+) -> tuple[Estimates, FloatArray]:
+    """Of ``to_columns @ coefs``, and their covariance if all rows vary alike.
+
+    The jackknife's errors alone are too small where a rare column's few rows happen to be similar.
+    """
+    loss, eta = rows.loss, design @ coefs
+    inverse = np.linalg.pinv(rows.n * loss.hessian(eta, design), FLAT, hermitian=True)
+    root, curvature = np.sqrt(rows.n * loss.weights), loss.curvature(eta)
+    weighted = design * root[:, None]
+    covariance = to_columns @ inverse @ to_columns.T
+    tested = Estimates.robust(
+        to_columns @ coefs,
+        covariance.diagonal(),
+        weighted @ inverse @ to_columns.T,
+        root * loss.neg_gradient(eta),
+        curvature,
+        np.minimum(curvature * np.vecdot(weighted @ inverse, weighted), 1.0),
+        clusters=None if rows.groups is None and rows.time is None else _clusters(rows),
+        errors=errors,
+    )
+    pooled, _ = tested.tests
+    return tested, covariance * np.fmin.reduce(np.square(pooled.errors) / covariance.diagonal())
 
 
 def _jackknife(

@@ -11,6 +11,7 @@ import polars as pl
 from workbench.analysis.inference import Inference, ratios
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
+from workbench.contracts.method import Guarantee
 from workbench.report.column_overview import column_overview
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
@@ -60,6 +61,18 @@ class FitView:
     test_scores: Mapping[str, float | None] = field(default_factory=dict)
     inference: Inference | None = None
     selects: bool = True
+    guarantee: Guarantee | None = None
+    """The method's. Its p-values are then those that it sets against that level."""
+
+    def _shown(self) -> "FitView":
+        """Intervals with no split are those of a fit to the complete rows, which is then the model."""
+        inference, data = self.inference, self.table.data
+        if inference is None or inference.is_split or inference.frame["p"].is_null().all():
+            return self
+        complete = ~np.isnan(data.select(inference.selection.support).rows.cells()).any(axis=1)
+        if complete.all():
+            return self
+        return replace(self, fit=inference.selection, table=replace(self.table, data=data.subset(complete)))
 
     def headline(self) -> str:
         fit = self.fit
@@ -141,13 +154,16 @@ class FitView:
         if "score" in shown.columns:
             columns["Score"] = list(map(number, shown["score"]))
         if "p" in shown.columns:
-            columns["p"] = list(map(p_value, shown["p"]))
+            columns["Adjusted p" if self.guarantee else "p"] = list(map(p_value, shown["p"]))
+        note = f"As {self.label} gives them. A higher score is for a more important variable."
         if "low" in shown.columns:
-            columns["Interval"] = [interval(low, high) for low, high in shown["low", "high"].rows()]
+            heading = "Unadjusted interval" if self.guarantee else "Interval"
+            columns[heading] = [interval(low, high) for low, high in shown["low", "high"].rows()]
+            if self.guarantee:
+                note += " An interval is for its variable alone, and can exclude 0 where adjusted p is large."
         title = "Evidence" + (
             f" (the first {len(shown)} of {len(frame):,})" if len(shown) < len(frame) else ""
         )
-        note = f"As {self.label} gives them. A higher score is for a more important variable."
         return [
             _table(title, list(columns), list(map(list, zip(*columns.values(), strict=True))), frame, note)
         ]
@@ -178,7 +194,10 @@ class FitView:
                 rows[-1][1:-2] = [""] * (len(texts) - 1)
             elif row["variable"] in levels:
                 rows[-1][-1] = ""
-        note = "Each is a coefficient of the model with just these variables. Holm p allows for their number."
+        note = (
+            "Each is a coefficient of the model with just these variables. Holm p is adjusted for their "
+            "number; the intervals and p are not."
+        )
         if factors.keys() & set(inference.frame["variable"]):
             note += " A factor has one test of all its levels, and each level is set against the reference."
         title = "Intervals by sample splitting" if inference.is_split else "Intervals"
@@ -188,8 +207,11 @@ class FitView:
         ]
 
     def _model(self, *warnings: Text) -> list[Block]:
-        lead = Text(self.headline(), "lead")
-        return [lead, Text(self.family()), *warnings, self.coefficients(), *self._evidence(), *self._scores()]
+        shown = self._shown()
+        blocks: list[Block] = [Text(shown.headline(), "lead"), Text(self.family()), *warnings]
+        if shown is not self:
+            blocks.append(Text("These are the rows with no missing cell. Predictions use a fit to all rows."))
+        return [*blocks, shown.coefficients(), *self._evidence(), *self._scores()]
 
     def _blocks(self) -> list[Block]:
         return [*self._model(), *self._intervals()]

@@ -8,9 +8,9 @@ import workbench as wb
 
 MOST_LISTED = 30
 READING = (
-    "Each method was run once on all the rows. A p-value is as the method gives it: those of the built-in "
-    "methods allow for the number of variables. A score is higher for a more important variable; that of "
-    "stability selection is the share of halves that pick it."
+    "Each method was run once on all the rows. An adjusted p-value allows for the number of variables, and "
+    "a variable is selected if it is within the method's promised rate. A score is higher for a more "
+    "important variable; that of stability selection is the share of halves that pick it."
 )
 
 
@@ -19,10 +19,11 @@ def blocks(results: wb.Results) -> list[Any]:
     finals = results.records.finals.filter(given).collect()
     if finals.is_empty():
         return []
-    return results.by_scenario(lambda scenario: _one_table(finals.filter(scenario=scenario.label), scenario))
+    promising = {method.label for method in results.records.study.methods if method.guarantee}
+    return results.by_scenario(lambda each: _one_table(finals.filter(scenario=each.label), each, promising))
 
 
-def _one_table(finals: pl.DataFrame, scenario: wb.ScenarioInfo) -> list[Any]:
+def _one_table(finals: pl.DataFrame, scenario: wb.ScenarioInfo, promising: set[str]) -> list[Any]:
     if finals.is_empty():
         return []
     columns, ranks, bounds = {}, [], []
@@ -30,7 +31,8 @@ def _one_table(finals: pl.DataFrame, scenario: wb.ScenarioInfo) -> list[Any]:
     for final in finals.iter_rows(named=True):
         tested = final["p_values"] is not None
         values = pl.Series(final["p_values"] if tested else final["variable_scores"], dtype=pl.Float64)
-        columns[f"{final['method']}: {'p-value' if tested else 'score'}"] = values
+        p_value = "adjusted p-value" if final["method"] in promising else "p-value"
+        columns[f"{final['method']}: {p_value if tested else 'score'}"] = values
         ranks.append(values.rank(descending=not tested).fill_null(scenario.p))
         selected = final["columns"] if final["support"] is None else final["support"]
         times += pl.int_range(scenario.p, eager=True).is_in(selected)
