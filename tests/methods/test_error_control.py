@@ -1,11 +1,14 @@
 """Each guarantee holds in simulation, to within three standard errors, and the methods have power."""
 
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
@@ -20,7 +23,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 SIGNAL = "beta=random(12, floor=0.6, spread=0, at=anywhere)"
 QUICK_LASSO = "lasso(tune=aic, n_lambdas=20, lambda_ratio=0.1)"
-CONTROLLING = ["knockoff(q=0.5)", "bh", f"multi_split(splits=6, then={QUICK_LASSO})", "debiased_lasso"]
+CONTROLLING = [
+    "knockoff(q=0.5)",
+    "bh",
+    f"multi_split(splits=6, rounds=1, then={QUICK_LASSO})",
+    "debiased_lasso",
+]
 
 
 def simulate(method, design, metrics, reps):
@@ -57,7 +65,7 @@ def sample(n=120, p=6, family="gaussian", seed=0):
         ("bh(q=0.2)", "linear(n=100, p=20, beta=spaced(5, 0.4), family=poisson)", "fdr", 0.2, 100),
         ("bh(q=0.2)", "linear(n=200, p=12, beta=spaced(4, 0.5), family=cox)", "fdr", 0.2, 100),
         (
-            f"multi_split(splits=8, alpha=0.1, then={QUICK_LASSO})",
+            f"multi_split(splits=8, rounds=1, alpha=0.1, then={QUICK_LASSO})",
             "linear(n=80, p=100, rho=0.5, beta=spaced(3, 1.2))",
             "fwer",
             0.1,
@@ -71,7 +79,7 @@ def sample(n=120, p=6, family="gaussian", seed=0):
             100,
         ),
         (
-            f"stability(max_false=2, pairs=6, cutoff=0.75, then={QUICK_LASSO}, refit=ols)",
+            f"stability(max_false=2, pairs=6, rounds=1, cutoff=0.75, then={QUICK_LASSO}, refit=ols)",
             "linear(n=80, p=100, rho=0.5, beta=spaced(3, 1))",
             "false_selections",
             2,
@@ -93,17 +101,27 @@ def test_the_lasso_fails_the_same_check():
 def test_debiased_intervals_cover_true_and_null_coefficients_with_more_columns_than_rows():
     design = "linear(n=80, p=100, rho=0.5, beta=spaced(3, 1))"
     means, errors = simulate("debiased_lasso", design, ["coverage(among=true)", "coverage(among=null)"], 50)
-    assert (np.abs(means - 0.95) <= 3 * errors).all()
+    assert (means >= 0.95 - 3 * errors).all()
+    # Each is the wider of two 95% intervals, and would cover over 97.5% only if it were needlessly long.
+    assert (means <= 0.975 + 3 * errors).all()
 
 
-def test_bh_is_least_squares_with_adjusted_p_values():
+def test_classical_bh_is_least_squares_with_adjusted_p_values():
     X, y = sample()
-    fit, theirs = wb.fit(X, y, "bh(coef=dense, confidence=0.9)"), sm.OLS(y, sm.add_constant(X)).fit()
+    fit, theirs = (
+        wb.fit(X, y, "bh(coef=dense, confidence=0.9, tests=classical)"),
+        sm.OLS(y, sm.add_constant(X)).fit(),
+    )
     np.testing.assert_allclose([fit.intercept, *fit.coef], theirs.params)
     np.testing.assert_allclose(fit.intervals, theirs.conf_int(0.1)[1:])
     np.testing.assert_allclose(fit.p_values, multipletests(theirs.pvalues[1:], method="fdr_bh")[1])
-    holm = wb.fit(X, y, "debiased_lasso").p_values
-    np.testing.assert_allclose(holm, multipletests(theirs.pvalues[1:], method="holm")[1])
+
+
+def test_the_debiased_lasso_has_the_tests_of_bh_on_tall_data():
+    bh, debiased = (wb.fit(*sample(), method) for method in ("bh", "debiased_lasso"))
+    plain = 2 * stats.norm.sf(bh.scores)
+    np.testing.assert_allclose(bh.p_values, multipletests(plain, method="fdr_bh")[1])
+    np.testing.assert_allclose(debiased.p_values, multipletests(plain, method="holm")[1])
 
 
 def test_tests_stay_finite_where_classes_separate_and_allow_for_overdispersion():
@@ -222,7 +240,10 @@ def test_fit_and_a_tables_report_show_the_evidence(tmp_path):
     frame.write_csv(file := tmp_path / "table.csv")
     command = ["fit", str(file), "--target", "y", "-m", "bh"]
     header = next(line for line in CliRunner().invoke(app, command).stdout.splitlines() if "Selected" in line)
-    assert header.split() == ["Variable", "Selected", "Score", "p", "Interval"]
+    assert header.split()[:3] == ["Variable", "Selected", "Score"]
+    fitted = wb.fit_table(frame, "y", "bh")
+    text = replace(fitted.view(), guarantee=fitted.method.guarantee).text()
+    assert re.search("Score +Adjusted p +Unadjusted interval", text)
     evidence = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)["evidence"]
     assert {row["variable"]: row["p"] for row in evidence} == pytest.approx(
         dict(zip("abcdef", wb.fit(X, y, "bh").p_values, strict=True))
@@ -230,5 +251,5 @@ def test_fit_and_a_tables_report_show_the_evidence(tmp_path):
     methods = ["bh", "stability(pairs=3)"]
     results = wb.compare(methods, wb.table(frame, target="y"), reps=2, workers=0, progress=False)
     page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "bh: p-value" in page
+    assert "bh: adjusted p-value" in page
     assert "expects at most" in page

@@ -203,3 +203,53 @@ def test_cauchy_noise_has_its_scale_and_no_test_error():
     assert specs.one("metric", "test_mse").score(wb.Fit(np.zeros(1), 0.0), replicate) is None
     with pytest.raises(wb.UsageError, match="no variance"):
         draw("linear(noise=cauchy, snr=2)")
+
+
+@pytest.mark.parametrize("margins", ["lognormal", "binary(0.1)"])
+@pytest.mark.parametrize(
+    "correlation",
+    ["p=3", "p=3, rho=-0.7", "p=3, rho=0.6, correlation=block, block_size=2", f"correlation={GIVEN}"],
+)
+def test_other_margins_have_the_declared_moments(margins, correlation):
+    replicate = draw(f"linear(n=100000, beta=[1], margins={margins}, {correlation})")
+    X = replicate.train.X
+    products = X[:, :, None] * X[:, None, :]
+    errors = products.mean(axis=0) - replicate.truth.covariance.times(np.eye(3))
+    assert (np.abs(errors) <= 5 * products.std(axis=0) / np.sqrt(len(X))).all()
+    assert np.abs(X.mean(axis=0)).max() < 5 / np.sqrt(len(X))
+    assert ((X**3).mean(axis=0) > 2).all()
+
+
+def test_skewed_and_heteroscedastic_noise_keep_their_variance():
+    skewed, unequal = (
+        draw(f"linear(n=100000, p=2, beta=[0], sigma=2, noise={noise})").train
+        for noise in ("lognormal", "heteroscedastic")
+    )
+    for y in (skewed.y, unequal.y):
+        assert abs(y.mean()) < 5 * y.std() / np.sqrt(len(y))
+        assert abs(np.mean(y**2) - 4) < 5 * np.std(y**2) / np.sqrt(len(y))
+    assert np.mean((skewed.y / 2) ** 3) > 3
+    assert np.std(unequal.y / unequal.X[:, -1]) == pytest.approx(2, rel=0.02)
+
+
+def test_overdispersed_counts_are_negative_binomial():
+    replicate = draw("linear(n=100000, beta=[0], family=poisson, intercept=1, overdispersion=0.5)")
+    y = replicate.train.y
+    assert_allclose([y.mean(), y.var()], [np.e, np.e + 0.5 * np.e**2], rtol=0.03)
+    assert not replicate.truth.is_exact
+    with pytest.raises(wb.UsageError, match="for counts"):
+        draw("linear(family=cox, overdispersion=1)")
+
+
+def test_observed_hides_cells_of_the_same_rows():
+    whole, seen = draw("linear(n=2000)"), draw("observed(linear(n=2000), missing=0.2, columns=[1, 3])")
+    for part in ("train", "validation", "test"):
+        cells, full = getattr(seen, part).rows.cells(), getattr(whole, part)
+        assert_allclose(np.isnan(cells).mean(axis=0), [0.2, 0, 0.2, 0, 0, 0, 0, 0], rtol=0.2)
+        assert_array_equal(np.where(np.isnan(cells), full.X, cells), full.X)
+        assert_array_equal(getattr(seen, part).y, full.y)
+    assert (whole.truth.knows_error, seen.truth.knows_error) == (True, False)
+    lost = np.isnan(draw("observed(categorical, missing=0.3)").train.rows.cells())
+    assert_array_equal(lost[:, ::2], lost[:, 1::2])
+    with pytest.raises(wb.UsageError, match="columns has 9"):
+        draw("observed(linear, missing=0.1, columns=[9])")

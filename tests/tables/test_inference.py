@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from table_coverage import coefficient_coverage, draw
 from table_files import says, simulated
 
@@ -42,9 +43,44 @@ def test_figures_are_weighted_least_squares_with_hc3_errors():
     np.testing.assert_allclose(found.frame["estimate"], peer.params[1:])
     # The jackknife has a factor (n - 1) / n that HC3 leaves out.
     np.testing.assert_allclose(found.frame["se"], peer.bse[1:] * np.sqrt(39 / 40))
-    np.testing.assert_allclose(
-        found.frame["high"] - found.frame["estimate"], peer.conf_int(0.1)[1:, 1] - peer.params[1:], rtol=0.013
-    )
+    # The limits allow for more than that error does.
+    assert (found.frame["high"].to_numpy() > peer.conf_int(0.1)[1:, 1]).all()
+    assert (found.frame["low"].to_numpy() < peer.conf_int(0.1)[1:, 0]).all()
+
+
+def test_rare_columns_and_a_skewed_outcome_keep_the_level():
+    """The jackknife's t test rejects about 3% of these at the level of 1%."""
+    frames = []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        frames.append(wb.infer(1.0 * (rng.random((200, 30)) < 0.04), rng.lognormal(size=200), "ols").frame)
+    frame = pl.concat(frames).drop_nulls("p")
+    assert (frame["p"] < 0.01).mean() <= 0.01
+    assert (2 * stats.norm.sf((frame["estimate"] / frame["se"]).abs()) < 0.01).mean() > 0.02
+
+
+def test_a_factor_with_rare_levels_and_a_skewed_outcome_keeps_the_level():
+    rng, X = np.random.default_rng(0), 1.0 * (np.repeat([0, 1, 2], [100, 10, 10])[:, None] == [1, 2])
+    p = [wb.infer(X, rng.lognormal(0, 1.5, 120), "ols", blocks=[0, 0]).frame["p"][0] for _ in range(80)]
+    assert np.sum(np.less(p, 0.05)) <= stats.binom.ppf(0.95, 80, 0.05)
+
+
+@pytest.mark.parametrize("dependence", [None, "groups", "time"])
+def test_an_interval_ends_at_0_at_the_level_of_its_p_value(dependence):
+    X, y, keywords = draw(80, np.random.default_rng(0), dependence)
+    X, y = np.exp(X[:, 2:6]), np.exp(y / 2)
+    for row, p in enumerate(wb.infer(X, y, "ols", **keywords).frame["p"]):
+        limits = wb.infer(X, y, "ols", level=1 - p, **keywords).frame["low", "high"].row(row)
+        assert np.abs(limits).min() < 1e-6 * np.ptp(limits)
+
+
+def test_ols_with_intervals_shows_one_model_where_cells_are_missing():
+    frame = simulated(80).with_columns(x1=pl.when(pl.int_range(80) % 4 > 0).then("x1"))
+    fitted, complete = (wb.fit_table(rows, "y", "ols") for rows in (frame, frame.drop_nulls()))
+    text = fitted.view(fitted.intervals()).text()
+    assert complete.view().headline() in text
+    assert repr(complete.view().coefficients()).replace("−", "-") in text
+    assert fitted.view().headline() not in text
 
 
 def test_group_errors_are_those_of_leaving_each_group_out():

@@ -107,7 +107,7 @@ class Estimates:
             pooled = dispersion * variances
             if errors is None:
                 errors = np.sqrt(variances * observed / unfitted)
-            shares = squares * curvature[:, None]
+            shares = np.multiply(squares, curvature[:, None], out=squares)
             if clusters is not None:
                 pooled *= _design_effects(directions, residuals, curvature, clusters)
                 shares = _totals(shares, clusters)
@@ -118,8 +118,9 @@ class Estimates:
             without = np.multiply(directions, values / np.sqrt(variances * total), out=squares)
             without *= curvature[:, None]
             without += residuals[:, None]
-            shape = _shape(directions)
-            skewness, kurtosis = shape * _shape(without) / [[np.sqrt(n)], [n]]
+            restricted = _shape(without, scratch=without)
+            shape = _shape(directions, scratch=without)
+            skewness, kurtosis = shape * restricted / [[np.sqrt(n)], [n]]
             noise_skewness = shape[0] * _shape(residuals[:, None])[0] / np.sqrt(n)
         # A gamma's excess kurtosis is 1.5 times its squared skewness.
         permuted = np.maximum(SIDES * skewness, np.sqrt(np.maximum(kurtosis, 0) / 1.5))
@@ -138,11 +139,13 @@ class Estimates:
         return np.column_stack([self.values - above, self.values + below])
 
 
-def _shape(columns: FloatArray) -> FloatArray:
+def _shape(columns: FloatArray, scratch: FloatArray | None = None) -> FloatArray:
     """Rows of each column's skewness and excess kurtosis, or of 0 for a constant."""
-    centred = columns - columns.mean(axis=0)
+    # On tall data, products sum far faster than mean() does.
+    shares = np.full(len(columns), 1 / len(columns))
+    centred = np.subtract(columns, shares @ columns, out=scratch)
     squares = np.square(centred)
-    variance = squares.mean(axis=0)
+    variance = shares @ squares
     third, fourth = (np.einsum("ij,ij->j", squares, other) / len(columns) for other in (centred, squares))
     return np.where(variance > 0, [third / variance**1.5, fourth / variance**2 - 3], 0.0)
 
