@@ -12,6 +12,7 @@ from workbench import specs
 from workbench.contracts.rows import Rows
 from workbench_plugins.error_control.multi_split import combined
 from workbench_plugins.error_control.wald import wald
+from workbench_plugins.methods.halves import DOUBT
 from workbench_plugins.methods.stability import Stability
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -163,10 +164,10 @@ def test_shifted_quantiles_bracket_the_p_value_of_endless_splits():
     widths = []
     for count in (200, 800):
         some = np.exp(rng.normal(-4, 2, (count, 300)))
-        low, high = combined(some, -2.5), combined(some, 2.5)
+        low, high = combined(some, -DOUBT), combined(some, DOUBT)
         assert np.mean((low <= endless) & (endless <= high)) > 0.95
         widths.append(np.median(np.log(high / low)))
-    assert widths[0] / widths[1] == pytest.approx(2, rel=0.25)
+    assert widths[1] <= widths[0] / 2
 
 
 @pytest.mark.parametrize(("share", "halves"), [(1.0, 50), (0.6, 250)])

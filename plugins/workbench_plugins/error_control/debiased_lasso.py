@@ -84,6 +84,11 @@ def _unexplained(unit: wb.FloatArray) -> wb.FloatArray:
     Left shrunken, the fit leaves in every residual a part of what correlated columns share. The errors of the
     initial estimate then add up along it, and pass for effects.
     """
-    fitted = (nodewise(unit.T @ unit, len(unit)) @ unit.T).T
+    n, p = unit.shape
+    gram = unit.T @ unit
+    fitted = (nodewise(gram, n) @ unit.T).T
     along, lengths = (np.einsum("ij,ij->j", fitted, other) for other in (unit, fitted))
-    return np.asarray(unit - fitted * (along / np.where(lengths > 0, lengths, 1.0)))
+    shrinkage = along / np.where(lengths > 0, lengths, 1.0) - 1
+    # Restoring a fit to chance correlations only costs power. From twice their mean square, all is restored.
+    beyond_chance = n * (np.vecdot(gram, gram) - 1) / max(p - 1, 1) - 1
+    return np.asarray(unit - fitted * (1 + shrinkage * beyond_chance.clip(0, 1)))

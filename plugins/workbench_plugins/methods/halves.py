@@ -9,7 +9,7 @@ import workbench as wb
 
 Rounds = Annotated[int, wb.Range(ge=1, le=1000)]
 
-DOUBT = 2.5
+DOUBT = 3.0
 """More halves are drawn while so many Monte Carlo standard errors could change the selection."""
 
 
