@@ -152,8 +152,9 @@ def test_a_removed_column_costs_no_rows():
     assert_allclose(fit.p_values[:7], wb.fit(data.X[:, :7], data.y, "bh").p_values)
 
 
-def test_the_debiased_lasso_gives_no_intervals_that_would_not_cover():
-    fit = fit_on(draw("linear(n=100, p=60, beta=[2], family=binomial)"), DEBIASED)
+@pytest.mark.parametrize(("method", "design"), [(DEBIASED, "p=60, beta=[2]"), ("bh", "p=3, beta=[500]")])
+def test_no_intervals_are_given_that_would_fall_short_of_a_large_effect(method, design):
+    fit = fit_on(draw(f"linear(n=100, {design}, family=binomial)"), method)
     assert (fit.intervals, fit.support.tolist()) == (None, [0])
     assert any("wb.infer" in notice for notice in fit.notices)
 

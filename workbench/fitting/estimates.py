@@ -98,8 +98,8 @@ class Estimates:
         """
         n, left = len(residuals), curvature * (1 - leverage)
         df = max(n - leverage.sum(), 1.0)
-        dispersion = max(float(residuals @ residuals / left.sum()), least_dispersion)
         with np.errstate(divide="ignore", invalid="ignore"):
+            dispersion = max(float(residuals @ residuals / left.sum()), least_dispersion)
             squares = np.square(directions)
             total, unfitted, observed = np.array([curvature, left, np.square(residuals)]) @ squares
             # A coefficient that rests on rows which are fitted exactly has no measure of its noise.

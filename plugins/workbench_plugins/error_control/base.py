@@ -76,6 +76,15 @@ class Testing(OnCompleteRows):
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         raise NotImplementedError
 
+    def why_no_intervals(self, data: wb.Data, columns: wb.IntArray) -> str | None:
+        """Where they would fall short of large effects, though the tests of 0 hold."""
+        if data.family.is_binary and np.ptp(data.y):
+            problem = wb.prepare(data)
+            eta = data.loss.with_offset(wb.refit(problem, columns).linear_predictor(problem)[0])
+            if eta[data.y == 1].min() > eta[data.y == 0].max():
+                return "the columns separate the classes, so the rows put no limit on the effects"
+        return None
+
     def warm_up(self) -> None:
         self.adjust(wb.Estimates.classical(np.ones(2), np.ones(2)).p_values)
 
@@ -94,11 +103,18 @@ class Testing(OnCompleteRows):
         intervals[columns] = found.intervals(self.confidence) * units[:, None]
         if len(tested := free[~np.isnan(plain[free])]):
             p_values[tested] = self.adjust(plain[tested])
+        notices = list(problem.notices(data))
+        if np.isnan(plain[columns]).any():
+            notices.append(UNTESTED)
+        if reason := self.why_no_intervals(data, columns):
+            notices.append(
+                f"There are no intervals: {reason}. Try --intervals, or wb.infer, on fewer variables."
+            )
         return wb.Selection(
             support=np.concatenate([kept, (p_values <= self.guarantee.level).nonzero()[0]]),
             scores=np.abs(ndtri(np.maximum(plain, SMALLEST_P) / 2)),
             p_values=p_values,
-            intervals=intervals,
+            intervals=None if reason else intervals,
             coef=coef if self.coef == "dense" else None,
-            notices=(*problem.notices(data), *([UNTESTED] if np.isnan(plain[columns]).any() else [])),
+            notices=notices,
         )

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -7,11 +7,6 @@ from workbench_plugins.error_control.base import Level, Testing
 from workbench_plugins.error_control.nodewise import nodewise, too_wide
 from workbench_plugins.error_control.wald import least_dispersion, wald
 from workbench_plugins.methods.columns import kept_and_free
-
-NO_INTERVALS = (
-    "There are no intervals: for a yes/no outcome and so many columns, they would fall short of large "
-    "effects. --intervals, or wb.infer, gives them for the selected variables."
-)
 
 
 @dataclass(frozen=True)
@@ -34,16 +29,17 @@ class DebiasedLasso(Testing):
         return wb.Guarantee("fwer", self.alpha)
 
     def refuses(self, data: wb.Data) -> str | None:
+        if reason := self.unsupported(data.features):
+            return f"{reason}; try bh or multi_split"
         return too_wide(data) or super().refuses(data) or self.init.obstacle(data)
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)
 
-    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
-        found = super().select(data, rng)
+    def why_no_intervals(self, data: wb.Data, columns: wb.IntArray) -> str | None:
         if data.family.is_binary and _is_wide(data):
-            return replace(found, intervals=None, notices=(*found.notices, NO_INTERVALS))
-        return found
+            return "for a yes/no outcome and so many columns, they would fall short of large effects"
+        return super().why_no_intervals(data, columns)
 
     def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
         problem = wb.prepare(data)

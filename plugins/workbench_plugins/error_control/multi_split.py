@@ -14,6 +14,7 @@ from workbench_plugins.methods.halves import DOUBT, Rounds, half_rows
 SMALLEST_QUANTILE = 0.05
 USUAL_ROUNDS, WIDE_ROUNDS, WIDE = 5, 12, 1000
 """Among very many columns, what a half selects depends more on the split."""
+COMPLETE = "Each test uses the rows that have no missing cell in its columns."
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class MultiSplit(Controlling):
         return wb.Selection(
             support=np.concatenate([splitting.kept, (p_values <= self.alpha).nonzero()[0]]),
             p_values=p_values,
-            notices=splitting.problem.notices(data),
+            notices=(*splitting.problem.notices(data), *([] if splitting.known.all() else [COMPLETE])),
         )
 
 

@@ -62,7 +62,7 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
 def needs_likelihood(data: wb.Data) -> str | None:
     if isinstance(data.family, wb.Family) or data.family.is_censored:
         return None
-    return f"its tests need a likelihood, and {data.family.name} is only a loss"
+    return f"its tests need a likelihood, and {data.family.name} is only a loss; try knockoff"
 
 
 def least_dispersion(problem: wb.Problem) -> float:
