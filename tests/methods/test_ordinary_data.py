@@ -128,11 +128,12 @@ def test_the_pooled_tail_follows_that_of_permutations():
 
 
 @pytest.mark.parametrize("method", ["bh", DEBIASED, "knockoff(q=0.5)", SPLITS])
-def test_the_evidence_does_not_depend_on_how_cells_are_filled(method, monkeypatch):
+def test_the_results_do_not_depend_on_how_cells_are_filled(method, monkeypatch):
     design = "observed(linear(n=150, p=8, rho=0.5), missing=0.05)"
     usual = fit_on(draw(design), method)
     monkeypatch.setattr(Rows, "fill", lambda rows, cells: np.nan_to_num(cells, nan=9.0))
-    assert_array_equal(fit_on(draw(design), method).p_values, usual.p_values)
+    other = fit_on(draw(design), method)
+    assert_array_equal([other.p_values, other.coef], [usual.p_values, usual.coef])
     assert set(usual.support) >= {0, 4}
 
 

@@ -208,9 +208,10 @@ class FitView:
 
     def _model(self, *warnings: Text) -> list[Block]:
         shown = self._shown()
-        blocks: list[Block] = [Text(shown.headline(), "lead"), Text(self.family()), *warnings]
+        blocks: list[Block] = [Text(shown.headline(), "lead")]
         if shown is not self:
             blocks.append(Text("These are the rows with no missing cell. Predictions use a fit to all rows."))
+        blocks += [Text(self.family()), *warnings]
         return [*blocks, shown.coefficients(), *self._evidence(), *self._scores()]
 
     def _blocks(self) -> list[Block]:

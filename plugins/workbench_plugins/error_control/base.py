@@ -18,7 +18,20 @@ UNTESTED = "Some columns have no test: they are too rare, combinations of others
 
 @dataclass(frozen=True)
 class Controlling(wb.Method):
-    """Makes one selection, whose guarantee rests on independent rows of equal weight."""
+    """Implement ``select``: one selection, whose guarantee rests on independent rows of equal weight."""
+
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+        raise NotImplementedError
+
+    def path(
+        self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None
+    ) -> wb.Path | wb.Selection:
+        found = self.select(data, rng)
+        if not data.rows.incomplete:
+            return found
+        # Refitted on filled cells, a coefficient could contradict its own test.
+        rows = complete_rows(data.select(found.support) if found.coef is None else data)
+        return wb.selection_path(found, data.subset(rows), rng) if rows.sum() > len(found.support) else found
 
     @property
     def tunable(self) -> bool:
@@ -34,9 +47,9 @@ class Controlling(wb.Method):
 
 @dataclass(frozen=True)
 class OnCompleteRows(Controlling):
-    """Implement ``select``. What a filled cell misses of a true effect would go to correlated columns."""
+    """Implement ``on_complete``. What a filled cell misses of an effect would go to correlated columns."""
 
-    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+    def on_complete(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         raise NotImplementedError
 
     def fewest_rows(self, data: wb.Data) -> int:
@@ -52,11 +65,11 @@ class OnCompleteRows(Controlling):
             )
         return reason
 
-    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         complete = complete_rows(data)
         if complete.all():
-            return self.select(data, rng)
-        found = self.select(data.subset(complete), rng)
+            return self.on_complete(data, rng)
+        found = self.on_complete(data.subset(complete), rng)
         notice = f"The evidence is from the {complete.sum():,} of {data.n:,} rows that have no missing cell."
         if 2 * complete.sum() < data.n:
             notice += " multi_split needs only the cells of the columns that it tests, and may find more."
@@ -88,7 +101,7 @@ class Testing(OnCompleteRows):
     def warm_up(self) -> None:
         self.adjust(wb.Estimates.classical(np.ones(2), np.ones(2)).p_values)
 
-    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+    def on_complete(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         from scipy.special import ndtri
 
         assert self.guarantee is not None

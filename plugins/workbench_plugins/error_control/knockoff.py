@@ -1,5 +1,5 @@
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from workbench_plugins.error_control.base import Level, OnCompleteRows
 from workbench_plugins.error_control.nodewise import too_wide
 from workbench_plugins.methods.columns import DEPENDENT, inverse_root, kept_and_free
 from workbench_plugins.metrics.ranking import entry_scores
+from workbench_plugins.tuners.criteria import AIC, GCV
 
 WELL_POSED = 1e-7
 FIXED_X = "Fixed-X knockoffs: the guarantee is for a linear model with independent errors."
@@ -36,7 +37,7 @@ class Knockoff(OnCompleteRows):
     construction: Literal["maximum_entropy", "equicorrelated"] = "maximum_entropy"
     statistic: Literal["coefficient", "entry"] = "coefficient"
     then: wb.Method = field(
-        default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=aic)"), kw_only=True
+        default=wb.named("lasso(n_lambdas=50, lambda_ratio=0.02, tune=gcv)"), kw_only=True
     )
 
     @property
@@ -53,7 +54,7 @@ class Knockoff(OnCompleteRows):
             return f"at this q it selects nothing from under {self.fewest} columns; raise q, or try bh"
         return too_wide(data) or super().refuses(data) or self.then.obstacle(data)
 
-    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
+    def on_complete(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         given = problem.columns(kept) @ inverse_root(problem.gram(kept))
@@ -108,7 +109,9 @@ class Knockoff(OnCompleteRows):
         )
         scale = wb.prepare(both).x_scale
         if self.statistic == "coefficient":
-            fit = self.then.fit(both, rng)
+            # A partial likelihood has a large constant, which makes GCV stop at the empty model.
+            by_aic = data.status is not None and isinstance(self.then.tune, GCV)
+            fit = (replace(self.then, tune=AIC()) if by_aic else self.then).fit(both, rng)
             sizes = np.abs(fit.coef * scale) / _excess_noise(both, fit)
             real, fake = sizes[order.argsort()].reshape(2, -1)
             return np.asarray(real - fake)

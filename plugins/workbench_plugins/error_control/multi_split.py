@@ -46,7 +46,7 @@ class MultiSplit(Controlling):
             return f"it needs at least {FEWEST_ROWS} rows to halve"
         return super().refuses(data) or needs_likelihood(data) or self.then.obstacle(data)
 
-    def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Selection:
+    def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         splitting = Splitting(data, self.then, self.tests)
         found: list[dict[int, float]] = []
         for _ in range(self.rounds or (WIDE_ROUNDS if data.p >= WIDE else USUAL_ROUNDS)):
