@@ -97,7 +97,7 @@ def test_stability_halves_by_group():
         return np.zeros(X.shape[1])
 
     groups = np.arange(40) // 4
-    method = registry.available("method")["stability"](specs.one("method", spy), pairs=3)
+    method = registry.available("method")["stability"](specs.one("method", spy), pairs=3, rounds=1)
     assert (
         wb.fit(np.column_stack([groups, np.arange(40) % 3]), np.arange(40), method, groups=groups).selected
         == []

@@ -12,8 +12,6 @@ from workbench_plugins.error_control.wald import Tests, needs_likelihood
 from workbench_plugins.methods.halves import DOUBT, Rounds, half_rows
 
 SMALLEST_QUANTILE = 0.05
-USUAL_ROUNDS, WIDE_ROUNDS, WIDE = 5, 12, 1000
-"""Among very many columns, what a half selects depends more on the split."""
 COMPLETE = "Each test uses the rows that have no missing cell in its columns."
 
 
@@ -24,8 +22,8 @@ class MultiSplit(Controlling):
     The p-values of random splits are combined as by Meinshausen, Meier and Bühlmann. That keeps the
     family-wise error rate at ``alpha``, as far as each half's model holds the true variables. So a selected
     column is tested beside any correlate that would have fitted about as well. It draws ``splits`` at a time,
-    until other splits would hardly select otherwise, or for ``rounds`` rounds: 5, or 12 from 1,000 columns.
-    ``tests`` is as for ``bh``.
+    until other splits would hardly select otherwise, or for ``rounds`` rounds: by default 4, and one more for
+    each 100 columns, up to 12. ``tests`` is as for ``bh``.
     """
 
     name = "multi_split"
@@ -49,7 +47,8 @@ class MultiSplit(Controlling):
     def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         splitting = Splitting(data, self.then, self.tests)
         found: list[dict[int, float]] = []
-        for _ in range(self.rounds or (WIDE_ROUNDS if data.p >= WIDE else USUAL_ROUNDS)):
+        # Among more columns, what a half selects depends more on the split.
+        for _ in range(self.rounds or min(4 + data.p // 100, 12)):
             pairs = half_rows(data, math.ceil(self.splits / 2), rng)
             both_ways = ((seed, rows) for seed, pair in pairs for rows in (pair, pair[::-1]))
             for seed, (first, second) in islice(both_ways, self.splits):
