@@ -64,6 +64,7 @@ from .contracts.selection import Selection as Selection
 from .contracts.solver import Solution as Solution
 from .contracts.solver import Solver as Solver
 from .contracts.solver import Task as Task
+from .fitting.estimates import Estimates as Estimates
 from .fitting.grid_end import shortfall as shortfall
 from .fitting.lambda_method import LambdaMethod as LambdaMethod
 from .fitting.measures import smoother_trace as smoother_trace

@@ -29,7 +29,10 @@ def test_methods_keep_their_streams(method):
     assert pins.stream(method) == PINNED["methods"][pins.name(method)], REMEDY
 
 
-LATER = {"categorical(n=30)": [318.0, -3.274532571, 45.474486321, 1.015770364]}
+LATER = {
+    "categorical(n=30)": [318.0, -3.274532571, 45.474486321, 1.015770364],
+    "observed(linear(n=30, margins=lognormal))": [-28.474971815, 10.943441407, -27.358207542, -3.079939871],
+}
 """The training rows of generators that came after the first release."""
 
 

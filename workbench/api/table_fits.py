@@ -224,7 +224,8 @@ class TableFit:
         """
         from workbench.report.fit_page import FitView
 
-        return FitView(self.fit, self.label, self.table, self.test_scores(), inference, self.method.selects)
+        method, scores = self.method, self.test_scores()
+        return FitView(self.fit, self.label, self.table, scores, inference, method.selects, method.guarantee)
 
     def report(self, path: str | Path, inference: Inference | None = None) -> Path:
         """Write an HTML page with the coefficients, the path and the tuning curve, and return its path.

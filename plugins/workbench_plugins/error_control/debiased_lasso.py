@@ -5,7 +5,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Testing
 from workbench_plugins.error_control.nodewise import nodewise, too_wide
-from workbench_plugins.error_control.wald import Estimates, dispersion, wald
+from workbench_plugins.error_control.wald import least_dispersion, wald
+from workbench_plugins.methods.columns import kept_and_free
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,8 @@ class DebiasedLasso(Testing):
 
     The estimate of ``init`` is corrected along the residual of each column's lasso on the others (Zhang and
     Zhang; van de Geer et al.). With at least two rows per column those need no penalty, which gives the
-    unpenalised fit. Holm's adjustment aims at a family-wise error rate of ``alpha``, if few variables are
-    true. ``coef=dense`` predicts by the debiased estimates, and not by a refit of the selected columns.
+    tests of ``bh``. Holm's adjustment keeps a family-wise error rate of ``alpha``. The intervals are not
+    adjusted. ``coef=dense`` predicts by the debiased estimates, and not by a refit of the selected columns.
     """
 
     name = "debiased_lasso"
@@ -28,14 +29,21 @@ class DebiasedLasso(Testing):
         return wb.Guarantee("fwer", self.alpha)
 
     def refuses(self, data: wb.Data) -> str | None:
+        if reason := self.unsupported(data.features):
+            return f"{reason}; try bh or multi_split"
         return too_wide(data) or super().refuses(data) or self.init.obstacle(data)
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Estimates:
+    def why_no_intervals(self, data: wb.Data, columns: wb.IntArray) -> str | None:
+        if data.family.is_binary and _is_wide(data):
+            return "for a yes/no outcome and so many columns, they would fall short of large effects"
+        return super().why_no_intervals(data, columns)
+
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
         problem = wb.prepare(data)
-        if 2 * len(columns) < data.n:
+        if not _is_wide(data):
             return wald(problem, columns)
         fit = self.init.fit(data, rng)
         start = (fit.coef * problem.x_scale / problem.y_scale)[columns]
@@ -43,14 +51,40 @@ class DebiasedLasso(Testing):
         eta = Z @ start
         if not problem.family.is_least_squares:
             eta += fit.intercept + problem.x_mean @ fit.coef
-        curvature, df = problem.curvature(eta), max(data.n - 1 - len(fit.support), 1)
-        root = np.sqrt(curvature)
-        weighted = (Z - curvature @ Z / curvature.sum()) * root[:, None]
-        unit = weighted / np.linalg.norm(weighted, axis=0)
-        directions = unit - (nodewise(unit.T @ unit, data.n) @ unit.T).T
-        along = (directions * weighted).sum(axis=0)
+        curvature = problem.curvature(eta)
+        root = np.sqrt(curvature)[:, None]
+        weighted = (Z - curvature @ Z / curvature.sum()) * root
+        directions = _unexplained(weighted / np.linalg.norm(weighted, axis=0))
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
-        inflation = (data.n - 1) / df
-        values = start + inflation * (problem.neg_gradient(eta) / root) @ directions / along
-        errors = np.sqrt(inflation * dispersion(problem, eta, df) * np.square(directions).sum(axis=0)) / along
-        return Estimates(values, errors, df if problem.family.is_least_squares else np.inf)
+        inflation = (data.n - 1) / max(data.n - 1 - len(fit.support), 1)
+        influence = directions / root * (inflation / np.einsum("ij,ij->j", directions, weighted))
+        residuals = problem.neg_gradient(eta)
+        return wb.Estimates.robust(
+            start + residuals @ influence,
+            curvature @ np.square(influence),
+            influence,
+            residuals,
+            curvature,
+            np.full(data.n, 1 / data.n),
+            least_dispersion=least_dispersion(problem),
+        )
+
+
+def _is_wide(data: wb.Data) -> bool:
+    return 2 * sum(map(len, kept_and_free(wb.prepare(data), data))) >= data.n
+
+
+def _unexplained(unit: wb.FloatArray) -> wb.FloatArray:
+    """Each column's residual on its lasso's fit to the others, which is first scaled up by least squares.
+
+    Left shrunken, the fit leaves in every residual a part of what correlated columns share. The errors of the
+    initial estimate then add up along it, and pass for effects.
+    """
+    n, p = unit.shape
+    gram = unit.T @ unit
+    fitted = (nodewise(gram, n) @ unit.T).T
+    along, lengths = (np.einsum("ij,ij->j", fitted, other) for other in (unit, fitted))
+    shrinkage = along / np.where(lengths > 0, lengths, 1.0) - 1
+    # Restoring a fit to chance correlations only costs power. From twice their mean square, all is restored.
+    beyond_chance = n * (np.vecdot(gram, gram) - 1) / max(p - 1, 1) - 1
+    return np.asarray(unit - fitted * (1 + shrinkage * beyond_chance.clip(0, 1)))
