@@ -20,8 +20,6 @@ MOST_PREDICTORS, MOST_IF_WIDE = 10, 5
 ROWS_PER_PREDICTOR = 10
 ROWS_TO_CHOOSE = 1000
 """Known cells of each column that are enough to choose its predictors. The regression uses all."""
-GAPS_TRIED = 20
-"""A predictor must be known in a quarter of the column's first so many gaps, or it would waste a place."""
 RIDGE = 1e-8
 CORRELATIONS_AT_ONCE = 1_000_000
 NONE = -1
@@ -71,7 +69,10 @@ def best_predictors(cells: Floats, weights: Floats, known: Margins, columns: Ind
     counts, p = known.counts[columns], cells.shape[1]
     most = min(MOST_PREDICTORS if p <= np.count_nonzero(weights) else MOST_IF_WIDE, p - 1)
     room = np.minimum(counts // ROWS_PER_PREDICTOR, most).astype(np.intp)
-    sample = np.flatnonzero(weights)[:: int(counts.min(initial=len(cells)) // ROWS_TO_CHOOSE) or 1]
+    sample = np.flatnonzero(weights)
+    if (fewest := counts.min(initial=len(sample))) > 2 * ROWS_TO_CHOOSE:
+        # Not every so many rows, as gaps may have a period too.
+        sample = sample[np.random.default_rng(0).random(len(sample)) < ROWS_TO_CHOOSE / fewest]
     # About the largest correlation that p unrelated columns reach by chance.
     least = np.where(room < p - 1, math.sqrt(2 * math.log(p) / max(len(sample), 1)), -1.0)
     design = _standardized(cells, weights, known, sample, np.arange(p))[:, :p]
@@ -162,11 +163,11 @@ def _choose(
     least: Floats,
     chosen: Indices,
 ) -> None:
-    gaps, strengths = np.empty(GAPS_TRIED, np.intp), np.empty(chosen.shape[1])
+    gaps, strengths = np.empty(len(rows), np.intp), np.empty(chosen.shape[1])
     for c in range(len(columns)):
         gap_count, weakest, own = 0, least[c], correlations[c]
         for i in rows:
-            if gap_count < GAPS_TRIED and math.isnan(cells[i, columns[c]]):
+            if math.isnan(cells[i, columns[c]]):
                 gaps[gap_count] = i
                 gap_count += 1
         for at in range(len(strengths)):
@@ -177,6 +178,7 @@ def _choose(
             present = 0
             for gap in range(gap_count):
                 present += not math.isnan(cells[gaps[gap], j])
+            # One that is missing together with the column would waste a place.
             if 4 * present < gap_count:
                 continue
             at = room[c] - 1

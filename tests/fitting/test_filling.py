@@ -1,5 +1,7 @@
 """A missing cell is filled by its regression on the rest of its row, learnt from the training rows."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -145,3 +147,20 @@ def test_the_mean_is_the_way_back():
     np.testing.assert_allclose(wb.Data(cells, y, missing="mean").X, expected, atol=1e-12)
     with pytest.raises(wb.UsageError, match="missing must be"):
         wb.Data(cells, y, missing="median")
+
+
+@pytest.mark.parametrize("n", [400, 6000])
+def test_the_order_of_the_rows_does_not_matter(n):
+    cells, y, _ = with_proxy(8, n)
+    cells[:25, :2] = cells[::2, 0] = np.nan
+    forward, backward = (wb.Data(cells[::step], y, missing=True).X[::step] for step in (1, -1))
+    np.testing.assert_allclose(forward, backward, atol=1e-9)
+    assert forward[26::2, 0].std() > 0.5
+
+
+def test_a_pickled_fit_predicts_alike_and_holds_no_row():
+    cells, y, _ = with_proxy(9)
+    fit, new = fitted("lasso(lam=0.01)", cells, y), with_proxy(10, others=0.2)[0]
+    pickled = pickle.dumps(fit)
+    np.testing.assert_allclose(pickle.loads(pickled).predict(new), fit.predict(new))
+    assert len(pickled) < cells.nbytes / 3

@@ -211,13 +211,21 @@ def test_folds_outlive_their_parent():
 
 
 @pytest.mark.parametrize("family", ["poisson", "gaussian"])
-@pytest.mark.parametrize("rows", [[17], [17, 40]])
-def test_an_outlying_cell_that_swamps_cross_validation_is_named(family, rows):
+@pytest.mark.parametrize(
+    ("method", "rows"),
+    [
+        ("lasso", [17]),
+        ("lasso", [17, 40]),
+        ("adaptive_lasso", [17]),
+        ("lasso(tune=cv(score=test_mse))", [17]),
+    ],
+)
+def test_an_outlying_cell_that_swamps_cross_validation_is_named(family, method, rows):
     counts = np.random.default_rng(4).poisson(np.exp(1 + X[:, 0] / 2 + X[:, 1] / 2))
-    assert wb.fit(X, counts, family=family).notices == ()
+    assert wb.fit(X, counts, method, family=family).notices == ()
     mistyped = X.copy()
     mistyped[rows, range(len(rows))] = 9999
-    notices = wb.fit(pl.DataFrame(mistyped), counts, family=family).notices
+    notices = wb.fit(pl.DataFrame(mistyped), counts, method, family=family).notices
     for column, row in enumerate(rows):
         assert any(
             f"Row {row} of those fitted (counting from 0) has 9999 in column_{column}," in n for n in notices

@@ -73,6 +73,8 @@ P_VALUES = "summary(lm(y ~ x))$coefficients[-1, 4]"
     [
         f"list(p_values = sort({P_VALUES}, decreasing = TRUE))",
         f"names(which({P_VALUES} < 1e-6))",
+        f"list(support = which(sort({P_VALUES}) < 1e-6))",
+        "data.frame(p_values = unname(summary(lm(y ~ x))$coefficients[, 4]))[-1, , drop = FALSE]",
         f"p <- data.frame(p_values = {P_VALUES}); p[order(-p$p_values), , drop = FALSE]",
         f"p <- data.frame(p_values = unname({P_VALUES})); p[4:1, , drop = FALSE]",
         "sort(coef(lm(y ~ ., data.frame(x[, c(3, 1)]))))",
@@ -92,10 +94,17 @@ def test_named_values_are_matched_through_the_renaming_of_r(r, body, names):
     np.testing.assert_allclose([fit.intercept, *fit.coef[[0, 2]]], expected, atol=1e-9)
 
 
-def test_names_that_r_makes_equal_are_refused(r):
-    frame = pl.DataFrame(X, ["a", "site=south", "site south", "b"])
+@pytest.mark.parametrize(
+    ("names", "body"),
+    [
+        (["a", "site=south", "site south", "b"], "coef(lm(y ~ ., data.frame(x[, c(3, 1)])))"),
+        (["HLA-A", "HLA.A", "b", "c"], "coef(lm(y ~ ., data.frame(x[, c(3, 1)])))"),
+        (["ray", "xray", "b", "c"], "coef(lm(y ~ x))[2]"),
+    ],
+)
+def test_names_that_fit_in_two_ways_are_refused(r, names, body):
     with pytest.raises(RuntimeError, match="cannot be matched"):
-        wb.fit(frame, Y, r("coef(lm(y ~ ., data.frame(x[, c(3, 1)])))"))
+        wb.fit(pl.DataFrame(X, names), Y, r(body))
 
 
 def test_each_script_has_its_own_s3_methods_and_functions(r):
@@ -132,9 +141,11 @@ def test_scores_alone_are_cut_by_a_tuner(r):
         ("rep(NA, 4)", "NaN"),
         ("list(suport = 1)", "Did you mean 'support'"),
         ("list(support = c(1, 0, 1, 0))", "a number from 1 to 4"),
-        ("c(x2 = 1, x1 = 2, a = 3, b = 4)", "has the name 'a', and its names cannot be matched"),
+        ("c(x2 = 1, x1 = 2, a = 3, b = 4)", "such as 'a', cannot be matched"),
         ("c(a = 1, b = 2, c = 3, d = 4)", "cannot be matched"),
-        ("c(x1 = 1, x1 = 2, x3 = 3)", "repeats a name"),
+        ("c(x1 = 1, x1 = 2, x3 = 3)", "cannot be matched"),
+        ("'x1:x2'", "cannot be matched"),
+        ("'log_x1'", "cannot be matched"),
         ("coef(lm(y ~ unname(x[, c(3, 1)])))", "cannot be matched"),
     ],
 )

@@ -13,7 +13,7 @@ def broken(X, y):
 
 
 def also_broken(X, y):
-    raise ImportError(f"no solver for {len(y)} rows")
+    raise ImportError(f"no solver for {y[0] / 1e4:g} rows")
 
 
 def otherwise_broken(X, y):

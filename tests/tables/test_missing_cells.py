@@ -5,8 +5,10 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import workbench as wb
+from workbench.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore:Filled")
 SPARSE = "scad(lam=0.25)"
@@ -85,3 +87,16 @@ def test_the_verdict_names_a_column_that_gives_the_outcome_away():
     answer = wb.compare(["lasso"], wb.table(frame, "y"), reps=2, progress=False).verdict()[0]
     assert "'other'" in answer
     assert "leak" in answer
+
+
+def test_the_test_score_is_that_of_the_saved_model(tmp_path):
+    fitted, model = saved(table(0, 0), tmp_path, test=table(1))
+    assert fitted.test_scores()["test_mse"] == pytest.approx(error(model, table(1)))
+
+
+def test_ols_with_intervals_gives_one_model_as_json(tmp_path):
+    table(0).write_csv(file := tmp_path / "table.csv")
+    command = ["fit", str(file), "--target", "y", "-m", "ols", "--intervals", "--json"]
+    found = json.loads(CliRunner().invoke(app, command).stdout)
+    assert found["coef"] == pytest.approx({row["variable"]: row["estimate"] for row in found["intervals"]})
+    assert found["rows"] == table(0).drop_nulls().height

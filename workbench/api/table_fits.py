@@ -20,6 +20,7 @@ from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, method_rng
 from workbench.contracts.method import Method
 from workbench.system.terminal import printable
+from workbench.tables import imputation
 from workbench.tables.options import TableOptions, as_source, check_option_names
 from workbench.tables.table import Table
 
@@ -194,6 +195,11 @@ class TableFit:
         test: Data | None = self.table.test
         if test is None:
             return {}
+        if test.rows.incomplete:
+            # As ``predict`` and a saved model would fill them.
+            cells = imputation.fill(test.rows.source, test.names or (), self._model().coding.regressions)
+            cells = np.where(np.isnan(cells), self.table.data.rows.fill_values(), cells)
+            test = test._replace(rows=replace(test.rows, source=cells, incomplete=False, cache={}))
         replicate = Replicate(self.table.data, draw_test=lambda: test)
         names = test.family.default_metrics(None)
         return {name: specs.one("metric", name).score(self.fit, replicate) for name in names}

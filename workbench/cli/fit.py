@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -104,7 +105,8 @@ def fit(
         print(f"note: {notice}", file=sys.stderr)
 
     if as_json:
-        result = _as_json(fitted) | {"notices": notices}
+        shown = fitted.view(inference).shown()
+        result = _as_json(replace(fitted, fit=shown.fit, table=shown.table)) | {"notices": notices}
         if inference is not None:
             result["intervals"] = inference.frame.to_dicts()
         if prediction is not None:

@@ -16,6 +16,7 @@ from workbench.contracts.errors import UsageError
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss, linear_predictor
 from workbench.contracts.path import Path
+from workbench.contracts.rows import Filler
 from workbench.contracts.selection import Selection
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class Fit:
             {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
             path,
             converged=bool(path.converged[index]),
-            fill=data.rows.fill if data.rows.incomplete else None,
+            fill=Filler(data.rows) if data.rows.incomplete else None,
             column_labels=data.column_labels,
             selection=None if path.selections is None else path.selections[index],
             has_offset=data.offset is not None,

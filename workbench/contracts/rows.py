@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -99,9 +100,7 @@ class Rows:
         """Any cells with these columns, filled from these rows."""
         if self.wider is None:
             return self._filled_wide(cells)
-        wide = np.full((len(cells), self.wider.source.shape[1]), np.nan)
-        wide[:, self.wider.columns] = cells
-        return self._filled_wide(wide)
+        return self._filled_wide(_widened(cells, self.wider.columns, self.wider.source.shape[1]))
 
     def _filled_wide(self, cells: FloatArray) -> FloatArray:
         own = slice(None) if self.wider is None else self.wider.columns
@@ -176,6 +175,30 @@ class Rows:
                 wider = Wider(wider.source, wider.columns[columns]) if wider else Wider(self.cells(), columns)
         source = read_only(np.ascontiguousarray(source))
         return replace(self, source=source, index=None, whole=None, siblings=(), cache={}, wider=wider)
+
+
+@dataclass(frozen=True)
+class Filler:
+    """``Rows.fill`` as a fit holds it. A pickled one has the regressions, and none of the rows."""
+
+    rows: Rows
+
+    def __call__(self, cells: FloatArray) -> FloatArray:
+        return self.rows.fill(cells)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        source, columns = self.rows.wider or (self.rows.source, np.arange(self.rows.source.shape[1]))
+        return partial, (_filled_by, self.rows.regressions(columns), columns, source.shape[1])
+
+
+def _filled_by(regressions: filling.Regressions, columns: IntArray, p: int, cells: FloatArray) -> FloatArray:
+    return regressions.fill(_widened(cells, columns, p))[:, columns]
+
+
+def _widened(cells: FloatArray, columns: IntArray, p: int) -> FloatArray:
+    wide = np.full((len(cells), p), np.nan)
+    wide[:, columns] = cells
+    return wide
 
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:

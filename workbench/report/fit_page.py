@@ -64,7 +64,7 @@ class FitView:
     guarantee: Guarantee | None = None
     """The method's. Its p-values are then those that it sets against that level."""
 
-    def _shown(self) -> "FitView":
+    def shown(self) -> "FitView":
         """Intervals with no split are those of a fit to the complete rows, which is then the model."""
         inference, data = self.inference, self.table.data
         if inference is None or inference.is_split or inference.frame["p"].is_null().all():
@@ -207,7 +207,7 @@ class FitView:
         ]
 
     def _model(self, *warnings: Text) -> list[Block]:
-        shown = self._shown()
+        shown = self.shown()
         blocks: list[Block] = [Text(shown.headline(), "lead")]
         if shown is not self:
             blocks.append(Text("These are the rows with no missing cell. Predictions use a fit to all rows."))

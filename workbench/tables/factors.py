@@ -29,7 +29,7 @@ def levels_of(
         if found[number] is not None:
             continue
         if not _is_missing(text):
-            unseen.append(f"{quoted(text)} in {quoted(variable.name)} counts as the average level")
+            unseen.append(f"{quoted(text)} in {quoted(variable.name)} is filled like a missing cell")
             is_unlabelled = labels and text not in labels.values()
             doubtful += [number] if not is_unlabelled and _may_be_a_level(text, levels) else []
         elif for_missing is not None:

@@ -78,6 +78,8 @@ def _draws(generator: Generator, part: str) -> Iterator[tuple[Truth, Data]]:
         data = getattr(replicate, part)
         if data is None:
             return
+        if data.rows.incomplete:
+            raise Skip("some of its cells are missing")
         yield replicate.truth, data
         rows += data.n
         if rows >= ENOUGH_ROWS or rows * data.p >= MOST_CELLS:

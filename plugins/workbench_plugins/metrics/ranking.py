@@ -34,9 +34,9 @@ class RankingAUC(Counting):
         assert replicate.truth is not None
         is_true = self.among(replicate.truth.support, replicate)
         true, p = is_true.nonzero()[0], len(is_true)
-        if not 0 < len(true) < p:
-            return None
         scores = _scores(fit, replicate.train)
+        if scores is None or not 0 < len(true) < p:
+            return None
         rank = np.unique(-self.counted(scores, replicate), return_inverse=True)[1]
         everyone = np.bincount(rank)
         hits = np.bincount(rank[true], minlength=len(everyone))
@@ -48,7 +48,7 @@ class RankingAUC(Counting):
         return float(width @ (sensitivity[:-1] + share * np.diff(sensitivity) / 2) / self.max_fpr)
 
 
-def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray:
+def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray | None:
     if fit.scores is not None:
         return fit.scores
     if fit.p_values is not None:
@@ -58,7 +58,8 @@ def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray:
         branch = fit.path.take(fit.path.branch(fit.choice.index if fit.choice else 0))
         if _enter_in_turn(branch, data):
             return entry_scores(branch, scale)
-    return np.abs(fit.coef) * scale
+    # The coefficients of a method that only names its columns are our refit's, and not its own ranking.
+    return np.abs(fit.coef) * scale if fit.selection is None else None
 
 
 def _enter_in_turn(path: wb.Path, data: wb.Data) -> bool:

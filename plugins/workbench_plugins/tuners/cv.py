@@ -66,7 +66,7 @@ class CV(Scoring):
                     curves.append(self._curve(method, data, path, folds, rng))
             choice = self.best(curves[0] if len(curves) == 1 else _averaged(curves), path)
             means = curves[0].deviance / _sizes(first)[:, None]
-            notices = outlier_notices(data, first, means, choice.index) if self.score is None else ()
+            notices = outlier_notices(data, first, means, choice.index)
         return replace(choice, notices=notices) if notices else choice
 
     def best(self, curve: Curve, path: wb.Path) -> wb.Choice:

@@ -17,8 +17,8 @@ def outlier_notices(data: wb.Data, folds: list[wb.Fold], means: wb.FloatArray, i
     if richest[-1] <= WILD * richest[(len(folds) - 1) // 2]:
         return ()
     usual = np.quantile(means, 0.5, axis=0, method="lower")
-    # The choice may be the empty model only because every other one extrapolates wildly.
-    compared = [index, int(np.nan_to_num(usual, nan=np.inf).argmin())]
+    # The choice may be the empty model only because the others extrapolate wildly.
+    compared = [index or -1, int(np.nan_to_num(usual, nan=np.inf).argmin())]
     is_wild = ~(means[:, compared] <= WILD * usual[compared]).all(axis=1)
     found = (_farthest_cell(data, folds[number]) for number in is_wild.nonzero()[0])
     return tuple(filter(None, found))[:MOST_NAMED]

@@ -88,7 +88,8 @@ class RMethod(AdaptedMethod):
         request = {"x": X, "y": y, "columns": columns, "named": named, "seed": rng.integers(2**31)}
         result = session.call(self.script, self.function, request)
         try:
-            return to_python(result, Columns(columns, partial(session.spellings, self.script, columns)))
+            renamed = partial(session.spellings, self.script, columns)
+            return to_python(result, Columns(columns, renamed, self.script.text))
         except UsageError as error:
             raise ContractError(
                 f"R function {self.function!r} returned an unusable result: {error}"

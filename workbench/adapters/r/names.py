@@ -1,60 +1,66 @@
 """Which columns the names of an R result stand for, after R's own renaming."""
 
-from collections import Counter
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from workbench.contracts.errors import UsageError, shorten
 
-Spellings = Sequence[Sequence[str]]
-
 
 @dataclass(frozen=True)
 class Columns:
     names: Sequence[str]
-    renamed: Callable[[], Spellings]
+    renamed: Callable[[], Sequence[Sequence[str]]]
     """What ``data.frame`` and formulas call them. It is asked of R only if needed."""
+    script: str
 
     def __len__(self) -> int:
         return len(self.names)
 
     def positions(self, names: Sequence[str], field: str) -> list[int]:
-        """The column of each name. The plainest reading counts, and it must be the only one of its kind."""
-        for spellings, affixes in self._readings(names):
-            found = set()
-            for spelling in spellings:
-                # R numbers the names that it has made equal, in an order that the result does not show.
-                counts = Counter(spelling)
-                position = {name: j for j, name in enumerate(spelling) if counts[name] == 1}
-                for prefix, suffix in affixes:
-                    match = [
-                        position.get(name.removeprefix(prefix).removesuffix(suffix), -1) for name in names
-                    ]
-                    if -1 not in match and len(set(match)) == len(match):
-                        found.add(tuple(match))
-            if len(found) == 1:
-                return list(found.pop())
-            if found:
-                break
-        known = set(self.names)
-        odd = next((name for name in names if name not in known), None)
-        fault = "repeats a name" if odd is None else f"has the name {shorten(repr(odd))}"
+        """The column of each name, if there is just one way to read them."""
+        position = {name: j for j, name in enumerate(self.names)}
+        if not names or sorted(names) == sorted(position):
+            return [position[name] for name in names]
+        found = set(self._readings(names))
+        if len(found) == 1 and None not in (reading := next(iter(found))):
+            return [j for j in reading if j is not None]
+        # V1, V2 and so on, or a data frame's row numbers. Fewer would number only some of the columns.
+        numbered = [re.fullmatch(r"(.*?)(\d+)", name) for name in names]
+        if not found and len(set(names)) == len(self) and len({each and each[1] for each in numbered}) == 1:
+            numbers = [int(each[2]) for each in numbered if each]
+            if len(set(numbers)) == len(self):
+                rank = {number: j for j, number in enumerate(sorted(numbers))}
+                return [rank[number] for number in numbers]
+        odd = next((name for name in names if name not in position), names[0])
         raise UsageError(
-            f"{field} {fault}, and its names cannot be matched one to one with the columns of x. Name its "
-            "entries as in colnames(x), or use unname() if there is one for each column, in order"
+            f"the names of {field}, such as {shorten(repr(odd))}, cannot be matched one to one with the "
+            "columns of x. Give an entry for every column, named as in colnames(x), or in their order and "
+            "without names"
         )
 
-    def _readings(self, names: Sequence[str]) -> Iterator[tuple[Spellings, list[tuple[str, str]]]]:
-        """Spellings of the columns, each time with the prefixes and suffixes that may surround them."""
-        yield [self.names], [("", "")]
-        spellings = [self.names, *self.renamed()]
-        yield spellings, [("", "")]
+    def _readings(self, names: Sequence[str]) -> Iterator[tuple[int | None, ...]]:
+        """Each has the column of every name, or None where R gives that name to several."""
         # lm(y ~ x) calls the column age "xage", and sapply() of cor.test() calls it "age.cor".
-        cuts = [(names[0][:at], names[0][at:]) for at in range(len(names[0]))]
+        cuts = [(names[0][:at], names[0][at:]) for at in range(1, len(names[0]))]
         prefixes = [start for start, _ in cuts if all(name.startswith(start) for name in names)]
-        yield spellings, [(prefix, "") for prefix in prefixes]
         suffixes = [end for _, end in cuts if end[0] == "." and all(name.endswith(end) for name in names)]
-        yield spellings, [(prefix, suffix) for prefix in prefixes for suffix in suffixes]
-        # V1, V2 and so on, for a matrix without names. Fewer would number only some of the columns.
-        if len(names) == len(self):
-            yield [[str(j + 1) for j in range(len(self))]], [(prefix, "") for prefix in prefixes]
+        if len(names) < len(self):
+            # A few names may fit by accident, as "log_age" fits age.
+            prefixes = list(filter(self._is_term, prefixes))
+            suffixes = suffixes if len(names) > 1 else []
+        for spelling in (self.names, *self.renamed()):
+            columns = defaultdict(list)
+            for j, name in enumerate(spelling):
+                columns[name].append(j)
+            for prefix in ("", *prefixes):
+                for suffix in ("", *suffixes):
+                    stems = [name.removeprefix(prefix).removesuffix(suffix) for name in names]
+                    if len(set(stems)) == len(stems) and all(stem in columns for stem in stems):
+                        yield tuple(columns[stem][0] if len(columns[stem]) == 1 else None for stem in stems)
+
+    def _is_term(self, text: str) -> bool:
+        """Whether a formula of the script has it, as ``y ~ x[, keep]`` has ``x[, keep]``."""
+        term = r"\s*".join(map(re.escape, text.replace(" ", "")))
+        return re.search(rf"[~+]\s*{term}\s*[-+,)\n]", self.script) is not None

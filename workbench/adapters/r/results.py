@@ -52,8 +52,11 @@ def _selection(result: RValue, columns: Columns) -> Selection:
 def _support(value: RValue, columns: Columns) -> Any:
     if value.entries.dtype.kind == "b" and value.entries.size:
         return _by_column(value, columns, "support")[1]
-    chosen = [label for label in value.entries.ravel().tolist() if label not in INTERCEPTS]
-    if value.entries.dtype.kind == "U":
+    # which() counts in whatever order its argument had, but keeps the names.
+    is_text, chosen = value.entries.dtype.kind == "U", value.entries.ravel().tolist()
+    if is_text or value.names:
+        names = chosen if is_text else value.names or ()
+        chosen = [name for name in names if name not in INTERCEPTS]
         return columns.positions(chosen, "support")
     # R counts from 1.
     numbers = set(range(1, len(columns) + 1))

@@ -13,7 +13,7 @@ from workbench.tables.wording import listed
 MOST_PRINTED = 5
 REPLICATES_TRIED = 10
 """A lone method that fails half of the time is stopped in one run of a thousand."""
-WHO_AND_NUMBERS = r"^\w+ '[^']*' |\d+"
+WHO_AND_NUMBERS = r"^\w+ '[^']*' |-?\d[\d.]*(e[-+]?\d+)?"
 """What may differ between the messages of one cause."""
 
 

@@ -18,6 +18,7 @@ from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.loss import linear_predictor
+from workbench.contracts.rows import Filler
 from workbench.contracts.shared_work import timed
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
@@ -243,7 +244,7 @@ class _RowBuilder:
             at_edge=bool(row.at_edge),
             notices=tuple(row.notices or ()),
             seconds=row.seconds,
-            fill=train.rows.fill if train.rows.incomplete else None,
+            fill=Filler(train.rows) if train.rows.incomplete else None,
             selection=selection_of(row),
             has_offset=train.offset is not None,
         )
