@@ -190,3 +190,15 @@ def test_the_size_of_stability_selection_does_not_depend_on_the_seed():
     data = draw("linear(n=60, p=60, beta=spaced(12, 0.6), rho=0.5)").train
     fits = [wb.fit(data.X, data.y, "stability(pairs=1, rounds=1, refit=ols)", seed=seed) for seed in range(4)]
     assert len({round(fit.scores.sum()) for fit in fits}) == 1
+
+
+@pytest.mark.parametrize(("factors", "has_intervals"), [(0, True), (3, True), (30, False), (60, False)])
+def test_the_debiased_lasso_gives_no_intervals_among_dozens_of_strong_factors(factors, has_intervals):
+    """With fifteen effects they would cover as few as 55% of those."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 200)) + rng.standard_normal((100, factors)) @ rng.standard_normal(
+        (factors, 200)
+    )
+    fit = wb.fit(X, X[:, :5].sum(axis=1) + rng.standard_normal(100), "debiased_lasso")
+    assert (fit.intervals is not None) == has_intervals
+    assert any("share too many factors" in notice for notice in fit.notices) != has_intervals

@@ -1,7 +1,7 @@
 """What the methods with a guarantee have in common."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -76,6 +76,12 @@ class OnCompleteRows(Controlling):
         return replace(found, notices=(notice, *found.notices))
 
 
+class Tested(NamedTuple):
+    estimates: wb.Estimates
+    why_no_intervals: str | None = None
+    """Where they would fall short of large effects, though the tests of 0 hold."""
+
+
 @dataclass(frozen=True)
 class Testing(OnCompleteRows):
     """Tests each coefficient of the full model. Implement ``estimate``, ``adjust`` and ``guarantee``."""
@@ -83,20 +89,11 @@ class Testing(OnCompleteRows):
     confidence: Level = field(default=0.95, kw_only=True)
     coef: Literal["refit", "dense"] = field(default="refit", kw_only=True)
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Tested:
         raise NotImplementedError
 
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         raise NotImplementedError
-
-    def why_no_intervals(self, data: wb.Data, columns: wb.IntArray) -> str | None:
-        """Where they would fall short of large effects, though the tests of 0 hold."""
-        if data.family.is_binary and np.ptp(data.y):
-            problem = wb.prepare(data)
-            eta = data.loss.with_offset(wb.refit(problem, columns).linear_predictor(problem)[0])
-            if eta[data.y == 1].min() > eta[data.y == 0].max():
-                return "the columns separate the classes, so the rows put no limit on the effects"
-        return None
 
     def warm_up(self) -> None:
         self.adjust(wb.Estimates.classical(np.ones(2), np.ones(2)).p_values)
@@ -108,7 +105,7 @@ class Testing(OnCompleteRows):
         problem = wb.prepare(data)
         kept, free = kept_and_free(problem, data)
         columns = np.concatenate([kept, free])
-        found = self.estimate(data, columns, rng)
+        found, reason = self.estimate(data, columns, rng)
         units = problem.y_scale * problem.inverse_scale[columns]
         plain, p_values, coef = np.full(data.p, np.nan), np.full(data.p, np.nan), np.zeros(data.p)
         intervals = np.full((data.p, 2), np.nan)
@@ -119,7 +116,7 @@ class Testing(OnCompleteRows):
         notices = list(problem.notices(data))
         if np.isnan(plain[columns]).any():
             notices.append(UNTESTED)
-        if reason := self.why_no_intervals(data, columns):
+        if reason := reason or _separation(data, columns):
             notices.append(
                 f"There are no intervals: {reason}. Try --intervals, or wb.infer, on fewer variables."
             )
@@ -131,3 +128,12 @@ class Testing(OnCompleteRows):
             coef=coef if self.coef == "dense" else None,
             notices=notices,
         )
+
+
+def _separation(data: wb.Data, columns: wb.IntArray) -> str | None:
+    if data.family.is_binary and np.ptp(data.y):
+        problem = wb.prepare(data)
+        eta = data.loss.with_offset(wb.refit(problem, columns).linear_predictor(problem)[0])
+        if eta[data.y == 1].min() > eta[data.y == 0].max():
+            return "the columns separate the classes, so the rows put no limit on the effects"
+    return None

@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.error_control.base import Level, Testing
+from workbench_plugins.error_control.base import Level, Tested, Testing
 from workbench_plugins.error_control.wald import Tests, needs_likelihood, wald
 from workbench_plugins.methods.ols import OLS
 
@@ -41,5 +41,5 @@ class BH(Testing):
 
         return np.asarray(fdrcorrection(p_values)[1])
 
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
-        return wald(wb.prepare(data), columns, self.tests)
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Tested:
+        return Tested(wald(wb.prepare(data), columns, self.tests))

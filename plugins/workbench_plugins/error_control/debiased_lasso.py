@@ -3,10 +3,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.error_control.base import Level, Testing
+from workbench_plugins.error_control.base import Level, Tested, Testing
 from workbench_plugins.error_control.nodewise import nodewise, too_wide
 from workbench_plugins.error_control.wald import least_dispersion, wald
 from workbench_plugins.methods.columns import kept_and_free
+
+MOST_LEAKAGE = 1.2
+FALL_SHORT = "they would fall short of large effects"
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,10 @@ class DebiasedLasso(Testing):
     def adjust(self, p_values: wb.FloatArray) -> wb.FloatArray:
         return wb.holm(p_values)
 
-    def why_no_intervals(self, data: wb.Data, columns: wb.IntArray) -> str | None:
-        if data.family.is_binary and _is_wide(data):
-            return "for a yes/no outcome and so many columns, they would fall short of large effects"
-        return super().why_no_intervals(data, columns)
-
-    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> wb.Estimates:
+    def estimate(self, data: wb.Data, columns: wb.IntArray, rng: np.random.Generator) -> Tested:
         problem = wb.prepare(data)
         if not _is_wide(data):
-            return wald(problem, columns)
+            return Tested(wald(problem, columns))
         fit = self.init.fit(data, rng)
         start = (fit.coef * problem.x_scale / problem.y_scale)[columns]
         Z = problem.columns(columns)
@@ -54,12 +52,13 @@ class DebiasedLasso(Testing):
         curvature = problem.curvature(eta)
         root = np.sqrt(curvature)[:, None]
         weighted = (Z - curvature @ Z / curvature.sum()) * root
-        directions = _unexplained(weighted / np.linalg.norm(weighted, axis=0))
+        unit = weighted / np.linalg.norm(weighted, axis=0)
+        directions = _unexplained(unit)
         # Bellec and Zhang's adjustment for the degrees of freedom, without which true effects stay shrunken.
         inflation = (data.n - 1) / max(data.n - 1 - len(fit.support), 1)
         influence = directions / root * (inflation / np.einsum("ij,ij->j", directions, weighted))
         residuals = problem.neg_gradient(eta)
-        return wb.Estimates.robust(
+        estimates = wb.Estimates.robust(
             start + residuals @ influence,
             curvature @ np.square(influence),
             influence,
@@ -68,6 +67,22 @@ class DebiasedLasso(Testing):
             np.full(data.n, 1 / data.n),
             least_dispersion=least_dispersion(problem),
         )
+        if data.family.is_binary:
+            return Tested(estimates, f"for a yes/no outcome and so many columns, {FALL_SHORT}")
+        if _leakage(directions, unit) > MOST_LEAKAGE:
+            return Tested(estimates, f"the columns share too many factors to be told apart, so {FALL_SHORT}")
+        return Tested(estimates)
+
+
+def _leakage(directions: wb.FloatArray, unit: wb.FloatArray) -> float:
+    """The mean squared correlation of a column's direction with the other columns, over that of chance.
+
+    Each such correlation passes some of the initial estimate's error on to the debiased one.
+    """
+    n, p = unit.shape
+    scaled = directions / np.linalg.norm(directions, axis=0)
+    squares = np.vdot(scaled @ scaled.T, unit @ unit.T) - np.square(np.vecdot(scaled.T, unit.T)).sum()
+    return float(n * squares / max(p * (p - 1), 1))
 
 
 def _is_wide(data: wb.Data) -> bool:
