@@ -96,6 +96,7 @@ def regressions(cells: Floats, weights: Floats, known: Margins, members: Indices
     design = _standardized(cells, weights, known, rows, used)
     # The column of ones comes last, and gives the sums and the total weight.
     places = np.column_stack([used.searchsorted(members), np.full(count, len(used))])
+    places[:, :-1][members == NONE] = NONE
     is_gap = np.isnan(cells).take(members[:, 0], axis=1)[rows].astype(np.int8)
     if len(used) <= len(rows):
         # One product serves all regressions, less the few rows that each must leave out.
@@ -192,10 +193,12 @@ def _choose(
 @kernel
 def _add_products(design: Floats, places: Indices, factors: NDArray[np.int8], products: Floats) -> None:
     """To each regression's lower triangle, those of its members in each row, times ``factors`` there."""
-    values = np.empty(places.shape[1])
+    values = np.zeros(places.shape[1])
     for i in range(len(design)):
         for c in range(len(places)):
             for a in range(len(values) if factors[i, c] else 0):
+                if places[c, a] == NONE:
+                    continue
                 values[a] = design[i, places[c, a]]
                 scaled = factors[i, c] * values[a]
                 for b in range(a + 1):
