@@ -47,7 +47,7 @@ def test_a_grid_has_shared_linear_scales_a_reference_and_the_width_asked_for():
     assert not spec["resolve"]["scale"]
     assert '"log"' not in chart.to_json()
     assert spec["spec"]["layer"][-1]["encoding"]["x"] == {"datum": 0.25}
-    assert {"σ = 1", "σ = 2", "Small", "n = 100", "Mine"} <= set(texts(chart))
+    assert {"σ = 1", "σ = 2", "Small", "n = 100", "Mine †"} <= set(texts(chart))
     assert 238 <= float(re.search(r'width="([\d.]+)"', svg(chart))[1]) <= 241.1
 
 

@@ -67,10 +67,10 @@ def test_a_worded_level_at_either_end_is_no_heading_or_note(tmp_path):
     assert_allclose(fitted.predict(new)["predicted"], [0, 10, 20], atol=1e-9)
 
 
-def test_a_level_that_is_new_gets_the_average():
+def test_a_level_that_is_new_is_filled():
     frame, notices = fitted_to(["north", "south"]).prediction(pl.DataFrame({"z": ["west", "south"]}))
     assert_allclose(frame["predicted"], [5, 10])
-    assert says(notices, "'west'", "average")
+    assert says(notices, "'west'", "filled like a missing cell")
 
 
 def test_the_classes_of_test_rows_match_in_another_coding():

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from workbench import specs
+from workbench import registry, specs
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.data import GAUSSIAN
 from workbench.contracts.errors import UsageError
@@ -164,11 +164,13 @@ def _require_family(label: str, first: Replicate) -> None:
         return
     is_binary = len(np.unique(y)) == 2 < len(y)
     if is_binary or (y.min() >= 0 and (y == y.round()).all()):
+        link = "logit" if is_binary else "log"
+        families = (cls for cls in registry.defaults("family") if not cls.is_censored)
+        usual = next((cls.name for cls in families if cls.link_name == link), "NAME")
         raise UsageError(
             f"{label} gives true coefficients and an outcome of {'two values' if is_binary else 'counts'}, "
             "but not the family that links them. In place of X and y, return "
-            f'wb.Data(X, y, family="{"binomial" if is_binary else "poisson"}"), or family="gaussian" if the '
-            "mean of y is linear in X"
+            f'wb.Data(X, y, family="{usual}"), or family="{GAUSSIAN.name}" if the mean of y is linear in X'
         )
 
 
