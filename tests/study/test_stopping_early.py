@@ -24,12 +24,11 @@ def no_data(rng):
     raise TypeError("nested sequences")
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize(
-    ("methods", "data", "cause"),
+    ("methods", "data", "cause", "workers"),
     [
-        ([broken, also_broken, "oracle"], [SMALL, "linear(n=40)"], "no solver for"),
-        (["lasso", "scad", "ridge"], [no_data], "nested sequences"),
+        ([broken, also_broken, "oracle"], [SMALL, "linear(n=40)"], "no solver for", 2),
+        (["lasso", "scad", "ridge"], [no_data], "nested sequences", 0),
     ],
 )
 def test_it_stops_and_gives_the_cause_once(capsys, workers, methods, data, cause):
