@@ -197,8 +197,8 @@ class TableFit:
             return {}
         if test.rows.incomplete:
             # As ``predict`` and a saved model would fill them.
-            cells = imputation.fill(test.rows.source, test.names or (), self._model().coding.regressions)
-            cells = np.where(np.isnan(cells), self.table.data.rows.fill_values(), cells)
+            means, regressions = self.table.data.rows.fill_values(), self._model().coding.regressions
+            cells = imputation.fill(test.rows.source, test.names or (), means, regressions)
             test = test._replace(rows=replace(test.rows, source=cells, incomplete=False, cache={}))
         replicate = Replicate(self.table.data, draw_test=lambda: test)
         names = test.family.default_metrics(None)

@@ -82,9 +82,11 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
         padding = indices(longest) >= np.array(sizes)[:, None]
         test = test[(~padding).cumsum() - 1]
     test = test.reshape(count, longest)
-    cells, own = rows.source.take(test, axis=0), _places(rows, test)
     if rows.incomplete:
         cells = np.array([each.filled(rows, index) for each, index in zip(trainings, test, strict=True)])
+    else:
+        cells = rows.source.take(test, axis=0)
+    own = _places(rows, test)
     weights = (ones(len(rows.y)) if rows.weights is None else rows.weights).take(own)
     if padding is not None:
         weights[padding] = 0

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench.contracts.arrays import BoolArray, FloatArray
 from workbench.contracts.data import Data
@@ -65,8 +66,10 @@ def _named(regressions: Regressions, names: Sequence[str]) -> list[Regression]:
     return found
 
 
-def fill(cells: FloatArray, names: Sequence[str], stored: Sequence[Regression]) -> FloatArray:
-    """``names`` are the columns of ``cells``, among which are all that the regressions name."""
+def fill(
+    cells: FloatArray, names: Sequence[str], means: ArrayLike, stored: Sequence[Regression]
+) -> FloatArray:
+    """By each column's regression, or else its mean. Among the ``names`` are all that the regressions use."""
     count, size = len(stored), max((len(each.columns) for each in stored), default=1)
     members, precisions = np.full((count, size), NONE), np.zeros((count, size, size))
     centres, inverse_scales = np.zeros((2, count, size))
@@ -76,4 +79,5 @@ def fill(cells: FloatArray, names: Sequence[str], stored: Sequence[Regression]) 
         members[row, own], precisions[row, own, own] = [place[name] for name in each.columns], each.precision
         centres[row, own], inverse_scales[row, own] = each.centres, each.inverse_scales
     limits = np.array([each.limits for each in stored], dtype=float).reshape(count, 2)
-    return Regressions(members, centres, inverse_scales, precisions, limits).fill(cells)
+    filled = Regressions(members, centres, inverse_scales, precisions, limits).fill(cells)
+    return np.where(np.isnan(filled), means, filled)

@@ -407,7 +407,7 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: 
 
 
 def _filled(part: Part, coding: Coding) -> FloatArray:
-    X, names = part.arrays["X"], coding.columns
+    X, names, means = part.arrays["X"], coding.columns, coding.means
     if not np.isnan(X).any():
         return np.asarray(X)
     if auxiliary := coding.auxiliary:
@@ -423,6 +423,5 @@ def _filled(part: Part, coding: Coding) -> FloatArray:
             else:
                 other.encode([variable], "fill")
             X = np.hstack([X, other.arrays["X"]])
-        names = names + auxiliary.columns
-    X = imputation.fill(X, names, coding.regressions)[:, : len(coding.means)]
-    return np.where(np.isnan(X), coding.means, X)
+        names, means = names + auxiliary.columns, means + auxiliary.means
+    return imputation.fill(X, names, means, coding.regressions)[:, : len(coding.means)]
