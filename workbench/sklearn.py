@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.api import single
-from workbench.contracts import checks, frames, labels
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.errors import UsageError
+from workbench.inputs import checks, frames, labels
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

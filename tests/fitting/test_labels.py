@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import workbench as wb
 from workbench import specs
-from workbench.contracts.errors import ContractError
+from workbench.errors import ContractError
 from workbench.sklearn import Selector
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -9,7 +9,7 @@ from scipy import stats
 
 import workbench as wb
 from workbench import specs
-from workbench.contracts.rows import Rows
+from workbench.observations.rows import Rows
 from workbench_plugins.error_control.multi_split import combined
 from workbench_plugins.error_control.wald import wald
 from workbench_plugins.methods.halves import DOUBT

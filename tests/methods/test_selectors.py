@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import workbench as wb
 from workbench.analysis.coefficients import selection_frequency
-from workbench.contracts.errors import ContractError
+from workbench.errors import ContractError
 
 BETA = np.array([3, 1.5, 0, 0, 2, 0, 0, 0])
 TRUE = [0, 1, 4]

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import workbench as wb
 from workbench import registry, specs
-from workbench.contracts.errors import ContractError
+from workbench.errors import ContractError
 
 
 def scribbling_ols(X, y):

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
 from workbench import specs
-from workbench.contracts.errors import ContractError
+from workbench.errors import ContractError
 from workbench.sklearn import Selector
 
 

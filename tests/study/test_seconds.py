@@ -8,7 +8,7 @@ import pytest
 from study.helpers import run, timings
 
 import workbench as wb
-from workbench.contracts import shared_work
+from workbench.observations import shared_work
 
 
 def test_each_method_pays_once_for_all_that_it_uses(monkeypatch):

@@ -76,7 +76,7 @@ def test_host_code_counts_wherever_it_lies(tmp_path, monkeypatch):
     root = shutil.copytree(
         Path(wb.__file__).parent, tmp_path / "workbench", ignore=shutil.ignore_patterns("__pycache__")
     )
-    monkeypatch.setattr(keys.workbench, "__file__", str(root / "__init__.py"))
+    monkeypatch.setattr(keys, "HOST_FOLDER", root)
     monkeypatch.setattr(keys, "source_fingerprint", keys.source_fingerprint.__wrapped__)
     version = keys.host_version.__wrapped__
     before = version()

@@ -13,10 +13,10 @@ import numpy as np
 
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
-from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Choice
 from workbench.contracts.method import Method
 from workbench.contracts.path import Path
+from workbench.errors import NotApplicable, UsageError
 
 
 @dataclass(frozen=True)

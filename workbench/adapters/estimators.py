@@ -10,11 +10,11 @@ import numpy as np
 
 from workbench.adapters.base import AdaptedMethod, Adapter, seeded_globally
 from workbench.adapters.selectors import is_selector, selection_of
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection
+from workbench.errors import ContractError, NotApplicable, UsageError
 from workbench.registry.fingerprint import fingerprint, top_package
 
 LONGEST_LABEL = 60

@@ -15,17 +15,18 @@ from workbench.adapters.base import (
     wanted_arguments,
 )
 from workbench.adapters.returned import read_result
-from workbench.contracts import checks, labels
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.component import FEATURES, ROW_FEATURES, Component
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, UsageError, shorten
 from workbench.contracts.fit import Fit
-from workbench.contracts.generator import Covariance, Generator, Replicate, Streams, Truth
+from workbench.contracts.generator import Generator, Replicate, Streams
 from workbench.contracts.method import WHERE_NEEDS_COME_FROM
 from workbench.contracts.metric import Metric
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection
+from workbench.contracts.truth import Covariance, Truth
+from workbench.errors import ContractError, UsageError, shorten
+from workbench.inputs import checks, labels
 from workbench.registry.fingerprint import fingerprint, top_package
 
 DEFAULT_FOLDS = 10

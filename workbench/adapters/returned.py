@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts import checks, labels
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, UsageError, shorten
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection, kind_of
+from workbench.errors import ContractError, UsageError, shorten
+from workbench.inputs import checks, labels
 
 WHOLE_NUMBERS = (
     "returned whole numbers, which could be slopes, indices or ranks. Return slopes as floats, the selected "

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.errors import ContractError
 from workbench.contracts.selection import Selection
+from workbench.errors import ContractError
 
 
 def is_selector(estimator: Any) -> bool:

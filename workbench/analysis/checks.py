@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from workbench.analysis.design import Design
 from workbench.analysis.records import Claim, Published, ScenarioInfo, StudyInfo, Where
 from workbench.analysis.scenarios import filterable, matching
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 
 
 def check_claims(study: StudyInfo) -> None:

@@ -12,7 +12,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from workbench.analysis.records import MethodInfo, Scalar, ScenarioInfo
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.specs.notation import Call, expand_repeats, parse, render
 
 Settings = dict[str, Scalar]

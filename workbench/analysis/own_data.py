@@ -10,7 +10,7 @@ from scipy import sparse
 from workbench.analysis.records import SPARSE, SUPPORT, Records, ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import overlap_factor
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.tables import leaks
 
 DENSE = 0.95

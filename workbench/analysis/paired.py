@@ -15,7 +15,7 @@ from workbench.analysis.uncertainty import (
     sign_flip_p,
     t_test,
 )
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 
 
 def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:

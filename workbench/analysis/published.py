@@ -8,7 +8,7 @@ from workbench.analysis.records import Published, StudyInfo
 from workbench.analysis.scenarios import matching
 from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, estimate
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 
 AGREEMENT = 2.0
 """Figures agree if they are within this many standard errors of one another."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from workbench.analysis.records import CELL, Records, Stat, StudyInfo
 from workbench.analysis.uncertainty import estimate, resampled_medians, with_interval
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.arrays import BoolArray, FloatArray
 
 KEYS = {**CELL, "metric": pl.String()}
 FINISHED = ("ok", "unconverged")

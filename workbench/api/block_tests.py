@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
 
 RANK_TOLERANCE = 1e-6

@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.analysis.inference import Inference, ratios
 from workbench.api import block_tests, jackknife, single
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid
-from workbench.contracts.splits import Split
+from workbench.errors import NotApplicable, UsageError
 from workbench.fitting.estimates import Estimates
 from workbench.fitting.problem import prepare
+from workbench.observations.splits import Split
 from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
 

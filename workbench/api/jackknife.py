@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.fitting.problem import prepare
 from workbench.fitting.refit import refit

@@ -15,9 +15,10 @@ import msgspec
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.errors import UsageError, shorten, suggest
+from workbench.arrays import linear_predictor
 from workbench.contracts.fit import Fit
-from workbench.contracts.loss import Loss, linear_predictor
+from workbench.contracts.loss import Loss
+from workbench.errors import UsageError, shorten, suggest
 from workbench.report.files import write_text
 from workbench.tables import imputation
 from workbench.tables.coding import Coding

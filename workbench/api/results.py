@@ -14,7 +14,7 @@ from workbench.analysis.records import CELL, Records, ScenarioInfo, Stat, Where
 from workbench.analysis.scenarios import parameter_frame
 from workbench.analysis.scores import summarise_values
 from workbench.analysis.study import Analysis
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.report import verdict
 from workbench.report.bias_table import bias_table, chosen_estimates
 from workbench.report.context import Context

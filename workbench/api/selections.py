@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench import registry, specs
-from workbench.contracts import checks
-from workbench.contracts.arrays import is_falling, largest
+from workbench.arrays import is_falling, largest
 from workbench.contracts.data import Data
-from workbench.contracts.errors import NotApplicable, UsageError, suggest
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import method_rng
 from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
+from workbench.errors import NotApplicable, UsageError, suggest
+from workbench.inputs import checks
 
 
 class FitOptions(TypedDict, total=False):

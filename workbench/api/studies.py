@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from workbench.api.results import Results
-from workbench.contracts.errors import UsageError
 from workbench.contracts.fit import Fit
+from workbench.errors import UsageError
 from workbench.study.plan import definition
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan

@@ -15,10 +15,10 @@ from workbench.adapters.base import Adapter
 from workbench.api import models
 from workbench.api.single import default_family
 from workbench.contracts.data import Data
-from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, method_rng
 from workbench.contracts.method import Method
+from workbench.errors import NotApplicable, UsageError
 from workbench.system.terminal import printable
 from workbench.tables import imputation
 from workbench.tables.options import TableOptions, as_source, check_option_names

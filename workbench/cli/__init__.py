@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from workbench.cli import export, fit, gallery, plugins, predict, runs
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.system import garbage
 from workbench.system.terminal import guarded_streams, say
 

@@ -12,7 +12,7 @@ import typer
 
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.system.files import csv_bytes
 from workbench.system.terminal import print_file
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 
 app = typer.Typer()
 

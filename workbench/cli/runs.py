@@ -8,7 +8,7 @@ import typer
 
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
-from workbench.contracts.errors import NotApplicable, UsageError
+from workbench.errors import NotApplicable, UsageError
 from workbench.system.terminal import print_file
 
 app = typer.Typer()

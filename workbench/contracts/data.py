@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts import checks, deviance, labels, splits
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, read_only
-from workbench.contracts.errors import UsageError
-from workbench.contracts.family import Gaussian
+from workbench.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.family import Gaussian, scoring_by
+from workbench.contracts.host import host
 from workbench.contracts.loss import BoundLoss, Loss
 from workbench.contracts.path import Path
-from workbench.contracts.rows import Rows
-from workbench.contracts.splits import Split
-
-if TYPE_CHECKING:
-    from workbench.contracts.generator import Truth
+from workbench.contracts.truth import Truth
+from workbench.errors import UsageError
+from workbench.inputs import checks, labels
+from workbench.observations import deviance, splits
+from workbench.observations.rows import Rows
+from workbench.observations.splits import Split
 
 T = TypeVar("T")
 GAUSSIAN = Gaussian()
@@ -104,7 +104,8 @@ class Data:
         y, weights, groups, time, folds, status, offset = labels.by_row(
             X, y, sample_weights=weights, groups=groups, time=time, folds=folds, status=status, offset=offset
         )
-        family = family if isinstance(family, Loss) else _named_family(family)
+        family = family if isinstance(family, Loss) else cast(Loss, host.family(family))
+        self._family = family
         outcome = checks.finite_vector(y, n, "y")
         if family.is_censored:
             outcome = checks.with_exact_ties(outcome)
@@ -114,14 +115,14 @@ class Data:
             matrix,
             None,
             outcome,
-            family,
+            family.stratify,
             checks.sample_weights(weights, n),
             checks.labels(groups, n, "groups"),
             checks.times(time, n),
             checks.labels(folds, n, "folds"),
             checks.seed(seed),
             incomplete,
-            checks.status(status, n, family),
+            checks.status(status, n, family.name, family.is_censored),
             None if offset is None else checks.finite_vector(offset, n, "offset"),
             fills_by_mean=missing == "mean",
         )
@@ -159,7 +160,7 @@ class Data:
 
     @property
     def family(self) -> Loss:
-        return self.rows.family
+        return self._family
 
     @property
     def status(self) -> FloatArray | None:
@@ -172,7 +173,7 @@ class Data:
     @property
     def loss(self) -> BoundLoss:
         """The family's loss on these rows, with their weights, status and offset."""
-        return self.rows.loss()
+        return self.rows.loss(self._family.bind)
 
     @property
     def weights(self) -> FloatArray | None:
@@ -190,10 +191,10 @@ class Data:
     def features(self) -> frozenset[str]:
         """What a method must list in its ``supports`` to be run on these data."""
         rows = self.rows
-        if rows.status is None and rows.offset is None and rows.family.is_canonical:
+        if rows.status is None and rows.offset is None and self._family.is_canonical:
             return frozenset()
         present = {
-            "loss": not rows.family.is_canonical,
+            "loss": not self._family.is_canonical,
             "status": rows.status is not None,
             "offset": rows.offset is not None,
         }
@@ -387,8 +388,9 @@ class Data:
             >>> data.deviance(path).shape == (len(path),)
             True
         """
-        rows = (other or self).rows
-        return deviance.on_rows(path, rows, self.rows) / rows.total_weight
+        scored = other or self
+        rows = scored.rows
+        return deviance.on_rows(scoring_by(scored.family), path, rows, self.rows) / rows.total_weight
 
     def fold_deviance(self, path: Path, fold: Fold) -> FloatArray:
         """The total deviance of a fold's test rows, for each candidate that was fitted to its training rows.
@@ -403,7 +405,7 @@ class Data:
             >>> fold = data.folds(5)[0]
             >>> totals = data.fold_deviance(wb.path(fold.train.X, fold.train.y), fold)
         """
-        return deviance.of_fold(path, self.rows, fold.train.rows, fold.test)
+        return deviance.of_fold(scoring_by(self._family), path, self.rows, fold.train.rows, fold.test)
 
     def fold_deviances(self, paths: Iterable[Path], folds: Sequence[Fold]) -> tuple[FloatArray, BoolArray]:
         """A row for each fold, of ``fold_deviance`` and of ``converged``. Small folds are scored at once.
@@ -418,7 +420,7 @@ class Data:
             >>> totals, converged = data.fold_deviances(paths, folds)
         """
         trainings, tests = [fold.train.rows for fold in folds], [fold.test for fold in folds]
-        return deviance.of_folds(paths, self.rows, trainings, tests)
+        return deviance.of_folds(scoring_by(self._family), paths, self.rows, trainings, tests)
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)
@@ -427,13 +429,6 @@ class Data:
 
     def __repr__(self) -> str:
         return f"Data(n={self.n}, p={self.p}, family={self.family.name})"
-
-
-def _named_family(spec: str) -> Loss:
-    # Families are plugins, so the name is looked up through the public surface, as a plugin would.
-    import workbench
-
-    return workbench.family(spec)
 
 
 def _numbered(blocks: NDArray[Any] | None) -> IntArray | None:

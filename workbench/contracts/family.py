@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.loss import Loss
-
-if TYPE_CHECKING:
-    from workbench.contracts.generator import Truth
+from workbench.contracts.truth import Truth
+from workbench.observations.scored import Scoring
 
 # Where a family's formulas are probed: means inside nearly every family's range, and assorted outcomes.
 PROBE_MEANS = np.array([[0.2], [0.5], [0.8]])
@@ -92,6 +91,11 @@ class Family(Loss):
     @cached_property
     def is_least_squares(self) -> bool:
         return self.link_name == "identity" and self.is_canonical
+
+
+def scoring_by(loss: Loss) -> Scoring:
+    is_sum_over_rows = type(loss).held_out is Family.held_out and type(loss).bind is Loss.bind
+    return Scoring(loss.bind, cast(Family, loss).deviance if is_sum_over_rows else None)
 
 
 @dataclass(frozen=True)

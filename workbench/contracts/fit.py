@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts import checks, labels
-from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import FloatArray, IntArray, linear_predictor
+from workbench.contracts.data import Data
 from workbench.contracts.family import Gaussian
-from workbench.contracts.loss import Loss, linear_predictor
+from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path
-from workbench.contracts.rows import Filler
 from workbench.contracts.selection import Selection
+from workbench.errors import UsageError
+from workbench.inputs import checks, labels
+from workbench.observations.rows import Filler
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from workbench.contracts.data import Data
 
 MOST_SHOWN = 50
 

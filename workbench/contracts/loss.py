@@ -4,35 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.component import Component
-
-if TYPE_CHECKING:
-    from workbench.contracts.generator import Truth
+from workbench.contracts.truth import Truth
 
 MOST_STEPS = 200
 SMALLEST_CURVATURE = 1e-14
-
-
-def linear_predictor(X: FloatArray, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
-    """The intercept plus X times the coefficients: a vector, or a row for each row of ``coefs``.
-
-    Args:
-        X: the predictors, n x p.
-        coefs: p coefficients, or a row of them for each fit.
-        intercepts: one intercept, or one for each fit.
-
-    Example:
-        >>> wb.linear_predictor(X, path.coefs, path.intercepts).shape == (len(path), len(X))
-        True
-    """
-    eta: FloatArray = X.dot(coefs.T)
-    eta += intercepts
-    return eta.T
 
 
 @dataclass(frozen=True)

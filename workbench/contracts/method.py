@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, largest
+from workbench.arrays import FloatArray, largest, linear_predictor
 from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable, UsageError
 from workbench.contracts.fit import Choice, Fit
-from workbench.contracts.loss import linear_predictor
+from workbench.contracts.generator import Replicate
+from workbench.contracts.host import host
 from workbench.contracts.path import Grid, Path, map_selections, simplest_first
 from workbench.contracts.selection import Selection
-
-if TYPE_CHECKING:
-    from workbench.contracts.generator import Replicate
+from workbench.errors import ContractError, NotApplicable, UsageError
 
 WHERE_NEEDS_COME_FROM = {
     "truth": "the true coefficients, which only simulated data have",
@@ -187,15 +185,12 @@ class Method(Component):
 
 
 def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
-    # Refitting takes other plugins, so it is asked of the public surface, as a plugin itself would ask.
-    import workbench
-
     try:
         if isinstance(result, Path):
             checked = map_selections(result, lambda each: each.checked(result.p, data.names))
             return result if checked is None else result.replace(selections=checked)
         if selection := Selection.of(result):
-            return workbench.selection_path(selection, data, rng, grid)
+            return cast(Path, host.selection_path(selection, data, rng, grid))
     except NotApplicable:
         raise
     except UsageError as error:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, is_falling, is_finite
-from workbench.contracts.loss import linear_predictor
+from workbench.arrays import BoolArray, FloatArray, IntArray, is_falling, is_finite, linear_predictor
 from workbench.contracts.selection import Selection
 
 Grid = Mapping[str, NDArray[Any]]

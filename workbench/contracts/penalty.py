@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.component import Component
-from workbench.contracts.errors import ContractError
+from workbench.errors import ContractError
 
 Lam = float | FloatArray
 T = TypeVar("T")

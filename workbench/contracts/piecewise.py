@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
-from workbench.contracts.errors import ContractError
+from workbench.arrays import FloatArray
 from workbench.contracts.penalty import Lam, Penalty
+from workbench.errors import ContractError
 
 
 class Piece(NamedTuple):

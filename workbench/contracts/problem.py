@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.loss import SMALLEST_CURVATURE, BoundLoss, Loss
 from workbench.contracts.path import Grid, Measure, Path

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts import checks, labels
-from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.errors import UsageError, shorten
+from workbench.arrays import FloatArray, IntArray
+from workbench.errors import UsageError, shorten
+from workbench.inputs import checks, labels
 
 Labels = Sequence[Hashable] | None
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray, linear_predictor
 from workbench.contracts.component import Component
-from workbench.contracts.loss import Loss, linear_predictor
+from workbench.contracts.loss import Loss
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.problem import Problem
 

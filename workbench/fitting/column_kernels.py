@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.arrays import FloatArray, IntArray
 from workbench.compiling.compiled import inlined, kernel
-from workbench.contracts.arrays import FloatArray, IntArray
 
 # A spread this small beside the mean is rounding, as between 0.3 and 0.1 + 0.2.
 CONSTANT_BELOW = 16 * 2.0**-52

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, UsageError
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
+from workbench.errors import ContractError, UsageError
 
 DIGITS = 9
 """Fits that agree to this many digits are equally simple: rounding must not order them."""

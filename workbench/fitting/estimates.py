@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 
 FULL_LEVERAGE = 1e-7
 SKEWNESS_RANGE = (1e-6, 5.0)

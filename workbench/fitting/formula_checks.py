@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, read_only
-from workbench.contracts.errors import UsageError
-from workbench.contracts.failure import Failure, attempt
+from workbench.arrays import FloatArray, read_only
 from workbench.contracts.penalty import Penalty
+from workbench.errors import UsageError
+from workbench.fitting.failure import Failure, attempt
 
 LAMBDAS = (1.0, 0.3, 0.02, 2.5)
 STEPS = (1.0, 0.4, 4.5)

@@ -11,8 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, are_ones, largest
-from workbench.contracts.loss import linear_predictor
+from workbench.arrays import BoolArray, FloatArray, IntArray, are_ones, largest, linear_predictor
 from workbench.contracts.path import Measure, Path
 from workbench.contracts.problem import Problem
 from workbench.fitting.stationarity import TOLERANCE

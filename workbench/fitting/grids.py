@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray, are_ones, largest, read_only
-from workbench.contracts.errors import ContractError
+from workbench.arrays import FloatArray, IntArray, are_ones, largest, read_only
 from workbench.contracts.penalty import TABLE_POINTS, Penalty
 from workbench.contracts.solver import Task
+from workbench.errors import ContractError
 from workbench.fitting.refit import refit
 
 LARGEST_STEP = 0.93

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.problem import Problem
 from workbench.fitting.refit import refit
 

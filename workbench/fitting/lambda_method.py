@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, largest
+from workbench.arrays import FloatArray, largest
 from workbench.contracts.component import Range
 from workbench.contracts.data import Data
 from workbench.contracts.method import Method

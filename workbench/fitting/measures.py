@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import Solution, Task
 from workbench.fitting.stationarity import curvatures

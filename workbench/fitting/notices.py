@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, IntArray
+from workbench.arrays import BoolArray, IntArray
 from workbench.contracts.data import Data
 
 MOST_NAMED = 10

@@ -8,12 +8,12 @@ from itertools import repeat
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, is_falling, is_finite
+from workbench.arrays import FloatArray, is_falling, is_finite
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
+from workbench.errors import ContractError, NotApplicable
 from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
 from workbench.fitting.problem import prepare
@@ -67,7 +67,7 @@ class Penalized(LambdaMethod):
 
     def rescales(self, data: Data) -> bool:
         """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
-        return self.by_curvature and not data.rows.family.is_least_squares and not self.penalty.shape.convex
+        return self.by_curvature and not data.family.is_least_squares and not self.penalty.shape.convex
 
     def threshold(self, z: FloatArray, lam: float) -> FloatArray:
         inflation = self.penalty.inflation(np.array(lam))

@@ -9,18 +9,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
+from workbench.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
 from workbench.contracts.data import Data
-from workbench.contracts.loss import BoundLoss
+from workbench.contracts.loss import BoundLoss, Loss
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
-from workbench.contracts.rows import Rows
-from workbench.contracts.shared_work import Cache, share_among, shared, used
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices
 from workbench.fitting.statistics import Statistics
+from workbench.observations.rows import Rows
+from workbench.observations.shared_work import Cache, share_among, shared, used
 
 # A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
 SUBTRACT_ABOVE_CELLS = 30_000
@@ -43,14 +43,14 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
         >>> wb.prepare(data).correlations.shape
         (8,)
     """
-    return _prepare(data.rows, standardize)
+    return _prepare(data.rows, data.family, standardize)
 
 
-def _prepare(rows: Rows, standardize: bool) -> StandardizedProblem:
+def _prepare(rows: Rows, family: Loss, standardize: bool) -> StandardizedProblem:
     key = ("problem", standardize)
     if key not in rows.cache:
         sets = _prepared_with(rows)
-        share_among([each.cache for each in sets], key, lambda: _standardized(sets, standardize))
+        share_among([each.cache for each in sets], key, lambda: _standardized(sets, family, standardize))
     problem: StandardizedProblem = used(rows.cache, key)
     return problem
 
@@ -66,9 +66,9 @@ def _is_large(rows: Rows) -> bool:
     return rows.source.size > SUBTRACT_ABOVE_CELLS or rows.source.shape[1] > ALWAYS_FULL_GRAM
 
 
-def _standardized(sets: list[Rows], standardize: bool) -> list[StandardizedProblem]:
+def _standardized(sets: list[Rows], family: Loss, standardize: bool) -> list[StandardizedProblem]:
     """One set of rows, or folds of one small matrix."""
-    problems = [StandardizedProblem(rows, standardize) for rows in sets]
+    problems = [StandardizedProblem(rows, family, standardize) for rows in sets]
     first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
     found = Statistics(
         first.source,
@@ -115,8 +115,8 @@ class StandardizedProblem(Problem):
     _gram: FloatArray | None = None
     _subtracted = False
 
-    def __init__(self, rows: Rows, standardize: bool) -> None:
-        self.family, self._standardized = rows.family, standardize
+    def __init__(self, rows: Rows, family: Loss, standardize: bool) -> None:
+        self.family, self._standardized = family, standardize
         self.n: int = len(rows.y)
         self.p: int = rows.source.shape[1]
         whole = rows.whole() if rows.whole else None
@@ -126,7 +126,7 @@ class StandardizedProblem(Problem):
         else:
             self.source, self.index = rows.source, rows.index
             if whole is not None and _is_large(rows):
-                self._whole = _prepare(whole, standardize)
+                self._whole = _prepare(whole, family, standardize)
         self._left_out_parts = rows.left_out
         self._least_squares = self.family.is_least_squares
         self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
@@ -134,7 +134,7 @@ class StandardizedProblem(Problem):
             self._outcome, self._offset = read_only(rows.y - rows.offset), None
         if rows.status is not None:
             # Tuners score the same rows, so one sort serves both.
-            self.bound_loss = rows.loss()
+            self.bound_loss = rows.loss(family.bind)
         self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
         self._cache: Cache = {}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.problem import Problem
 from workbench.contracts.solver import Solution
 from workbench.fitting.stationarity import TOLERANCE

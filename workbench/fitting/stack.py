@@ -8,14 +8,15 @@ from itertools import repeat
 
 import numpy as np
 
+from workbench.arrays import FloatArray, are_ones, read_only
 from workbench.compiling.compiled import kernel
-from workbench.contracts.arrays import FloatArray, are_ones, read_only
 from workbench.contracts.data import Data
-from workbench.contracts.family import Family, Gaussian
+from workbench.contracts.family import Gaussian
 from workbench.contracts.path import Path
 from workbench.contracts.solver import Solution, Task
-from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
 from workbench.fitting.problem import level_at_mean, prepare
+from workbench.observations.scored import RowDeviance
+from workbench.observations.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
 
 
 def prepare_stack(datasets: Sequence[Data], standardize: bool, candidates: int) -> "ProblemStack | None":
@@ -29,7 +30,7 @@ def prepare_stack(datasets: Sequence[Data], standardize: bool, candidates: int) 
 
 
 def _are_alike(datasets: Sequence[Data]) -> bool:
-    kinds = {(data.rows.source.shape[1], id(data.rows.family)) for data in datasets}
+    kinds = {(data.rows.source.shape[1], id(data.family)) for data in datasets}
     return len(kinds) == 1 and datasets[0].family.has_intercept
 
 
@@ -38,7 +39,7 @@ class ProblemStack:
 
     def __init__(self, datasets: Sequence[Data], standardize: bool) -> None:
         self._problems = problems = [prepare(data, standardize) for data in datasets]
-        self._is_least_squares = problems[0].family.is_least_squares
+        self.is_least_squares = problems[0].family.is_least_squares
         self._y_means: FloatArray = np.array([problem.y_mean for problem in problems]).reshape(-1, 1)
         self._y_scales = np.array([problem.y_scale for problem in problems]).reshape(-1, 1)
         self._centres = np.array([problem.x_mean for problem in problems])
@@ -52,11 +53,11 @@ class ProblemStack:
         fields = zip(self._problems, lambdas / self._y_scales, self._weights.copy(), strict=True)
         return list(map(tuple.__new__, repeat(kind), fields))
 
-    def paths(self, solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths:
+    def paths(self, solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths[Path]:
         """``paths`` gives ``to_path`` of each solution."""
         columns, values, flags, intercepts = zip(*solutions, strict=True)
         converged, levels = np.array(flags), self._y_means
-        if not self._is_least_squares:
+        if not self.is_least_squares:
             levels = np.empty(converged.shape)
             for fold, problem in enumerate(self._problems):
                 levels[fold] = level_at_mean(problem, intercepts[fold])
@@ -74,16 +75,16 @@ class ProblemStack:
 
 
 @dataclass(eq=False)
-class _SolvedPaths(StackedPaths):
+class _SolvedPaths(StackedPaths[Path]):
     stack: ProblemStack
 
     def scaled(self, cells: FloatArray) -> FloatArray:
         return self.stack.standardized(cells)
 
-    def deviances(self, family: Family, held_out: HeldOut) -> FloatArray | None:
+    def deviances(self, deviance: RowDeviance, held_out: HeldOut) -> FloatArray | None:
         cells, y, offset, weights, _ = held_out
-        if type(family).deviance is not Gaussian.deviance or not family.is_least_squares:
-            return super().deviances(family, held_out)
+        if getattr(deviance, "__func__", None) is not Gaussian.deviance or not self.stack.is_least_squares:
+            return super().deviances(deviance, held_out)
         totals, outcome = np.zeros(self.converged.shape), y if offset is None else read_only(y - offset)
         return (
             totals

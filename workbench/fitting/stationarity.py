@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import Solution, Task
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray, ones, read_only
+from workbench.arrays import FloatArray, IntArray, ones, read_only
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import SPREAD, WITH_PROBE, Y_SPREAD
 

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.method import Method
 from workbench.gallery import geometry, rules
 from workbench.gallery.geometry import LIMIT, SIZES

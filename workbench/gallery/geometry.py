@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 
 LIMIT = 4.0
 SIZES = np.linspace(0, LIMIT, 201)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import polars as pl
 
 from workbench import registry, specs
-from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method
+from workbench.errors import UsageError
 from workbench.fitting.penalized import Penalized
 from workbench.gallery import charts, rules
 from workbench.report.page import Block, Bullets, Page, PageSection, Text

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.arrays import FloatArray
-from workbench.contracts.errors import ContractError
+from workbench.arrays import FloatArray
 from workbench.contracts.method import Method
+from workbench.errors import ContractError
 from workbench.fitting.lambda_method import LambdaMethod
 from workbench.fitting.penalized import Penalized
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.contracts.errors import UsageError, shorten, suggest
+from workbench.errors import UsageError, shorten, suggest
 from workbench.registry import discovery
 from workbench.registry.discovery import Fault, Offer, Plugin
 from workbench.system.terminal import say

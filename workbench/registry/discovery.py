@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from workbench import hookspecs
-from workbench.contracts.errors import shorten, suggest
+from workbench.errors import shorten, suggest
 from workbench.registry.kinds import KINDS, why_unusable
 
 HOST_PACKAGE = "varsel-workbench"

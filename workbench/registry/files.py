@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from workbench.contracts.component import Component
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.registry import catalog, discovery
 
 _lock = threading.RLock()

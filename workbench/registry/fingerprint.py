@@ -69,9 +69,8 @@ def offered_fingerprint(cls: type) -> str:
 
 
 @cache
-def source_fingerprint(package: ModuleType, left_out: tuple[str, ...] = ()) -> str:
+def source_fingerprint(root: Path, left_out: tuple[str, ...] = ()) -> str:
     """Of a package's Python and R files, but for some of its folders. Where a file lies plays no part."""
-    root = Path(str(package.__file__)).parent
     files = (path for pattern in ("*.py", "*.R") for path in root.rglob(pattern))
     texts = (path.read_text("utf-8") for path in files if path.relative_to(root).parts[0] not in left_out)
     return _hashed(text.encode() for text in sorted(texts)).hex()[:16]

@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from workbench.contracts.component import Component
-from workbench.contracts.errors import shorten
 from workbench.contracts.family import Family
 from workbench.contracts.generator import Generator
 from workbench.contracts.loss import Loss
@@ -19,6 +18,7 @@ from workbench.contracts.penalty import Penalty
 from workbench.contracts.piecewise import PiecewisePenalty
 from workbench.contracts.section import Section
 from workbench.contracts.solver import Solver
+from workbench.errors import shorten
 from workbench.fitting.penalized import Penalized
 
 REQUIRED = dataclasses.MISSING

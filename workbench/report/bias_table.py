@@ -7,7 +7,7 @@ import polars as pl
 
 from workbench.analysis.checks import require
 from workbench.analysis.scenarios import parameter_frame
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.report import text
 from workbench.report.cells import TableCell
 from workbench.report.context import Context

@@ -20,7 +20,7 @@ from workbench.analysis.scores import FINISHED
 from workbench.analysis.study import Analysis
 from workbench.analysis.uncertainty import share_interval
 from workbench.analysis.variables import by_variable
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import TableCell

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 from workbench.report.figure import FORMATS as CHART_FORMATS
 from workbench.report.figure import Figure, save
 from workbench.report.files import write_text

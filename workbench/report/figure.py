@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import polars as pl
 
-from workbench.contracts.errors import ContractError, UsageError
+from workbench.errors import ContractError, UsageError
 from workbench.report.files import write_bytes
 from workbench.report.palette import GREY, INK, PALE
 from workbench.report.place import Place

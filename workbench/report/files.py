@@ -3,7 +3,7 @@
 import uuid
 from pathlib import Path
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.system.files import csv_bytes
 
 

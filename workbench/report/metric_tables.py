@@ -7,7 +7,7 @@ import polars as pl
 
 from workbench.analysis.records import Stat
 from workbench.analysis.scenarios import parameter_frame
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.report import text
 from workbench.report.cells import Mark, TableCell
 from workbench.report.context import Context

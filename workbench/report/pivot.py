@@ -9,7 +9,7 @@ import polars as pl
 
 from workbench.analysis.design import KIND
 from workbench.analysis.scenarios import has_own_label, shown_values
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.report.cells import TableCell
 from workbench.report.context import Context
 from workbench.report.table import FormattedTable

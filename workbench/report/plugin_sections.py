@@ -9,8 +9,8 @@ import altair as alt
 import polars as pl
 
 from workbench import specs
-from workbench.contracts.errors import ContractError
 from workbench.contracts.section import Section
+from workbench.errors import ContractError
 from workbench.registry.catalog import catalog
 from workbench.report.figure import Figure, unvalidated
 from workbench.report.page import Block, PageSection, SideBySide, Switch, Text

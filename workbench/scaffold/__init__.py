@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from workbench.contracts.errors import UsageError, shorten
+from workbench.errors import UsageError, shorten
 from workbench.registry.catalog import catalog
 from workbench.registry.kinds import RESERVED
 from workbench.system.files import names_in

@@ -10,9 +10,9 @@ from workbench.adapters.base import Adapter
 from workbench.adapters.estimators import EstimatorMethod, is_estimator
 from workbench.adapters.functions import adapt
 from workbench.contracts.component import Component, Named
-from workbench.contracts.errors import UsageError, shorten, suggest
 from workbench.contracts.method import Method, Tuner
 from workbench.contracts.penalty import Penalty
+from workbench.errors import UsageError, shorten, suggest
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.catalog import catalog

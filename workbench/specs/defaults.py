@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from workbench import registry
 from workbench.contracts.component import Component
-from workbench.contracts.errors import UsageError
 from workbench.contracts.method import Method, Tuner
 from workbench.contracts.solver import Solver
+from workbench.errors import UsageError
 from workbench.fitting.crossed import Crossed
 from workbench.fitting.penalized import Penalized
 from workbench.registry.catalog import catalog

@@ -8,6 +8,7 @@ import re
 import sys
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -130,7 +131,8 @@ def origin(component: Component | type[Component]) -> Origin:
     if plugin := _plugin_of(cls):
         if plugin.built_in:
             # Following their bytecode through every kernel would take a third of a second.
-            return Origin(plugin.package, plugin.version, source_fingerprint(sys.modules[top_package(cls)]))
+            folder = Path(str(sys.modules[top_package(cls)].__file__)).parent
+            return Origin(plugin.package, plugin.version, source_fingerprint(folder))
         code = offered_fingerprint(cls)
         return Origin(plugin.package, plugin.version, _with_plugins_named(code, cls) if plugin.file else code)
     package = top_package(cls)

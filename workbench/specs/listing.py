@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import HOOKS, Offer
 from workbench.registry.kinds import REQUIRED, Parameter, fitting_parameters, parameters_of

@@ -9,7 +9,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.contracts.errors import UsageError, shorten
+from workbench.errors import UsageError, shorten
 
 MOST_CHARACTERS = 200_000
 MOST_LEVELS = 20

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from workbench.contracts.errors import UsageError, shorten
 from workbench.contracts.method import Tuner
+from workbench.errors import UsageError, shorten
 from workbench.registry.catalog import catalog
 from workbench.registry.kinds import KINDS
 from workbench.specs import describing, notation

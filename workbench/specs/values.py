@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from workbench.contracts.component import Component, Named
-from workbench.contracts.errors import UsageError, shorten, suggest
+from workbench.errors import UsageError, shorten, suggest
 from workbench.specs.notation import Call, expand_repeats, render
 
 WORDS = {"true": True, "false": False, "none": None, "null": None}

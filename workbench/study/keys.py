@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
-import workbench
 from workbench import specs
 from workbench.contracts.component import Component
 from workbench.contracts.generator import Generator, Replicate
 from workbench.registry.fingerprint import source_fingerprint
 
 HOST = "varsel-workbench"
+HOST_FOLDER = Path(__file__).parents[1]
 CELLS_HASHED = 100_000
 PRESENTATION = ("analysis", "cli", "gallery", "report", "scaffold", "testing")
 """The host's packages that cannot affect a stored number. All other code counts, wherever it moves."""
@@ -103,7 +104,7 @@ def digest(*values: object) -> str:
 @cache
 def host_version() -> str:
     """With a digest of the host's own numerical code, as two commits may share a version number."""
-    return f"{version(HOST)}+{source_fingerprint(workbench, PRESENTATION)[:8]}"
+    return f"{version(HOST)}+{source_fingerprint(HOST_FOLDER, PRESENTATION)[:8]}"
 
 
 def provenance(label: str, component: Component) -> Provenance:

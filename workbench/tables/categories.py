@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import FloatArray, IntArray
+from workbench.errors import UsageError
 from workbench.tables.coding import BLANK_LEVEL
 from workbench.tables.sheet import MISSING_MARK, Sheet
 from workbench.tables.wording import listed

@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray
-from workbench.contracts.checks import LARGEST
+from workbench.arrays import BoolArray, FloatArray
+from workbench.inputs.checks import LARGEST
 
 Positions = NDArray[np.uint32]
 PADDING = " \t\r\n\x00\x1a\u00a0\u2007\u200b\u202f\u3000\ufeff"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray
-from workbench.contracts.errors import UsageError, suggest
+from workbench.arrays import BoolArray, FloatArray
+from workbench.errors import UsageError, suggest
 from workbench.tables import categories, identifiers
 from workbench.tables.coding import BLANK_LEVEL, Variable
 from workbench.tables.numerals import POWERS

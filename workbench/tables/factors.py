@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.arrays import BoolArray, FloatArray
 from workbench.tables import categories
 from workbench.tables.coding import BLANK_LEVEL, Variable
 from workbench.tables.numerals import MISSING_TEXT

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.arrays import BoolArray, FloatArray
 from workbench.tables.outer import FEWEST_UNITS
 from workbench.tables.sheet import Sheet
 from workbench.tables.wording import quoted, words

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts.arrays import BoolArray, FloatArray
+from workbench.arrays import BoolArray, FloatArray
 from workbench.contracts.data import Data
-from workbench.filling import NONE, Regressions
+from workbench.observations.filling import NONE, Regressions
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How large a table may be. Each limit is checked before the work that it guards."""
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 
 MOST_BYTES = 2_000_000_000
 MOST_ROWS = 20_000_000

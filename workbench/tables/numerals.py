@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
-from workbench.contracts.checks import LARGEST
+from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.inputs.checks import LARGEST
 from workbench.tables.categories import are_answer_lists
 from workbench.tables.cells import batches
 from workbench.tables.options import TableOptions

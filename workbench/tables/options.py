@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, cast
 
 from workbench.contracts.component import Range
-from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.loss import Loss
+from workbench.errors import UsageError, suggest
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.loss import Loss
+from workbench.errors import UsageError, suggest
 from workbench.tables import categories, columns, survival
 from workbench.tables.options import TableOptions
 from workbench.tables.sheet import MISSING_MARK, Sheet

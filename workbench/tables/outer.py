@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.contracts import splits
-from workbench.contracts.arrays import IntArray
+from workbench.arrays import IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import NotApplicable, UsageError
 from workbench.contracts.generator import Replicate, Streams
+from workbench.errors import NotApplicable, UsageError
+from workbench.observations import splits
 
 REPETITIONS = 5
 TIME_BLOCKS = 10

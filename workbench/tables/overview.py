@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.generator import ColumnSummary
 from workbench.tables import categories, columns, identifiers
 from workbench.tables.coding import BLANK_LEVEL

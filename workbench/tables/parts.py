@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.errors import UsageError
 from workbench.tables import columns, limits, missing_codes, numerals, wording
 from workbench.tables.cells import batches
 from workbench.tables.coding import Coding, Variable

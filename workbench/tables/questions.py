@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 
 MOST_SHOWN = 50
 

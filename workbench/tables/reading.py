@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
+from workbench.errors import UsageError
 from workbench.tables import (
     categories,
     columns,

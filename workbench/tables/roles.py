@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.tables import categories, survival
 from workbench.tables.options import TableOptions
 from workbench.tables.sheet import Sheet

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray
+from workbench.arrays import BoolArray
 from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
 
 ROWS_AT_EACH_END, MOST_COLUMNS, MOST_LEVELS = 2_500, 12, 12

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, IntArray
-from workbench.contracts.errors import UsageError, suggest
+from workbench.arrays import BoolArray, IntArray
+from workbench.errors import UsageError, suggest
 from workbench.tables.cells import Cells
 from workbench.tables.wording import places, quoted
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.tables.row_labels import row_labels
 from workbench.tables.sheet import SAMPLE_COLUMNS, Sheet
 from workbench.tables.wording import listed, places, quoted

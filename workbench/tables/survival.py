@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import FloatArray
+from workbench.errors import UsageError
 from workbench.tables import categories
 from workbench.tables.sheet import Sheet
 from workbench.tables.wording import counted, listed, quoted, words

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from workbench.contracts.arrays import FloatArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import FloatArray
+from workbench.errors import UsageError
 from workbench.tables.sheet import Sheet
 from workbench.tables.wording import quoted
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, read_only
-from workbench.contracts.failure import Failure, Skip
+from workbench.arrays import FloatArray, read_only
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss
+from workbench.fitting.failure import Failure, Skip
 from workbench.testing.samples import outcomes
 
 ETA = read_only(np.linspace(-3, 3, 25))

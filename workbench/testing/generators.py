@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray, IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.failure import Failure, Skip, attempt
-from workbench.contracts.generator import Generator, Replicate, Streams, Truth
+from workbench.contracts.generator import Generator, Replicate, Streams
+from workbench.contracts.truth import Truth
+from workbench.fitting.failure import Failure, Skip, attempt
 
 ENOUGH_ROWS, MOST_CELLS, MOST_REPLICATES = 20_000, 4_000_000, 200
 STANDARD_ERRORS = 6.0

@@ -6,10 +6,10 @@ import numpy as np
 
 from workbench import specs
 from workbench.contracts.data import Data
-from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
 from workbench.contracts.path import Path
+from workbench.fitting.failure import Failure, Skip, attempt
 from workbench.testing.samples import TALL, WIDE, Sample
 
 

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from workbench import registry, specs
-from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.metric import Metric
 from workbench.contracts.path import Path
+from workbench.fitting.failure import Failure, Skip, attempt
 from workbench.testing.samples import Sample
 
 

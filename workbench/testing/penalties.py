@@ -6,9 +6,9 @@ import numpy as np
 
 from workbench import specs
 from workbench.contracts.data import Data
-from workbench.contracts.failure import Failure, attempt
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
+from workbench.fitting.failure import Failure, attempt
 from workbench.fitting.formula_checks import elementwise, evaluate, minimiser, slope
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary
 

@@ -11,8 +11,8 @@ import numpy as np
 from workbench import registry, specs
 from workbench.adapters.r.method import RMethod
 from workbench.contracts.component import Component
-from workbench.contracts.errors import UsageError
-from workbench.contracts.failure import Failure, Skip
+from workbench.errors import UsageError
+from workbench.fitting.failure import Failure, Skip
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
 from workbench.registry.kinds import KINDS, REQUIRED, parameters_of

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.adapters.functions import MatrixCovariance
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray
 from workbench.contracts.data import GAUSSIAN, Data
-from workbench.contracts.failure import Failure
-from workbench.contracts.generator import Replicate, Truth
+from workbench.contracts.generator import Replicate
 from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path
 from workbench.contracts.penalty import Penalty
+from workbench.contracts.truth import Truth
+from workbench.fitting.failure import Failure
 from workbench.fitting.stationarity import TOLERANCE, violation
 
 SIGNAL = (1.5, -1.0, 0.0, 0.0, 0.7)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.section import Section
+from workbench.fitting.failure import Failure, Skip, attempt
 
 if TYPE_CHECKING:
     from workbench.api.results import Results

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.path import Path
 from workbench.contracts.solver import Solver, Task
+from workbench.fitting.failure import Failure, Skip, attempt
 from workbench.fitting.penalized import Penalized
 from workbench.fitting.problem import prepare
 from workbench.testing.samples import TALL, WIDE, Sample, require_stationary, scales_of

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workbench.contracts.errors import UsageError
-from workbench.contracts.failure import Failure
+from workbench.errors import UsageError
+from workbench.fitting.failure import Failure
 
 
 def plans(path: Path) -> None:

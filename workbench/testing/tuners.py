@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from workbench import specs
-from workbench.contracts.failure import Failure, Skip, attempt
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Tuner
+from workbench.fitting.failure import Failure, Skip, attempt
 from workbench.testing.samples import TALL, WIDE, Sample
 
 

@@ -14,9 +14,9 @@ from workbench.adapters.r.names import Columns
 from workbench.adapters.r.results import to_python
 from workbench.adapters.r.script import Script
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, UsageError
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection
+from workbench.errors import ContractError, UsageError
 
 ARGUMENTS = {
     "folds": "folds",

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from workbench.contracts.errors import UsageError, shorten
+from workbench.errors import UsageError, shorten
 
 
 @dataclass(frozen=True)

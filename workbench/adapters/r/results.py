@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.adapters.r.encoding import RValue
 from workbench.adapters.r.names import Columns
-from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.selection import Selection
+from workbench.errors import UsageError, suggest
 
 INTERCEPTS = ("(Intercept)", "X.Intercept.")
 FOR_UNNAMED_COLUMNS = {"support": False, "scores": np.nan, "p_values": np.nan, "intervals": np.nan, "coef": 0}

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.system.files import read_text
 
 _base: ContextVar[Path] = ContextVar("base", default=Path())

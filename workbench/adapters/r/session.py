@@ -19,8 +19,8 @@ import psutil
 from workbench.adapters.r import encoding
 from workbench.adapters.r.encoding import RValue
 from workbench.adapters.r.script import Script
-from workbench.contracts.errors import UsageError
-from workbench.contracts.shared_work import timed
+from workbench.errors import UsageError
+from workbench.observations.shared_work import timed
 from workbench.system.processes import ONE_THREAD, SCRATCH
 from workbench.system.terminal import Output
 

@@ -10,7 +10,7 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.scenarios import descriptions, shown_values
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.report.charts.common import CHARACTER_WIDTH, PAGE_WIDTH, Spacing, layered, spacing_for
 from workbench.report.context import Context
 from workbench.report.figure import DATASET

@@ -9,7 +9,7 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.records import Stat
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 from workbench.report.charts.common import text_width
 from workbench.report.charts.estimates import interval_chart, scatter_chart
 from workbench.report.charts.layout import PRINT_SCALE, Options

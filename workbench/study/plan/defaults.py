@@ -7,8 +7,9 @@ import numpy as np
 
 from workbench import registry
 from workbench.contracts.data import Data
-from workbench.contracts.generator import Covariance, Replicate, Truth
+from workbench.contracts.generator import Replicate
 from workbench.contracts.method import Method
+from workbench.contracts.truth import Covariance, Truth
 
 
 class Defaults(NamedTuple):

@@ -11,7 +11,7 @@ import msgspec
 
 from workbench import registry
 from workbench.analysis.records import Claim, Published
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 from workbench.system.files import read_text
 
 MOST_REPS = 10_000_000

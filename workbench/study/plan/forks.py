@@ -6,7 +6,7 @@ import threading
 
 import polars as pl
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 
 SECONDS_ALLOWED = 5
 """For a query that takes milliseconds."""

@@ -9,9 +9,9 @@ import numpy as np
 from rich.filesize import decimal
 
 from workbench.analysis.records import ScenarioInfo
-from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import Generator
 from workbench.contracts.method import Method
+from workbench.errors import UsageError
 from workbench.fitting.problem import NEVER_FULL_GRAM
 from workbench.system import memory
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import closing
 
 from workbench import specs
-from workbench.contracts.errors import UsageError
 from workbench.contracts.penalty import Penalty
+from workbench.errors import UsageError
 from workbench.fitting.formula_checks import require_consistent
 from workbench.fitting.penalized import Penalized
 from workbench.study import keys

@@ -16,8 +16,8 @@ from workbench.adapters.r.script import scripts_relative_to
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.compiling.compiled import refresh_kernels
-from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.method import Guarantee, Method
+from workbench.errors import UsageError, suggest
 from workbench.specs import Entry
 from workbench.study import keys
 from workbench.study.plan import defaults, forks, limits, scenarios, study_file

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.workers import payloads
 from workbench.study.workers.job import Job
 

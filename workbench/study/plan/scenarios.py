@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from workbench import registry, specs
 from workbench.analysis.records import ScenarioInfo
 from workbench.contracts.data import GAUSSIAN
-from workbench.contracts.errors import UsageError
 from workbench.contracts.generator import Generator, Replicate, Streams
 from workbench.contracts.loss import Loss
 from workbench.contracts.metric import Metric
+from workbench.errors import UsageError
 from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn

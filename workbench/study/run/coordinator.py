@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.plan import limits
 from workbench.study.plan.planning import Plan
 from workbench.study.progress import Progress

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.keys import Provenance
 from workbench.study.plan.planning import Plan
 from workbench.study.run.rechecking import Compute, recheck

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from workbench import specs
 from workbench.analysis.records import FROM_PYTHON, MethodInfo, ScenarioInfo
-from workbench.contracts.errors import UsageError, suggest
 from workbench.contracts.fit import Fit
+from workbench.errors import UsageError, suggest
 from workbench.fitting import warm_up
 from workbench.study.plan.definition import Source, define
 from workbench.study.plan.planning import Plan, make_plan

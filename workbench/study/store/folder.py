@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 import msgspec
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.keys import HOST
 from workbench.study.store.manifest import FORMAT, FormatHeader, Manifest
 from workbench.system.files import names_in

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from workbench.analysis.records import SELECTION
-from workbench.contracts.arrays import IntArray
+from workbench.arrays import IntArray
 from workbench.study.store.manifest import Manifest
 from workbench.study.workers.job import ALL_ROWS, TRUTH_KEY
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import IntArray
+from workbench.arrays import IntArray
 from workbench.study.store.manifest import Manifest
 from workbench.study.store.pieces import Layout, StoredPiece, current_rows
 from workbench.study.workers.job import ALL_ROWS, ResultRow

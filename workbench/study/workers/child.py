@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.workers.journal import JournalWriter
 from workbench.system import clock
 from workbench.system.garbage import never_collected

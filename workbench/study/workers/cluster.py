@@ -7,7 +7,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.progress import Progress
 from workbench.study.workers.executors import Deliver, Executor
 from workbench.study.workers.job import Batch, Delivery

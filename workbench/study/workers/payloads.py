@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 
 from workbench import registry, specs
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.registry.catalog import catalog
 from workbench.registry.fingerprint import GLOBAL_GENERATORS, global_name, is_library, top_package
 from workbench.study.keys import HOST, Code, code_of, host_version

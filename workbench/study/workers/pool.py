@@ -9,7 +9,7 @@ from threading import Event
 from time import perf_counter
 from typing import Any, TypeVar
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.workers import child
 from workbench.study.workers.job import DRAWING, IDLE, Batch, Delivery, StageStopped, Stopped
 from workbench.study.workers.process import PoolClosed, StageTimedOut, WorkerDied, WorkerProcess

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import loky
 
 from workbench.compiling.compiled import announce_compiling
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.study.workers import child
 from workbench.study.workers.job import IDLE
 from workbench.study.workers.journal import JournalReader

@@ -12,14 +12,13 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from workbench.contracts.arrays import FloatArray
+from workbench.arrays import FloatArray, linear_predictor
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError, NotApplicable
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
-from workbench.contracts.loss import linear_predictor
-from workbench.contracts.rows import Filler
-from workbench.contracts.shared_work import timed
+from workbench.errors import ContractError, NotApplicable
+from workbench.observations.rows import Filler
+from workbench.observations.shared_work import timed
 from workbench.registry.fingerprint import fingerprint
 from workbench.study.keys import sample_digest
 from workbench.study.workers import stages

@@ -10,10 +10,10 @@ from typing import Any, cast
 import numpy as np
 
 from workbench.contracts.data import Data
-from workbench.contracts.errors import ContractError
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.contracts.shared_work import timed
+from workbench.errors import ContractError
+from workbench.observations.shared_work import timed
 from workbench.study.workers.job import JobMethod, JobMetric
 from workbench.study.workers.seeding import Seeder
 

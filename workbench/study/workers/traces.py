@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from workbench.contracts.arrays import IntArray
+from workbench.arrays import IntArray
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.path import Path

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from turbohtml.detect import detect
 
-from workbench.contracts.arrays import IntArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import IntArray
+from workbench.errors import UsageError
 from workbench.tables import limits
 from workbench.tables.cells import CELLS_PER_BATCH, Cells
 from workbench.tables.sheet import Sheet

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.tables import limits
 from workbench.tables.cells import CELLS_PER_BATCH, Cells, batches
 from workbench.tables.options import Frame

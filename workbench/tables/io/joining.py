@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.tables.sheet import Sheet
 from workbench.tables.wording import counted, listed, quoted
 

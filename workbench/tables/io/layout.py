@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from workbench.contracts.errors import UsageError
+from workbench.errors import UsageError
 from workbench.tables.cells import Cells
 from workbench.tables.numerals import NUMBER_LIKE
 from workbench.tables.sheet import HEADER_SEARCH, SAMPLE_COLUMNS, Column, Sheet, name_key

@@ -9,8 +9,8 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from workbench.contracts.arrays import BoolArray
-from workbench.contracts.errors import UsageError
+from workbench.arrays import BoolArray
+from workbench.errors import UsageError
 from workbench.tables import limits
 from workbench.tables.cells import Cells
 from workbench.tables.io import delimited

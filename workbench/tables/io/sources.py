@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 from workbench.tables import limits
 from workbench.tables.io import delimited, frames, labelled, layout, long_text
 from workbench.tables.options import Frame, Source, TableOptions, source_name

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 import python_calamine as calamine
 
-from workbench.contracts.checks import LARGEST
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
+from workbench.inputs.checks import LARGEST
 from workbench.tables import limits
 from workbench.tables.cells import Cells
 from workbench.tables.sheet import HEADER_SEARCH, Sheet, name_key

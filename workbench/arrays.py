@@ -1,4 +1,4 @@
-"""Array types used throughout."""
+"""Array types, and small operations on arrays, used throughout."""
 
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -47,3 +47,20 @@ def is_finite(values: FloatArray) -> bool:
 
 def is_falling(values: FloatArray) -> bool:
     return not np.count_nonzero(values[1:] >= values[:-1])
+
+
+def linear_predictor(X: FloatArray, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
+    """The intercept plus X times the coefficients: a vector, or a row for each row of ``coefs``.
+
+    Args:
+        X: the predictors, n x p.
+        coefs: p coefficients, or a row of them for each fit.
+        intercepts: one intercept, or one for each fit.
+
+    Example:
+        >>> wb.linear_predictor(X, path.coefs, path.intercepts).shape == (len(path), len(X))
+        True
+    """
+    eta: FloatArray = X.dot(coefs.T)
+    eta += intercepts
+    return eta.T

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from workbench.contracts.errors import UsageError, suggest
+from workbench.errors import UsageError, suggest
 
 Labels = Sequence[Hashable]
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
-from workbench.contracts.errors import NotApplicable
-from workbench.contracts.rows import Rows
+from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.errors import NotApplicable
+from workbench.observations.rows import Rows
 
 
 class Split(NamedTuple):

@@ -4,44 +4,44 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import cast
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, ones, read_only
-from workbench.contracts.family import Family
-from workbench.contracts.loss import Loss, linear_predictor
-from workbench.contracts.path import Path
-from workbench.contracts.rows import Rows
-from workbench.contracts.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
+from workbench.arrays import BoolArray, FloatArray, IntArray, indices, linear_predictor, ones, read_only
+from workbench.observations.rows import Rows
+from workbench.observations.scored import Candidates, Scoring
+from workbench.observations.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
 
 CELLS_AT_ONCE, BLOCK_CELLS = 200_000, 40_000
 FEWEST_CANDIDATES = 8
 ROWS_AT_ONCE = 2048
 
 
-def on_rows(path: Path, rows: Rows, training: Rows) -> FloatArray:
+def on_rows(scoring: Scoring, path: Candidates, rows: Rows, training: Rows) -> FloatArray:
     """The total on ``rows``, whose missing cells are filled from ``training``."""
-    if not _is_sum_over_rows(rows.family):
-        return _by_candidates(path, rows, training, lambda eta: _total(rows, eta))
+    if scoring.row_deviance is None:
+        return _by_candidates(path, rows, training, lambda eta: _total(scoring, rows, eta))
     if len(rows.y) <= ROWS_AT_ONCE:
-        return _total(rows, _all_at_once(path, rows, training))
+        return _total(scoring, rows, _all_at_once(path, rows, training))
     blocks = np.array_split(np.arange(len(rows.y)), len(rows.y) // ROWS_AT_ONCE + 1)
-    return np.asarray(np.sum([on_rows(path, rows.subset(block, 0), training) for block in blocks], axis=0))
-
-
-def _is_sum_over_rows(family: Loss) -> bool:
-    return type(family).held_out is Family.held_out and type(family).bind is Loss.bind
+    return np.asarray(
+        np.sum([on_rows(scoring, path, rows.subset(block, 0), training) for block in blocks], axis=0)
+    )
 
 
 def of_folds(
-    paths: Iterable[Path], rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]
+    scoring: Scoring,
+    paths: Iterable[Candidates],
+    rows: Rows,
+    trainings: Sequence[Rows],
+    tests: Sequence[IntArray],
 ) -> tuple[FloatArray, BoolArray]:
     """``of_fold`` for each fold, and whether each of its candidates converged."""
     # Kept with the training rows, so that it lasts as long as the folds do.
     key = ("held out", *map(np.ndarray.tobytes, tests))
-    held_out = trainings[0].shared(key, partial(_held_out, rows, trainings, tests))
-    if held_out is not None:
+    if scoring.row_deviance and (
+        held_out := trainings[0].shared(key, partial(_held_out, rows, trainings, tests))
+    ):
         count, longest, p = held_out.cells.shape
         # A deviance makes several copies of the predictions.
         most = MOST_CELLS // (count * max(p, 4 * longest))
@@ -53,17 +53,17 @@ def of_folds(
             and paths.converged.shape[1] <= most
         ):
             # Where this fails the paths are made, which checks their coefficients.
-            stacked = paths.deviances(cast(Family, rows.family), held_out)
+            stacked = paths.deviances(scoring.row_deviance, held_out)
             if stacked is not None:
                 return stacked, paths.converged
     totals, converged = [], []
     for path, training, test in zip(_equally_long(paths), trainings, tests, strict=True):
-        totals.append(of_fold(path, rows, training, test))
+        totals.append(of_fold(scoring, path, rows, training, test))
         converged.append(path.converged)
     return np.array(totals), np.array(converged)
 
 
-def _equally_long(paths: Iterable[Path]) -> Iterator[Path]:
+def _equally_long(paths: Iterable[Candidates]) -> Iterator[Candidates]:
     length = None
     for path in paths:
         if len(path) != (length := length or len(path)):
@@ -75,7 +75,7 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
     """None if the folds must be scored one at a time."""
     sizes = list(map(len, tests))
     count, longest = len(sizes), max(sizes)
-    if not _is_sum_over_rows(rows.family) or count * longest * rows.source.shape[1] > MOST_CELLS:
+    if count * longest * rows.source.shape[1] > MOST_CELLS:
         return None
     test, padding = np.concatenate(tests), None
     if min(sizes) < longest:
@@ -94,7 +94,7 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
     return HeldOut(cells, read_only(rows.y.take(own)), offset, weights, padding)
 
 
-def _stacked_if_few(paths: Iterator[Path], most_candidates: int) -> Iterator[Path]:
+def _stacked_if_few(paths: Iterator[Candidates], most_candidates: int) -> Iterator[Candidates]:
     first = list(islice(paths, 1))
     if first and len(first[0]) <= most_candidates:
         return StackedPaths.of([*first, *paths])
@@ -106,10 +106,10 @@ def _places(rows: Rows, index: IntArray) -> IntArray:
     return index if rows.index is None else rows.index.searchsorted(index)
 
 
-def of_fold(path: Path, rows: Rows, training: Rows, test: IntArray) -> FloatArray:
+def of_fold(scoring: Scoring, path: Candidates, rows: Rows, training: Rows, test: IntArray) -> FloatArray:
     """The total on the ``test`` rows of the shared matrix, which are among ``rows``."""
-    if _is_sum_over_rows(rows.family) or training.loss().scores_rows_alone:
-        return on_rows(path, rows.subset(_places(rows, test), 0), training)
+    if scoring.row_deviance or training.loss(scoring.bind).scores_rows_alone:
+        return on_rows(scoring, path, rows.subset(_places(rows, test), 0), training)
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
     assert training.index is not None
     # Verweij and van Houwelingen's score. Folds in time leave the later rows out of both terms.
@@ -119,20 +119,23 @@ def of_fold(path: Path, rows: Rows, training: Rows, test: IntArray) -> FloatArra
         index = rows.index
     trained = np.searchsorted(index, training.index)
     return _by_candidates(
-        path, rows, training, lambda eta: _total(rows, eta) - _total(training, eta.take(trained, axis=1))
+        path,
+        rows,
+        training,
+        lambda eta: _total(scoring, rows, eta) - _total(scoring, training, eta.take(trained, axis=1)),
     )
 
 
-def _total(rows: Rows, eta: FloatArray) -> FloatArray:
-    return rows.total_weight * rows.loss().deviance(eta)
+def _total(scoring: Scoring, rows: Rows, eta: FloatArray) -> FloatArray:
+    return rows.total_weight * rows.loss(scoring.bind).deviance(eta)
 
 
-def _all_at_once(path: Path, rows: Rows, training: Rows) -> FloatArray:
+def _all_at_once(path: Candidates, rows: Rows, training: Rows) -> FloatArray:
     return path.linear_predictor(training.filled(rows)).T
 
 
 def _by_candidates(
-    path: Path, rows: Rows, training: Rows, score: Callable[[FloatArray], FloatArray]
+    path: Candidates, rows: Rows, training: Rows, score: Callable[[FloatArray], FloatArray]
 ) -> FloatArray:
     """A few candidates and rows at a time, so that neither X nor the path's predictions are held whole."""
     index = np.arange(len(rows.y)) if rows.index is None else rows.index

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, indices, is_finite
-from workbench.contracts.family import Family
-from workbench.contracts.path import Path
+from workbench.arrays import BoolArray, FloatArray, IntArray, indices, is_finite
+from workbench.observations.scored import Candidates, RowDeviance
 
+Path = TypeVar("Path", bound=Candidates)
 MOST_CELLS = 200_000
 """Beyond this many numbers in one array, folds are taken one at a time."""
 
@@ -28,7 +28,7 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(eq=False)
-class StackedPaths:
+class StackedPaths(Generic[Path]):
     """An iterator of paths that can also predict for all of them at once, without making any.
 
     All its other fields have the folds along their first axis.
@@ -45,7 +45,7 @@ class StackedPaths:
     """False once a path has been taken."""
 
     @staticmethod
-    def of(paths: Sequence[Path]) -> StackedPaths:
+    def of(paths: Sequence[Path]) -> StackedPaths[Path]:
         """They must be equally long."""
         return StackedPaths(
             iter(paths),
@@ -55,14 +55,14 @@ class StackedPaths:
             np.array([path.converged for path in paths]),
         )
 
-    def __iter__(self) -> StackedPaths:
+    def __iter__(self) -> StackedPaths[Path]:
         return self
 
     def __next__(self) -> Path:
         self.is_whole = False
         return next(self.paths)
 
-    def deviances(self, family: Family, held_out: HeldOut) -> FloatArray | None:
+    def deviances(self, deviance: RowDeviance, held_out: HeldOut) -> FloatArray | None:
         """Folds x candidates, the total of each. None if a prediction is not finite."""
         _, y, offset, weights, padding = held_out
         eta = self.products(held_out.cells)
@@ -71,7 +71,7 @@ class StackedPaths:
             return None
         if offset is not None:
             eta += offset[..., None]
-        each = family.deviance(y.ravel(), eta.reshape(y.size, -1).T).T.reshape(eta.shape)
+        each = deviance(y.ravel(), eta.reshape(y.size, -1).T).T.reshape(eta.shape)
         if padding is not None:
             each[padding] = 0
         totals: FloatArray = weights[:, None] @ each

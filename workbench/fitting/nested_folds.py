@@ -8,11 +8,12 @@ from itertools import combinations, tee
 
 import numpy as np
 
-from workbench.contracts import deviance, splits
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray
+from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
+from workbench.contracts.family import scoring_by
 from workbench.contracts.path import Path
-from workbench.contracts.stacked_paths import MOST_CELLS, StackedPaths
+from workbench.observations import deviance, splits
+from workbench.observations.stacked_paths import MOST_CELLS, StackedPaths
 
 FEWEST_TOGETHER = 5
 """A solver checks the columns of several wide sets in one pass. Tall ones are held one at a time."""
@@ -93,7 +94,7 @@ class NestedFolds:
         totals = []
         for copy, folds in zip(_twice(fitted), pairs.T.tolist(), strict=True):
             tests = [np.asarray(self._tests[fold].index) for fold in folds]
-            total, converged = deviance.of_folds(copy, rows, trainings, tests)
+            total, converged = deviance.of_folds(scoring_by(self.whole.family), copy, rows, trainings, tests)
             totals.append(total)
         return np.stack(totals, axis=1), converged
 

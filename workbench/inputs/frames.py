@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.errors import UsageError
-from workbench.contracts.labels import is_pandas
+from workbench.errors import UsageError
+from workbench.inputs.labels import is_pandas
 
 USE_FIT_TABLE = "wb.fit_table(frame, target) encodes text and categories, and fills missing cells"
 

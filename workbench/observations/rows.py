@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench import filling
-from workbench.contracts import shared_work
-from workbench.contracts.arrays import BoolArray, FloatArray, IntArray, ones, read_only
-from workbench.contracts.loss import BoundLoss, Loss
+from workbench.arrays import BoolArray, FloatArray, IntArray, ones, read_only
+from workbench.observations import filling, shared_work
 
 T = TypeVar("T")
+Bind = Callable[[FloatArray, FloatArray, FloatArray | None, FloatArray | None], T]
+"""From y, weights that sum to 1, the status and the offset, to the loss on those rows."""
 MOST_SEARCHED_IN_FOLD = 250_000
 """Pairs of columns. With more, a fold regresses on the predictors that were found for all the rows."""
 
@@ -40,7 +40,8 @@ class Rows:
     source: FloatArray
     index: IntArray | None
     y: FloatArray
-    family: Loss
+    stratify: bool
+    """Whether splits keep the share of each value of y."""
     weights: FloatArray | None
     groups: NDArray[Any] | None
     time: NDArray[Any] | None
@@ -72,14 +73,15 @@ class Rows:
     @property
     def strata(self) -> FloatArray | None:
         """The values whose shares a split keeps."""
-        return self.y if self.family.stratify else self.status
+        return self.y if self.stratify else self.status
 
-    def loss(self) -> BoundLoss:
-        return self.shared("loss", self._bind)
+    def loss(self, bind: Bind[T]) -> T:
+        """The loss of the data that these rows belong to, bound to them once."""
+        return self.shared("loss", partial(self._bound, bind))
 
-    def _bind(self) -> BoundLoss:
+    def _bound(self, bind: Bind[T]) -> T:
         shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
-        return self.family.bind(self.y, shares, self.status, self.offset)
+        return bind(self.y, shares, self.status, self.offset)
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -149,7 +151,7 @@ class Rows:
             self.source,
             rows if self.index is None else self.index[rows],
             _taken(self.y, rows),
-            self.family,
+            self.stratify,
             None if weights is None else _taken(weights, rows),
             None if groups is None else _taken(groups, rows),
             None if time is None else _taken(time, rows),

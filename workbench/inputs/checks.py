@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.contracts import frames
-from workbench.contracts.arrays import FloatArray, read_only
-from workbench.contracts.errors import UsageError
-from workbench.contracts.labels import Labels, as_names, by_column, is_pandas, of_columns
-from workbench.contracts.loss import Loss
+from workbench.arrays import FloatArray, read_only
+from workbench.errors import UsageError
+from workbench.inputs import frames
+from workbench.inputs.labels import Labels, as_names, by_column, is_pandas, of_columns
 
 
 def numbers(values: Any, what: str) -> FloatArray:
@@ -92,15 +91,13 @@ def sample_weights(values: ArrayLike | None, n: int) -> FloatArray | None:
     return weights
 
 
-def status(values: ArrayLike | None, n: int, family: Loss) -> FloatArray | None:
+def status(values: ArrayLike | None, n: int, family: str, is_censored: bool) -> FloatArray | None:
     if values is None:
-        if family.is_censored:
-            raise UsageError(
-                f"the {family.name} family needs status=: 1 for an event, and 0 for a censored row"
-            )
+        if is_censored:
+            raise UsageError(f"the {family} family needs status=: 1 for an event, and 0 for a censored row")
         return None
-    if not family.is_censored:
-        raise UsageError(f"status= is for survival times, and the {family.name} family does not take it")
+    if not is_censored:
+        raise UsageError(f"status= is for survival times, and the {family} family does not take it")
     array = finite_vector(values, n, "status")
     other = (array != 0) & (array != 1)
     if other.any():

@@ -1,0 +1,16 @@
+"""What the contracts ask of the layers above them, because the answer depends on the installed plugins."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Host:
+    """``workbench/__init__.py`` hands these in, and every process runs it before any other module."""
+
+    family: Callable[[str], Any]
+    """``wb.family``, for a ``Data`` whose family is given as a spec."""
+    selection_path: Callable[..., Any]
+    """``wb.selection_path``, for a method that returns a selection in place of a path."""
+
+
+host = Host()

@@ -1,0 +1,41 @@
+"""All that scoring needs to know of a loss and of a path."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Protocol
+
+from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.observations.rows import Bind
+
+RowDeviance = Callable[[FloatArray, FloatArray], FloatArray]
+"""From y and the linear predictor to the deviance of each row."""
+
+
+class OnRows(Protocol):
+    """A ``wb.BoundLoss``."""
+
+    scores_rows_alone: ClassVar[bool]
+
+    def deviance(self, eta: FloatArray) -> FloatArray: ...
+
+
+class Scoring(NamedTuple):
+    bind: Bind[OnRows]
+    row_deviance: RowDeviance | None
+    """None unless the total is its weighted sum, so that rows can be scored in any grouping."""
+
+
+class Candidates(Protocol):
+    """A ``wb.Path``."""
+
+    values: FloatArray
+    intercepts: FloatArray
+    columns: IntArray
+    p: int
+    converged: BoolArray
+
+    def __len__(self) -> int: ...
+
+    @property
+    def coefs(self) -> FloatArray: ...
+
+    def linear_predictor(self, X: FloatArray) -> FloatArray: ...
