@@ -1,4 +1,4 @@
-"""Time us and every installed peer on the same data, grid and folds, one thread each, in turn."""
+"""Time us and every installed peer on the same data, one thread each, in turn."""
 
 import argparse
 import os

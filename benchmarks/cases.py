@@ -26,20 +26,26 @@ SHAPES = {
     "1000x30": (1_000, 30, 0.7),
     "250x1200": (250, 1_200, 0.2),
 }
-# penalty, family, whether cross-validated
+# The penalty, the family and the call. A "path" and a "cv" are on our grid and folds, and a "default" is
+# what a user would type, with each side's own grid and folds.
 JOBS = {
-    "lasso_path": ("lasso", "gaussian", False),
-    "lasso_cv": ("lasso", "gaussian", True),
-    "scad_cv": ("scad", "gaussian", True),
-    "elastic_net_cv": ("elastic_net", "gaussian", True),
-    "ridge_cv": ("ridge", "gaussian", True),
-    "logistic_cv": ("lasso", "binomial", True),
-    "logistic_elastic_net_cv": ("elastic_net", "binomial", True),
-    "logistic_ridge_cv": ("ridge", "binomial", True),
-    "logistic_scad_cv": ("scad", "binomial", True),
-    "poisson_cv": ("lasso", "poisson", True),
-    "group_lasso_cv": ("group_lasso", "gaussian", True),
-    "cox_cv": ("lasso", "cox", True),
+    "lasso_path": ("lasso", "gaussian", "path"),
+    "lasso_cv": ("lasso", "gaussian", "cv"),
+    "scad_cv": ("scad", "gaussian", "cv"),
+    "elastic_net_cv": ("elastic_net", "gaussian", "cv"),
+    "ridge_cv": ("ridge", "gaussian", "cv"),
+    "logistic_cv": ("lasso", "binomial", "cv"),
+    "logistic_elastic_net_cv": ("elastic_net", "binomial", "cv"),
+    "logistic_ridge_cv": ("ridge", "binomial", "cv"),
+    "logistic_scad_cv": ("scad", "binomial", "cv"),
+    "poisson_cv": ("lasso", "poisson", "cv"),
+    "group_lasso_cv": ("group_lasso", "gaussian", "cv"),
+    "cox_cv": ("lasso", "cox", "cv"),
+    "lasso_default": ("lasso", "gaussian", "default"),
+    "scad_default": ("scad", "gaussian", "default"),
+    "logistic_default": ("lasso", "binomial", "default"),
+    "group_lasso_default": ("group_lasso", "gaussian", "default"),
+    "cox_default": ("lasso", "cox", "default"),
 }
 SIGMA = 3.0
 CENSORING = 0.3
@@ -71,7 +77,7 @@ class Case:
     folds: wb.IntArray
     penalty: str
     family: str
-    cross_validated: bool
+    call: str
     status: wb.FloatArray | None
     blocks: wb.IntArray
 
@@ -80,12 +86,12 @@ class Case:
         for name in ("X", "y", "lambdas", "folds", "blocks", *(() if self.status is None else ("status",))):
             getattr(self, name).astype(float).T.tofile(folder / name)
         n, p = self.X.shape
-        return "\t".join(map(str, (folder, n, p, self.penalty, self.family, int(self.cross_validated))))
+        return "\t".join(map(str, (folder, n, p, self.penalty, self.family, self.call)))
 
 
 def make_case(shape: str, job: str) -> Case:
     X, y = draw(*SHAPES[shape])
-    penalty, family, cross_validated = JOBS[job]
+    penalty, family, call = JOBS[job]
     if family == "binomial":
         y = (y > 0).astype(float)
     if family == "poisson":
@@ -106,4 +112,4 @@ def make_case(shape: str, job: str) -> Case:
         short = wb.path(X, y, "group_lasso(n_lambdas=2, lambda_ratio=0.9)", blocks=blocks)
         lambdas *= short.params["lam"][0] / lambdas[0]
     folds = np.random.default_rng(2).permutation(n) % FOLDS
-    return Case(X, y, lambdas, folds, penalty, family, cross_validated, status, blocks)
+    return Case(X, y, lambdas, folds, penalty, family, call, status, blocks)

@@ -12,23 +12,27 @@ from workbench import specs
 from workbench.api.single import FitOptions
 
 HERE = Path(__file__).parent
-LASSO_JOBS = ("lasso_path", "lasso_cv")
+LASSO_JOBS = ("lasso_path", "lasso_cv", "lasso_default")
+GROUP_JOBS = ("group_lasso_cv", "group_lasso_default")
 PEER_JOBS = {
     "glmnet": tuple(
         job for job, (penalty, *_) in JOBS.items() if penalty in ("lasso", "elastic_net", "ridge")
     ),
-    "ncvreg": ("scad_cv", "logistic_scad_cv"),
+    "ncvreg": ("scad_cv", "logistic_scad_cv", "scad_default"),
     "scikit-learn": LASSO_JOBS,
-    "adelie": (*LASSO_JOBS, "group_lasso_cv"),
-    "grpreg": ("group_lasso_cv",),
+    "adelie": LASSO_JOBS + GROUP_JOBS,
+    "grpreg": GROUP_JOBS,
 }
 
 
 def time_ours(case: Case) -> tuple[float, wb.Path | None]:
-    X, y, options = case.X, case.y, FitOptions(lambdas=case.lambdas, family=case.family, status=case.status)
+    X, y, options = case.X, case.y, FitOptions(family=case.family, status=case.status)
     if case.penalty == "group_lasso":
         options["blocks"] = case.blocks
-    if case.cross_validated:
+    if case.call == "default":
+        return timed(lambda: wb.fit(X, y, case.penalty, **options))[0], None
+    options["lambdas"] = case.lambdas
+    if case.call == "cv":
         options["folds"] = case.folds
         return timed(lambda: wb.fit(X, y, case.penalty, **options).path)
     return timed(lambda: wb.path(X, y, case.penalty, **options))

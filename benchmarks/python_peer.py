@@ -35,11 +35,14 @@ def orthonormalise(Z: Any, starts: Any) -> Any:
     return block_diag(bases, format="csr")
 
 
-def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any) -> Any:
+def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any, call: str) -> Any:
     from sklearn.linear_model import LassoCV, lasso_path
 
     Z, mean, scale = standardised(X)
-    if folds is not None:
+    if call == "default":
+        LassoCV().fit(Z, y)
+        return None
+    if call == "cv":
         splits = [((folds != k).nonzero()[0], (folds == k).nonzero()[0]) for k in np.unique(folds)]
         LassoCV(alphas=lambdas, cv=splits).fit(Z, y)
         return None
@@ -47,16 +50,20 @@ def scikit_learn(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any) -> Any:
     return y.mean() - coefs @ mean, coefs
 
 
-def adelie(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any) -> Any:
+def adelie(X: Any, y: Any, lambdas: Any, folds: Any, blocks: Any, call: str) -> Any:
     import adelie as ad
 
     Z, mean, scale = standardised(X)
     starts = np.unique(blocks, return_index=True)[1]
     basis = orthonormalise(Z, starts) if len(starts) < len(blocks) else None
+    if call == "default":
+        glm = ad.glm.gaussian(y)
+        ad.cv_grpnet(Z, glm, groups=starts, progress_bar=False).fit(Z, glm, groups=starts, progress_bar=False)
+        return None
     solve = partial(
         ad.grpnet, Z, groups=starts, lmda_path=lambdas, early_exit=False, progress_bar=False, n_threads=1
     )
-    for k in [] if folds is None else np.unique(folds):
+    for k in np.unique(folds) if call == "cv" else []:
         state = solve(ad.glm.gaussian(y, weights=(folds != k) / np.sum(folds != k)))
         np.square(state.betas @ Z[folds == k].T + state.intercepts[:, None] - y[folds == k]).mean(axis=1)
     state = solve(ad.glm.gaussian(y))
@@ -71,13 +78,11 @@ def serve(name: str) -> None:
     warnings.simplefilter("ignore")
     print(version(name), flush=True)
     for request in sys.stdin:
-        folder, n, p, _, _, cross_validated = request.rstrip("\n").split("\t")
+        folder, n, p, _, _, call = request.rstrip("\n").split("\t")
         files = ("X", "y", "lambdas", "folds", "blocks")
         X, y, lambdas, folds, blocks = (np.fromfile(Path(folder, file)) for file in files)
         X = np.ascontiguousarray(X.reshape(int(p), int(n)).T)
-        seconds, path = timed(
-            partial(PEERS[name], X, y, lambdas, folds if int(cross_validated) else None, blocks)
-        )
+        seconds, path = timed(partial(PEERS[name], X, y, lambdas, folds, blocks, call))
         if path is not None:
             intercepts, coefs = path
             dense = coefs.toarray() if hasattr(coefs, "toarray") else coefs

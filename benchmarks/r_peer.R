@@ -4,15 +4,22 @@ suppressMessages(library(package, character.only = TRUE))
 options(warn = -1)
 cat(as.character(packageVersion(package)), "\n")
 
-solve_case <- function(X, y, lambdas, folds, blocks, penalty, family, cross_validated) {
+solve_case <- function(X, y, lambdas, folds, blocks, penalty, family, call) {
+  alpha <- c(lasso = 1, elastic_net = 0.5, ridge = 0)[penalty]
+  if (call == "default") {
+    return(switch(package,
+      grpreg = cv.grpreg(X, y, blocks + 1),
+      ncvreg = cv.ncvreg(X, y, family = family, penalty = "SCAD"),
+      glmnet = cv.glmnet(X, y, family = family, alpha = alpha)
+    ))
+  }
   if (package == "grpreg") {
     return(cv.grpreg(X, y, blocks + 1, lambda = lambdas, fold = folds + 1)$fit)
   }
   if (package == "ncvreg") {
     return(cv.ncvreg(X, y, family = family, penalty = "SCAD", lambda = lambdas, fold = folds + 1)$fit)
   }
-  alpha <- c(lasso = 1, elastic_net = 0.5, ridge = 0)[[penalty]]
-  if (!cross_validated) {
+  if (call == "path") {
     return(glmnet(X, y, family = family, alpha = alpha, lambda = lambdas))
   }
   cv.glmnet(X, y, family = family, alpha = alpha, lambda = lambdas, foldid = folds + 1)$glmnet.fit
@@ -35,11 +42,13 @@ while (length(line <- readLines(input, 1))) {
   calls <- 0
   start <- now()
   while ((spent <- now() - start) < 0.2) {
-    fit <- solve_case(X, y, lambdas, folds, blocks, request[4], request[5], request[6] == "1")
+    fit <- solve_case(X, y, lambdas, folds, blocks, request[4], request[5], request[6])
     calls <- calls + 1
   }
-  coefs <- as.matrix(coef(fit))
-  if (request[5] == "cox") coefs <- rbind(0, coefs)
-  writeBin(as.vector(coefs), file.path(request[1], "path"))
+  if (request[6] != "default") {
+    coefs <- as.matrix(coef(fit))
+    if (request[5] == "cox") coefs <- rbind(0, coefs)
+    writeBin(as.vector(coefs), file.path(request[1], "path"))
+  }
   cat(spent / calls, "\n")
 }
