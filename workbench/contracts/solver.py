@@ -45,8 +45,9 @@ class Task(NamedTuple):
 
     def at(self, lambdas: FloatArray) -> Task:
         """The same task for other lambdas."""
-        task = tuple.__new__(type(self), (self.problem, lambdas, self.weights))
+        task = type(self)(self.problem, lambdas, self.weights)
         if type(self) is not Task:
+            # A subclass may hold more than the three fields.
             vars(task).update(vars(self))
         return task
 
@@ -129,3 +130,21 @@ class Solver(Component):
     def solve_all(self, penalty: Penalty, tasks: Sequence[Task]) -> Iterator[Solution]:
         """``solve`` for each fold of one data set. Override only to do the same work faster."""
         return (self.solve(penalty, task) for task in tasks)
+
+    def resume(
+        self, penalty: Penalty, tasks: Sequence[Task], starts: Sequence[Solution]
+    ) -> Iterator[Solution]:
+        """Go on along each task's path, as ``solve_all`` would have. It lets cross-validation end early.
+
+        Each start holds the last few fits so far, at least one, and must not be changed. The task's lambdas
+        begin with those of these fits. Return the fits at the others.
+        """
+        raise NotImplementedError
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it has a ``resume``, other than one inherited from a solver that solves in another way."""
+        for cls in type(self).__mro__:
+            if own := vars(cls).keys() & {"solve", "solve_all", "resume"}:
+                return "resume" in own and cls is not Solver
+        return False

@@ -4,7 +4,6 @@ import math
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class ProblemStack:
     def tasks(self, kind: type[Task], lambdas: FloatArray) -> list[Task]:
         """With equal penalty weights. ``lambdas`` are in the units of y."""
         fields = zip(self._problems, lambdas / self._y_scales, self._weights.copy(), strict=True)
-        return list(map(tuple.__new__, repeat(kind), fields))
+        return [kind(*each) for each in fields]
 
     def paths(self, solutions: Sequence[Solution], paths: Iterator[Path]) -> StackedPaths[Path]:
         """``paths`` gives ``to_path`` of each solution."""
