@@ -9,5 +9,23 @@ from workbench.contracts.host import host as _host
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-_host.family = lambda spec: __getattr__("family")(spec)
-_host.selection_path = lambda *arguments: __getattr__("selection_path")(*arguments)
+
+def _family(spec):
+    from workbench.api.single import family
+
+    return family(spec)
+
+
+def _default_metrics(family, truth):
+    from workbench.registry.catalog import default_metrics
+
+    return default_metrics(family, truth)
+
+
+def _selection_path(selection, data, rng, grid):
+    from workbench.api.selections import selection_path
+
+    return selection_path(selection, data, rng, grid)
+
+
+_host.family, _host.default_metrics, _host.selection_path = _family, _default_metrics, _selection_path

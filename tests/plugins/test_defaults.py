@@ -7,31 +7,55 @@ import workbench as wb
 from workbench.registry.catalog import catalog
 
 HOST = Path(wb.__file__).parent
-# The checks use built-ins as their reference, the migration reads names that old folders stored, and
-# wb.Gaussian is a component that names its own metrics.
-MAY_NAME = ("testing", "study/store/migration.py", "contracts/family.py", "contracts/loss.py")
-# Also plain words of the host's own: columns, scales, needs, measures, scikit-learn's cv and wb.table.
-OWN_WORDS = {"r", "cv", "deviance", "linear", "objective", "seconds", "stability", "table", "validation"}
-# A file option, and a word of Vega-Lite.
-OWN_WORDS |= {"categorical", "group"}
+# The checks use built-ins as their reference, and the migration reads names that old folders stored.
+MAY_NAME = ("testing", "study/store/migration.py")
+# Words that mean something else in these places.
+OWN_WORDS = {
+    "r": ("report", "fitting/measures.py"),  # aligned right; a mode of the QR factorisation
+    "cv": ("adapters/estimators.py",),  # scikit-learn's parameter
+    "deviance": ("registry/kinds.py",),  # a member of wb.Family
+    "linear": ("report/charts", "analysis/coefficients.py"),  # a scale; an interpolation
+    "group": ("gallery/charts.py",),  # a word of Vega-Lite
+    "categorical": ("tables", "cli/file_options.py"),  # a file option
+    "objective": ("contracts/metric.py", "analysis/study.py", "fitting/penalized.py"),  # a measure
+    "seconds": ("analysis/records.py", "study/store/pieces.py"),  # a column
+    "stability": ("analysis/own_data.py",),  # a column
+    "validation": ("contracts", "adapters/functions.py", "study"),  # a need
+    "gaussian": ("contracts/family.py",),  # the name of the host's own least squares
+}
+# What the manual says that a call does if it leaves out the argument.
+DOCUMENTED_DEFAULTS = {"method", "methods", "family"}
 
 
-def strings_in_logic(tree):
-    """A default in a public signature is documentation, not logic."""
-    signatures = [node for node in ast.walk(tree) if isinstance(node, ast.arguments)]
-    defaults = {id(part) for node in signatures for part in ast.walk(node)}
+def documented_defaults(tree):
+    for function in ast.walk(tree):
+        if isinstance(function, ast.FunctionDef):
+            given = function.args
+            positional = zip(reversed(given.args), reversed(given.defaults), strict=False)
+            for argument, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
+                if default and argument.arg in DOCUMENTED_DEFAULTS:
+                    yield from ast.walk(default)
+
+
+def names_in_logic(tree):
+    """Each string as a spec's name, and each attribute that is spelt like a class."""
+    defaults = set(documented_defaults(tree))
     for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in defaults:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in defaults:
             yield node.value.partition("(")[0]
+        elif isinstance(node, ast.Attribute) and node.attr.istitle():
+            yield node.attr
 
 
 def test_the_hosts_logic_names_no_built_in():
-    names = {offer.name for offer in catalog().offers.values() if offer.plugin.built_in} - OWN_WORDS
+    offers = [offer for offer in catalog().offers.values() if offer.plugin.built_in]
+    names = {offer.name for offer in offers}
+    names |= {offer.item.__name__ for offer in offers if offer.kind in ("family", "penalty", "solver")}
     found = [
         (path.name, text)
         for path in HOST.rglob("*.py")
-        if not path.relative_to(HOST).as_posix().startswith(MAY_NAME)
-        for text in strings_in_logic(ast.parse(path.read_text(encoding="utf-8")))
+        for text in names_in_logic(ast.parse(path.read_text(encoding="utf-8")))
         if text in names
+        and not path.relative_to(HOST).as_posix().startswith((*MAY_NAME, *OWN_WORDS.get(text, ())))
     ]
     assert not found

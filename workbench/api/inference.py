@@ -6,8 +6,7 @@ A method that does not select needs no split.
 
 from __future__ import annotations
 
-import warnings
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +15,7 @@ from workbench.analysis.inference import Inference, ratios
 from workbench.api import block_tests, jackknife, single
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
+from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid
@@ -35,6 +35,7 @@ EVENTS_PER_VARIABLE = 5
 TIME_BLOCKS = 8
 RANK_TOLERANCE = 1e-7
 FLAT = 1e-12
+MOST_STEPS = 100
 SMALLEST_VARIANCE = 1e-10
 """Fitted variances below this indicate separation: the likelihood has no maximum."""
 
@@ -77,7 +78,8 @@ def intervals(
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
     if data.status is None and (data.family.link_name == "other" or not data.family.is_canonical):
         raise NotApplicable(
-            f"intervals are for gaussian, binomial, poisson and survival outcomes, not {data.family.name}"
+            "intervals are for survival times, and for a canonical identity, logit or log link, "
+            f"not for {data.family.name}"
         )
     first, second = _halves(data, rng) if method.selects else (np.arange(0), np.arange(data.n))
     selecting = data.subset(first) if method.selects else data
@@ -283,6 +285,20 @@ def _tests(
     return tested, covariance * np.fmin.reduce(np.square(pooled.errors) / covariance.diagonal())
 
 
+def _most_likely(design: FloatArray, rows: Data, weights: FloatArray) -> tuple[FloatArray, bool]:
+    """By reweighted least squares, and whether they settled. Separated outcomes drive them on and on."""
+    loss, coefs = rows.loss, np.zeros(design.shape[1])
+    eta = cast(Family, rows.family).link((rows.y + rows.y.mean()) / 2) - loss.with_offset(np.zeros(rows.n))
+    for _ in range(MOST_STEPS):
+        variance = np.maximum(loss.curvature(eta), np.finfo(float).eps)
+        root, working = np.sqrt(weights * variance), eta + loss.neg_gradient(eta) / variance
+        last, coefs = coefs, np.linalg.lstsq(design * root[:, None], working * root)[0]
+        if np.allclose(last, coefs, rtol=1e-9, atol=1e-8):
+            return coefs, True
+        eta = design @ coefs
+    return coefs, False
+
+
 def _jackknife(
     design: FloatArray, rows: Data, clusters: IntArray
 ) -> tuple[FloatArray, FloatArray, FloatArray] | None:
@@ -291,24 +307,15 @@ def _jackknife(
     A selected model is seldom the true one, so the standard errors must be robust. For single rows they are
     HC3. The cluster-robust errors of statsmodels are too small when there are few clusters.
     """
-    from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_linear_model import GLM
-
-    family = {"identity": families.Gaussian, "logit": families.Binomial, "log": families.Poisson}[
-        rows.family.link_name
-    ]()
     weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        fit = GLM(rows.y, design, family, offset=rows.offset, var_weights=weights).fit(
-            tol_criterion="params", rtol=1e-9
-        )
-        variance = family.variance(fit.mu)
-    if not rows.family.is_least_squares and (not fit.converged or (variance < SMALLEST_VARIANCE).all()):
+    coefs, converged = _most_likely(design, rows, weights)
+    eta = design @ coefs
+    variance = rows.loss.curvature(eta)
+    if not rows.family.is_least_squares and (not converged or (variance < SMALLEST_VARIANCE).all()):
         return None
     root = np.sqrt(weights * np.maximum(variance, SMALLEST_VARIANCE**2))
     orthonormal, triangle = np.linalg.qr(design * root[:, None])
-    residuals = weights * (rows.y - fit.mu) / root
+    residuals = weights * rows.loss.neg_gradient(eta) / root
     if len(np.unique(clusters)) == rows.n:
         one_minus_leverage = 1 - np.square(orthonormal).sum(axis=1)
         full_leverage = one_minus_leverage < RANK_TOLERANCE
@@ -331,4 +338,4 @@ def _jackknife(
             )
             fixed.append(right[full_leverage].T)
         changes, unidentified = np.column_stack(steps), np.hstack(fixed)
-    return fit.params, np.linalg.solve(triangle, changes), np.linalg.solve(triangle, unidentified)
+    return coefs, np.linalg.solve(triangle, changes), np.linalg.solve(triangle, unidentified)

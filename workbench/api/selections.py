@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench import specs
+from workbench import registry, specs
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.method import Method
@@ -12,6 +12,7 @@ from workbench.contracts.path import Grid, Path
 from workbench.contracts.problem import Problem
 from workbench.contracts.selection import Selection
 from workbench.contracts.solver import Solution
+from workbench.errors import NotApplicable
 from workbench.fitting.problem import prepare
 from workbench.fitting.refit import refit
 
@@ -31,7 +32,7 @@ def selection_path(
     data: Data,
     rng: np.random.Generator,
     grid: Grid | None = None,
-    saturated: str = "ridge",
+    saturated: str | None = None,
 ) -> Path:
     """The candidates of a selection. The host calls this on whatever selection a method returns.
 
@@ -40,7 +41,8 @@ def selection_path(
         data: the rows that it was given.
         rng: breaks ties among scores.
         grid: for scores alone, the sizes wanted, as ``{"size": [...]}``.
-        saturated: the spec of the method that refits a support with no unpenalised fit.
+        saturated: the spec of the method that refits a support with no unpenalised fit. By default it is
+            the first default penalty that drops no column, which is ridge.
 
     Example:
         >>> wb.selection_path(wb.Selection(support={0, 1}), data, np.random.default_rng(1)).sizes
@@ -111,11 +113,12 @@ def _to_path(problem: Problem, solution: Solution) -> Path:
     return problem.to_path(columns, values, intercepts=intercepts, converged=converged)
 
 
-def _refitted(support: IntArray, data: Data, rng: np.random.Generator, saturated: str) -> Path:
+def _refitted(support: IntArray, data: Data, rng: np.random.Generator, saturated: str | None) -> Path:
     chosen = data.select(support)
     problem = prepare(chosen)
     if solution := _unpenalised(problem, problem.varies.nonzero()[0]):
         return _to_path(problem, solution).widen(support, data.p).replace(notices=[REFITTED])
+    saturated = saturated or _dense_penalty()
     method: Method = specs.one("method", saturated)
     fit = method.fit(chosen, rng)
     notices = [f"{SHRUNK}they were refitted by {saturated}."]
@@ -127,6 +130,13 @@ def _refitted(support: IntArray, data: Data, rng: np.random.Generator, saturated
         converged=np.array([fit.converged]),
         notices=notices,
     )
+
+
+def _dense_penalty() -> str:
+    for cls in registry.defaults("penalty"):
+        if not specs.one("method", cls.name).penalty.shape.sparse:
+            return str(cls.name)
+    raise NotApplicable("the selected columns have no unpenalised fit, and no default penalty keeps them all")
 
 
 def _top_ranked(found: Selection, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:

@@ -71,9 +71,13 @@ def table(source: object, target: str, **options: Any) -> Generator:
     Example:
         >>> wb.compare(["lasso", "scad"], wb.table("clinic.csv", "pressure", keep=["age"]), reps=5)
     """
-    cls: Any = registry.available("generator")["table"]
-    generator: Generator = cls(source, target=target, **_options(options, "folds"))
+    generator: Generator = table_generator()(source, target=target, **_options(options, "folds"))
     return generator
+
+
+def table_generator() -> Any:
+    """The class that splits a user's table: the first default generator that takes the file options."""
+    return next(cls for cls in registry.defaults("generator") if issubclass(cls, TableOptions))
 
 
 def fit_table(

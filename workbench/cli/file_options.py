@@ -144,7 +144,8 @@ def flags(file_settings: dict[str, Any]) -> list[str]:
 
 
 def spec(path: str | Path, file_settings: dict[str, Any]) -> str:
-    """The ``table`` generator for a file and its options."""
+    """The spec of the generator for a file and its options."""
+    from workbench.api.table_fits import table_generator
     from workbench.specs.notation import Call, parse, render
 
     def node(name: str, value: Any) -> Any:
@@ -152,6 +153,5 @@ def spec(path: str | Path, file_settings: dict[str, Any]) -> str:
             return parse(value)
         return tuple(value) if isinstance(value, list) else str(value) if isinstance(value, Path) else value
 
-    return render(
-        Call("table", (str(path),), tuple((name, node(name, value)) for name, value in file_settings.items()))
-    )
+    options = tuple((name, node(name, value)) for name, value in file_settings.items())
+    return render(Call(table_generator().name, (str(path),), options))

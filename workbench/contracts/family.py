@@ -10,7 +10,6 @@ import numpy as np
 
 from workbench.arrays import FloatArray
 from workbench.contracts.loss import Loss
-from workbench.contracts.truth import Truth
 from workbench.observations.scored import Scoring
 
 # Where a family's formulas are probed: means inside nearly every family's range, and assorted outcomes.
@@ -111,12 +110,6 @@ class Gaussian(Family):
     stream_parameters = frozenset()
     link_name = "identity"
     default_order = 10
-
-    def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
-        if truth is None or truth.covariance is None or not truth.sigma:
-            return ("test_mse",)
-        # Unless the truth is the whole model, the slopes nearest to it need not predict best.
-        return ("rpe",) if truth.is_exact else ("test_mse", "rpe")
 
     def mean(self, eta: FloatArray) -> FloatArray:
         return eta

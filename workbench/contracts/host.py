@@ -9,6 +9,8 @@ class Host:
 
     family: Callable[[str], Any]
     """``wb.family``, for a ``Data`` whose family is given as a spec."""
+    default_metrics: Callable[[Any, Any], tuple[str, ...]]
+    """From a loss that names no metrics, and any truth, to the metrics that offer to score it."""
     selection_path: Callable[..., Any]
     """``wb.selection_path``, for a method that returns a selection in place of a path."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.arrays import FloatArray
 from workbench.contracts.component import Component
+from workbench.contracts.host import host
 from workbench.contracts.truth import Truth
 
 MOST_STEPS = 200
@@ -105,7 +106,7 @@ class Loss(Component):
 
     def default_metrics(self, truth: Truth | None) -> tuple[str, ...]:
         """Specs of the metrics of prediction for a study that names none, the headline first."""
-        return ("deviance",)
+        return host.default_metrics(self, truth)
 
     @property
     def is_canonical(self) -> bool:

@@ -6,6 +6,8 @@ from typing import ClassVar, Literal
 from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
+from workbench.contracts.loss import Loss
+from workbench.contracts.truth import Truth
 
 Measures = Literal["selection", "estimation", "prediction", "inference", "time", "objective", "other"]
 Side = Literal["power", "error"]
@@ -42,6 +44,11 @@ class Metric(Component):
     that ``measures`` the same from the other side."""
     families: ClassVar[frozenset[str] | None] = None
     """The names of the families that it makes sense for; None for all."""
+
+    @classmethod
+    def headline_order(cls, family: Loss, truth: Truth | None) -> int | None:
+        """With a number, it joins the ``default_metrics`` of a family that names none, the lowest first."""
+        return None
 
     def unsupported(self, features: frozenset[str]) -> str | None:
         # The other kinds of metric do not look at outcomes.

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from workbench.contracts.loss import Loss
+from workbench.contracts.truth import Truth
 from workbench.errors import UsageError, shorten, suggest
 from workbench.registry import discovery
 from workbench.registry.discovery import Fault, Offer, Plugin
@@ -149,6 +151,12 @@ def defaults(kind: str) -> list[Any]:
         declared = [cls for cls in available(kind).values() if vars(cls).get("default_order") is not None]
         known[key] = sorted(declared, key=lambda cls: (cls.default_order, cls.name))
     return list(known[key])
+
+
+def default_metrics(family: Loss, truth: Truth | None) -> tuple[str, ...]:
+    """The names of the metrics that offer to score this family, the headline first."""
+    offers = ((cls.headline_order(family, truth), name) for name, cls in available("metric").items())
+    return tuple(name for _, name in sorted(offer for offer in offers if offer[0] is not None))
 
 
 def study_files() -> dict[str, Path]:

@@ -44,6 +44,7 @@ class TableSplits(FromFile):
     """
 
     name = "table"
+    default_order = 10
     stream_parameters = frozenset({"folds"})
     _: KW_ONLY
     folds: Annotated[int, wb.Range(ge=2)] = 5

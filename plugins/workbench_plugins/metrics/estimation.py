@@ -16,6 +16,10 @@ def model_error(coef: wb.FloatArray, truth: wb.Truth | None) -> float | None:
     return float(truth.covariance.quadratic(coef - truth.beta))
 
 
+def has_rpe(truth: wb.Truth | None) -> bool:
+    return truth is not None and truth.covariance is not None and bool(truth.sigma)
+
+
 @dataclass(frozen=True)
 class ModelError(wb.Metric):
     """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
@@ -42,6 +46,10 @@ class RPE(wb.Metric):
     better = "lower"
     needs = frozenset({"truth"})
     families = frozenset({"gaussian"})
+
+    @classmethod
+    def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
+        return 20 if isinstance(family, wb.Gaussian) and has_rpe(truth) else None
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None

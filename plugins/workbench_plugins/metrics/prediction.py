@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.metrics.estimation import has_rpe
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,12 @@ class TestMSE(MeanLoss):
     bounds = (0, None)
     families = frozenset({"gaussian", "poisson"})
 
+    @classmethod
+    def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
+        # Unless the truth is the whole model, the slopes nearest to it need not predict best.
+        is_needed = truth is None or not (truth.is_exact and has_rpe(truth))
+        return 10 if isinstance(family, wb.Gaussian) and is_needed else None
+
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return _mean(np.square(test.y - test.family.mean(eta)), test)
 
@@ -104,6 +111,10 @@ class Deviance(MeanLoss):
     name = "deviance"
     title = "test deviance"
     bounds = (0, None)
+
+    @classmethod
+    def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
+        return None if isinstance(family, wb.Gaussian) else 10
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return float(test.loss.deviance(eta if test.offset is None else eta - test.offset))
