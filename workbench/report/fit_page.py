@@ -36,7 +36,8 @@ def ratio(value: float | None) -> str:
         return MISSING
     if 0 < abs(value - 1) < 0.1:
         return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 12)}f}"
-    return number(value)
+    # ``number`` would show a ratio of exactly 2 as a count.
+    return f"{value:#.3g}" if 1 <= value < 10 else number(value)
 
 
 def reading_blocks(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
