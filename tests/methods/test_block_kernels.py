@@ -8,14 +8,13 @@ from numpy.testing import assert_allclose
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.blocks import compiled, row_space
+from workbench_plugins.blocks import compiled, continuation, row_space
 from workbench_plugins.blocks.methods import Group
-from workbench_plugins.blocks.steps import Steps
 
 
 @pytest.fixture
 def kernels_only(monkeypatch):
-    monkeypatch.setattr(Steps, "solve", lambda *_: pytest.fail("the kernels did not finish the fit"))
+    monkeypatch.setattr(continuation, "descend", lambda *_: pytest.fail("the kernels did not finish the fit"))
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.kernels.least_squares import least_squares_path
 from workbench_plugins.blocks.kernels.likelihood import likelihood_path
 from workbench_plugins.blocks.row_space import RowSpace, crowded_above
-from workbench_plugins.blocks.steps import LASSO
 from workbench_plugins.blocks.working_set import KEPT_FITS, BlockSet
+from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.solvers.tabulation import Form, disagreeing, tabulate
 from workbench_plugins.solvers.working_set import is_compiled, loss_arguments
 
-LASSO_PIECES = np.asarray(LASSO.affine_pieces)
+LASSO_PIECES = np.asarray(Lasso().affine_pieces)
 
 
 def block_form(penalty: wb.Penalty) -> Form | None:

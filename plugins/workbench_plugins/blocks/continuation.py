@@ -4,8 +4,9 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.compiled import CompiledPath, block_form, suits_kernels
-from workbench_plugins.blocks.steps import Steps
 from workbench_plugins.blocks.working_set import BlockSet
+from workbench_plugins.solvers.uncompiled.descent import FINISHING_PATIENCE, PATIENCE, descend
+from workbench_plugins.solvers.uncompiled.objective import Design
 
 
 class Continuation:
@@ -14,7 +15,6 @@ class Continuation:
         # A little inside the tolerance, so that a check with other rounding agrees.
         self._tolerance = 0.95 * wb.TOLERANCE * task.problem.gradient_scale
         form = penalty.derived(block_form)
-        self._convex_form = form.pieces if form and penalty.shape.convex else None
         self._compiled = None
         if form and suits_kernels(penalty, form, task.problem.family, task.by_curvature):
             self._compiled = CompiledPath(penalty, form, blocks, self._tolerance)
@@ -34,17 +34,15 @@ class Continuation:
         return converged[1:]
 
     def _finish(self, lam: float, values: wb.FloatArray, row: int) -> bool:
-        blocks = self._blocks
+        blocks, patience = self._blocks, PATIENCE if self._compiled is None else FINISHING_PATIENCE
         while True:
-            design, lams = blocks.design(), lam * blocks.weights[: blocks.size]
-            steps = Steps(design, self._penalty, self._convex_form, lams, self._tolerance)
-            # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
-            with np.errstate(all="ignore"):
-                last, start = values[row - 1 : row + 1, : len(design.rows)].copy()
-                point = steps.solve(start, last)
-            values[row, : len(design.rows)] = point.coefs
-            if not blocks.admit(point.eta, row):
-                return point.violation <= self._tolerance
+            starts, lams = blocks.starts[: blocks.size + 1], lam * blocks.weights[: blocks.size]
+            design = Design(blocks.problem, blocks.rows[: starts[-1]], starts, blocks.task.by_curvature)
+            last, start = values[row - 1 : row + 1, : starts[-1]]
+            coefs, converged = descend(self._penalty, design, lams, start, self._tolerance, patience, last)
+            values[row, : starts[-1]] = coefs
+            if not blocks.admit(coefs @ design.rows, row):
+                return converged
 
     def _start(self, lambdas: wb.FloatArray, values: wb.FloatArray, row: int) -> wb.FloatArray:
         """On the line through the last two fits, unless that could lead to another local minimum."""
