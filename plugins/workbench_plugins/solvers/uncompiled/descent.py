@@ -8,9 +8,9 @@ from workbench_plugins.solvers.uncompiled.newton import in_model, newton_step
 from workbench_plugins.solvers.uncompiled.objective import Design, Objective, Point
 from workbench_plugins.solvers.uncompiled.thresholding import jumps, sweep
 
-MOST_NEWTON_STEPS = 30
 PATIENCE, FINISHING_PATIENCE = 10, 3
-"""A fit is given up after so many rounds that neither halve its violation nor find a larger model."""
+"""How many rounds without progress end a fit: in general, and where a kernel has already tried."""
+IDLE_NEWTON_STEPS = 6
 
 
 # A formula may divide by zero at t = 0 or lam = 0; those entries are never used.
@@ -31,22 +31,21 @@ def descend(
     """
     objective = Objective(penalty, design, lams)
     point = objective.at(start)
-    if (
-        earlier is not None
-        and not design.by_curvature
-        and not objective.is_lower(point, objective.at(earlier))
-    ):
-        point = objective.at(earlier)
-    nearest = point
-    supports: set[bytes] = set()
-    goal, largest, idle = np.inf, 0, 0
+    if earlier is not None and not design.by_curvature:
+        other = objective.at(earlier)
+        point = point if objective.is_lower(point, other) else other
+    nearest, supports = point, set()
+    best_violation, best_value, largest, idle = np.inf, np.inf, 0, 0
     while idle < patience:
         point = _settle(objective, point, tolerance)
         violation, size = point.violations.max(), np.count_nonzero(point.sizes)
         if violation <= max(nearest.violations.max(), tolerance):
             nearest = point
-        idle = 0 if violation < goal or size > largest else idle + 1
-        goal, largest = min(goal, violation / 2), max(largest, size)
+        value = np.inf if design.by_curvature else objective.value(point, point.v)
+        is_progress = violation < best_violation / 2 or value < 0.999 * best_value or size > largest
+        idle = 0 if is_progress else idle + 1
+        best_violation, best_value = min(best_violation, violation), min(best_value, value)
+        largest = max(largest, size)
 
         urgency = point.violations
         if penalty.shape.jumps and not design.by_curvature:
@@ -56,17 +55,23 @@ def descend(
             supports.add(support)
             urgency = np.maximum(urgency, jumps(objective, point) * (point.sizes == 0))
         before, point = point, sweep(objective, point, urgency, tolerance)
-        if point is before:
+        if point is before and violation <= tolerance:
             break
     return nearest.coefs, bool(nearest.violations.max() <= tolerance)
 
 
 def _settle(objective: Objective, point: Point, tolerance: float) -> Point:
     """Make the blocks in the model stationary, if Newton's method can."""
-    for _ in range(MOST_NEWTON_STEPS):
-        if point.violations[in_model(objective, point)].max() <= tolerance / 4:
+    goal, idle = np.inf, 0
+    while idle < IDLE_NEWTON_STEPS:
+        violation = point.violations[in_model(objective, point)].max()
+        if violation <= tolerance / 4:
             return point
         if (moved := newton_step(objective, point)) is None:
             break
+        if violation < goal:
+            goal, idle = violation / 2, 0
+        # A step that takes a block out of the model is progress, however short.
+        idle += int(np.count_nonzero(moved.sizes) >= np.count_nonzero(point.sizes))
         point = moved
     return hold_at_kinks(objective, point, tolerance) or point

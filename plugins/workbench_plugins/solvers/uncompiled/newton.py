@@ -43,10 +43,10 @@ def newton_step(objective: Objective, point: Point) -> Point | None:
     for share in min(zero_at.min(), share_in_reach(objective, point, step)) * HALVINGS:
         coefs = point.coefs + share * step
         if shape.convex or not shape.sparse:
-            # At a kink or near zero the penalty's curvature is unbounded, so step in the threshold's argument.
+            # The penalty's curvature can be unbounded, as at a kink, so step in the threshold's argument.
             pull = point.neg_gradient - point.unbalanced + share * change
             z = coefs + pull / point.curvatures[objective.block_of]
-            coefs = objective.threshold(z, point.curvatures, point.v, slice(None))
+            coefs = objective.threshold(z, point.curvatures, point.v)
         trial = objective.at(coefs * moving * (share < zero_at))
         if _is_short(objective, trial, point) if objective.by_curvature else objective.is_lower(trial, point):
             return trial

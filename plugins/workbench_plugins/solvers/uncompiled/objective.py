@@ -91,7 +91,7 @@ class Objective:
         )
 
     def threshold(
-        self, z: wb.FloatArray, curvatures: wb.FloatArray, v: wb.FloatArray, blocks: wb.IntArray | slice
+        self, z: wb.FloatArray, curvatures: wb.FloatArray, v: wb.FloatArray, blocks: slice = slice(None)
     ) -> wb.FloatArray:
         """Each of these blocks at its best, were its loss a parabola about z. The others stay at z."""
         sizes, directions = self.polar(z)
@@ -100,9 +100,11 @@ class Objective:
         sizes[blocks] = np.where(lams > 0, shrunk, free)
         return sizes[self.block_of] * directions
 
+    def value(self, point: Point, v: wb.FloatArray) -> float:
+        costs = self.penalty.value(v * point.sizes, self.lams) / v
+        return float(self.problem.loss(point.eta) + costs.sum(where=self.penalised))
+
     def is_lower(self, trial: Point, point: Point) -> bool:
         """Up to rounding, and with v held at the point's."""
-        costs = self.penalty.value(point.v * np.array([point.sizes, trial.sizes]), self.lams) / point.v
-        losses = self.problem.loss(np.array([point.eta, trial.eta]))
-        before, after = losses + costs.sum(axis=1, where=self.penalised)
-        return bool(after <= before + 1e-13 * abs(before))
+        before = self.value(point, point.v)
+        return self.value(trial, point.v) <= before + 1e-13 * abs(before)
