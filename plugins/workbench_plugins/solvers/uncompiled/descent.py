@@ -37,7 +37,8 @@ def descend(
     nearest, supports = point, set()
     best_violation, best_value, largest, idle = np.inf, np.inf, 0, 0
     while idle < patience:
-        point = _settle(objective, point, tolerance)
+        # Full Newton steps can overshoot and cycle, so every other idle round is cautious.
+        point = _settle(objective, point, tolerance, on_tangents=idle % 2 == 1)
         violation, size = point.violations.max(), np.count_nonzero(point.sizes)
         if violation <= max(nearest.violations.max(), tolerance):
             nearest = point
@@ -60,14 +61,14 @@ def descend(
     return nearest.coefs, bool(nearest.violations.max() <= tolerance)
 
 
-def _settle(objective: Objective, point: Point, tolerance: float) -> Point:
+def _settle(objective: Objective, point: Point, tolerance: float, on_tangents: bool) -> Point:
     """Make the blocks in the model stationary, if Newton's method can."""
     goal, idle = np.inf, 0
     while idle < IDLE_NEWTON_STEPS:
         violation = point.violations[in_model(objective, point)].max()
         if violation <= tolerance / 4:
             return point
-        if (moved := newton_step(objective, point)) is None:
+        if (moved := newton_step(objective, point, on_tangents)) is None:
             break
         if violation < goal:
             goal, idle = violation / 2, 0

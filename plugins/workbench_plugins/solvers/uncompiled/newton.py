@@ -32,9 +32,9 @@ def in_model(objective: Objective, point: Point) -> wb.BoolArray:
     return (point.sizes > 0) | ~objective.penalised | (not objective.penalty.shape.sparse)
 
 
-def newton_step(objective: Objective, point: Point) -> Point | None:
+def newton_step(objective: Objective, point: Point, on_tangents: bool) -> Point | None:
     """The first of ever shorter shares of Newton's step that is progress, if any is."""
-    system, shape = linearise(objective, point), objective.penalty.shape
+    system, shape = linearise(objective, point, on_tangents), objective.penalty.shape
     moving = in_model(objective, point)[objective.block_of]
     step, change = np.zeros((2, len(point.coefs)))
     step[system.chosen] = _direction(system, point.unbalanced[system.chosen], objective.by_curvature)
@@ -53,13 +53,16 @@ def newton_step(objective: Objective, point: Point) -> Point | None:
     return None
 
 
-def linearise(objective: Objective, point: Point) -> Linearised:
+def linearise(objective: Objective, point: Point, on_tangents: bool = False) -> Linearised:
+    """``on_tangents`` takes the penalty as straight where it is concave, which shortens the step."""
     chosen = in_model(objective, point)[objective.block_of].nonzero()[0]
     blocks, rows, u = objective.block_of[chosen], objective.rows[chosen], point.directions[chosen]
     sizes = np.maximum(point.sizes, SMALLEST_SIZE)
     behind, ahead = objective.derivative(point.v * sizes * np.array([[1 - 1e-6], [1 + 1e-6]]))
     # The penalty's curvature along each block's coefficients, and across them.
     radial = ((ahead - behind) / (2e-6 * sizes))[blocks]
+    if on_tangents:
+        radial = np.maximum(radial, 0.0)
     tangential = (np.where(point.sizes > 0, point.slopes, ahead) / sizes)[blocks]
     outward = (blocks[:, None] == blocks) * u
     along = u[:, None] * outward
@@ -109,8 +112,7 @@ def shares_to_zero(objective: Objective, point: Point, step: wb.FloatArray) -> w
 def share_in_reach(objective: Objective, point: Point, step: wb.FloatArray) -> float:
     if objective.problem.family.is_least_squares:
         return 1.0
-    # Far out, a likelihood is nearly linear.
-    moves = np.abs(step @ objective.rows) / (1 + np.abs(point.eta) / 30)
+    moves = np.abs(step @ objective.rows)
     return float(REACH / moves.max(initial=REACH, where=objective.problem.weights > 0))
 
 
