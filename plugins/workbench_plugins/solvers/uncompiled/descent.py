@@ -34,7 +34,8 @@ def descend(
     if earlier is not None and not design.by_curvature:
         other = objective.at(earlier)
         point = point if objective.is_lower(point, other) else other
-    nearest, supports = point, set()
+    nearest = point
+    supports: set[bytes] = set()
     best_violation, best_value, largest, idle = np.inf, np.inf, 0, 0
     while idle < patience:
         # Full Newton steps can overshoot and cycle, so every other idle round is cautious.

@@ -112,7 +112,8 @@ def shares_to_zero(objective: Objective, point: Point, step: wb.FloatArray) -> w
 def share_in_reach(objective: Objective, point: Point, step: wb.FloatArray) -> float:
     if objective.problem.family.is_least_squares:
         return 1.0
-    moves = np.abs(step @ objective.rows)
+    # Far out, a likelihood is nearly linear.
+    moves = np.abs(step @ objective.rows) / (1 + np.abs(point.eta) / 30)
     return float(REACH / moves.max(initial=REACH, where=objective.problem.weights > 0))
 
 
