@@ -40,7 +40,7 @@ def descend(
     while idle < patience:
         # Full Newton steps can overshoot and cycle, so every other idle round is cautious.
         point = _settle(objective, point, tolerance, on_tangents=idle % 2 == 1)
-        violation, size = point.violations.max(), np.count_nonzero(point.sizes)
+        violation, size = point.violations.max(), int(np.count_nonzero(point.sizes))
         if violation <= max(nearest.violations.max(), tolerance):
             nearest = point
         value = np.inf if design.by_curvature else objective.value(point, point.v)

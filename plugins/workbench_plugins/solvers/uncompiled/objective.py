@@ -50,7 +50,7 @@ class Objective:
         self.block_of = np.arange(len(lams)).repeat(np.diff(self.starts))
         self.squares = np.square(self.rows) * self.problem.weights
         self.variances = self.squares.sum(axis=1)
-        self.ranks = self.sums(1.0 * (self.variances > 0))
+        self.ranks = self.sums(np.sign(self.variances))
 
     def sums(self, values: wb.FloatArray) -> wb.FloatArray:
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
