@@ -54,7 +54,16 @@ def records(
                 if np.isnan(value):
                     fits.append(cell | {"status": "failed", "message": "ValueError: no"})
                 else:
-                    fits.append(cell | {"status": "ok", "seconds": 0.01, "columns": [0], "values": [value]})
+                    fits.append(
+                        cell
+                        | {
+                            "status": "ok",
+                            "seconds": 0.01,
+                            "intercept": 0.0,
+                            "columns": [0],
+                            "values": [value],
+                        }
+                    )
                     scores.append(cell | {"metric": metric, "value": value})
     methods = dict.fromkeys(method for _, by_method in values for method in by_method)
     info = r.StudyInfo(
@@ -134,7 +143,16 @@ def full_study(methods: list[str], scenarios: int, reps: int, p: int = 30, names
             seconds = rng.lognormal(j / 2 - 7, 0.2, reps)
             messages = np.where(done, "", f"ValueError: {method} gave up")
             outcome = {"status": status, "message": messages, "at_edge": done & (rng.random(reps) < 0.02)}
-            add("fits", r.FITS, **cell, rep=rep, seconds=seconds, **outcome, **sparse(coefs))
+            add(
+                "fits",
+                r.FITS,
+                **cell,
+                rep=rep,
+                seconds=seconds,
+                intercept=np.zeros(len(rep)),
+                **outcome,
+                **sparse(coefs),
+            )
             if not done.any():
                 continue
             rpe = difficulty * rng.lognormal(0.3 * np.cos(j + i / 6), 0.3, reps)

@@ -52,6 +52,8 @@ from .contracts.path import Path as Path
 from .contracts.penalty import Penalty as Penalty
 from .contracts.piecewise import Piece as Piece
 from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
+from .contracts.predictor import LinearPredictor as LinearPredictor
+from .contracts.predictor import Predictor as Predictor
 from .contracts.problem import Problem as Problem
 from .contracts.section import Section as Section
 from .contracts.selection import Selection as Selection

@@ -104,7 +104,11 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
             seed=int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
         )
         self.fit_ = replace(fit, names=labels.as_names(columns), column_labels=columns)
-        self.coef_, self.intercept_, self.lam_ = self.fit_.coef, self.fit_.intercept, self.fit_.lam
+        self.lam_ = fit.lam
+        if fit.is_linear:
+            self.coef_, self.intercept_ = fit.coef, fit.intercept
+        elif hasattr(self, "coef_"):
+            del self.coef_, self.intercept_
         return self
 
     def _fold_numbers(self, X: FloatArray, y: FloatArray, groups: ArrayLike | None) -> IntArray:
@@ -172,7 +176,7 @@ class Selector(RegressorMixin, SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def _get_support_mask(self) -> BoolArray:
         check_is_fitted(self)
-        return np.isin(np.arange(len(self.coef_)), self.fit_.support)
+        return np.isin(np.arange(self.fit_.p), self.fit_.support)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

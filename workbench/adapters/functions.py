@@ -251,9 +251,9 @@ class FunctionMetric(FunctionAdapter, Metric):
             return None
         source: Any = replicate
         value = self.call(
-            fit=lambda: replace(fit, coef=fit.coef.copy()),
+            fit=lambda: replace(fit, coef=fit.coef.copy()) if fit.is_linear else replace(fit),
             replicate=lambda: replicate,
-            coef=fit.coef.copy,
+            coef=lambda: fit.coef.copy(),
             intercept=lambda: fit.intercept,
             support=fit.support.copy,
             path=lambda: fit.path,

@@ -14,6 +14,11 @@ def _finished(records: Records) -> pl.LazyFrame:
     return records.fits.filter(pl.col("status").is_in(FINISHED))
 
 
+def _estimating(records: Records) -> pl.LazyFrame:
+    """A fit that is not linear has no coefficients, which is not to have estimated them as 0."""
+    return _finished(records).drop_nulls("intercept")
+
+
 def _nonzero(sparse: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
     long = sparse.select(*keys, *SPARSE).explode(*SPARSE).rename({"columns": "column", "values": "value"})
     return long.filter(pl.col("value") != 0)
@@ -83,7 +88,7 @@ def notable_columns(frequency: pl.DataFrame, true: list[int], p: int, most: int)
 
 def estimate_quantiles(records: Records, variables: pl.DataFrame, reps: int | None = None) -> pl.DataFrame:
     """Quantiles, mean and sd of each method's estimates of these (scenario, column) pairs, zeros included."""
-    fits = _finished(records) if reps is None else _finished(records).filter(pl.col("rep") < reps)
+    fits = _estimating(records) if reps is None else _estimating(records).filter(pl.col("rep") < reps)
     coded, labelled = _cell_codes(records)
     candidates = _nonzero(fits.with_columns(coded), *CELL).filter(
         pl.col("column").is_in(variables["column"].implode())
@@ -112,7 +117,7 @@ def estimates_of_true(records: Records, scenarios: list[str], most: int) -> pl.D
     drawn = _true(records.truths.filter(pl.col("scenario").is_in(scenarios)), "scenario", "rep")
     first = drawn.filter(pl.col("rep") < most).sort("rep", "column").group_by("scenario").head(most)
     truths = first.rename({"value": "truth"}).collect().lazy()
-    fits = _finished(records).join(truths, ["scenario", "rep"], "semi")
+    fits = _estimating(records).join(truths, ["scenario", "rep"], "semi")
     wanted = fits.select(*CELL, "rep").join(truths, ["scenario", "rep"])
     keys = [*CELL, "rep", "column"]
     joined = wanted.join(_nonzero(fits, *CELL, "rep"), keys, "left").sort(keys)

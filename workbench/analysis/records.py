@@ -248,7 +248,7 @@ FITS = {
     "params": pl.String(),  # JSON
     "at_edge": pl.Boolean(),
     "at_cap": pl.Boolean(),
-    "intercept": pl.Float64(),
+    "intercept": pl.Float64(),  # null if the fit is not linear
     **SPARSE,
     **SELECTION,
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import compress
@@ -15,9 +15,10 @@ import msgspec
 import numpy as np
 
 from workbench import specs
-from workbench.arrays import linear_predictor
+from workbench.arrays import FloatArray
 from workbench.contracts.fit import Fit
 from workbench.contracts.loss import Loss
+from workbench.contracts.predictor import LinearPredictor
 from workbench.errors import UsageError, shorten, suggest
 from workbench.report.files import write_text
 from workbench.tables import imputation
@@ -111,26 +112,68 @@ class Model:
         return f"Model({self.target!r}, family={self.family}, {len(self.coding.variables)} variables)"
 
 
-def model_of(fit: Fit, table: Table, method: str) -> Model:
+def coding_of(fit: Fit, table: Table) -> Coding:
     """Only the variables that it uses, or fills them from, are kept. Nothing is disclosed of the others."""
     whole = table.coding
-    coding = whole.only(set(compress(whole.columns, fit.coef)))
-    used = np.isin(whole.columns, coding.columns)
-    regressions = imputation.learn(table.data, used)
+    # A predictor may read more than its method calls selected.
+    read = (
+        fit.coef if fit.is_linear else np.isin(range(fit.p), fit.path.columns if fit.path else range(fit.p))
+    )
+    coding = whole.only(set(compress(whole.columns, read)))
+    regressions = imputation.learn(table.data, np.isin(whole.columns, coding.columns))
     others = {name for each in regressions for name in each.columns} - set(coding.columns)
+    return replace(coding, regressions=regressions, auxiliary=whole.only(others) if others else None)
+
+
+def model_of(fit: Fit, table: Table, method: str) -> Model:
+    if not fit.is_linear:
+        raise UsageError(
+            "a saved model holds coefficients and no code, so a fit that is not linear in X cannot be saved. "
+            "Predict from the fit itself, with --predict or .predict()"
+        )
+    coding, by_name = coding_of(fit, table), dict(zip(table.coding.columns, fit.coef.tolist(), strict=True))
     return Model(
         target=str(table.target),
         method=method,
         family=specs.identity(fit.family),
         classes=table.classes,
         intercept=float(fit.intercept),
-        coefficients=dict(compress(zip(whole.columns, fit.coef.tolist(), strict=True), used)),
-        coding=replace(coding, regressions=regressions, auxiliary=whole.only(others) if others else None),
+        coefficients={name: by_name[name] for name in coding.columns},
+        coding=coding,
     )
 
 
+class Predicting(NamedTuple):
+    """All that turns a table's new rows into predictions."""
+
+    coding: Coding
+    eta: Callable[[FloatArray], FloatArray]
+    """Of a matrix with the coding's columns."""
+    family: Loss
+    classes: tuple[str, str] | None
+
+    @staticmethod
+    def of_fit(fit: Fit, table: Table) -> Predicting:
+        coding = coding_of(fit, table)
+        used = np.isin(table.coding.columns, coding.columns)
+
+        def eta(X: FloatArray) -> FloatArray:
+            wide = np.zeros((len(X), fit.p))
+            wide[:, used] = X
+            return fit.eta(wide)
+
+        linear = LinearPredictor(fit.coef[used], fit.intercept).eta if fit.is_linear else None
+        return Predicting(coding, linear or eta, fit.family, table.classes)
+
+    @staticmethod
+    def of_model(model: Model) -> Predicting:
+        coef = np.array([model.coefficients[name] for name in model.coding.columns])
+        eta = LinearPredictor(coef, model.intercept).eta
+        return Predicting(model.coding, eta, specs.one("family", model.family), model.classes)
+
+
 def predict(
-    model: Model, family: Loss, source: object, options: TableOptions, id: str | None, *, further: bool
+    model: Predicting, source: object, options: TableOptions, id: str | None, *, further: bool
 ) -> Prediction:
     """``further`` says that the options describe the training file, so that this one's layout is detected."""
     import polars as pl
@@ -141,9 +184,8 @@ def predict(
     rows = new_rows(coding, as_source(source), options, further=further)
     if id is not None and id not in rows.labels:
         raise UsageError(f"the rows to predict have no column {id!r} (--id)")
-    coef = np.array([model.coefficients[name] for name in coding.columns])
-    expected = family.mean(linear_predictor(rows.X, coef, model.intercept) + rows.offset)
-    columns: dict[str, Any] = {"risk score" if family.is_censored else "predicted": expected}
+    expected = model.family.mean(model.eta(rows.X) + rows.offset)
+    columns: dict[str, Any] = {"risk score" if model.family.is_censored else "predicted": expected}
     if (classes := model.classes) is not None:
         columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}
         columns[f"probability of {classes[1]}"] = expected
@@ -161,7 +203,7 @@ def predict_saved(model: Model, source: object, id: str | None, given: Mapping[s
     options = replace(trained, **given)
     # The marks of a missing cell that the model was trained with still hold.
     options = replace(options, na=tuple(dict.fromkeys([*trained.na, *options.na])))
-    return predict(model, specs.one("family", model.family), source, options, id, further=False)
+    return predict(Predicting.of_model(model), source, options, id, further=False)
 
 
 def save(model: Model, family: Loss, path: str | Path) -> Path:

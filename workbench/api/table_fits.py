@@ -166,13 +166,14 @@ class TableFit:
         Example:
             >>> frame, notices = fitted.prediction("new_patients.csv")
         """
-        return models.predict(self._model(), self.fit.family, source, self.options, id, further=True)
+        predicting = models.Predicting.of_fit(self.fit, self.table)
+        return models.predict(predicting, source, self.options, id, further=True)
 
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
         The file has the coefficients, levels, means and rough ranges of the selected variables, and the
-        regressions that fill their missing cells. It has no row.
+        regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
 
         Args:
             path: the file to write.
@@ -180,10 +181,7 @@ class TableFit:
         Example:
             >>> fitted.save("model.json")
         """
-        return models.save(self._model(), self.fit.family, path)
-
-    def _model(self) -> models.Model:
-        return models.model_of(self.fit, self.table, self._spec())
+        return models.save(models.model_of(self.fit, self.table, self._spec()), self.fit.family, path)
 
     def _spec(self) -> str:
         """Without a tuner that had nothing to choose, as with an estimator that makes a single fit."""
@@ -201,7 +199,8 @@ class TableFit:
             return {}
         if test.rows.incomplete:
             # As ``predict`` and a saved model would fill them.
-            means, regressions = self.table.data.rows.fill_values(), self._model().coding.regressions
+            means = self.table.data.rows.fill_values()
+            regressions = models.coding_of(self.fit, self.table).regressions
             cells = imputation.fill(test.rows.source, test.names or (), means, regressions)
             test = test._replace(rows=replace(test.rows, source=cells, incomplete=False, cache={}))
         replicate = Replicate(self.table.data, draw_test=lambda: test)

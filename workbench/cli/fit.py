@@ -124,12 +124,13 @@ def fit(
 
 def _as_json(fitted: TableFit) -> dict[str, Any]:
     fit, table = fitted.fit, fitted.table
-    slopes = fitted.coefficients[int(fit.family.has_intercept) :]
-    ratios = dict(slopes["variable", "ratio"].rows()) if fit.family.ratio_name else None
+    ratios = None
+    if fit.is_linear and fit.family.ratio_name:
+        ratios = dict(fitted.coefficients[int(fit.family.has_intercept) :]["variable", "ratio"].rows())
     evidence = fit.evidence
     return {
-        "intercept": fit.intercept,
-        "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)),
+        "intercept": fit.intercept if fit.is_linear else None,
+        "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)) if fit.is_linear else None,
         "ratio_name": fit.family.ratio_name,
         "ratios": ratios,
         "selected": fit.selected,

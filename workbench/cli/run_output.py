@@ -50,11 +50,12 @@ def present(results: Results, folder: Path) -> bool:
 def present_fit(replayed: Replayed) -> None:
     fit = replayed.fit
     print(f"{fit!r}{'' if fit.converged else ', not converged'}")
-    rows = [["(intercept)", f"{fit.intercept:.6g}"]]
-    rows += [[fit.names[j] if fit.names else f"column {j}", f"{fit.coef[j]:.6g}"] for j in fit.support]
-    _print_table(rows[: MOST_COEFFICIENTS + 1])
-    if len(fit.support) > MOST_COEFFICIENTS:
-        print(f"  and {len(fit.support) - MOST_COEFFICIENTS:,} more")
+    if fit.is_linear:
+        rows = [["(intercept)", f"{fit.intercept:.6g}"]]
+        rows += [[fit.names[j] if fit.names else f"column {j}", f"{fit.coef[j]:.6g}"] for j in fit.support]
+        _print_table(rows[: MOST_COEFFICIENTS + 1])
+        if len(fit.support) > MOST_COEFFICIENTS:
+            print(f"  and {len(fit.support) - MOST_COEFFICIENTS:,} more")
     if replayed.scores:
         print("Scores")
         _print_table(

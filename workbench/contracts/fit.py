@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.arrays import FloatArray, IntArray, linear_predictor
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss
-from workbench.contracts.path import Path
+from workbench.contracts.path import Path, with_support
+from workbench.contracts.predictor import NO_COEFFICIENTS, LinearPredictor, Predictor, checked_eta
 from workbench.contracts.selection import Selection
-from workbench.errors import UsageError
+from workbench.errors import NotApplicable, UsageError
 from workbench.inputs import checks, labels
 from workbench.observations.rows import Filler
 
@@ -61,7 +62,9 @@ class Choice:
 
 @dataclass(eq=False, repr=False)
 class Fit:
-    """A linear model in the units of X and y. One read back from a run folder has no path.
+    """A model in the units of X and y. One read back from a run folder has no path.
+
+    Unless it ``is_linear``, to ask for ``coef`` or ``intercept`` raises ``wb.NotApplicable``.
 
     Args:
         coef: a coefficient for each column. It is 0 where not selected, unless ``selection`` says which are.
@@ -79,6 +82,7 @@ class Fit:
         column_labels: the columns' labels as they were given, of any type.
         selection: what else the method gave. Read it as ``support``, ``scores``, ``p_values`` and the like.
         has_offset: whether it was fitted with an offset, which predictions then need too.
+        own_predictor: takes the place of the linear one. Read it as ``predictor``.
 
     Example:
         >>> fit = wb.fit(X, y, "scad(tune=bic)")
@@ -100,6 +104,7 @@ class Fit:
     column_labels: tuple[Hashable, ...] | None = None
     selection: Selection | None = None
     has_offset: bool = False
+    own_predictor: Predictor | None = None
 
     @staticmethod
     def of_candidate(path: Path, index: int, data: Data) -> Fit:
@@ -114,19 +119,38 @@ class Fit:
             >>> wb.Fit.of_candidate(path, 0, data).selected
             []
         """
-        return Fit(
-            path.coef(index),
-            float(path.intercepts[index]),
-            data.names,
-            data.family,
-            {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
-            path,
-            converged=bool(path.converged[index]),
-            fill=Filler(data.rows) if data.rows.incomplete else None,
-            column_labels=data.column_labels,
-            selection=None if path.selections is None else path.selections[index],
-            has_offset=data.offset is not None,
+        shared: dict[str, Any] = {
+            "names": data.names,
+            "family": data.family,
+            "params": {name: column[index : index + 1].tolist()[0] for name, column in path.params.items()},
+            "path": path,
+            "converged": bool(path.converged[index]),
+            "fill": Filler(data.rows) if data.rows.incomplete else None,
+            "column_labels": data.column_labels,
+            "has_offset": data.offset is not None,
+        }
+        if path.predictors is None:
+            selection = None if path.selections is None else path.selections[index]
+            return Fit(path.coef(index), float(path.intercepts[index]), selection=selection, **shared)
+        return _NonlinearFit(
+            own_predictor=path.predictors[index], selection=with_support(path, index), width=path.p, **shared
         )
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether ``coef`` and ``intercept`` give its predictions."""
+        return self.own_predictor is None or isinstance(self.own_predictor, LinearPredictor)
+
+    @property
+    def predictor(self) -> Predictor:
+        return (
+            LinearPredictor(self.coef, self.intercept) if self.own_predictor is None else self.own_predictor
+        )
+
+    @property
+    def p(self) -> int:
+        """The number of columns, selected or not."""
+        return len(self.coef)
 
     @property
     def lam(self) -> float | None:
@@ -172,7 +196,7 @@ class Fit:
         given = {name: values for name, values in offered.items() if values is not None}
         if not given:
             return None
-        every = np.arange(len(self.coef))
+        every = np.arange(self.p)
         names = self.names or [f"column {j}" for j in every]
         frame = pl.DataFrame({"variable": names, "selected": np.isin(every, self.support), **given}).fill_nan(
             None
@@ -198,7 +222,8 @@ class Fit:
         if self.bound is not None:
             found.insert(0, f"The expected number of false selections is at most {self.bound:.3g}.")
         if not self.converged:
-            found.append("The fit did not converge, so its coefficients are approximate.")
+            results = "coefficients" if self.is_linear else "predictions"
+            found.append(f"The fit did not converge, so its {results} are approximate.")
         if self.at_edge:
             found.append(
                 "The best lambda is the smallest that was tried; a lower lambda_ratio may fit better."
@@ -217,8 +242,21 @@ class Fit:
         se = pl.lit(None, pl.Float64) if self.choice.se is None else pl.Series(self.choice.se)
         return pl.DataFrame({**self.path.params, "score": self.choice.criterion}).with_columns(se=se)
 
+    def eta(self, X: FloatArray) -> FloatArray:
+        """What its predictor gives, without any offset. For metrics: nothing is matched, filled or copied.
+
+        Args:
+            X: an array with all p columns and no missing cell.
+
+        Example:
+            >>> eta = fit.eta(replicate.train.filled(replicate.test))
+        """
+        if self.own_predictor is None:
+            return LinearPredictor(self.coef, self.intercept).eta(X)
+        return checked_eta(self.own_predictor, X)
+
     def linear_predictor(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
-        """The intercept plus X times the coefficients: the log odds for the binomial family.
+        """The prediction on the scale of the link: the log odds for the binomial family.
 
         Args:
             X: new rows. A frame's columns are matched by label, and extra ones are ignored.
@@ -230,11 +268,11 @@ class Fit:
         """
         ordered = labels.in_column_order(X, self.column_labels or self.names)
         matrix, _, incomplete = checks.predictors(ordered, None, self.fill is not None)
-        if matrix.shape[1] != len(self.coef):
-            raise UsageError(f"the model has {len(self.coef)} columns, but X has shape {np.shape(X)}")
+        if matrix.shape[1] != self.p:
+            raise UsageError(f"the model has {self.p} columns, but X has shape {np.shape(X)}")
         if incomplete and self.fill is not None:
             matrix = self.fill(matrix)
-        eta = linear_predictor(matrix, self.coef, self.intercept)
+        eta = self.eta(matrix)
         if offset is None:
             if self.has_offset:
                 raise UsageError(
@@ -276,4 +314,29 @@ class Fit:
             f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value}"
             for name, value in self.params.items()
         )
-        return f"Fit({len(self.support)} of {len(self.coef)} selected{tuned})"
+        return f"Fit({len(self.support)} of {self.p} selected{tuned})"
+
+
+@dataclass(eq=False, repr=False)
+class _NonlinearFit(Fit):
+    """It has no coefficients, so that code which assumes them stops, and gives no wrong number."""
+
+    coef: FloatArray = field(init=False)
+    intercept: float = field(init=False)
+    width: int = 0
+
+    @property
+    def is_linear(self) -> bool:
+        return False
+
+    @property
+    def p(self) -> int:
+        return self.width
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("coef", "intercept"):
+            raise NotApplicable(NO_COEFFICIENTS)
+        raise AttributeError(f"'Fit' object has no attribute {name!r}")
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{escape(repr(self))}</b></p>" + "".join(f"<p>{escape(n)}</p>" for n in self.cautions)

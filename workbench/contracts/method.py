@@ -162,7 +162,7 @@ class Method(Component):
         choice = self._choose(data, path, rng)
         index = choice.index
         notices = (*path.notices, *choice.notices)
-        if not data.family.is_least_squares:
+        if path.is_linear and not data.family.is_least_squares:
             selected = path.values[index] != 0
             columns = path.columns[selected]
             design, names = data.select(columns).X, [data.column_name(j) for j in columns]
@@ -205,7 +205,9 @@ def _at_small_end(path: Path, index: int) -> bool:
     if (lambdas := path.lambdas) is None:
         return False
     lam, branch = lambdas.item(index), lambdas if len(path.params) == 1 else lambdas[path.branch(index)]
-    if not (0 < lam == branch.item(branch.argmin()) < largest(branch) and path.values[index].any()):
+    if not 0 < lam == branch.item(branch.argmin()) < largest(branch):
+        return False
+    if path.is_linear and not path.values[index].any():
         return False
     shortfall = path.measure("shortfall")
     return shortfall is None or bool(shortfall[index] > 1)

@@ -71,7 +71,8 @@ class Crossed(Method):
         """The variants in order. Only the fits can tell whether a larger value gives a simpler model."""
         shape = [len(values) for _, values in self.lists]
         joined = Path.join(fits)
-        complexity = np.array([joined.df, _explained(joined, data)]).reshape(2, *shape)
+        spent = joined.df if joined.is_linear else joined.sizes
+        complexity = np.array([spent, _explained(joined, data)]).reshape(2, *shape)
         orders = []
         for axis, (_, values) in enumerate(self.lists):
             means = np.moveaxis(complexity, axis + 1, 1).reshape(2, len(values), -1).mean(axis=2)

@@ -85,7 +85,7 @@ class LambdaMethod(Method):
     def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         path = self._measured_path(data, rng, grid)
         stated = grid is not None or self.lam is not None or self.lambda_ratio is not None
-        if stated or path.lambdas is None or _last_shortfall(path) <= 1:
+        if stated or not path.is_linear or path.lambdas is None or _last_shortfall(path) <= 1:
             return path
         usual, added, most = np.unique(path.lambdas)[::-1], 0, MOST_EXTENDED * self.n_lambdas
         while len(usual) > 1 and usual[-1] > 0 and (factor := _last_shortfall(path)) > 1 and added < most:
@@ -101,7 +101,7 @@ class LambdaMethod(Method):
 
     def _measured_path(self, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:
         path = super().checked_path(data, rng, grid)
-        if path.lambdas is not None and "shortfall" not in path.measures:
+        if path.is_linear and path.lambdas is not None and "shortfall" not in path.measures:
             path.measures["shortfall"] = self.shortfall(data, path, data.penalty_weights)
         return path
 

@@ -96,8 +96,10 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
 
 def _stacked_if_few(paths: Iterator[Candidates], most_candidates: int) -> Iterator[Candidates]:
     first = list(islice(paths, 1))
-    if first and len(first[0]) <= most_candidates:
-        return StackedPaths.of([*first, *paths])
+    if first and first[0].is_linear and len(first[0]) <= most_candidates:
+        first += paths
+        if all(path.is_linear for path in first):
+            return StackedPaths.of(first)
     return chain(first, paths)
 
 
@@ -139,7 +141,7 @@ def _by_candidates(
 ) -> FloatArray:
     """A few candidates and rows at a time, so that neither X nor the path's predictions are held whole."""
     index = np.arange(len(rows.y)) if rows.index is None else rows.index
-    if len(index) * (len(path) + path.p) <= CELLS_AT_ONCE:
+    if not path.is_linear or len(index) * (len(path) + path.p) <= CELLS_AT_ONCE:
         return score(_all_at_once(path, rows, training))
     if rows.incomplete:
         rows = replace(rows, source=training.filled(rows), index=None)

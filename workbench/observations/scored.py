@@ -27,13 +27,21 @@ class Scoring(NamedTuple):
 class Candidates(Protocol):
     """A ``wb.Path``."""
 
-    values: FloatArray
-    intercepts: FloatArray
     columns: IntArray
     p: int
     converged: BoolArray
 
     def __len__(self) -> int: ...
+
+    @property
+    def is_linear(self) -> bool:
+        """Only then may its ``values``, ``intercepts`` and ``coefs`` be read."""
+
+    @property
+    def values(self) -> FloatArray: ...
+
+    @property
+    def intercepts(self) -> FloatArray: ...
 
     @property
     def coefs(self) -> FloatArray: ...

@@ -146,6 +146,10 @@ class FitView:
             title += f" (the largest {MOST_LISTED} of {len(columns):,})"
         return _table(title, header, rows, frame, note)
 
+    def _selected(self) -> Text:
+        names = listing(list(map(str, self.fit.selected)), MOST_LISTED) if self.fit.selected else "nothing"
+        return Text(f"The model is not linear, so it has no coefficients. It selects {names}.")
+
     def _evidence(self) -> list[Block]:
         if (frame := self.fit.evidence) is None:
             return []
@@ -213,7 +217,8 @@ class FitView:
         if shown is not self:
             blocks.append(Text("These are the rows with no missing cell. Predictions use a fit to all rows."))
         blocks += [Text(self.family()), *warnings]
-        return [*blocks, shown.coefficients(), *self._evidence(), *self._scores()]
+        blocks.append(shown.coefficients() if shown.fit.is_linear else shown._selected())
+        return [*blocks, *self._evidence(), *self._scores()]
 
     def _blocks(self) -> list[Block]:
         return [*self._model(), *self._intervals()]
@@ -233,7 +238,7 @@ class FitView:
 
         branches, palette = chosen_branches(traces, MOST_CANDIDATES), Palette([self.label])
         charts: list[Block] = []
-        if len(branches) and branches["size"].max():
+        if self.fit.is_linear and len(branches) and branches["size"].max():
             # In their own units, variables with large values would all lie along zero.
             spread = self.table.data.X.std(axis=0)
             scaled = [

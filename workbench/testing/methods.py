@@ -1,10 +1,12 @@
 """Checks of a method."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench import specs
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
@@ -51,23 +53,27 @@ def _path(method: Method, data: Data, where: object) -> Path:
     return attempt(str(where), lambda: method.checked_path(data, np.random.default_rng(0)))
 
 
-def _outputs(fit: Fit, path: Path) -> tuple[Any, ...]:
-    return fit.coef, path.coefs, fit.support, fit.scores, fit.p_values, fit.intervals
+def _outputs(fit: Fit, path: Path, X: FloatArray) -> tuple[Any, ...]:
+    fitted = (fit.coef, path.coefs) if path.is_linear else (fit.eta(X), path.linear_predictor(X))
+    return *fitted, fit.support, fit.scores, fit.p_values, fit.intervals
 
 
 def shapes(method: Method) -> None:
     """it gives finite coefficients of the right shape on tall, wide and one-column data"""
     for sample in _accepted(method, _usual(method), WIDE, Sample(p=1)):
-        _fit(method, _data(method, sample), sample)
+        data = _data(method, sample)
+        _, path = _fit(method, data, sample)
+        attempt(str(sample), partial(path.linear_predictor, data.X))
 
 
 def deterministic(method: Method) -> None:
     """the same data and rng give the same fit"""
     sample = _usual(method)
     first, second = (_fit(method, _data(method, sample), sample) for _ in range(2))
+    X = sample.data().X
     if not all(
         np.array_equal(one, other, equal_nan=one is not None and other is not None)
-        for one, other in zip(_outputs(*first), _outputs(*second), strict=True)
+        for one, other in zip(_outputs(*first, X), _outputs(*second, X), strict=True)
     ):
         raise Failure(f"{sample}: two runs differ; draw all random numbers from the rng that is passed in")
 
@@ -106,7 +112,7 @@ def original_units(method: Method) -> None:
     sample = Sample(n=100, mixed_units=True)
     data = _data(method, sample)
     path = _path(method, data, sample)
-    if not path.values.any():
+    if not (path.values if path.is_linear else path.sizes).any():
         raise Skip("it selects nothing here")
     error = np.square(data.y[:, None] - path.linear_predictor(data.X)).mean(axis=0)[path.sizes > 0].min()
     if error > data.y.var() * (1 + 1e-9):
@@ -148,11 +154,12 @@ def kept_columns(method: Method) -> None:
     if method.role == "baseline":
         raise Skip("a baseline chooses its own columns")
     sample = Sample(penalty_weights=True)
-    coefs = _path(method, _data(method, sample), sample).coefs
+    path = _path(method, _data(method, sample), sample)
+    used = path.coefs if path.is_linear else path.supports
     advice = "use data.penalty_weights, or say in refuses() that it cannot"
-    if coefs[:, 0].any():
+    if used[:, 0].any():
         raise Failure(f"{sample}: column 0 has infinite weight but was selected; {advice}")
-    if not coefs[:, 2].all():
+    if not used[:, 2].all():
         raise Failure(f"{sample}: column 2 has weight 0 but was left out; {advice}")
 
 

@@ -20,19 +20,16 @@ class HeldOutMetric(wb.Metric):
         raise NotImplementedError
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
-        test, selected = replicate.test, fit.coef.nonzero()[0]
+        test = replicate.test
         assert test is not None
         if test.weights is not None and not test.weights.any():
             return None
-        eta = wb.linear_predictor(
-            replicate.train.filled(test).take(selected, axis=1), fit.coef[selected], fit.intercept
-        )
-        return self.of(test.loss.with_offset(eta), test)
+        return self.of(test.loss.with_offset(fit.eta(replicate.train.filled(test))), test)
 
 
 @dataclass(frozen=True)
 class MeanLoss(HeldOutMetric):
-    """A loss that is the squared error for least squares, where an exact truth gives its mean."""
+    """A loss that is the squared error for least squares, where an exact truth gives a linear fit's mean."""
 
     better = "lower"
 
@@ -40,7 +37,7 @@ class MeanLoss(HeldOutMetric):
         truth = replicate.truth
         if truth is not None and not truth.finite_variance:
             return None
-        if truth is None or not truth.knows_error:
+        if truth is None or not (truth.knows_error and fit.is_linear):
             return super().score(fit, replicate)
         offset = fit.intercept - truth.intercept
         if truth.x_mean is not None:
@@ -95,7 +92,7 @@ class PVE(wb.Metric):
             return None
         # The truth says nothing of how an offset varies.
         truth = replicate.truth if replicate.train.offset is None else None
-        if truth is not None and truth.knows_error:
+        if truth is not None and truth.knows_error and fit.is_linear:
             variance = _variance(truth, truth.beta)
         else:
             test = replicate.test

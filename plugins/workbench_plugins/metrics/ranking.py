@@ -76,6 +76,7 @@ def entry_scores(path: wb.Path, scale: wb.FloatArray) -> wb.FloatArray:
     selected = path.supports
     first = selected.argmax(axis=0)
     size = np.zeros(path.p)
-    size[path.columns] = np.abs(path.values[first[path.columns], np.arange(len(path.columns))])
+    if path.is_linear:
+        size[path.columns] = np.abs(path.values[first[path.columns], np.arange(len(path.columns))])
     size *= scale
     return np.where(selected.any(axis=0), len(path) - first + size / (2 * size.max() or 1.0), 0.0)

@@ -50,7 +50,7 @@ class SelectionMetric(Counting):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        true, chosen, total = replicate.truth.support, fit.support, len(fit.coef)
+        true, chosen, total = replicate.truth.support, fit.support, fit.p
         if replicate.train.blocks is not None:
             is_true = self.among(true, replicate)
             true, chosen, total = (

@@ -7,6 +7,8 @@ import workbench as wb
 from workbench_plugins.counts import by_variable
 from workbench_plugins.tuners.scoring import lowest
 
+FOLDS = 10
+
 
 @dataclass(frozen=True)
 class OracleTuned(wb.Tuner):
@@ -14,6 +16,7 @@ class OracleTuned(wb.Tuner):
 
     ``target`` is the model error, the l2 error, or the number of wrong selections and omissions.
     Where the population covariance is not known, model error uses that of the training rows.
+    For a fit that is not linear, it is the variance of held-out predictions about the true ones.
     """
 
     name = "oracle_tuned"
@@ -24,14 +27,30 @@ class OracleTuned(wb.Tuner):
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
         truth = data.truth
         assert truth is not None
-        errors = path.coefs - truth.beta
         if self.target == "selection":
             true = by_variable(np.isin(np.arange(data.p), truth.support), data)
             score = np.sum(by_variable(path.supports, data) != true, axis=1, dtype=float)
         elif self.target == "l2_error":
-            score = np.linalg.norm(errors, axis=1)
+            score = np.linalg.norm(path.coefs - truth.beta, axis=1)
+        elif not path.is_linear:
+            score = _held_out_model_error(method, data, truth, path.params, rng)
         elif truth.covariance is None:
-            score = np.var(data.X @ errors.T, axis=0)
+            score = np.var(data.X @ (path.coefs - truth.beta).T, axis=0)
         else:
-            score = truth.covariance.quadratic(errors)
+            score = truth.covariance.quadratic(path.coefs - truth.beta)
         return wb.Choice(lowest(score), score)
+
+
+def _held_out_model_error(
+    method: wb.Method, data: wb.Data, truth: wb.Truth, grid: wb.Grid, rng: np.random.Generator
+) -> wb.FloatArray:
+    """A flexible fit errs less on its own rows than on new ones, so each row is predicted from the others."""
+    if not truth.is_exact:
+        raise wb.NotApplicable("the model error of a fit that is not linear in X needs an exact truth")
+    folds = data.folds(FOLDS)
+    refits = method.paths([fold.train for fold in folds], rng, grid)
+    errors = [
+        refit.linear_predictor(fold.X) - (fold.X @ truth.beta)[:, None]
+        for fold, refit in zip(folds, refits, strict=True)
+    ]
+    return np.asarray(np.vstack(errors).var(axis=0))

@@ -149,7 +149,9 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
         for method in context.palette.among(finished["method"])
         if context.analysis.roles[method] == "contestant"
     ]
-    if not methods:
+    if nonlinear := [m for m in methods if m in finished.filter(pl.col("intercept").is_null())["method"]]:
+        blocks.append(Text(f"Not linear, and so without coefficients: {listing(nonlinear)}.", "note"))
+    if not (methods := [method for method in methods if method not in nonlinear]):
         return blocks
     coefs = np.zeros((scenario.p, len(methods)))
     by_method = {row["method"]: row for row in finished.iter_rows(named=True)}

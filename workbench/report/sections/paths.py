@@ -29,10 +29,16 @@ def sections(context: Context) -> list[PageSection]:
             return []
         true, most = supports.get(scenario.label, []), max(4, int(detail * MOST_VARIABLES))
         tuning = tuning_chart(branches, context.palette)
-        drawn = [path_chart(branches, context.palette, scenario.names, true, most), *filter(None, [tuning])]
+        linear = branches.drop_nulls("values")
+        paths = path_chart(linear, context.palette, scenario.names, true, most) if len(linear) else None
         # A single panel has no heading, so the caption names its method.
-        whose = f" of {branches['method'][0]}" if branches["method"].n_unique() == 1 else ""
-        return [replace(chart, title=chart.title + whose) for chart in drawn]
+        return [
+            replace(chart, title=f"{chart.title} of {rows['method'][0]}")
+            if rows["method"].n_unique() == 1
+            else chart
+            for chart, rows in ((paths, linear), (tuning, branches))
+            if chart
+        ]
 
     blocks = context.by_scenario(charts)
     caution = Text(f"From the first {context.replication} alone: an illustration, not evidence.", "note")

@@ -117,12 +117,15 @@ def _causes(job: Job, scenario: Scenario, old: ResultRow, new: ResultRow) -> Ite
             continue
         if metric.key in now and _same_score(before[metric.key], now[metric.key]):
             continue
+        if not old.is_linear:
+            # Without coefficients, its scores are all that can show a change in the method.
+            yield from outside_method
         if not metric.built_in:
             yield metric.key
         else:
             yield from (
                 (outside_method or outside_scenario)
-                if metric.needs_path
+                if metric.needs_path or not old.is_linear
                 else (outside_scenario or outside_method)
             )
 

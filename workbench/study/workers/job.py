@@ -143,6 +143,10 @@ class ResultRow(msgspec.Struct, omit_defaults=True):
     upper: list[float | None] | None = None
     bound: float | None = None
 
+    @property
+    def is_linear(self) -> bool:
+        return self.intercept is not None
+
 
 class DrawDigest(msgspec.Struct):
     """Digests of a replicate, by which it is compared with another."""

@@ -12,7 +12,7 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from workbench.arrays import FloatArray, linear_predictor
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
@@ -179,10 +179,12 @@ class _RowBuilder:
             row.status, row.message = "failed", _failure_message(f"method {name!r}", error)
             return None
         row.status = "ok" if result.converged else "unconverged"
-        row.columns, row.values = _sparse(result.coef)
+        if result.is_linear:
+            row.columns, row.values = _sparse(result.coef)
+            row.intercept = float(result.intercept)
         if result.selection is not None:
             add_selection(row, result.selection)
-        row.intercept, row.seconds = float(result.intercept), result.seconds
+        row.seconds = result.seconds
         row.at_edge, row.at_cap = bool(result.at_edge), bool(result.choice and result.choice.at_cap)
         if result.notices or self.caught:
             warned = (f"{warning.category.__name__}: {warning.message}" for warning in self.caught)
@@ -194,7 +196,7 @@ class _RowBuilder:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = linear_predictor(self.replicate.train.filled(test), result.coef, result.intercept)
+        eta = result.eta(self.replicate.train.filled(test))
         row.y = test.y[::every].tolist()
         row.predicted = test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
         row.event = None if test.status is None else (test.status[::every] > 0).tolist()
@@ -210,15 +212,15 @@ class _RowBuilder:
                 if self.failure:
                     raise _StageFailure(f"has no data, because {self.failure}")
                 if result is None:
-                    result = self._stored_fit(row)
+                    # A row holds coefficients, and no other predictor.
+                    result = self._stored_fit(row) if row.is_linear else self._refit(row, item)
                 if (
                     item.stored
                     and metric.needs_path
                     and result.path is None
                     and metric.component.reads_path(result)
                 ):
-                    result = self._fit(item)
-                    result.seconds = row.seconds
+                    result = self._refit(row, item)
                 self._begin(number, item)
                 scores[metric.key] = stages.score(metric, result, self.replicate, self.streams)
             except NotApplicable:
@@ -228,6 +230,11 @@ class _RowBuilder:
                 faults[metric.key] = _failure_message(f"metric {metric.component.name!r}", error)
         row.metrics, row.scores = " ".join(scores), list(scores.values())
         row.faults = encode(faults).decode() if faults else None
+
+    def _refit(self, row: ResultRow, item: Item) -> Fit:
+        result = self._fit(item)
+        result.seconds = row.seconds
+        return result
 
     def _stored_fit(self, row: ResultRow) -> Fit:
         train = self.replicate.train

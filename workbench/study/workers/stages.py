@@ -12,7 +12,7 @@ import numpy as np
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
-from workbench.errors import ContractError
+from workbench.errors import ContractError, NotApplicable
 from workbench.observations.shared_work import timed
 from workbench.study.workers.job import JobMethod, JobMetric
 from workbench.study.workers.seeding import Seeder
@@ -79,7 +79,11 @@ def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
         )
     if not isinstance(result, Fit):
         raise ContractError(f"method {component.name!r} returned {type(result).__name__}, not a Fit")
-    if not built_in and (fault := _coefficient_fault(result.coef, result.intercept, data.p)):
+    if (
+        not built_in
+        and result.is_linear
+        and (fault := _coefficient_fault(result.coef, result.intercept, data.p))
+    ):
         raise ContractError(f"method {component.name!r} returned {fault}")
     result.seconds = cost.seconds
     return result
@@ -87,12 +91,15 @@ def fit(method: JobMethod, replicate: Replicate, streams: Streams) -> Fit:
 
 def score(metric: JobMetric, result: Fit, replicate: Replicate, streams: Streams) -> float | None:
     value: object
-    if metric.built_in:
-        value = metric.component.score(result, replicate)
-    else:
-        value = metric.seeder.call(
-            partial(metric.component.score, result, replicate), streams, "globals metric"
-        )
+    try:
+        if metric.built_in:
+            value = metric.component.score(result, replicate)
+        else:
+            value = metric.seeder.call(
+                partial(metric.component.score, result, replicate), streams, "globals metric"
+            )
+    except NotApplicable:
+        return None
     if value is None or (type(value) is float and math.isfinite(value)):
         return value
     if not isinstance(value, (float, int, Real, np.bool_)) or not math.isfinite(value):

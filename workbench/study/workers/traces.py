@@ -23,8 +23,7 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
         parameter, positions = first, params.pop(first)
     else:
         parameter, positions = "candidate", list(range(len(path)))
-    shown = _shown(path, replicate)
-    columns, sizes, criterion = path.columns[shown], path.sizes, choice.criterion
+    sizes, criterion = path.sizes, choice.criterion
     candidates = [
         {
             "candidate": index,
@@ -36,11 +35,14 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
             "se": None if choice.se is None else float(choice.se[index]),
             "chosen": bool(index == choice.index),
             "size": int(sizes[index]),
-            "columns": columns[values != 0].tolist(),
-            "values": values[values != 0].tolist(),
         }
-        for index, values in enumerate(path.values[:, shown])
+        for index in range(len(path))
     ]
+    if path.is_linear:
+        shown = _shown(path, replicate)
+        for candidate, values in zip(candidates, path.values[:, shown], strict=True):
+            candidate["columns"] = path.columns[shown][values != 0].tolist()
+            candidate["values"] = values[values != 0].tolist()
     return msgspec.json.encode(candidates).decode()
 
 
