@@ -44,6 +44,7 @@ from .contracts.loss import BoundLoss as BoundLoss
 from .contracts.loss import Loss as Loss
 from .contracts.method import Guarantee as Guarantee
 from .contracts.method import Method as Method
+from .contracts.method import Stretches as Stretches
 from .contracts.method import Tuner as Tuner
 from .contracts.metric import Metric as Metric
 from .contracts.path import Grid as Grid

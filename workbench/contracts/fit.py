@@ -33,7 +33,7 @@ class Choice:
 
     Args:
         index: the chosen candidate's place on the path.
-        score: the criterion of each candidate.
+        score: the criterion of each candidate; NaN for one that was not scored.
         se: the standard error of each score.
         at_cap: the next candidate was not eligible, so the choice may reflect the cap and not the criterion.
         converged: False if a fit that the choice rests on, such as one in a fold, did not converge.
@@ -239,8 +239,13 @@ class Fit:
 
         if self.path is None or self.choice is None or self.choice.score is None:
             return None
-        se = pl.lit(None, pl.Float64) if self.choice.se is None else pl.Series(self.choice.se)
-        return pl.DataFrame({**self.path.params, "score": self.choice.criterion}).with_columns(se=se)
+        se = (
+            pl.lit(None, pl.Float64)
+            if self.choice.se is None
+            else pl.Series(self.choice.se, nan_to_null=True)
+        )
+        score = pl.Series(self.choice.criterion, nan_to_null=True)
+        return pl.DataFrame({**self.path.params, "score": score}).with_columns(se=se)
 
     def eta(self, X: FloatArray) -> FloatArray:
         """What its predictor gives, without any offset. For metrics: nothing is matched, filled or copied.

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, repeat
 from typing import ClassVar, Literal, cast
 
 import numpy as np
@@ -17,6 +20,9 @@ from workbench.contracts.host import host
 from workbench.contracts.path import Grid, Path, map_selections, simplest_first
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, NotApplicable, UsageError
+
+Stretches = Callable[[Grid], Iterator[Path]]
+"""Gives each training split's path on the next part of a grid. Take them all before the next call."""
 
 WHERE_NEEDS_COME_FROM = {
     "truth": "the true coefficients, which only simulated data have",
@@ -102,9 +108,28 @@ class Method(Component):
         raise NotImplementedError
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
-        """``path`` on each training split. Override only to do the same work faster."""
-        for data, own_rng in zip(datasets, rng.spawn(len(datasets)), strict=True):
-            yield self.checked_path(data, own_rng, grid)
+        """``path`` on each training split. Override this or ``stretches`` only to do the same work faster."""
+        if type(self).stretches is not Method.stretches:
+            return self.stretches(datasets, rng)(grid)
+        return map(self.checked_path, datasets, rng.spawn(len(datasets)), repeat(grid))
+
+    def stretches(self, datasets: Sequence[Data], rng: np.random.Generator) -> Stretches:
+        """``paths`` as a function of the grid. If the method ``resumes``, each call has smaller lambdas.
+
+        By default each call starts afresh, with the same random numbers.
+        """
+        if not self.resumes:
+            return partial(self.paths, datasets, rng)
+        rngs = chain([rng], map(deepcopy, repeat(deepcopy(rng))))
+        return lambda grid: self.paths(datasets, next(rngs), grid)
+
+    @property
+    def resumes(self) -> bool:
+        """Whether fitting a grid in ``stretches`` gives the same fits, for about the same work.
+
+        Cross-validation can then end early.
+        """
+        return False
 
     @property
     def tunable(self) -> bool:

@@ -44,6 +44,7 @@ class Path:
         notices: what a user should be told of the data or the fits.
         selections: for each candidate, a ``wb.Selection`` with its support, scores, p-values or intervals,
             or None. A single one serves for all.
+        has_default_grid: whether nobody asked for these lambdas, so that a tuner need not score them all.
 
     Example:
         >>> wb.Path([[0.0, 0.0], [1.5, 0.0]], [2.0, 1.0], {"lam": np.array([1.0, 0.1])}).sizes
@@ -65,6 +66,7 @@ class Path:
         measures: Mapping[str, Measure] | None = None,
         notices: Sequence[str] = (),
         selections: Selection | Sequence[Selection | None] | None = None,
+        has_default_grid: bool = False,
     ) -> None:
         self.predictors = None if predictors is None else list(predictors)
         if self.predictors is None and coefs is not None:
@@ -81,6 +83,7 @@ class Path:
         self.converged: BoolArray = np.ones(count, dtype=bool) if converged is None else converged
         self.measures = dict(measures) if measures else {}
         self.notices = tuple(notices)
+        self.has_default_grid = has_default_grid
         self.selections: Sequence[Selection | None] | None = (
             [selections] * count if isinstance(selections, Selection) else selections
         )
@@ -209,6 +212,7 @@ class Path:
         """
         kept = ("predictors", "params", "columns", "p", "converged", "measures", "notices", "selections")
         arguments: dict[str, Any] = {name: getattr(self, name) for name in kept}
+        arguments["has_default_grid"] = self.has_default_grid
         if self.predictors is None:
             arguments["coefs"], arguments["intercepts"] = self.values, self.intercepts
         return Path(**(arguments | changes))
@@ -271,6 +275,7 @@ class Path:
             converged=np.concatenate([path.converged for path in paths]),
             measures={name: partial(_joined_measure, paths, name) for name in measures},
             notices=list(dict.fromkeys(notice for path in paths for notice in path.notices)),
+            has_default_grid=all(path.has_default_grid for path in paths),
             **(
                 _joined_coefs(paths, columns)
                 if all(path.is_linear for path in paths)

@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
-from workbench.contracts.method import Method
+from workbench.contracts.method import Method, Stretches
 from workbench.contracts.path import Grid, Path
 from workbench.errors import ContractError, UsageError
 
@@ -55,17 +55,24 @@ class Crossed(Method):
             return self._join(indices, [paths[index] for index in indices], None)
         return self._join(list(shares), paths, order)
 
-    def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
+    @property
+    def resumes(self) -> bool:
+        return all(variant.resumes for variant in self.variants)
+
+    def stretches(self, datasets: Sequence[Data], rng: np.random.Generator) -> Stretches:
+        return partial(self._paths, datasets, rng, {})
+
+    def _paths(
+        self, datasets: Sequence[Data], rng: np.random.Generator, begun: dict[int, Stretches], grid: Grid
+    ) -> Iterator[Path]:
         shares, order = self._divide(grid)
         if not all(shares.values()):
-            yield from super().paths(datasets, rng, grid)
-            return
-        streams = [
-            self.variants[index].paths(datasets, own_rng, share)
-            for (index, share), own_rng in zip(shares.items(), rng.spawn(len(shares)), strict=True)
-        ]
-        for paths in zip(*streams, strict=True):
-            yield self._join(list(shares), paths, order)
+            return map(self.checked_path, datasets, rng.spawn(len(datasets)), itertools.repeat(grid))
+        for index in shares:
+            if index not in begun:
+                begun[index] = self.variants[index].stretches(datasets, *rng.spawn(1))
+        streams = [begun[index](share) for index, share in shares.items()]
+        return (self._join(list(shares), paths, order) for paths in zip(*streams, strict=True))
 
     def _simplest_first(self, fits: Sequence[Path], data: Data) -> list[int]:
         """The variants in order. Only the fits can tell whether a larger value gives a simpler model."""

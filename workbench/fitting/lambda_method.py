@@ -85,9 +85,15 @@ class LambdaMethod(Method):
     def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         path = self._measured_path(data, rng, grid)
         stated = grid is not None or self.lam is not None or self.lambda_ratio is not None
-        if stated or not path.is_linear or path.lambdas is None or _last_shortfall(path) <= 1:
+        if stated or not path.is_linear or path.lambdas is None:
             return path
-        usual, added, most = np.unique(path.lambdas)[::-1], 0, MOST_EXTENDED * self.n_lambdas
+        if _last_shortfall(path) > 1:
+            path = self._extended(path, data, rng)
+        path.has_default_grid = True
+        return path
+
+    def _extended(self, path: Path, data: Data, rng: np.random.Generator) -> Path:
+        usual, added, most = np.unique(path.params["lam"])[::-1], 0, MOST_EXTENDED * self.n_lambdas
         while len(usual) > 1 and usual[-1] > 0 and (factor := _last_shortfall(path)) > 1 and added < most:
             step = usual[-1] / usual[-2]
             added = min(added + math.ceil(math.log(MARGIN * factor) / -math.log(step)), most)

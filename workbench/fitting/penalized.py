@@ -8,8 +8,9 @@ from itertools import repeat
 
 import numpy as np
 
-from workbench.arrays import FloatArray, is_falling, is_finite
+from workbench.arrays import FloatArray, is_finite
 from workbench.contracts.data import Data
+from workbench.contracts.method import Stretches
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
@@ -18,6 +19,7 @@ from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
 from workbench.fitting.problem import prepare
 from workbench.fitting.stack import ProblemStack, prepare_stack
+from workbench.fitting.walk import Walk
 
 NO_LAMBDAS = np.zeros(0)
 
@@ -77,7 +79,8 @@ class Penalized(LambdaMethod):
         blank, lambdas = self.task(data), self.supplied_lambdas(grid)
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
-        ((task, solution),) = self._solve([blank.at(lambdas / blank.problem.y_scale)], lambdas)
+        task = blank.at(lambdas / blank.problem.y_scale)
+        (solution,) = self._walk().solve([task], lambdas)
         path = self._to_path(task, solution, lambdas, task.problem.notices(data))
         path.measures = self.measures(task, solution, path)
         return path
@@ -96,15 +99,30 @@ class Penalized(LambdaMethod):
         return lazy | {"shortfall": grid_end.shortfall(task.problem, path, task.weights, unshrunk=unshrunk)}
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
+        return self._paths(datasets, self._walk(), [], grid)
+
+    @property
+    def resumes(self) -> bool:
+        # Stretches would pass by a subclass's own ``paths``.
+        return self.solver is not None and self.solver.resumes and type(self).paths is Penalized.paths
+
+    def stretches(self, datasets: Sequence[Data], rng: np.random.Generator) -> Stretches:
+        if not self.resumes:
+            return partial(self.paths, datasets, rng)
+        return partial(self._paths, datasets, self._walk(resumes=True), [])
+
+    def _paths(self, datasets: Sequence[Data], walk: Walk, tasks: list[Task], grid: Grid) -> Iterator[Path]:
+        """``tasks`` is empty at first, and is kept from one stretch to the next."""
         lambdas = np.asarray(grid["lam"], dtype=float)
         stack = prepare_stack(datasets, self.standardize, len(lambdas))
-        solved = self._solve(self._tasks(datasets, stack, lambdas), lambdas)
+        again = [task.at(lambdas / task.problem.y_scale) for task in tasks]
+        tasks[:] = again or self._tasks(datasets, stack, lambdas)
         if stack is None:
-            return (self._to_path(task, solution, lambdas) for task, solution in solved)
-        tasks, solutions = zip(*solved, strict=True)
+            return map(self._to_path, tasks, walk.solve(tasks, lambdas), repeat(lambdas))
+        solutions = list(walk.solve(tasks, lambdas))
         paths = map(self._to_path, tasks, solutions, repeat(lambdas))
         if self.penalty.inflation(lambdas) is not None:
-            solutions = tuple(map(self._inflated, tasks, solutions))
+            solutions = list(map(self._inflated, tasks, solutions))
         return stack.paths(solutions, paths)
 
     def _tasks(self, datasets: Sequence[Data], stack: ProblemStack | None, lambdas: FloatArray) -> list[Task]:
@@ -134,34 +152,13 @@ class Penalized(LambdaMethod):
             return self.lambdas(None, top * problem.y_scale, data)
         return grids.log_spaced(top * problem.y_scale, self.lambda_ratio or bottom / top, self.n_lambdas)
 
-    def _solve(self, tasks: list[Task], lambdas: FloatArray) -> Iterator[tuple[Task, Solution]]:
-        """Each task and its solution. ``lambdas`` are the tasks' own, in the units of y and in any order."""
-        solver, penalty = self.solver, self.penalty
+    def _walk(self, resumes: bool = False) -> Walk:
+        solver = self.solver
         if solver is None:
             raise ContractError(f"{self.name} has no solver: build it from a spec, or pass solver=")
-        if reason := solver.refuses(penalty):
+        if reason := solver.refuses(self.penalty):
             raise NotApplicable(f"solver {solver.name!r} cannot take {self.name}: {reason}")
-        falling, back = lambdas, None
-        if not is_falling(lambdas):
-            negated, back = np.unique(-lambdas, return_inverse=True)
-            falling = -negated
-        # Each fold has its own ladder, or the other folds could steer it to another local minimum.
-        ladders = (
-            [(falling, None)] * len(tasks)
-            if penalty.shape.convex
-            else grids.small_steps(penalty, falling, list(map(self._top, tasks)))
-        )
-        posed = [
-            task if rungs is lambdas else task.at(rungs / task.problem.y_scale)
-            for task, (rungs, _) in zip(tasks, ladders, strict=True)
-        ]
-        solutions = solver.solve_all(penalty, [task for task in posed if task.problem.gradient_scale])
-        for task, (rungs, steps) in zip(tasks, ladders, strict=True):
-            solution = next(solutions, None) if task.problem.gradient_scale else _empty(len(rungs))
-            solution = _checked(solution, len(rungs), solver)
-            if back is not None:
-                steps = back if steps is None else np.arange(len(rungs))[steps][back]
-            yield task, solution if steps is None else solution.rows(steps)
+        return Walk(solver, self.penalty, self._top, resumes)
 
     def _top(self, task: Task) -> float:
         problem = task.problem
@@ -195,16 +192,3 @@ class Penalized(LambdaMethod):
         weights = np.nan_to_num(task.weights[solution.columns], posinf=0.0)
         factors = np.asarray(self.penalty.inflation(task.lambdas[:, None] * weights))
         return solution._replace(values=solution.values * factors)
-
-
-def _empty(count: int) -> Solution:
-    return Solution(np.zeros(0, dtype=np.intp), np.zeros((count, 0)), np.ones(count, dtype=bool))
-
-
-def _checked(solution: object, count: int, solver: Solver) -> Solution:
-    if not isinstance(solution, Solution):
-        raise ContractError(f"solver {solver.name!r} returned {type(solution).__name__}, not a Solution")
-    expected = (count, len(solution.columns))
-    if solution.values.shape != expected or solution.converged.shape != (count,):
-        raise ContractError(f"solver {solver.name!r} returned shape {solution.values.shape}, not {expected}")
-    return solution

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.blocks.levels import may_lack_levels, with_unseen_levels
 from workbench_plugins.blocks.penalized import BlockPenalized
 from workbench_plugins.blocks.solver import BlockDescent
 from workbench_plugins.penalties.lasso import Lasso
@@ -42,10 +43,16 @@ class OnBlocks(wb.LambdaMethod):
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         return self._penalized.path(data, rng, grid)
 
-    def paths(
-        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
-    ) -> Iterator[wb.Path]:
-        return self._penalized.paths(datasets, rng, grid)
+    @property
+    def resumes(self) -> bool:
+        return self._penalized.resumes
+
+    def stretches(self, datasets: Sequence[wb.Data], rng: np.random.Generator) -> wb.Stretches:
+        paths = self._penalized.stretches(datasets, rng)
+        if any(map(may_lack_levels, datasets)):
+            return lambda grid: map(with_unseen_levels, paths(grid), datasets)
+        # Left as they are, small paths are scored all at once.
+        return paths
 
     @cached_property
     def _penalized(self) -> BlockPenalized:

@@ -1,11 +1,10 @@
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.levels import may_lack_levels, with_unseen_levels
+from workbench_plugins.blocks.levels import with_unseen_levels
 from workbench_plugins.blocks.measures import Measures
 from workbench_plugins.blocks.task import BlockTask
 from workbench_plugins.counts import by_variable
@@ -22,13 +21,6 @@ class BlockPenalized(wb.Penalized):
         path = with_unseen_levels(super().path(data, rng, grid), data)
         path.measures["blocks"] = partial(_selected_blocks, path.replace(measures=None), data)
         return path
-
-    def paths(
-        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
-    ) -> Iterator[wb.Path]:
-        paths = super().paths(datasets, rng, grid)
-        # Left as they are, small paths are scored all at once.
-        return map(with_unseen_levels, paths, datasets) if any(map(may_lack_levels, datasets)) else paths
 
     def measures(self, task: wb.Task, solution: wb.Solution, path: wb.Path) -> dict[str, wb.Measure]:
         assert isinstance(task, BlockTask)

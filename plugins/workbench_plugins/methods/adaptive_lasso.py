@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -49,14 +49,16 @@ class AdaptiveLasso(LassoBased):
                 path = self.lasso().path(weighted, rng, {"lam": lambdas})
         return resting_on(path, first.converged)
 
-    def paths(
-        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
-    ) -> Iterator[wb.Path]:
+    @property
+    def resumes(self) -> bool:
+        return self.solver.resumes
+
+    def stretches(self, datasets: Sequence[wb.Data], rng: np.random.Generator) -> wb.Stretches:
         firsts = first_estimates(self.init, datasets, self.standardize, rng)
-        paths = self.lasso().paths(list(map(self._weighted, datasets, firsts)), rng, grid)
+        paths = self.lasso().stretches(list(map(self._weighted, datasets, firsts)), rng)
         converged = [first.converged for first in firsts]
         # Left as they are, the paths of small folds are scored at once.
-        return paths if all(converged) else map(resting_on, paths, converged)
+        return paths if all(converged) else lambda grid: map(resting_on, paths(grid), converged)
 
     def _weighted(self, data: wb.Data, first: Estimate) -> wb.Data:
         return data.with_penalty_weights(adaptive_weights(first.z, self.gamma, data.penalty_weights))

@@ -17,8 +17,16 @@ class Estimate(NamedTuple):
     converged: bool
 
 
+class Fitted(NamedTuple):
+    slopes: wb.FloatArray
+    converged: bool
+    lambdas: wb.FloatArray | None
+    floor: float
+    """The smallest of the lambdas that its tuner scored."""
+
+
 def first_estimate(init: wb.Method, data: wb.Data, standardize: bool, rng: np.random.Generator) -> Estimate:
-    slopes, converged, _ = _fitted(init, data, standardize, rng)
+    slopes, converged, *_ = _fitted(init, data, standardize, rng)
     return _scaled(slopes, converged, wb.prepare(data, standardize))
 
 
@@ -28,8 +36,8 @@ def first_estimates(
     """One for each training set. Where it can, each tunes ``init`` over the other folds."""
     suitable = _depends_on_rows_alone(init) and shares_folds(init, len(datasets))
     nested = wb.NestedFolds.of(datasets) if suitable else None
-    lambdas = None if nested is None else _fitted(init, nested.whole, standardize, rng)[2]
-    if nested is None or lambdas is None or len(lambdas) == 1:
+    whole = None if nested is None else _fitted(init, nested.whole, standardize, rng)
+    if nested is None or whole is None or (lambdas := whole.lambdas) is None or len(lambdas) == 1:
         return [first_estimate(init, data, standardize, rng) for data in datasets]
 
     def paths(sets: Sequence[wb.Data], grid: wb.Grid) -> Iterator[wb.Path]:
@@ -42,7 +50,7 @@ def first_estimates(
     assert isinstance(tuner, CV)
     fits = datasets[0].shared(
         _key("first estimates", init, datasets[0], standardize),
-        lambda: list(tuned_in_folds(tuner, paths, datasets, nested, lambdas)),
+        lambda: list(tuned_in_folds(tuner, paths, datasets, nested, lambdas, whole.floor)),
     )
     return [_scaled(*fit, wb.prepare(data, standardize)) for data, fit in zip(datasets, fits, strict=True)]
 
@@ -59,21 +67,21 @@ def _without_twins(data: wb.Data, standardize: bool) -> wb.Data:
     return data.with_penalty_weights(problem.usable_weights(data.penalty_weights))
 
 
-def _fitted(
-    init: wb.Method, data: wb.Data, standardize: bool, rng: np.random.Generator
-) -> tuple[wb.FloatArray, bool, wb.FloatArray | None]:
-    """The slopes, whether they converged, and the lambdas that were tried."""
+def _fitted(init: wb.Method, data: wb.Data, standardize: bool, rng: np.random.Generator) -> Fitted:
     columns, distinct = np.arange(data.p), _without_twins(data, standardize)
     if distinct is not data:
         columns = columns[np.asarray(distinct.penalty_weights) < np.inf]
 
-    def estimate() -> tuple[wb.FloatArray, bool, wb.FloatArray | None]:
+    def estimate() -> Fitted:
         fit, slopes = (
             init.fit(data if len(columns) == data.p else data.select(columns), rng),
             np.zeros(data.p),
         )
         slopes[columns] = fit.coef
-        return slopes, fit.converged, None if fit.path is None else fit.path.lambdas
+        lambdas, floor = None if fit.path is None else fit.path.lambdas, 0.0
+        if lambdas is not None and fit.choice is not None and fit.choice.score is not None:
+            floor = lambdas[~np.isnan(fit.choice.score)].min(initial=lambdas[0])
+        return Fitted(slopes, fit.converged, lambdas, floor)
 
     if _depends_on_rows_alone(init):
         # Several methods start from the same tuned lasso, and each asks again when its grid is extended.

@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -47,14 +48,21 @@ class RelaxedLasso(LassoBased):
             rows, gamma = rows[wanted], gamma[wanted]
         return _relaxed(lasso, data, rows, gamma)
 
-    def paths(
-        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
-    ) -> Iterator[wb.Path]:
-        if "gamma" not in grid:
-            return super().paths(datasets, rng, grid)
-        negated, rows = np.unique(-grid["lam"], return_inverse=True)
-        lassos, gamma = self.lasso().paths(datasets, rng, {"lam": -negated}), np.asarray(grid["gamma"], float)
-        return (_relaxed(lasso, data, rows, gamma) for data, lasso in zip(datasets, lassos, strict=True))
+    @property
+    def resumes(self) -> bool:
+        return self.solver.resumes
+
+    def stretches(self, datasets: Sequence[wb.Data], rng: np.random.Generator) -> wb.Stretches:
+        lassos = self.lasso().stretches(datasets, rng)
+
+        def paths(grid: wb.Grid) -> Iterator[wb.Path]:
+            if "gamma" not in grid:
+                return (self.checked_path(data, rng, grid) for data in datasets)
+            negated, rows = np.unique(-grid["lam"], return_inverse=True)
+            relaxed = partial(_relaxed, rows=rows, gamma=np.asarray(grid["gamma"], float))
+            return map(relaxed, lassos({"lam": -negated}), datasets)
+
+        return paths
 
 
 def _relaxed(lasso: wb.Path, data: wb.Data, rows: wb.IntArray, gamma: wb.FloatArray) -> wb.Path:

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -63,10 +63,11 @@ class SIS(wb.Method):
         notices = dict.fromkeys(wb.prepare(data).notices(data) + path.notices)
         return path.widen(columns, data.p).replace(notices=tuple(notices))
 
-    def paths(
-        self, datasets: Sequence[wb.Data], rng: np.random.Generator, grid: wb.Grid
-    ) -> Iterator[wb.Path]:
+    @property
+    def resumes(self) -> bool:
+        return self.then.resumes
+
+    def stretches(self, datasets: Sequence[wb.Data], rng: np.random.Generator) -> wb.Stretches:
         screened = [self.screen(data, rng) for data in datasets]
-        narrow = [data.select(columns) for data, columns in zip(datasets, screened, strict=True)]
-        for data, columns, path in zip(datasets, screened, self.then.paths(narrow, rng, grid), strict=True):
-            yield path.widen(columns, data.p)
+        paths = self.then.stretches(list(map(wb.Data.select, datasets, screened)), rng)
+        return lambda grid: map(wb.Path.widen, paths(grid), screened, [data.p for data in datasets])

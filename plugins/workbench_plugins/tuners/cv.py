@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.tuners.outliers import outlier_notices
 from workbench_plugins.tuners.scoring import TIE, Scoring, lowest
+from workbench_plugins.tuners.stopping import RISE, Stopping, is_worth_trying
 
 
 class Curve(NamedTuple):
@@ -19,6 +21,15 @@ class Curve(NamedTuple):
     deviance: wb.FloatArray
     """Folds x candidates."""
 
+    @staticmethod
+    def unscored(folds: int, candidates: int) -> "Curve":
+        each, shape = np.full(candidates, np.nan), (folds, candidates)
+        return Curve(each, each.copy(), np.zeros(shape, dtype=bool), np.full(shape, np.nan))
+
+    def fill(self, candidates: wb.IntArray, part: "Curve") -> None:
+        for own, given in zip(self, part, strict=True):
+            own[..., candidates] = given
+
 
 @dataclass(frozen=True)
 class CV(Scoring):
@@ -27,6 +38,7 @@ class CV(Scoring):
     ``rule=one_se`` takes the simplest candidate within one standard error of the best.
     ``score`` is a metric of held-out rows, such as ``auc``, to use in place of the deviance.
     ``repeats`` averages over that many draws of the folds, so that the choice depends less on the seed.
+    On the default grid it ends once the score has clearly turned up, unless ``early_stop=False``.
     With fewer rows than ``folds``, it leaves one out at a time.
     """
 
@@ -37,6 +49,7 @@ class CV(Scoring):
     rule: Literal["min", "one_se"] = "min"
     score: wb.Metric | None = None
     repeats: Annotated[int, wb.Range(ge=1, le=1000)] = 1
+    early_stop: bool = True
 
     def __post_init__(self) -> None:
         # A spec or a function given from Python is made a metric later, and checked then.
@@ -55,18 +68,21 @@ class CV(Scoring):
         return f"cv cannot score by {self.score.name}, which is not for the {data.family.name} family"
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
+        folds = data.folds(self.folds)
+        if len(folds) < 2:
+            raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
         # A wild candidate's loss may overflow. It is then never chosen, which is all that matters.
         with np.errstate(over="ignore", invalid="ignore"):
-            first = data.folds(self.folds)
-            curves = [self._curve(method, data, path, first, rng)]
-            for repeat in range(1, self.repeats):
-                folds = data.folds(self.folds, repeat)
-                # Given folds, folds in time and leave-one-out are the same every time.
-                if _held_out_rows(folds) != _held_out_rows(first):
-                    curves.append(self._curve(method, data, path, folds, rng))
-            choice = self.best(curves[0] if len(curves) == 1 else _averaged(curves), path)
-            means = curves[0].deviance / _sizes(first)[:, None]
-            notices = outlier_notices(data, first, means, choice.index)
+            curve = None
+            # Another score, such as the AUC, can improve long after the deviance has turned up.
+            if self.early_stop and self.score is None and is_worth_trying(method, data, path):
+                curve = self._up_to_the_turn(method, data, path, folds, rng)
+            if curve is None:
+                draws = chain([folds], self._other_draws(data, folds))
+                curve = _averaged([self._in_one_go(method, data, path, each, rng) for each in draws])
+            choice = self.best(curve, path)
+            means = curve.deviance[: len(folds)] / _sizes(folds)[:, None]
+            notices = outlier_notices(data, folds, means, choice.index)
         return replace(choice, notices=notices) if notices else choice
 
     def best(self, curve: Curve, path: wb.Path) -> wb.Choice:
@@ -82,19 +98,48 @@ class CV(Scoring):
         negated = self.score is not None and self.score.better == "higher"
         return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()), negated=negated)
 
-    def _curve(
+    def _other_draws(self, data: wb.Data, first: list[wb.Fold]) -> Iterator[list[wb.Fold]]:
+        for repeat in range(1, self.repeats):
+            folds = data.folds(self.folds, repeat)
+            # Given folds, folds in time and leave-one-out are the same every time.
+            if _held_out_rows(folds) != _held_out_rows(first):
+                yield folds
+
+    def _up_to_the_turn(
+        self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
+    ) -> Curve | None:
+        """The first draw of the folds says how far the others go. None if their mean has not turned there."""
+        stopping, depth, curve = Stopping(data, path), 0, Curve.unscored(len(folds), len(path))
+        refits = method.stretches([fold.train for fold in folds], rng)
+        # With a margin, the mean of several draws seldom falls short.
+        rise = RISE if self.repeats == 1 else 2 * RISE
+        while (further := stopping.next_depth(depth, curve.score, curve.deviance, rise)) > depth:
+            rows, depth = ((depth <= stopping.depths) & (stopping.depths < further)).nonzero()[0], further
+            grid = {name: column[rows] for name, column in path.params.items()}
+            curve.fill(rows, self._curve(method, data, refits(grid), len(rows), folds))
+        rows, curves = (stopping.depths < depth).nonzero()[0], [curve]
+        for others in self._other_draws(data, folds):
+            curves.append(Curve.unscored(len(others), len(path)))
+            curves[-1].fill(rows, self._in_one_go(method, data, path.take(rows), others, rng))
+        mean = _averaged(curves)
+        return mean if stopping.next_depth(depth, mean.score, mean.deviance, RISE) == depth else None
+
+    def _in_one_go(
         self, method: wb.Method, data: wb.Data, path: wb.Path, folds: list[wb.Fold], rng: np.random.Generator
     ) -> Curve:
-        if len(folds) < 2:
-            raise wb.NotApplicable("cross-validation needs at least two folds with rows of positive weight")
+        refits = method.paths([fold.train for fold in folds], rng, path.params)
+        return self._curve(method, data, refits, len(path), folds)
+
+    def _curve(
+        self, method: wb.Method, data: wb.Data, refits: Iterator[wb.Path], length: int, folds: list[wb.Fold]
+    ) -> Curve:
         sizes = _sizes(folds)
         scores: list[wb.FloatArray] = []
-        refits = method.paths([fold.train for fold in folds], rng, path.params)
         if self.score is not None:
             refits = _scoring(self.score, refits, data, folds, scores)
         deviance, converged = data.fold_deviances(refits, folds)
-        if (count := deviance.shape[1]) != len(path):
-            raise ValueError(f"method {method.name!r} returned {len(path)} candidates, but {count} in a fold")
+        if (count := deviance.shape[1]) != length:
+            raise ValueError(f"method {method.name!r} returned {length} candidates, but {count} in a fold")
         totals = deviance
         if self.score is not None:
             means = np.array(scores)
@@ -140,6 +185,8 @@ def _add_moments(
 
 
 def _averaged(curves: list[Curve]) -> Curve:
+    if len(curves) == 1:
+        return curves[0]
     scores, variances, converged, deviances = zip(*curves, strict=True)
     # Repeats reuse the same rows, so their number does not shrink the error.
     return Curve(

@@ -27,10 +27,15 @@ def tuned_in_folds(
     datasets: Sequence[wb.Data],
     nested: wb.NestedFolds,
     lambdas: wb.FloatArray,
+    floor: float,
 ) -> Iterator[tuple[wb.FloatArray, bool]]:
-    """Each training set's slopes at the lambda that it chooses among these, and whether they converged."""
+    """Each training set's slopes at the lambda that it chooses among these, and whether they converged.
+
+    ``floor`` is the lambda at which cross-validation on all the rows ended.
+    """
     if len(lambdas) >= FINE_GRID:
         lambdas = np.append(lambdas[:-1:2], lambdas[-1])
+    lambdas = lambdas[lambdas >= floor]
     candidates = wb.Path(np.zeros((len(lambdas), 0)), np.zeros(len(lambdas)), {"lam": lambdas})
     choices, others = [], ~np.eye(len(datasets), dtype=bool)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,5 +1,7 @@
 """Finding the rows whose outlying cells swamp a cross-validation."""
 
+import math
+
 import numpy as np
 
 import workbench as wb
@@ -13,6 +15,10 @@ MOST_NAMED = 3
 
 def outlier_notices(data: wb.Data, folds: list[wb.Fold], means: wb.FloatArray, index: int) -> tuple[str, ...]:
     """``means`` is folds x candidates of mean deviances, and ``index`` the chosen candidate."""
+    if math.isnan(means.item(0, -1)):
+        # Cross-validation may have ended early.
+        scored = ~np.isnan(means).all(axis=0)
+        means, index = means[:, scored], int(scored[:index].sum())
     richest = sorted(means[:, -1].tolist())
     if richest[-1] <= WILD * richest[(len(folds) - 1) // 2]:
         return ()

@@ -93,6 +93,8 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
     note = f"{direction}. The dot is the chosen fit."
     if banded := (data["low"] < data["high"]).any():
         note += " Bands are one standard error."
+    if branches.filter(pl.col("method").is_in(scored["method"].to_list()))["score"].has_nulls():
+        note += " A curve may end before its path does, since later candidates need not be scored."
     return Figure("Tuning curves", _tuning(palette, banded, x_title, panels), note, data)
 
 
