@@ -10,10 +10,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 import workbench as wb
 from workbench import specs
 from workbench.study.workers.traces import trace
+from workbench_plugins.methods.adaptive_lasso import AdaptiveLasso
 from workbench_plugins.penalties.scad import Scad
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.tuners.cv import CV
 from workbench_plugins.tuners.stopping import RISE, Stopping
+
+
+def key(penalty, task):
+    return penalty, id(task.problem), task.weights.tobytes()
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,12 @@ class Replaying(ActiveSet):
     def solve_all(self, penalty, tasks):
         for task in tasks:
             solution = next(super().solve_all(penalty, [task]))
-            self.solved[id(task.problem), task.weights.tobytes(), penalty] = task.lambdas, solution
+            self.solved[key(penalty, task)] = task.lambdas, solution, task.problem
             yield solution
 
     def resume(self, penalty, tasks, starts):
         for task, start in zip(tasks, starts, strict=True):
-            lambdas, earlier = self.solved[id(task.problem), task.weights.tobytes(), penalty]
+            lambdas, earlier, _ = self.solved[key(penalty, task)]
             count = len(start.values)
             assert_array_equal(task.lambdas[:count], lambdas[-count:])
             assert_array_equal(start.values, earlier.values[-count:])
@@ -96,6 +101,17 @@ def test_it_scores_the_start_of_the_whole_curve_and_makes_the_same_choice(method
     assert_array_equal(early.path.coefs, whole.path.coefs)
     assert early.converged
     assert not early.cautions
+
+
+def test_the_inner_folds_of_a_first_stage_end_where_it_did_on_all_the_rows():
+    fits, longest = [], []
+    for early in (True, False):
+        init = replace(resuming("lasso"), tune=CV(folds=5, early_stop=early))
+        fits.append(wb.fit(*draw(), AdaptiveLasso(init=init, tune=CV(folds=5))))
+        inner = [found for _, found, problem in init.solver.solved.values() if problem.n == 72]
+        longest.append(max(len(found.values) for found in inner))
+    assert longest[0] < longest[1]
+    assert_allclose(fits[0].choice.score, fits[1].choice.score, rtol=1e-6)
 
 
 def test_candidates_that_were_not_scored_are_null():
