@@ -1,10 +1,11 @@
-"""Compile these methods' kernels, in each family that has its own. ``bridge`` stands for any formula."""
+"""Compile these methods' kernels, for least squares and for the other losses."""
 
 import sys
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.blocks.methods import Group
 
 
 class Bridge(wb.Penalty):
@@ -20,5 +21,6 @@ class Bridge(wb.Penalty):
 X = np.random.default_rng(0).normal(size=(40, 4))
 y = 1.0 * (X[:, 0] > X[:, 1] ** 2)
 for name in sys.argv[1:]:
-    for options in ({}, {"family": "binomial"}, {"family": "cox", "status": np.ones(40)}):
-        wb.path(X, y, Bridge() if name == "bridge" else name, lambdas=[0.1], **options)
+    method = {"bridge": Bridge(), "group_bridge": Group(Bridge())}.get(name, name)
+    for options in ({}, {"family": "binomial"}):
+        wb.path(X, y, method, lambdas=[0.1], **options)

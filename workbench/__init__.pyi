@@ -24,8 +24,10 @@ from .arrays import BoolArray as BoolArray
 from .arrays import FloatArray as FloatArray
 from .arrays import IntArray as IntArray
 from .arrays import linear_predictor as linear_predictor
+from .compiling.compiled import by_type as by_type
 from .compiling.compiled import inlined as inlined
 from .compiling.compiled import kernel as kernel
+from .compiling.compiled import kernel_address as kernel_address
 from .compiling.compiled import subroutine as subroutine
 from .contracts.component import Component as Component
 from .contracts.component import Range as Range

@@ -11,7 +11,7 @@ from scipy.special import erf
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.solvers import active_set
+from workbench_plugins.solvers import active_set, on_formula
 from workbench_plugins.solvers.kernels.table import tabulated_derivatives
 from workbench_plugins.solvers.tabulation import tabulate
 
@@ -49,8 +49,7 @@ def named(penalty):
 
 @pytest.fixture
 def kernels_only(monkeypatch):
-    for name in ("finish", "CoordinateDescent"):
-        monkeypatch.setattr(active_set, name, lambda *_: pytest.fail("the kernels did not finish the fit"))
+    monkeypatch.setattr(on_formula, "descend", lambda *_: pytest.fail("the kernels did not finish the fit"))
 
 
 @pytest.mark.parametrize("penalty", TABULATED, ids=named)
@@ -58,7 +57,7 @@ def test_the_table_is_the_formula_at_any_size_and_lambda(penalty):
     rng = np.random.default_rng(1)
     sizes = 10 ** np.r_[rng.uniform(-4, 2, 3000), rng.uniform(-200, 9, 1000)]
     lambdas = 10 ** rng.uniform(-6, 3, len(sizes))
-    (_, _, found), _ = tabulated_derivatives(tabulate(penalty).pieces, sizes[:, None], lambdas, np.ones(1))
+    (_, _, found), _ = tabulated_derivatives(tabulate(penalty), sizes[:, None], lambdas, np.ones(1))
     assert_allclose(found / lambdas, penalty.derivative(sizes, lambdas) / lambdas, rtol=1e-10, atol=1e-11)
 
 
@@ -171,7 +170,7 @@ def test_a_table_does_not_outlive_a_value_that_its_formula_reads():
 def test_a_convex_formula_on_wide_data_is_solved_in_the_space_of_the_rows(
     q, family, kernels_only, monkeypatch
 ):
-    monkeypatch.setattr(active_set, "working_set", lambda *_: pytest.fail("it was solved on the columns"))
+    monkeypatch.setattr(active_set, "general_route", lambda *_: pytest.fail("it was solved on the columns"))
     X, y = draw(10, 30, 300, family=family)
     weights = {
         "sample_weights": np.arange(30.0) % 4,

@@ -6,7 +6,7 @@ from optimality import largest_violation
 
 import workbench as wb
 from workbench_plugins.families.exponential import exponentiate
-from workbench_plugins.solvers.kernels.lanes import add_multiples, dots
+from workbench_plugins.solvers.kernels.vectors import products, subtract
 
 
 @wb.kernel
@@ -27,20 +27,21 @@ def test_exp_beyond_its_range():
 
 
 @wb.kernel
-def products_and_sum(rows, length):
-    found = dots((rows[0], rows[1], rows[2]), (rows[3, :length], rows[4, :length]))
-    add_multiples(rows[4, :length], (2.0, -3.0), (rows[0], rows[1]))
-    return found
+def products_and_difference(rows, length, out):
+    products(rows[:5], rows[5, :length], out)
+    subtract(rows[5, :length], out, rows[:5])
 
 
-def test_lanes_of_every_length_touch_nothing_beyond_it():
-    for length in range(20):
-        rows = np.random.default_rng(length).normal(size=(5, 20))
-        rows[:4, length:] = np.nan
-        products, total = rows[3:, :length] @ rows[:3, :length].T, rows[4].copy()
-        total[:length] += [2, -3] @ rows[:2, :length]
-        np.testing.assert_allclose(products_and_sum(rows, length), products.ravel(), atol=1e-13)
-        np.testing.assert_allclose(rows[4], total, atol=1e-14)
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-4)])
+def test_vectors_of_every_length_touch_nothing_beyond_it(dtype, error):
+    for length in range(70):
+        rows, out = np.random.default_rng(length).normal(size=(6, 70)).astype(dtype), np.empty(5, dtype)
+        rows[:5, length:] = np.nan
+        expected, rest = rows[:5, :length] @ rows[5, :length], rows[5].copy()
+        rest[:length] -= expected @ rows[:5, :length]
+        products_and_difference(rows, length, out)
+        np.testing.assert_allclose(out, expected, atol=error)
+        np.testing.assert_allclose(rows[5], rest, atol=error)
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 import workbench as wb
 from workbench.testing import check
@@ -14,7 +14,7 @@ from workbench_plugins.families.binomial import Binomial
 from workbench_plugins.families.poisson import Poisson
 from workbench_plugins.generators.linear import Linear
 from workbench_plugins.methods.adaptive_lasso import AdaptiveLasso
-from workbench_plugins.solvers.working_set import is_compiled
+from workbench_plugins.solvers import losses, on_formula
 
 
 @dataclass(frozen=True)
@@ -153,8 +153,8 @@ class Unnamed(Binomial):
 
 
 def test_kernels_are_chosen_by_the_formulas_and_not_by_a_name():
-    assert is_compiled(Unnamed())
-    assert not any(map(is_compiled, [NegativeBinomial(), LogCosh(), Ranks()]))
+    assert losses._row_loss(Unnamed())
+    assert not any(map(losses._row_loss, [NegativeBinomial(), LogCosh(), Ranks()]))
     X, y = drawn(Binomial())
     assert_array_equal(*(wb.path(X, y, "scad", family=family).coefs for family in (Unnamed(), "binomial")))
 
@@ -207,7 +207,88 @@ class Quantile(Huber):
         return np.zeros(np.shape(eta))
 
 
+def test_a_loss_with_a_kink_is_not_fitted():
+    with pytest.raises(wb.NotApplicable, match="round off its kink"):
+        wb.fit(*drawn(wb.Gaussian()), "lasso", family=Quantile())
+
+
 def test_a_loss_with_a_kink_fails_its_check():
     check(Huber())
     with pytest.raises(AssertionError, match=r"neg_gradient jumps by 1 near .* need a smooth loss"):
         check(Quantile())
+
+
+@dataclass(frozen=True)
+class ScaledHuber(wb.Loss):
+    name, link_name = "scaled_huber", "identity"
+    delta: float = 1.0
+
+    def value(self, y, eta, weights):
+        size = np.abs(y - eta)
+        return np.where(size < self.delta, size**2 / 2, self.delta * (size - self.delta / 2)) @ weights
+
+    def neg_gradient(self, y, eta, weights):
+        return np.clip(y - eta, -self.delta, self.delta)
+
+    def curvature(self, y, eta, weights):
+        return 1.0 * (np.abs(y - eta) < self.delta)
+
+
+@pytest.fixture
+def kernels_only(monkeypatch):
+    monkeypatch.setattr(on_formula, "descend", lambda *_: pytest.fail("the kernels did not finish the fit"))
+
+
+@pytest.mark.usefixtures("kernels_only")
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e6])
+@pytest.mark.parametrize("delta", [0.05, 1.3])
+@pytest.mark.parametrize(("n", "p"), [(120, 15), (40, 600)])
+def test_the_kernels_solve_a_loss_that_is_mostly_straight_in_any_unit(n, p, delta, unit):
+    rng = np.random.default_rng(n)
+    X = rng.normal(size=(n, p))
+    y, loss = unit * (X[:, :3] @ [3, -2, 1] + rng.standard_cauchy(n) + 50), ScaledHuber(delta * unit)
+    path = wb.path(X, y, "lasso(n_lambdas=30, lambda_ratio=0.02)", family=loss)
+    residuals = loss.neg_gradient(y, path.linear_predictor(X).T, None)
+    gradient, lam = residuals @ ((X - X.mean(axis=0)) / X.std(axis=0)) / n, path.lambdas[:, None]
+    unbalanced = np.abs(gradient - lam * np.sign(path.coefs)) - lam * (path.coefs == 0)
+    assert max(unbalanced.max(), np.abs(residuals.mean(axis=1)).max()) < 1e-7 * path.lambdas[0]
+
+
+class OwnLogistic(wb.Loss):
+    name = "own_logistic"
+
+    def value(self, y, eta, weights):
+        return (np.logaddexp(0, eta) - y * eta) @ weights
+
+    def neg_gradient(self, y, eta, weights):
+        return y - expit(eta)
+
+    def curvature(self, y, eta, weights):
+        return expit(eta) * expit(-eta)
+
+
+@pytest.mark.usefixtures("kernels_only")
+@pytest.mark.parametrize("method", ["lasso", "elastic_net", "ridge", "scad", "group_lasso", "group_mcp"])
+@pytest.mark.parametrize(
+    ("own", "built_in"), [(OwnLogistic(), "binomial"), (Ranks(), "cox")], ids=["rows", "ranks"]
+)
+def test_a_loss_in_python_has_the_path_of_the_same_loss_compiled(own, built_in, method):
+    X, y = drawn(Binomial() if built_in == "binomial" else own, 90, 8)
+    options = {"blocks": np.arange(8) // 2, "offset": np.sin(np.arange(90.0))}
+    status = np.ones(90) if built_in == "cox" else None
+    expected = wb.path(X, y, f"{method}(n_lambdas=15)", family=built_in, status=status, **options)
+    found = wb.path(X, y, method, family=own, lambdas=expected.lambdas, **options)
+    assert_allclose(found.coefs, expected.coefs, atol=1e-5)
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError("of its own"), KeyboardInterrupt()], ids=repr)
+def test_what_a_loss_raises_inside_a_kernel_reaches_the_caller(error):
+    class Failing(OwnLogistic):
+        def neg_gradient(self, y, eta, weights):
+            if np.ptp(eta) > 2:
+                raise error
+            return super().neg_gradient(y, eta, weights)
+
+    with pytest.raises(type(error)) as raised:
+        wb.path(*drawn(Binomial()), "lasso", family=Failing())
+    assert raised.value is error

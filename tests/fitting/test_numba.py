@@ -1,6 +1,6 @@
 """Each use of numba's internals still does what it is there for. A failure here means that numba changed."""
 
-import gc
+import ctypes
 import re
 import subprocess
 import sys
@@ -13,26 +13,13 @@ import pytest
 import workbench as wb
 import workbench_plugins
 from workbench.compiling import numba_internals
-from workbench_plugins.solvers.kernels.lanes import dots
 
 
-def test_internals_are_used_in_two_files_only():
+def test_internals_are_used_in_one_file_only():
     roots = [Path(package.__file__).parent for package in (wb, workbench_plugins)]
-    private = re.compile(r"numba\.core|llvmlite import|\.targetoptions|\.enable_caching|\b_nrt\b")
+    private = re.compile(r"numba\.core|llvmlite import|intrinsic|\.targetoptions|\.enable_caching|\b_nrt\b")
     found = {f.name for root in roots for f in root.rglob("*.py") if private.search(f.read_text("utf-8"))}
-    assert found == {"numba_internals.py", "lanes.py"}
-
-
-@wb.kernel
-def products(rows, x):
-    return dots((rows[0],), x) + dots((rows[0], rows[1], rows[2], rows[3]), x)
-
-
-def test_dots_of_every_length():
-    rows = np.random.default_rng(0).normal(size=(5, 40))
-    for length in range(40):
-        expected = rows[[0, 0, 1, 2, 3], :length] @ rows[4, :length]
-        np.testing.assert_allclose(products(rows, rows[4, :length]), expected, atol=1e-13)
+    assert found == {"numba_internals.py"}
 
 
 def test_a_subroutine_has_neither_a_wrapper_nor_reference_counts():
@@ -116,16 +103,41 @@ def test_built_in_kernels_load_without_the_compiler_which_still_works_afterwards
     assert printed.splitlines() == [str(expected), "False", "1.0"]
 
 
-def test_a_built_in_kernel_has_its_subroutines_to_itself():
-    def halved(values):
-        return values[0] / 2
+def test_a_kernel_has_an_address_also_when_it_is_loaded(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    for loaded in (0, 1):
+        compiled = wb.kernel(doubled)
+        address = wb.kernel_address(compiled, numba.float64(numba.float64))
+        assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(address)(1.5) == 3
+        assert len(compiled.stats.cache_hits) == loaded
 
-    def lean(function, compiler, **options):
-        return numba.njit(function, pipeline_class=compiler, **options)
 
-    inner = lean(halved, numba_internals.SubroutineCompiler, **numba_internals.LEAN)
-    outer = lean(lambda values: inner(values), numba_internals.KernelCompiler)
-    assert outer(np.ones(1)) == numba.njit(lambda values: inner(values))(np.ones(1)) == 0.5
-    assert "define" not in inner.inspect_llvm(inner.signatures[0])
-    assert "define linkonce_odr" not in outer.inspect_llvm(outer.signatures[0])
-    assert gc.isenabled()
+def test_reordered_sums_have_the_same_bits_whether_compiled_or_loaded(tmp_path):
+    (tmp_path / "sums.py").write_text("""if True:
+        import numpy as np, workbench as wb
+        from workbench_plugins.solvers.kernels.cholesky import backward, forward
+        from workbench_plugins.solvers.kernels.vectors import products
+
+        @wb.subroutine
+        def solve(R, v, out):
+            forward(R, len(R), v)
+            backward(R, len(R), v, out)
+
+        @wb.kernel
+        def solve_and_multiply(R, v, out):
+            solve(R, v, out)
+            products(R, out, v)
+
+        R, out = np.random.default_rng(0).normal(size=(75, 75)) + 30 * np.eye(75), np.empty(75)
+        v = R[0].copy()
+        solve_and_multiply(R, v, out)
+        print(len(solve_and_multiply.stats.cache_hits), v.tobytes().hex())
+    """)
+    compiled, loaded = (
+        subprocess.run(
+            [sys.executable, tmp_path / "sums.py"], capture_output=True, text=True, check=True
+        ).stdout.split()
+        for _ in range(2)
+    )
+    assert (compiled[0], loaded[0]) == ("0", "1")
+    assert compiled[1] == loaded[1]

@@ -9,7 +9,6 @@ from optimality import FORMULAS, draw, largest_violation
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.solvers.kernels.least_squares import FOLLOWED_UP_TO
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 seeds = st.integers(0, 2**31)
@@ -46,18 +45,6 @@ def test_a_path_whose_corners_coincide_is_stationary(penalty, seed, n, p):
     path = wb.path(X, y, penalty)
     assert path.converged.all()
     assert largest_violation(X, y, path, penalty) <= 1e-7
-
-
-@pytest.mark.parametrize("penalty", ["lasso", "scad", "mcp"])
-@settings(max_examples=15)
-@given(seeds, st.integers(1, 20))
-def test_following_the_corners_agrees_with_descent(penalty, seed, p):
-    # These data make all three objectives convex. The added columns never enter.
-    X, y = draw(seed, 400, p + FOLLOWED_UP_TO, rho=0.1)
-    followed = wb.path(X[:, :p], y, penalty)
-    weights = np.r_[np.ones(p), np.full(FOLLOWED_UP_TO, 1e12)]
-    descended = wb.path(X, y, penalty, lambdas=followed.lambdas, penalty_weights=weights)
-    np.testing.assert_allclose((descended.coefs[:, :p] - followed.coefs) * X.std(axis=0)[:p], 0, atol=1e-7)
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "ridge", "elastic_net"])

@@ -6,7 +6,6 @@ from optimality import draw
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.solvers import gram
 
 METHODS = ["lasso", "ridge", "elastic_net(rescale=True)", "scad", "lasso(standardize=False)", "relaxed_lasso"]
 FAMILIES = {"gaussian": lambda y: y, "binomial": lambda y: 1.0 * (y > np.median(y))}
@@ -80,22 +79,6 @@ def test_paths_of_unequal_length_are_refused():
     paths = [wb.Path(np.zeros((count, 4)), np.zeros(count)) for count in (2, 2, 3)]
     with pytest.raises(ValueError, match="2 candidates in one fold, but 3 in another"):
         data.fold_deviances(paths, data.folds(3))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_guessing_signs_finds_the_active_set_methods_elastic_net(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    n, p = rng.integers(10, 60), rng.integers(2, 41)
-    X, y = draw(seed, n, p, rho=rng.uniform(0, 0.99))
-    options = {"penalty_weights": rng.choice([0, 0.3, 1, 5, np.inf], p, p=[0.05, 0.25, 0.4, 0.2, 0.1])}
-    spec = f"elastic_net(l1_ratio={rng.choice([0.05, 0.5, 0.99])}, standardize={bool(seed % 2)})"
-    settled, kernel = [], gram.ridge_term_path
-    monkeypatch.setattr(gram, "ridge_term_path", lambda *given: settled.append(kernel(*given)) or settled[-1])
-    guessed = wb.path(X, y, spec, **options)
-    assert any(settled)
-    monkeypatch.setattr(gram, "GUESS_SIGNS_UP_TO", 0)
-    expected = wb.path(X, y, spec, lambdas=guessed.lambdas, **options)
-    assert np.abs((guessed.coefs - expected.coefs) * X.std(axis=0)).max() < 1e-7 * y.std()
 
 
 def test_methods_share_a_first_stage_only_where_it_is_the_same(monkeypatch):

@@ -7,9 +7,9 @@ import pytest
 from bridge import Bridge
 
 import workbench as wb
-from workbench_plugins.blocks import continuation
 from workbench_plugins.blocks.methods import Group
 from workbench_plugins.penalties.lasso import Lasso
+from workbench_plugins.solvers import routes
 from workbench_plugins.solvers.uncompiled import descent
 from workbench_plugins.solvers.uncompiled.objective import Design
 
@@ -36,7 +36,7 @@ def test_correlated_columns_come_to_rest_at_a_convex_kink():
 
 @pytest.mark.parametrize("penalty", [Steeper(), Bridge(1.2)], ids=repr)
 def test_blocks_converge_where_the_penalty_has_no_bounded_curvature(penalty, monkeypatch):
-    monkeypatch.setattr(continuation, "suits_kernels", lambda *_: False)
+    monkeypatch.setattr(routes, "suits_newton", lambda *_: False)
     X, y, labels = blocks.draw(0, 40, 30, rho=0.9)
     path = wb.path(X, y, Group(penalty, n_lambdas=6, lambda_ratio=0.03), blocks=labels)
     assert path.converged.all()

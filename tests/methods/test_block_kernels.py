@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.blocks import compiled, continuation, row_space
+from workbench_plugins.blocks import row_space
 from workbench_plugins.blocks.methods import Group
+from workbench_plugins.solvers import forms, on_formula, routes
 
 
 @pytest.fixture
 def kernels_only(monkeypatch):
-    monkeypatch.setattr(continuation, "descend", lambda *_: pytest.fail("the kernels did not finish the fit"))
+    monkeypatch.setattr(on_formula, "descend", lambda *_: pytest.fail("the kernels did not finish the fit"))
 
 
 @pytest.fixture
@@ -79,8 +80,8 @@ def test_each_block_of_a_penalty_that_jumps_is_at_its_own_best(p):
 
 def test_a_fit_is_finished_on_the_formula_where_its_table_is_wrong(monkeypatch):
     X, y, blocks = draw(3, 80, 12)
-    form = compiled.block_form(Bridge(1.5))
-    monkeypatch.setattr("workbench_plugins.blocks.continuation.block_form", lambda _: form)
+    form = forms.form_of(Bridge(1.5))
+    monkeypatch.setattr(routes, "form_of", lambda _: form)
     path = wb.path(X, y, Group(Bridge(1.45), n_lambdas=6, lambda_ratio=0.1), blocks=blocks)
     assert largest_violation(X, y, path, Bridge(1.45), blocks, by_curvature=False) <= 1e-7
 

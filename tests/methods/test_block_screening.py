@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.blocks.kernels.outside import BOUND, WEIGHT
-from workbench_plugins.blocks.rounded import Rounded
 from workbench_plugins.blocks.task import BlockTask
-from workbench_plugins.blocks.working_set import BlockSet
+from workbench_plugins.blocks.variables import Blocks
 from workbench_plugins.penalties.lasso import Lasso
+from workbench_plugins.solvers.kernels.filter import place_residuals
+from workbench_plugins.solvers.screening import rounding_of
 
 
 def awkward(seed, n=70, p=500):
@@ -35,22 +35,27 @@ def orthonormal_blocks(problem, layout):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_each_bound_holds_wherever_the_residuals_go_and_is_tight_when_fresh(seed):
+def test_each_screened_gradient_is_within_its_margin_which_is_small(seed):
     data, rng = awkward(seed), np.random.default_rng(seed)
     task = BlockTask.of(data.folds(5)[seed].train, Lasso(), rescaled=False)
-    problem, bases = task.problem, orthonormal_blocks(task.problem, task.bases.layout)
-    blocks = BlockSet(task, problem, 0, len(bases))
-    blocks.watch_the_rest(Lasso(), np.array([0.33]), Rounded.of(problem.whole))
-    eta = np.zeros(problem.n)
-    for step in range(12):
-        blocks.admit(eta, 0)
-        residuals = np.sqrt(problem.weights) * (problem.y - eta)
-        gradients = np.array([np.linalg.norm(Q.T @ residuals) for Q in bases])
-        bounds, outside = blocks.outside.by_block[BOUND], blocks.outside.by_block[WEIGHT] < np.inf
-        assert outside.sum() > 50
-        assert (bounds >= gradients)[outside].all()
-        assert step or np.median(bounds - gradients) < 1e-3
-        eta = eta + 10 ** rng.uniform(-4, -1) * rng.normal(1, 1, problem.n)
+    problem, blocks = task.problem, Blocks(task)
+    residuals = problem.y - rng.normal(1, 1, (12, problem.n)) * 10 ** rng.uniform(-4, 0, (12, 1))
+    placed, margins = np.zeros((12, data.n), np.float32), np.empty(12)
+    place_residuals(
+        residuals * problem.weights,
+        problem.weights,
+        problem.index.copy(),
+        rounding_of(problem),
+        placed,
+        margins,
+    )
+    slack = margins[:, None] * blocks.screening_scales()[1]
+    with np.errstate(all="ignore"):
+        bounds = blocks.screened(placed @ problem.whole.single_precision) + slack
+    bases = orthonormal_blocks(problem, task.bases.layout)
+    exact = np.transpose([np.linalg.norm(np.sqrt(problem.weights) * residuals @ Q, axis=1) for Q in bases])
+    assert (bounds >= exact).all()
+    assert np.median(bounds - exact) < 1e-3
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload
 
 from workbench.compiling import numba_internals
 from workbench.compiling.frozen import frozen_digest
@@ -13,8 +14,8 @@ from workbench.system.terminal import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# No fastmath: it would let a kernel's last bits depend on whether it was compiled or loaded from the cache.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True}
+LEAN = OPTIONS | numba_internals.LEAN
 BUILT_IN = ("workbench", "workbench_plugins")
 
 
@@ -44,9 +45,7 @@ def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
         ... def soft_threshold(z, lam):
         ...     return np.sign(z) * np.maximum(np.abs(z) - lam, 0.0)
     """
-    compiled = _jit(
-        function, numba_internals.KernelCompiler, {} if makes_arrays else numba_internals.UNCOUNTED
-    )
+    compiled = numba.njit(**OPTIONS, **({} if makes_arrays else numba_internals.UNCOUNTED))(function)
     if compiled is function:
         # NUMBA_DISABLE_JIT is set.
         return function
@@ -54,12 +53,6 @@ def kernel(function: Function, *, makes_arrays: bool = True) -> Function:
     numba_internals.cache_under(compiled, frozen_digest, only_numbers=_is_built_in(function))
     _kernels.add(compiled)
     return cast(Function, compiled)
-
-
-def _jit(function: Any, compiler: type, options: dict[str, Any]) -> Any:
-    """Outside code keeps numba's own compiler, which takes anything that numba documents."""
-    chosen: dict[str, Any] = {"pipeline_class": compiler} if _is_built_in(function) else {}
-    return numba.njit(**OPTIONS, **options, **chosen)(function)
 
 
 def _is_built_in(function: Any) -> bool:
@@ -74,24 +67,65 @@ def refresh_kernels() -> None:
                 frozen_digest(compiled)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, *, pasted: bool = False, reorder_sums: bool = False) -> Function:
     """Compile a function that only kernels call and that neither makes nor returns an array.
 
     It needs neither a Python wrapper nor reference counts, so it compiles sooner and slices for free.
 
     Args:
         function: the function to compile.
+        pasted: whether its machine code is pasted into each caller, which then passes it no arguments.
+        reorder_sums: whether its sums may be reordered and fused with products, so that they vectorise.
 
     Example:
         >>> @wb.subroutine
         ... def shrink(z, lam):
         ...     return max(z - lam, 0.0) + min(z + lam, 0.0)
     """
-    return cast(Function, _jit(function, numba_internals.SubroutineCompiler, numba_internals.LEAN))
+    fastmath = {"reassoc", "contract"} if reorder_sums else False
+    return cast(Function, numba.njit(**LEAN, fastmath=fastmath, forceinline=pasted or reorder_sums)(function))
+
+
+def by_type(choices: dict[type, Any]) -> Callable[..., Any]:
+    """A subroutine that is one of several, by the class of its first argument, which is a named tuple.
+
+    The choice is made when a kernel is compiled, so the others cost nothing.
+
+    Args:
+        choices: a subroutine for each class.
+
+    Example:
+        >>> from collections import namedtuple
+        >>> Lasso, Ridge = namedtuple("Lasso", "lam"), namedtuple("Ridge", "lam")
+        >>> constant, linear = wb.subroutine(lambda p, t: p.lam), wb.subroutine(lambda p, t: p.lam * t)
+        >>> slope = wb.by_type({Lasso: constant, Ridge: linear})
+    """
+
+    def chosen(*arguments: Any) -> Any:
+        return choices[type(arguments[0])](*arguments)
+
+    @overload(chosen, jit_options=cast(Any, LEAN | {"forceinline": True}), strict=False)
+    def choose(*types: Any) -> Any:
+        return choices[types[0].instance_class].py_func
+
+    return chosen
+
+
+def kernel_address(compiled: Callable[..., Any], signature: Any) -> int:
+    """The address of a kernel as a C function, which another kernel can be given as a ctypes function.
+
+    Args:
+        compiled: a ``wb.kernel``.
+        signature: its numba signature.
+
+    Example:
+        >>> address = wb.kernel_address(wb.kernel(lambda x: 2 * x), "float64(float64)")  # doctest: +SKIP
+    """
+    return numba_internals.c_address(compiled, signature)
 
 
 def inlined(function: Function) -> Function:
-    """A subroutine with one caller, pasted into it.
+    """A subroutine with one caller, into which its source is pasted. It may return an array.
 
     Args:
         function: the function to compile.

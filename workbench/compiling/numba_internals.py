@@ -1,5 +1,6 @@
-"""Every use that the host makes of numba beyond its public API. tests/fitting/test_numba.py guards each."""
+"""Every use of numba beyond its public API. tests/fitting/test_numba.py guards each."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -8,17 +9,14 @@ from pickle import UnpicklingError
 from typing import Any
 
 import filelock
-from llvmlite.binding import Linkage
 from numba.core import event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime.nrt import rtsys
 
 from workbench.system.garbage import collector_paused
 
-UNCOUNTED: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
-LEAN: dict[str, Any] = {"no_cpython_wrapper": True, **UNCOUNTED}
+UNCOUNTED: dict[str, Any] = {"_nrt": False}
+LEAN: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **UNCOUNTED}
 """Options for a function with no wrapper for Python and no reference counts."""
 
 compiler_lock: Any = global_compiler_lock
@@ -26,42 +24,10 @@ LONGEST_WAIT = 180
 """In seconds, for another process that is compiling the same kernel. It may have been suspended."""
 
 
-class _KernelLibrary(JITCodeLibrary):
-    """Its subroutines are private to it, so that LLVM passes them only what they use of each array."""
-
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()  # type: ignore[no-untyped-call]
-
-
-class _SubroutineLibrary(_KernelLibrary):
-    """It has no machine code. Only its callers assemble it, so none may be recursive."""
-
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = Linkage.linkonce_odr
-        self._shared_module = self._final_module.clone()
-        super()._optimize_final_module()
-
-
-class KernelCompiler(Compiler):
-    """With ``SubroutineCompiler``, compiles a kernel and all that it calls as one unit."""
-
-    library_class: Any = _KernelLibrary
-
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        # Searching the compiler's many objects for garbage would take a seventh of its time.
-        with collector_paused():
-            return super().compile_extra(function)  # type: ignore[no-untyped-call]
-
-
-class SubroutineCompiler(KernelCompiler):
-    library_class = _SubroutineLibrary
+def c_address(dispatcher: Any, signature: Any) -> int:
+    """Of its C wrapper. A ``numba.cfunc`` has one too, but could not be cached under a digest."""
+    compiled = dispatcher.get_compile_result(signature)
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name))
 
 
 def settings_of(dispatcher: Any) -> tuple[Any, Any]:
@@ -110,7 +76,9 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str], *, only_numbers: 
 
     def compile_under_digest(signature: Any) -> Any:
         with compiler_lock, ExitStack() as held:
-            function.__qualname__ = f"{name}_{digest(dispatcher)}"
+            # Each signature has files and a lock of its own, so that two processes can compile two at once.
+            types = zlib.crc32(str(signature).encode())
+            function.__qualname__ = f"{name}_{digest(dispatcher)}_{types:x}"
             try:
                 # It fails if neither the installation nor the user's cache folder can be written to.
                 with suppress(RuntimeError, OSError):
@@ -118,8 +86,10 @@ def cache_under(dispatcher: Any, digest: Callable[[Any], str], *, only_numbers: 
                     if only_numbers:
                         dispatcher._cache.load_overload = partial(_load_without_compiler, dispatcher._cache)
                     # One process compiles and the others load. Two would also race for the cache's index.
-                    lock = Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")
+                    lock = Path(dispatcher.stats.cache_path, f"{function.__name__}_{types:x}.lock")
                     held.enter_context(filelock.FileLock(lock, timeout=LONGEST_WAIT))
+                # Searching the compiler's many objects for garbage would take a seventh of its time.
+                held.enter_context(collector_paused())
                 try:
                     return compile_or_load(signature)
                 except (EOFError, UnpicklingError):

@@ -1,16 +1,12 @@
 """An orthonormal basis for each block of a problem's columns."""
 
-from itertools import pairwise
-
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.grams import block_grams
 from workbench_plugins.blocks.kernels.matrices import factorise, multiply, multiply_fits
-from workbench_plugins.blocks.kernels.vectors import fill_mean_squares
 from workbench_plugins.blocks.layout import Layout
 
-CELLS_AT_ONCE, FEWEST_COLUMNS = 100_000, 32
 NEARLY_SINGULAR = 1e4
 """A mean eigenvalue of the inverse Gram matrix beyond which a basis comes from the columns themselves."""
 RANK_CUTOFF = 1e-7
@@ -37,14 +33,6 @@ class Bases:
         self.weights = layout.penalty_weights * np.sqrt(self.ranks)
         """Each block's factor on lambda."""
 
-    def _batches(self, problem: wb.Problem, blocks: int) -> list[tuple[int, int]]:
-        """The first and the end of runs of blocks, so that the data are not held twice over."""
-        starts, count = self.layout.starts, self.layout.starts[blocks]
-        step = max(CELLS_AT_ONCE // problem.n, FEWEST_COLUMNS)
-        if count <= step:
-            return [(0, blocks)]
-        return list(pairwise(np.unique(starts.searchsorted([*range(0, count, step), count])).tolist()))
-
     def _decompose(self, problem: wb.Problem, block: int) -> None:
         """Of all coefficients that fit a singular block alike, this basis gives the shortest."""
         layout = self.layout
@@ -64,17 +52,6 @@ class Bases:
         """From a row for each of the blocks' ``members``, such as its cells or its gradient, those of Q."""
         return self._times(self.T, rows, blocks)
 
-    def fill_rows(self, problem: wb.Problem, blocks: int, rows: wb.FloatArray) -> None:
-        """With Q' of the first so many blocks, for a problem that has the same Gram matrix."""
-        for first, end in self._batches(problem, blocks):
-            columns = slice(self.layout.starts[first], self.layout.starts[end])
-            rows[columns] = self.orthonormal(
-                problem.columns(self.layout.columns[columns]).T, slice(first, end)
-            )
-        if not problem.weights.all():
-            # A row of weight 0 may hold anything, which must not overflow or hold back a step.
-            rows[: self.layout.starts[blocks], problem.weights == 0] = 0
-
     def to_columns(self, fits: wb.FloatArray, blocks: wb.IntArray) -> tuple[wb.IntArray, wb.FloatArray]:
         """From fits in these blocks' bases, with the intercept first, their columns and coefficients in Z."""
         layout, members = self.layout, self.layout.members(blocks)
@@ -85,8 +62,9 @@ class Bases:
     def _times(
         self, matrices: wb.FloatArray, rows: wb.FloatArray, blocks: wb.IntArray | slice
     ) -> wb.FloatArray:
-        offsets, sizes = self.layout.offsets[blocks], self.layout.sizes[blocks]
-        return multiply(matrices, offsets, sizes, np.ascontiguousarray(rows))
+        product = np.array(rows, order="C")
+        multiply(matrices, self.layout.offsets[blocks], self.layout.sizes[blocks], product)
+        return product
 
     def gradient_lengths(self, neg_gradient: wb.FloatArray) -> wb.FloatArray:
         """From each column's gradient, the length of each block's gradient in its basis."""
@@ -113,6 +91,5 @@ def lengths(values: wb.FloatArray, starts: wb.IntArray) -> wb.FloatArray:
 
 def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
     """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
-    squares = np.empty((len(starts) - 1, len(weights)))
-    fill_mean_squares(rows, starts, weights, squares)
-    return squares
+    squares = np.add.reduceat(np.square(rows), starts[:-1])
+    return np.asarray(squares / (squares @ weights)[:, None])

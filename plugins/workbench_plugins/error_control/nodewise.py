@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.descent import descend, new_state, refresh_gradient, unpack
-from workbench_plugins.solvers.kernels.linear_algebra import dot, subtract_rows
+from workbench_plugins.solvers.kernels.descent import (
+    State,
+    descend,
+    enough_sweeps,
+    new_state,
+    refresh_gradient,
+)
+from workbench_plugins.solvers.kernels.pieces import LASSO, Pieces
+from workbench_plugins.solvers.kernels.vectors import dot, subtract_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MOST_COLUMNS = 10_000
 """Their Gram matrix takes 800 MB."""
-LASSO_PIECES = np.array([[[0.0, 0.0, 0.0]], [[0.0, 1.0, 0.0]]])
 ROUNDS = 3
 TOLERANCE = 1e-9
 MOST_JOINING = 16
@@ -35,7 +41,7 @@ def nodewise(gram: wb.FloatArray, n: int, *, earlier_only: bool = False) -> "csr
     # A lasso selects no more columns than there are rows.
     room = p * min(n, p) + 1
     values, columns, ends = np.empty(room), np.empty(room, np.intp), np.zeros(p + 1, np.intp)
-    _scaled_lassos(gram, level, earlier_only, LASSO_PIECES.copy(), *new_state(p), values, columns, ends)
+    _scaled_lassos(gram, level, earlier_only, LASSO, new_state(p), values, columns, ends)
     return csr_array((values[: ends[-1]], columns[: ends[-1]], ends), shape=gram.shape)
 
 
@@ -44,10 +50,8 @@ def _scaled_lassos(
     gram: wb.FloatArray,
     level: float,
     earlier_only: bool,
-    pieces: wb.FloatArray,
-    R: wb.FloatArray,
-    reals: wb.FloatArray,
-    integers: wb.IntArray,
+    lasso: Pieces,
+    state: State,
     values: wb.FloatArray,
     columns: wb.IntArray,
     ends: wb.IntArray,
@@ -56,11 +60,11 @@ def _scaled_lassos(
 
     Each is solved on a working set, which grows until no other column's gradient is above lambda.
     """
-    p, state = len(gram), unpack(R, reals, integers)
+    p = len(gram)
     members, inside, everywhere, outside = np.empty(p, np.intp), np.empty((p, p)), np.empty(p), np.empty(p)
     b, c, g, ones = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
     for k in range(p):
-        state.strictness[k] = ones[k] = 1.0
+        ones[k] = 1.0
     for j in range(p):
         size, left, state.size[0] = 0, 1.0, 0
         candidates = j if earlier_only else p
@@ -80,7 +84,16 @@ def _scaled_lassos(
                 own = b[:size]
                 refresh_gradient(inside, c[:size], own, g[:size], state)
                 descend(
-                    inside, c[:size], own, g[:size], ones[:size], lam, pieces, level < 0, TOLERANCE, state
+                    lasso,
+                    inside,
+                    c[:size],
+                    own,
+                    g[:size],
+                    ones[:size],
+                    lam,
+                    TOLERANCE,
+                    enough_sweeps(own),
+                    state,
                 )
                 solved, count = True, 0
                 for at in range(size):

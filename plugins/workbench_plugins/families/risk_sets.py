@@ -27,6 +27,7 @@ EXPECTED = 2  # by position: the risk times the cumulative hazard
 INVERSE = 3  # by event: one over what its risk is divided by
 TOTALS = 4  # scratch: a sum over the positions before each
 STEPS = 5  # scratch: what the events add for all positions before each
+SUMS = 6
 
 
 class RiskSets(NamedTuple):
@@ -35,8 +36,10 @@ class RiskSets(NamedTuple):
     order: NDArray[np.uint32]  # the row at each position; within a time, the events come last
     last: NDArray[np.uint32]  # by position: the last one of the first risk set that it is in
     weights: wb.FloatArray  # by position: its weight, negated if it is censored
-    ties: NDArray[np.uint32]  # by event: where the events at its time start and end
-    mixture: wb.FloatArray  # by event: the share of the second sum, and the mean weight of those events
+    first_tied: NDArray[np.uint32]  # by event: where the events at its time start
+    end_tied: NDArray[np.uint32]  # by event: where they end
+    shares: wb.FloatArray  # by event: that of the second sum
+    mean_weights: wb.FloatArray  # by event: that of the events at its time
 
     def events(self) -> wb.IntArray:
         """Their positions."""
@@ -56,17 +59,18 @@ def risk_sets(
     events = status[order].nonzero()[0]
     rising = -time[order[events]]
     earliest, latest = rising.searchsorted(rising), rising.searchsorted(rising, "right") - 1
-    ties, mixture = np.empty((len(events), 2), np.uint32), np.ones((len(events), 2))
-    ties[:, 0], ties[:, 1], counts = events[earliest], events[latest] + 1, latest - earliest + 1
-    if efron:
-        mixture[:, 0] = (events - ties[:, 0] + 1) / counts
-    mixture[:, 1] = np.bincount(earliest, weights[order[events]])[earliest] / counts
-    last = ties[events.searchsorted(np.arange(len(order))), 1] - np.uint32(1)
-    return RiskSets(order, last, (weights * (2 * status - 1))[order], ties, mixture)
+    first_tied, end_tied = events[earliest].astype(np.uint32), (events[latest] + 1).astype(np.uint32)
+    counts = latest - earliest + 1
+    shares = (events - first_tied + 1) / counts if efron else np.ones(len(events))
+    mean_weights = np.bincount(earliest, weights[order[events]])[earliest] / counts
+    last = end_tied[events.searchsorted(np.arange(len(order)))] - np.uint32(1)
+    return RiskSets(
+        order, last, (weights * (2 * status - 1))[order], first_tied, end_tied, shares, mean_weights
+    )
 
 
 def new_sums(sets: RiskSets) -> wb.FloatArray:
-    return np.empty((6, len(sets.order) + 1))
+    return np.empty((SUMS, len(sets.order) + 1))
 
 
 @wb.subroutine
@@ -77,7 +81,7 @@ def _carried(total: float, carry: float, scaled: bool) -> float:
 @wb.subroutine
 def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_value: bool) -> float:
     """Fill ``sums``, but for what is expected. Returns, if asked, the loss less that of a perfect fit."""
-    order, last, weights, ties, mixture = sets
+    order, last, weights, first_tied, end_tied, shares, mean_weights = sets
     risk, carry, totals = sums[RISK, : len(order)], sums[CARRY], sums[TOTALS]
     top, value = -math.inf, 0.0
     for at in range(len(order)):
@@ -101,8 +105,8 @@ def sum_risks(sets: RiskSets, eta: wb.FloatArray, sums: wb.FloatArray, with_valu
         risk[at] *= abs(weights[at])
         totals[at + 1] = total = _carried(total, carry[at], scaled) + risk[at]
     product, weight = 1.0, 0.0
-    for event in range(len(ties)):
-        first, end, share, each = ties[event, 0], ties[event, 1], mixture[event, 0], mixture[event, 1]
+    for event in range(len(shares)):
+        first, end, share, each = first_tied[event], end_tied[event], shares[event], mean_weights[event]
         sums[INVERSE, event] = inverse = 1 / (
             (1 - share) * carry[first] * totals[first] + share * totals[end]
         )
@@ -125,13 +129,13 @@ def _clear(steps: wb.FloatArray, out: wb.FloatArray) -> None:
 @wb.subroutine
 def differentiate(sets: RiskSets, sums: wb.FloatArray, residual: wb.FloatArray) -> None:
     """After ``sum_risks``: each row's weighted martingale residual."""
-    order, _, weights, ties, mixture = sets
+    order, _, weights, first_tied, end_tied, shares, mean_weights = sets
     carry, steps, hazard, scaled = sums[CARRY], sums[STEPS], 0.0, sums[CARRY, -1] > 0
     _clear(steps, residual)
-    for event in range(len(ties)):
-        first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event]
+    for event in range(len(shares)):
+        first, share, step = first_tied[event], shares[event], mean_weights[event] * sums[INVERSE, event]
         steps[first] += (1 - share) * carry[first] * step
-        steps[ties[event, 1]] += share * step
+        steps[end_tied[event]] += share * step
     for at in range(len(order) - 1, -1, -1):
         hazard += steps[at + 1]
         sums[EXPECTED, at] = expected = sums[RISK, at] * hazard
@@ -142,13 +146,13 @@ def differentiate(sets: RiskSets, sums: wb.FloatArray, residual: wb.FloatArray) 
 @wb.subroutine
 def hessian_diagonal(sets: RiskSets, sums: wb.FloatArray, out: wb.FloatArray) -> None:
     """After ``differentiate``: the diagonal of the Hessian in eta."""
-    order, _, _, ties, mixture = sets
+    order, _, _, first_tied, end_tied, shares, mean_weights = sets
     carry, steps, total, scaled = sums[CARRY], sums[STEPS], 0.0, sums[CARRY, -1] > 0
     _clear(steps, out)
-    for event in range(len(ties)):
-        first, share, step = ties[event, 0], mixture[event, 0], mixture[event, 1] * sums[INVERSE, event] ** 2
+    for event in range(len(shares)):
+        first, share, step = first_tied[event], shares[event], mean_weights[event] * sums[INVERSE, event] ** 2
         steps[first] += (1 - share * share) * carry[first] * carry[first] * step
-        steps[ties[event, 1]] += share * share * step
+        steps[end_tied[event]] += share * share * step
     for at in range(len(order) - 1, -1, -1):
         total += steps[at + 1]
         out[order[at]] = sums[EXPECTED, at] - sums[RISK, at] * sums[RISK, at] * total
@@ -158,16 +162,16 @@ def hessian_diagonal(sets: RiskSets, sums: wb.FloatArray, out: wb.FloatArray) ->
 @wb.subroutine
 def hessian_times(sets: RiskSets, sums: wb.FloatArray, z: wb.FloatArray, out: wb.FloatArray) -> None:
     """After ``differentiate``: the Hessian in eta, times z."""
-    order, _, _, ties, mixture = sets
+    order, _, _, first_tied, end_tied, shares, mean_weights = sets
     carry, totals, steps, scaled = sums[CARRY], sums[TOTALS], sums[STEPS], sums[CARRY, -1] > 0
     _clear(steps, out)
     totals[0] = total = 0.0
     for at in range(len(order)):
         totals[at + 1] = total = _carried(total, carry[at], scaled) + sums[RISK, at] * z[order[at]]
-    for event in range(len(ties)):
-        first, end, share, inverse = ties[event, 0], ties[event, 1], mixture[event, 0], sums[INVERSE, event]
+    for event in range(len(shares)):
+        first, end, share, inverse = first_tied[event], end_tied[event], shares[event], sums[INVERSE, event]
         rest = (1 - share) * carry[first]
-        step = mixture[event, 1] * inverse * inverse * (rest * totals[first] + share * totals[end])
+        step = mean_weights[event] * inverse * inverse * (rest * totals[first] + share * totals[end])
         steps[first] += rest * step
         steps[end] += share * step
     total = 0.0

@@ -13,8 +13,9 @@ from workbench_plugins.methods.first_stage import (
     first_estimates,
     resting_on,
 )
+from workbench_plugins.solvers.gram import path_on_gram
 from workbench_plugins.solvers.kernels.descent import new_state
-from workbench_plugins.solvers.kernels.least_squares import gram_path
+from workbench_plugins.solvers.kernels.pieces import Pieces
 
 MOST_COLUMNS = 1000
 
@@ -88,18 +89,7 @@ def _non_negative(
     It is a lasso with ``bound`` times ``|b| - b`` added. No gradient is as large, so no b is negative.
     """
     p, pieces = len(gram), np.array([[[0.0, bound, 0.0]], [[0.0, 1.0, 0.0]]])
-    tolerance, strictness = wb.TOLERANCE * float(np.abs(neg_gradient).max(initial=0)), np.ones(p)
-    # Read-only, like a problem's own, or the kernel would be compiled twice.
-    strictness.setflags(write=False)
-    return gram_path(
-        gram,
-        neg_gradient + bound,
-        np.zeros(p),
-        cost,
-        lambdas,
-        pieces,
-        False,
-        tolerance,
-        strictness,
-        *new_state(p),
+    tolerance = wb.TOLERANCE * float(np.abs(neg_gradient).max(initial=0))
+    return path_on_gram(
+        Pieces(pieces), gram, neg_gradient + bound, np.zeros(p), cost, lambdas, tolerance, new_state(p)
     )

@@ -5,8 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.penalties.lasso import Lasso
-from workbench_plugins.solvers.working_set import is_compiled, working_set
+from workbench_plugins.solvers.kernels.pieces import LASSO
+from workbench_plugins.solvers.newton import NewtonSet
+from workbench_plugins.solvers.variables import Fits, Variables
 
 
 def refitted(path: wb.Path, problem: wb.Problem) -> wb.Path:
@@ -15,7 +16,7 @@ def refitted(path: wb.Path, problem: wb.Problem) -> wb.Path:
     changes = np.append(True, (selected[1:] != selected[:-1]).any(axis=1))
     supports, count = selected[changes], np.count_nonzero(changes)
     values, intercepts, converged = np.zeros(supports.shape), np.zeros(count), np.zeros(count, dtype=bool)
-    if problem.gradient_scale and is_compiled(problem.family) and not problem.family.is_least_squares:
+    if problem.gradient_scale and not problem.family.is_least_squares:
         used = supports.any(axis=0)
         values[:, used], intercepts, converged = _in_turn(path.take(changes.nonzero()[0]), used, problem)
     for row in (~converged).nonzero()[0]:
@@ -29,28 +30,28 @@ def refitted(path: wb.Path, problem: wb.Problem) -> wb.Path:
 def _in_turn(
     path: wb.Path, used: wb.BoolArray, problem: wb.Problem
 ) -> tuple[wb.FloatArray, wb.FloatArray, wb.BoolArray]:
-    """Maximum likelihood by the lasso's kernel, each fit starting from the one before.
+    """Maximum likelihood by the general solver, each fit starting from the one before.
 
     A candidate's own columns have the penalty weight 0, and the others infinity.
     """
-    columns, pieces = path.columns[used], Lasso().affine_pieces
-    assert pieces is not None
-    working = working_set(problem, pieces)
+    columns = path.columns[used]
+    working = NewtonSet(Variables(wb.Task(problem, np.ones(1), np.zeros(problem.p))), LASSO)
     working.admit(columns)
     centre = path.values[:, used] @ problem.x_mean[columns]
     levels = (path.intercepts + centre) * problem.family.has_intercept
     shrunken, fits = np.column_stack([levels, path.values[:, used] * problem.x_scale[columns]]), []
-    weights = np.where(path.values[:, used] == 0, np.inf, 0.0)
+    weights = np.where(shrunken == 0, np.inf, 0.0)
+    weights[:, 0], latest = working.weights[0], shrunken[0]
     # While columns only join, one call keeps its Hessian from fit to fit.
     losing = np.flatnonzero((weights[1:] > weights[:-1]).any(axis=1)) + 1
     for first, end in pairwise([0, *losing, len(weights)]):
-        starts = np.array([shrunken[first], np.append(working.intercept, working.coefs)])
-        starts[1, 1:][weights[first] > 0] = 0
+        starts = np.array([shrunken[first], np.where(weights[first] > 0, 0.0, latest)])
         # Near separation, the last fit without one of its columns can be far worse than the shrunken one.
         with np.errstate(all="ignore"):
-            own, last = problem.loss(starts @ working.rows[: len(columns) + 1])
-        start = starts[int(last < own)]
-        working.intercept, working.coefs = start[0], start[1:]
-        fits.append(working.solve(np.ones(end - first), weights[first:end]))
-    _, values, converged, intercepts = (np.concatenate(parts) for parts in zip(*fits, strict=True))
-    return values, intercepts, converged
+            own, last = problem.loss(starts @ working.rows)
+        fits.append(
+            working.solve(np.ones(end - first), weights[first:end], Fits.start(starts[int(last < own)]))
+        )
+        latest = fits[-1].values[-1]
+    _, values, converged, _ = Fits.join(fits)
+    return values[:, 1:], values[:, 0], converged

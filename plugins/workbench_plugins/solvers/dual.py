@@ -1,4 +1,4 @@
-"""Elastic-net fits with many more active columns than rows, by Newton's method in the space of the rows.
+"""Accelerator for elastic nets with many more active columns than rows: Newton's method on the rows.
 
 A ridge term lets the active set grow far past n, where factoring its Gram matrix at every lambda would cost
 the cube of its size. Here each step solves an n x n system, and the residual it gives names the next set.
@@ -7,29 +7,31 @@ the cube of its size. Here each step solves an n x n system, and the residual it
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.forms import rates_of
+from workbench_plugins.solvers.kernels.penalty import Form
+from workbench_plugins.solvers.variables import Fits
+from workbench_plugins.solvers.working_set import WorkingSet
 
 MOST_STEPS = 25
+# Past this many active columns per row, the n x n system is the smaller problem.
+# A likelihood's kernel keeps its factor from one lambda to the next, and so stays ahead for longer.
+CROWDED, LIKELIHOOD_CROWDED = 1.25, 3
+FEWEST_COLUMNS = 100
 
 
-def has_ridge_term(pieces: wb.FloatArray) -> bool:
-    is_one_piece = pieces.ndim == 3 and pieces.shape[1] == 1
-    return is_one_piece and pieces.item(1, 0, 2) > 0 and not np.count_nonzero(pieces[0])
-
-
-def dual_path(
-    problem: wb.Problem,
-    rows: wb.FloatArray,
-    start: wb.FloatArray,
-    weights: wb.FloatArray,
-    lambdas: wb.FloatArray,
-    pieces: wb.FloatArray,
-    tolerances: wb.FloatArray,
-) -> wb.FloatArray | None:
-    """Coefficients of ``rows`` (the intercept's too) at each lambda; None if the steps do not settle."""
+def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: Fits) -> Fits | None:
+    """None also if the steps do not settle."""
+    problem, rates = working.problem, rates_of(form)
+    if not (rates and rates.slope and problem.family.is_canonical and lambdas.all()):
+        return None
+    most = (CROWDED if problem.family.is_least_squares else LIKELIHOOD_CROWDED) * problem.n
+    if np.count_nonzero(earlier.values[-1]) <= max(most, FEWEST_COLUMNS):
+        return None
     from scipy.linalg.lapack import dposv
 
-    free = weights == 0
-    sparsity, ridge = pieces[1, 0, 1] * weights, np.where(free, np.inf, pieces[1, 0, 2] * weights)
+    rows, start, weights = working.rows, working.padded(earlier)[-1], np.append(0.0, working.weights[1:])
+    free, tolerances = weights == 0, working.tolerance / 10 / working.strictness
+    sparsity, ridge = rates.intercept * weights, np.where(free, np.inf, rates.slope * weights)
     kernel, counted = np.zeros((problem.n, problem.n)), np.zeros(len(rows), dtype=bool)
     b, eta, path = start, start @ rows, []
     for lam in lambdas:
@@ -37,7 +39,7 @@ def dual_path(
         for _ in range(MOST_STEPS):
             residuals = problem.neg_gradient(eta)
             if settled:
-                neg_gradient = rows @ (problem.weights * residuals) - lam * pieces[1, 0, 2] * weights * b
+                neg_gradient = rows @ (problem.weights * residuals) - lam * rates.slope * weights * b
                 left = np.abs(neg_gradient - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
                 if (left <= tolerances).all():
                     break
@@ -64,4 +66,4 @@ def dual_path(
         else:
             return None
         path.append(b)
-    return np.array(path)
+    return Fits(lambdas, np.array(path), np.ones(len(path), dtype=bool))

@@ -4,22 +4,22 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.penalties.lasso import Lasso
-from workbench_plugins.solvers.coordinate_descent import CoordinateDescent
-from workbench_plugins.solvers.stacking import stack
-from workbench_plugins.solvers.working_set import WorkingSet, is_compiled, working_set
+from workbench_plugins.solvers.base import PathSolver
+from workbench_plugins.solvers.kernels.pieces import LASSO
+from workbench_plugins.solvers.on_formula import FormulaSet
+from workbench_plugins.solvers.routes import Route, compiled_set
+from workbench_plugins.solvers.variables import Fits, Variables
+from workbench_plugins.solvers.working_set import WorkingSet
 
 UNIT_LAMBDA = np.ones(1)
-MOST_ADMITTED = 64
 
 
 @dataclass(frozen=True)
-class Lla(wb.Solver):
+class Lla(PathSolver):
     """Local linear approximation (Zou and Li 2008): repeated weighted lassos, on the compiled kernel."""
 
     name = "lla"
     default_order = 30
-    supports = frozenset({"by_curvature", "loss", "offset", "status"})
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
@@ -31,52 +31,32 @@ class Lla(wb.Solver):
         # Tangents cannot cross to a better minimum, which a discontinuous threshold calls for.
         return not penalty.shape.jumps and super().is_default_for(penalty)
 
-    def takes_family(self, family: wb.Loss) -> bool:
-        return True
-
-    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        problem, pieces = task.problem, Lasso().affine_pieces
-        assert pieces is not None
-        if task.by_curvature or not is_compiled(problem.family):
-            return CoordinateDescent().solve(penalty, task)
-        working = working_set(problem, pieces)
+    def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route:
+        if task.by_curvature:
+            return Route(penalty, None, FormulaSet(Variables(task), penalty))
+        working = compiled_set(Variables(task), LASSO)
         # The lassos and the tangents each get half of the tolerance.
         working.tolerance /= 2
-        waiting = (task.weights < np.inf).nonzero()[0]
-        if len(waiting) <= MOST_ADMITTED:
-            working.admit(waiting)
-            waiting = waiting[:0]
-        parts = []
-        for lam in task.lambdas:
-            while True:
-                part = self._iterate(penalty, working, lam * task.weights[working.columns])
-                if not len(waiting):
-                    break
-                neg_gradient = np.abs(problem.cross(working.residuals(part)[0])[waiting])
-                excess = neg_gradient - penalty.slope_at_zero(lam * task.weights[waiting])
-                excess *= problem.strictness[waiting]
-                violators = np.argsort(-excess)[
-                    : min(np.count_nonzero(excess > working.tolerance), MOST_ADMITTED)
-                ]
-                if not len(violators):
-                    break
-                working.admit(waiting[violators])
-                waiting = np.delete(waiting, violators)
-            parts.append(part)
-        solution = stack(parts)
-        return solution._replace(converged=wb.stationarity(penalty, task, solution) <= wb.TOLERANCE)
+        return Route(
+            penalty, None, working, lambda lambdas, earlier: self._path(penalty, working, lambdas, earlier)
+        )
 
-    def _iterate(self, penalty: wb.Penalty, working: WorkingSet, lams: wb.FloatArray) -> wb.Solution:
-        def tangents() -> wb.FloatArray:
-            with np.errstate(all="ignore"):
-                return np.where(
-                    lams > 0, penalty.derivative(np.maximum(np.abs(working.coefs), 1e-300), lams), 0.0
-                )
+    def _path(self, penalty: wb.Penalty, working: WorkingSet, lambdas: wb.FloatArray, earlier: Fits) -> Fits:
+        coefs, fits = working.padded(earlier)[-1], []
+        for lam in lambdas:
+            slopes = _tangents(penalty, working, lam, coefs)
+            for _ in range(self.max_iter):
+                fit = working.solve(UNIT_LAMBDA, np.append(working.weights[0], slopes), Fits.start(coefs))
+                coefs, before = fit.values[0], slopes
+                slopes = _tangents(penalty, working, lam, coefs)
+                settled = not (np.abs(slopes - before) * working.strictness[1:] > working.tolerance).any()
+                if settled:
+                    break
+            fits.append(Fits(np.array([lam]), fit.values, fit.converged & settled))
+        return Fits.join(fits)
 
-        slopes = tangents()
-        for _ in range(self.max_iter):
-            part = working.solve(UNIT_LAMBDA, slopes)
-            before, slopes = slopes, tangents()
-            if not (np.abs(slopes - before) * working.strictness[1:]).max(initial=0) > working.tolerance:
-                break
-        return part
+
+@np.errstate(all="ignore")
+def _tangents(penalty: wb.Penalty, working: WorkingSet, lam: float, coefs: wb.FloatArray) -> wb.FloatArray:
+    lams = lam * working.weights[1:]
+    return np.where(lams > 0, penalty.derivative(np.maximum(np.abs(coefs[1:]), 1e-300), lams), 0.0)

@@ -1,14 +1,13 @@
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.active_set import ActiveSet
-from workbench_plugins.solvers.dual import has_ridge_term
+from workbench_plugins.solvers.forms import form_of, rates_of
 from workbench_plugins.solvers.kernels.ridge import ridge_path
-from workbench_plugins.solvers.likelihood_ridge import likelihood_ridge
-from workbench_plugins.solvers.working_set import is_compiled
+from workbench_plugins.solvers.likelihood_ridge import rotated_ridge
+from workbench_plugins.solvers.routes import Route
 
 RANK_CUTOFF = 1e-13
 KERNEL_UP_TO = 200
@@ -16,7 +15,7 @@ KERNEL_UP_TO = 200
 
 
 @dataclass(frozen=True)
-class Svd(wb.Solver):
+class Svd(ActiveSet):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
@@ -24,55 +23,48 @@ class Svd(wb.Solver):
     default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
-        pieces = penalty.affine_pieces if isinstance(penalty, wb.PiecewisePenalty) else None
-        if pieces is None or not has_ridge_term(pieces) or pieces[1, 0, 1]:
-            return "it takes only a pure ridge penalty"
+        rates = rates_of(form_of(penalty)) if isinstance(penalty, wb.PiecewisePenalty) else None
+        return None if rates and rates.slope and not rates.intercept else "it takes only a pure ridge penalty"
+
+    def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route | wb.Solution:
+        rates = rates_of(form_of(penalty))
+        assert rates is not None
+        # Weights or scales that span many orders of magnitude defeat a decomposition, which then declines.
+        for accelerator in (_tridiagonal_ridge, _decomposed_ridge, rotated_ridge):
+            if solution := accelerator(rates.slope, task, start):
+                return solution
+        return super().route(penalty, task, start)
+
+
+def _tridiagonal_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.Solution | None:
+    problem, p, lambdas = task.problem, task.problem.p, task.lambdas[len(start.values) if start else 0 :]
+    is_small = problem.has_full_gram and p <= min(problem.n, KERNEL_UP_TO)
+    if not (is_small and problem.family.is_least_squares and np.count_nonzero(task.weights) == p):
         return None
+    values, tolerance = np.empty((p, len(lambdas))), wb.TOLERANCE * problem.gradient_scale
+    given = (
+        problem.full_gram,
+        problem.correlations,
+        task.weights,
+        lambdas,
+        slope,
+        tolerance,
+        problem.strictness,
+    )
+    if not ridge_path(*given, np.empty((p + 4, p)), np.empty((p + 1, len(lambdas))), values):
+        return None
+    return wb.Solution(np.arange(p), values.T, np.ones(len(lambdas), dtype=bool))
 
-    def takes_family(self, family: wb.Loss) -> bool:
-        return True
 
-    def solve(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        return next(self.solve_all(penalty, [task]))
-
-    def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        assert isinstance(penalty, wb.PiecewisePenalty)
-        assert penalty.affine_pieces is not None
-        slope, shape = penalty.affine_pieces.item(1, 0, 2), None
-        for task in tasks:
-            problem, lambdas, weights = task
-            if not _suits_kernel(task):
-                yield self._solve_alone(penalty, task)
-                continue
-            if shape != (problem.p, len(lambdas)):
-                shape = p, count = problem.p, len(lambdas)
-                matrix, work = np.empty((p + 4, p)), np.empty((p + 1, count))
-                columns, converged = np.arange(p), np.ones(count, dtype=bool)
-            values, tolerance = np.empty((p, count)), wb.TOLERANCE * problem.gradient_scale
-            given = problem.full_gram, problem.correlations, weights, lambdas, slope, tolerance
-            if ridge_path(*given, problem.strictness, matrix, work, values):
-                yield wb.Solution(columns, values.T, converged)
-            else:
-                yield self._solve_alone(penalty, task)
-
-    def _solve_alone(self, penalty: wb.Penalty, task: wb.Task) -> wb.Solution:
-        assert isinstance(penalty, wb.PiecewisePenalty)
-        pieces, problem = penalty.affine_pieces, task.problem
-        assert pieces is not None
-        if not is_compiled(problem.family):
-            return ActiveSet().solve(penalty, task)
-        columns = (task.weights < np.inf).nonzero()[0]
-        weights = task.weights[columns]
-        if problem.family.is_least_squares:
-            solve, intercepts = _tall if len(columns) <= problem.n else _wide, None
-            values, worst = solve(problem, columns, weights, pieces[1, 0, 2] * task.lambdas)
-        else:
-            values, intercepts, worst = likelihood_ridge(problem, columns, weights, task.lambdas, pieces)
-        converged = worst <= wb.TOLERANCE * problem.gradient_scale
-        if converged.all():
-            return wb.Solution(columns, values, converged, intercepts)
-        # Weights or scales that span many orders of magnitude defeat a decomposition.
-        return ActiveSet().solve(penalty, task)
+def _decomposed_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.Solution | None:
+    problem, lambdas = task.problem, task.lambdas[len(start.values) if start else 0 :]
+    if not problem.family.is_least_squares:
+        return None
+    columns = (task.weights < np.inf).nonzero()[0]
+    solve = _tall if len(columns) <= problem.n else _wide
+    values, worst = solve(problem, columns, task.weights[columns], slope * lambdas)
+    converged = worst <= wb.TOLERANCE * problem.gradient_scale
+    return wb.Solution(columns, values, converged) if converged.all() else None
 
 
 def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray) -> wb.FloatArray:
@@ -80,12 +72,6 @@ def _filtered(matrix: wb.FloatArray, right: wb.FloatArray, ridge: wb.FloatArray)
     eigenvalues, vectors = np.linalg.eigh(matrix)
     eigenvalues[eigenvalues <= RANK_CUTOFF * eigenvalues[-1:]] = np.inf
     return np.asarray(right @ vectors / (eigenvalues + ridge[:, None]) @ vectors.T)
-
-
-def _suits_kernel(task: wb.Task) -> bool:
-    problem = task.problem
-    is_small = problem.has_full_gram and problem.p <= min(problem.n, KERNEL_UP_TO)
-    return is_small and problem.family.is_least_squares and np.count_nonzero(task.weights) == problem.p
 
 
 def _worst(problem: wb.Problem, columns: wb.IntArray, left: wb.FloatArray) -> wb.FloatArray:

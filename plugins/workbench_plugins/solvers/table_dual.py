@@ -1,4 +1,4 @@
-"""A strictly convex formula on wide data, by Newton's method in the space of the rows.
+"""Accelerator for a strictly convex formula on wide data, by Newton's method in the space of the rows.
 
 Nearly every column is then in the model. But each coefficient is a function of its gradient, and so of the
 n weighted residuals, which are the unknowns here.
@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.table import invert_derivatives
+from workbench_plugins.solvers.kernels.penalty import Form
+from workbench_plugins.solvers.kernels.table import Table, invert_derivatives
+from workbench_plugins.solvers.tabulation import disagreeing
 
 MOST_STEPS, MOST_HALVINGS, MOST_DETOURS = 20, 6, 100
+FEWEST_COLUMNS = 128
 SLOW = 0.1
 """A step that leaves more than this share of the error calls for a new Jacobian."""
 
@@ -30,7 +33,7 @@ class _Point(NamedTuple):
 
 
 class _RowSpace:
-    def __init__(self, task: wb.Task, table: wb.FloatArray) -> None:
+    def __init__(self, task: wb.Task, table: Table) -> None:
         problem, _, weights = task
         self.problem, self.table, self.n = problem, table, problem.n
         self.shrunk, self.free = (
@@ -95,7 +98,28 @@ class _RowSpace:
         return factors, pivots
 
 
-def table_dual_path(task: wb.Task, table: wb.FloatArray) -> wb.Solution | None:
+def table_dual_path(
+    penalty: wb.Penalty, form: Form, task: wb.Task, start: wb.Solution | None
+) -> wb.Solution | None:
+    problem, lambdas, weights = task
+    if not (isinstance(form, Table) and penalty.shape.strictly_convex and lambdas.all()):
+        return None
+    if np.count_nonzero(weights < np.inf) <= max(FEWEST_COLUMNS, 2 * problem.n):
+        return None
+    task = task.at(lambdas[len(start.values) :]) if start else task
+    if (solution := _path(task, form)) is None:
+        return None
+    columns, tolerance = solution.columns, wb.TOLERANCE * problem.gradient_scale
+    limits = tolerance, problem.strictness[columns]
+    return (
+        None
+        if len(disagreeing(penalty, form, solution.values, task.lambdas, weights[columns], *limits))
+        else solution
+    )
+
+
+@np.errstate(all="ignore")
+def _path(task: wb.Task, table: Table) -> wb.Solution | None:
     """None if the steps do not settle. A lambda that is too far from the last is reached by one between."""
     space, waiting = _RowSpace(task, table), task.lambdas.tolist()[::-1]
     points: dict[float, _Point] = {}

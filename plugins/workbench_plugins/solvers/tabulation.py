@@ -1,11 +1,10 @@
 """A penalty's formula as a table that the kernels read. Its author writes NumPy, and nothing is compiled."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels import table as layout
+from workbench_plugins.solvers.kernels.table import Table
 
 NODES = np.cos(np.pi * (np.arange(layout.DEGREE + 1) + 0.5) / (layout.DEGREE + 1))
 """Chebyshev's, where each polynomial meets the derivative."""
@@ -18,36 +17,28 @@ PROBE_SIZES = np.geomspace(1.1e-3, 97, 41)
 PROBE_LAMBDAS = np.geomspace(1.3e-6, 1.3e3, 37)[:, None]
 
 
-class Form(NamedTuple):
-    """A penalty as the kernels read it."""
-
-    pieces: wb.FloatArray
-    """Affine pieces, which have three axes, or a table, which has two."""
-    continuous: bool
-    """Whether the derivative is."""
-
-
-@np.errstate(all="ignore")
 def disagreeing(
     penalty: wb.Penalty,
-    table: wb.FloatArray,
+    table: Table,
     values: wb.FloatArray,
     lambdas: wb.FloatArray,
     weights: wb.FloatArray,
-    allowed: wb.FloatArray,
+    tolerance: float,
+    strictness: wb.FloatArray,
 ) -> wb.IntArray:
-    """The rows of ``values`` at which the table's derivative is off by more than a column is allowed."""
+    """The rows of ``values`` at which a table's derivative is off by a good part of the tolerance."""
     # Copies, for the kernel would be compiled again for a read-only array.
     found, places = layout.tabulated_derivatives(
         table, np.ascontiguousarray(values), lambdas.copy(), weights.copy()
     )
-    errors = np.abs(penalty.derivative(found[0], found[1]) - found[2])
-    rows: wb.IntArray = places[0][~(errors <= allowed.take(places[1]))]
+    with np.errstate(all="ignore"):
+        errors = np.abs(penalty.derivative(found[0], found[1]) - found[2])
+    rows: wb.IntArray = places[0][~(errors * strictness.take(places[1]) <= tolerance / 20)]
     return rows
 
 
 @np.errstate(all="ignore")
-def tabulate(penalty: wb.Penalty) -> Form | str:
+def tabulate(penalty: wb.Penalty) -> Table | str:
     """The table, or the reason why there is none."""
     exponents = _exponents(penalty)
     if exponents is None:
@@ -74,8 +65,10 @@ def tabulate(penalty: wb.Penalty) -> Form | str:
     # Nearer to zero the slopes are rounding errors. The factor allows for what lies between the centres.
     slopes = (coefs[:, 1] / radius)[radius > 1e-11]
     steepest = 1.5 * min(slopes.min(), 0) if continuous and shape.finite_slope else -np.inf
-    rows[0, :4] = *exponents, float(penalty.slope_at_zero(1.0)) * shape.sparse, steepest
-    return Form(rows, continuous)
+    at_zero = float(penalty.slope_at_zero(1.0)) * shape.sparse
+    return Table(
+        rows, *exponents, at_zero, float(steepest), shape.convex, shape.sparse, shape.jumps, continuous
+    )
 
 
 def _exponents(penalty: wb.Penalty) -> tuple[float, float] | None:
@@ -104,7 +97,7 @@ def _polynomials(penalty: wb.Penalty, typical: float) -> tuple[wb.FloatArray, wb
     edges = (np.arange(layout.FIRST_INTERVAL, last + 2) << layout.LOCAL_BITS).view(np.float64)
     centres, radii = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
     to_coefs, to_checked = np.linalg.inv(NODES[:, None] ** POWERS).T, CHECKED ** POWERS[:, None]
-    blocks, all_centres, count = [np.full((1, layout.COEFS + len(POWERS)), -1.0)], [np.zeros(1)], 1
+    blocks, all_centres, count = [], [], 0
     for halvings in range(MOST_HALVINGS + 1):
         t = centres[:, None] + radii[:, None] * np.r_[CHECKED, NODES]
         # A kink on an edge belongs to neither side.

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.kernels.vectors import Single, assign, length, products, subtract
-from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, forward, forward_between
+from workbench_plugins.solvers.kernels.cholesky import backward, delete, forward
+from workbench_plugins.solvers.kernels.design import size_of
+from workbench_plugins.solvers.kernels.vectors import Single, assign, clear, dot, products, subtract
 
 SMALLEST_PIVOT = 1e-5
-ROWS_AT_ONCE = 8
 SELECTED, PATIENCE = range(2)
 
 
@@ -29,23 +28,12 @@ class Factors(NamedTuple):
 @wb.subroutine
 def fill_direction(rows: wb.FloatArray, direction: wb.FloatArray, out: Single) -> None:
     """A block's row of A."""
-    size = math.sqrt(dots((direction,), direction[: len(rows)])[0])
-    for i in range(len(out)):
-        out[i] = 0.0
+    size = math.sqrt(dot(direction[: len(rows)], direction))
+    clear(out)
     for j in range(len(rows)):
         row, factor = rows[j], direction[j] / size
         for i in range(len(out)):
             out[i] += factor * row[i]
-
-
-@wb.subroutine
-def copy_rows(rows: wb.FloatArray, factor: float, out: Single) -> None:
-    for j in range(len(rows)):
-        row, copy = rows[j], out[j]
-        for i in range(len(row)):
-            copy[i] = factor * row[i]
-        for i in range(len(row), len(copy)):
-            copy[i] = 0.0
 
 
 @wb.kernel
@@ -68,7 +56,7 @@ def jacobian(
     count, place, trace, direction = 0, 0, 1.0, np.empty(len(rows))
     for block in range(1, len(starts) - 1):
         first, end = starts[block], starts[block + 1]
-        earlier, size = length(fits[0], first, end), length(fits[1], first, end)
+        earlier, size = size_of(starts, block, fits[0]), size_of(starts, block, fits[1])
         if not size or count == len(A):
             continue
         for j in range(first, end):
@@ -76,31 +64,23 @@ def jacobian(
             direction[j] = fits[1, j] / size + onward * turn
         gamma = max(size + onward * (size - earlier), 0.0) / (lambdas[-1] * weights[block])
         fill_direction(rows[first:end], direction[first:], A[count])
-        copy_rows(rows[first:end], math.sqrt(gamma), roots[place:])
-        owners[count], trace = block, trace + gamma * (end - first) / rows.shape[1]
+        for j in range(first, end):
+            for i in range(A.shape[1]):
+                roots[place + j - first, i] = math.sqrt(gamma) * rows[j, i]
+        owners[count], trace = block, trace + gamma * (end - first) / A.shape[1]
         count, place = count + 1, place + end - first
     return count, place, trace
 
 
 @wb.subroutine
 def select(factors: Factors, end: int, spare: Single) -> bool:
-    """New rows of A lie in B up to ``end``. False if one depends on the others.
-
-    They go through each part of R and B together, which is then read from memory once.
-    """
+    """New rows of A lie in B up to ``end``. False if one depends on the others."""
     R, B, S, _, counts, _ = factors
-    first, n = counts[SELECTED], len(R)
-    for start in range(0, n, ROWS_AT_ONCE):
-        for new in range(first, end):
-            forward_between(R, start, min(start + ROWS_AT_ONCE, n), n, B[new])
-    # The rows of S for them are free below the diagonal.
-    for start in range(0, end, ROWS_AT_ONCE):
-        for new in range(max(first, start), end):
-            products(B[start : min(start + ROWS_AT_ONCE, new + 1)], B[new], S[new, start:])
-    for new in range(first, end):
-        assign(spare[: new + 1], S[new])
+    for new in range(counts[SELECTED], end):
+        forward(R, len(R), B[new])
+        products(B[: new + 1], B[new], spare)
         forward(S, new, spare)
-        pivot = spare[new] - dots((spare,), spare[:new])[0]
+        pivot = spare[new] - dot(spare[:new], spare)
         if not pivot > SMALLEST_PIVOT * spare[new]:
             return False
         for at in range(new):

@@ -6,8 +6,10 @@ Block k covers the places ``starts[k]:starts[k + 1]``, and its matrix lies row b
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
+from workbench_plugins.solvers.kernels.vectors import assign, clear, subtract_row
 
 COLUMNS_AT_ONCE = 256
 
@@ -106,23 +108,43 @@ def factorise(R: wb.FloatArray, sizes: wb.IntArray) -> tuple[wb.FloatArray, wb.F
 
 
 @wb.kernel
-def multiply(
-    matrices: wb.FloatArray, offsets: wb.IntArray, sizes: wb.IntArray, rows: wb.FloatArray
-) -> wb.FloatArray:
-    """Each run of ``sizes`` rows, multiplied from the left by its matrix."""
-    out = np.zeros(rows.shape)
-    first = 0
+def multiply(matrices: wb.FloatArray, offsets: wb.IntArray, sizes: wb.IntArray, rows: wb.FloatArray) -> None:
+    """Multiply each run of ``sizes`` rows from the left by its matrix, in place."""
+    first, widest = 0, 0
+    for size in sizes:
+        widest = max(widest, size)
+    old = np.empty((widest, rows.shape[1]))
     for block, size in enumerate(sizes):
         for a in range(size):
-            target = out[first + a]
+            assign(old[a], rows[first + a])
+        for a in range(size):
+            clear(rows[first + a])
             for b in range(size):
                 factor = matrices[offsets[block] + a * size + b]
-                source = rows[first + b]
                 if factor:
-                    for i in range(len(target)):
-                        target[i] += factor * source[i]
+                    subtract_row(rows[first + a], -factor, old[b])
         first += size
-    return out
+
+
+@wb.kernel
+def gradient_lengths(
+    matrices: wb.FloatArray, starts: wb.IntArray, columns: wb.IntArray, gradients: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """For each row of gradients, the length of each block's matrix times its part of them, rounded up."""
+    lengths, offset = np.empty((len(gradients), len(starts) - 1), np.float32), 0
+    entries, squares = np.zeros(len(gradients)), np.zeros(len(gradients))
+    for block in range(len(starts) - 1):
+        own = columns[starts[block] : starts[block + 1]]
+        for _ in own:
+            for column in own:
+                factor, offset = matrices[offset], offset + 1
+                for fit in range(len(gradients) if factor else 0):
+                    entries[fit] += factor * gradients[fit, np.uintp(column)]
+            for fit in range(len(gradients)):
+                squares[fit], entries[fit] = squares[fit] + entries[fit] * entries[fit], 0.0
+        for fit in range(len(gradients)):
+            lengths[fit, block], squares[fit] = math.sqrt(squares[fit]) * (1 + 1e-7), 0.0
+    return lengths
 
 
 @wb.kernel

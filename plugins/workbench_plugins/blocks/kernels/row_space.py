@@ -11,211 +11,295 @@ then the origin. Other steps need only their move from there, in single precisio
 """
 
 import math
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.factors import (
     PATIENCE,
     SELECTED,
     Factors,
-    copy_rows,
     deselect,
     fill_direction,
     select,
     solve,
 )
-from workbench_plugins.blocks.kernels.outside import Outside, admit, set_size
-from workbench_plugins.blocks.kernels.vectors import Single, assign, length, padded, products, subtract
+from workbench_plugins.solvers.kernels.design import size_of, span
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.lanes import dots
-from workbench_plugins.solvers.kernels.quadratic_model import HISTORY
+from workbench_plugins.solvers.kernels.vectors import (
+    ZERO,
+    Reals,
+    Single,
+    assign,
+    clear,
+    dot,
+    pasted,
+    products,
+    subtract,
+    weighted_squares,
+)
+from workbench_plugins.solvers.padding import padded_zeros
 
-MOST_STEPS, USUAL_STEPS = 24, 4
-CELLS_AT_ONCE = 2_500
-"""So many are still in the nearest cache when they are needed again."""
+MOST_STEPS, USUAL_STEPS, HISTORY = 24, 4, 3
 COEFS, NEG_GRADIENT = range(2)
+MOVE, CHANGE, STEP, SPARE = range(4)
+"""The rows of ``singles``. The first two go by observation, and are padded with zeros."""
 
 
-class Blocks(NamedTuple):
+class Problem(NamedTuple):
+    """The first block is the intercept's, and stays at zero. All others have a positive weight."""
+
+    rows: wb.FloatArray  # padded
+    single: Single  # their copy
+    y: wb.FloatArray
+    row_weights: wb.FloatArray
     starts: wb.IntArray
-    sizes: wb.FloatArray  # the length of the coefficients, over the block's weight
-    lengths: wb.FloatArray  # of the gradient
+    weights: wb.FloatArray
+    tolerance: float
+
+
+class Work(NamedTuple):
+    r: wb.FloatArray
+    sizes: wb.FloatArray  # by block: the length of its coefficients, over its weight
+    lengths: wb.FloatArray  # by block: that of its gradient. If it is not selected, an upper bound
+    selected: wb.IntArray  # by block: 1 if the factors have it; minus the step at which it left; or 0
+    fits: wb.FloatArray  # the present one, that at the origin, zeros, and spare room
+    origin_r: wb.FloatArray
+    origin_residuals: wb.FloatArray  # y less the fit
+    bounded_r: wb.FloatArray  # at which the bounds hold
+    error: wb.FloatArray  # of the first n equations
+    singles: Single
+    points: wb.FloatArray  # r over lambda, then the sizes: a guess, then the latest fits
+
+
+def new_work(problem: Problem) -> Work:
+    count, n, blocks = len(problem.rows), len(problem.y), len(problem.weights)
+    r, origin_r, origin_residuals, bounded_r, error = padded_zeros(5, n)[:, :n]
+    (sizes, lengths), selected, fits = (
+        np.zeros((2, blocks)),
+        np.zeros(blocks, np.intp),
+        np.zeros((4, 2, count)),
+    )
+    singles, points = padded_zeros(5, max(count, n), np.float32), np.zeros((HISTORY + 1, n + blocks))
+    return Work(
+        r, sizes, lengths, selected, fits, origin_r, origin_residuals, bounded_r, error, singles, points
+    )
+
+
+@partial(wb.kernel, makes_arrays=False)
+def row_space_path(
+    problem: Problem,
+    factors: Factors,
+    work: Work,
+    lambdas: wb.FloatArray,
+    values: wb.FloatArray,
+    residuals: wb.FloatArray,
+    given: int,
+) -> int:
+    """Fill the ``values`` after those given, and their r, until new factors are due. Returns its end."""
+    n, guess, past, known = len(problem.y), work.points[0], work.points[1:], ZERO
+    for block in range(len(work.selected)):
+        work.selected[block] = 0
+    for block in factors.owners[: factors.counts[SELECTED]]:
+        work.selected[block] = 1
+    for row, lam in enumerate(lambdas):
+        has_corner = False
+        if row < given:
+            _start_from(problem, work, values[row], residuals[row], row == given - 1)
+        elif factors.counts[PATIENCE] < 0 and row > given:
+            return row
+        else:
+            extrapolate(lambdas, row, known, past, guess)
+            for i in range(n):
+                work.r[i] = lam * guess[i]
+            for block in range(len(work.sizes)):
+                work.sizes[block] = guess[n + block] if work.sizes[block] else 0.0
+            converged, has_corner = _solve(problem, factors, work, lam)
+            if not converged:
+                return row
+            assign(values[row], work.fits[1, COEFS])
+            assign(residuals[row], work.r)
+            for block in range(len(work.sizes)):
+                work.selected[block] = max(work.selected[block], 0)
+        known, point = min(known + 1, 2 if has_corner else HISTORY), past[row % HISTORY]
+        for i in range(n):
+            point[i] = work.r[i] / lam
+        assign(point[n:], work.sizes)
+    return len(lambdas)
 
 
 @wb.subroutine
-def _evaluate(
-    rows: NDArray[Any],
-    blocks: Blocks,
+def _start_from(
+    problem: Problem, work: Work, coefs: wb.FloatArray, r: wb.FloatArray, as_origin: bool
+) -> None:
+    for i in range(len(r)):
+        work.origin_r[i] = work.r[i] = r[i]
+        work.origin_residuals[i] = r[i] / problem.row_weights[i]
+    for block in range(1, len(work.sizes)):
+        work.sizes[block] = size_of(problem.starts, block, coefs) / problem.weights[block]
+    if as_origin:
+        assign(work.fits[1, COEFS], coefs)
+        assign(work.bounded_r, work.r)
+        products(problem.rows, work.r, work.fits[1, NEG_GRADIENT])
+        for block in range(1, len(work.sizes)):
+            work.lengths[block] = size_of(problem.starts, block, work.fits[1, NEG_GRADIENT])
+
+
+@wb.inlined
+def _solve(problem: Problem, factors: Factors, work: Work, lam: float) -> tuple[bool, bool]:
+    """Whether the steps converged, and whether a block entered or left."""
+    has_corner, exact, violation = False, False, 0.0
+    for steps in range(1, MOST_STEPS + 1):
+        has_corner |= _drop_negative(factors, work, steps)
+        if steps <= 2 or exact:
+            count = _list_joining(problem, factors, work, lam, steps)
+            has_corner |= count > factors.counts[SELECTED]
+            if count == len(work.r) or not select(factors, count, work.singles[SPARE]):
+                break
+        before, violation = violation, _evaluate(problem, work, lam, exact)
+        if not violation < math.inf:
+            break
+        if exact and violation <= problem.tolerance:
+            return True, has_corner
+        # The next evaluation is exact if it is likely to be the last.
+        exact = violation * min(violation / before, 0.1 if steps == 1 else 1.0) <= problem.tolerance
+        _newton_step(problem, factors, work, lam)
+        factors.counts[PATIENCE] -= steps >= USUAL_STEPS
+    return False, has_corner
+
+
+@wb.subroutine
+def _drop_negative(factors: Factors, work: Work, step: int) -> bool:
+    """Take the blocks of negative size out of the factors. They may not return before the next step."""
+    count = factors.counts[SELECTED]
+    for at in range(count - 1, -1, -1):
+        if work.sizes[factors.owners[at]] < 0:
+            work.selected[factors.owners[at]], work.lengths[factors.owners[at]] = -step, math.inf
+            deselect(factors, at, work.singles[SPARE:])
+    for block in range(len(work.sizes)):
+        work.sizes[block] = max(work.sizes[block], 0.0)
+    return bool(factors.counts[SELECTED] < count)
+
+
+@wb.subroutine
+def _evaluate(problem: Problem, work: Work, lam: float, exact: bool) -> float:
+    """The violation at the present r and sizes, which become the origin if ``exact``."""
+    r, width, (fit, origin) = work.r, problem.single.shape[1], (work.fits[0], work.fits[1])
+    move, change = work.singles[MOVE, :width], work.singles[CHANGE, :width]
+    clear(change)
+    if exact:
+        assign(work.origin_residuals, problem.y)
+        assign(work.origin_r, r)
+        _pass(
+            problem.rows,
+            problem.starts,
+            work,
+            lam,
+            work.fits[2],
+            r,
+            origin,
+            work.origin_residuals,
+            work.fits[3, 0],
+        )
+    else:
+        for i in range(len(r)):
+            move[i] = r[i] - work.origin_r[i]
+        _pass(problem.single, problem.starts, work, lam, origin, move, fit, change, work.singles[SPARE])
+    for i in range(len(r)):
+        work.error[i] = work.origin_residuals[i] + change[i] - r[i] / problem.row_weights[i]
+    worst = 0.0
+    for block in range(1, len(work.sizes)):
+        excess = work.lengths[block] - lam * problem.weights[block]
+        if exact or work.selected[block] > 0:
+            worst = max(worst, abs(excess) if work.sizes[block] else excess)
+    # The blocks are orthonormal, so the error in the first equations adds at most its length.
+    return worst + math.sqrt(weighted_squares(problem.row_weights, work.error))
+
+
+@pasted
+def _pass(
+    rows: Reals,
+    starts: wb.IntArray,
+    work: Work,
     lam: float,
     origin: wb.FloatArray,
-    move: NDArray[Any],
+    move: Reals,
     fit: wb.FloatArray,
-    residuals: NDArray[Any],
-    spare: NDArray[Any],
+    residuals: Reals,
+    spare: Reals,
 ) -> None:
     """The ``fit`` after r's ``move`` from the origin, whose effect is added to the plain ``residuals``.
 
-    It goes once through the rows, in their precision.
+    It goes once through the rows of the blocks that are selected or were at the origin, in their precision.
     """
-    starts, sizes, lengths = blocks
-    old_coefs, old_gradient, coefs, gradient = (
-        origin[COEFS],
-        origin[NEG_GRADIENT],
-        fit[COEFS],
-        fit[NEG_GRADIENT],
-    )
-    block, least = 1, CELLS_AT_ONCE // len(move)
-    while block < len(starts) - 1:
-        first, end = starts[block], block + 1
-        while end < len(starts) - 1 and starts[end] - first < least:
-            end += 1
-        some, own = rows[first : starts[end]], spare[first:]
-        products(some, move, own)
-        for each in range(block, end):
-            gamma, squares = sizes[each] / lam, 0.0
-            for j in range(np.uintp(starts[each]), np.uintp(starts[each + 1])):
-                gradient[j] = entry = old_gradient[j] + spare[j]
-                coefs[j] = gamma * entry
-                spare[j] = gamma * entry - old_coefs[j]
-                squares += entry * entry
-            lengths[each] = math.sqrt(squares)
-        subtract(residuals, own, some)
-        block = end
+    for block in range(1, len(starts) - 1):
+        first, end = span(starts, block)
+        if work.selected[block] <= 0 and not size_of(starts, block, origin[COEFS]):
+            for j in range(first, end):
+                fit[COEFS, j] = 0.0
+            continue
+        gamma, squares = work.sizes[block] / lam, 0.0
+        products(rows[first:end], move, spare[first:])
+        for j in range(first, end):
+            fit[NEG_GRADIENT, j] = entry = origin[NEG_GRADIENT, j] + spare[j]
+            fit[COEFS, j] = gamma * entry
+            spare[j] = gamma * entry - origin[COEFS, j]
+            squares += entry * entry
+        if work.selected[block] > 0:
+            work.lengths[block] = math.sqrt(squares)
+        subtract(residuals, spare[first:], rows[first:end])
 
 
-@wb.kernel
-def row_space_path(
-    rows: wb.FloatArray,
-    single: Single,
-    y: wb.FloatArray,
-    inverse_weights: wb.FloatArray,
-    starts: wb.IntArray,
-    weights: wb.FloatArray,
-    lambdas: wb.FloatArray,
-    factors: Factors,
-    tolerance: float,
-    outside: Outside,
-    values: wb.FloatArray,
-    done: int,
-) -> int:
-    """As ``least_squares_path``, for the lasso on blocks that all have a positive weight but the first.
+@wb.subroutine
+def _list_joining(problem: Problem, factors: Factors, work: Work, lam: float, step: int) -> int:
+    """Put the rows of A of the blocks that should enter after those of B. Returns how many there are in all.
 
-    ``single`` is room for the rows, padded. It returns how many fits are done, and stops early
-    when new factors are due.
+    A block is orthonormal, so its gradient moves no further than r does. Most need not be looked at.
     """
-    n, room, used = len(y), len(weights), set_size(outside, weights)
-    # A point of the path is r over lambda, then the sizes.
-    points, by_block, by_row = np.zeros((HISTORY + 1, 1, n + room)), np.zeros((3, room)), np.zeros((6, n))
-    copy_rows(rows[: starts[used]], 1.0, single)
-    fits, singles = np.zeros((4, 2, len(rows))), np.zeros((5, padded(max(single.shape))), np.float32)
-    past, point, fit, origin, nothing = points[1:], points[0], fits[0], fits[1], fits[2]
-    r, old_r, residuals, error = by_row[0], by_row[1], by_row[2], by_row[3]
-    weighted, row_weights = by_row[4], by_row[5]
+    count: int = factors.counts[SELECTED]
+    factor, distance = _move_since_bounds(problem, work)
+    gradient = work.fits[0, NEG_GRADIENT]
+    for block in range(1, len(work.sizes)):
+        if work.selected[block] > 0:
+            continue
+        (first, end), level = span(problem.starts, block), lam * problem.weights[block]
+        work.lengths[block] = factor * work.lengths[block] + distance
+        if work.lengths[block] > level or work.sizes[block]:
+            products(problem.rows[first:end], work.r, gradient[first:])
+            work.lengths[block] = size_of(problem.starts, block, gradient)
+        is_wanted = work.sizes[block] > 0 or work.lengths[block] > level + problem.tolerance / 4
+        if is_wanted and work.selected[block] != -step and count < len(work.r):
+            products(problem.rows[first:end], work.origin_r, work.fits[1, NEG_GRADIENT, first:])
+            fill_direction(problem.rows[first:end], gradient[first:], factors.B[count])
+            work.selected[block], factors.owners[count] = 1, block
+            count += 1
+    return count
+
+
+@wb.subroutine
+def _move_since_bounds(problem: Problem, work: Work) -> tuple[float, float]:
+    """r is this multiple of ``bounded_r``, plus a rest of this length. It then takes that one's place."""
+    r, old = work.r, work.bounded_r
+    factor = max(dot(r, old) / (dot(old, old) + 1e-300), 1e-9)
+    for i in range(len(r)):
+        work.error[i], old[i] = (r[i] - factor * old[i]) / problem.row_weights[i], r[i]
+    return factor, math.sqrt(weighted_squares(problem.row_weights, work.error))
+
+
+@wb.subroutine
+def _newton_step(problem: Problem, factors: Factors, work: Work, lam: float) -> None:
+    n, owners, trace = len(work.r), factors.owners[: factors.counts[SELECTED]], 0.0
+    move, step = work.singles[MOVE, :n], work.singles[STEP]
+    for at, block in enumerate(owners):
+        trace += work.sizes[block] * (problem.starts[block + 1] - problem.starts[block])
+        step[at] = lam * problem.weights[block] - work.lengths[block]
+    growth = (1 + trace / (lam * n)) / factors.trace
     for i in range(n):
-        row_weights[i] = 1 / inverse_weights[i]
-    sizes, lengths, selected, last_sizes = point[0, n:], by_block[0], by_block[1], by_block[2]
-    # The first two are padded with zeros, as the rows of ``single`` are.
-    move, change, step, spare = (
-        singles[0, : single.shape[1]],
-        singles[1, : single.shape[1]],
-        singles[2],
-        singles[3],
-    )
-    for at in range(factors.counts[SELECTED]):
-        selected[factors.owners[at]] = 1
-    known = done - done
-
-    for row in range(len(lambdas)):
-        lam, changed, exact, violation = lambdas[row], False, False, 0.0
-        if row < done:
-            assign(residuals, y)
-            subtract(residuals, values[row], rows[: starts[used]])
-            for i in range(n):
-                old_r[i] = r[i] = residuals[i] * row_weights[i]
-            for block in range(1, used):
-                sizes[block] = length(values[row], starts[block], starts[block + 1]) / weights[block]
-            assign(origin[COEFS], values[row])
-            products(rows[: starts[used] if row == done - 1 else 0], r, origin[NEG_GRADIENT])
-        else:
-            if factors.counts[PATIENCE] < 0 and row > done:
-                return row
-            extrapolate(lambdas, row, known, past, point)
-            for i in range(n):
-                r[i] = lam * point[0, i]
-            for block in range(used):
-                sizes[block] = sizes[block] if last_sizes[block] else 0.0
-
-        for steps in range(1, MOST_STEPS + 1 if row >= done else 0):
-            end = starts[used]
-            # Only the first step moves far.
-            grown = (steps <= 2 or exact) and admit(outside, rows, starts, weights, r, row)
-            used = set_size(outside, weights)
-            copy_rows(rows[end : starts[used]], 1.0, single[end:])
-            products(rows[end : starts[used]], old_r, origin[NEG_GRADIENT, end:])
-            for at in range(factors.counts[SELECTED] - 1, -1, -1):
-                if sizes[factors.owners[at]] < 0:
-                    # It may not return before the next step.
-                    selected[factors.owners[at]], changed = -steps, True
-                    deselect(factors, at, singles[3:])
-            trace = 0.0
-            for block in range(1, used):
-                sizes[block] = max(sizes[block], 0.0)
-                trace += sizes[block] * (starts[block + 1] - starts[block])
-
-            blocks = Blocks(starts[: used + 1], sizes, lengths)
-            if exact:
-                assign(residuals, y)
-                assign(old_r, r)
-                _evaluate(rows, blocks, lam, nothing, r, origin, residuals, fits[3, 0])
-            else:
-                for i in range(n):
-                    move[i], change[i] = r[i] - old_r[i], 0.0
-                _evaluate(single, blocks, lam, origin, move, fit, change, spare)
-            worst, count, gradient = 0.0, factors.counts[SELECTED], (origin if exact else fit)[NEG_GRADIENT]
-            for i in range(n):
-                error[i] = residuals[i] - r[i] * inverse_weights[i] + (0.0 if exact else change[i])
-                weighted[i] = error[i] * row_weights[i]
-            for block in range(1, used):
-                excess = lengths[block] - lam * weights[block]
-                worst = max(worst, abs(excess) if sizes[block] else excess)
-                if selected[block] > 0 or selected[block] == -steps:
-                    continue
-                selected[block] = sizes[block] > 0 or excess > tolerance / 4
-                if selected[block]:
-                    if count + 1 == n:
-                        return row
-                    own = rows[starts[block] : starts[block + 1]]
-                    fill_direction(own, gradient[starts[block] :], factors.B[count])
-                    factors.owners[count], count, changed = block, count + 1, True
-            if count > factors.counts[SELECTED] and not select(factors, count, spare):
-                return row
-            # The blocks are orthonormal, so the error in the first equations adds at most its length.
-            before, violation = violation, worst + math.sqrt(dots((error,), weighted)[0])
-            if violation <= tolerance and exact and not grown:
-                assign(values[row, : starts[used]], origin[COEFS])
-                break
-            if steps == MOST_STEPS or not violation < math.inf:
-                return row
-            exact = violation * min(violation / before, 0.1 if steps == 1 else 1.0) <= tolerance
-
-            growth = (1 + trace / (lam * n)) / factors.trace
-            for i in range(n):
-                move[i] = error[i] / growth
-            for at in range(count):
-                step[at] = lam * weights[factors.owners[at]] - lengths[factors.owners[at]]
-            solve(factors, move[:n], step, spare)
-            for i in range(n):
-                r[i] += move[i]
-            for at in range(count):
-                sizes[factors.owners[at]] += growth * step[at] / weights[factors.owners[at]]
-            factors.counts[PATIENCE] -= steps >= USUAL_STEPS
-        # The path has a corner where a block enters or leaves.
-        known = min(known + 1, 2 if changed else HISTORY)
-        for i in range(n):
-            point[0, i] = r[i] / lam
-        assign(past[row % HISTORY, 0], point[0])
-        assign(last_sizes, sizes)
-    return len(lambdas)
+        move[i] = work.error[i] / growth
+    solve(factors, move, step, work.singles[SPARE])
+    for i in range(n):
+        work.r[i] += move[i]
+    for at, block in enumerate(owners):
+        work.sizes[block] += growth * step[at] / problem.weights[block]

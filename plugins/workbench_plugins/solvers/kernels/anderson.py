@@ -3,13 +3,13 @@
 import math
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.linear_algebra import dot, subtract_row
+from workbench_plugins.solvers.kernels.vectors import dot, subtract_row
 
-DEPTH = 5
+DEPTH = 12
 """How many earlier steps are remembered before it starts again."""
 
 
-@wb.inlined
+@wb.subroutine
 def accelerate(
     target: wb.FloatArray, step: wb.FloatArray, scale: wb.FloatArray, memory: wb.FloatArray, known: int
 ) -> int:
@@ -18,10 +18,10 @@ def accelerate(
     ``memory`` has the last step and target, then their changes, with the steps' made orthonormal.
     ``known`` is how many of its rows are in use, and the new count is returned.
     """
-    count, known = len(target), known if known <= DEPTH else 1
+    count, known = len(target), known if known < len(memory) else 1
     last, new = memory[0], memory[known]
     for at in range(count):
-        scaled = step[at] * math.sqrt(max(scale[at], 0.0))
+        scaled = step[at] * scale[at]
         new[0, at], new[1, at] = scaled - last[0, at], target[at] - last[1, at]
         last[0, at], last[1, at] = scaled, target[at]
     if known:

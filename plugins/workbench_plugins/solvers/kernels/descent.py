@@ -12,15 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.linear_algebra import backward, delete, dot, forward, subtract_rows
+from workbench_plugins.solvers.kernels.cholesky import backward, cholesky, delete, forward
 from workbench_plugins.solvers.kernels.pieces import (
+    Pieces,
     best_size,
     derivative_in,
     kkt_violation_at,
     piece_at,
+    slope_at_zero,
     slope_of,
     start_of,
 )
+from workbench_plugins.solvers.kernels.vectors import ZERO, dot, subtract_rows
 
 SMALLEST_PIVOT = 1e-10
 ROUNDING = 4e-15
@@ -44,33 +47,28 @@ class State(NamedTuple):
     forecast: wb.FloatArray  # by variable: the gradient that the caller expects at the solution
     strictness: wb.FloatArray  # by variable: the caller's factor on its violation
     queue: wb.IntArray
+    room: wb.FloatArray  # four rows for the caller
 
 
-@wb.inlined
-def unpack(R: wb.FloatArray, reals: wb.FloatArray, integers: wb.IntArray) -> State:
-    """Kernels take the state as three arrays, which numba unboxes far sooner than a tuple."""
+def new_state(capacity: int) -> State:
+    integers, reals = np.zeros((5, capacity + 1), np.intp), np.zeros((13, capacity + 1))
+    reals[8] = 1.0
+    by_position = integers[1], reals[0], reals[1], reals[2], reals[3], reals[4]
+    by_variable = integers[2], integers[3], reals[5], reals[6], reals[7], reals[8]
     return State(
-        R,
+        np.empty((capacity + 1, capacity + 1)),
         integers[0],
-        integers[1],
-        reals[0],
-        reals[1],
-        reals[2],
-        reals[3],
-        reals[4],
-        integers[2],
-        integers[3],
-        reals[5],
-        reals[6],
-        reals[7],
-        reals[8],
+        *by_position,
+        *by_variable,
         integers[4],
+        reals[9:],
     )
 
 
-def new_state(capacity: int) -> tuple[wb.FloatArray, wb.FloatArray, wb.IntArray]:
-    room = capacity + 1
-    return np.empty((room, room)), np.zeros((9, room)), np.zeros((5, room), dtype=np.intp)
+@wb.subroutine
+def enough_sweeps(b: wb.FloatArray) -> int:
+    """To reach the minimum, wherever rounding allows that."""
+    return 500 + 20 * len(b)
 
 
 @wb.subroutine
@@ -83,6 +81,19 @@ def refresh_gradient(
         s.queue[count] = j
         count += b[j] != 0
     subtract_rows(g, b, G, s.queue[:count])
+
+
+@wb.subroutine
+def factorise(
+    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, ridge: float, s: State
+) -> None:
+    """Over all non-zero variables at once, which is far quicker than one by one."""
+    size = 0
+    for j in range(len(b)):
+        if b[j] != 0:
+            s.order[size], s.shift[size] = j, lam * w[j] * ridge
+            size += 1
+    s.size[0] = cholesky(G, s.order[:size], s.shift, SMALLEST_PIVOT, s.R)
 
 
 @wb.subroutine
@@ -119,7 +130,7 @@ def enter(G: wb.FloatArray, s: State, j: int, shift: float) -> float:
 
 
 @wb.subroutine
-def _drop_stale(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State) -> None:
+def _drop_stale(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, s: State) -> None:
     """Keep in the factor only the non-zero variables whose curvature is what it was."""
     for j in range(len(b)):
         s.inside[j] = 0
@@ -142,7 +153,7 @@ def _drop_stale(b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray
 
 @wb.subroutine
 def _advance(
-    b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, count: int, length: float
+    b: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, s: State, count: int, length: float
 ) -> tuple[int, float]:
     """Move ``count`` positions along ``step``, as far as ``length`` or a boundary. Returns who stopped it."""
     blocker, landing = -1, 0.0
@@ -165,7 +176,7 @@ def _advance(
 
 @wb.inlined
 def _minimise_over_factor(
-    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State
+    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, s: State
 ) -> bool:
     for _ in range(20 + 4 * s.size[0]):
         size = s.size[0]
@@ -194,7 +205,7 @@ def _minimise_over_factor(
 
 @wb.inlined
 def _move_along_flat_direction(
-    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray, s: State, j: int
+    G: wb.FloatArray, b: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, s: State, j: int
 ) -> bool:
     """Move a variable that cannot enter the factor, with those inside following at their optimum."""
     size = s.size[0]
@@ -220,7 +231,7 @@ def _move_along_flat_direction(
 
 @wb.inlined
 def _jump(
-    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: wb.FloatArray
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces
 ) -> bool:
     """Move one coordinate to a better minimum of its own, if any has one."""
     for j in range(len(b)):
@@ -235,32 +246,32 @@ def _jump(
 
 @wb.subroutine
 def descend(
+    P: Pieces,
     G: wb.FloatArray,
     c: wb.FloatArray,
     b: wb.FloatArray,
     g: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
-    P: wb.FloatArray,
-    jumps: bool,
     tolerance: float,
+    most_sweeps: int,
     s: State,
 ) -> float:
     """Update b and g = c - Gb in place, and return the largest violation left."""
     _drop_stale(b, w, lam, P, s)
     worst, settled, idle = math.inf, False, 0
-    for sweep in range(200 + 20 * len(b)):
+    for sweep in range(most_sweeps):
         worst_inside = 0.0
         for at in range(s.size[0]):
             j = s.order[at]
             s.neg_gradient[at] = g[j] - s.sign[j] * derivative_in(P, s.piece[j], lam * w[j], abs(b[j]))
             s.solved[at] = s.neg_gradient[at]
             worst_inside = max(worst_inside, abs(s.neg_gradient[at]) * s.strictness[j])
-        worst, waiting = worst_inside, int(np.intp(0))  # not a literal, or numba compiles _admit twice
+        worst, waiting = worst_inside, ZERO
         for j in range(len(b)):
             if s.inside[j] or w[j] == math.inf:
                 continue
-            level = P[0, 0, 1] + lam * w[j] * P[1, 0, 1]
+            level = slope_at_zero(P, lam * w[j])
             if b[j] == 0 and abs(g[j]) <= level:
                 continue
             s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
@@ -275,7 +286,7 @@ def descend(
         # Rounding can keep an ill-conditioned system just short of the tolerance.
         idle = idle + 1 if settled and not waiting else 0
         if worst <= tolerance or idle > 2:
-            if not (jumps and _jump(G, b, g, w, lam, P)):
+            if not (P.jumps and _jump(G, b, g, w, lam, P)):
                 break
             _drop_stale(b, w, lam, P, s)
             settled, worst = False, math.inf
@@ -299,7 +310,7 @@ def _admit(
     b: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
-    P: wb.FloatArray,
+    P: Pieces,
     s: State,
     waiting: int,
     tolerance: float,

@@ -1,21 +1,32 @@
 """Where a path should be at its next lambda."""
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.linear_algebra import subtract_row
+from workbench_plugins.solvers.kernels.vectors import clear, subtract_row
+
+LONGEST_STEP = 4.0
+"""Relative to the last step in lambda."""
 
 
 @wb.subroutine
 def extrapolate(
     lambdas: wb.FloatArray, row: int, known: int, past: wb.FloatArray, out: wb.FloatArray
 ) -> None:
-    """Each row of a point at this row's lambda, by a polynomial through the last ``known``."""
-    for side in range(len(out)):
-        for j in range(out.shape[1]):
-            out[side, j] = 0.0
+    """A point at this row's lambda, by a polynomial through the last ``known``. Old ones are overwritten."""
+    clear(out)
     for one in range(row - known, row):
-        factor = 1.0
+        above = below = 1.0
         for other in range(row - known, row):
             if other != one:
-                factor *= (lambdas[row] - lambdas[other]) / (lambdas[one] - lambdas[other])
-        for side in range(len(out)):
-            subtract_row(out[side], -factor, past[one % len(past), side])
+                above, below = (
+                    above * (lambdas[row] - lambdas[other]),
+                    below * (lambdas[one] - lambdas[other]),
+                )
+        subtract_row(out, -above / below, past[one % len(past)])
+
+
+@wb.subroutine
+def leads_on(lambdas: wb.FloatArray, row: int) -> bool:
+    """Whether the step to this row's lambda is long enough to extrapolate the next from."""
+    if not 0 < row < len(lambdas) - 1:
+        return False
+    return bool(lambdas[row] - lambdas[row + 1] < LONGEST_STEP * (lambdas[row - 1] - lambdas[row]))

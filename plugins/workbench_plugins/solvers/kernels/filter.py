@@ -19,13 +19,13 @@ def place_residuals(
 ) -> None:
     """Put each fit's weighted residuals among all rows. Its margin is ``rounding`` times their spread."""
     for fit in range(len(residuals)):
-        own, mean, squares = residuals[fit], 0.0, 0.0
+        own, total, squares = residuals[fit], 0.0, 0.0
         for i in range(len(own)):
-            mean += weights[i] * own[i]
+            total += own[i]
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
         for i in range(len(own)):
-            out[fit, index[i]] = weights[i] * (own[i] - mean)
-            squares += weights[i] * (own[i] - mean) * (own[i] - mean)
+            out[fit, index[i]] = centred = own[i] - weights[i] * total
+            squares += centred * centred / weights[i] if weights[i] else 0.0
         margins[fit] = rounding * math.sqrt(squares)
 
 

@@ -7,7 +7,7 @@ back. Lambdas lie along the last axis of every array, so that each loop serves a
 import math
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.linear_algebra import dot, subtract_row
+from workbench_plugins.solvers.kernels.vectors import dot, subtract_row
 
 SMALLEST_PIVOT = 1e-9
 """Relative to the trace. Below it, rounding would move the fit along directions that the data leave free."""

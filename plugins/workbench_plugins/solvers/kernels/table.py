@@ -1,11 +1,11 @@
 """Reading a tabulated penalty, whose derivative is ``lam^a f(t / lam^b)``.
 
-Row 0 of the table holds a, b, f at zero, and a lower bound on f's slope. Each other row covers an interval of
-f's argument with a polynomial, or names the rows of its two halves. The leading bits of the argument give the
-first row to read.
+Each row covers an interval of f's argument with a polynomial, or names the rows of its two halves. The
+leading bits of the argument give the first row to read.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,20 +22,32 @@ FIRST_INTERVAL = int(np.float64(SMALLEST).view(np.int64)) >> LOCAL_BITS
 NEARLY_FLAT = 1e-18
 
 
+class Table(NamedTuple):
+    rows: wb.FloatArray
+    height_power: float  # a
+    width_power: float  # b
+    at_zero: float  # f there
+    steepest: float  # a lower bound on f's slope
+    convex: bool
+    sparse: bool
+    jumps: bool
+    continuous: bool  # whether f is
+
+
 @wb.subroutine
 def _power(lam: float, exponent: float) -> float:
     return lam if exponent == 1 else 1.0 if exponent == 0 else lam**exponent
 
 
 @wb.subroutine
-def _locate(T: wb.FloatArray, argument: float) -> tuple[np.uintp, float]:
+def _locate(T: Table, argument: float) -> tuple[np.uintp, float]:
     """Its row, and its place in that row's interval."""
     bits = np.float64(min(argument, LARGEST) if argument > SMALLEST else SMALLEST).view(np.int64)
-    row = np.uintp((bits >> LOCAL_BITS) - FIRST_INTERVAL + 1)
+    row = np.uintp((bits >> LOCAL_BITS) - FIRST_INTERVAL)
     x = (bits & (2**LOCAL_BITS - 1)) * 2.0**-LOCAL_BITS
-    while T[row, HALVES] > 0:
+    while T.rows[row, HALVES] > 0:
         half = int(2 * x)
-        row, x = np.uintp(T[row, HALVES] + half), 2 * x - half
+        row, x = np.uintp(T.rows[row, HALVES] + half), 2 * x - half
     return row, 2 * x - 1
 
 
@@ -48,57 +60,44 @@ def _polynomial(c: tuple[float, ...], x: float) -> float:
 
 
 @wb.subroutine
-def derivatives(T: wb.FloatArray, lam: float, t: float) -> tuple[float, float]:
-    """The penalty's first and second, at t > 0."""
-    if lam == 0:
-        return 0.0, 0.0
-    height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
+def derivatives(T: Table, lam: float, t: float) -> tuple[float, float]:
+    if lam == 0 or t == 0:
+        return slope_at_zero(T, lam), 0.0
+    height, width = _power(lam, T.height_power), _power(lam, T.width_power)
     row, x = _locate(T, t / width)
-    c = T[row, COEFS:]
+    c = T.rows[row, COEFS:]
     first = c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
     second = c[1], 2 * c[2], 3 * c[3], 4 * c[4], 5 * c[5], 6 * c[6], 7 * c[7], 0.0
-    return height * _polynomial(first, x), height / (T[row, RADIUS] * width) * _polynomial(second, x)
+    return height * _polynomial(first, x), height / (T.rows[row, RADIUS] * width) * _polynomial(second, x)
 
 
 @wb.subroutine
-def slope_at_zero(T: wb.FloatArray, lam: float) -> float:
-    return 0.0 if lam == 0 else _power(lam, T[0, 0]) * T[0, 2]
+def slope_at_zero(T: Table, lam: float) -> float:
+    return 0.0 if lam == 0 else _power(lam, T.height_power) * T.at_zero
 
 
 @wb.subroutine
-def derivative_at(T: wb.FloatArray, lam: float, t: float) -> float:
-    return slope_at_zero(T, lam) if t == 0 else derivatives(T, lam, t)[0]
-
-
-@wb.subroutine
-def value_at(T: wb.FloatArray, lam: float, t: float) -> float:
+def value_at(T: Table, lam: float, t: float) -> float:
     """The penalty's rise from zero."""
     if t == 0 or lam == 0:
         return 0.0
-    height, width = _power(lam, T[0, 0]), _power(lam, T[0, 1])
+    height, width = _power(lam, T.height_power), _power(lam, T.width_power)
     row, x = _locate(T, t / width)
-    c = T[row, COEFS:]
+    c = T.rows[row, COEFS:]
     integral = c[0], c[1] / 2, c[2] * (1 / 3), c[3] / 4, c[4] * 0.2, c[5] * (1 / 6), c[6] * (1 / 7), c[7] / 8
-    return float(height * width * (T[row, VALUE] + T[row, RADIUS] * x * _polynomial(integral, x)))
+    return float(height * width * (T.rows[row, VALUE] + T.rows[row, RADIUS] * x * _polynomial(integral, x)))
 
 
 @wb.subroutine
-def value_between(T: wb.FloatArray, lam: float, old: float, new: float) -> float:
+def value_between(T: Table, lam: float, old: float, new: float) -> float:
     if abs(new - old) < 1e-6 * old:
         # A difference would lose the digits of so small a move.
-        return (new - old) * derivative_at(T, lam, (old + new) / 2)
+        return (new - old) * derivatives(T, lam, (old + new) / 2)[0]
     return value_at(T, lam, new) - value_at(T, lam, old)
 
 
 @wb.subroutine
-def kkt_violation_at(T: wb.FloatArray, lam: float, b: float, g: float) -> tuple[int, float]:
-    """As for pieces, of which a table counts as one."""
-    slope = derivative_at(T, lam, abs(b))
-    return 0, max(abs(g) - slope, 0.0) if b == 0 else (g if b > 0 else -g) - slope
-
-
-@wb.subroutine
-def local_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, t: float) -> float:
+def local_size(T: Table, lam: float, curvature: float, neg_gradient: float, t: float) -> float:
     """A local minimum of curvature t^2 / 2 - neg_gradient t + p(t), by Newton's method from t > 0."""
     low, high = SMALLEST if neg_gradient > slope_at_zero(T, lam) else 0.0, neg_gradient / curvature
     for _ in range(100):
@@ -117,7 +116,7 @@ def local_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: flo
 
 
 @wb.subroutine
-def best_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
+def best_size(T: Table, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
     """The better of at most two local minima of the same; ``now`` unless that is clearly worse."""
     if neg_gradient == 0:
         return 0.0
@@ -132,12 +131,20 @@ def best_size(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: floa
 
 
 @wb.subroutine
-def size_after_jump(T: wb.FloatArray, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
+def threshold(
+    T: Table, lam: float, curvature: float, neg_gradient: float, now: float, margin: float
+) -> float:
+    best = best_size(T, lam, curvature, max(neg_gradient - (0.0 if now else margin), 0.0), now)
+    return local_size(T, lam, curvature, neg_gradient, best) if best else 0.0
+
+
+@wb.subroutine
+def size_after_jump(T: Table, lam: float, curvature: float, neg_gradient: float, now: float) -> float:
     """``best_size``, but quicker, for a ``now`` that is a local minimum."""
-    if curvature * _power(lam, T[0, 1]) + _power(lam, T[0, 0]) * T[0, 3] > 0:
+    if curvature * _power(lam, T.width_power) + _power(lam, T.height_power) * T.steepest > 0:
         # The sum is convex.
         return now
-    if now and T[0, 2] == math.inf:
+    if now and T.at_zero == math.inf:
         # The only other minimum is at zero.
         gain = now * (neg_gradient - curvature * now / 2) - value_at(T, lam, now)
         return now if gain > -1e-12 * neg_gradient * neg_gradient / curvature else 0.0
@@ -146,7 +153,7 @@ def size_after_jump(T: wb.FloatArray, lam: float, curvature: float, neg_gradient
 
 @wb.kernel
 def tabulated_derivatives(
-    T: wb.FloatArray, values: wb.FloatArray, lambdas: wb.FloatArray, weights: wb.FloatArray
+    T: Table, values: wb.FloatArray, lambdas: wb.FloatArray, weights: wb.FloatArray
 ) -> tuple[wb.FloatArray, wb.IntArray]:
     """For the penalised non-zero cells of a path: sizes, lambdas and derivatives; and rows and columns."""
     found, places, count = np.empty((3, values.size)), np.empty((2, values.size), np.intp), 0
@@ -154,7 +161,7 @@ def tabulated_derivatives(
         for j in range(values.shape[1]):
             t, lam = abs(values[row, j]), lambdas[row] * weights[j]
             if t != 0 and lam > 0:
-                found[0, count], found[1, count], found[2, count] = t, lam, derivative_at(T, lam, t)
+                found[0, count], found[1, count], found[2, count] = t, lam, derivatives(T, lam, t)[0]
                 places[0, count], places[1, count] = row, j
                 count += 1
     return found[:, :count], places[:, :count]
@@ -162,7 +169,7 @@ def tabulated_derivatives(
 
 @wb.kernel
 def invert_derivatives(
-    T: wb.FloatArray, neg_gradients: wb.FloatArray, lambdas: wb.FloatArray, near: wb.FloatArray
+    T: Table, neg_gradients: wb.FloatArray, lambdas: wb.FloatArray, near: wb.FloatArray
 ) -> tuple[wb.FloatArray, wb.FloatArray]:
     """Where a strictly convex penalty balances each gradient, and how fast that moves with the gradient."""
     coefs, rates = np.zeros(len(near)), np.zeros(len(near))

@@ -6,27 +6,28 @@ Every step descends.
 """
 
 import math
-
-import numpy as np
+from functools import partial
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.descent import State, enter, leave, refresh_gradient, unpack
+from workbench_plugins.solvers.kernels.cholesky import backward, forward
+from workbench_plugins.solvers.kernels.descent import State, enough_sweeps, enter, leave, refresh_gradient
 from workbench_plugins.solvers.kernels.extrapolation import extrapolate
-from workbench_plugins.solvers.kernels.linear_algebra import backward, dot, forward, subtract_row
 from workbench_plugins.solvers.kernels.table import (
-    derivative_at,
+    Table,
     derivatives,
     local_size,
     size_after_jump,
     slope_at_zero,
     value_at,
 )
+from workbench_plugins.solvers.kernels.vectors import ZERO, assign, dot, subtract_row
 
 LONGEST = 16.0
 """A step's length, where the objective curves little or downward."""
 SHORT = 1e-3
 """A step, relative to each coefficient."""
 LEAST_PIVOT = 1e-7
+HISTORY = 4
 FREE_STEPS = 3
 """Even a new factor takes about as many."""
 
@@ -38,9 +39,7 @@ def _set(G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, j: int, new: floa
 
 
 @wb.subroutine
-def _solve_alone(
-    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, lam: float, T: wb.FloatArray, j: int
-) -> None:
+def _solve_alone(G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, lam: float, T: Table, j: int) -> None:
     neg_gradient = g[j] + G[j, j] * b[j]
     size = (abs(neg_gradient) - slope_at_zero(T, lam)) / G[j, j]
     if size > 0:
@@ -55,7 +54,7 @@ def _jump(
     g: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
-    T: wb.FloatArray,
+    T: Table,
     everyone: bool,
 ) -> bool:
     """Move each coordinate at zero, or each of all, that has a better minimum of its own."""
@@ -100,7 +99,7 @@ def _step(
     g: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
-    T: wb.FloatArray,
+    T: Table,
     s: State,
     earlier: float,
 ) -> float:
@@ -128,7 +127,7 @@ def _step(
     for at in range(size):
         j = s.order[at]
         is_short &= abs(length * direction[at]) < SHORT * abs(b[j])
-        if w[j] * T[0, 2] > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
+        if w[j] * T.at_zero > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
             length, blocker = -b[j] / direction[at], at
     # Over a short step the quadratic model holds, and it descends.
     penalty = 0.0
@@ -150,15 +149,15 @@ def _step(
 
 @wb.subroutine
 def descend(
+    T: Table,
     G: wb.FloatArray,
     c: wb.FloatArray,
     b: wb.FloatArray,
     g: wb.FloatArray,
     w: wb.FloatArray,
     lam: float,
-    T: wb.FloatArray,
-    jumps: bool,
     tolerance: float,
+    most_sweeps: int,
     s: State,
 ) -> float:
     """Update b and g = c - Gb in place, and return the largest violation left."""
@@ -168,7 +167,7 @@ def descend(
     for at in range(s.size[0]):
         s.inside[s.order[at]] = 1
     worst, earlier, steps, swept = math.inf, 0.0, 0, False
-    for _ in range(500 + 20 * len(b)):
+    for _ in range(most_sweeps):
         worst = 0.0
         for j in range(len(b)):
             if b[j] != 0:
@@ -184,7 +183,7 @@ def descend(
                     _solve_alone(G, b, g, lam * w[j], T, j)
                     moved, worst = True, max(worst, violation)
         # Looking early as well spares the last digits of a fit that a jump will undo.
-        if jumps and (worst <= tolerance or steps == 1) and _jump(G, b, g, w, lam, T, worst <= tolerance):
+        if T.jumps and (worst <= tolerance or steps == 1) and _jump(G, b, g, w, lam, T, worst <= tolerance):
             moved, worst = True, math.inf
         if worst <= tolerance:
             break
@@ -219,50 +218,45 @@ def descend(
     return worst
 
 
-@wb.kernel
+@partial(wb.kernel, makes_arrays=False)
 def table_path(
+    T: Table,
     G: wb.FloatArray,
     c: wb.FloatArray,
     b: wb.FloatArray,
     weights: wb.FloatArray,
     lambdas: wb.FloatArray,
-    T: wb.FloatArray,
-    jumps: bool,
     tolerance: float,
-    strictness: wb.FloatArray,
-    R: wb.FloatArray,
-    reals: wb.FloatArray,
-    integers: wb.IntArray,
-) -> tuple[wb.FloatArray, wb.BoolArray]:
+    state: State,
+    values: wb.FloatArray,
+    converged: wb.BoolArray,
+) -> None:
     """As ``gram_path``. Each lambda starts from an extrapolation, if that is better than the last fit."""
-    m, state = len(b), unpack(R, reals, integers)
-    values, converged = np.empty((len(lambdas), m)), np.empty(len(lambdas), np.bool_)
-    work, past = np.empty((3, m)), np.empty((4, 1, m))
-    g, guess, guess_gradient = work[0], work[1], work[2]
-    for j in range(m):
-        state.strictness[j] = strictness[j]
+    m, work = len(b), state.room
+    g, guess, guess_gradient = work[0, :m], work[1, :m], work[2, :m]
     refresh_gradient(G, c, b, g, state)
-    known = int(np.intp(0))
+    known = ZERO
     for row in range(len(lambdas)):
         lam = lambdas[row]
         if row > 1:
-            extrapolate(lambdas, row, min(max(known, 2), len(past)), past, work[1:2])
+            extrapolate(lambdas, row, min(max(known, 2), HISTORY), values, guess)
             for j in range(m):
                 guess[j] = guess[j] if guess[j] * b[j] > 0 else b[j]
             refresh_gradient(G, c, guess, guess_gradient, state)
             change = 0.0
             for j in range(m):
                 if b[j] != 0:
-                    slope = derivative_at(T, lam * weights[j], abs(b[j] + guess[j]) / 2)
+                    slope = derivatives(T, lam * weights[j], abs(b[j] + guess[j]) / 2)[0]
                     change += slope * (abs(guess[j]) - abs(b[j]))
                     change -= (guess[j] - b[j]) * (g[j] + guess_gradient[j]) / 2
             if change < 0:
-                for j in range(m):
-                    b[j], g[j] = guess[j], guess_gradient[j]
-        converged[row] = descend(G, c, b, g, weights, lam, T, jumps, tolerance / 2, state) <= tolerance
+                assign(b, guess)
+                assign(g, guess_gradient)
+        converged[row] = (
+            descend(T, G, c, b, g, weights, lam, tolerance / 2, enough_sweeps(b), state) <= tolerance
+        )
         known += 1
         for j in range(m):
-            values[row, j] = past[row % len(past), 0, j] = b[j]
+            values[row, j] = b[j]
             if (b[j] == 0) != (values[max(row - 1, 0), j] == 0):
                 known = 1
-    return values, converged

@@ -1,0 +1,68 @@
+"""Compiled losses that are sums over the observations, in the terms of ``loss.py``."""
+
+from typing import Any
+
+import workbench as wb
+from workbench_plugins.families.exponential import exponentiate
+from workbench_plugins.solvers.kernels.loss import (
+    CURVATURES,
+    ETA,
+    FIRST_OWN,
+    GRADIENT,
+    RESIDUALS,
+    WEIGHTS,
+    table_at,
+)
+
+Y, OFFSET, MEAN, HEIGHT = range(FIRST_OWN, FIRST_OWN + 4)
+LARGEST_ETA = 300.0
+
+
+@wb.subroutine
+def _fill_exponentials(table: wb.FloatArray, n: int) -> None:
+    mean, eta, offset = table[MEAN, :n], table[ETA], table[OFFSET]
+    for i in range(n):
+        mean[i] = min(eta[i] + offset[i], LARGEST_ETA)
+    exponentiate(mean)
+
+
+@wb.kernel
+def squares(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, eta = table[WEIGHTS], table[Y], table[ETA]
+    if request == GRADIENT:
+        for i in range(n):
+            table[RESIDUALS, i] = weights[i] * (y[i] - eta[i])
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = weights[i]
+    return True
+
+
+@wb.kernel
+def logistic(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, mean = table[WEIGHTS], table[Y], table[MEAN]
+    if request == GRADIENT:
+        _fill_exponentials(table, n)
+        for i in range(n):
+            mean[i] /= 1 + mean[i]
+            table[RESIDUALS, i] = weights[i] * (y[i] - mean[i])
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = weights[i] * mean[i] * (1 - mean[i])
+    return True
+
+
+@wb.kernel
+def poisson(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, mean = table[WEIGHTS], table[Y], table[MEAN]
+    if request == GRADIENT:
+        _fill_exponentials(table, n)
+        for i in range(n):
+            table[RESIDUALS, i] = weights[i] * (y[i] - mean[i])
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = weights[i] * mean[i]
+    return True
