@@ -7,7 +7,7 @@ from optimality import draw, largest_violation
 
 import workbench as wb
 from workbench_plugins.families import cox
-from workbench_plugins.solvers import active_set, working_set
+from workbench_plugins.solvers import active_set, screening, working_set
 from workbench_plugins.solvers.kernels.design import read_columns
 
 KINDS = ["plain", "dummies", "nearly equal", "outliers", "far from zero"]
@@ -110,3 +110,14 @@ def test_rare_events_on_skewed_columns_converge_past_separation(penalty, seed):
     assert eta[y == 1].min() > eta[y == 0].max()
     assert path.converged.all()
     assert largest_violation(X, y, path, penalty, "binomial") < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("method", "family"), [("lasso(lam=0)", "binomial"), ("elastic_net(l1_ratio=0.01, lam=0.01)", "gaussian")]
+)
+def test_one_small_lambda_on_wide_data_is_not_solved_again_and_again(monkeypatch, method, family):
+    rounds, review = [], screening.ScreenedPath.review
+    monkeypatch.setattr(screening.ScreenedPath, "review", lambda *given: rounds.append(review(*given)))
+    X, y = draw(0, 30, 1500, family=family)
+    assert wb.path(X, y, method, family=family).converged.all()
+    assert len(rounds) < 12

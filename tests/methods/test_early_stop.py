@@ -199,3 +199,22 @@ def test_a_partial_likelihood_rises_by_the_event(constant):
     half_censored = {"family": wb.family("cox"), "status": np.arange(8) % 2}
     assert ends_at_50(folds_of(best=10, level=constant, rise=0.13), **half_censored)
     assert not ends_at_50(folds_of(best=10, level=constant, rise=0.12), **half_censored)
+
+
+@pytest.mark.parametrize("p", [30, 600])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+@pytest.mark.parametrize("method", ["lasso", "elastic_net", "ridge", "group_lasso", "lasso(solver=lla)"])
+def test_the_built_in_solvers_resume_where_a_whole_path_goes(method, family, p):
+    X, y = draw(50, p)
+    y, status = {"binomial": 1.0 * (y > 0), "cox": np.exp(y)}.get(family, y), np.arange(50) % 4 > 0
+    options = {"blocks": np.arange(p) // 3, "penalty_weights": np.r_[0, np.ones(p - 1)]}
+    data = wb.Data(X, y, family=family, status=status if family == "cox" else None, **options)
+    method = specs.one("method", method)
+    penalized = getattr(method, "_penalized", method)
+    solver, penalty, blank = penalized.solver, penalized.penalty, penalized.task(data)
+    task = blank.at(np.geomspace(0.3, 0.03, 14))
+    whole = solver.solve(penalty, task)
+    [rest] = solver.resume(penalty, [task.at(task.lambdas[5:])], [whole.rows(slice(5, 8))])
+    assert solver.resumes
+    assert rest.converged.all()
+    assert_allclose(rest.linear_predictor(task.problem), whole.linear_predictor(task.problem)[8:], atol=1e-4)

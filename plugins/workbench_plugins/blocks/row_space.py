@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.blocks.kernels.factors import PATIENCE, Factors, jacobian
-from workbench_plugins.blocks.kernels.row_space import Problem, new_work, row_space_path
+from workbench_plugins.blocks.kernels.row_space import GroupLasso, new_work, row_space_path
 from workbench_plugins.solvers.forms import rates_of
 from workbench_plugins.solvers.kernels.block_model import ALWAYS_GRAM
 from workbench_plugins.solvers.kernels.penalty import Form
@@ -65,7 +65,7 @@ class RowSpace:
             lambdas[given:done], values[given:done], np.ones(done - given, bool), residuals[given:done]
         )
 
-    def _problem(self) -> Problem:
+    def _problem(self) -> GroupLasso:
         working, problem, rows = self._working, self._working.problem, self._working.design.rows
         if len(self._single) < len(rows):
             self._single, self._copied = padded_matrix(working.capacity, problem.n, np.float32), 0
@@ -76,12 +76,12 @@ class RowSpace:
         present = problem.weights > 0
         y, row_weights = problem.y * present, np.where(present, problem.weights, 1 / problem.n)
         # A little inside the tolerance, so that a check with other rounding agrees.
-        return Problem(
+        return GroupLasso(
             rows, self._single, y, row_weights, working.starts, working.weights, 0.95 * working.tolerance
         )
 
 
-def _factorise(problem: Problem, lambdas: wb.FloatArray, fits: wb.FloatArray) -> Factors | None:
+def _factorise(problem: GroupLasso, lambdas: wb.FloatArray, fits: wb.FloatArray) -> Factors | None:
     """None if the selected blocks' rows of A depend on each other."""
     from scipy.linalg import blas, lapack
 

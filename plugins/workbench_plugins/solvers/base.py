@@ -23,9 +23,14 @@ class PathSolver(wb.Solver):
         return next(self.solve_all(penalty, [task]))
 
     def solve_all(self, penalty: wb.Penalty, tasks: Sequence[wb.Task]) -> Iterator[wb.Solution]:
-        return self.resume(penalty, tasks, [None] * len(tasks))
+        return self._solutions(penalty, tasks, [None] * len(tasks))
 
     def resume(
+        self, penalty: wb.Penalty, tasks: Sequence[wb.Task], starts: Sequence[wb.Solution]
+    ) -> Iterator[wb.Solution]:
+        return self._solutions(penalty, tasks, starts)
+
+    def _solutions(
         self, penalty: wb.Penalty, tasks: Sequence[wb.Task], starts: Sequence[wb.Solution | None]
     ) -> Iterator[wb.Solution]:
         waiting: list[ScreenedPath] = []

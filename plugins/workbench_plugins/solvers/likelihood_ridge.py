@@ -13,6 +13,7 @@ from workbench_plugins.solvers.newton import NewtonSet
 from workbench_plugins.solvers.variables import Variables
 
 LEAST_PIVOT = 1e-9
+MOST_COLUMNS = 1_000
 ROTATE_ABOVE = 1.25
 """Columns per row."""
 
@@ -80,4 +81,10 @@ def rotated_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.
     worst = (np.abs(left) * problem.strictness[columns]).max(axis=1, initial=0)
     off_centre = np.abs(residuals.sum(axis=1)) * problem.intercept_strictness
     converged = np.maximum(worst, off_centre) <= wb.TOLERANCE * problem.gradient_scale
-    return wb.Solution(columns, values, converged, intercepts[:, 0]) if converged.all() else None
+    # Only a canonical loss has another route that does not need a Hessian of all the columns.
+    is_last_resort = len(columns) > MOST_COLUMNS and not problem.family.is_canonical
+    return (
+        wb.Solution(columns, values, converged, intercepts[:, 0])
+        if converged.all() or is_last_resort
+        else None
+    )

@@ -49,8 +49,9 @@ class Lla(PathSolver):
                 fit = working.solve(UNIT_LAMBDA, np.append(working.weights[0], slopes), Fits.start(coefs))
                 coefs, before = fit.values[0], slopes
                 slopes = _tangents(penalty, working, lam, coefs)
-                settled = not (np.abs(slopes - before) * working.strictness[1:] > working.tolerance).any()
-                if settled:
+                change = np.abs(slopes - before) * working.strictness[1:]
+                settled = bool((change <= working.tolerance).all())
+                if settled or np.isnan(change).any():
                     break
             fits.append(Fits(np.array([lam]), fit.values, fit.converged & settled))
         return Fits.join(fits)

@@ -24,11 +24,12 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
     """An exception cannot pass through a kernel, so one from the loss is put in ``raised``."""
     bound, n, family = problem.bound_loss, problem.n, problem.family
     unit, usual_curvature = _scales(problem)
-    if type(bound) is PartialLikelihood:
+    compiles = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+    if compiles and type(bound) is PartialLikelihood:
         table, answer, is_diagonal = _table(problem, cox_loss.HEIGHT), _compiled(cox_loss.cox), False
         table[cox_loss.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         cox_loss.store_sets(table, bound.sets)
-    elif type(bound) is wb.BoundLoss and (kernel := _row_loss(family)):
+    elif compiles and type(bound) is wb.BoundLoss and (kernel := _row_loss(family)):
         table, answer, is_diagonal = _table(problem, row_losses.HEIGHT), _compiled(kernel), True
         table[row_losses.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         table[row_losses.Y, :n] = problem.y

@@ -11,7 +11,7 @@ from workbench_plugins.solvers.uncompiled.objective import Design
 from workbench_plugins.solvers.variables import Fits, Variables
 from workbench_plugins.solvers.working_set import WorkingSet
 
-MOST_RESCALED = 64
+MOST_RESCALED = 40
 """Coefficients."""
 MOST_FAILURES = 3
 """In a row. The fits after those are left as the kernel gave them."""

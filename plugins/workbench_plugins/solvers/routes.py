@@ -11,7 +11,7 @@ from workbench_plugins.solvers.gram import GramSet
 from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.newton import NewtonSet, suits_newton
 from workbench_plugins.solvers.on_formula import FormulaSet, finished
-from workbench_plugins.solvers.variables import HISTORY, Fits, Variables
+from workbench_plugins.solvers.variables import LONGEST_HISTORY, Fits, Variables
 from workbench_plugins.solvers.working_set import WorkingSet
 
 Accelerator = Callable[[wb.FloatArray, Fits], Fits | None]
@@ -32,7 +32,7 @@ class Route(NamedTuple):
         if fits is None:
             fits = working.solve(lambdas, working.weights, earlier)
         elif len(fits.lambdas) < len(lambdas):
-            so_far = Fits.join([earlier, fits]).rows(slice(-HISTORY, None))
+            so_far = Fits.join([earlier, fits]).rows(slice(-LONGEST_HISTORY, None))
             fits = Fits.join([fits, working.solve(lambdas[len(fits.lambdas) :], working.weights, so_far)])
         return fits if form is None else finished(penalty, form, working, fits, earlier)
 

@@ -77,11 +77,12 @@ class ScreenedPath:
         )
         if isinstance(working, NewtonSet):
             working.is_screened = True
-        self._takes_all = False
+        self._failures = 0
         self._accepted = [working.begin(self.lambdas, start)]
         working.admit((working.outside() == 0).nonzero()[0])
         self._outside, (self._rescale, self._spread) = working.outside(), variables.screening_scales()
-        self._slack = working.tolerance / 1000 / float(problem.strictness.max())
+        # At lambda 0, all gradients are as small as the tolerance leaves them, and no smaller.
+        self._slack = working.tolerance / (1000 if self.lambdas[-1] else 1) / float(problem.strictness.max())
         self._index, self._rounding = problem.index.copy(), rounding_of(problem)
         self._neg_gradient, self._gradient_level = variables.null_gradients(), float(self._levels[0])
         self._priority = np.abs(self._neg_gradient) / self._outside
@@ -100,16 +101,15 @@ class ScreenedPath:
         if len(earlier.values) < FEW_FITS:
             earlier = Fits.join(self._accepted[-FEW_FITS:])
         joining = (self._priority > NEAR_ENTRY * self._levels[self.end - 1]).nonzero()[0]
+        # In variables, of which a block has several coefficients.
         selected = np.count_nonzero(earlier.values[-1]) * len(self._outside) / working.problem.p
-        most = max(self._fewest, int(selected) // 2)
+        most = max(self._fewest, int(selected) // 2) << max(self._failures - 1, 0)
         if len(joining) > most:
             priority = self._priority[joining]
             joining = joining[priority >= np.partition(priority, -most)[-most]]
         if len(joining) > most:
             strength = np.abs(self._neg_gradient[joining]) / self._outside[joining]
             joining = np.sort(joining[np.lexsort((-strength, -self._priority[joining]))[:most]])
-        if self._takes_all:
-            joining = (self._outside < np.inf).nonzero()[0]
         self._outside[joining] = np.inf
         working.admit(joining)
         if self.done < self._given:
@@ -117,9 +117,6 @@ class ScreenedPath:
         else:
             self._trial = self._route.advance(self.lambdas[self.done : self.end], earlier)
         residuals = np.ascontiguousarray(working.residuals(self._trial))
-        if self.done + len(residuals) < self.end and 2 * len(working.chosen) > len(self._outside):
-            # A fit was hard. Solving such a one again costs more than screening saves on so large a set.
-            self._takes_all = True
         self.end, self._margins = self.done + len(residuals), np.empty(len(residuals))
         place_residuals(residuals, working.problem.weights, self._index, self._rounding, out, self._margins)
         return len(residuals)
@@ -137,6 +134,8 @@ class ScreenedPath:
         elif good:
             self._accepted.append(self._trial.rows(slice(good)))
         self.done += good
+        # A convex path may start cold at a small lambda, where thousands of variables have to join.
+        self._failures = 0 if good or not self._route.penalty.shape.convex else self._failures + 1
         short = self._shortens and working.starts[-1] > FEW_COLUMNS
         self.end = min(self.done + (BATCH if short else self._batch), len(self.lambdas))
         fallen = self._gradient_level - levels[-1]

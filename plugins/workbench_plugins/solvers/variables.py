@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import workbench as wb
 from workbench_plugins.solvers.kernels.design import read_columns
 
-HISTORY = 6
+LONGEST_HISTORY = 6
 """No kernel extrapolates from more fits."""
 
 

@@ -78,6 +78,8 @@ class WorkingSet(ABC):
         self.admit(chosen)
         values = np.empty((len(coefs), self.starts[-1]))
         values[:, 0] = self.problem.null_intercept if solution.intercepts is None else solution.intercepts
+        # An intercept that is held at zero may have picked up a rounding error.
+        values[:, 0] *= self.weights[0] == 0
         values[:, 1:] = coefs
         return Fits(lambdas[: len(values)], values, solution.converged) if start else Fits.start(values[0])
 

@@ -43,12 +43,14 @@ from workbench_plugins.solvers.kernels.vectors import (
 from workbench_plugins.solvers.padding import padded_zeros
 
 MOST_STEPS, USUAL_STEPS, HISTORY = 24, 4, 3
+PRESENT, ORIGIN, ZEROS, UNUSED = range(4)
+"""The ``fits``, each of which has the two rows below."""
 COEFS, NEG_GRADIENT = range(2)
 MOVE, CHANGE, STEP, SPARE = range(4)
-"""The rows of ``singles``. The first two go by observation, and are padded with zeros."""
+"""The rows of ``singles``. Two go by observation and are padded with zeros, and the last two are spare."""
 
 
-class Problem(NamedTuple):
+class GroupLasso(NamedTuple):
     """The first block is the intercept's, and stays at zero. All others have a positive weight."""
 
     rows: wb.FloatArray  # padded
@@ -65,7 +67,7 @@ class Work(NamedTuple):
     sizes: wb.FloatArray  # by block: the length of its coefficients, over its weight
     lengths: wb.FloatArray  # by block: that of its gradient. If it is not selected, an upper bound
     selected: wb.IntArray  # by block: 1 if the factors have it; minus the step at which it left; or 0
-    fits: wb.FloatArray  # the present one, that at the origin, zeros, and spare room
+    fits: wb.FloatArray
     origin_r: wb.FloatArray
     origin_residuals: wb.FloatArray  # y less the fit
     bounded_r: wb.FloatArray  # at which the bounds hold
@@ -74,7 +76,7 @@ class Work(NamedTuple):
     points: wb.FloatArray  # r over lambda, then the sizes: a guess, then the latest fits
 
 
-def new_work(problem: Problem) -> Work:
+def new_work(problem: GroupLasso) -> Work:
     count, n, blocks = len(problem.rows), len(problem.y), len(problem.weights)
     r, origin_r, origin_residuals, bounded_r, error = padded_zeros(5, n)[:, :n]
     (sizes, lengths), selected, fits = (
@@ -90,7 +92,7 @@ def new_work(problem: Problem) -> Work:
 
 @partial(wb.kernel, makes_arrays=False)
 def row_space_path(
-    problem: Problem,
+    problem: GroupLasso,
     factors: Factors,
     work: Work,
     lambdas: wb.FloatArray,
@@ -119,7 +121,7 @@ def row_space_path(
             converged, has_corner = _solve(problem, factors, work, lam)
             if not converged:
                 return row
-            assign(values[row], work.fits[1, COEFS])
+            assign(values[row], work.fits[ORIGIN, COEFS])
             assign(residuals[row], work.r)
             for block in range(len(work.sizes)):
                 work.selected[block] = max(work.selected[block], 0)
@@ -132,7 +134,7 @@ def row_space_path(
 
 @wb.subroutine
 def _start_from(
-    problem: Problem, work: Work, coefs: wb.FloatArray, r: wb.FloatArray, as_origin: bool
+    problem: GroupLasso, work: Work, coefs: wb.FloatArray, r: wb.FloatArray, as_origin: bool
 ) -> None:
     for i in range(len(r)):
         work.origin_r[i] = work.r[i] = r[i]
@@ -140,15 +142,15 @@ def _start_from(
     for block in range(1, len(work.sizes)):
         work.sizes[block] = size_of(problem.starts, block, coefs) / problem.weights[block]
     if as_origin:
-        assign(work.fits[1, COEFS], coefs)
+        assign(work.fits[ORIGIN, COEFS], coefs)
         assign(work.bounded_r, work.r)
-        products(problem.rows, work.r, work.fits[1, NEG_GRADIENT])
+        products(problem.rows, work.r, work.fits[ORIGIN, NEG_GRADIENT])
         for block in range(1, len(work.sizes)):
-            work.lengths[block] = size_of(problem.starts, block, work.fits[1, NEG_GRADIENT])
+            work.lengths[block] = size_of(problem.starts, block, work.fits[ORIGIN, NEG_GRADIENT])
 
 
 @wb.inlined
-def _solve(problem: Problem, factors: Factors, work: Work, lam: float) -> tuple[bool, bool]:
+def _solve(problem: GroupLasso, factors: Factors, work: Work, lam: float) -> tuple[bool, bool]:
     """Whether the steps converged, and whether a block entered or left."""
     has_corner, exact, violation = False, False, 0.0
     for steps in range(1, MOST_STEPS + 1):
@@ -184,9 +186,9 @@ def _drop_negative(factors: Factors, work: Work, step: int) -> bool:
 
 
 @wb.subroutine
-def _evaluate(problem: Problem, work: Work, lam: float, exact: bool) -> float:
+def _evaluate(problem: GroupLasso, work: Work, lam: float, exact: bool) -> float:
     """The violation at the present r and sizes, which become the origin if ``exact``."""
-    r, width, (fit, origin) = work.r, problem.single.shape[1], (work.fits[0], work.fits[1])
+    r, width, (fit, origin) = work.r, problem.single.shape[1], (work.fits[PRESENT], work.fits[ORIGIN])
     move, change = work.singles[MOVE, :width], work.singles[CHANGE, :width]
     clear(change)
     if exact:
@@ -197,11 +199,11 @@ def _evaluate(problem: Problem, work: Work, lam: float, exact: bool) -> float:
             problem.starts,
             work,
             lam,
-            work.fits[2],
+            work.fits[ZEROS],
             r,
             origin,
             work.origin_residuals,
-            work.fits[3, 0],
+            work.fits[UNUSED, COEFS],
         )
     else:
         for i in range(len(r)):
@@ -253,14 +255,14 @@ def _pass(
 
 
 @wb.subroutine
-def _list_joining(problem: Problem, factors: Factors, work: Work, lam: float, step: int) -> int:
+def _list_joining(problem: GroupLasso, factors: Factors, work: Work, lam: float, step: int) -> int:
     """Put the rows of A of the blocks that should enter after those of B. Returns how many there are in all.
 
     A block is orthonormal, so its gradient moves no further than r does. Most need not be looked at.
     """
     count: int = factors.counts[SELECTED]
     factor, distance = _move_since_bounds(problem, work)
-    gradient = work.fits[0, NEG_GRADIENT]
+    gradient = work.fits[PRESENT, NEG_GRADIENT]
     for block in range(1, len(work.sizes)):
         if work.selected[block] > 0:
             continue
@@ -271,7 +273,7 @@ def _list_joining(problem: Problem, factors: Factors, work: Work, lam: float, st
             work.lengths[block] = size_of(problem.starts, block, gradient)
         is_wanted = work.sizes[block] > 0 or work.lengths[block] > level + problem.tolerance / 4
         if is_wanted and work.selected[block] != -step and count < len(work.r):
-            products(problem.rows[first:end], work.origin_r, work.fits[1, NEG_GRADIENT, first:])
+            products(problem.rows[first:end], work.origin_r, work.fits[ORIGIN, NEG_GRADIENT, first:])
             fill_direction(problem.rows[first:end], gradient[first:], factors.B[count])
             work.selected[block], factors.owners[count] = 1, block
             count += 1
@@ -279,7 +281,7 @@ def _list_joining(problem: Problem, factors: Factors, work: Work, lam: float, st
 
 
 @wb.subroutine
-def _move_since_bounds(problem: Problem, work: Work) -> tuple[float, float]:
+def _move_since_bounds(problem: GroupLasso, work: Work) -> tuple[float, float]:
     """r is this multiple of ``bounded_r``, plus a rest of this length. It then takes that one's place."""
     r, old = work.r, work.bounded_r
     factor = max(dot(r, old) / (dot(old, old) + 1e-300), 1e-9)
@@ -289,7 +291,7 @@ def _move_since_bounds(problem: Problem, work: Work) -> tuple[float, float]:
 
 
 @wb.subroutine
-def _newton_step(problem: Problem, factors: Factors, work: Work, lam: float) -> None:
+def _newton_step(problem: GroupLasso, factors: Factors, work: Work, lam: float) -> None:
     n, owners, trace = len(work.r), factors.owners[: factors.counts[SELECTED]], 0.0
     move, step = work.singles[MOVE, :n], work.singles[STEP]
     for at, block in enumerate(owners):

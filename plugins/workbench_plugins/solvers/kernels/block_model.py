@@ -71,10 +71,23 @@ def new_block_model(form: Form, capacity: int, n: int, is_diagonal: bool, by_tan
     changes = padded_zeros(DEPTH + 3, max(half + n, width), dtype)
     starts, factored = np.zeros((2, capacity + 1), np.intp)
     curvatures, lams, neg_gradient, coefs, spare = np.empty((5, max(capacity, n) + DEPTH))
-    by_member = starts, curvatures, lams
-    for_jumps = by_place, changes, np.empty((2 * DEPTH, DEPTH)), np.empty((room, room)), factored, spare
     return BlockModel(
-        form, roots, half, gram, *by_member, neg_gradient, coefs, np.zeros(3, np.intp), *for_jumps
+        form=form,
+        roots=roots,
+        half=half,
+        gram=gram,
+        starts=starts,
+        curvatures=curvatures,
+        lams=lams,
+        neg_gradient=neg_gradient,
+        coefs=coefs,
+        counts=np.zeros(3, np.intp),
+        by_place=by_place,
+        changes=changes,
+        normal=np.empty((2 * DEPTH, DEPTH)),
+        R=np.empty((room, room)),
+        factored=factored,
+        spare=spare,
     )
 
 

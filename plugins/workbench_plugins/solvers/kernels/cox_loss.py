@@ -26,7 +26,7 @@ from workbench_plugins.solvers.kernels.loss import (
     VECTOR,
     table_at,
 )
-from workbench_plugins.solvers.kernels.vectors import assign
+from workbench_plugins.solvers.kernels.vectors import ZERO, assign
 
 # The table's own rows: then come the fields of the risk sets, the latest sums, and those of the Hessian.
 OFFSET, SPARE, SETS = range(FIRST_OWN, FIRST_OWN + 3)
@@ -64,7 +64,7 @@ def cox(address: Any) -> bool:
     if request == GRADIENT:
         for i in range(n):
             spare[i] = table[ETA, i] + table[OFFSET, i]
-        sum_risks(sets, spare, latest, request != GRADIENT)
+        sum_risks(sets, spare, latest, bool(ZERO))
         differentiate(sets, latest, table[RESIDUALS, :n])
     elif request == DIAGONAL:
         hessian_diagonal(sets, latest, table[CURVATURES, :n])

@@ -30,7 +30,10 @@ ROUNDING = 4e-15
 
 
 class State(NamedTuple):
-    """What lasts from one lambda to the next, and scratch space. All may be longer than needed."""
+    """What lasts from one lambda to the next, and scratch space. All may be longer than needed.
+
+    ``table_descent.py`` keeps the factor alike, and gives the scratch space names of its own.
+    """
 
     R: wb.FloatArray
     size: wb.IntArray  # how many variables are in the factor; for a table, then the steps lost to its age

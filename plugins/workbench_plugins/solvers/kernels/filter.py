@@ -17,7 +17,10 @@ def place_residuals(
     out: NDArray[np.float32],
     margins: wb.FloatArray,
 ) -> None:
-    """Put each fit's weighted residuals among all rows. Its margin is ``rounding`` times their spread."""
+    """Put each fit's weighted residuals among all rows, of which ``index`` repeats none.
+
+    Its margin is ``rounding`` times their spread.
+    """
     for fit in range(len(residuals)):
         own, total, squares = residuals[fit], 0.0, 0.0
         for i in range(len(own)):

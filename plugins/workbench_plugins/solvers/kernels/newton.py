@@ -53,11 +53,13 @@ UNSETTLED_STEPS = 8
 SMOOTH_STEPS = 16
 """A fit that took more may lie on another branch of the path, so nothing is extrapolated across it."""
 HARD_STEPS = 30
+"""After a fit that took more, screening has its turn."""
 FREE_STEPS, COEFFICIENTS_PER_STEP = 2, 8
 """Even a new Hessian takes so many steps, and it costs one more for so many coefficients."""
 DRIFT = 0.6
 """The ``hessian_error`` at which a Hessian is renewed before the next lambda."""
 SHORT_SHARE, LEAST_DAMPING, MOST_DAMPING = 0.01, 1e-6, 1e3
+"""A step of which less could be taken calls for damping, in these multiples of the usual curvature."""
 COMPLETE_EVERY = 8
 """In steps: how often the variables that are not members are looked at, before the members have settled."""
 
@@ -136,10 +138,11 @@ def _solve(
     objective: Objective, loss: Loss, memory: Memory, work: Work, lams: wb.FloatArray, guessing: bool
 ) -> tuple[int, bool]:
     """Move the fit to this lambda. Returns the number of steps, and whether they converged."""
-    design, tolerance, fit, (model, members, age) = objective.design, objective.tolerance, work.fit, memory
+    design, tolerance, fit, (_, members, age) = objective.design, objective.tolerance, work.fit, memory
     everyone = members.variables[: len(lams)]
     set_slopes(objective, lams, everyone, fit)
     worst = best = largest_violation(design, everyone, fit)
+    # ``complete`` says whether the gradient is up to date beyond the members too.
     steps, steps_left, remembered, stretch, complete = 0, age[PATIENCE], ZERO, 1.0, True
     while steps_left > 0:
         if worst <= tolerance:
@@ -151,19 +154,13 @@ def _solve(
                 complete_gradient(design, loss, members, work)
             _renew(loss, members, age)
             remembered, complete = ZERO, True
-
-        origin = work.guess if guessing else fit
-        set_out(objective, everyone, work, guessing)
-        if complete:
-            add_members(members, design.starts, len(lams), origin)
-        weights = origin[SLOPES] if objective.by_tangents else lams
-        settled = minimise(model, objective, loss, members, weights, origin, work.target)
-        members.counts[COVERED] = members.counts[VARIABLES]
+        settled = _find_target(objective, loss, memory, work, lams, guessing, complete)
         variables, is_plain = everyone[: members.counts[VARIABLES]], guessing or loss.is_quadratic
         remembered = accelerated_step(objective, variables, work, remembered, stretch, is_plain)
         share, left = search(objective, loss, members, lams, work, 1 if guessing else MOST_TRIALS)
         steps, steps_left = steps + 1, steps_left - (1 if settled else UNSETTLED_STEPS)
 
+        # A whole step that leaves most of its gain was too short, as near an unstable fit.
         stretch = 2 * stretch if share == 1 and left > 0.5 and not is_plain else 1.0
         if not is_plain:
             _count_step(objective, loss, age, work, steps, share)
@@ -181,6 +178,27 @@ def _solve(
     age[DAMPING] = min(age[DAMPING], 1.0)
     age[PATIENCE] = MOST_PATIENCE if worst <= tolerance else max(age[PATIENCE] / 3, LEAST_PATIENCE)
     return steps, worst <= tolerance
+
+
+@wb.inlined
+def _find_target(
+    objective: Objective,
+    loss: Loss,
+    memory: Memory,
+    work: Work,
+    lams: wb.FloatArray,
+    guessing: bool,
+    complete: bool,
+) -> bool:
+    """The minimum of the model around the guess, or else around the fit. False if it was not reached."""
+    members, origin = memory.members, work.guess if guessing else work.fit
+    set_out(objective, members.variables[: len(lams)], work, guessing)
+    if complete:
+        add_members(members, objective.design.starts, len(lams), origin)
+    weights = origin[SLOPES] if objective.by_tangents else lams
+    settled: bool = minimise(memory.model, objective, loss, members, weights, origin, work.target)
+    members.counts[COVERED] = members.counts[VARIABLES]
+    return settled
 
 
 @wb.inlined

@@ -244,4 +244,6 @@ def search(
         share = low + (high - low) * min(0.9, max(0.1, at_low / (at_low - at_high)))
     assign(eta, work.rows[FIT_ETA])
     ask(loss, float(GRADIENT))
+    # An offered jump, if that is what failed, has left its slope.
+    set_slopes(objective, lams, variables, fit)
     return 0.0, 1.0
