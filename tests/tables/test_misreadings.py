@@ -298,3 +298,14 @@ def test_both_reports_and_the_dry_runs_show_the_overview(tmp_path):
     for command in ("fit", "compare"):
         shown = CliRunner().invoke(app, [command, str(path), "-t", "y", "-m", "ols", "--dry-run"])
         assert "-60 to 71" in shown.stdout
+
+
+def test_one_small_negative_among_hundreds_of_signed_columns_is_a_number():
+    rng = np.random.default_rng(0)
+    cells = rng.integers(-300, 300, (30, 400)) + 0.5
+    cells[:, 1] = np.append(-99, rng.integers(1, 700, 29))
+    names = [f"g{j}" for j in range(400)]
+    assert wb.read_table(pl.DataFrame(cells, schema=names), target="g0").data.X.min(axis=0)[0] == -99
+    cells[1, 1] = -99
+    with pytest.raises(wb.UsageError, match="stands apart"):
+        wb.read_table(pl.DataFrame(cells, schema=names), target="g0")

@@ -71,6 +71,7 @@ def without_codes(
 def ask_about_codes(sheet: Sheet, columns: IntArray, lowest: FloatArray, highest: FloatArray) -> None:
     """Ask about any code that stands apart from the other numbers of its column."""
     found: dict[float, list[int]] = {}
+    signed_columns = np.count_nonzero((lowest[columns] < 0) & ~np.isin(lowest[columns], CODES))
     for column in columns[np.isin(lowest[columns], CODES) | np.isin(highest[columns], CODES)].tolist():
         values = sheet.cells.values[:, column]
         coded = np.isin(values, CODES)
@@ -84,6 +85,8 @@ def ask_about_codes(sheet: Sheet, columns: IntArray, lowest: FloatArray, highest
             by_chance = 0 < code < 100 and (
                 len(columns) > MANY_COLUMNS or (count == 1 and (code < 99 or len(others) < 10))
             )
+            # Where hundreds of columns dip below 0, some dip once, to a number such as -9.
+            by_chance |= signed_columns > MANY_COLUMNS and count == 1 and 0 < -code < min(100, others.max())
             if apart and not by_chance:
                 found.setdefault(code, []).append(column)
     for code, where in found.items():
