@@ -15,7 +15,6 @@ class BlockTask(wb.Task):
 
     bases: Bases
     rescaled: bool
-    status: wb.FloatArray | None
 
     @classmethod
     def of(cls, data: wb.Data, penalty: wb.Penalty, rescaled: bool) -> Self:
@@ -29,7 +28,7 @@ class BlockTask(wb.Task):
             weights = np.where(alone | ~problem.varies, distinct, given)
         bases = Bases(problem, shared_layout(labels, problem.after_kept(weights)))
         task = cls(problem, np.zeros(0), bases.layout.by_column(bases.weights, np.inf))
-        task.bases, task.rescaled, task.status = bases, rescaled, data.status
+        task.bases, task.rescaled = bases, rescaled
         return task
 
     @property

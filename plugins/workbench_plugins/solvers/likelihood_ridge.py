@@ -55,9 +55,9 @@ def _rotation(cells: wb.FloatArray) -> tuple[wb.FloatArray, Callable[[wb.FloatAr
     return factor[order.argsort()], back
 
 
-def rotated_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.Solution | None:
+def rotated_ridge(slope: float, task: wb.Task) -> wb.Solution | None:
     problem, columns = task.problem, (task.weights < np.inf).nonzero()[0]
-    weights, lambdas = task.weights[columns], task.lambdas[len(start.values) if start else 0 :]
+    weights, lambdas = task.weights[columns], task.lambdas
     if problem.family.is_least_squares or np.count_nonzero(weights) <= ROTATE_ABOVE * problem.n:
         return None
     free, design, present = weights == 0, problem.columns(columns), problem.weights > 0

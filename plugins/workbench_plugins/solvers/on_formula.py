@@ -44,6 +44,8 @@ def finished(penalty: wb.Penalty, form: Form, working: WorkingSet, fits: Fits, e
             sizes *= _mean_curvatures(working, fits)
         limits = working.tolerance, working.strictness
         fits.converged[disagreeing(penalty, form, sizes, fits.lambdas, working.weights, *limits)] = False
+        if fits.converged.all():
+            return fits
     values, failures = np.vstack([working.padded(earlier)[-1:], fits.values]), 0
     for row in np.flatnonzero(~fits.converged & ~is_hopeless):
         last, start = values[row : row + 2]

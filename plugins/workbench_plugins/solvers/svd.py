@@ -29,15 +29,17 @@ class Svd(ActiveSet):
     def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route | wb.Solution:
         rates = rates_of(form_of(penalty))
         assert rates is not None
+        # These need no earlier fit.
+        rest = task.at(task.lambdas[len(start.values) :]) if start else task
         # Weights or scales that span many orders of magnitude defeat a decomposition, which then declines.
         for accelerator in (_tridiagonal_ridge, _decomposed_ridge, rotated_ridge):
-            if solution := accelerator(rates.slope, task, start):
+            if solution := accelerator(rates.slope, rest):
                 return solution
         return super().route(penalty, task, start)
 
 
-def _tridiagonal_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.Solution | None:
-    problem, p, lambdas = task.problem, task.problem.p, task.lambdas[len(start.values) if start else 0 :]
+def _tridiagonal_ridge(slope: float, task: wb.Task) -> wb.Solution | None:
+    problem, p, lambdas = task.problem, task.problem.p, task.lambdas
     is_small = problem.has_full_gram and p <= min(problem.n, KERNEL_UP_TO)
     if not (is_small and problem.family.is_least_squares and np.count_nonzero(task.weights) == p):
         return None
@@ -56,8 +58,8 @@ def _tridiagonal_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -
     return wb.Solution(np.arange(p), values.T, np.ones(len(lambdas), dtype=bool))
 
 
-def _decomposed_ridge(slope: float, task: wb.Task, start: wb.Solution | None) -> wb.Solution | None:
-    problem, lambdas = task.problem, task.lambdas[len(start.values) if start else 0 :]
+def _decomposed_ridge(slope: float, task: wb.Task) -> wb.Solution | None:
+    problem, lambdas = task.problem, task.lambdas
     if not problem.family.is_least_squares:
         return None
     columns = (task.weights < np.inf).nonzero()[0]

@@ -4,6 +4,7 @@ from typing import Any
 
 import workbench as wb
 from workbench_plugins.families.exponential import exponentiate
+from workbench_plugins.families.poisson import LARGEST_ETA
 from workbench_plugins.solvers.kernels.loss import (
     CURVATURES,
     ETA,
@@ -15,7 +16,6 @@ from workbench_plugins.solvers.kernels.loss import (
 )
 
 Y, OFFSET, MEAN, HEIGHT = range(FIRST_OWN, FIRST_OWN + 4)
-LARGEST_ETA = 300.0
 
 
 @wb.subroutine
