@@ -10,7 +10,6 @@ from workbench_plugins.methods.garrote import Garrote
 from workbench_plugins.methods.isis import ISIS
 from workbench_plugins.methods.ols import OLS
 from workbench_plugins.methods.oracle import Oracle
-from workbench_plugins.methods.r import R
 from workbench_plugins.methods.relaxed_lasso import RelaxedLasso
 from workbench_plugins.methods.sis import SIS
 from workbench_plugins.methods.stability import Stability
@@ -34,7 +33,6 @@ def workbench_methods() -> list[type[wb.Method]]:
         Forward,
         BestSubset,
         Stability,
-        R,
         OLS,
         Oracle,
         MeanOnly,
