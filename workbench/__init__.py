@@ -16,6 +16,12 @@ def _family(spec):
     return family(spec)
 
 
+def _default_method():
+    from workbench.api.single import resolved_method
+
+    return resolved_method()
+
+
 def _default_metrics(family, truth):
     from workbench.registry.catalog import default_metrics
 
@@ -28,4 +34,5 @@ def _selection_path(selection, data, rng, grid):
     return selection_path(selection, data, rng, grid)
 
 
-_host.family, _host.default_metrics, _host.selection_path = _family, _default_metrics, _selection_path
+_host.family, _host.selection_path = _family, _selection_path
+_host.default_method, _host.default_metrics = _default_method, _default_metrics

@@ -101,7 +101,7 @@ def set_up(
 ) -> tuple[Method, Data, np.random.Generator, Grid | None]:
     for name in options.keys() - FitOptions.__optional_keys__:
         raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(FitOptions.__optional_keys__))}")
-    resolved: Method = specs.one("method", method)
+    resolved = resolved_method(method)
     seed, censored = options.get("seed", 1), options.get("status") is not None
     data = Data(
         X,
@@ -120,6 +120,10 @@ def set_up(
         seed=seed,
     )
     return resolved, data, method_rng(seed), _grid(options.get("lambdas"), resolved)
+
+
+def resolved_method(method: Any = "lasso") -> Method:
+    return cast(Method, specs.one("method", method))
 
 
 def family(spec: str) -> Loss:

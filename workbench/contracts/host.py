@@ -9,6 +9,8 @@ class Host:
 
     family: Callable[[str], Any]
     """``wb.family``, for a ``Data`` whose family is given as a spec."""
+    default_method: Callable[[], Any]
+    """That of ``wb.path``, whose grid outside code can ask for."""
     default_metrics: Callable[[Any, Any], tuple[str, ...]]
     """From a loss that names no metrics, and any truth, to the metrics that offer to score it."""
     selection_path: Callable[..., Any]
