@@ -153,13 +153,13 @@ def test_a_study_and_its_stored_fits_give_no_number_that_rests_on_coefficients(t
 
     metrics = ["rpe", "l2_error", "shrinkage", largest, "test_mse", "model_size"]
     fresh = run(metrics)
-    run(["rpe"], out=tmp_path)
+    run(["l2_error"], out=tmp_path)
     replayed = cli("replay", str(tmp_path), "-d", SCENARIO, "-m", "neighbours", "--rep", "0")
-    assert replayed.out.split()[-3:] == ["Scores", "rpe", "-"]
+    assert replayed.out.split()[-3:] == ["Scores", "l2_error", "-"]
     rescored = run(metrics, out=tmp_path)
     assert rescored.frame.equals(fresh.frame)
     defined = fresh.frame.drop_nulls("value")
-    assert set(defined.filter(method="neighbours")["metric"]) == {"test_mse", "model_size"}
+    assert set(defined.filter(method="neighbours")["metric"]) == {"rpe", "test_mse", "model_size"}
     assert set(rescored.records.fits.collect()["status"]) == {"ok"}
     assert set(rescored.coefficients().frame["method"]) == {"ols"}
 

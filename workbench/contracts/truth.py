@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.arrays import BoolArray, FloatArray, IntArray
+from workbench.contracts.predictor import LinearPredictor, Predictor
 
 
 class Covariance:
@@ -44,6 +45,7 @@ class Truth:
         is_exact: vouches that this is the whole model of new rows: their linear predictor is exactly
             ``intercept + X @ beta``, any noise has mean 0 and variance ``sigma**2``, and X has this mean and
             covariance. Only then do prediction errors come from a formula, and not from test rows.
+        predictor: gives the true linear predictor of new rows, where ``is_exact`` does not vouch for it.
 
     Example:
         >>> wb.Truth(np.array([3.0, 0.0, 1.5]), sigma=1.0).support
@@ -58,6 +60,7 @@ class Truth:
     is_true: BoolArray | None = None
     finite_variance: bool = True
     is_exact: bool = False
+    predictor: Predictor | None = None
 
     @cached_property
     def support(self) -> IntArray:
@@ -69,7 +72,22 @@ class Truth:
         """Whether a fit's prediction error follows from this, with no test rows."""
         return self.is_exact and self.covariance is not None and self.sigma is not None
 
+    def eta(self, X: FloatArray) -> FloatArray | None:
+        """The true linear predictor of new rows, without any offset; None if nothing vouches for it.
+
+        Args:
+            X: an array with all the columns, and no missing cell.
+
+        Example:
+            >>> wb.Truth(np.array([2.0, 0.0]), intercept=1.0, is_exact=True).eta(np.eye(2))
+            array([3., 1.])
+        """
+        if self.predictor is not None:
+            return self.predictor.eta(X)
+        return LinearPredictor(self.beta, self.intercept).eta(X) if self.is_exact else None
+
     def select(self, columns: IntArray) -> Truth:
         """What can be said of some columns alone. Errors are only defined over all of them."""
         is_true = None if self.is_true is None else self.is_true[columns]
-        return replace(self, beta=self.beta[columns], covariance=None, x_mean=None, is_true=is_true)
+        beta = self.beta[columns]
+        return replace(self, beta=beta, covariance=None, x_mean=None, is_true=is_true, predictor=None)

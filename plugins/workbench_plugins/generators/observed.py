@@ -38,7 +38,7 @@ class Observed(wb.Generator):
         return wb.Replicate(
             self._seen(whole.train, streams.rng("observed train")),
             # Predictions are made from filled cells, so no formula gives their error.
-            whole.truth and replace(whole.truth, is_exact=False),
+            whole.truth and replace(whole.truth, is_exact=False, predictor=None),
             later(whole.draw_validation, "validation"),
             later(whole.draw_test, "test"),
         )

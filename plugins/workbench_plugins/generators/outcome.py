@@ -77,6 +77,7 @@ class KnownOutcome(wb.Generator):
             is_true=self.above_floor(beta),
             finite_variance=self.noise != "cauchy",
             is_exact=not self.overdispersion,
+            predictor=wb.LinearPredictor(beta, self.intercept) if self.overdispersion else None,
         )
 
     def above_floor(self, beta: wb.FloatArray) -> wb.BoolArray | None:

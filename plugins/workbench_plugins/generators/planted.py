@@ -102,7 +102,8 @@ class Planted(FromFile, KnownOutcome):
         truth = self.model(beta, design.covariance, design.mean)
         # The intercept is the linear predictor of an average row, wherever the columns have their origins.
         intercept = self.intercept - float(design.mean @ beta)
-        return replace(truth, intercept=intercept, is_true=self.above_floor(per_sd))
+        predictor = truth.predictor and wb.LinearPredictor(beta, intercept)
+        return replace(truth, intercept=intercept, is_true=self.above_floor(per_sd), predictor=predictor)
 
     def sizes(self) -> tuple[int, int, int]:
         return (self.table.data.n,) * 3

@@ -1,4 +1,4 @@
-"""How far the slopes are from the true ones. The intercept plays no part."""
+"""How far a fit is from the true model. The intercept plays no part."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,25 @@ import workbench as wb
 from workbench_plugins.methods.ols import OLS
 
 
-def model_error(coef: wb.FloatArray, truth: wb.Truth | None) -> float | None:
+def model_error(fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+    """The variance, over new rows, of the fitted less the true linear predictor."""
+    truth = replicate.truth
+    if truth is None or truth.covariance is None:
+        return None
+    if fit.is_linear:
+        return _error_of_slopes(fit.coef, truth)
+    if (test := replicate.test) is None:
+        return None
+    X = replicate.train.filled(test)
+    if (true := truth.eta(X)) is None:
+        return None
+    # Centred, since the formula for slopes forgives a wrong level too.
+    errors = fit.eta(X) - true
+    errors -= np.average(errors, weights=test.weights)
+    return float(np.average(errors**2, weights=test.weights))
+
+
+def _error_of_slopes(coef: wb.FloatArray, truth: wb.Truth | None) -> float | None:
     if truth is None or truth.covariance is None:
         return None
     return float(truth.covariance.quadratic(coef - truth.beta))
@@ -22,7 +40,11 @@ def has_rpe(truth: wb.Truth | None) -> bool:
 
 @dataclass(frozen=True)
 class ModelError(wb.Metric):
-    """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors."""
+    """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors.
+
+    That is the variance of the fitted less the true linear predictor, which test rows give for a fit that
+    is not linear.
+    """
 
     name = "model_error"
     title = "model error"
@@ -32,7 +54,7 @@ class ModelError(wb.Metric):
     needs = frozenset({"truth"})
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
-        return model_error(fit.coef, replicate.truth)
+        return model_error(fit, replicate)
 
 
 @dataclass(frozen=True)
@@ -53,7 +75,7 @@ class RPE(wb.Metric):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        error, sigma = model_error(fit.coef, replicate.truth), replicate.truth.sigma
+        error, sigma = model_error(fit, replicate), replicate.truth.sigma
         return error / sigma**2 if error is not None and sigma else None
 
 
@@ -69,7 +91,7 @@ class RelativeRisk(wb.Metric):
     needs = frozenset({"truth"})
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
-        error, empty = (model_error(coef, replicate.truth) for coef in (fit.coef, np.zeros(len(fit.coef))))
+        error, empty = model_error(fit, replicate), _error_of_slopes(np.zeros(fit.p), replicate.truth)
         return error / empty if error is not None and empty else None
 
 
@@ -92,7 +114,7 @@ class RelativeModelError(wb.Metric):
         # Without noise, least squares is exact and its error is rounding.
         if slopes is None or truth.sigma == 0:
             return None
-        error, baseline = model_error(fit.coef, truth), model_error(slopes, truth)
+        error, baseline = model_error(fit, replicate), _error_of_slopes(slopes, truth)
         return error / baseline if error is not None and baseline else None
 
 
