@@ -1,9 +1,12 @@
+import os
+import shutil
 import sys
 import time
 from pathlib import Path
 
 import polars as pl
 import psutil
+import pytest
 from polars.testing import assert_frame_equal
 
 from workbench.study.plan.definition import Source, define
@@ -15,6 +18,9 @@ from workbench.study.store.folder import RunFolder
 FAULTY = str(Path(__file__).with_name("faulty.py"))
 SMALL = "linear(n=30, p=5, beta=[3, 1.5])"
 COMMAND = [sys.executable, "-m", "workbench"]
+needs_r = pytest.mark.skipif(
+    not shutil.which("Rscript") and not os.environ.get("WORKBENCH_REQUIRE_TOOLS"), reason="needs R"
+)
 
 
 def run(folder=None, *, workers=0, scheduler=None, retry_failed=False, base=Path(), **keys):

@@ -1,7 +1,6 @@
 """R functions as methods, in a real R process."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from study.helpers import SMALL, assert_same_numbers, failures, is_gone, refitted, run, wait_until
+from study.helpers import SMALL, assert_same_numbers, failures, is_gone, needs_r, refitted, run, wait_until
 
 import workbench as wb
 from workbench.adapters.r import session
@@ -17,26 +16,12 @@ from workbench.study.run import replay
 from workbench.study.store.folder import RunFolder
 from workbench.testing import check
 
-pytestmark = pytest.mark.skipif(
-    not shutil.which("Rscript") and not os.environ.get("WORKBENCH_REQUIRE_TOOLS"), reason="needs R"
-)
+pytestmark = needs_r
 
 ROOT = Path(__file__).parents[2]
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(40, 4))
 Y = 1 + X @ [3, 0, -2, 0] + RNG.normal(size=40) / 10
-
-
-@pytest.fixture
-def r(tmp_path):
-    """The spec of a function with this body."""
-
-    def spec(body, arguments="", above="", name="mine.R"):
-        text = f"{above}\nfit <- function(x, y{arguments}) {{\n{body}\n}}\n"
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return f"r({str(tmp_path / name)!r})"
-
-    return spec
 
 
 @pytest.mark.parametrize(
@@ -251,7 +236,7 @@ def test_r_ends_with_python(r, tmp_path):
 
 def test_the_example_races_glmnet_on_the_same_folds():
     script = (ROOT / "reports" / "cv_glmnet.R").read_text()
-    assert script.partition("\n")[2] in (ROOT / "docs" / "own-code.md").read_text(encoding="utf-8")
+    assert script.partition("\n")[2] in (ROOT / "docs" / "r.md").read_text(encoding="utf-8")
     results = wb.run(ROOT / "reports" / "glmnet_race.toml", reps=3, workers=0, progress=False)
     ours, theirs = (
         results.frame.filter(metric="rpe", method=name)["value"] for name in ("lasso", "cv.glmnet")

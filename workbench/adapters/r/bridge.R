@@ -8,6 +8,8 @@ local(envir = new.env(parent = baseenv()), {
   types <- c("NULL", "logical", "integer", "double", "character", "list")
   scripts <- new.env()
   current <- NULL
+  for (part in c("coefficients.R", "packages.R")) sys.source(file.path(arguments[4], part), environment())
+  watch_coef()
 
   read_integers <- function(con, count = 1L) readBin(con, "integer", count, endian = "little")
   write_integers <- function(con, ...) writeBin(as.integer(c(...)), con, endian = "little")
@@ -44,13 +46,24 @@ local(envir = new.env(parent = baseenv()), {
     write_value(con, if (is.matrix(value)) rownames(value) else names(value))
   }
 
-  # A result as vectors and matrices, alone or in a list. glmnet's coefficients are a sparse matrix.
-  plain <- function(value, outermost = TRUE) {
-    if (outermost && is.list(value) && (!is.object(value) || is.data.frame(value))) {
-      # Sorting a data frame leaves its row names as the only sign of which row is which.
-      if (is.data.frame(value) && .row_names_info(value) > 0) value <- lapply(value, `names<-`, rownames(value))
-      return(lapply(value, plain, outermost = FALSE))
-    }
+  # A result as vectors and matrices, alone or in a list. A matrix of coefficients is a list of its cells.
+  plain_result <- function(value) {
+    value <- with_boosting_offset(value)
+    if (is_coefficient_matrix(value)) value <- list(coef = value)
+    if (!is.list(value) || (is.object(value) && !is.data.frame(value))) return(plain(value))
+    # Sorting a data frame leaves its row names as the only sign of which row is which.
+    if (is.data.frame(value) && .row_names_info(value) > 0) value <- lapply(value, `names<-`, rownames(value))
+    is_coef <- seq_along(value) %in% which(names(value) == "coef")
+    Map(function(entry, is_coef) if (is_coef) plain_coef(entry) else plain(entry), value, is_coef)
+  }
+
+  plain_coef <- function(value) {
+    value <- with_boosting_offset(value)
+    if (is.data.frame(value)) value <- as.matrix(value)
+    if (is_coefficient_matrix(value)) as_cells(value) else plain(value)
+  }
+
+  plain <- function(value) {
     if (inherits(value, "Matrix") || is.data.frame(value)) value <- as.matrix(value)
     if (is.matrix(value) && 1 %in% dim(value) && !identical(dim(value), 1:2)) {
       value <- structure(c(value), names = if (ncol(value) == 1) rownames(value) else colnames(value))
@@ -82,7 +95,8 @@ local(envir = new.env(parent = baseenv()), {
     env <- globalenv()
     clear_globals()
     set.seed(1, "default", "default", "default")
-    eval(parse(text = request$text, srcfile = request$file, keep.source = FALSE, encoding = "UTF-8"), env)
+    code <- parse(text = request$text, srcfile = request$file, keep.source = FALSE, encoding = "UTF-8")
+    eval(code, env)
     scripts[[request$script]] <- list(rng = RNGkind())
     fit <- get0(request$name, env, mode = "function", inherits = FALSE)
     if (is.null(fit)) {
@@ -90,14 +104,19 @@ local(envir = new.env(parent = baseenv()), {
       stop("it defines no function '", request$name, "'",
            if (length(defined)) paste0("; it has: ", toString(defined)), call. = FALSE)
     }
-    # `folds = 5` is the function's own setting, not a request for fold numbers.
-    as.character(names(Filter(Negate(is.numeric), as.list(formals(fit)))))
+    require_packages(code, request$name)
+    # `folds = 5` is the function's own setting, not a request for fold numbers. So is `validation = "CV"`.
+    defaults <- as.list(formals(fit))
+    is_open <- vapply(defaults, function(each) is.null(each) || identical(each, quote(expr = )), NA)
+    is_setting <- vapply(defaults, is.numeric, NA) | (names(defaults) %in% c("lambdas", "validation") & !is_open)
+    as.character(names(defaults)[!is_setting])
   }
 
   call_function <- function(request) {
     script <- scripts[[request$script]]
     fit <- globalenv()[[request$name]]
     colnames(request$x) <- request$columns
+    if (!is.null(request$named$validation)) colnames(request$named$validation$x) <- request$columns
     has_default <- names(Filter(function(default) !identical(default, quote(expr = )), as.list(formals(fit))))
     unused <- names(request$named) %in% has_default & vapply(request$named, is.null, NA)
     given <- c(request[c("x", "y")], request$named[!unused])
@@ -105,7 +124,8 @@ local(envir = new.env(parent = baseenv()), {
     symbols <- lapply(names(given), as.name)
     names(symbols) <- c("", "", names(given)[-(1:2)])
     set.seed(request$seed, script$rng[1], script$rng[2], script$rng[3])
-    plain(eval(as.call(c(as.name(request$name), symbols)), given, globalenv()))
+    forget_model()
+    plain_result(eval(as.call(c(as.name(request$name), symbols)), given, globalenv()))
   }
 
   # What data.frame() and formulas make of the columns' names.

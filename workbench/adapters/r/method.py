@@ -1,16 +1,18 @@
 """An R function as a method. It is wrapped as a Python function, and is then treated as any other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path as FilePath
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from workbench.adapters.base import AdaptedMethod
-from workbench.adapters.functions import FunctionMethod
+from workbench.adapters.functions import DEFAULT_FOLDS, FunctionMethod
+from workbench.adapters.lambdas import default_lambdas
 from workbench.adapters.r import session
 from workbench.adapters.r.names import Columns
+from workbench.adapters.r.paths import Question
 from workbench.adapters.r.results import to_python
 from workbench.adapters.r.script import Script
 from workbench.contracts.data import Data
@@ -27,6 +29,8 @@ ARGUMENTS = {
     "family": "family",
     "status": "status",
     "offset": "offset",
+    "validation": "validation",
+    "lambdas": "lambdas",
 }
 """What an R function may name, and the argument of a Python function that it stands for."""
 
@@ -38,15 +42,18 @@ class RMethod(AdaptedMethod):
     Args:
         file: the R script that defines the function.
         function: the function's name.
-        tune: the tuner, for a function that returns only scores. It also sets the number of ``folds``.
+        lambdas: ``"lambdas"`` gives the function's argument of that name the lasso's default grid.
+        tune: the tuner, for a function that returns a path or only scores. It also sets the number of ``folds``.
 
     Example:
         >>> class Mine(wb.RMethod):
         ...     name = "mine"
     """
 
+    stream_parameters = frozenset({"file", "function"})
     file: FilePath
     function: str = "fit"
+    lambdas: Literal["lambdas"] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         file: Any = self.file
@@ -56,6 +63,10 @@ class RMethod(AdaptedMethod):
     @property
     def script(self) -> Script:
         return cast(Script, self.file)
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return self._as_function().needs
 
     def warm_up(self) -> None:
         self._wanted()
@@ -67,29 +78,53 @@ class RMethod(AdaptedMethod):
         return self._as_function().unsupported(features)
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
-        return self._as_function().path(data, rng, grid)
+        if self.lambdas and grid is None:
+            grid = {"lam": default_lambdas(data, rng)}
+        return self._as_function(data, grid).path(data, rng, grid)
 
     def _wanted(self) -> list[str]:
-        return [name for name in session.arguments_of(self.script, self.function) if name in ARGUMENTS]
+        wanted = [name for name in session.arguments_of(self.script, self.function) if name in ARGUMENTS]
+        if self.lambdas and "lambdas" not in wanted:
+            raise UsageError(f"R function {self.function!r} needs an argument 'lambdas', with no default")
+        return wanted
 
-    def _as_function(self) -> FunctionMethod:
+    def _as_function(self, *given: Any) -> FunctionMethod:
         named = ("names", "rng", *(ARGUMENTS[name] for name in self._wanted()))
         folds = getattr(self.tune, "folds", None)
-        return FunctionMethod(self.function, "", "", "", self._call, ("X", "y"), named, folds)
+        return FunctionMethod(
+            self.function, "", "", "", partial(self._call, *given), ("X", "y"), named, folds
+        )
 
-    def _call(self, X: Any, y: Any, names: Any, rng: np.random.Generator, **given: Any) -> Any:
+    def _call(
+        self,
+        data: Data,
+        grid: Grid | None,
+        X: Any,
+        y: Any,
+        names: Any,
+        rng: np.random.Generator,
+        **given: Any,
+    ) -> Any:
         # R counts from 1.
         if "folds" in given:
             given["folds"] += 1
         if "splits" in given:
             given["splits"] = [{"train": train + 1, "test": test + 1} for train, test in given["splits"]]
+        if "validation" in given:
+            given["validation"] = dict(zip("xy", given["validation"], strict=True))
+        if given.get("lambdas") is not None:
+            # The order in which R's packages return their fits, whatever they are given.
+            given["lambdas"] = np.unique(given["lambdas"])[::-1]
         columns = tuple(names or (f"x{j + 1}" for j in range(X.shape[1])))
         named = {name: given[ARGUMENTS[name]] for name in self._wanted()}
         request = {"x": X, "y": y, "columns": columns, "named": named, "seed": rng.integers(2**31)}
         result = session.call(self.script, self.function, request)
+        known = Columns(columns, partial(session.spellings, self.script, columns), self.script.text)
+        # Inside another method it has no tuner, and that method's may have folds.
+        folds = getattr(self.tune, "folds", None) if self.tune else DEFAULT_FOLDS
+        asked = Question(data, known, grid, given.get("lambdas"), folds)
         try:
-            renamed = partial(session.spellings, self.script, columns)
-            return to_python(result, Columns(columns, renamed, self.script.text))
+            return to_python(result, asked)
         except UsageError as error:
             raise ContractError(
                 f"R function {self.function!r} returned an unusable result: {error}"

@@ -5,7 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from workbench.arrays import IntArray
 from workbench.errors import UsageError, shorten
+
+INTERCEPTS = ("(Intercept)", "X.Intercept.")
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,21 @@ class Columns:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def places(self, names: list[str] | None, count: int, field: str) -> tuple[int | None, IntArray | None]:
+        """Which of so many entries is the intercept's, if any, and the others' columns, if names tell."""
+        at = next((at for at, name in enumerate(names or ()) if name in INTERCEPTS), None)
+        if at is None and field == "coef" and count == len(self) + 1:
+            at = 0
+        if at is not None and names:
+            names = names[:at] + names[at + 1 :]
+        # One name for all, such as the "x[, j]" of a loop over columns, says nothing of which is which.
+        if names is None or (len(names) == len(self) and len(set(names)) == 1):
+            return at, None
+        return at, np.array(self.positions(names, field), dtype=np.intp)
+
+    def are_named_by(self, names: Sequence[str]) -> bool:
+        return next(self._readings(names), None) is not None
 
     def positions(self, names: Sequence[str], field: str) -> list[int]:
         """The column of each name, if there is just one way to read them."""

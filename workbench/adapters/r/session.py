@@ -48,7 +48,7 @@ class _Session:
         self._request.touch()
         self._end_of_output = uuid.uuid4().hex
         self.process = subprocess.Popen(
-            [rscript, BRIDGE, self._request, self._reply, self._end_of_output],
+            [rscript, BRIDGE, self._request, self._reply, self._end_of_output, BRIDGE.parent],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
