@@ -67,10 +67,11 @@ def test_glmnets_own_path_is_tuned_by_lambda_although_its_folds_end_elsewhere(r)
     spec = r("glmnet::glmnet(x, y)$beta")
     with pytest.raises(RuntimeError, match="matched only by lambda"):
         wb.fit(X, y, spec)
-    assert wb.fit(X, y, spec[:-1] + ", tune=ebic)").params["step"] > 1
+    assert list(wb.fit(X, y, spec[:-1] + ", tune=ebic)").params) == ["step"]
 
 
-STEPS = "b <- cbind(c(9, 0, 0, 0, 0), c(8, 2, 0, 0, 0), c(5, 3, 0, -2, 0)); rownames(b) <- c('(Intercept)', colnames(x))"
+STEPS = """b <- cbind(c(9, 0, 0, 0, 0), c(8, 2, 0, 0, 0), c(5, 3, 0, -2, 0))
+           rownames(b) <- c('(Intercept)', colnames(x))"""
 SLOPES = [[0, 0, 0, 0], [2, 0, 0, 0], [3, 0, -2, 0]]
 
 

@@ -43,7 +43,7 @@ class RMethod(AdaptedMethod):
         file: the R script that defines the function.
         function: the function's name.
         lambdas: ``"lambdas"`` gives the function's argument of that name the lasso's default grid.
-        tune: the tuner, for a function that returns a path or only scores. It also sets the number of ``folds``.
+        tune: the tuner, for a path or for scores alone. It also sets the number of ``folds``.
 
     Example:
         >>> class Mine(wb.RMethod):
