@@ -7,6 +7,8 @@ from .analysis.uncertainty import share_interval as share_interval
 from .api.inference import infer as infer
 from .api.models import Model as Model
 from .api.models import load_model as load_model
+from .api.outside import estimator as estimator
+from .api.outside import sweep as sweep
 from .api.results import Results as Results
 from .api.selections import selection_path as selection_path
 from .api.single import family as family

@@ -287,7 +287,14 @@ def test_importances_are_a_ranking_and_a_selector_takes_any_family(xy):
     X, y = xy
     assert set(np.argsort(wb.fit(X, y, forest()).scores)[-3:]) == set(TRUE)
     classes = (y > 5).astype(float)
-    assert 0 in wb.fit(X, classes, forest(RandomForestClassifier), family="binomial").support
+    assert (
+        0
+        in wb.fit(
+            X, classes, wb.estimator(forest(RandomForestClassifier), refit=True), family="binomial"
+        ).support
+    )
+    refitted = wb.fit(X, y, wb.estimator(forest(), refit=True))
+    np.testing.assert_allclose(refitted.coef[refitted.support], wb.fit(X[:, refitted.support], y, "ols").coef)
     assert wb.fit(X, classes, SelectKBest(k=1), family="binomial").support.tolist() == [0]
 
 
@@ -296,8 +303,9 @@ def test_importances_are_a_ranking_and_a_selector_takes_any_family(xy):
     ("estimator", "message"),
     [
         (SelectKBest(k=3), "f_regression"),
-        (KNeighborsRegressor(), "no coef_, feature_importances_ or get_support"),
-        (make_pipeline(PCA(3), forest()), "do not keep the columns"),
+        (PCA(3), "says nothing of each column"),
+        (wb.estimator(KNeighborsRegressor(), refit=True), "says nothing of each column"),
+        (wb.estimator(make_pipeline(PCA(3), forest()), refit=True), "mixes the columns"),
     ],
 )
 def test_an_estimator_that_says_nothing_of_the_columns_is_refused(xy, estimator, message):

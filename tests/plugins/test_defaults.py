@@ -12,7 +12,7 @@ MAY_NAME = ("testing", "study/store/migration.py")
 # Words that mean something else in these places.
 OWN_WORDS = {
     "r": ("report", "fitting/measures.py"),  # aligned right; a mode of the QR factorisation
-    "cv": ("adapters/estimators.py",),  # scikit-learn's parameter
+    "cv": ("adapters/estimators",),  # scikit-learn's parameter
     "deviance": ("registry/kinds.py",),  # a member of wb.Family
     "linear": ("report/charts", "analysis/coefficients.py"),  # a scale; an interpolation
     "group": ("gallery/charts.py",),  # a word of Vega-Lite

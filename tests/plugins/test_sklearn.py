@@ -9,15 +9,16 @@ from sklearn import linear_model as lm
 from sklearn.base import BaseEstimator, clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, QuantileTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
 from workbench import specs
-from workbench.errors import ContractError
 from workbench.sklearn import Selector
 
 
@@ -43,17 +44,33 @@ def test_coefficients_reproduce_the_estimator_on_new_rows(xy, estimator, size):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "message"),
+    "estimator",
     [
-        (make_pipeline(PolynomialFeatures(), lm.Ridge()), "not linear"),
-        (make_pipeline(QuantileTransformer(n_quantiles=9), lm.Ridge()), "not linear"),
-        (lm.TweedieRegressor(link="log", solver="newton-cholesky"), "does not predict"),
+        make_pipeline(PolynomialFeatures(), lm.Ridge()),
+        make_pipeline(QuantileTransformer(n_quantiles=9), lm.Ridge()),
+        lm.TweedieRegressor(link="log", solver="newton-cholesky"),
+        RandomForestRegressor(5, random_state=0),
+        HistGradientBoostingRegressor(max_iter=5),
+        make_pipeline(PCA(3), KNeighborsRegressor()),
+        make_pipeline(SelectKBest(f_regression, k=3), KNeighborsRegressor()),
     ],
-    ids=["polynomial", "quantiles", "log link"],
+    ids=["polynomial", "quantiles", "log link", "forest", "boosting", "components", "screened"],
 )
-def test_a_model_that_is_not_linear_fails(xy, estimator, message):
-    with pytest.raises(ContractError, match=message):
-        wb.fit(*xy, estimator)
+def test_a_model_that_is_not_linear_predicts_for_itself(xy, estimator):
+    fit, new = wb.fit(*xy, estimator), xy[0][::-1] + 0.1
+    assert not fit.is_linear
+    assert_allclose(fit.predict(new), clone(estimator).fit(*xy).predict(new))
+
+
+def test_certain_predictions_are_moved_just_inside_the_familys_range(xy):
+    X, y = xy[0], (xy[1] > np.median(xy[1])).astype(float)
+    forest = RandomForestClassifier(5, random_state=0)
+    own = clone(forest).fit(X, y).predict_proba(X)[:, 1]
+    assert {0, 1} < set(own)
+    assert_allclose(wb.fit(X, y, forest, family="binomial").predict(X), own.clip(0.0005, 0.9995))
+    own = lm.Ridge().fit(X, y).predict(X)
+    assert own.min() < 0
+    assert_allclose(wb.fit(X, y, lm.Ridge(), family="poisson").predict(X), np.where(own > 0, own, 0.0005))
 
 
 def test_a_convergence_warning_marks_the_fit(xy, recwarn):
@@ -70,7 +87,6 @@ def test_families(xy):
     assert_allclose(wb.fit(X, y, lm.PoissonRegressor(), family="poisson").predict(X), expected)
     for estimator, family in (
         (lm.Ridge(), "binomial"),
-        (lm.Ridge(), "poisson"),
         (lm.LogisticRegression(), "gaussian"),
     ):
         with pytest.raises(wb.NotApplicable, match=family):

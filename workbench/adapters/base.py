@@ -5,18 +5,29 @@ import functools
 import inspect
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from workbench.adapters.r.script import Script
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Choice
 from workbench.contracts.method import Method
 from workbench.contracts.path import Path
 from workbench.errors import NotApplicable, UsageError
+
+DEFAULT_FOLDS = 10
+
+
+class Source(NamedTuple):
+    """How a spec named outside code: ``word(text)``."""
+
+    word: str
+    text: str
+    script: Script | None
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,10 @@ class Adapter(Component):
     """The hash of its code and captured values when it was passed."""
     package: str
     documentation: str
+    keywords: tuple[tuple[str, Any], ...] = field(default=(), kw_only=True)
+    """The outside code's own parameters, as a spec gave them. They are part of its identity."""
+    source: Source | None = field(default=None, kw_only=True)
+    """None for an object that was passed from Python."""
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -45,6 +60,10 @@ class Adapter(Component):
 @dataclass(frozen=True)
 class AdaptedMethod(Method):
     """Outside code, of which only a run can tell whether it has candidates for a tuner to choose among."""
+
+    @property
+    def tuning_folds(self) -> int:
+        return getattr(self.tune, "folds", DEFAULT_FOLDS)
 
     def why_not(self, data: Data) -> str | None:
         return self.obstacle(data)
@@ -72,9 +91,9 @@ class FunctionAdapter(Adapter):
     def takes(self, name: str) -> bool:
         return name in self.positional or name in self.named
 
-    def call(self, **sources: Callable[[], Any]) -> Any:
+    def call(self, fixed: Mapping[str, Any] = {}, /, **sources: Callable[[], Any]) -> Any:
         args = [sources[name]() for name in self.positional]
-        return self.function(*args, **{name: sources[name]() for name in self.named})
+        return self.function(*args, **{name: sources[name]() for name in self.named}, **fixed)
 
 
 @contextlib.contextmanager

@@ -2,21 +2,24 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.adapters.base import (
-    AdaptedMethod,
+    DEFAULT_FOLDS,
+    Adapter,
     FunctionAdapter,
     function_label,
     innermost,
     seeded_globally,
     wanted_arguments,
 )
+from workbench.adapters.lambdas import Fitter, PythonMethod, default_lambdas
 from workbench.adapters.returned import read_result
 from workbench.arrays import FloatArray, IntArray
-from workbench.contracts.component import FEATURES, ROW_FEATURES, Component
+from workbench.contracts.component import FEATURES, ROW_FEATURES
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, Streams
@@ -29,8 +32,6 @@ from workbench.errors import ContractError, UsageError, shorten
 from workbench.inputs import checks, labels
 from workbench.registry.fingerprint import fingerprint, top_package
 
-DEFAULT_FOLDS = 10
-
 
 def _copy(array: Any) -> Any:
     return None if array is None else np.array(array)
@@ -42,7 +43,7 @@ class Validation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FunctionMethod(FunctionAdapter, AdaptedMethod):
+class FunctionMethod(FunctionAdapter, PythonMethod):
     by_position = ("X", "y")
     by_name = (
         "X",
@@ -60,9 +61,15 @@ class FunctionMethod(FunctionAdapter, AdaptedMethod):
         "validation",
         "lambdas",
     )
-    settings = ("folds", "tune")
 
     folds: int | None = None
+    """How many it is given; by default as many as its tuner has."""
+    wants_lambdas: bool = False
+    """Whether its argument ``lambdas`` gets the default grid on all the rows, and not None."""
+
+    @property
+    def settings(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("tune",) if self.source else ("folds", "tune")
 
     @property
     def needs(self) -> frozenset[str]:  # type: ignore[override]
@@ -96,10 +103,18 @@ class FunctionMethod(FunctionAdapter, AdaptedMethod):
             return "fold numbers cannot keep training rows before test rows; take 'splits' and not 'folds'"
         return None
 
-    def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path | Selection:
-        count = self.folds or DEFAULT_FOLDS
+    def fitter(self, data: Data, rng: np.random.Generator) -> Fitter:
+        return partial(self._result, data, rng)
+
+    def _result(
+        self, data: Data, rng: np.random.Generator, grid: Grid | None, values: dict[str, float]
+    ) -> Path | Selection:
+        count = self.folds or self.tuning_folds
+        if self.wants_lambdas and grid is None:
+            grid = {"lam": default_lambdas(data, rng)}
         with seeded_globally(rng):
             result = self.call(
+                values,
                 X=lambda: np.array(data.X),
                 y=lambda: np.array(data.y),
                 rng=lambda: rng,
@@ -141,13 +156,14 @@ class MatrixCovariance(Covariance):
 @dataclass(frozen=True)
 class FunctionGenerator(FunctionAdapter, Generator):
     by_position = ("rng",)
-    by_name = ("rng", "truth_rng")
+    by_name = ("rng", "truth_rng", "purpose")
 
     def replicate(self, streams: Streams) -> Replicate:
         train, truth = self._draw(streams, "train")
         train = train.with_seed(streams.fold_seed())
 
-        def draw_held_out(purpose: str) -> Data:
+        @cache
+        def held_out(purpose: str) -> tuple[Data, Truth | None]:
             data, again = self._draw(streams, purpose)
             if (order := _reordering(train, data)) is not None:
                 data = data.select(order)
@@ -157,14 +173,18 @@ class FunctionGenerator(FunctionAdapter, Generator):
                     f"function {self.label!r} drew other coefficients for its {purpose} rows; "
                     "draw them from an argument named truth_rng"
                 )
-            return data
+            return data, again
 
-        return Replicate(train, truth, lambda: draw_held_out("validation"), lambda: draw_held_out("test"))
+        # Errors of prediction are those on new rows, which may come from another population.
+        stated = held_out("test")[1] if truth is not None and self.takes("purpose") else truth
+        return Replicate(train, stated, lambda: held_out("validation")[0], lambda: held_out("test")[0])
 
     def _draw(self, streams: Streams, purpose: str) -> tuple[Data, Truth | None]:
         rng = streams.rng(purpose)
         with seeded_globally(rng):
-            result = self.call(rng=lambda: rng, truth_rng=lambda: streams.rng("truth"))
+            result = self.call(
+                rng=lambda: rng, truth_rng=lambda: streams.rng("truth"), purpose=lambda: purpose
+            )
         parts = list(result) if isinstance(result, tuple | list) else [result]
         try:
             if parts and isinstance(parts[0], Data):
@@ -276,7 +296,7 @@ ADAPTERS: dict[str, type[FunctionAdapter]] = {
 }
 
 
-def adapt(kind: str, function: Any, folds: int | None) -> Component:
+def adapt(kind: str, function: Any, folds: int | None) -> Adapter:
     """``folds`` is how many folds a method that asks for them is given."""
     if kind not in ADAPTERS or not callable(function) or isinstance(function, type):
         also = " or a function" if kind in ADAPTERS else ""

@@ -22,7 +22,7 @@ def read_result(
 ) -> Path | Selection:
     """``who`` names the function in errors. ``given_names`` is whether it was told the columns' names."""
     if isinstance(result, Path):
-        return _on_grid(result, grid)
+        return on_grid(result, grid)
     if selection := Selection.of(result):
         return selection
     intercept = None
@@ -45,7 +45,7 @@ def read_result(
     return Path(slopes, intercept)
 
 
-def _on_grid(path: Path, grid: Grid | None) -> Path:
+def on_grid(path: Path, grid: Grid | None) -> Path:
     """In a fold, a function may choose a grid of its own. Each entry then gets the nearest candidate."""
     shared = [name for name in grid or () if name in path.params]
     if grid is None or not shared:

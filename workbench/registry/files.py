@@ -58,25 +58,33 @@ def _load(path: Path, source: bytes) -> list[type[Component]]:
         return classes
 
 
-def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Component]]]:
-    module = ModuleType(f"plugin_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}")
+def module_from(path: Path, source: bytes) -> ModuleType:
+    """Run a file's contents as a module. The same path and contents give the same name in any process."""
+    module = ModuleType(_module_name(path, source))
     module.__file__ = str(path)
+    # Let it import modules in its folder. The folder goes last, so they shadow no installed module.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    sys.modules[module.__name__] = module
+    text = decode_source(source)
+    linecache.cache[str(path)] = (len(text), None, text.splitlines(keepends=True), str(path))
+    exec(compile(text, path, "exec"), vars(module))
+    return module
 
-    def run() -> ModuleType:
-        # Let it import modules in its folder. The folder goes last, so they shadow no installed module.
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        sys.modules[module.__name__] = module
-        text = decode_source(source)
-        linecache.cache[str(path)] = (len(text), None, text.splitlines(keepends=True), str(path))
-        exec(compile(text, path, "exec"), vars(module))
-        return module
 
-    plugin = discovery.load(discovery.Plugin(path.stem, path.name, "", module.__name__, file=path), run)
+def _module_name(path: Path, source: bytes) -> str:
+    return f"plugin_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
+
+
+def _execute(path: Path, source: bytes) -> tuple[discovery.Plugin, list[type[Component]]]:
+    name = _module_name(path, source)
+    plugin = discovery.Plugin(path.stem, path.name, "", name, file=path)
+    discovery.load(plugin, lambda: module_from(path, source))
+    members = getattr(sys.modules.get(name), "__dict__", {})
     classes = [
         item
-        for item in (*vars(module).values(), *(offer.item for offer in plugin.offers))
-        if isinstance(item, type) and issubclass(item, Component) and item.__module__ == module.__name__
+        for item in (*members.values(), *(offer.item for offer in plugin.offers))
+        if isinstance(item, type) and issubclass(item, Component) and item.__module__ == name
     ]
     for index, cls in enumerate(classes):
         copyreg.pickle(cls, partial(_reduce, path, source, index))

@@ -22,7 +22,8 @@ from workbench.errors import shorten
 from workbench.fitting.penalized import Penalized
 
 REQUIRED = dataclasses.MISSING
-RESERVED = ("each", "repeat", "inf", "true", "false", "none", "null")
+ESTIMATOR, PYTHON = "estimator", "python"
+RESERVED = ("each", "repeat", ESTIMATOR, PYTHON, "inf", "true", "false", "none", "null")
 """Words that specs use, so that no component can have them as its name."""
 
 

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from workbench.adapters.base import Adapter
-from workbench.adapters.estimators import EstimatorMethod, is_estimator
+from workbench.adapters.estimators.method import EstimatorMethod
+from workbench.adapters.estimators.parts import is_estimator
 from workbench.adapters.functions import adapt
 from workbench.contracts.component import Component, Named
 from workbench.contracts.method import Method, Tuner
@@ -18,7 +19,9 @@ from workbench.fitting.penalized import Penalized
 from workbench.registry.catalog import catalog
 from workbench.registry.fingerprint import offered_fingerprint
 from workbench.registry.kinds import (
+    ESTIMATOR,
     KINDS,
+    PYTHON,
     REQUIRED,
     Parameter,
     fitting_parameters,
@@ -27,6 +30,7 @@ from workbench.registry.kinds import (
 )
 from workbench.specs import notation, values
 from workbench.specs.notation import Call
+from workbench.specs.outside import Outside, plain
 
 C = TypeVar("C", bound=Component)
 
@@ -64,6 +68,8 @@ class Builder:
             raise UsageError(
                 f"{call.name!r} was passed as a Python object, so only the script that defines it can run it"
             )
+        if call.name in (ESTIMATOR, PYTHON):
+            return self._from_outside(Outside(call, wanted.kind))
         if wanted.kind == "value":
             cls: Any = values.named_subclasses(wanted)[call.name]
         else:
@@ -82,22 +88,26 @@ class Builder:
             for name, parameter in parameters.items():
                 items = notation.expand_repeats(given.get(name))
                 if isinstance(items, tuple) and values.is_scalar(parameter.annotation):
-                    lists[name] = self._list(call.name, parameter, items)
+                    lists[name] = _list(call.name, name, items, partial(self._value, call.name, parameter))
                     given[name] = lists[name][0]
         arguments = self._arguments(call.name, parameters, given)
-        lists = {name: items for name, items in lists.items() if len(items) > 1}
-        return self._cross(call.name, make, arguments, lists) if lists else _make(call.name, make, arguments)
+        return self._cross(call.name, make, arguments, lists)
 
-    def _list(self, owner: str, parameter: Parameter, items: tuple[Any, ...]) -> tuple[Any, ...]:
-        if not 0 < len(items) <= MOST_VARIANTS:
-            raise UsageError(f"{owner}: a list for {parameter.name} needs 1 to {MOST_VARIANTS:,} values")
-        # Sorted, so that neither ties nor random streams depend on the order in which they were written.
-        distinct = dict.fromkeys(self._value(owner, parameter, item) for item in items)
-        return tuple(sorted(distinct, key=_numbers_then_text))
+    def _from_outside(self, code: Outside) -> Component:
+        theirs = {name: plain(code.given[name]) for name in sorted(code.given.keys() - code.options)}
+        tuned = [name for name, value in theirs.items() if code.kind == "method" and type(value) is tuple]
+        lists = {name: _list(code.name, name, theirs[name], plain) for name in tuned}
+        theirs |= {name: items[0] for name, items in lists.items()}
+        return self._cross(
+            code.name, code.make, self._arguments(code.name, code.options, code.given) | theirs, lists
+        )
 
     def _cross(
         self, owner: str, make: Callable[..., Any], arguments: dict[str, Any], lists: dict[str, Any]
-    ) -> Crossed:
+    ) -> Component:
+        """The component itself, unless a list has several values to tune over."""
+        if not (lists := {name: items for name, items in lists.items() if len(items) > 1}):
+            return cast(Component, _make(owner, make, arguments))
         count = math.prod(map(len, lists.values())) * math.prod(map(_variant_count, arguments.values()))
         self.variants += count
         if count > MOST_VARIANTS or self.variants > MOST_VARIANTS_IN_ALL:
@@ -162,6 +172,14 @@ def _single(text: str) -> Any:
     if others or not isinstance(first, Call):
         raise UsageError(f"{shorten(text)!r} must name one component")
     return first
+
+
+def _list(owner: str, name: str, items: tuple[Any, ...], convert: Callable[[Any], Any]) -> tuple[Any, ...]:
+    if not 0 < len(items) <= MOST_VARIANTS:
+        raise UsageError(f"{owner}: a list for {name} needs 1 to {MOST_VARIANTS:,} values")
+    # Sorted, so that neither ties nor random streams depend on the order in which they were written.
+    distinct = {_numbers_then_text(value): value for value in map(convert, items)}
+    return tuple(distinct[key] for key in sorted(distinct))
 
 
 def _numbers_then_text(value: object) -> tuple[float, str]:

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from workbench.adapters.base import Adapter
+from workbench.adapters.base import Adapter, Source
 from workbench.adapters.r.method import RMethod
 from workbench.adapters.r.script import Script
 from workbench.contracts.component import Component, Named
@@ -30,11 +30,12 @@ from workbench.registry.fingerprint import (
     top_package,
     words_in,
 )
-from workbench.registry.kinds import ABSTRACT, Parameter, fitting_parameters, parameters_of
+from workbench.registry.kinds import ABSTRACT, REQUIRED, Parameter, fitting_parameters, parameters_of
 from workbench.specs.building import CODE
 from workbench.specs.notation import Call, render
 
 SHORTEST_REPEAT = 5
+LONGEST_VALUE = 40
 PASSED_DIRECTLY = "your script"
 
 Form = Literal["identity", "label", "stream"]
@@ -58,7 +59,8 @@ def identity(component: Component) -> str:
 
 def scripts(component: Component) -> list[Script]:
     """The scripts that it has read, or that a component nested in it has."""
-    return [part.script for part in component.parts() if isinstance(part, RMethod)]
+    holders = (part.source if isinstance(part, Adapter) else part for part in component.parts())
+    return [each.script for each in holders if isinstance(each, RMethod | Source) and each.script]
 
 
 def without_code(identity: str) -> str:
@@ -86,7 +88,14 @@ def without_files(generator: Generator, form: Form = "identity") -> str:
 
 def label(component: Component) -> str:
     """A spec with only the parameters that differ from their defaults."""
-    return component.label if isinstance(component, Adapter) else render(_call(component, "label"))
+    subject, call = _subject(component), _call(component, "label")
+    if not isinstance(subject, Adapter):
+        return render(call)
+    own = [(name, render(value)) for name, value in call.keywords if name in dict(subject.keywords)]
+    text = subject.label
+    if shown := ", ".join(f"{name}={value if len(value) < LONGEST_VALUE else '...'}" for name, value in own):
+        text = f"{text[:-1]}, {shown})" if text.endswith(")") else f"{text}({shown})"
+    return f"{text} + refit" if getattr(subject, "refit", False) else text
 
 
 def parameters(component: Component, form: Form = "identity") -> dict[str, bool | int | float | str]:
@@ -200,27 +209,35 @@ def _arguments(component: Component) -> list[tuple[Parameter, Any]]:
     if type(component) is Penalized:
         fitting = fitting_parameters().values()
         return _arguments(component.penalty) + [(each, getattr(component, each.name)) for each in fitting]
-    return [
-        (parameter, getattr(component, name))
-        for name, parameter in parameters_of(type(component)).items()
-        if not isinstance(component, Adapter) or name in component.settings
+    known = parameters_of(type(component))
+    if not isinstance(component, Adapter):
+        return [(parameter, getattr(component, name)) for name, parameter in known.items()]
+    # A method's list would be tuned over, so one that is a value goes inside another.
+    theirs = [
+        (
+            Parameter(name, Any, REQUIRED, False),
+            (value,) if type(value) is tuple and component.kind == "method" else value,
+        )
+        for name, value in component.keywords
     ]
+    return theirs + [(known[name], getattr(component, name)) for name in known if name in component.settings]
 
 
 def _written(component: Component, form: Form) -> list[tuple[str, Any]]:
     """The parameters that this form writes out."""
+    is_outside = isinstance(component, RMethod) or isinstance(_subject(component), Adapter)
     return [
         (parameter.name, value)
         for parameter, value in _arguments(component)
         if not _is_left_out(parameter, value, form)
         # Whether a function needs its tuner shows only when it runs, so the tuner must not reseed it.
-        and not (form == "stream" and parameter.name == "tune" and isinstance(component, Adapter | RMethod))
+        and not (form == "stream" and parameter.name == "tune" and is_outside)
         and not (form == "stream" and isinstance(value, Script))
     ]
 
 
 def _is_left_out(parameter: Parameter, value: Any, form: Form) -> bool:
-    if form == "identity" or (form == "stream" and parameter.always_seeds):
+    if form == "identity" or (form == "stream" and parameter.always_seeds) or parameter.default is REQUIRED:
         return False
     if form == "stream" and isinstance(parameter.default, Named):
         # By now the default has been built, and given a tuner and a solver.
@@ -229,8 +246,12 @@ def _is_left_out(parameter: Parameter, value: Any, form: Form) -> bool:
 
 
 def _call(component: Component, form: Form) -> Call:
-    keywords = [(name, _node(value, form)) for name, value in _written(component, form)]
     subject = _subject(component)
+    # Outside code may tell 1 from 1.0, as a forest's max_features does.
+    exact = isinstance(subject, Adapter)
+    keywords = [(name, _node(value, form, exact)) for name, value in _written(component, form)]
+    if isinstance(subject, Adapter) and subject.source and form != "stream":
+        return Call(subject.source.word, (subject.source.text,), tuple(keywords))
     if form != "label" and isinstance(subject, Adapter):
         keywords.append((CODE, subject.code))
     elif form != "label" and not _plugin_of(type(subject)):
@@ -238,7 +259,7 @@ def _call(component: Component, form: Form) -> Call:
     return Call(getattr(component, "name", type(component).__name__), (), tuple(keywords))
 
 
-def _node(value: Any, form: Form) -> Any:
+def _node(value: Any, form: Form, exact: bool = False) -> Any:
     if isinstance(value, Component):
         return _call(value, form)
     if isinstance(value, Named):
@@ -246,8 +267,8 @@ def _node(value: Any, form: Form) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < 1e15 else value
-    if value is None or isinstance(value, int | str):
+        return int(value) if value.is_integer() and abs(value) < 1e15 and not exact else value
+    if value is None or isinstance(value, int | str | Call):
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
@@ -256,7 +277,7 @@ def _node(value: Any, form: Form) -> Any:
     if isinstance(value, np.ndarray) and value.size <= 1000 and value.dtype.kind == "f":
         return _node(value.tolist(), form)
     if isinstance(value, tuple | list):
-        return _with_repeats([_node(item, form) for item in value])
+        return _with_repeats([_node(item, form, exact) for item in value])
     if top_package(type(value)) == "workbench" and "__repr__" in vars(type(value)):
         # For example a wrapped data frame, whose repr holds a digest of its cells.
         return Call(repr(value))

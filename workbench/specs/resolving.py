@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
+from workbench.adapters.base import AdaptedMethod, Adapter
 from workbench.contracts.method import Tuner
 from workbench.errors import UsageError, shorten
 from workbench.registry.catalog import catalog
@@ -63,7 +64,7 @@ def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
     if not isinstance(spec, str | tuple):
         # Its label is not needed, and would take a tenth of a small fit's time.
         return completed(Builder(tune).build(KINDS[kind].base, spec), tune)
-    # Generators and scripts are not cached: they keep the contents of a file that later changes.
+    # Generators and outside code are not cached: they keep the contents of a file that later changes.
     if not isinstance(spec, str) or kind == "generator":
         return _only(kind, resolve(kind, spec, tune=tune))
     cache = catalog().resolved
@@ -73,7 +74,7 @@ def one(kind: str, spec: object, *, tune: Tuner | None = None) -> Any:
         if len(cache) >= CACHE_SIZE:
             cache.clear()
         component = _only(kind, resolve(kind, spec, tune=tune))
-        if not describing.scripts(component):
+        if not any(isinstance(part, AdaptedMethod | Adapter) for part in component.parts()):
             cache[key] = component
     return component
 

@@ -120,9 +120,10 @@ def locate(study: str | Path) -> Path:
 
 
 def _plain(key: str, value: Any) -> Any:
-    """Wrap a single spec in a list, and convert numpy's integers."""
+    """Wrap a single spec in a list, splice in a sweep's, and convert numpy's integers."""
     if key in ("methods", "data", "metrics", "plugins"):
         items = list(value) if isinstance(value, list | tuple) else [value]
+        items = [each for item in items for each in (item if isinstance(item, list) else [item])]
         return [str(item) if isinstance(item, Path) else item for item in items]
     if key in ("reps", "seed", "max_reps") and hasattr(value, "item"):
         return value.item()

@@ -42,7 +42,7 @@ class Plan:
 
     @property
     def reads_files(self) -> bool:
-        has_scripts = any(specs.scripts(method.component) for method in self.job.methods)
+        has_scripts = any(map(specs.scripts, self.job.components()))
         return has_scripts or any(scenario.generator.files for scenario in self.job.scenarios)
 
     def revised(self, revisions: Mapping[str, int]) -> "Plan":
