@@ -176,7 +176,11 @@ def test_one_refuses_each():
 
 def test_nothing_is_evaluated(tmp_path):
     marker = tmp_path / "marker"
-    for spec in (f"scad(a=open({str(marker)!r}, 'w'))", f"open({str(marker)!r}, 'w').close()", "scad(a=1+2)"):
+    for spec in (
+        f"scad(a=open({str(marker)!r}, 'w'))",
+        f"open({str(marker)!r}, 'w').close()",
+        "scad(a=abs(3))",
+    ):
         with pytest.raises(wb.UsageError):
             specs.resolve("method", spec)
     assert not marker.exists()

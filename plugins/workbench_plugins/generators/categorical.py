@@ -80,6 +80,9 @@ class Categorical(Simulation):
         object.__setattr__(self, "p", width)
         super().__post_init__()
 
+    def cluster_size(self) -> int:
+        return self.levels - 1
+
     def build_design(self) -> Design:
         return Indicators(self.levels, self.rho)
 

@@ -59,7 +59,30 @@ class Decaying(wb.Component):
     rate: Annotated[float, wb.Range(gt=0, lt=1)] = 0.5
 
 
-Coefficients = tuple[float, ...] | Random | Spaced | Falling | Decaying
+@dataclass(frozen=True)
+class Clustered(wb.Component):
+    """``count`` coefficients of one ``size``: the first ``per_block`` columns of each of the first blocks."""
+
+    name = "clustered"
+    count: Count
+    per_block: Count = 1
+    size: Annotated[float, wb.Range(gt=0)] = 1.0
+
+    def columns(self, block_size: int | None, p: int) -> wb.IntArray:
+        if block_size is None:
+            raise wb.UsageError("clustered needs blocks of columns, as from correlation=block")
+        if self.per_block > block_size:
+            raise wb.UsageError(f"per_block is {self.per_block}, but a block has {block_size} columns")
+        block, place = np.divmod(np.arange(self.count), self.per_block)
+        if (columns := block * block_size + place)[-1] >= p:
+            raise wb.UsageError(
+                f"beta needs {block[-1] + 1} blocks of {block_size} columns, but p is {p}. To leave such "
+                "combinations out of a sweep, add where=count / per_block <= p / block_size"
+            )
+        return np.asarray(columns)
+
+
+Coefficients = tuple[float, ...] | Random | Spaced | Falling | Decaying | Clustered
 
 
 def columns_needed(beta: Coefficients) -> int:
@@ -69,7 +92,9 @@ def columns_needed(beta: Coefficients) -> int:
     return max((j + 1 for j, value in enumerate(beta) if value), default=0)
 
 
-def draw_coefficients(beta: Coefficients, p: int, rng: np.random.Generator) -> wb.FloatArray:
+def draw_coefficients(
+    beta: Coefficients, p: int, rng: np.random.Generator, block_size: int | None = None
+) -> wb.FloatArray:
     """Padded with zeros to length ``p``."""
     count = columns_needed(beta)
     if count > p:
@@ -82,6 +107,8 @@ def draw_coefficients(beta: Coefficients, p: int, rng: np.random.Generator) -> w
         padded[columns] = signs * sizes
     elif isinstance(beta, Spaced):
         padded[np.linspace(0, p - 1, count).round().astype(int)] = beta.size
+    elif isinstance(beta, Clustered):
+        padded[beta.columns(block_size, p)] = beta.size
     elif isinstance(beta, Falling):
         padded[:count] = np.linspace(beta.first, beta.last, count)
     elif isinstance(beta, Decaying):

@@ -4,7 +4,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.generators.coefficients import Coefficients
+from workbench_plugins.generators.coefficients import Clustered, Coefficients
 from workbench_plugins.generators.covariances import Blocks, Design
 from workbench_plugins.generators.simulation import Columns, Rows, Simulation
 
@@ -30,9 +30,14 @@ class Grouped(Simulation):
         super().__post_init__()
         if self.groups * self.group_size > self.p:
             raise ValueError(f"{self.groups} groups of {self.group_size} do not fit in {self.p} columns")
+        if isinstance(self.beta, Clustered) and self.beta.count > self.groups * self.beta.per_block:
+            raise ValueError(f"beta needs more than the {self.groups} groups")
 
     def usual_sigma(self) -> float:
         return 15.0
+
+    def cluster_size(self) -> int:
+        return self.group_size
 
     def build_design(self) -> Design:
         counts = [self.groups, self.p - self.groups * self.group_size]

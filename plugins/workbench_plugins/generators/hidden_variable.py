@@ -4,7 +4,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.generators.coefficients import Coefficients, Random, Spaced, columns_needed
+from workbench_plugins.generators.coefficients import Clustered, Coefficients, Random, Spaced, columns_needed
 from workbench_plugins.generators.covariances import Design
 from workbench_plugins.generators.simulation import Columns, Simulation
 
@@ -52,7 +52,7 @@ class HiddenVariable(Simulation):
             )
         if not isinstance(self.beta, tuple):
             anywhere = isinstance(self.beta, Random) and self.beta.at != "first"
-            if anywhere or isinstance(self.beta, Spaced) or not self.beta.count:
+            if anywhere or isinstance(self.beta, Spaced | Clustered) or not self.beta.count:
                 raise ValueError("the visible effects must be at least one, and in the first columns")
         elif abs(sum(self.beta)) <= 1e-12 * sum(map(abs, self.beta)):
             raise ValueError("beta must not sum to 0, or the hidden variable has no effect")

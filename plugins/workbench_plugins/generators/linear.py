@@ -13,8 +13,9 @@ from workbench_plugins.generators.simulation import Simulation
 class Linear(Simulation):
     """A linear model on correlated predictors of mean 0 and variance 1.
 
-    ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling`` or ``decaying``
-    of a count. Those smaller than ``beta_floor`` do not count as true. Set the noise by ``sigma`` (1 by
+    ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling``, ``decaying`` or
+    ``clustered`` of a count.
+    Those smaller than ``beta_floor`` do not count as true. Set the noise by ``sigma`` (1 by
     default) or by ``snr``; it is normal, t, contaminated, Cauchy, lognormal or heteroscedastic.
     ``family=binomial``, ``poisson`` or ``cox`` draws other outcomes. Counts may have ``overdispersion``, and
     ``censoring`` is the share of survival times that are censored. ``correlation`` is ``ar`` (rho^|i-j|),
@@ -59,6 +60,9 @@ class Linear(Simulation):
     @property
     def _block_size(self) -> int:
         return self.width if self.correlation == "equal" else min(self.block_size, self.width)
+
+    def cluster_size(self) -> int | None:
+        return self.block_size if self.correlation == "block" else super().cluster_size()
 
     def build_design(self) -> Design:
         normal = self._normal_design()

@@ -60,8 +60,12 @@ class KnownOutcome(wb.Generator):
     def usual_sigma(self) -> float:
         return 1.0
 
+    def cluster_size(self) -> int | None:
+        """The number of columns in each of the blocks that ``clustered`` fills, if there are any."""
+        return None
+
     def draw_beta(self, p: int, rng: np.random.Generator) -> wb.FloatArray:
-        return draw_coefficients(self.beta, p, rng)
+        return draw_coefficients(self.beta, p, rng, self.cluster_size())
 
     def model(
         self, beta: wb.FloatArray, covariance: wb.Covariance, x_mean: wb.FloatArray | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import workbench as wb
-from workbench_plugins.generators.coefficients import Random, columns_needed
+from workbench_plugins.generators.coefficients import Clustered, Random, columns_needed
 from workbench_plugins.generators.covariances import Design
 from workbench_plugins.generators.facts import describe_truth
 from workbench_plugins.generators.outcome import KnownOutcome
@@ -39,6 +39,8 @@ class Simulation(KnownOutcome):
             raise ValueError(f"beta needs {needed} columns, but p is {self.p}")
         if self.n * self.width > MOST_CELLS:
             raise ValueError(f"n times p must be at most {MOST_CELLS:,}, not {self.n * self.width:,}")
+        if isinstance(self.beta, Clustered):
+            self.beta.columns(self.cluster_size(), self.width)
         if isinstance(self.beta, tuple):
             # Padding is implied, so writing it out names the same scenario.
             object.__setattr__(self, "beta", self.beta[:needed] or (0.0,))
@@ -48,6 +50,9 @@ class Simulation(KnownOutcome):
         """``p``, which is always known once the parameters have been checked."""
         assert self.p is not None
         return self.p
+
+    def cluster_size(self) -> int | None:
+        return self.columns_per_block if self.columns_per_block > 1 else None
 
     def build_design(self) -> Design:
         raise NotImplementedError
