@@ -123,7 +123,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def _arrays(self, X: ArrayLike, y: ArrayLike) -> tuple[FloatArray, FloatArray]:
         if not (classifies := is_classifier(self)):
             frames.require_numbers(y, "y")
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
         matrix, outcome = validate_data(
             self, X, y, y_numeric=not classifies, ensure_min_samples=2, dtype=np.float64
         )
