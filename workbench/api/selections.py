@@ -23,6 +23,10 @@ SEPARATED = 1e-3
 
 REFITTED = "The method gives no coefficients, so its selected columns were refitted without a penalty."
 SHRUNK = "The method gives no coefficients, and an unpenalised fit of its selected columns is saturated, so "
+ALL_SELECTED = (
+    "No coefficient is 0, so every column counts as selected, whatever its score. Return a support too; "
+    "or return the scores alone, and the tuner chooses how many to take."
+)
 BY_P_VALUE = f"Columns count as selected if the p-value that the method gives is at most {LEVEL}."
 BY_INTERVAL = "Columns count as selected if the interval that the method gives excludes 0."
 
@@ -51,6 +55,8 @@ def selection_path(
     found = _with_support(selection.checked(data.p, data.names))
     if found.coef is not None:
         path = _as_given(found, data)
+        if found.support is None and found.scores is not None and found.coef[prepare(data).varies].all():
+            path = path.replace(notices=[ALL_SELECTED])
     elif found.support is None:
         return _top_ranked(found, data, rng, grid)
     else:

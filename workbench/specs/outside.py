@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.adapters.base import Adapter, Source, function_label
 from workbench.adapters.estimators.method import EstimatorMethod, label_of
-from workbench.adapters.estimators.parts import is_estimator, unfitted
+from workbench.adapters.estimators.parts import is_estimator, set_parameters, unfitted
 from workbench.adapters.functions import FunctionMethod, adapt
 from workbench.adapters.lambdas import LAMBDAS
 from workbench.adapters.sources import Found, find
@@ -138,7 +138,7 @@ def _configured(given: Any, values: Mapping[str, Any]) -> Any:
         model = unfitted(given)
     if values:
         _require_parameters(type(model).__name__, values, model.get_params())
-        model.set_params(**values)
+        set_parameters(model, values)
     return model
 
 

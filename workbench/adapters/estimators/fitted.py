@@ -62,24 +62,23 @@ class EstimatorPredictor(Predictor):
 def path_of(model: Any, data: Data, Z: FloatArray, scaling: Scaling, who: str) -> Path | None:
     """``Z`` is what it was fitted to. None if it cannot predict, as a selector cannot."""
     wanted = ("predict_proba", "decision_function") if classifies(model, data.family) else ("predict",)
-    output = next((name for name in wanted if hasattr(model, name)), None)
-    notices = [f"{who} gives scores that are not log-odds"] if output == "decision_function" else []
+    outputs = [name for name in wanted if hasattr(model, name)]
+    notices = [f"{who} gives scores that are not log-odds"] if outputs == ["decision_function"] else []
     if found := coefficients(model, Z):
-        slopes, intercepts = found
-        if output and is_finite(slopes):
-            level = _intercepts(model, output, data, Z, slopes, intercepts)
-        else:
-            level = intercepts
+        slopes, stated = found
+        # A linear classifier's scores come first: skglm's probabilities are those of twice its log-odds.
+        can_check = outputs and is_finite(slopes)
+        level = _intercepts(model, outputs[-1], data, Z, slopes, stated) if can_check else stated
         if level is not None:
             slopes = slopes * scaling.inverse_scale
             steps = {"step": np.arange(len(slopes))} if len(slopes) > 1 else None
             return Path(slopes, level - slopes @ scaling.centre, steps, notices=notices)
         if len(slopes) > 1:
             raise ContractError(f"{who} does not predict what its coef_ says")
-    if output is None:
+    if not outputs:
         return None
     mean = float(np.average(data.y, weights=data.weights))
-    predictor = EstimatorPredictor(model, output, scaling, cast(Family, data.family), mean)
+    predictor = EstimatorPredictor(model, outputs[0], scaling, cast(Family, data.family), mean)
     return Path(
         predictors=[predictor], p=data.p, selections=selection_of(model, data.p, who), notices=notices
     )

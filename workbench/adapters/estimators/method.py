@@ -11,7 +11,7 @@ import numpy as np
 from workbench.adapters.base import seeded_globally
 from workbench.adapters.estimators import settings
 from workbench.adapters.estimators.fitted import Scaling, path_of
-from workbench.adapters.estimators.parts import classifies, is_estimator, last_step, unfitted
+from workbench.adapters.estimators.parts import classifies, is_estimator, last_step, set_parameters, unfitted
 from workbench.adapters.estimators.selectors import selection_of
 from workbench.adapters.lambdas import Fitter, PythonMethod
 from workbench.adapters.returned import on_grid
@@ -77,9 +77,8 @@ class EstimatorMethod(PythonMethod):
         earlier: list[Any] = []
 
         def fit(grid: Grid | None, values: dict[str, float]) -> Path | Selection:
-            model = earlier.pop() if earlier else unfitted(self.estimator)
-            if fixed or values:
-                model.set_params(**fixed, **values)
+            model, unset = (earlier.pop(), {}) if earlier else (unfitted(self.estimator), fixed)
+            set_parameters(model, unset | values)
             with seeded_globally(rng):
                 converged = _fit(model, Z, data)
             if (path := None if self.refit else path_of(model, data, Z, scaling, who)) is None:

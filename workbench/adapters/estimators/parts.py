@@ -1,6 +1,7 @@
 """What an estimator is made of."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from workbench.contracts.loss import Loss
@@ -34,6 +35,16 @@ def classifies(estimator: Any, family: Loss) -> bool:
         return True
     # A regressor with probabilities, as adelie's is, is one class for all families.
     return hasattr(last, "predict_proba") and (family.is_binary or not isinstance(last, RegressorMixin))
+
+
+def set_parameters(estimator: Any, values: Mapping[str, Any]) -> None:
+    """``set_params``, which alone cannot reach into a plain object such as a penalty of skglm's."""
+    for key, value in values.items():
+        name, _, inner = key.partition("__")
+        if inner and hasattr(estimator, name) and not is_estimator(part := getattr(estimator, name)):
+            setattr(part, inner, value)
+        else:
+            estimator.set_params(**{key: value})
 
 
 def unfitted(estimator: Any) -> Any:
