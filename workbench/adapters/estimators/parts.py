@@ -42,7 +42,10 @@ def set_parameters(estimator: Any, values: Mapping[str, Any]) -> None:
     for key, value in values.items():
         name, _, inner = key.partition("__")
         if inner and hasattr(estimator, name) and not is_estimator(part := getattr(estimator, name)):
-            setattr(part, inner, value)
+            # Other fits share the object, and ``copy`` would mark its class in a way that numba rejects.
+            changed = object.__new__(type(part))
+            vars(changed).update(vars(part), **{inner: value})
+            setattr(estimator, name, changed)
         else:
             estimator.set_params(**{key: value})
 
@@ -58,7 +61,7 @@ def unfitted(estimator: Any) -> Any:
     if hasattr(estimator, "steps"):
         return type(estimator)([(name, unfitted(step)) for name, step in estimator.steps])
     names = inspect.signature(type(estimator)).parameters
-    return type(estimator)(**{name: clone(getattr(estimator, name), safe=False) for name in names})
+    return type(estimator)(**{name: getattr(estimator, name) for name in names})
 
 
 def _breaks_clone(estimator: Any) -> bool:
