@@ -86,6 +86,7 @@ from .hookspecs import hookimpl as hookimpl
 from .report.figure import Figure as Figure
 from .report.page import SideBySide as SideBySide
 from .report.palette import Palette as Palette
+from .tables.matrix import read_matrix as read_matrix
 from .tables.options import Source as Source
 from .tables.options import TableOptions as TableOptions
 from .tables.outer import OuterSplits as OuterSplits

@@ -149,7 +149,8 @@ class Generator(Component):
     kind = "generator"
     files: ClassVar[frozenset[str]] = frozenset()
     """The parameters that name files or hold data. Random streams ignore them, and a relative path in a
-    study file is made to start from that file."""
+    study file is made to start from that file. One may hold another generator that reads files. An instance
+    may set its own in ``__post_init__``."""
 
     def truth(self, rng: np.random.Generator) -> Truth:
         """Draw the model, once per replicate."""

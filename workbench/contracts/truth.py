@@ -41,11 +41,16 @@ class Truth:
         intercept: the true constant term.
         x_mean: the population mean of a row of X, where it is not zero.
         is_true: which columns count as true, if small coefficients do not. By default, all that are not 0.
-        finite_variance: False for noise such as Cauchy's, of which ``sigma`` is only the scale.
+        finite_variance: False for noise such as Cauchy's, of which ``sigma`` is only the scale; and for
+            counts whose mean is infinite.
         is_exact: vouches that this is the whole model of new rows: their linear predictor is exactly
             ``intercept + X @ beta``, any noise has mean 0 and variance ``sigma**2``, and X has this mean and
             covariance. Only then do prediction errors come from a formula, and not from test rows.
-        predictor: gives the true linear predictor of new rows, where ``is_exact`` does not vouch for it.
+        predictor: vouches for the same, but gives the linear predictor, which need not be linear in X.
+            ``intercept`` and ``beta`` must then be its least-squares approximation in the population.
+        misfit: the variance that this approximation leaves.
+        is_estimand: False if a linear fit does not aim at ``beta``, so that distances to it mean nothing.
+        is_mismeasured: whether the training rows' X has errors that this model leaves out.
 
     Example:
         >>> wb.Truth(np.array([3.0, 0.0, 1.5]), sigma=1.0).support
@@ -61,6 +66,9 @@ class Truth:
     finite_variance: bool = True
     is_exact: bool = False
     predictor: Predictor | None = None
+    misfit: float = 0.0
+    is_estimand: bool = True
+    is_mismeasured: bool = False
 
     @cached_property
     def support(self) -> IntArray:
@@ -70,7 +78,8 @@ class Truth:
     @property
     def knows_error(self) -> bool:
         """Whether a fit's prediction error follows from this, with no test rows."""
-        return self.is_exact and self.covariance is not None and self.sigma is not None
+        is_whole = self.is_exact or self.predictor is not None
+        return is_whole and self.covariance is not None and self.sigma is not None
 
     def eta(self, X: FloatArray) -> FloatArray | None:
         """The true linear predictor of new rows, without any offset; None if nothing vouches for it.

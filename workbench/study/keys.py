@@ -110,12 +110,18 @@ def host_version() -> str:
 def provenance(label: str, component: Component) -> Provenance:
     """For a generator, this leaves out where its files lie."""
     if isinstance(component, Generator) and component.files:
-        identity = specs.without_files(component)
+        identity = " of ".join(map(specs.without_files, _readers(component)))
     else:
         identity = specs.identity(component)
     return Provenance(
         kind=component.kind, label=label, identity=identity, code=code_of(component), host=host_version()
     )
+
+
+def _readers(generator: Generator) -> list[Generator]:
+    """Itself, and the generators that are among its ``files`` because they read some."""
+    inner = (getattr(generator, name) for name in sorted(generator.files))
+    return [generator, *(part for each in inner if isinstance(each, Generator) for part in _readers(each))]
 
 
 def is_built_in(component: Component) -> bool:
@@ -133,7 +139,8 @@ def number_twins(provenances: Iterable[Provenance]) -> list[Provenance]:
 
 
 def entropy(seed: int, generator: Generator, common_random_numbers: bool = False) -> int:
-    return int(digest(seed, None if common_random_numbers else specs.stream_spec(generator)), 16)
+    spec = None if common_random_numbers else " of ".join(map(specs.stream_spec, _readers(generator)))
+    return int(digest(seed, spec), 16)
 
 
 def stream(method: Component) -> str:

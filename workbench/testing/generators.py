@@ -81,6 +81,8 @@ def _draws(generator: Generator, part: str) -> Iterator[tuple[Truth, Data]]:
             return
         if data.rows.incomplete:
             raise Skip("some of its cells are missing")
+        if replicate.truth.is_mismeasured:
+            raise Skip("its predictors are recorded with errors")
         yield replicate.truth, data
         rows += data.n
         if rows >= ENOUGH_ROWS or rows * data.p >= MOST_CELLS:
@@ -139,6 +141,8 @@ def outcome(generator: Generator) -> None:
         for truth, data in _draws(generator, part):
             X, columns = data.X, _checked_columns(data.p)
             eta = X @ truth.beta + truth.intercept
+            if truth.predictor is not None and truth.sigma is None:
+                eta = truth.predictor.eta(X)
             if data.status is None:
                 noise = data.y - data.family.mean(data.loss.with_offset(eta))
             else:
@@ -150,7 +154,7 @@ def outcome(generator: Generator) -> None:
             }
             moments["the mean of the noise"] = (noise, 0.0)
             if truth.sigma is not None:
-                moments["the variance of the noise"] = (noise**2, truth.sigma**2)
+                moments["the variance of the noise"] = (noise**2, truth.sigma**2 + truth.misfit)
             blocks.append(np.column_stack([values for values, _ in moments.values()]))
             declared.append(np.array([value for _, value in moments.values()]))
             names = list(moments)

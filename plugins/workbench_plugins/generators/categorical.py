@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 import workbench as wb
 from workbench_plugins.generators.coefficients import Coefficients
-from workbench_plugins.generators.covariances import Autoregressive, Design
+from workbench_plugins.generators.covariances import Autoregressive, Design, Source, Tails
 from workbench_plugins.generators.simulation import Simulation
 
 NEGLIGIBLE = 1e-14
@@ -22,6 +22,14 @@ class Indicators(Design):
     levels: int
     rho: float
 
+    @property
+    def tails(self) -> Tails:
+        return "bounded"
+
+    @property
+    def is_symmetric(self) -> bool:
+        return False
+
     @cached_property
     def cuts(self) -> wb.FloatArray:
         return np.array([NormalDist().inv_cdf(level / self.levels) for level in range(1, self.levels)])
@@ -33,6 +41,18 @@ class Indicators(Design):
 
     def scales(self) -> float:
         return math.sqrt(self.levels - 1) / self.levels
+
+    def source(self, column: int) -> Source:
+        factor, level = divmod(column, self.levels - 1)
+        return Source(
+            factor,
+            lambda z: np.asarray(self.cuts.searchsorted(z) == level + 1, dtype=float),
+            tuple(self.cuts[level : level + 2]),
+        )
+
+    def source_correlations(self, column: int, p: int) -> wb.FloatArray:
+        factors = np.arange(p) // (self.levels - 1)
+        return np.asarray(self.rho ** np.abs(factors - factors[column]))
 
     @cached_property
     def _hermite_coefficients(self) -> wb.FloatArray:
@@ -92,5 +112,5 @@ class Categorical(Simulation):
     def blocks(self) -> ArrayLike:
         return np.repeat([f"factor {number + 1}" for number in range(self.factors)], self.levels - 1)
 
-    def truth(self, rng: np.random.Generator) -> wb.Truth:
-        return self.model(self.draw_beta(self.width, rng), self.design, np.full(self.width, 1 / self.levels))
+    def x_mean(self) -> wb.FloatArray:
+        return np.full(self.width, 1 / self.levels)

@@ -3,16 +3,36 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 import workbench as wb
 
 Elementwise = Callable[[wb.FloatArray], wb.FloatArray]
+Tails = Literal["bounded", "normal", "heavy"]
+
+
+class Source(NamedTuple):
+    """A column as a function of one standard normal variable, which has a number."""
+
+    normal: int
+    of: Elementwise
+    cuts: tuple[float, ...] = ()
+    """Where it jumps, if it is a step function."""
 
 
 class Design(wb.Covariance):
-    """A covariance that rows can be drawn from."""
+    """A covariance that rows can be drawn from. They are normal, unless a subclass says otherwise."""
+
+    @property
+    def tails(self) -> Tails:
+        return "normal"
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether -x is distributed as x is."""
+        return True
 
     def correlate(self, z: wb.FloatArray) -> wb.FloatArray:
         """Give rows of independent standard normals this covariance. May overwrite ``z``."""
@@ -25,6 +45,25 @@ class Design(wb.Covariance):
     def mapped(self, function: Elementwise, p: int) -> wb.Covariance:
         """Of p columns of variance 1: each correlation put through a function that keeps 0 and 1."""
         raise NotImplementedError
+
+    def source(self, column: int) -> Source:
+        scales = self.scales()
+        scale = scales[column] if isinstance(scales, np.ndarray) else scales
+        return Source(column, lambda z: scale * z)
+
+    def source_correlations(self, column: int, p: int) -> wb.FloatArray:
+        """Those of the normal variable behind this column with the one behind each column."""
+        return self.times(np.eye(1, p, column)[0] / self.scales()) / self.scales()
+
+
+def solve(times: Elementwise, vector: wb.FloatArray) -> wb.FloatArray | None:
+    """Invert a covariance by conjugate gradients, which need only its products. None if they fail."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    system = LinearOperator((len(vector), len(vector)), matvec=times, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        solution, failed = cg(system, vector, rtol=1e-11, maxiter=5000)
+    return None if failed else solution
 
 
 @dataclass(frozen=True)
@@ -44,10 +83,15 @@ class Toeplitz(wb.Covariance):
     by_distance: wb.FloatArray
 
     def times(self, vectors: wb.FloatArray) -> wb.FloatArray:
-        from scipy.linalg import matmul_toeplitz
+        p = len(self.by_distance)
+        return np.fft.irfft(np.fft.rfft(vectors, 2 * (len(self._spectrum) - 1)) * self._spectrum)[..., :p]
 
-        columns = vectors.reshape(-1, vectors.shape[-1]).T
-        return np.asarray(matmul_toeplitz(self.by_distance, columns)).T.reshape(vectors.shape)
+    @cached_property
+    def _spectrum(self) -> wb.FloatArray:
+        """Of a circulant matrix that has this one in its corner, and whose size is a power of two."""
+        p = len(self.by_distance)
+        half = np.pad(self.by_distance, (0, 2 ** (p - 1).bit_length() + 1 - p))
+        return np.fft.hfft(half)[: len(half)]
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Orthonormal(Simulation):
         super().__post_init__()
         if self.width >= self.n:
             raise ValueError(f"{self.p} centred orthonormal columns need n of at least {self.width + 1}")
+        if self.terms:
+            raise ValueError("its rows are not independent draws, so it takes no terms; use linear")
 
     def build_design(self) -> Design:
         return Independent()

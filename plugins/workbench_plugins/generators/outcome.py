@@ -1,13 +1,19 @@
 """Drawing y from known coefficients, wherever X comes from."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.generators.coefficients import Coefficients, Decaying, draw_coefficients
+from workbench_plugins.generators.coefficients import (
+    Coefficients,
+    Decaying,
+    columns_needed,
+    draw_coefficients,
+)
 from workbench_plugins.generators.margins import Lognormal
+from workbench_plugins.generators.terms import Projection, Quadratic, Sum, Terms
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class KnownOutcome(wb.Generator):
     beta_floor: Annotated[float, wb.Range(ge=0)] | None = None
     censoring: Annotated[float, wb.Range(ge=0, lt=1)] = 0.0
     overdispersion: Annotated[float, wb.Range(ge=0, le=100)] = 0.0
+    terms: Terms = ()
 
     def __post_init__(self) -> None:
         if self.sigma is not None and self.snr is not None:
@@ -43,7 +50,7 @@ class KnownOutcome(wb.Generator):
             raise ValueError("outliers and outlier_scale need noise=contaminated")
         if self.censoring and not self.family.is_censored:
             raise ValueError("censoring is for survival times: add family=cox")
-        if self.overdispersion and (self.family.link_name != "log" or self.family.is_censored):
+        if self.overdispersion and not self.has_log_mean:
             raise ValueError("overdispersion is for counts: add family=poisson")
         if not self.family.is_least_squares:
             if self.sigma is not None or self.snr is not None or self.noise != "normal":
@@ -53,9 +60,31 @@ class KnownOutcome(wb.Generator):
         elif self.snr is None and self.sigma is None:
             # Written out, so that sigma=1 names the same scenario as no sigma at all.
             object.__setattr__(self, "sigma", self.usual_sigma())
-        has_effect = any(self.beta) if isinstance(self.beta, tuple) else self.beta.count
-        if self.snr is not None and not has_effect:
+        if len({term.pair for term in self.terms}) < len(self.terms):
+            raise ValueError("two of the terms have the same columns")
+        if self.snr is not None and not self.has_effect:
             raise ValueError("snr needs a coefficient that is not 0; for pure noise, give sigma")
+
+    @property
+    def has_log_mean(self) -> bool:
+        return self.family.link_name == "log" and not self.family.is_censored
+
+    @property
+    def has_effect(self) -> bool:
+        return bool(columns_needed(self.beta) or self.quadratic)
+
+    @property
+    def quadratic(self) -> Quadratic | None:
+        """The terms whose coefficient is not 0, if there are any."""
+        if not (acting := [term for term in self.terms if term.coefficient]):
+            return None
+        return Quadratic(
+            np.array([term.pair for term in acting]), np.array([term.coefficient for term in acting])
+        )
+
+    def check_terms(self, p: int) -> None:
+        if (last := max((term.pair[1] + 1 for term in self.terms), default=0)) > p:
+            raise wb.UsageError(f"terms has column {last}, but there are {p}")
 
     def usual_sigma(self) -> float:
         return 1.0
@@ -71,17 +100,38 @@ class KnownOutcome(wb.Generator):
         self, beta: wb.FloatArray, covariance: wb.Covariance, x_mean: wb.FloatArray | None = None
     ) -> wb.Truth:
         """The truth for these coefficients, with sigma worked out from ``snr`` if that was given."""
-        sigma = self.sigma if self.snr is None else float(np.sqrt(covariance.quadratic(beta) / self.snr))
         return wb.Truth(
             beta,
             covariance,
-            sigma,
+            self._sigma(beta, covariance),
             self.intercept,
             x_mean,
             is_true=self.above_floor(beta),
             finite_variance=self.noise != "cauchy",
             is_exact=not self.overdispersion,
             predictor=wb.LinearPredictor(beta, self.intercept) if self.overdispersion else None,
+        )
+
+    def _sigma(self, beta: wb.FloatArray, covariance: wb.Covariance, misfit: float = 0.0) -> float | None:
+        if self.snr is None:
+            return self.sigma
+        return float(np.sqrt((covariance.quadratic(beta) + misfit) / self.snr))
+
+    def with_terms(self, linear: wb.Truth, projection: Projection) -> wb.Truth:
+        assert linear.covariance is not None
+        beta = linear.beta + projection.slopes
+        level = projection.mean - (0.0 if linear.x_mean is None else float(linear.x_mean @ projection.slopes))
+        return replace(
+            linear,
+            beta=beta,
+            sigma=self._sigma(beta, linear.covariance, projection.misfit),
+            intercept=linear.intercept + level,
+            is_true=np.isin(np.arange(len(beta)), [*linear.support, *projection.terms.pairs.flat]),
+            is_exact=False,
+            predictor=Sum((wb.LinearPredictor(linear.beta, linear.intercept), projection.terms)),
+            misfit=projection.misfit,
+            # Only least squares aims at the least-squares approximation.
+            is_estimand=self.family.is_least_squares or not projection.misfit,
         )
 
     def above_floor(self, beta: wb.FloatArray) -> wb.BoolArray | None:
@@ -93,8 +143,8 @@ class KnownOutcome(wb.Generator):
         self, X: wb.FloatArray, truth: wb.Truth, rng: np.random.Generator, **known: Any
     ) -> wb.Data:
         """X and a draw of its outcome. ``known`` holds other keywords of ``wb.Data``."""
-        used = truth.beta.nonzero()[0]
-        eta = wb.linear_predictor(X.take(used, axis=1), truth.beta[used], truth.intercept)
+        eta = truth.eta(X)
+        assert eta is not None
         if known.get("offset") is not None:
             eta += known["offset"]
         status = None

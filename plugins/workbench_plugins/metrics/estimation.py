@@ -31,7 +31,7 @@ def model_error(fit: wb.Fit, replicate: wb.Replicate) -> float | None:
 def _error_of_slopes(coef: wb.FloatArray, truth: wb.Truth | None) -> float | None:
     if truth is None or truth.covariance is None:
         return None
-    return float(truth.covariance.quadratic(coef - truth.beta))
+    return float(truth.covariance.quadratic(coef - truth.beta)) + truth.misfit
 
 
 def has_rpe(truth: wb.Truth | None) -> bool:
@@ -43,7 +43,7 @@ class ModelError(wb.Metric):
     """The model error (b - beta)' Sigma (b - beta), with the population covariance of the predictors.
 
     That is the variance of the fitted less the true linear predictor, which test rows give for a fit that
-    is not linear.
+    is not linear. Where the truth is not linear, it includes the part that no slopes can follow.
     """
 
     name = "model_error"
@@ -52,6 +52,11 @@ class ModelError(wb.Metric):
     bounds = (0, None)
     better = "lower"
     needs = frozenset({"truth"})
+
+    @classmethod
+    def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
+        has_no_deviance = truth is not None and not truth.finite_variance
+        return 5 if has_no_deviance and not isinstance(family, wb.Gaussian) else None
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         return model_error(fit, replicate)
@@ -133,8 +138,10 @@ class L2Error(wb.Metric):
     better = "lower"
     needs = frozenset({"truth"})
 
-    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
+        if not replicate.truth.is_estimand:
+            return None
         error = fit.coef - replicate.truth.beta
         return math.sqrt(error @ error)
 
@@ -158,7 +165,8 @@ class Shrinkage(wb.Metric):
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
         beta, support = replicate.truth.beta, replicate.truth.support
-        if not len(support):
+        support = support[beta[support] != 0]
+        if not len(support) or not replicate.truth.is_estimand:
             return None
         sizes = np.abs(beta[support])
         large = support[sizes >= self.large * sizes.max()]

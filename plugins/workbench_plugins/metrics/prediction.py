@@ -46,10 +46,10 @@ class MeanLoss(HeldOutMetric):
 
 
 def _variance(truth: wb.Truth, slopes: wb.FloatArray) -> float:
-    """That of ``X @ slopes`` plus the noise."""
+    """That of ``X @ slopes``, plus the noise and the part of the truth that is not linear."""
     assert truth.sigma is not None
     assert truth.covariance is not None
-    return truth.sigma**2 + float(truth.covariance.quadratic(slopes))
+    return truth.sigma**2 + truth.misfit + float(truth.covariance.quadratic(slopes))
 
 
 def _mean(losses: wb.FloatArray, test: wb.Data) -> float:
@@ -68,7 +68,7 @@ class TestMSE(MeanLoss):
     @classmethod
     def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
         # Unless the truth is the whole model, the slopes nearest to it need not predict best.
-        is_needed = truth is None or not (truth.is_exact and has_rpe(truth))
+        is_needed = truth is None or not (truth.knows_error and has_rpe(truth))
         return 10 if isinstance(family, wb.Gaussian) and is_needed else None
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
@@ -111,7 +111,8 @@ class Deviance(MeanLoss):
 
     @classmethod
     def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
-        return None if isinstance(family, wb.Gaussian) else 10
+        is_defined = truth is None or truth.finite_variance
+        return 10 if is_defined and not isinstance(family, wb.Gaussian) else None
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return float(test.loss.deviance(eta if test.offset is None else eta - test.offset))

@@ -46,4 +46,7 @@ def methods(wanted: Sequence[Defaults], *, baselines: bool) -> list[str]:
 def metrics(wanted: Sequence[Defaults]) -> list[str]:
     """Candidates, the headline first. Those that apply to no scenario are dropped afterwards."""
     names = [name for each in wanted for name in each.metrics]
-    return list(dict.fromkeys([*names, *(cls.name for cls in registry.defaults("metric"))]))
+    # One scenario's headline may say less in another, which then offers it only after its own.
+    outranked = {name for each in wanted for name in each.metrics[1:]}
+    headline = [name for name in names if name not in outranked][:1]
+    return list(dict.fromkeys([*headline, *names, *(cls.name for cls in registry.defaults("metric"))]))

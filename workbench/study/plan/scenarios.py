@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -248,9 +249,12 @@ def _storable(fact: float | str) -> float | str:
 def _with_base_path(generator: Generator, base: Path) -> Generator:
     """A copy, if it reads files, so that it has nothing left from an earlier reading."""
     paths = {name: getattr(generator, name) for name in generator.files}
-    moved = {
+    moved: dict[str, Any] = {
         name: type(path)(base / Path(path).expanduser())
         for name, path in paths.items()
         if isinstance(path, str | Path)
+    }
+    moved |= {
+        name: _with_base_path(inner, base) for name, inner in paths.items() if isinstance(inner, Generator)
     }
     return dataclasses.replace(generator, **moved) if moved else generator

@@ -31,9 +31,7 @@ def open_sheet(
     ``labels`` are the columns whose numbers are only names. ``first`` marks the file that --sheet is for.
     """
     sheet = (
-        source.cells
-        if isinstance(source, Frame)
-        else _read_file(Path(source), options, wanted, labels, first)
+        source.cells if isinstance(source, Frame) else read_file(Path(source), options, wanted, labels, first)
     )
     if first and options.sheet is not None and (sheet.names or sheet.separator):
         raise UsageError(f"--sheet is for workbooks, and {sheet.source} is not one")
@@ -42,7 +40,7 @@ def open_sheet(
     )
 
 
-def _read_file(
+def read_file(
     path: Path, options: TableOptions, wanted: Collection[str], labels: Collection[str], first: bool
 ) -> Sheet:
     name = source_name(path)
