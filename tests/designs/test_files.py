@@ -129,3 +129,10 @@ def test_terms_on_real_predictors(table):
     assert (truth.support.tolist(), truth.is_estimand) == ([2, 4], True)
     errors = draw(f"observed({spec}, error=0.5)").test.X - X
     assert (errors / np.sqrt(w @ (X - w @ X) ** 2)).std() == pytest.approx(0.5, rel=0.1)
+
+
+def test_a_sweep_over_one_file_prints_only_what_its_scenarios_share(capsys):
+    np.savetxt("c.txt", C)
+    wb.compare("ols", "linear(beta=[1], correlation='c.txt', snr=each(1, 2))", reps=2, workers=0)
+    printed = capsys.readouterr().err
+    assert ("True variables: 1" in printed, "Signal-to-noise" in printed) == (True, False)

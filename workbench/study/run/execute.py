@@ -194,12 +194,16 @@ class Run:
 
     def _how_files_were_read(self) -> Iterator[str]:
         manifest = self.plan.manifest
-        reading = {scenario.key for scenario in self.plan.job.scenarios if scenario.generator.files}
+        readers: dict[str, list[ScenarioInfo]] = {}
         for stored, info in zip(manifest.scenarios, manifest.study.scenarios, strict=True):
-            if stored.key in reading:
-                for name, fact in info.facts.items():
+            if (digest := manifest.components[stored.key].files) is not None:
+                readers.setdefault(digest, []).append(info)
+        for infos in readers.values():
+            for name, fact in infos[0].facts.items():
+                # What differs over a sweep is not about the file, and is left to the report.
+                if all(info.facts.get(name) == fact for info in infos):
                     yield f"{name}: {fact if isinstance(fact, str) else f'{fact:,.7g}'}"
-                yield from info.notices
+            yield from (notice for info in infos for notice in info.notices)
 
     def _print_shortfalls(self, manifest: Manifest, checks: list[precision.PrecisionCheck]) -> None:
         for info, check in zip(manifest.study.scenarios, checks, strict=True):
