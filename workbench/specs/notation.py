@@ -115,6 +115,8 @@ def _read(node: ast.expr, text: str, level: int) -> Any:
     part = shorten(str(ast.get_source_segment(text, node)))
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
         raise UsageError(f"write ** for the power in {part!r}")
+    if isinstance(node, ast.Compare):
+        raise UsageError(f"in place of {part!r}, compare two numbers at a time, as in 1 < n and n < 5")
     raise UsageError(f"{part!r} is not a name, a number, a list, a call or arithmetic; {SPELLING}")
 
 

@@ -77,7 +77,8 @@ class Clustered(wb.Component):
         if (columns := block * block_size + place)[-1] >= p:
             raise wb.UsageError(
                 f"beta needs {block[-1] + 1} blocks of {block_size} columns, but p is {p}. To leave such "
-                "combinations out of a sweep, add where=count / per_block <= p / block_size"
+                "combinations out of a sweep, add where=count / per_block <= p / block_size, and set "
+                "those four by name"
             )
         return np.asarray(columns)
 

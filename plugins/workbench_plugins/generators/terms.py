@@ -11,6 +11,7 @@ from workbench_plugins.generators.covariances import Design, solve
 from workbench_plugins.generators.moments import Moments
 
 Column = Annotated[int, wb.Range(ge=1)]
+Coefficient = Annotated[float, wb.Range(ge=-1e6, le=1e6)]
 NEGLIGIBLE = 1e-7
 """Relative to the terms' own size. Quadrature is not much more precise."""
 
@@ -22,7 +23,7 @@ class Product(wb.Component):
     name = "product"
     first: Column
     second: Column
-    coefficient: float = 1.0
+    coefficient: Coefficient = 1.0
 
     @property
     def pair(self) -> tuple[int, int]:
@@ -35,7 +36,7 @@ class Square(wb.Component):
 
     name = "square"
     column: Column
-    coefficient: float = 1.0
+    coefficient: Coefficient = 1.0
 
     @property
     def pair(self) -> tuple[int, int]:
