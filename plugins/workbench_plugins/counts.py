@@ -1,5 +1,6 @@
 """The sample size and the variables, as methods, tuners and metrics count them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ def rows_in_use(data: wb.Data) -> int:
 def sample_size(data: wb.Data) -> int:
     """The rows in use, or of survival times the events: a censored row says little."""
     return rows_in_use(data) if data.status is None else data.loss.sample_size
+
+
+def screening_size(data: wb.Data) -> int:
+    """n / ln n: Fan and Lv's limit on how many of very many columns the rows can support."""
+    n = max(sample_size(data), 2)
+    return math.floor(n / math.log(n))
 
 
 def by_variable(values: NDArray[Any], data: wb.Data) -> NDArray[Any]:

@@ -223,7 +223,7 @@ def test_older_plugins_are_skipped_with_the_reason():
         return np.count_nonzero(coef)
 
     X, time, status = draw(12)
-    for method in (wb.Penalized(specs.one("penalty", "lasso"), tune=Last()), "forward", "scad(solver=lqa)"):
+    for method in (wb.Penalized(specs.one("penalty", "lasso"), tune=Last()), "garrote", "scad(solver=lqa)"):
         with pytest.raises(wb.NotApplicable, match=r"censored survival times|cox family"):
             wb.fit(X, time, method, status=status)
     data = wb.Data(X, time, family=Cox(), status=status)

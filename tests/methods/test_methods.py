@@ -203,9 +203,7 @@ def test_separable_classes_give_finite_fits(method):
     assert np.mean((fit.predict(X) > 0.5) == y) > 0.9
 
 
-@pytest.mark.parametrize(
-    "method", ["garrote", "forward", "best_subset", "hard_threshold", "sis(then=forward)"]
-)
+@pytest.mark.parametrize("method", ["garrote", "best_subset", "hard_threshold", "sis(then=best_subset)"])
 def test_least_squares_methods_refuse_other_families(method):
     X, y = base()
     with pytest.raises(wb.NotApplicable, match="binomial"):

@@ -11,9 +11,9 @@ import workbench as wb
 from workbench import specs
 from workbench.observations.rows import Rows
 from workbench_plugins.error_control.multi_split import combined
-from workbench_plugins.error_control.wald import wald
 from workbench_plugins.methods.halves import DOUBT
 from workbench_plugins.methods.stability import Stability
+from workbench_plugins.methods.wald import wald
 
 pytestmark = pytest.mark.filterwarnings("error")
 

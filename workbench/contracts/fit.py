@@ -175,8 +175,11 @@ class Fit:
 
     @property
     def intervals(self) -> FloatArray | None:
-        """p x 2: the method's limits for each coefficient; None if it gives none."""
-        return None if self.selection is None else self.selection.intervals
+        """p x 2: the method's limits for each coefficient, valid or naive; None if it gives none."""
+        given = self.selection
+        if given and given.intervals is None and given.naive_intervals:
+            return given.naive_intervals()
+        return None if given is None else given.intervals
 
     @property
     def bound(self) -> float | None:
@@ -187,11 +190,12 @@ class Fit:
     def evidence(self) -> pl.DataFrame | None:
         """A row per variable, strongest first: ``selected``, and any ``score``, ``p``, ``low`` and ``high``.
 
-        None if the method gives no scores, p-values or intervals.
+        None if the method gives no scores, p-values or intervals. Naive intervals are no evidence.
         """
         import polars as pl
 
-        low, high = (None, None) if self.intervals is None else self.intervals.T
+        intervals = self.selection.intervals if self.selection else None
+        low, high = (None, None) if intervals is None else intervals.T
         offered = {"score": self.scores, "p": self.p_values, "low": low, "high": high}
         given = {name: values for name, values in offered.items() if values is not None}
         if not given:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +35,8 @@ class Selection:
         intercept: goes with ``coef``. By default, the one that fits the training rows best.
         bound: the most that the expected number of falsely selected columns can be, if the method knows.
         notices: what a user should be told, such as what the method assumes.
+        naive_intervals: a function that gives intervals which ignore the selection, for metrics to judge.
+            ``Fit.intervals`` calls it if there are no ``intervals``. They are neither stored nor printed.
 
     Example:
         >>> def screen(X, y):
@@ -52,6 +54,7 @@ class Selection:
     intercept: float | None = None
     bound: float | None = None
     notices: Sequence[str] = ()
+    naive_intervals: Callable[[], FloatArray] | None = None
 
     @staticmethod
     def of(result: object) -> Selection | None:
@@ -67,7 +70,7 @@ class Selection:
             for name in OUTSIDE
             if (value := getattr(self, name)) is not None
         }
-        if self.support is None and not arrays:
+        if self.support is None and not arrays and self.naive_intervals is None:
             raise UsageError("it holds nothing; give support, scores, p_values, intervals or coef")
         if "scores" in arrays:
             arrays["scores"] = np.where(np.isnan(arrays["scores"]), -np.inf, arrays["scores"])
@@ -86,17 +89,27 @@ class Selection:
         }
         notices = (self.notices,) if isinstance(self.notices, str) else tuple(self.notices)
         support = None if self.support is None else _indices(self.support, p, names)
-        return Selection(**arrays, **single, support=support, notices=notices)  # type: ignore[arg-type]
+        return replace(self, **arrays, **single, support=support, notices=notices)  # type: ignore[arg-type]
 
     def widened(self, columns: IntArray, p: int) -> Selection:
         """A checked selection on ``columns``, as one on all ``p``."""
-        changes: dict[str, Any] = {}
-        for name, outside in OUTSIDE.items():
-            if (values := getattr(self, name)) is not None:
-                changes[name] = np.full((p, *values.shape[1:]), outside)
-                changes[name][columns] = values
+
+        def widen(name: str, values: FloatArray) -> FloatArray:
+            wide = np.full((p, *values.shape[1:]), OUTSIDE[name])
+            wide[columns] = values
+            return wide
+
+        changes: dict[str, Any] = {
+            name: widen(name, values) for name in OUTSIDE if (values := getattr(self, name)) is not None
+        }
+        if naive := self.naive_intervals:
+            changes["naive_intervals"] = lambda: widen("intervals", naive())
         support = None if self.support is None else np.sort(columns[self.support])
         return replace(self, support=support, **changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The function would drag the data along.
+        return {**self.__dict__, "naive_intervals": None}
 
 
 def is_mask(values: object) -> bool:

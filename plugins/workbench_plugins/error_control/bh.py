@@ -4,8 +4,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Tested, Testing
-from workbench_plugins.error_control.wald import Tests, needs_likelihood, wald
 from workbench_plugins.methods.ols import OLS
+from workbench_plugins.methods.wald import Tests, needs_likelihood, wald
 
 
 @dataclass(frozen=True)

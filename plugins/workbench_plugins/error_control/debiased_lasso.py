@@ -5,8 +5,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control.base import Level, Tested, Testing
 from workbench_plugins.error_control.nodewise import nodewise, too_wide
-from workbench_plugins.error_control.wald import least_dispersion, wald
 from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.wald import least_dispersion, wald
 
 MOST_LEAKAGE = 1.2
 FALL_SHORT = "they would fall short of large effects"

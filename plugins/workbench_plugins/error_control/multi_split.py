@@ -8,8 +8,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.error_control.base import FEWEST_ROWS, Controlling, Level
 from workbench_plugins.error_control.splitting import Splitting
-from workbench_plugins.error_control.wald import Tests, needs_likelihood
 from workbench_plugins.methods.halves import DOUBT, Rounds, half_rows
+from workbench_plugins.methods.wald import Tests, needs_likelihood
 
 SMALLEST_QUANTILE = 0.05
 COMPLETE = "Each test uses the rows that have no missing cell in its columns."

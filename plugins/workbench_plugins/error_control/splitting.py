@@ -6,8 +6,8 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.cells import with_cells
-from workbench_plugins.error_control.wald import Tests, wald
 from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.wald import Tests, wald
 
 LEAST_CORRELATION = 0.3
 BEYOND_CHANCE = 3.0

@@ -13,6 +13,8 @@ from workbench_plugins.methods.oracle import Oracle
 from workbench_plugins.methods.relaxed_lasso import RelaxedLasso
 from workbench_plugins.methods.sis import SIS
 from workbench_plugins.methods.stability import Stability
+from workbench_plugins.methods.stepwise import Backward, Stepwise, Univariable
+from workbench_plugins.methods.susie import Susie
 from workbench_plugins.methods.thresholds import HardThreshold, SoftThreshold
 
 
@@ -32,6 +34,10 @@ def workbench_methods() -> list[type[wb.Method]]:
         ISIS,
         Forward,
         BestSubset,
+        Backward,
+        Stepwise,
+        Univariable,
+        Susie,
         Stability,
         OLS,
         Oracle,

@@ -6,7 +6,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
 from workbench_plugins.methods.branch_and_bound import best_subsets
-from workbench_plugins.methods.columns import Given, kept_and_free
+from workbench_plugins.methods.columns import Given, kept_and_free, needs_least_squares
 from workbench_plugins.methods.subsets import SubsetSearch
 
 ANY_SIZE_UP_TO = 40
@@ -29,7 +29,7 @@ class BestSubset(SubsetSearch):
     name = "best_subset"
 
     def refuses(self, data: wb.Data) -> str | None:
-        if (reason := super().refuses(data)) or 2 ** min(data.p, 64) <= FEW_SUBSETS:
+        if (reason := needs_least_squares(data)) or 2 ** min(data.p, 64) <= FEW_SUBSETS:
             return reason
         kept, free = map(len, kept_and_free(wb.prepare(data), data))
         if free > MOST_COLUMNS:
@@ -43,9 +43,8 @@ class BestSubset(SubsetSearch):
             return f"an exact search of {free} columns takes too long beyond max_size={size}"
         return None
 
-    def search(
-        self, problem: wb.Problem, kept: wb.IntArray, free: wb.IntArray, most: int
-    ) -> tuple[wb.IntArray, wb.FloatArray]:
+    def search(self, data: wb.Data, kept: wb.IntArray, free: wb.IntArray, most: int) -> wb.Solution:
+        problem = wb.prepare(data)
         given = Given.kept(problem, kept, free)
         unexplained = (problem.gradient_scale > 0) - given.kept_alone @ problem.correlations[kept]
         subsets = best_subsets(given.gram, given.correlations, float(unexplained), most, MOST_WORK)
@@ -54,7 +53,8 @@ class BestSubset(SubsetSearch):
                 f"an exact search of these {len(free)} columns takes too long, because too many subsets fit "
                 f"about equally well; try max_size={_largest_size(len(free), FEW_SUBSETS)}, or forward"
             )
-        return np.concatenate([kept, free]), given.with_kept(_fits(given, subsets))
+        values = given.with_kept(_fits(given, subsets))
+        return wb.Solution(np.concatenate([kept, free]), values, np.ones(len(values), dtype=bool))
 
 
 def _largest_size(columns: int, most_subsets: int) -> int:

@@ -1,70 +1,48 @@
-from dataclasses import dataclass
-
-import numpy as np
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 
 import workbench as wb
-from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, growing_fits
+from workbench_plugins.counts import rows_in_use, screening_size
+from workbench_plugins.methods.models import LeastSquares, empty_model
+from workbench_plugins.methods.search import Rule, Search
 from workbench_plugins.methods.subsets import SubsetSearch
 
 
 @dataclass(frozen=True)
 class Forward(SubsetSearch):
-    """Forward selection: add, one at a time, the column that lowers the residual sum of squares most.
+    """Forward selection: add, one at a time, the column that lowers the deviance most.
 
-    The number of steps is tuned, up to ``max_size``, unless ``size`` gives it.
+    The number of steps is tuned, up to ``max_size``, unless ``size`` gives it. With ``whole_blocks``, a step
+    adds the whole factor or block that has the smallest p-value.
     """
 
     name = "forward"
+    supports = frozenset({"loss", "offset", "status"})
+    stream_parameters = frozenset()
+    whole_blocks: bool = field(default=False, kw_only=True)
 
-    def search(
-        self, problem: wb.Problem, kept: wb.IntArray, free: wb.IntArray, most: int
-    ) -> tuple[wb.IntArray, wb.FloatArray]:
-        model = _Model(problem, len(kept) + most)
-        for column in kept:
-            if model.left[column] > DEPENDENT:
-                model.add(column)
-        start = len(model.columns)
-        while len(model.columns) < start + most and model.unexplained > EXACT_FIT:
-            open_columns = free[model.left[free] > DEPENDENT]
-            if not len(open_columns):
-                break
-            model.add(
-                open_columns[(model.neg_gradient[open_columns] ** 2 / model.left[open_columns]).argmax()]
-            )
-        return np.array(model.columns, dtype=np.intp), model.coefficients()[start:]
+    def largest(self, data: wb.Data, kept: int, free: int) -> int:
+        most = super().largest(data, kept, free)
+        is_wide = kept + free >= rows_in_use(data) - 1
+        # A likelihood saturates long before least squares does.
+        if is_wide and not data.family.is_least_squares and self.size is self.max_size is None:
+            return min(most, screening_size(data))
+        return most
 
-
-class _Model:
-    """A growing least-squares fit, held as every column's coordinates in its orthonormal basis."""
-
-    def __init__(self, problem: wb.Problem, capacity: int) -> None:
-        self.problem = problem
-        self.columns: list[int] = []
-        self.along = np.empty((capacity, problem.p))
-        self.along_y: list[float] = []
-        self.left = problem.varies.astype(float)
-        """The variance of each column that the model does not explain."""
-        self.neg_gradient = problem.correlations.copy()
-        """The covariance of each column with the residuals."""
-        self.unexplained = float(problem.gradient_scale > 0)
-
-    def add(self, column: int) -> None:
-        problem, earlier = self.problem, self.along[: len(self.columns)]
-        if problem.has_full_gram:
-            products = problem.full_gram[column]
+    def search(self, data: wb.Data, kept: wb.IntArray, free: wb.IntArray, most: int) -> wb.Solution:
+        model = empty_model(data, self.whole_blocks)
+        if any(variables.shape[1] > 1 for variables in model.by_width):
+            steps = Search(model, Rule(alpha=1.0), model.rows - 2 - model.kept).steps(adds=True, drops=False)
         else:
-            products = problem.cross(problem.columns(np.array([column]))[:, 0])
-        norm = self.left[column] ** 0.5
-        along = self.along[len(earlier)] = (products - earlier[:, column] @ earlier) / norm
-        along_y = self.neg_gradient[column] / norm
-        self.left -= along * along
-        self.left[column] = 0.0
-        self.neg_gradient -= along_y * along
-        self.unexplained -= along_y**2
-        self.columns.append(column)
-        self.along_y.append(along_y)
+            steps = _best_columns(model)
+        return model.nested([model.kept, *(len(model.columns) for _ in islice(steps, most))])
 
-    def coefficients(self) -> wb.FloatArray:
-        """A row for the empty model and one after each step."""
-        count = len(self.columns)
-        return growing_fits(np.triu(self.along[:count, self.columns]), np.array(self.along_y))
+
+def _best_columns(model: LeastSquares) -> Iterator[None]:
+    """Single columns need no test to compare them, which would take twice as long as the step."""
+    for columns in model.by_width:
+        while not model.is_saturated and len((moves := model.additions(columns, lambda df: -math.inf)).gains):
+            model.add(moves.variables[moves.gains.argmax()])
+            yield

@@ -4,6 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
+from workbench_plugins.methods.wald import with_naive_intervals
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class OLS(wb.Method):
         return None
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        return self.solve(data)
+        return with_naive_intervals(self.solve(data), data)
 
     def solve(self, data: wb.Data) -> wb.Path:
         problem = wb.prepare(data)

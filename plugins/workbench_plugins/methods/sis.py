@@ -1,4 +1,3 @@
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -6,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.counts import sample_size
+from workbench_plugins.counts import screening_size
 from workbench_plugins.methods.columns import kept_and_free
 from workbench_plugins.methods.screening import best, deviance_gains
 
@@ -46,8 +45,7 @@ class SIS(wb.Method):
         )
 
     def room(self, data: wb.Data) -> int:
-        n = max(sample_size(data), 2)
-        return math.floor(n / math.log(n)) if self.keep is None else self.keep
+        return screening_size(data) if self.keep is None else self.keep
 
     def screen(self, data: wb.Data, rng: np.random.Generator) -> wb.IntArray:
         """The columns that go on, in their original order."""

@@ -5,12 +5,13 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use
-from workbench_plugins.methods.columns import kept_and_free, needs_least_squares
+from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.wald import with_naive_intervals
 
 
 @dataclass(frozen=True)
 class SubsetSearch(wb.Method):
-    """Least squares on one subset of each size. Implement ``search``.
+    """An unpenalised fit of one subset of each size. Implement ``search``.
 
     Sizes do not count the columns of penalty weight 0, which are in every subset.
     """
@@ -23,18 +24,13 @@ class SubsetSearch(wb.Method):
         if self.size is not None and self.max_size is not None:
             raise ValueError("give size or max_size, not both")
 
-    def search(
-        self, problem: wb.Problem, kept: wb.IntArray, free: wb.IntArray, most: int
-    ) -> tuple[wb.IntArray, wb.FloatArray]:
-        """Columns, and a row of their coefficients for sizes 0, 1, ... It may stop short of ``most``."""
+    def search(self, data: wb.Data, kept: wb.IntArray, free: wb.IntArray, most: int) -> wb.Solution:
+        """A row for each of the sizes 0, 1, ... It may stop short of ``most``."""
         raise NotImplementedError
 
     @property
     def tunable(self) -> bool:
         return self.size is None
-
-    def refuses(self, data: wb.Data) -> str | None:
-        return needs_least_squares(data)
 
     def largest(self, data: wb.Data, kept: int, free: int) -> int:
         """Where the columns could fit y exactly, the default stops at half the rows."""
@@ -50,11 +46,20 @@ class SubsetSearch(wb.Method):
         if grid is not None and "size" not in grid:
             raise wb.UsageError(f"{self.name} has no lambda: its candidates are sizes")
         most = self.largest(data, len(kept), len(free)) if grid is None else int(grid["size"].max())
-        columns, values = self.search(problem, kept, free, min(most, len(free)))
+        found = self.search(data, kept, free, min(most, len(free)))
         if grid is not None:
             sizes = grid["size"]
         else:
-            sizes = np.arange(len(values)) if self.size is None else np.array([self.size])
+            sizes = np.arange(len(found.values)) if self.size is None else np.array([self.size])
         # A fold may run out of columns sooner than the whole did.
-        rows = np.minimum(sizes, len(values) - 1)
-        return problem.to_path(columns, values[rows], {"size": sizes}, notices=problem.notices(data))
+        columns, values, converged, intercepts = found.rows(np.minimum(sizes, len(found.values) - 1))
+        path = problem.to_path(
+            columns,
+            values,
+            {"size": sizes},
+            intercepts=intercepts,
+            converged=converged,
+            notices=problem.notices(data),
+        )
+        # A fold's fits are only scored.
+        return path if grid else with_naive_intervals(path, data)

@@ -30,6 +30,7 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         selection.CorrectZeros,
         selection.IncorrectZeros,
         ranking.RankingAUC,
+        ranking.AveragePrecision,
         intervals.Coverage,
         intervals.IntervalLength,
         estimation.ModelError,

@@ -10,7 +10,33 @@ from workbench_plugins.metrics.selection import Counting
 
 
 @dataclass(frozen=True)
-class RankingAUC(Counting):
+class RankingMetric(Counting):
+    """Implement ``of``."""
+
+    measures = "selection"
+    bounds = (0, 1)
+    better = "higher"
+    needs = frozenset({"truth", "path"})
+
+    def of(self, found: wb.FloatArray, false: wb.FloatArray) -> float:
+        """From how many true and noise variables there are down to each rank, from 0. Ties share one."""
+        raise NotImplementedError
+
+    def reads_path(self, fit: wb.Fit) -> bool:
+        return fit.scores is None and fit.p_values is None
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        is_true = self.among(replicate.truth.support, replicate)
+        scores = _scores(fit, replicate.train)
+        if scores is None or is_true.all() or not is_true.any():
+            return None
+        rank = 1 + np.unique(-self.counted(scores, replicate), return_inverse=True)[1]
+        return self.of(np.bincount(rank, is_true).cumsum(), np.bincount(rank, ~is_true).cumsum())
+
+
+@dataclass(frozen=True)
+class RankingAUC(RankingMetric):
     """The chance that a true variable outranks a noise one, ties being half.
 
     Variables are ranked by the method's scores, or else its p-values, or else their order of entry on its
@@ -21,31 +47,29 @@ class RankingAUC(Counting):
 
     name = "ranking_auc"
     title = "AUC of the ranking"
-    measures = "selection"
-    bounds = (0, 1)
-    better = "higher"
-    needs = frozenset({"truth", "path"})
     max_fpr: Annotated[float, wb.Range(gt=0, le=1)] = 1.0
 
-    def reads_path(self, fit: wb.Fit) -> bool:
-        return fit.scores is None and fit.p_values is None
-
-    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
-        assert replicate.truth is not None
-        is_true = self.among(replicate.truth.support, replicate)
-        true, p = is_true.nonzero()[0], len(is_true)
-        scores = _scores(fit, replicate.train)
-        if scores is None or not 0 < len(true) < p:
-            return None
-        rank = np.unique(-self.counted(scores, replicate), return_inverse=True)[1]
-        everyone = np.bincount(rank)
-        hits = np.bincount(rank[true], minlength=len(everyone))
-        sensitivity = np.append(0, hits.cumsum()) / len(true)
-        rate = np.append(0, (everyone - hits).cumsum()) / (p - len(true))
+    def of(self, found: wb.FloatArray, false: wb.FloatArray) -> float:
+        sensitivity, rate = found / found[-1], false / false[-1]
         # The ROC curve's segments, each cut off at the limit.
         width = np.diff(np.minimum(rate, self.max_fpr))
         share = np.divide(width, np.diff(rate), out=np.zeros(len(width)), where=width > 0)
         return float(width @ (sensitivity[:-1] + share * np.diff(sensitivity) / 2) / self.max_fpr)
+
+
+@dataclass(frozen=True)
+class AveragePrecision(RankingMetric):
+    """For a true variable, the share of true ones among those that rank as high or higher; then the mean.
+
+    Variables are ranked as for ``ranking_auc``. Tied ones are taken together, so their order does not matter,
+    and a method that ties them all scores the share that are true.
+    """
+
+    name = "average_precision"
+    title = "average precision"
+
+    def of(self, found: wb.FloatArray, false: wb.FloatArray) -> float:
+        return float(np.diff(found) @ (found[1:] / (found + false)[1:]) / found[-1])
 
 
 def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray | None:
@@ -59,7 +83,7 @@ def _scores(fit: wb.Fit, data: wb.Data) -> wb.FloatArray | None:
         if _enter_in_turn(branch, data):
             return entry_scores(branch, scale)
     # The coefficients of a method that only names its columns are our refit's, and not its own ranking.
-    return np.abs(fit.coef) * scale if fit.selection is None else None
+    return np.abs(fit.coef) * scale if fit.selection is None or fit.selection.support is None else None
 
 
 def _enter_in_turn(path: wb.Path, data: wb.Data) -> bool:

@@ -1,5 +1,6 @@
 """An unpenalised fit, and the tests of its coefficients."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ class Inverse(NamedTuple):
     estimable: wb.BoolArray
     rank: int
 
+    @property
+    def variances(self) -> wb.FloatArray:
+        """Of the slopes, or NaN for one that the rows do not determine."""
+        return np.where(self.estimable, self.matrix.diagonal(), np.nan)[1:]
+
     @staticmethod
     def of(information: wb.FloatArray) -> "Inverse":
         values, vectors = np.linalg.eigh(information)
@@ -38,7 +44,7 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
         coefs, inverse = _firth(problem, design)
     else:
         coefs, inverse = _maximum_likelihood(problem, columns, design)
-    eta, variances = design @ coefs, np.where(inverse.estimable, inverse.matrix.diagonal(), np.nan)[1:]
+    eta, variances = design @ coefs, inverse.variances
     residuals, curvature = problem.neg_gradient(eta), problem.curvature(eta)
     if tests == "classical":
         df, dispersion = problem.n - inverse.rank, 1.0
@@ -56,6 +62,40 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
         curvature,
         leverage,
         least_dispersion=least_dispersion(problem),
+    )
+
+
+def textbook(problem: wb.Problem, columns: wb.IntArray) -> wb.Estimates:
+    """As lm, glm and coxph give them: no correction of bias, and a dispersion only for least squares.
+
+    Weights count as if their mean over the rows in use were 1.
+    """
+    design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
+    rows = int(np.count_nonzero(problem.weights))
+    if problem.family.is_least_squares:
+        coefs, inverse = _least_squares(problem, columns)
+        df = rows - inverse.rank or np.nan
+        dispersion = float(problem.weights @ np.square(problem.y - design @ coefs)) * rows / df
+    else:
+        (coefs, inverse), df, dispersion = _maximum_likelihood(problem, columns, design), np.inf, 1.0
+    return wb.Estimates.classical(coefs[1:], np.sqrt(dispersion * inverse.variances * problem.n / rows), df)
+
+
+def with_naive_intervals(path: wb.Path, data: wb.Data, p_values: wb.FloatArray | None = None) -> wb.Path:
+    """Each unpenalised fit gets the 95% intervals that would be right if y had had no say in its columns."""
+
+    def intervals(index: int) -> wb.FloatArray:
+        problem, limits = wb.prepare(data), np.full((data.p, 2), np.nan)
+        columns = path.columns[path.values[index] != 0]
+        units = problem.y_scale * problem.inverse_scale[columns]
+        limits[columns] = textbook(problem, columns).intervals(0.95) * units[:, None]
+        return limits
+
+    return path.replace(
+        selections=[
+            wb.Selection(p_values=p_values, naive_intervals=partial(intervals, each))
+            for each in range(len(path))
+        ]
     )
 
 
