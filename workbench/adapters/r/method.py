@@ -7,8 +7,8 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from workbench.adapters.base import AdaptedMethod
-from workbench.adapters.functions import DEFAULT_FOLDS, FunctionMethod
+from workbench.adapters.base import DEFAULT_FOLDS, AdaptedMethod
+from workbench.adapters.functions import FunctionMethod
 from workbench.adapters.lambdas import default_lambdas
 from workbench.adapters.r import session
 from workbench.adapters.r.names import Columns
