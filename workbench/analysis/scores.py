@@ -1,12 +1,13 @@
 """Scores arranged for pairing, and their summary."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from workbench.analysis.records import CELL, Records, Stat, StudyInfo
-from workbench.analysis.uncertainty import estimate, resampled_medians, with_interval
+from workbench.analysis.uncertainty import estimates, overlap_factor, resampled_medians, with_interval
 from workbench.arrays import BoolArray, FloatArray
 
 KEYS = {**CELL, "metric": pl.String()}
@@ -55,17 +56,21 @@ def score_matrices(study: StudyInfo, scores: pl.LazyFrame) -> ScoreMatrices:
     }
     codes = (pl.col(key).cast(pl.Enum(names), strict=False).to_physical() for key, names in labels.items())
     coded = scores.select(*codes, "rep", "value").drop_nulls().filter(pl.col("value").is_finite())
-    parts = coded.collect(engine="streaming").partition_by("scenario", "metric", as_dict=True)
-    found = {}
-    for i, scenario in enumerate(study.scenarios):
-        for j, metric in enumerate(labels["metric"]):
-            values = np.empty((len(study.methods), 0))
-            if (part := parts.get((i, j))) is not None:
-                reps = part["rep"].to_numpy()
-                values = np.full((len(study.methods), reps.max() + 1), np.nan)
-                values[part["method"].to_numpy(), reps] = part["value"].to_numpy()
-            found[scenario.label, metric] = ScoreMatrix(labels["method"], values, scenario.overlap)
-    return found
+    scenario, method, metric, rep, value = (column.to_numpy() for column in coded.collect(engine="streaming"))
+    # The matrices lie one after another in a single array, which is filled at once.
+    matrix = scenario.astype(np.int64) * len(study.metrics) + metric
+    widths = np.zeros(len(study.scenarios) * len(study.metrics), dtype=np.int64)
+    np.maximum.at(widths, matrix, rep.astype(np.int64) + 1)
+    starts = np.cumsum(np.append(0, widths * len(study.methods)))
+    flat = np.full(starts[-1], np.nan)
+    flat[starts[matrix] + method * widths[matrix] + rep] = value
+    keys = product(study.scenarios, labels["metric"])
+    return {
+        (info.label, name): ScoreMatrix(
+            labels["method"], flat[start:end].reshape(len(study.methods), -1), info.overlap
+        )
+        for (info, name), start, end in zip(keys, starts, starts[1:], strict=False)
+    }
 
 
 def fit_counts(records: Records) -> pl.DataFrame:
@@ -87,27 +92,45 @@ def fit_counts(records: Records) -> pl.DataFrame:
 
 def summarise(study: StudyInfo, matrices: ScoreMatrices, counts: pl.DataFrame) -> pl.DataFrame:
     """A row for every scenario, method and metric. ``reps`` counts the values behind its figures."""
-    rows = []
-    for scenario in study.scenarios:
-        for method in study.methods:
-            for metric in study.metrics:
-                values = matrices[scenario.label, metric.label].defined(method.label)
-                mean, median = (estimate(values, stat, scenario.overlap) for stat in ("mean", "median"))
-                rows.append((scenario.label, method.label, metric.label, *mean, *median, len(values)))
+    figures = np.full((len(study.scenarios), len(study.methods), len(study.metrics), 5), np.nan)
+    for j, metric in enumerate(study.metrics):
+        own = [matrices[scenario.label, metric.label] for scenario in study.scenarios]
+        widths = np.array([matrix.values.shape[1] for matrix in own])
+        for width in np.unique(widths):
+            alike = [own[i] for i in np.flatnonzero(widths == width)]
+            values = np.array([matrix.values for matrix in alike])
+            reps = (~np.isnan(values)).sum(axis=2)
+            factor = overlap_factor(reps, [[matrix.overlap] for matrix in alike])
+            (mean, mean_se), (median, median_se) = estimates(values, "mean"), estimates(values, "median")
+            figures[widths == width, :, j] = np.dstack(
+                [mean, mean_se * factor, median, median_se * factor, reps]
+            )
+    keys = product(
+        *([info.label for info in infos] for infos in (study.scenarios, study.methods, study.metrics))
+    )
+    columns = [*map(list, zip(*keys, strict=True)), *figures.reshape(-1, 5).T]
+    summary = pl.DataFrame(dict(zip(SUMMARY, columns, strict=True)), nan_to_null=True).cast(
+        pl.Schema(SUMMARY)
+    )
     problems = counts.select(*CELL, "failed", "skipped", "unconverged")
-    figures = pl.DataFrame(rows, SUMMARY, orient="row").fill_nan(None)
-    return figures.join(problems, list(CELL), "left", maintain_order="left")
+    return summary.join(problems, list(CELL), "left", maintain_order="left")
 
 
 def summarise_values(study: StudyInfo, values: pl.DataFrame, stat: Stat) -> pl.DataFrame:
     """From a ``value`` per fit to a row per scenario and method: value, se, reps, low and high."""
     finite = values.select(*CELL, pl.col("value").cast(pl.Float64)).filter(pl.col("value").is_finite())
-    cells = finite.partition_by(*CELL, as_dict=True)
-    rows = [
-        (scenario.label, method.label, *estimate(cell["value"].to_numpy(), stat, scenario.overlap), len(cell))
-        for scenario in study.scenarios
-        for method in study.methods
-        if (cell := cells.get((scenario.label, method.label))) is not None
-    ]
-    schema = {**CELL, "value": pl.Float64(), "se": pl.Float64(), "reps": pl.Int64()}
-    return with_interval(pl.DataFrame(rows, schema, orient="row").fill_nan(None))
+    codes = (
+        pl.col(key).cast(pl.Enum([info.label for info in infos])).to_physical()
+        for key, infos in (("scenario", study.scenarios), ("method", study.methods))
+    )
+    cells = finite.group_by(*CELL).agg("value").sort(*codes)
+    reps = cells["value"].list.len().to_numpy().astype(np.int64)
+    centre, se = np.full((2, len(cells)), np.nan)
+    for n in np.unique(reps).tolist():
+        centre[reps == n], se[reps == n] = estimates(
+            cells["value"].filter(reps == n).list.to_array(n).to_numpy(), stat
+        )
+    overlaps = {scenario.label: scenario.overlap for scenario in study.scenarios}
+    se *= overlap_factor(reps, [overlaps[label] for label in cells["scenario"]])
+    figures = pl.DataFrame({"value": centre, "se": se, "reps": reps}, nan_to_null=True)
+    return with_interval(cells.select(*CELL).cast(pl.String).hstack(figures))

@@ -1,11 +1,13 @@
 """A study's statistics, each computed when first asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from workbench.analysis import claims, fits, paired, published, scores, standings, trade_offs
 from workbench.analysis.records import CELL, Records, Stat
@@ -55,6 +57,13 @@ class Analysis:
         return partly.select(*CELL, missed=missed, tried=missed + pl.col("finished"))
 
     @cached_property
+    def done(self) -> dict[str, int]:
+        """For a partial run, by scenario: how many replications every method that has begun has had."""
+        tried = self.counts.select("scenario", tried=pl.sum_horizontal("finished", "failed", "skipped"))
+        begun = tried.filter(pl.col("tried") > 0, self.study.partial)
+        return dict(begun.group_by("scenario").min().rows())
+
+    @cached_property
     def summary(self) -> pl.DataFrame:
         return scores.summarise(self.study, self.matrices, self.counts)
 
@@ -88,6 +97,15 @@ class Analysis:
     def usable_stat(self, metric: str, stat: Stat) -> Stat:
         """The median of a yes/no metric says only whether its rate is above a half, so it gives way."""
         return "mean" if metric in self.yes_no else stat
+
+    def of(self, scenarios: Sequence[str]) -> "Analysis":
+        """Of these scenarios alone. A promise is still judged with all the others."""
+        inside, records = pl.col("scenario").is_in(scenarios), self.records
+        kept = [info for info in self.study.scenarios if info.label in scenarios]
+        frames = (getattr(records, field.name).filter(inside) for field in fields(records)[1:])
+        part = Analysis(Records(structs.replace(self.study, scenarios=kept), *frames))
+        part.level_checks, part.yes_no = self.level_checks.filter(inside), self.yes_no
+        return part
 
     def estimates(self, metric: str, stat: Stat = "mean") -> pl.DataFrame:
         """A row per scenario and method: value, se, low, high, counts of fits, and any promised ``level``."""

@@ -34,19 +34,26 @@ def overlap_factor(reps: ArrayLike, overlap: ArrayLike) -> FloatArray:
 
 def estimate(values: FloatArray, stat: Stat, overlap: float = 0.0) -> tuple[float, float]:
     """The mean or median and its standard error. Each is NaN if there are too few values."""
-    n = len(values)
-    if n < 2:
-        return float(values[0]) if n else np.nan, np.nan
-    ordered = np.sort(values)
-    if ordered[0] == ordered[-1]:
-        return float(ordered[0]), 0.0
-    if stat == "mean":
-        centre, se = values.mean(), values.std(ddof=1) / np.sqrt(n)
-    else:
-        centre = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
-        probabilities, offsets = _median_probabilities(n), ordered - centre
-        se = np.sqrt(probabilities @ (offsets - probabilities @ offsets) ** 2)
-    return float(centre), float(se * overlap_factor(n, overlap))
+    centre, se = estimates(values, stat)
+    return float(centre), float(se * overlap_factor(len(values), overlap))
+
+
+def estimates(values: FloatArray, stat: Stat) -> tuple[FloatArray, FloatArray]:
+    """``estimate`` along the last axis, for independent values. NaN is left out."""
+    counts, padded = (~np.isnan(values)).sum(axis=-1), np.sort(values)
+    centres, errors = np.full(counts.shape, np.nan), np.full(counts.shape, np.nan)
+    for n in np.unique(counts[counts > 0]).tolist():
+        ordered = padded[counts == n][:, :n]
+        if stat == "mean":
+            centre, se = ordered.mean(axis=1), ordered.std(axis=1) / np.sqrt(max(n - 1, 1))
+        else:
+            centre = (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
+            probabilities, offsets = _median_probabilities(n), ordered - centre[:, None]
+            se = np.sqrt((offsets - (offsets @ probabilities)[:, None]) ** 2 @ probabilities)
+        constant = ordered[:, 0] == ordered[:, -1]
+        centres[counts == n] = np.where(constant, ordered[:, 0], centre)
+        errors[counts == n] = np.where(constant, 0.0, se) if n > 1 else np.nan
+    return centres, errors
 
 
 @lru_cache(maxsize=16)

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, get_args
 import polars as pl
 
 from workbench.analysis.checks import require, scenarios_where
+from workbench.analysis.factorial import Factorial
 from workbench.analysis.records import CELL, Records, ScenarioInfo, Stat, Where
 from workbench.analysis.scenarios import parameter_frame
 from workbench.analysis.scores import summarise_values
 from workbench.analysis.study import Analysis
 from workbench.errors import UsageError
-from workbench.report import verdict
+from workbench.report import advice, verdict
+from workbench.report.averaged import Averaged, averaged
 from workbench.report.bias_table import bias_table, chosen_estimates
 from workbench.report.context import Context
 from workbench.report.export import export
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     import altair as alt
 
 MOST_CELLS_PRINTED = 150
+MOST_METHODS_PRINTED = 10
 
 
 class Results:
@@ -175,6 +178,67 @@ class Results:
         """
         return self._analysis.published.clone()
 
+    def winners(
+        self,
+        metric: str,
+        *,
+        settings: Sequence[str] | None = None,
+        methods: Sequence[str] | None = None,
+        where: Where | None = None,
+    ) -> pl.DataFrame:
+        """Which method to use where: a row per confirmed rule, of which the first that holds applies.
+
+        The columns are ``where``, ``method``, ``scenarios``, the mean ``regret`` with its ``se``, ``low`` and
+        ``high``, and how many of the method's scores are ``missed``. For an error, a regret of 0.05 is 5%
+        above the best method's; otherwise it is a difference. With no rule, the one row is "everywhere".
+
+        Args:
+            metric: the label of a metric that ranks the methods.
+            settings: what rules may use: swept values, or arithmetic on them such as "n/log(p)". By default,
+                all the swept values and n/p.
+            methods: the labels of those that compete.
+            where: picks scenarios, as in ``table``.
+
+        Example:
+            >>> results.winners("rpe")
+        """
+        return self._factorial(metric, where, methods, settings).regrets(metric).winners.clone()
+
+    def regrets(
+        self, metric: str, *, methods: Sequence[str] | None = None, where: Where | None = None
+    ) -> pl.DataFrame:
+        """The cost of one method everywhere: its mean ``regret`` and its ``worst``, with their errors.
+
+        Args:
+            metric, methods, where: as for ``winners``.
+
+        Example:
+            >>> results.regrets("rpe").sort("worst")
+        """
+        return self._factorial(metric, where, methods).regrets(metric).by_method.clone()
+
+    def effects(
+        self,
+        metric: str,
+        *,
+        settings: Sequence[str] | None = None,
+        methods: Sequence[str] | None = None,
+        where: Where | None = None,
+    ) -> pl.DataFrame:
+        """The ``share`` of the variation in the gaps between methods that each ``setting`` explains.
+
+        A share has its ``se``, what ``noise`` alone would have added, and whether it is ``clear``. The last
+        row is the share of Monte Carlo error.
+
+        Args:
+            metric: any metric's label.
+            settings, methods, where: as for ``winners``. By default n/p is not among the settings.
+
+        Example:
+            >>> results.effects("rpe")
+        """
+        return self._factorial(metric, where, methods, settings).effects(metric).drop("settings")
+
     def failures(self) -> pl.DataFrame:
         """Each failed fit, with its message and the command that reruns it.
 
@@ -196,6 +260,7 @@ class Results:
         where: Where | None = None,
         rows: str | Sequence[str] | None = None,
         columns: str | Sequence[str] | None = None,
+        average: bool | str | Sequence[str] = False,
         labels: Mapping[str, str] | None = None,
     ) -> FormattedTable:
         """Estimates with their errors and the best marked. It has ``to_latex``, ``to_csv`` and ``frame``.
@@ -208,6 +273,8 @@ class Results:
             rows: what goes down the side, outermost first: parameters, "scenario", "method" or "metric".
                 Without ``columns``, the rest goes along the top.
             columns: what goes along the top. The rest goes down the side, after ``rows``.
+            average: the parameters to average over, or True for all that are not in ``rows`` or
+                ``columns``. Those two may also name arithmetic on parameters, such as "n/p".
             labels: text to show in place of the name of a metric, method or parameter, or of a parameter's
                 value, which is named as "p=10".
 
@@ -217,16 +284,10 @@ class Results:
         """
         chosen = _names(metrics) or self._context.measured or list(self._context.metrics)
         self._check(chosen, stat, _names(methods))
-        return metric_table(
-            self._context,
-            chosen,
-            stat,
-            self._scenarios(where),
-            _names(methods),
-            rows=_names(rows),
-            columns=_names(columns),
-            labels=labels,
-        )
+        sides, scenarios = {"rows": _names(rows), "columns": _names(columns)}, self._scenarios(where)
+        if own := self._averaged(average, [*sides["rows"], *sides["columns"]], chosen, stat, scenarios):
+            return own.table(metric_table(own, chosen, "mean", None, _names(methods), labels=labels, **sides))
+        return metric_table(self._context, chosen, stat, scenarios, _names(methods), labels=labels, **sides)
 
     def coefficients(
         self,
@@ -290,6 +351,7 @@ class Results:
         x: str | None = None,
         *,
         facet: str | Sequence[str | None] | None = None,
+        average: bool | str | Sequence[str] = False,
         stat: Stat = "mean",
         methods: Sequence[str] | None = None,
         where: Where | None = None,
@@ -303,10 +365,11 @@ class Results:
 
         Args:
             metric: a metric's label, or several, to be drawn one above another.
-            x: a swept number of the scenarios or of the methods, or another metric. By default there is a
-                row per method.
+            x: a swept number of the scenarios or of the methods, arithmetic on the former such as "n/p", or
+                another metric. By default there is a row per method.
             facet: the parameter that the panels differ in, or two as ``[rows, columns]``. By default there
                 is a panel for each combination of whatever else varies.
+            average: the parameters to average over, or True for all that ``x`` and ``facet`` do not name.
             stat: "mean" or "median".
             methods: the labels of those to draw.
             where: picks scenarios, as in ``table``.
@@ -329,19 +392,57 @@ class Results:
         metrics = _names(metric) or self._context.measured
         references = dict(reference) if isinstance(reference, Mapping) else dict.fromkeys(metrics, reference)
         self._check([*metrics, *references], stat, _names(methods))
+        context, scenarios = self._context, self._scenarios(where)
+        named = [x, *([facet] if isinstance(facet, str) else facet or ())]
+        if own := self._averaged(average, named, [*metrics, x or ""], stat, scenarios):
+            context, scenarios, stat = own, list(own.scenarios), "mean"
         options = checked_options(
-            self._context, facet, width, Options(log=log or "", shared=shared, labels=labels or {})
+            context, facet, width, Options(log=log or "", shared=shared, labels=labels or {})
         )
         chosen = (
-            pl.col("scenario").is_in(self._scenarios(where)),
+            pl.col("scenario").is_in(scenarios),
             pl.col("method").is_in(_names(methods) or list(self._analysis.roles)),
             pl.col("reps") > 0,
         )
+        # Only a row per method shows the ranks, which are slow to test in many scenarios.
+        source = context.analysis.estimates if x else context.analysis.ranked
         estimates = {
-            name: self._analysis.ranked(name, self._analysis.usable_stat(name, stat)).filter(chosen)
-            for name in metrics
+            name: source(name, context.analysis.usable_stat(name, stat)).filter(chosen) for name in metrics
         }
-        return authors_chart(self._context, estimates, references, x, stat, options)
+        return authors_chart(context, estimates, references, x, stat, options)
+
+    def heatmap(
+        self,
+        metric: str,
+        x: str,
+        y: str,
+        *,
+        winner: bool = False,
+        stat: Stat = "mean",
+        methods: Sequence[str] | None = None,
+        where: Where | None = None,
+        width: str | float | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> alt.typing.ChartType:
+        """An Altair chart of a metric over two settings, averaged over the others, with a panel per method.
+
+        Args:
+            metric: a metric's label.
+            x, y: swept values, or arithmetic on them such as "n/p".
+            winner: draw instead one panel, of the method with the least mean regret in each cell.
+            stat, methods, where, width, labels: as for ``chart``.
+
+        Example:
+            >>> results.heatmap("rpe", x="n", y="n/p", winner=True).save("winners.pdf")
+        """
+        from workbench.report.charts.heatmaps import authors_map
+
+        self._check([metric], stat, _names(methods))
+        if winner and stat != "mean":
+            raise UsageError("the winner is judged by means, so leave out stat")
+        own = Averaged(self._context, [x, y], [metric], stat, self._scenarios(where))
+        contest = self._factorial(metric, where, methods) if winner else None
+        return authors_map(own, contest, metric, _names(methods), width, labels or {})
 
     def scatter(
         self,
@@ -416,8 +517,19 @@ class Results:
         return study_page(self._context, self)
 
     def __repr__(self) -> str:
-        heading = f"{self.records.study.title}\n{', '.join(self._context.facts)}"
-        return printable("\n\n".join([heading, *map(repr, self._summary_table()), "\n".join(self.verdict())]))
+        context, sentences = self._context, self.verdict()
+        parts = [f"{self.records.study.title}\n{', '.join(context.facts)}"]
+        if context.is_factorial:
+            answer = len(verdict.warnings(context)) + 1
+            metric = context.headline
+            rules = (
+                advice.rule_lines(context.factorial.regrets(metric))
+                if metric in advice.advised(context)
+                else []
+            )
+            parts, sentences = [*parts, "\n".join(sentences[:answer] + rules)], sentences[answer:]
+        parts += [*map(repr, self._summary_table()[-1:]), "\n".join(sentences)]
+        return printable("\n\n".join(filter(None, parts)))
 
     def _repr_html_(self) -> str:
         answer, *reasons = verdict.verdict(self._context)
@@ -431,14 +543,43 @@ class Results:
         return fragment(blocks + self._summary_table())
 
     def _summary_table(self) -> list[FormattedTable]:
-        """One table: of every metric if that is small, and else of the headline."""
+        """A table of every metric if that is small, and else of the headline; or a factorial's advice."""
         context = self._context
         if context.headline is None:
             return []
+        if context.is_factorial:
+            if context.headline in advice.advised(context):
+                alone = advice.methods_table(context, context.headline, MOST_METHODS_PRINTED)
+                return [*advice.rules_table(context, context.headline), alone]
+            return [self.table(context.measured, average=True)]
         cells = len(context.scenarios) * len(context.study.methods) * len(context.measured)
         stat = context.stat(context.headline)
         small = stat == "mean" and (len(context.scenarios) == 1 or cells <= MOST_CELLS_PRINTED)
         return [metric_table(context, context.measured if small else [context.headline], stat)]
+
+    def _factorial(
+        self,
+        metric: str,
+        where: Where | None,
+        methods: Sequence[str] | None,
+        settings: Sequence[str] | None = None,
+    ) -> Factorial:
+        self._check([metric], methods=_names(methods))
+        if not (where or methods or settings):
+            return self._context.factorial
+        chosen = self._scenarios(where), _names(methods), _names(settings)
+        return Factorial(self._analysis, self._context.settings, *chosen)
+
+    def _averaged(
+        self,
+        average: bool | str | Sequence[str],
+        named: Sequence[str | None],
+        metrics: Sequence[str],
+        stat: Stat,
+        scenarios: Sequence[str],
+    ) -> Averaged | None:
+        over = average if isinstance(average, bool) else _names(average)
+        return averaged(self._context, over, named, metrics, stat, scenarios)
 
     def _scenarios(self, where: Where | None) -> list[str]:
         if not isinstance(where, Mapping | None):

@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from workbench.api import studies
 from workbench.api.results import Results
 from workbench.report.column_overview import overview_lines
+from workbench.report.context import MOST_DETAILED, MOST_READ_ONE_BY_ONE
 from workbench.study.plan.definition import Source
 from workbench.study.plan.planning import make_plan
 from workbench.study.run import preview
@@ -18,17 +19,21 @@ from workbench.study.run.failures import print_failures
 from workbench.study.run.replay import Replayed
 from workbench.study.store.folder import REPORT, RunFolder
 from workbench.system.shell import command_line
+from workbench.system.terminal import printable
 
 DEFAULT_FOLDER = Path("reports")
 MOST_COEFFICIENTS = 30
 INTERRUPTED = 130
+PLAN_HEADER = ["method", "stored", "failed", "to score", "to run", ""]
 
 
-def run_and_present(source: Source, out: Path | None, options: RunOptions, dry_run: bool) -> None:
+def run_and_present(
+    source: Source, out: Path | None, options: RunOptions, dry_run: bool, details: bool
+) -> None:
     folder = out or DEFAULT_FOLDER / source.name
     if dry_run:
         plan = make_plan(source, use_worker=options.allows_workers)
-        _present_plan(Run(plan, RunFolder(folder), options), options)
+        _present_plan(Run(plan, RunFolder(folder), options), options, details)
         return
     try:
         results = studies.execute(source, folder, options)
@@ -36,13 +41,18 @@ def run_and_present(source: Source, out: Path | None, options: RunOptions, dry_r
         report = command_line(["workbench", "report", str(folder)])
         print(f"Interrupted. The same command continues; to see what is stored: {report}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-    if present(results, folder):
+    if present(results, folder, details):
         raise typer.Exit(1)
 
 
-def present(results: Results, folder: Path) -> bool:
+def present(results: Results, folder: Path, details: bool) -> bool:
     """Print the summary and any failed or skipped fits. Returns whether any fit failed."""
     print(results)
+    if (scenarios := len(results.records.study.scenarios)) > MOST_READ_ONE_BY_ONE and (
+        metric := results.headline
+    ):
+        hint = f"--details prints all {scenarios:,} scenarios."
+        print(f"\n{printable(repr(results.table(metric, stat=results.stat(metric))))}" if details else hint)
     print(f"\nReport: {folder / REPORT}", flush=True)
     return print_failures(results.records, skips=True)
 
@@ -65,11 +75,20 @@ def present_fit(replayed: Replayed) -> None:
         print(notice, file=sys.stderr)
 
 
-def _present_plan(run: Run, options: RunOptions) -> None:
+def _present_plan(run: Run, options: RunOptions, details: bool) -> None:
     status, study = run.preview(), run.plan.manifest.study
     cells = preview.cells(run.plan, status, options.allows_workers)
     print(f"{study.title}\nMetrics: {', '.join(metric.label for metric in study.metrics)}")
-    for info in study.scenarios:
+    listed = study.scenarios if details or len(study.scenarios) <= MOST_DETAILED else []
+    if not listed:
+        print(f"\n{len(study.scenarios):,} scenarios, which --details lists")
+        by_method = {label: [own[label] for own in cells.values()] for label in next(iter(cells.values()))}
+        rows = [
+            [label, *(f"{sum(cell[j] for cell in own):,}" for j in range(4)), max(cell.note for cell in own)]
+            for label, own in by_method.items()
+        ]
+        _print_table([PLAN_HEADER, *rows], notes=True)
+    for info in listed:
         print(f"\n{info.label}\n  {info.n:,} x {info.p:,}, {info.reps:,} replications")
         for line in [*overview_lines(info.columns), ""] if info.columns else ():
             print(f"  {line}".rstrip())
@@ -77,7 +96,7 @@ def _present_plan(run: Run, options: RunOptions) -> None:
             [label, *(f"{count:,}" for count in cell[:-1]), cell.note]
             for label, cell in cells[info.label].items()
         ]
-        _print_table([["method", "stored", "failed", "to score", "to run", ""], *rows], notes=True)
+        _print_table([PLAN_HEADER, *rows], notes=True)
     print(f"\n{describe(status)}")
     if unconfirmed := preview.unconfirmed(run.plan, status):
         print(

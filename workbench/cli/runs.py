@@ -62,6 +62,9 @@ Scheduler = Annotated[
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Run stored failures again.", rich_help_panel=RUNNING)
 ]
+Details = Annotated[
+    bool, typer.Option("--details", help="Print a row for every scenario, however many there are.")
+]
 DryRun = Annotated[
     bool,
     typer.Option(
@@ -92,6 +95,7 @@ def run(
     scheduler: Scheduler = None,
     retry_failed: RetryFailed = False,
     dry_run: DryRun = False,
+    details: Details = False,
     plugin: PluginFiles = None,
 ) -> None:
     """Run a study and write its report. The same command resumes it."""
@@ -102,7 +106,7 @@ def run(
     changes = {"reps": reps, "seed": seed, "timeout": timeout, "max_reps": max_reps, "plugins": plugin}
     changes |= {"common_random_numbers": common_random_numbers}
     source = read(study, changes | {"target_se": _targets(target_se)})
-    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run, details)
 
 
 @app.command(
@@ -141,6 +145,7 @@ def compare(
     scheduler: Scheduler = None,
     retry_failed: RetryFailed = False,
     dry_run: DryRun = False,
+    details: Details = False,
     plugin: PluginFiles = None,
 ) -> None:
     """Compare methods on simulated data or on a file. Methods and metrics default to those that suit it."""
@@ -174,12 +179,14 @@ def compare(
     changes |= {"common_random_numbers": common_random_numbers}
     study = define(keys | changes | {"target_se": _targets(target_se)})
     source = Source(study, "compare" if file is None else file.stem)
-    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run)
+    run_and_present(source, out, RunOptions(workers, scheduler, retry_failed), dry_run, details)
 
 
 @app.command(epilog=_examples("workbench report reports/tour"))
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")], plugin: PluginFiles = None
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    details: Details = False,
+    plugin: PluginFiles = None,
 ) -> None:
     """Write a run's report again from its stored results, even while it is unfinished."""
     from workbench.api.studies import load, publish
@@ -187,7 +194,7 @@ def report(
 
     results = load(folder)
     publish(results, folder.expanduser())
-    present(results, folder)
+    present(results, folder, details)
 
 
 @app.command(epilog=_examples("workbench show", "workbench show tour > my_study.toml"))

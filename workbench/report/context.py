@@ -14,9 +14,11 @@ from workbench.analysis.coefficients import (
     true_variables,
 )
 from workbench.analysis.design import Design
+from workbench.analysis.factorial import Factorial
 from workbench.analysis.records import Claim, Published, Records, ScenarioInfo, Stat
 from workbench.analysis.scenarios import short_names
 from workbench.analysis.scores import FINISHED
+from workbench.analysis.settings import SettingTable
 from workbench.analysis.study import Analysis
 from workbench.analysis.uncertainty import share_interval
 from workbench.analysis.variables import by_variable
@@ -25,6 +27,10 @@ from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import TableCell
 from workbench.report.text import count
+
+MOST_READ_ONE_BY_ONE = 12
+"""With more scenarios, a report leads with rules and averages."""
+MOST_DETAILED = 24
 
 
 class Context:
@@ -44,9 +50,34 @@ class Context:
         self.names = dict(zip(self.scenarios, short_names(study.scenarios), strict=True))
         """Short names of the scenarios, by label."""
         self.palette = Palette(list(analysis.roles), analysis.roles.keys() - analysis.contestants)
+        self.sample_note = ""
         self._stats: dict[str, list[Stat]] = {}
         self.resplit = any(scenario.overlap for scenario in study.scenarios)
         self.replication = "split" if all(s.overlap for s in study.scenarios) else "replication"
+
+    @property
+    def is_factorial(self) -> bool:
+        return len(self.scenarios) > MOST_READ_ONE_BY_ONE
+
+    @cached_property
+    def settings(self) -> SettingTable:
+        return SettingTable(self.design, self.study.scenarios)
+
+    @cached_property
+    def factorial(self) -> Factorial:
+        return Factorial(self.analysis, self.settings)
+
+    @cached_property
+    def sample(self) -> "Context":
+        """Of the scenarios that a page shows one by one: all, or the first, the last and some at random."""
+        if len(labels := list(self.scenarios)) <= MOST_DETAILED:
+            return self
+        # Evenly spaced ones could all have the same value of a setting.
+        drawn = np.random.default_rng(0).choice(labels[1:-1], MOST_DETAILED - 2, replace=False).tolist()
+        part = Context(self.analysis.of([labels[0], *drawn, labels[-1]]))
+        part.names = {label: self.names[label] for label in part.scenarios}
+        part.sample_note = f"A sample of {MOST_DETAILED} of the {len(labels):,} scenarios."
+        return part
 
     @cached_property
     def measured(self) -> list[str]:
@@ -69,9 +100,11 @@ class Context:
         """Methods that were given a tuner, but whose fits show that they had nothing to choose between."""
         finished = self.records.fits.filter(pl.col("status").is_in(FINISHED))
         single = finished.group_by("method").agg(single=(pl.col("params") == "{}").all()).filter("single")
-        found = set(single.join(self.records.traces, "method", "anti").collect()["method"])
-        given = (m.label for m in self.study.methods if m.without("tune", nested=False) != m.without())
-        return [label for label in given if label in found]
+        given = {m.label for m in self.study.methods if m.without("tune", nested=False) != m.without()}
+        if found := given.intersection(single.collect()["method"]):
+            traced = self.records.traces.filter(pl.col("method").is_in(found)).select("method").unique()
+            found -= set(traced.collect()["method"])
+        return self.palette.among(found)
 
     @property
     def headline(self) -> str | None:
@@ -194,9 +227,13 @@ class Context:
             metric: switch(
                 "Statistic", {stat: blocks(metric, stat) for stat in self.stats(metric)}, falls_back=True
             )
-            for metric in sorted(self.measured, key=lambda metric: metric != self.headline)
-            if metric in metrics
+            for metric in metrics
         }
+        return self.by_metric(panels, print_all=print_all)
+
+    def by_metric(self, blocks: Mapping[str, Sequence[Block]], *, print_all: bool = False) -> list[Block]:
+        ordered = sorted(self.measured, key=lambda metric: metric != self.headline)
+        panels = {metric: blocks[metric] for metric in ordered if metric in blocks}
         if len(self.measured) > 1:
             # Even a single panel is behind the switch, or it would stay when another metric is chosen.
             panels |= {metric: [] for metric in self.measured if metric not in panels}
@@ -204,7 +241,8 @@ class Context:
 
     def by_scenario(self, blocks: Callable[[ScenarioInfo], Sequence[Block]]) -> list[Block]:
         """Blocks for each scenario, behind the page's scenario switch if there are several."""
-        return switch("Scenario", {self.names[s.label]: blocks(s) for s in self.study.scenarios})
+        panels = {self.names[s.label]: blocks(s) for s in self.sample.study.scenarios}
+        return switch("Scenario", panels, note=self.sample.sample_note)
 
     def method_cell(self, method: str) -> TableCell:
         contestant = self.analysis.roles[method] == "contestant"

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -64,7 +65,7 @@ class Figure:
         data: a polars frame that replaces the chart's own data. Figures that share one chart and differ only
             in this are much faster to write. The page keeps six significant digits of it.
         marked: the methods whose names get a † on axes, in legends and above panels. A report sets it.
-        footnote: what that mark means, for a file, which has no ``note``.
+        footnote: what that mark means, or what else a reader must know, for a file, which has no ``note``.
 
     Example:
         >>> chart = alt.Chart().mark_bar().encode(x="value:Q", y="method:N")
@@ -86,7 +87,7 @@ class Figure:
             return self
         with unvalidated():
             chart = self.chart.copy(deep=False)
-            chart.title = alt.TitleParams(self.title, subtitle=[*place.lines, *filter(None, [self.footnote])])
+            chart.title = alt.TitleParams(self.title, subtitle=[*place.lines, *wrap(self.footnote, 110)])
         return replace(self, chart=chart)
 
     def to_altair(self) -> alt.typing.ChartType:

@@ -60,6 +60,7 @@ class Switch:
     """What to show for a panel's key, if not the key itself."""
     falls_back: bool = False
     """If the reader has chosen a panel that it lacks, it shows its first. Otherwise it says so."""
+    note: str = ""
 
     @property
     def options(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from workbench.report.sections import (
     coefficients,
     design,
     diagnostics,
+    factorial,
     metrics,
     overview,
     own_data,
@@ -21,6 +22,7 @@ from workbench.report.sections import (
 
 POSITIONS = {
     0: overview,
+    5: factorial,
     10: claims,
     20: metrics,
     30: paired,
@@ -30,6 +32,7 @@ POSITIONS = {
     80: diagnostics,
     90: design,
 }
+ONE_BY_ONE = (metrics, paired, own_data, coefficients, paths)
 
 
 def study_page(context: Context, results: object) -> Page:
@@ -42,7 +45,7 @@ def study_page(context: Context, results: object) -> Page:
     own = [
         (position, replace(section, place=place))
         for position, module in POSITIONS.items()
-        for section in module.sections(context)
+        for section in module.sections(context.sample if module in ONE_BY_ONE else context)
     ]
     placed = sorted([*own, *plugin_sections(results, place)], key=lambda pair: pair[0])
     sections = [section for _, section in placed]

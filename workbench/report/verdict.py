@@ -11,7 +11,8 @@ from workbench.analysis.published import agreement
 from workbench.analysis.standings import Standing
 from workbench.analysis.trade_offs import opposed
 from workbench.analysis.uncertainty import ALPHA
-from workbench.report import left_out, text
+from workbench.report import advice, left_out, text
+from workbench.report.averaged import Averaged
 from workbench.report.context import Context
 from workbench.report.text import count, listing, number
 
@@ -30,19 +31,21 @@ def verdict(context: Context) -> list[str]:
         finished = context.analysis.counts["finished"].sum()
         return ["No metric is defined for these fits." if finished else "No fit has finished."]
     trade_offs = _trade_offs(context)
+    advised = advice.advised(context) if context.is_factorial else []
     if context.metrics[metric].side and metric in context.directed:
         sentences = trade_offs.pop(context.metrics[metric].measures, None) or [_one_side(context, metric)]
     else:
-        comparison = _comparison(context, metric)
+        comparison = advice.advice(context, metric) if metric in advised else _comparison(context, metric)
         beaten, baselines = _baselines(context, metric)
         sentences = comparison[:1] + baselines + comparison[1:] if beaten else baselines + comparison
     others = [
         other for other in context.ranking if other != metric and context.metrics[other].measures != "time"
     ]
-    findings = {
-        other: _finding(context, other, _estimates(context, other)) for other in others[:MOST_OTHER_METRICS]
-    }
-    sentences += [f"On {context.words[other]}, {found}." for other, found in findings.items() if found]
+    for other in others[:MOST_OTHER_METRICS]:
+        if other in advised:
+            sentences.append(f"On {context.words[other]}, {advice.choice(context.factorial.regrets(other))}.")
+        elif found := _finding(context, other, _estimates(context, other)):
+            sentences.append(f"On {context.words[other]}, {found}.")
     sentences += [sentence for said in trade_offs.values() for sentence in said]
     leaks = dict.fromkeys(filter(None, map(leak_caution, context.study.scenarios)))
     return [*leaks, *sentences, *_untuned(context), *_claims_and_published(context)]
@@ -202,6 +205,16 @@ def _over_scenarios(ranked: pl.DataFrame, scenarios: int) -> str:
         return f"{listing(always)} {_be(always)} {finding}"
     names, top = leaders["method"].to_list(), leaders["top"][0]
     beaten = ranked.filter(standing="behind")["method"].unique(maintain_order=True).to_list()
+    wins = record.filter(pl.col("best") == pl.col("best").max())
+    winners = wins["method"].to_list()
+    if names[0] not in winners:
+        # With few replications, a method can escape every test by its noise and yet never win.
+        each = "is" if len(winners) == 1 else "are each"
+        finding = (
+            f"{listing(winners)} {each} best most often, in {wins['best'][0]} of {count(total, 'scenario')}"
+        )
+        unbeaten = f"; {listing(names)} {_be(names)} never clearly beaten" if top == total else ""
+        return f"no method wins everywhere: {finding}{unbeaten}"
     if top == total and "noisy" in ranked["standing"]:
         return f"{listing(names)} {_be(names)} best or not clearly behind in {everywhere}"
     if top == total and len(names) > max(2, len(beaten)):
@@ -245,7 +258,11 @@ def _trade_offs(context: Context) -> dict[str | None, list[str]]:
         said[context.metrics[metric].measures] += _levels(context, metric, checks)
     for power, error in opposed(infos):
         kind = context.metrics[power].measures
-        said[kind] += _power(context, power) if said[kind] else _both_sides(context, power, error)
+        # Too many scenarios to test one by one are judged by their average.
+        judged = context if context.sample is context else Averaged(context, [], [power, error])
+        found = _power(judged, power) if said[kind] else _both_sides(judged, power, error)
+        start = "Averaged over all scenarios, "
+        said[kind] += found if judged is context else [start + own[0].lower() + own[1:] for own in found]
     return said
 
 

@@ -25,6 +25,8 @@ def blocks(results: wb.Results) -> list[Any]:
     chart = cache(panels)
 
     def one_scenario(scenario: wb.ScenarioInfo) -> list[Any]:
+        if not scenario.censored:
+            return []
         stored = results.records.predictions.filter(pl.col("event").is_not_null(), scenario=scenario.label)
         if (curves := survival_curves(stored.collect())).is_empty():
             return []

@@ -21,6 +21,7 @@ from workbench.report.figure import Figure
 from workbench.report.palette import ACCENT, INK, Palette
 from workbench.report.text import FAILED
 
+MOST_POINTS = 2000
 UNRANKED = "Not ranked"
 STANDINGS = {
     "best": "Best",
@@ -135,8 +136,11 @@ def z_chart(context: Context, compared: pl.DataFrame) -> Figure:
         panel=pl.lit(""),
     )
     methods = tuple(context.palette.among(data["method"]))
-    data, panels = lay_out(data, [""], margin=text_width(methods) + 24)
     note = "By chance alone, about one figure in twenty falls outside the band."
+    if data.height > MOST_POINTS:
+        note += f" A random {MOST_POINTS:,} of the {data.height:,} are drawn."
+        data = data.sample(MOST_POINTS, seed=0)
+    data, panels = lay_out(data, [""], margin=text_width(methods) + 24)
     return Figure(
         "Distance from the published figures", _z_scores(context.palette, methods, panels), note, data
     )

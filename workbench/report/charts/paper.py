@@ -1,6 +1,7 @@
 """The chart of an author's choice: one or more metrics, in a grid, at the width of a column or a page."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 
 from workbench.analysis.records import Stat
 from workbench.errors import UsageError, suggest
+from workbench.report.averaged import Averaged
 from workbench.report.charts.common import text_width
 from workbench.report.charts.estimates import interval_chart, scatter_chart
 from workbench.report.charts.layout import PRINT_SCALE, Options
@@ -64,14 +66,24 @@ def authors_chart(
     ]
     with unvalidated():
         chart = charts[0] if len(charts) == 1 else _stacked(charts, same_x=x is not None)
-        if marked:
-            size = 7.5 if options.for_print else 11
-            words = f"{FAILED} Missed some {context.replication}s."
+    notes = [context.summary] if isinstance(context, Averaged) else []
+    notes += [f"{FAILED} Missed some {context.replication}s."] if marked else []
+    return finished(chart, notes, [options.say(method) for method in shown["method"]], options)
+
+
+def finished(
+    chart: Any, notes: Sequence[str], legend: Sequence[str], options: Options
+) -> alt.typing.ChartType:
+    """With the notes under it, and at its width for print. ``legend`` has the legend's labels."""
+    with unvalidated():
+        size = 7.5 if options.for_print else 11
+        characters = int(2 * ((options.width or 520) - 40) / size)
+        if lines := [line for note in notes for line in textwrap.wrap(note, characters)]:
+            words = lines if len(lines) > 1 else lines[0]
             chart.title = alt.TitleParams(
                 words, orient="bottom", fontSize=size, fontWeight="normal", offset=4
             )
         if options.width is not None:
-            legend = [options.say(method) for rows in estimates.values() for method in rows["method"]]
             _style_for_print(chart.config, options.width, legend)
             _fit(chart, options.width * TEX_POINT)
     return chart
@@ -150,6 +162,8 @@ def _style_for_print(config: Any, width: float, legend: Sequence[str]) -> None:
         columns=max(1, int((width - 30) // (PRINT_SCALE * text_width(legend) + 16))),
         columnPadding=7,
         labelOffset=2,
+        titleFontSize=8,
+        titleFontWeight="normal",
         offset=6,
         labelFontSize=8,
         labelLimit=0,

@@ -1,5 +1,7 @@
 """The study's claims, and published figures beside ours."""
 
+from functools import partial
+
 import polars as pl
 
 from workbench.analysis.published import agreement
@@ -8,6 +10,7 @@ from workbench.report import text
 from workbench.report.charts.comparisons import z_chart
 from workbench.report.context import Context
 from workbench.report.page import Block, Details, PageSection, Text, Tone
+from workbench.report.sections.bounded import bounded
 from workbench.report.table import FormattedTable, TableCell
 
 TONES: dict[str, Tone] = {"supported": "good", "contradicted": "bad", "undecided": "open"}
@@ -35,8 +38,9 @@ def _claims(context: Context) -> list[Block]:
             aside += f"95% interval {text.interval(low, high, decimals)}"
         if missed := _missed(context, checks):
             aside += f". This leaves out {text.count(missed, 'failed or skipped fit')}, which may bias it"
-        table = _checks(context, claim, checks)
-        blocks.append(Details(claim.text, [table], found["verdict"], TONES[found["verdict"]], aside))
+        notable = pl.col("verdict").replace_strict({"supported": 0, "undecided": 1, "contradicted": 2})
+        tables = bounded(context, checks, partial(_checks, context, claim), notable)
+        blocks.append(Details(claim.text, tables, found["verdict"], TONES[found["verdict"]], aside))
     return blocks
 
 
@@ -95,8 +99,9 @@ def _published(context: Context) -> list[Block]:
     for source, metric, stat, figures, agree, beyond_chance in agreement(compared, *keys).rows():
         title = f"{source}: {stat} {context.words[metric]}"
         tone: Tone = "bad" if beyond_chance else "good" if agree == figures > 0 else "open"
-        table = _published_table(context, title, compared.filter(source=source, metric=metric, stat=stat))
-        blocks.append(Details(title, [table], f"{agree} of {figures} agree", tone, printed=True))
+        own = compared.filter(source=source, metric=metric, stat=stat)
+        tables = bounded(context, own, partial(_published_table, context, title), pl.col("z").abs())
+        blocks.append(Details(title, tables, f"{agree} of {figures} agree", tone, printed=True))
     return blocks
 
 

@@ -1,8 +1,11 @@
 """What was compared on what, and how to run it again."""
 
+from collections import defaultdict
+
 import polars as pl
 
 from workbench.analysis.records import FROM_PYTHON, MethodInfo
+from workbench.analysis.rules import shown
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text
@@ -10,18 +13,34 @@ from workbench.report.table import FormattedTable, TableCell
 from workbench.system.shell import command_line
 
 MOST_SPECS_UNFOLDED = 6
+MOST_NOTICES = 30
 
 
 def sections(context: Context) -> list[PageSection]:
     return [
-        PageSection("Design", [*_scenarios(context), *_components(context)]),
+        PageSection("Design", [*_settings(context), *_scenarios(context), *_components(context)]),
         PageSection("Rerun", _rerun(context)),
     ]
 
 
+def _settings(context: Context) -> list[Block]:
+    if context.sample is context or not context.settings.varying:
+        return []
+    rows = [
+        (
+            column.name,
+            text.listing([shown(value) for value in column.drop_nulls().unique().sort()], 12),
+            column.count(),
+        )
+        for column in context.settings.frame(context.settings.varying)
+    ]
+    frame = pl.DataFrame(rows, ["Setting", "Values", "Scenarios that have it"], orient="row")
+    return [FormattedTable.from_frame(frame, "Settings")]
+
+
 def _scenarios(context: Context) -> list[Block]:
     """A user's table is described in a section of its own, so only simulations show their facts here."""
-    scenarios = context.study.scenarios
+    scenarios = context.sample.study.scenarios
     simulated = [scenario for scenario in scenarios if scenario.has_truth]
     facts = list(dict.fromkeys(name for scenario in simulated for name in scenario.facts))
     columns: dict[str, list[float | str | None]] = {
@@ -34,7 +53,8 @@ def _scenarios(context: Context) -> list[Block]:
     if all(scenario.link == "identity" for scenario in scenarios):
         del columns["Family"]
     frame = pl.DataFrame(
-        {"Scenario": list(context.scenarios)} | columns | {"Spec": [s.spec for s in scenarios]}, strict=False
+        {"Scenario": list(context.sample.scenarios)} | columns | {"Spec": [s.spec for s in scenarios]},
+        strict=False,
     )
     if len(scenarios) == 1:
         header = [TableCell("Scenario"), TableCell(scenarios[0].label)]
@@ -49,11 +69,18 @@ def _scenarios(context: Context) -> list[Block]:
             for i, scenario in enumerate(scenarios)
         ]
         align = "l" + "".join("r" if frame.schema[name].is_numeric() else "l" for name in columns)
-    note = " ".join(dict.fromkeys(scenario.note for scenario in simulated if scenario.note))
-    notices = []
-    for notice in dict.fromkeys(notice for scenario in simulated for notice in scenario.notices):
-        given = [context.names[scenario.label] for scenario in scenarios if notice in scenario.notices]
-        notices.append(notice if len(given) == len(scenarios) else f"{notice} ({text.listing(given)})")
+    notes = [context.sample.sample_note, *(scenario.note for scenario in simulated)]
+    note = " ".join(dict.fromkeys(filter(None, notes)))
+    given = defaultdict(list)
+    for scenario in context.study.scenarios:
+        for notice in scenario.notices if scenario.has_truth else ():
+            given[notice].append(context.names[scenario.label])
+    notices = [
+        notice if len(names) == len(context.scenarios) else f"{notice} ({text.listing(names)})"
+        for notice, names in given.items()
+    ]
+    if len(notices) > MOST_NOTICES:
+        notices[MOST_NOTICES:] = [f"And {len(notices) - MOST_NOTICES:,} more."]
     blocks: list[Block] = [FormattedTable("Scenarios", header, rows, frame, align, note)]
     blocks += [Bullets(notices)] if notices else []
     specs = CodeBlock("\n".join(scenario.spec for scenario in scenarios))

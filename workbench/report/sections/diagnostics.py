@@ -1,12 +1,15 @@
 """Fits that failed, were skipped or did not converge, choices at a limit, and notices."""
 
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from workbench.analysis.fits import notices, skips
-from workbench.report.context import Context
+from workbench.analysis.records import CELL
+from workbench.report.context import MOST_DETAILED, Context
 from workbench.report.page import Block, CodeBlock, Details, PageSection, Text
+from workbench.report.sections.bounded import bounded
 from workbench.report.table import FormattedTable, TableCell
 from workbench.report.text import count, listing
 
@@ -34,6 +37,7 @@ COUNTS = {
 }
 MOST_ROWS_UNFOLDED = 15
 MOST_COMMANDS = 2000
+MOST_FAILING = 40
 MOST_NOTICES = 40
 LONGEST_MESSAGE = 600
 
@@ -54,14 +58,15 @@ def _counts(context: Context) -> list[Block]:
         return [Text(f"{finished}. None failed, was skipped, fell short of converging or chose an extreme.")]
     sentence = "; ".join([finished, *(f"{totals[kind]:,} {COUNTS[kind].phrase}" for kind in kinds)]) + "."
     cells = counts.filter(pl.sum_horizontal(kinds) > 0)
-    table = _by_cell(
-        context,
-        "Fits to look at",
-        cells,
-        {"finished": "Finished"} | {kind: COUNTS[kind].heading for kind in kinds},
-        " ".join(COUNTS[kind].advice for kind in kinds).strip(),
-    )
-    return [Text(sentence), _folded(table)]
+    columns = {"finished": "Finished"} | {kind: COUNTS[kind].heading for kind in kinds}
+    note = " ".join(COUNTS[kind].advice for kind in kinds).strip()
+    table = partial(_by_cell, context, "Fits to look at", columns=columns, note=note)
+    # Failures first, and skips, which have a table of their own, last.
+    notable = pl.struct("failed", "unconverged", "at_cap", "at_edge")
+    return [
+        Text(sentence),
+        *_folded("Fits to look at", cells.height, bounded(context, cells, table, notable)),
+    ]
 
 
 def _failures(context: Context) -> list[Block]:
@@ -74,6 +79,12 @@ def _failures(context: Context) -> list[Block]:
         Text("Failures", "heading"),
         Text("Each command reruns one fit and shows its traceback."),
     ]
+    if context.sample is not context and len(cells) > MOST_FAILING:
+        rest = f"These are {MOST_FAILING} of {len(cells):,} pairs of a method and a scenario"
+        blocks.append(Text(f"{rest}; results.failures() lists them all.", "note"))
+        # Each method's first, then each one's second, and so on.
+        turns = failures.unique(list(CELL), maintain_order=True).sort(pl.row_index().rank().over("method"))
+        cells = {cell: cells[cell] for cell in turns[list(CELL)].head(MOST_FAILING).rows()}
     for (scenario, method), failed in cells.items():
         inside: list[Block] = []
         for (message,), alike in failed.head(most).partition_by("message", as_dict=True).items():
@@ -95,8 +106,13 @@ def _failures(context: Context) -> list[Block]:
 
 def _skips(context: Context) -> list[Block]:
     skipped = skips(context.records)
-    columns = {"fits": "Fits", "reason": "Reason"}
-    return [_folded(_by_cell(context, "Skipped", skipped, columns))] if skipped.height else []
+    table = partial(_by_cell, context, "Skipped", columns={"fits": "Fits", "reason": "Reason"})
+    first_of_each = pl.col("method").is_first_distinct()
+    return (
+        _folded("Skipped", skipped.height, bounded(context, skipped, table, first_of_each))
+        if skipped.height
+        else []
+    )
 
 
 def _notices(context: Context) -> list[Block]:
@@ -119,9 +135,10 @@ def _notices(context: Context) -> list[Block]:
     if len(context.scenarios) == 1:
         for row in (header, *rows):
             del row[2]
-    frame = shown.with_columns(pl.col("methods", "scenarios").list.join("; "))
+    frame = shown.with_columns(pl.col("methods", "scenarios").list.head(MOST_DETAILED).list.join("; "))
     note = f"The commonest {MOST_NOTICES} of {found.height:,}." if found.height > MOST_NOTICES else ""
-    return [_folded(FormattedTable("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note))]
+    table = FormattedTable("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note)
+    return _folded("Notices", len(rows), [table])
 
 
 def _by_cell(
@@ -142,10 +159,8 @@ def _by_cell(
     return FormattedTable(title, header, rows, frame, align, note)
 
 
-def _folded(table: FormattedTable) -> Block:
-    if len(table.rows) <= MOST_ROWS_UNFOLDED:
-        return table
-    return Details(table.title, [table], count(len(table.rows), "row"))
+def _folded(title: str, rows: int, blocks: list[Block]) -> list[Block]:
+    return blocks if rows <= MOST_ROWS_UNFOLDED else [Details(title, blocks, count(rows, "row"))]
 
 
 def _shortened(message: str, most: int = LONGEST_MESSAGE) -> str:

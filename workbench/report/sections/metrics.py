@@ -16,6 +16,8 @@ MOST_PANELS = 12
 def sections(context: Context) -> list[PageSection]:
     if not context.measured:
         return []
+    if context.sample_note:
+        return [PageSection("Metrics", [Text(context.sample_note, "note"), *_metrics(context)])]
     return [PageSection("Metrics", _metrics(context)), PageSection("Trends", _trends(context))]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from workbench.analysis.trade_offs import opposed
+from workbench.report import advice
 from workbench.report.charts.comparisons import rank_chart, standings_chart
 from workbench.report.charts.estimates import interval_chart
 from workbench.report.charts.sweeps import trend
@@ -19,7 +20,11 @@ MOST_PANELS_ON_FIRST_SCREEN = 4
 def sections(context: Context) -> list[PageSection]:
     answer, *reasons = verdict(context)
     blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings(context)), Text(answer, "lead")]
+    if context.is_factorial and context.headline in advice.advised(context):
+        blocks += advice.rules_table(context, context.headline)
     blocks += [Bullets(reasons)] if reasons else []
+    if context.sample is not context:
+        return [PageSection("Verdict", blocks)]
     ranked = [metric for metric in context.ranking if _has_ranks(context, metric)]
     if (metric := context.headline) is not None:
         blocks += (

@@ -1,0 +1,148 @@
+"""The context of tables and charts that are averaged over some of the settings."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from workbench.analysis.averages import Averages
+from workbench.analysis.records import Stat
+from workbench.analysis.settings import binned, same_groups
+from workbench.errors import UsageError
+from workbench.report.context import Context
+from workbench.report.figure import Figure
+from workbench.report.table import FormattedTable
+from workbench.report.text import capitalised, count, listing
+
+
+class Averaged(Context):
+    """Its scenarios are the combinations of the ``kept`` settings. Ask it for means, whatever ``stat`` is.
+
+    A number with over ``most_values`` values is put in bins.
+    """
+
+    analysis: Averages
+
+    def __init__(
+        self,
+        whole: Context,
+        kept: Sequence[str],
+        metrics: Sequence[str],
+        stat: Stat = "mean",
+        scenarios: Sequence[str] = (),
+        most_values: int | None = None,
+    ) -> None:
+        table, chosen = whole.settings, set(scenarios or whole.scenarios)
+        inside = [label in chosen for label in table.labels]
+        labels = [label for label in table.labels if label in chosen]
+        exact = [column.filter(inside) for column in table.frame(kept)]
+        columns = pl.DataFrame([binned(column, most_values or len(column)) for column in exact])
+        super().__init__(Averages(whole.analysis, labels, columns, metrics, stat))
+        self._whole, self._stat = whole, stat
+        self.labels, self.kept = labels, columns
+        """The whole study's scenarios that are averaged, and their kept settings."""
+        self.names = self.names if len(self.names) > 1 else dict.fromkeys(self.names, "all")
+        self.sizes = {label: len(members) for label, members in self.analysis.members.items()}
+        rest = {name: table.column(name).filter(inside) for name in table.varying}
+        self.over = _varying_within(columns, rest)
+        others = pl.DataFrame([rest[name] for name in self.over]).rows() or [()] * len(labels)
+        others_of = dict(zip(labels, others, strict=True))
+        mixes = [Counter(map(others_of.get, members)) for members in self.analysis.members.values()]
+        shares = {frozenset((key, times / mix.total()) for key, times in mix.items()) for mix in mixes}
+        self._unbalanced = len(shares) > 1
+        self._binned = [column.name for column in exact if not same_groups(column, columns[column.name])]
+
+    @property
+    def phrase(self) -> str:
+        """For the end of a title."""
+        if max(self.sizes.values()) == 1:
+            return ""
+        return f", averaged over {listing(self.over, 6) or 'scenarios'}"
+
+    @property
+    def remark(self) -> str:
+        if not self.phrase:
+            return ""
+        fewest, most = min(self.sizes.values()), max(self.sizes.values())
+        size = ("" if fewest == most else f"{fewest:,} to ") + count(most, "scenario")
+        sentences = {
+            f"Each figure is the average of {size}.": True,
+            "Not every combination occurs, so the mix of those settings differs too.": self._unbalanced,
+            f"{listing(self._binned)} is in bins, named by their middle values.": self._binned,
+            "A method has no average where it lacks a scenario.": self._has_gaps(),
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+    @property
+    def summary(self) -> str:
+        """For a chart that has no title."""
+        return f"{capitalised(self.phrase[2:])}. {self.remark}" if self.phrase else ""
+
+    def _has_gaps(self) -> bool:
+        known = self.analysis.summary.select("scenario", "metric", known=pl.col("reps") > 0)
+        return known.n_unique() > known.n_unique(["scenario", "metric"])
+
+    def stat(self, metric: str) -> Stat:
+        return "mean"
+
+    def quantity(self, metric: str, stat: Stat) -> str:
+        return self._whole.quantity(metric, self._stat)
+
+    def table(self, table: FormattedTable) -> FormattedTable:
+        """With a title, a note and columns that say what was averaged."""
+        frame = table.frame.with_columns(
+            scenarios=pl.col("scenario").replace_strict(self.sizes),
+            averaged_over=pl.lit("; ".join(self.over)),
+        )
+        title = table.title.replace("Mean of each", f"{self._stat.capitalize()} of each") + self.phrase
+        frame = frame.rename({"mean": self._stat})
+        return replace(table, title=title, frame=frame, note=f"{self.remark} {table.note}".strip())
+
+    def figure(self, figure: Figure) -> Figure:
+        note, footnote = (f"{own} {self.remark}".strip() for own in (figure.note, figure.footnote))
+        return replace(figure, title=figure.title + self.phrase, note=note, footnote=footnote)
+
+
+def averaged(
+    whole: Context,
+    average: bool | Sequence[str],
+    named: Sequence[str | None],
+    metrics: Sequence[str],
+    stat: Stat,
+    scenarios: Sequence[str],
+) -> Averaged | None:
+    """For ``average`` as a user gives it, with the names on the axes. None if nothing needs averaging."""
+    table = whole.settings
+    others = {"scenario", "method", "metric", *whole.metrics} - {*table.varying}
+    asked = [
+        name
+        for name in named
+        if name and name not in others and (whole.design.find(name) or not whole.method_design.find(name))
+    ]
+    # Without averaging, a misspelt name is left to the table or chart, which knows more choices.
+    derived = [name for name in asked if not whole.design.find(name) and (average or table.is_derived(name))]
+    if not average and not derived:
+        return None
+    kept = table.frame(asked).columns
+    if average is not True:
+        dropped = {part for name in derived for part in table.ingredients(name)}
+        for column in table.frame(average or ()):
+            if column.name in kept:
+                raise UsageError(f"{column.name} cannot be both shown and averaged over")
+            dropped |= {name for name in table.varying if f"{name}.".startswith(f"{column.name}.")}
+            dropped |= table.ingredients(column.name)
+        # Whatever only moves with one of them would keep the scenarios apart.
+        twins = [table.column(name) for name in dropped]
+        kept += [name for name in table.varying if not any(same_groups(table.column(name), t) for t in twins)]
+    return Averaged(whole, kept, metrics, stat, scenarios)
+
+
+def _varying_within(kept: pl.DataFrame, settings: dict[str, pl.Series]) -> list[str]:
+    """The settings that differ between some scenarios that are averaged together."""
+    rows = kept.rows()
+    return [
+        name
+        for name, column in settings.items()
+        if len(set(zip(rows or [()] * len(column), column, strict=True))) > max(1, len(set(rows)))
+    ]
