@@ -17,6 +17,8 @@ class Defaults(NamedTuple):
 
     methods: frozenset[str]
     metrics: tuple[str, ...]
+    sort: tuple[str, bool]
+    """Its family, and whether it has a truth: scenarios of one sort can be given the same metrics."""
 
 
 def for_replicate(first: Replicate) -> Defaults:
@@ -24,7 +26,9 @@ def for_replicate(first: Replicate) -> Defaults:
     suited = (
         cls for cls in registry.defaults("method") if not issubclass(cls, Method) or cls.is_default_for(first)
     )
-    return Defaults(frozenset(cls.name for cls in suited), first.train.family.default_metrics(first.truth))
+    family, truth = first.train.family, first.truth
+    names = frozenset(cls.name for cls in suited)
+    return Defaults(names, family.default_metrics(truth), (family.name, truth is not None))
 
 
 def for_undrawn() -> Defaults:
@@ -47,6 +51,7 @@ def metrics(wanted: Sequence[Defaults]) -> list[str]:
     """Candidates, the headline first. Those that apply to no scenario are dropped afterwards."""
     names = [name for each in wanted for name in each.metrics]
     # One scenario's headline may say less in another, which then offers it only after its own.
-    outranked = {name for each in wanted for name in each.metrics[1:]}
-    headline = [name for name in names if name not in outranked][:1]
+    alike = [each.metrics for each in wanted if each.sort == wanted[0].sort and each.metrics]
+    outranked = {name for own in alike for name in own[1:]}
+    headline = [own[0] for own in alike if own[0] not in outranked][:1]
     return list(dict.fromkeys([*headline, *names, *(cls.name for cls in registry.defaults("metric"))]))
