@@ -174,6 +174,17 @@ def test_an_exact_fit_takes_no_column_for_its_rounding(method):
     assert wb.fit(X, X[:, 2] - X[:, 7], method).selected == [2, 7]
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_difference_of_two_nearly_equal_columns_adds_nothing_to_them(family):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        start, duration = 1e4 * rng.standard_normal(40), rng.standard_normal(40)
+        X, y = np.column_stack([start, start + duration, duration]), rng.poisson(np.exp(duration))
+        model = empty_model(wb.Data(X, y, family=family))
+        model.add(np.arange(3))
+        assert (model.columns, model.aliased) == ([0, 1], [2])
+
+
 def test_tests_that_lead_in_a_circle_end_with_no_variable_that_fails():
     class Fickle(LeastSquares):
         def p_values(self, moves, adding):

@@ -11,6 +11,7 @@ from workbench_plugins.counts import rows_in_use
 from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, kept_and_free
 from workbench_plugins.methods.neighbours import Neighbours, fitted_eta, unit_rows
 
+ROUNDING = 1e-14
 SEPARATED, NO_DEVIANCE = 1e-5, 0.01
 """A likelihood has no maximum if the deviance is below both that share of the null deviance, and this."""
 
@@ -178,13 +179,17 @@ class LeastSquares:
 
     def _extend(self, columns: wb.IntArray) -> None:
         for column in columns.tolist():
-            if self.left[column] > DEPENDENT:
-                self._append(column)
+            count = len(self.columns)
+            slopes = self.root[:count, :count] @ self.along[:count, column]
+            # Large slopes, as on two nearly equal columns, magnify the rounding in what is left.
+            if self.left[column] > max(DEPENDENT, ROUNDING * (slopes @ slopes)):
+                self._append(column, slopes)
             else:
                 self.aliased.append(column)
+                self.left[column] = 0.0
 
-    def _append(self, column: int) -> None:
-        """A step of Gram and Schmidt."""
+    def _append(self, column: int, slopes: wb.FloatArray) -> None:
+        """A step of Gram and Schmidt, given the column's regression on the model."""
         problem, count = self.problem, len(self.columns)
         if count == len(self.root):
             self._grow(2 * count + 16)
@@ -195,7 +200,7 @@ class LeastSquares:
         norm, earlier = self.left[column] ** 0.5, self.along[:count]
         along = self.along[count] = (products - earlier[:, column] @ earlier) / norm
         along_y = self.along_y[count] = self.neg_gradient[column] / norm
-        self.root[:count, count] = self.root[:count, :count] @ earlier[:, column] / -norm
+        self.root[:count, count] = slopes / -norm
         self.root[count, :count], self.root[count, count] = 0.0, 1 / norm
         self.left -= along * along
         self.left[column] = 0.0
