@@ -153,6 +153,7 @@ def test_on_wide_data_backward_declines_and_the_others_stop_short_of_saturation(
     for method, size in (("stepwise", 14), ("stepwise(alpha=0.05)", 14), ("stepwise(max_size=20)", 20)):
         fit = wb.fit(X, y, method)
         assert (len(fit.support), fit.selected[:2], len(fit.notices)) == (size, [0, 1], size == 14)
+    assert set(range(20)) <= set(wb.fit(X, y, "stepwise", blocks=np.arange(400) // 20).selected)
     strict = wb.fit(X, y, "stepwise(alpha=0.0001)")
     assert (strict.selected, strict.notices) == ([0, 1], ())
     many = wb.fit(X, y, "univariable(alpha=0.5)")

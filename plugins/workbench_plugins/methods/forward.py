@@ -34,7 +34,10 @@ class Forward(SubsetSearch):
     def search(self, data: wb.Data, kept: wb.IntArray, free: wb.IntArray, most: int) -> wb.Solution:
         model = empty_model(data, self.whole_blocks)
         if any(variables.shape[1] > 1 for variables in model.by_width):
-            steps = Search(model, Rule(alpha=1.0), model.rows - 2 - model.kept).steps(adds=True, drops=False)
+            room = model.rows - 2 - model.kept
+            if self.size is self.max_size is None and len(free) > room:
+                room = min(room, model.rows // 2)
+            steps = Search(model, Rule(alpha=1.0), room).steps(adds=True, drops=False)
         else:
             steps = _best_columns(model)
         return model.nested([model.kept, *(len(model.columns) for _ in islice(steps, most))])

@@ -51,6 +51,8 @@ class LeastSquares:
         """The covariance of each column with the residuals."""
         self.unexplained = float(problem.gradient_scale > 0)
         self._ones = np.ones(problem.p, dtype=np.intp)
+        self._grams: dict[int, wb.FloatArray] = {}
+        """Of each block, by its first column."""
         kept, free = kept_and_free(problem, data)
         self._extend(kept)
         self.aliased, self.kept = [], len(self.columns)
@@ -73,16 +75,15 @@ class LeastSquares:
 
     def _independent(self, block: wb.IntArray) -> wb.IntArray:
         """Without the last of a full set of indicators, for example."""
-        gram, needed = self._gram_left(block), []
+        gram, along, needed = self.problem.gram(block), self.along[: self.kept, block], []
+        left = gram - along.T @ along
         for place in range(len(block)):
-            if gram[place, place] > DEPENDENT:
-                gram = gram - np.outer(gram[place], gram[place] / gram[place, place])
+            if left[place, place] > DEPENDENT:
+                left = left - np.outer(left[place], left[place] / left[place, place])
                 needed.append(place)
+        if needed:
+            self._grams[block.item(needed[0])] = gram[np.ix_(needed, needed)]
         return block[needed]
-
-    def _gram_left(self, block: wb.IntArray) -> wb.FloatArray:
-        along = self.along[: len(self.columns), block]
-        return self.problem.gram(block) - along.T @ along
 
     @property
     def deviance(self) -> float:
@@ -130,8 +131,10 @@ class LeastSquares:
             gains = self.neg_gradient[columns] ** 2 / self.left[columns]
             return Moves(columns[:, None], gains, self._ones[: len(columns)])
         variables = variables[(self.left[variables] > DEPENDENT).any(axis=1)]
-        grams = np.reshape([self._gram_left(block) for block in variables], (-1, *2 * variables.shape[1:]))
-        values, vectors = np.linalg.eigh(grams)
+        along = self.along[: len(self.columns), variables].transpose(1, 0, 2)
+        explained = along.mT @ along
+        grams = np.reshape([self._grams[first] for first in variables[:, 0].tolist()], explained.shape)
+        values, vectors = np.linalg.eigh(grams - explained)
         spanned = values > DEPENDENT
         along = np.vecdot(vectors.mT, self.neg_gradient[variables][:, None])
         gains = (along**2 / np.where(spanned, values, np.inf)).sum(axis=1)

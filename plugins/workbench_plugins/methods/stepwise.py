@@ -14,8 +14,8 @@ from workbench_plugins.methods.search import Rule, Search
 from workbench_plugins.methods.wald import with_naive_intervals
 
 CUT_SHORT = (
-    "The search was stopped at n / ln n columns: among so many, noise keeps entering until y is fitted "
-    "exactly. Try a smaller alpha, or forward(tune=ebic); max_size sets another limit."
+    "The search was cut short: among so many columns, noise keeps entering until y is fitted exactly. "
+    "Try a smaller alpha, or forward(tune=ebic); max_size sets another limit."
 )
 
 
@@ -87,7 +87,7 @@ class Stepwise(ByRule):
 
     It goes by ``criterion``, which is aic unless ``alpha`` is given: variables then enter with a p-value
     below ``alpha``, and leave with one above it. A factor enters or leaves whole. ``max_size`` limits the
-    variables. Without it, a search among enough columns to fit y exactly stops at n / ln n of them.
+    variables. Without it, a search among enough columns to fit y exactly stops at n / ln n variables.
     """
 
     name = "stepwise"
@@ -103,13 +103,12 @@ class Stepwise(ByRule):
         return _no_full_model(data) if self.start == "full" else None
 
     def select(self, model: LeastSquares, data: wb.Data) -> wb.Selection:
-        room = model.rows - 2 - model.kept
-        is_capped = self.max_size is None and sum(each.size for each in model.by_width) > room
+        room, most = model.rows - 2 - model.kept, self.max_size
+        if is_capped := most is None and sum(each.size for each in model.by_width) > room:
+            room, most = min(room, model.rows // 2), screening_size(data)
         if self.start == "full":
             _fill(model)
-        search = Search(
-            model, self.rule(data), min(room, screening_size(data)) if is_capped else room, self.max_size
-        )
+        search = Search(model, self.rule(data), room, most)
         list(search.steps(adds=True, drops=True))
         notices = [CUT_SHORT] if is_capped and search.is_cut_short else []
         return wb.Selection(support=np.array(model.columns, dtype=np.intp), notices=notices)
