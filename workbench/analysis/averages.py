@@ -4,7 +4,7 @@ Replicate r of an average is made of replicate r of all its scenarios. Its error
 or not those share random numbers.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +18,9 @@ from workbench.analysis.scores import ScoreMatrices, ScoreMatrix
 from workbench.analysis.study import Analysis
 from workbench.analysis.uncertainty import estimates
 from workbench.arrays import FloatArray
+
+SELDOM = 0.2
+"""A method whose metric is undefined in more of the scenarios has no average, and costs the others none."""
 
 
 class Averages(Analysis):
@@ -54,15 +57,26 @@ class Averages(Analysis):
         study = msgspec.structs.replace(whole.study, scenarios=averaged, claims=[], published=[])
         super().__init__(replace(whole.records, study=study))
         self._whole, self._wanted, self._stat = whole, metrics, stat
+        self.dropped: Counter[tuple[str, str]] = Counter()
+        """By average and metric, the scenarios left out for all methods because it is undefined for one."""
         self._average_of = {label: group for group, labels in self.members.items() for label in labels}
 
     @cached_property
     def matrices(self) -> ScoreMatrices:
         whole, found = self._whole, {}
+        finished = whole.counts["finished"].to_numpy().reshape(-1, len(self.roles)) > 0
+        fitted = dict(zip((info.label for info in whole.study.scenarios), finished, strict=True))
         for info in self.study.scenarios:
             for metric in self.metrics:
                 parts = self.members[info.label] if metric in self._wanted else []
                 scores = [whole.matrices[label, metric].values for label in parts]
+                if scores:
+                    undefined = np.array(
+                        [fitted[s] & np.isnan(v).all(axis=1) for s, v in zip(parts, scores, strict=True)]
+                    )
+                    dropped = undefined[:, undefined.mean(axis=0) <= SELDOM].any(axis=1)
+                    self.dropped[info.label, metric] = int(dropped.sum())
+                    scores = [values for values, drop in zip(scores, dropped, strict=True) if not drop]
                 values = _pooled(scores, len(self.roles), whole.usable_stat(metric, self._stat))
                 found[info.label, metric] = ScoreMatrix(list(self.roles), values, info.overlap)
         return found

@@ -37,16 +37,16 @@ class Regrets:
     def __init__(self, contest: Contest, settings: pl.DataFrame) -> None:
         self.contest, self._settings = contest, settings
         self._rows = np.arange(len(contest.labels))
-        self._suggested = rules.suggested(contest, settings)
+        # Other splits of a table have the same rows, so they can confirm nothing.
+        self._suggested = rules.suggested(contest, pl.DataFrame() if contest.overlap else settings)
+        self._confirmed = rules.shortened(rules.confirmed(contest, self._suggested), settings)
         self._choosing, self._measuring = contest.losses(CHOOSING), contest.losses(MEASURING)
         self.leader, self.close = contest.leader(contest.everywhere)
         """The method of least mean regret, and those that are not clearly behind it."""
 
     @cached_property
     def rules(self) -> list[rules.Rule]:
-        # Other splits of a table have the same rows, so they can confirm nothing.
-        found = [] if self.contest.overlap else rules.confirmed(self.contest, self._suggested)
-        return found if len(found) > 1 else [rules.Rule((), self.leader)]
+        return self._confirmed if len(self._confirmed) > 1 else [rules.Rule((), self.leader)]
 
     @cached_property
     def policy(self) -> IntArray:
@@ -94,15 +94,22 @@ class Regrets:
         contest, natural = self.contest, self.contest.natural
         lag, errors = self._lag(self._measuring, policy)
         se, df = contest.standard_error(errors, inside)
-        regret, reach = max(0.0, lag[inside].mean()), float(margin(se, df))
+        regret, reach = max(0.0, (lag + self._shortfall)[inside].mean()), float(margin(se, df))
         against_least = contest.overall[self._rows, policy] - contest.barred(contest.overall).min(axis=1)
         high = max(regret, against_least[inside].mean()) + reach
         slope = 1 + natural(regret) if contest.ratio else 1
-        return natural(regret), se * slope, natural(np.maximum(0, regret - reach)), natural(high)
+        return natural(regret), se * slope, natural(np.maximum(0, lag[inside].mean() - reach)), natural(high)
 
     def _lag(self, half: tuple[FloatArray, FloatArray], policy: IntArray) -> tuple[FloatArray, FloatArray]:
         losses, errors = (part[self._rows, policy] - part[self._rows, self._best] for part in half)
         return losses, errors
+
+    @cached_property
+    def _shortfall(self) -> FloatArray:
+        """How far the picks of the best fall behind the rule that governs them, which the true best cannot."""
+        first = rules.applied(self._confirmed, len(self._rows))
+        lag = self._lag(self._measuring, rules.policy(self._confirmed, len(self._rows)))[0]
+        return np.asarray(np.maximum(0, -np.bincount(first, lag) / np.bincount(first))[first])
 
     @cached_property
     def _best(self) -> IntArray:

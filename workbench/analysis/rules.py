@@ -79,6 +79,16 @@ def confirmed(contest: Contest, rules: list[Rule]) -> list[Rule]:
     return rules
 
 
+def shortened(rules: list[Rule], settings: pl.DataFrame) -> list[Rule]:
+    """The same choice in every scenario, by fewer rules and conditions if the search finds them."""
+    if len(rules) < 3:
+        return rules
+    own = policy(rules, settings.height)
+    search = _Search(list(_conditions(settings)), 1.0 * (own[:, None] != np.arange(own.max() + 1)), 0.01)
+    found = (search.grown([Rule((), method)]) for method in np.unique(own).tolist())
+    return min([rules, *found], key=search.cost)
+
+
 def _simpler(rules: list[Rule], level: float) -> Iterator[tuple[list[Rule], float]]:
     """Each list with one thing less, and the level at which it must be shown to be worse."""
     for i, rule in enumerate(rules[:-1]):

@@ -1,8 +1,7 @@
 """A study's settings as a table with a row per scenario, and numbers derived from them, such as n/p."""
 
 import ast
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,11 @@ from workbench.analysis.design import Design, is_number
 from workbench.analysis.records import Scalar, ScenarioInfo
 from workbench.arrays import IntArray
 from workbench.errors import UsageError, suggest
+from workbench.specs.arithmetic import OPERATIONS, SYMBOLS, apply
 
 SHAPE = "n/p"
 MOST_KINDS = 40
 """Text with more values, such as the names of files, labels scenarios and does not group them."""
-OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-}
-FUNCTIONS: dict[str, Callable[[Any], Any]] = {"log": np.log, "sqrt": np.sqrt}
 
 
 class SettingTable:
@@ -58,12 +50,7 @@ class SettingTable:
         """A setting by its name or the end of it, or arithmetic on settings."""
         if full := self._find(name):
             return self._columns[full]
-        with np.errstate(all="ignore"):
-            values = np.broadcast_to(self._evaluate(_parsed(name)), len(self.labels))
-        # Rounded, so that 0.3 / 3 and 0.1 / 1 are one value.
-        return (
-            pl.Series(name, np.where(np.isfinite(values), values, np.nan)).fill_nan(None).round_sig_figs(10)
-        )
+        return pl.Series(name, self._evaluate(_parsed(name)), pl.Float64)
 
     def is_derived(self, name: str) -> bool:
         """Whether it is arithmetic, or a size that follows from other settings."""
@@ -89,23 +76,25 @@ class SettingTable:
                 raise UsageError(f"{name} could be {' or '.join(nested)}; write one of those")
         return None
 
-    def _evaluate(self, node: ast.expr) -> Any:
+    def _evaluate(self, node: ast.expr) -> list[float | None]:
+        """With the arithmetic of specs. None where a scenario lacks a setting, or there is no result."""
         match node:
             case ast.Constant(value=int() | float() as number):
-                return np.float64(number)
-            case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
-                return OPERATORS[type(sign)](self._evaluate(left), self._evaluate(right))
-            case ast.Call(ast.Name(function), [argument], []) if function in FUNCTIONS:
-                return FUNCTIONS[function](self._evaluate(argument))
+                return [number] * len(self.labels)
             case ast.Name() | ast.Attribute():
                 if not (full := self._find(name := ast.unparse(node))):
                     raise UsageError(f"the scenarios have no setting {name!r}. {suggest(name, self.varying)}")
                 if self._columns[full].dtype == pl.String:
                     raise UsageError(f"{name} is not a number, so it cannot be part of arithmetic")
-                return self._columns[full].to_numpy()
-        raise UsageError(
-            f"cannot compute {ast.unparse(node)}: use settings, numbers, + - * / **, log and sqrt"
-        )
+                return self._columns[full].to_list()
+            case ast.BinOp(left, sign, right) if type(sign) in SYMBOLS:
+                operation, operands = SYMBOLS[type(sign)], [left, right]
+            case ast.Call(ast.Name(operation), [_, *_] as operands, []) if operation in OPERATIONS:
+                pass
+            case _:
+                raise UsageError(f"cannot compute {ast.unparse(node)} from the settings")
+        rows: Iterable[Any] = zip(*map(self._evaluate, operands), strict=True)
+        return [apply(operation, numbers) for numbers in rows]
 
 
 def _parsed(text: str) -> ast.expr:

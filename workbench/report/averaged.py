@@ -60,28 +60,28 @@ class Averaged(Context):
             return ""
         return f", averaged over {listing(self.over, 6) or 'scenarios'}"
 
-    @property
-    def remark(self) -> str:
+    def remark(self, metrics: Sequence[str]) -> str:
         if not self.phrase:
             return ""
         fewest, most = min(self.sizes.values()), max(self.sizes.values())
         size = ("" if fewest == most else f"{fewest:,} to ") + count(most, "scenario")
+        rows = self.analysis.summary.filter(pl.col("metric").is_in(metrics))
+        known = rows.select("scenario", "metric", known=pl.col("reps") > 0)
+        has_gaps = known.n_unique() > known.n_unique(["scenario", "metric"])
+        dropped = {m: sum(self.analysis.dropped[label, m] for label in self.sizes) for m in metrics}
+        undefined = listing([f"{times:,} for {self.words[m]}" for m, times in dropped.items() if times])
         sentences = {
-            f"Each figure is the average of {size}.": True,
+            f"Each figure is over {size}.": True,
             "Not every combination occurs, so the mix of those settings differs too.": self._unbalanced,
             f"{listing(self._binned)} is in bins, named by their middle values.": self._binned,
-            "A method has no average where it lacks a scenario.": self._has_gaps(),
+            f"Scenarios where a method's figure is undefined are left out for all: {undefined}.": undefined,
+            "A method has no average where it lacks a scenario.": has_gaps,
         }
         return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
-    @property
-    def summary(self) -> str:
+    def summary(self, metrics: Sequence[str]) -> str:
         """For a chart that has no title."""
-        return f"{capitalised(self.phrase[2:])}. {self.remark}" if self.phrase else ""
-
-    def _has_gaps(self) -> bool:
-        known = self.analysis.summary.select("scenario", "metric", known=pl.col("reps") > 0)
-        return known.n_unique() > known.n_unique(["scenario", "metric"])
+        return f"{capitalised(self.phrase[2:])}. {self.remark(metrics)}" if self.phrase else ""
 
     def stat(self, metric: str) -> Stat:
         return "mean"
@@ -91,16 +91,18 @@ class Averaged(Context):
 
     def table(self, table: FormattedTable) -> FormattedTable:
         """With a title, a note and columns that say what was averaged."""
+        keys = table.frame["scenario", "metric"].rows()
         frame = table.frame.with_columns(
-            scenarios=pl.col("scenario").replace_strict(self.sizes),
+            scenarios=pl.Series([self.sizes[key[0]] - self.analysis.dropped[key] for key in keys]),
             averaged_over=pl.lit("; ".join(self.over)),
         )
         title = table.title.replace("Mean of each", f"{self._stat.capitalize()} of each") + self.phrase
         frame = frame.rename({"mean": self._stat})
-        return replace(table, title=title, frame=frame, note=f"{self.remark} {table.note}".strip())
+        remark = self.remark(frame["metric"].unique(maintain_order=True).to_list())
+        return replace(table, title=title, frame=frame, note=f"{remark} {table.note}".strip())
 
-    def figure(self, figure: Figure) -> Figure:
-        note, footnote = (f"{own} {self.remark}".strip() for own in (figure.note, figure.footnote))
+    def figure(self, figure: Figure, *metrics: str) -> Figure:
+        note, footnote = (f"{own} {self.remark(metrics)}".strip() for own in (figure.note, figure.footnote))
         return replace(figure, title=figure.title + self.phrase, note=note, footnote=footnote)
 
 

@@ -46,7 +46,7 @@ def authors_map(
         raise UsageError(f"there is no value of {metric} to draw")
     notes = [
         figure.note,
-        context.summary,
+        context.summary([] if contest else [metric]),
         *([f"{FAILED} Missed some {context.replication}s."] if marked else []),
     ]
     return finished(figure.to_altair(), notes, figure.data["method"].to_list(), options)
@@ -131,7 +131,7 @@ def _metric_map(
     length = 90 if panels.for_print else 200
     fill = alt.Color(
         "value:Q",
-        scale=alt.Scale(scheme="viridis", type="log" if log else "linear", zero=False),
+        scale=alt.Scale(scheme="viridis", type="log") if log else alt.Scale(scheme="viridis", zero=False),
         legend=alt.Legend(
             title=titles[2], titleLimit=0, gradientLength=length, gradientThickness=8, format=".3~g"
         ),

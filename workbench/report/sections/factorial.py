@@ -46,11 +46,11 @@ def sections(context: Context) -> list[PageSection]:
         own = averaged(x) if x in axes else averaged()
         curves = trend(own, metric, "mean", x) if x in own.axes else []
         tables = [own.table(metric_table(own, [metric]))] if x in axes else []
-        return [*map(own.figure, curves), *tables]
+        return [*(own.figure(curve, metric) for curve in curves), *tables]
 
     def maps(metric: str, own: Averaged) -> list[Block]:
         figure = metric_map(own, metric, own.palette.labels, REPORT)
-        return [own.figure(figure)] if figure.data is not None and figure.data.height else []
+        return [own.figure(figure, metric)] if figure.data is not None and figure.data.height else []
 
     def by_metric(metrics: Sequence[str], blocks: Callable[[str], Sequence[Block]]) -> list[Block]:
         return context.by_metric({metric: blocks(metric) for metric in metrics})
