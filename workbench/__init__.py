@@ -28,11 +28,18 @@ def _default_metrics(family, truth):
     return default_metrics(family, truth)
 
 
+def _noise(data):
+    from workbench.contracts.loss import Loss
+    from workbench.registry.catalog import available
+
+    return next(cls for cls in available("family").values() if cls.noise is not Loss.noise)().noise(data)
+
+
 def _selection_path(selection, data, rng, grid):
     from workbench.api.selections import selection_path
 
     return selection_path(selection, data, rng, grid)
 
 
-_host.family, _host.selection_path = _family, _selection_path
+_host.family, _host.noise, _host.selection_path = _family, _noise, _selection_path
 _host.default_method, _host.default_metrics = _default_method, _default_metrics

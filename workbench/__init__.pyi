@@ -46,6 +46,7 @@ from .contracts.generator import Replicate as Replicate
 from .contracts.generator import Streams as Streams
 from .contracts.loss import BoundLoss as BoundLoss
 from .contracts.loss import Loss as Loss
+from .contracts.loss import Noise as Noise
 from .contracts.method import Guarantee as Guarantee
 from .contracts.method import Method as Method
 from .contracts.method import Stretches as Stretches
@@ -60,6 +61,7 @@ from .contracts.piecewise import PiecewisePenalty as PiecewisePenalty
 from .contracts.predictor import LinearPredictor as LinearPredictor
 from .contracts.predictor import Predictor as Predictor
 from .contracts.problem import Problem as Problem
+from .contracts.scaled_loss import ScaledLoss as ScaledLoss
 from .contracts.section import Section as Section
 from .contracts.selection import Selection as Selection
 from .contracts.solver import Solution as Solution

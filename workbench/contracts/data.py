@@ -14,6 +14,7 @@ from workbench.contracts.family import Gaussian, scoring_by
 from workbench.contracts.host import host
 from workbench.contracts.loss import BoundLoss, Loss
 from workbench.contracts.path import Path
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.truth import Truth
 from workbench.errors import UsageError
 from workbench.inputs import checks, labels
@@ -201,7 +202,7 @@ class Data:
         return frozenset(feature for feature in present if present[feature])
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Compute something once for all methods. It must depend on the rows alone.
+        """Compute something once for all methods. It must depend on the rows and the family alone.
 
         Its time counts in the ``seconds`` of every method that asks for it.
 
@@ -212,7 +213,7 @@ class Data:
         Example:
             >>> norms = data.shared("column norms", lambda: np.linalg.norm(data.X, axis=0))
         """
-        return self.rows.shared(key, build)
+        return self.rows.shared((key, self._family) if isinstance(self._family, ScaledLoss) else key, build)
 
     def column_name(self, column: int) -> str:
         """A column's name for a message, whether or not X had names.
@@ -275,6 +276,21 @@ class Data:
             >>> adaptive = data.with_penalty_weights(1 / (np.abs(fit.coef) + 0.01))
         """
         return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.column_labels))
+
+    def with_loss(self, loss: ScaledLoss | None) -> Data:
+        """The same rows and folds, and any validation set, with a method's own loss as their family.
+
+        Args:
+            loss: as ``Method.under_own_loss`` scales it. None goes back to the data's own family.
+
+        Example:
+            >>> data.with_loss(wb.fit(X, y, "lasso(loss=huber)").loss)
+            Data(n=60, p=8, family=huber)
+        """
+        if loss is None and not isinstance(self._family, ScaledLoss):
+            return self
+        family = loss or cast(ScaledLoss, self._family).outcome
+        return self._replace(_family=family, validation=self.validation and self.validation.with_loss(loss))
 
     def with_seed(self, seed: int) -> Data:
         """The same rows, with their folds drawn from another seed.
@@ -342,7 +358,7 @@ class Data:
             >>> len(train), len(test)
             (48, 12)
         """
-        return self.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
+        return self.rows.shared(("splits", count), lambda: splits.cross_validation(self.rows, count))
 
     def folds(self, count: int, repeat: int = 0) -> list[Fold]:
         """``splits`` as data. The training sets share this X and keep their prepared problems.
@@ -360,7 +376,9 @@ class Data:
         if repeat or self.rows.index is not None:
             parts = splits.training_rows(self.rows, splits.cross_validation(self.rows, count, repeat))
         else:
-            parts = self.shared(("folds", count), lambda: splits.training_rows(self.rows, self.splits(count)))
+            parts = self.rows.shared(
+                ("folds", count), lambda: splits.training_rows(self.rows, self.splits(count))
+            )
         # The folds' rows refer to the whole only weakly, and a caller may keep the folds alone.
         whole = self.rows.whole() if self.rows.whole else self.rows
         return [Fold(self._replace(rows=own, _whole=whole), test, y, w) for own, test, y, w in parts]

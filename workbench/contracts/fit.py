@@ -16,6 +16,7 @@ from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path, with_support
 from workbench.contracts.predictor import NO_COEFFICIENTS, LinearPredictor, Predictor, checked_eta
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.selection import Selection
 from workbench.errors import NotApplicable, UsageError
 from workbench.inputs import checks, labels
@@ -70,7 +71,7 @@ class Fit:
         coef: a coefficient for each column. It is 0 where not selected, unless ``selection`` says which are.
         intercept: the constant term.
         names: the columns' names as text, if they had any.
-        family: the loss that was minimised.
+        family: that of the data. Its loss was minimised, unless there is a ``loss``.
         params: the chosen candidate's parameters, such as ``{"lam": 0.1}``.
         path: all the candidates.
         choice: the tuner's answer, with its curve.
@@ -83,6 +84,7 @@ class Fit:
         selection: what else the method gave. Read it as ``support``, ``scores``, ``p_values`` and the like.
         has_offset: whether it was fitted with an offset, which predictions then need too.
         own_predictor: takes the place of the linear one. Read it as ``predictor``.
+        loss: the method's own loss, if it has one, as it was scaled to the noise.
 
     Example:
         >>> fit = wb.fit(X, y, "scad(tune=bic)")
@@ -105,6 +107,7 @@ class Fit:
     selection: Selection | None = None
     has_offset: bool = False
     own_predictor: Predictor | None = None
+    loss: ScaledLoss | None = None
 
     @staticmethod
     def of_candidate(path: Path, index: int, data: Data) -> Fit:

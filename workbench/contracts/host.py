@@ -13,6 +13,8 @@ class Host:
     """That of ``wb.path``, whose grid outside code can ask for."""
     default_metrics: Callable[[Any, Any], tuple[str, ...]]
     """From a loss that names no metrics, and any truth, to the metrics that offer to score it."""
+    noise: Callable[[Any], Any]
+    """From data to their ``Noise``, by the first installed loss that has its own way to find it."""
     selection_path: Callable[..., Any]
     """``wb.selection_path``, for a method that returns a selection in place of a path."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,28 @@ from workbench.contracts.truth import Truth
 
 MOST_STEPS = 200
 SMALLEST_CURVATURE = 1e-14
+
+
+class Noise(NamedTuple):
+    """What a pilot fit leaves of a numeric outcome, in the units of y. A method's ``loss=`` is scaled to it.
+
+    Args:
+        residuals: one for each row of positive weight, as large as those of new rows would be.
+        weights: those rows' weights, summing to 1.
+        scale: their standard deviation if they are normal. Outliers should not move it.
+        centre: a robust centre of y, less any offset.
+        spread: a robust standard deviation of the same.
+
+    Example:
+        >>> wb.family("huber").noise(data).scale > 0
+        True
+    """
+
+    residuals: FloatArray
+    weights: FloatArray
+    scale: float
+    centre: float
+    spread: float
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,18 @@ class Loss(Component):
 
     def _first_guess(self, y: FloatArray, weights: FloatArray) -> float:
         return 0.0
+
+    def noise(self, data: Any) -> Noise:
+        """As a method's ``loss=``: the noise of a ``wb.Data``. By default, as the built-in losses find it."""
+        return cast(Noise, host.noise(data))
+
+    def for_rows(self, n: int) -> Loss:
+        """As a method's ``loss=``: the loss to fit so many rows by, if it is smoothed less for more."""
+        return self
+
+    def intercept_shifts(self, residuals: FloatArray, weights: FloatArray) -> FloatArray:
+        """As a method's ``loss=``: what to add to each finished fit's intercept, if smoothing has biased it."""
+        return np.zeros(residuals.shape[:-1])
 
     def mean(self, eta: FloatArray) -> FloatArray:
         """The prediction for each ``eta``."""

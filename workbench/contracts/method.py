@@ -17,7 +17,10 @@ from workbench.contracts.data import Data
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.host import host
+from workbench.contracts.loss import Loss
+from workbench.contracts.own_loss import posed, recentred, why_not_posed
 from workbench.contracts.path import Grid, Path, map_selections, simplest_first
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, NotApplicable, UsageError
 
@@ -109,7 +112,7 @@ class Method(Component):
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
         """``path`` on each training split. Override this or ``stretches`` only to do the same work faster."""
-        if type(self).stretches is not Method.stretches:
+        if type(self).stretches is not Method.stretches and self.is_under_own_loss(datasets):
             return self.stretches(datasets, rng)(grid)
         return map(self.checked_path, datasets, rng.spawn(len(datasets)), repeat(grid))
 
@@ -146,6 +149,23 @@ class Method(Component):
         """A nested method whose candidates become this one's, so that a tuner named there tunes the whole."""
         return None
 
+    @property
+    def own_loss(self) -> Loss | None:
+        """What it minimises, and is tuned by, in place of least squares."""
+        return None if self.continues_with is None else self.continues_with.own_loss
+
+    def under_own_loss(self, data: Data) -> Data:
+        """The data as ``fit`` and ``checked_path`` give them to ``path``, and to the tuner.
+
+        Their family is ``own_loss``, scaled to their noise. Folds and nested stages inherit it, with its scale.
+        """
+        return posed(data, self.own_loss)
+
+    def is_under_own_loss(self, datasets: Sequence[Data]) -> bool:
+        """Whether ``under_own_loss`` would leave these as they are."""
+        loss = self.own_loss
+        return loss is None or all(posed(data, loss, scaled=False) is data for data in datasets)
+
     def refuses(self, data: Data) -> str | None:
         """Why it cannot apply to these data, if so. Must be quick: nothing is fitted yet."""
         return None
@@ -156,7 +176,13 @@ class Method(Component):
 
     def obstacle(self, data: Data) -> str | None:
         """``refuses``, or else a feature of the data that it does not support."""
-        return self.refuses(data) or self.unsupported(data.features)
+        if (loss := self.own_loss) is None:
+            return self.refuses(data) or self.unsupported(data.features)
+        if reason := why_not_posed(data, loss):
+            return reason
+        data = posed(data, loss, scaled=False)
+        reason = self.unsupported(data.features) or self.refuses(data)
+        return reason and f"with loss={loss.name}, {reason}"
 
     def why_not(self, data: Data) -> str | None:
         """``obstacle``, together with its tuner's refusal and any need that the data do not meet."""
@@ -171,6 +197,8 @@ class Method(Component):
         """``path``, with an error that names the method if it returns something unusable."""
         if reason := self.obstacle(data):
             raise NotApplicable(reason)
+        if (own := self.under_own_loss(data)) is not data:
+            return recentred(self.checked_path(own, rng, grid), own)
         path = _as_path(self.name, self.path(data, rng, grid), data, rng, grid)
         # A grid of lambdas alone may be repeated for each value of another parameter.
         whole_grid = grid and grid.keys() >= path.params.keys()
@@ -183,8 +211,11 @@ class Method(Component):
         """The path, tuned. This is also how one method runs another as its first stage."""
         if reason := self.why_not(data):
             raise NotApplicable(reason)
-        path = self.checked_path(data, rng, grid)
-        choice = self._choose(data, path, rng)
+        own = self.under_own_loss(data)
+        path = self.checked_path(own, rng, grid)
+        choice = self._choose(own, path, rng)
+        if own is not data:
+            path = recentred(path, own)
         index = choice.index
         notices = (*path.notices, *choice.notices)
         if path.is_linear and not data.family.is_least_squares:
@@ -196,6 +227,7 @@ class Method(Component):
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged
+        fit.loss = own.family if isinstance(own.family, ScaledLoss) else None
         return fit
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:

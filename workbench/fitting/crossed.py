@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method, Stretches
 from workbench.contracts.path import Grid, Path
 from workbench.errors import ContractError, UsageError
@@ -40,6 +41,10 @@ class Crossed(Method):
     @property
     def supports(self) -> frozenset[str]:  # type: ignore[override]
         return self.variants[0].supports
+
+    @property
+    def own_loss(self) -> Loss | None:
+        return self.variants[0].own_loss
 
     def refuses(self, data: Data) -> str | None:
         return next(filter(None, (variant.obstacle(data) for variant in self.variants)), None)

@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.problem import Problem
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.fitting.refit import refit
 
 # Residuals below this share of y's spread are rounding, or what Newton's stopping rule leaves.
@@ -44,7 +45,7 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
         )
         return KeptFit(True, (f"{notice} {unbounded}",))
     notices = []
-    if not family.is_least_squares:
+    if not (family.is_least_squares or isinstance(family, ScaledLoss)):
         inside = curvatures[1] > AT_LIMIT * (weights @ curvatures[0])
         # Strong effects also put rows at the limit, but the other rows then still determine them.
         if not inside.all() and _rank(design[inside]) < _rank(design):

@@ -9,6 +9,7 @@ import numpy as np
 from workbench.arrays import FloatArray, largest
 from workbench.contracts.component import Range
 from workbench.contracts.data import Data
+from workbench.contracts.loss import Loss
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.fitting import grid_end, grids
@@ -34,6 +35,7 @@ class LambdaMethod(Method):
         n_lambdas: the number of lambdas in the default grid.
         lambda_ratio: the smallest lambda of the grid over the largest.
         standardize: whether columns are scaled to unit variance before they are penalised.
+        loss: for a numeric outcome, what to minimise and tune by in place of least squares.
 
     Example:
         >>> class Marginal(wb.LambdaMethod):
@@ -53,6 +55,12 @@ class LambdaMethod(Method):
     n_lambdas: Annotated[int, Range(ge=2, le=10_000)] = 100
     lambda_ratio: Annotated[float, Range(gt=0, lt=1)] | None = None
     standardize: bool = True
+    loss: Loss | None = None
+
+    @property
+    def own_loss(self) -> Loss | None:
+        # A subclass may have a parameter of its own by this name.
+        return self.loss if isinstance(self.loss, Loss) else super().own_loss
 
     @property
     def tunable(self) -> bool:
@@ -83,6 +91,8 @@ class LambdaMethod(Method):
         return grid_end.shortfall(problem, path, problem.usable_weights(weights), at_most_lambda=True)
 
     def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        if not self.is_under_own_loss([data]):
+            return super().checked_path(data, rng, grid)
         path = self._measured_path(data, rng, grid)
         stated = grid is not None or self.lam is not None or self.lambda_ratio is not None
         if stated or not path.is_linear or path.lambdas is None:

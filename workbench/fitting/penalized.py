@@ -13,6 +13,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.method import Stretches
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
 from workbench.errors import ContractError, NotApplicable
 from workbench.fitting import grid_end, grids, measures
@@ -32,7 +33,7 @@ class Penalized(LambdaMethod):
         penalty: the penalty.
         solver: the algorithm. ``wb.fit`` and studies fill in the default for the penalty.
         by_curvature: whether a non-convex penalty is rescaled by the loss's curvature, beyond least squares.
-        tune, lam, n_lambdas, lambda_ratio, standardize: as for ``wb.LambdaMethod``.
+        tune, lam, n_lambdas, lambda_ratio, standardize, loss: as for ``wb.LambdaMethod``.
 
     Example:
         >>> wb.fit(X, y, wb.Penalized(penalty, lam=0.5)).lam
@@ -68,14 +69,17 @@ class Penalized(LambdaMethod):
                 self.penalty.entry_levels()
 
     def rescales(self, data: Data) -> bool:
-        """Whether the loss's curvature rescales the penalty. That of least squares is 1."""
-        return self.by_curvature and not data.family.is_least_squares and not self.penalty.shape.convex
+        """Whether the loss's curvature rescales the penalty. That of least squares, or a scaled loss, is 1."""
+        is_unit = data.family.is_least_squares or isinstance(data.family, ScaledLoss)
+        return self.by_curvature and not is_unit and not self.penalty.shape.convex
 
     def threshold(self, z: FloatArray, lam: float) -> FloatArray:
         inflation = self.penalty.inflation(np.array(lam))
         return self.penalty.threshold(z, lam) * (1.0 if inflation is None else inflation)
 
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        if not self.is_under_own_loss([data]):
+            return self.checked_path(data, rng, grid)
         blank, lambdas = self.task(data), self.supplied_lambdas(grid)
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
@@ -99,6 +103,8 @@ class Penalized(LambdaMethod):
         return lazy | {"shortfall": grid_end.shortfall(task.problem, path, task.weights, unshrunk=unshrunk)}
 
     def paths(self, datasets: Sequence[Data], rng: np.random.Generator, grid: Grid) -> Iterator[Path]:
+        if not self.is_under_own_loss(datasets):
+            return super().paths(datasets, rng, grid)
         return self._paths(datasets, self._walk(), [], grid)
 
     @property
@@ -107,7 +113,7 @@ class Penalized(LambdaMethod):
         return self.solver is not None and self.solver.resumes and type(self).paths is Penalized.paths
 
     def stretches(self, datasets: Sequence[Data], rng: np.random.Generator) -> Stretches:
-        if not self.resumes:
+        if not (self.resumes and self.is_under_own_loss(datasets)):
             return partial(self.paths, datasets, rng)
         return partial(self._paths, datasets, self._walk(resumes=True), [])
 

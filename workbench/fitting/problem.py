@@ -14,6 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.loss import BoundLoss, Loss
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.problem import Problem
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
@@ -47,7 +48,7 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
 
 
 def _prepare(rows: Rows, family: Loss, standardize: bool) -> StandardizedProblem:
-    key = ("problem", standardize)
+    key = ("problem", standardize, family if isinstance(family, ScaledLoss) else None)
     if key not in rows.cache:
         sets = _prepared_with(rows)
         share_among([each.cache for each in sets], key, lambda: _standardized(sets, family, standardize))
@@ -114,6 +115,8 @@ class StandardizedProblem(Problem):
     _whole: StandardizedProblem | None = None
     _gram: FloatArray | None = None
     _subtracted = False
+    _y_units: tuple[float, float] | None = None
+    """The centre and scale of y, where a scaled loss gives them."""
 
     def __init__(self, rows: Rows, family: Loss, standardize: bool) -> None:
         self.family, self._standardized = family, standardize
@@ -132,16 +135,24 @@ class StandardizedProblem(Problem):
         self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
         if self._least_squares and rows.offset is not None:
             self._outcome, self._offset = read_only(rows.y - rows.offset), None
+        if isinstance(family, ScaledLoss):
+            self._y_units = centre, unit = family.centre, family.spread if standardize else 1.0
+            self._outcome, self._offset = read_only((rows.loss(family.bind).y - centre) / unit), None
+            self.family = family.standardized(unit)
         if rows.status is not None:
             # Tuners score the same rows, so one sort serves both.
             self.bound_loss = rows.loss(family.bind)
         self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
         self._cache: Cache = {}
+        # Problems that differ only in their loss share it.
+        self._of_columns: Cache = rows.shared(("of columns", standardize), dict)
 
     def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
         self._statistics, self._part, stats = found, part, found.stats[number]
         self.y_mean, self._y_spread, self.y_scale, self.gradient_scale, set_aside = summary
         self.y_variance = (self._y_spread / self.y_scale) ** 2
+        if self._y_units:
+            self.y_mean, self.y_scale = self._y_units
         self.twin, self._all_distinct = found.twins[number], not set_aside
         self.x_mean, self.x_scale, self.inverse_scale = stats[MEAN], stats[SCALE], stats[INVERSE_SCALE]
         self.spread, self.correlations = stats[SCALED_SPREAD], stats[COVARIANCE]
@@ -267,7 +278,7 @@ class StandardizedProblem(Problem):
             kernels.single_precision(self.source, self.x_mean, self.inverse_scale, out)
             return out
 
-        return shared(self._cache, "single precision", convert)
+        return shared(self._of_columns, "single precision", convert)
 
     def usable_weights(self, penalty_weights: FloatArray | None, keep_twins: bool = False) -> FloatArray:
         weights = (ones(self.p) if penalty_weights is None else penalty_weights).copy()
@@ -345,4 +356,5 @@ def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray
     """The linear predictor at the mean of X, in the units of y, given a solution's intercepts."""
     if problem.family.is_least_squares:
         return problem.y_mean
-    return problem.null_intercept if intercepts is None else intercepts
+    levels = problem.null_intercept if intercepts is None else intercepts
+    return problem.y_mean + problem.y_scale * levels if isinstance(problem.family, ScaledLoss) else levels

@@ -25,7 +25,9 @@ def prepare_stack(datasets: Sequence[Data], standardize: bool, candidates: int) 
         return None
     # Weak, because the first of the rows keeps this key.
     key = ("stack", standardize, *map(weakref.ref, rows))
-    return rows[0].shared(key, lambda: ProblemStack(datasets, standardize) if _are_alike(datasets) else None)
+    return datasets[0].shared(
+        key, lambda: ProblemStack(datasets, standardize) if _are_alike(datasets) else None
+    )
 
 
 def _are_alike(datasets: Sequence[Data]) -> bool:

@@ -76,8 +76,8 @@ class Rows:
         return self.y if self.stratify else self.status
 
     def loss(self, bind: Bind[T]) -> T:
-        """The loss of the data that these rows belong to, bound to them once."""
-        return self.shared("loss", partial(self._bound, bind))
+        """A loss, bound to these rows once."""
+        return self.shared(("loss", bind), partial(self._bound, bind))
 
     def _bound(self, bind: Bind[T]) -> T:
         shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)

@@ -60,6 +60,7 @@ class OnBlocks(wb.LambdaMethod):
             self.block_penalty(),
             solver=BlockDescent(),
             by_curvature=self.by_curvature,
+            loss=self.loss,
             lam=self.lam,
             n_lambdas=self.n_lambdas,
             lambda_ratio=self.lambda_ratio,

@@ -1,11 +1,13 @@
-"""The built-in kinds of outcome."""
+"""The built-in kinds of outcome, and the losses that a method can take in place of least squares."""
 
 import workbench as wb
 from workbench_plugins.families.binomial import Binomial
 from workbench_plugins.families.cox import Cox
+from workbench_plugins.families.huber import Huber
 from workbench_plugins.families.poisson import Poisson
+from workbench_plugins.families.quantile import Quantile
 
 
 @wb.hookimpl
 def workbench_families() -> list[type[wb.Loss]]:
-    return [wb.Gaussian, Binomial, Poisson, Cox]
+    return [wb.Gaussian, Binomial, Poisson, Cox, Huber, Quantile]

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.clipped import Clipped
 from workbench_plugins.families.cox import PartialLikelihood
 from workbench_plugins.solvers.kernels import cox_loss, row_losses
 from workbench_plugins.solvers.kernels import loss as protocol
@@ -33,6 +34,9 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
         table, answer, is_diagonal = _table(problem, row_losses.HEIGHT), _compiled(kernel), True
         table[row_losses.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         table[row_losses.Y, :n] = problem.y
+        if isinstance(family, wb.ScaledLoss) and isinstance(family.loss, Clipped):
+            low, high = np.multiply(family.loss.zone, family.scale)
+            table[protocol.HEADER, row_losses.LOW :][:3] = low, high, 1 / family.mean_curvature
     else:
         _refuse_kinks(problem, unit)
         table, is_diagonal = _table(problem, protocol.FIRST_OWN), _is_diagonal(problem, unit)
@@ -54,6 +58,8 @@ def _table(problem: wb.Problem, height: int) -> wb.FloatArray:
 def _scales(problem: wb.Problem) -> tuple[float, float]:
     """A ``Loss``'s unit and usual curvature. On a scale that is not a logarithm, y has the units of eta."""
     family, weights = problem.family, problem.weights
+    if isinstance(family, wb.ScaledLoss):
+        return family.scale, 1.0
     if family.is_censored or _row_loss(family) in (row_losses.squares, row_losses.logistic):
         return 1.0, 1.0
     y = np.where(weights > 0, problem.y, 0.0)
@@ -70,6 +76,10 @@ def _row_loss(family: wb.Loss) -> Callable[[Any], int] | None:
     """With a canonical link, the mean says which it is."""
     if family.is_least_squares:
         return row_losses.squares
+    if isinstance(family, wb.ScaledLoss):
+        # A subclass may have changed the formulas.
+        is_clipped = type(family.loss).neg_gradient is Clipped.neg_gradient
+        return row_losses.clipped if is_clipped else None
     if not family.is_canonical:
         return None
     with np.errstate(all="ignore"):

@@ -45,7 +45,7 @@ def _null_deviance(data: wb.Data) -> float:
 def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:
     """Far fewer columns than rows can separate two classes. The deviance then vanishes, whatever they are."""
     sizes = path.sizes
-    if data.family.is_least_squares or sizes.min() == sizes.max():
+    if data.family.is_least_squares or isinstance(data.family, wb.ScaledLoss) or sizes.min() == sizes.max():
         return np.ones(len(path), dtype=bool)
     vanished = (loss < NEARLY_SEPARATED * null) & (rows_in_use(data) * loss < 2 * path.df)
     return np.asarray(~vanished | (sizes == sizes.min()))
@@ -70,7 +70,15 @@ def _within_cap(path: wb.Path, data: wb.Data) -> wb.BoolArray:
 
 def _misfit(loss: wb.FloatArray, data: wb.Data) -> wb.FloatArray:
     """Minus twice the log-likelihood, up to a constant. Least squares has a variance to estimate."""
-    return rows_in_use(data) * (np.log(loss) if data.family.is_least_squares else loss)
+    if data.family.is_least_squares or isinstance(data.family, wb.ScaledLoss):
+        return rows_in_use(data) * _power(data) * np.log(loss)
+    return rows_in_use(data) * loss
+
+
+def _power(data: wb.Data) -> float:
+    """With the deviance to this power, a useless column lowers n times its logarithm by a chi-square."""
+    family = data.family
+    return family.usual_deviance / family.variance if isinstance(family, wb.ScaledLoss) else 1.0
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,8 @@ class GCV(Criterion):
         effective = path.measure("effective_df") if self.df == "effective" else None
         df = (path.df if effective is None else effective) - (not data.family.has_intercept)
         left = 1 - df / sample_size(data)
-        return np.asarray(np.divide(loss, np.square(left), out=np.full(len(path), np.inf), where=left > 0))
+        divisor = np.abs(left) ** (2 / _power(data))
+        return np.asarray(np.divide(loss, divisor, out=np.full(len(path), np.inf), where=left > 0))
 
     def lowest(self, score: wb.FloatArray, n: int) -> int:
         return lowest(score)

@@ -63,6 +63,7 @@ class CV(Scoring):
     def refuses(self, data: wb.Data) -> str | None:
         if self.score is None:
             return None
+        data = data.with_loss(None)
         if self.score.families is None or data.family.name in self.score.families:
             return self.score.unsupported(data.features)
         return f"cv cannot score by {self.score.name}, which is not for the {data.family.name} family"
@@ -203,7 +204,9 @@ def _scoring(
 ) -> Iterator[wb.Path]:
     """Adds each path's scores to ``scores`` as it passes, so that large paths are not all held at once."""
     for fold, refit in zip(folds, refits, strict=True):
-        scores.append(_metric_scores(metric, refit, fold.train, data.held_out(fold)))
+        scores.append(
+            _metric_scores(metric, refit, fold.train.with_loss(None), data.with_loss(None).held_out(fold))
+        )
         yield refit
 
 

@@ -16,7 +16,7 @@ FINE_GRID = 100
 def shares_folds(method: wb.Method, count: int) -> bool:
     """Whether, inside one of ``count`` folds, the other folds can serve the method's tuner."""
     tuner = method.tune
-    if type(method) is not wb.Penalized or type(tuner) is not CV or not method.tunable:
+    if type(method) is not wb.Penalized or type(tuner) is not CV or not method.tunable or method.loss:
         return False
     return tuner.folds == count >= FEWEST_FOLDS and tuner.score is None and tuner.repeats == 1
 

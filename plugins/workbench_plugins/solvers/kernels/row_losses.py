@@ -9,13 +9,17 @@ from workbench_plugins.solvers.kernels.loss import (
     CURVATURES,
     ETA,
     FIRST_OWN,
+    FIRST_OWN_COUNT,
     GRADIENT,
+    HEADER,
     RESIDUALS,
     WEIGHTS,
     table_at,
 )
 
 Y, OFFSET, MEAN, HEIGHT = range(FIRST_OWN, FIRST_OWN + 4)
+LOW, HIGH, FACTOR = range(FIRST_OWN_COUNT, FIRST_OWN_COUNT + 3)
+"""In the header."""
 
 
 @wb.subroutine
@@ -36,6 +40,20 @@ def squares(address: Any) -> bool:
     else:
         for i in range(n):
             table[CURVATURES, i] = weights[i]
+    return True
+
+
+@wb.kernel
+def clipped(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, eta = table[WEIGHTS], table[Y], table[ETA]
+    low, high, factor = table[HEADER, LOW], table[HEADER, HIGH], table[HEADER, FACTOR]
+    if request == GRADIENT:
+        for i in range(n):
+            table[RESIDUALS, i] = factor * weights[i] * min(max(y[i] - eta[i], low), high)
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = factor * weights[i] * (low <= y[i] - eta[i] <= high)
     return True
 
 
