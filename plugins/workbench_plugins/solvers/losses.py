@@ -34,9 +34,7 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
         table, answer, is_diagonal = _table(problem, row_losses.HEIGHT), _compiled(kernel), True
         table[row_losses.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         table[row_losses.Y, :n] = problem.y
-        if isinstance(family, wb.ScaledLoss) and isinstance(family.loss, Clipped):
-            low, high = np.multiply(family.loss.zone, family.scale)
-            table[protocol.HEADER, row_losses.LOW :][:3] = low, high, 1 / family.mean_curvature
+        table[protocol.HEADER, row_losses.LOW : row_losses.FACTOR + 1] = zone_of(family) or 0
     else:
         _refuse_kinks(problem, unit)
         table, is_diagonal = _table(problem, protocol.FIRST_OWN), _is_diagonal(problem, unit)
@@ -46,6 +44,17 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
     return Loss(
         answer, table, is_diagonal, family.is_least_squares, unit, usual_curvature, np.empty(padded_length(n))
     )
+
+
+def zone_of(family: wb.Loss) -> tuple[float, float, float] | None:
+    """Of a scaled loss that clips residuals: the two limits, and its curvature between them."""
+    if not (isinstance(family, wb.ScaledLoss) and isinstance(loss := family.loss, Clipped)):
+        return None
+    # A subclass may have changed the formulas.
+    if type(loss).neg_gradient is not Clipped.neg_gradient:
+        return None
+    low, high = loss.zone
+    return low * family.scale, high * family.scale, 1 / family.mean_curvature
 
 
 def _table(problem: wb.Problem, height: int) -> wb.FloatArray:
@@ -76,10 +85,8 @@ def _row_loss(family: wb.Loss) -> Callable[[Any], int] | None:
     """With a canonical link, the mean says which it is."""
     if family.is_least_squares:
         return row_losses.squares
-    if isinstance(family, wb.ScaledLoss):
-        # A subclass may have changed the formulas.
-        is_clipped = type(family.loss).neg_gradient is Clipped.neg_gradient
-        return row_losses.clipped if is_clipped else None
+    if zone_of(family):
+        return row_losses.clipped
     if not family.is_canonical:
         return None
     with np.errstate(all="ignore"):

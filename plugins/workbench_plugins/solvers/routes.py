@@ -13,6 +13,7 @@ from workbench_plugins.solvers.newton import NewtonSet, suits_newton
 from workbench_plugins.solvers.on_formula import FormulaSet, finished
 from workbench_plugins.solvers.variables import LONGEST_HISTORY, Fits, Variables
 from workbench_plugins.solvers.working_set import WorkingSet
+from workbench_plugins.solvers.zone import ZoneSet, suits_zone
 
 Accelerator = Callable[[wb.FloatArray, Fits], Fits | None]
 """Given lambdas and the fits before them, the fits at the first few or all. None if it declines."""
@@ -47,6 +48,8 @@ def general_route(penalty: wb.Penalty, variables: Variables) -> Route:
     form = form_of(penalty)
     if isinstance(form, str) or not suits_newton(form, variables.task):
         return Route(penalty, None, FormulaSet(variables, penalty))
+    if suits_zone(penalty, form, variables):
+        return Route(penalty, form, ZoneSet(variables, form))
     return Route(penalty, form, compiled_set(variables, form))
 
 

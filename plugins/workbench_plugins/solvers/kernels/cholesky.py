@@ -102,3 +102,19 @@ def delete(R: Reals, size: int, position: int, solved: Reals, spare: Reals) -> N
             rest[j] = cos * moving - sin * kept
         solved[row] = cos * solved[row + 1] + sin * carried
         carried = cos * carried - sin * solved[row + 1]
+
+
+@wb.subroutine
+def add_outer(R: Reals, size: int, v: Reals, sign: float) -> bool:
+    """Make it the factor of R'R + sign v v', using up v. False, with R spoilt, if that is not definite."""
+    for at in range(size):
+        row, rest = R[at, at:size], v[at:size]
+        square = row[0] * row[0] + sign * rest[0] * rest[0]
+        if not square > 0:
+            return False
+        grown, share = math.sqrt(square) / row[0], rest[0] / row[0]
+        shrunk = 1 / grown
+        for j in range(len(row)):
+            row[j] = (row[j] + sign * share * rest[j]) * shrunk
+            rest[j] = grown * rest[j] - share * row[j]
+    return True

@@ -116,3 +116,17 @@ def subtract(target: Reals, factors: Reals, rows: Reals) -> None:
     for j in range(whole, len(rows)):
         if factors[j]:
             subtract_row(target, factors[j], rows[j])
+
+
+@summing
+def clipped_along(
+    weights: Reals, residuals: Reals, move: Reals, length: float, low: float, high: float
+) -> tuple[float, float]:
+    """Where residuals have gone ``length`` along ``move``: how fast a clipped loss falls, and its curvature."""
+    fall = curvature = 0.0
+    for i in range(len(residuals)):
+        residual = residuals[i] + length * move[i]
+        clipped = min(max(residual, low), high)
+        fall -= weights[i] * move[i] * clipped
+        curvature += weights[i] * move[i] * move[i] * (clipped == residual)
+    return fall, curvature
