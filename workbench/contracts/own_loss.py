@@ -44,7 +44,7 @@ def recentred(path: Path, data: Data) -> Path:
         return path
     if type(family.loss).intercept_shifts is Loss.intercept_shifts:
         return path
-    cells, y, weights = data.select(path.columns).X, data.loss.y, data.loss.weights
+    cells, y, weights = data.X.take(path.columns, axis=1), data.loss.y, data.loss.weights
     intercepts = path.intercepts.copy()
     for rows in np.array_split(np.arange(len(path)), min(len(path) * data.n // CELLS_AT_ONCE + 1, len(path))):
         residuals = y - linear_predictor(cells, path.values[rows], intercepts[rows])

@@ -10,8 +10,10 @@ import numpy as np
 from workbench.arrays import FloatArray, ones
 from workbench.contracts.loss import BoundLoss, Loss, Noise
 
-FARTHEST = 10
-"""In a score, a residual counts as at most so many times the noise."""
+FAR_IN_NOISE, FAR_IN_SPREAD = 5, 2
+"""In a score, a residual counts as no more than the larger of these multiples."""
+LEAST_VARIANCE = 0.01
+"""In squared scales. Where nearly every residual is 0, the scale is at its floor, and stands for them."""
 PROBE_RESIDUALS = np.array([-2.3, -0.4, 0.1, 0.9, 3.7])
 PROBE_WEIGHTS = np.full(5, 0.2)
 
@@ -52,16 +54,16 @@ class ScaledLoss(Loss):
     def to_noise(written: Loss, outcome: Loss, noise: Noise) -> ScaledLoss:
         residuals, weights, scale, centre, spread = noise
         loss = written.for_rows(len(residuals))
-        plain = ScaledLoss(written, outcome, loss, scale, centre=centre, spread=spread)
+        plain = ScaledLoss(written, outcome, loss, scale, spread=spread)
         level = np.full(len(residuals), plain.null_intercept(residuals, weights))
         # As if one row at least were fitted well: a narrow bend may hold none.
         least = plain.curvature(level, level, weights).mean() / len(residuals)
         curvature = float(max(weights @ plain.curvature(residuals, level, weights), least)) or 1.0
         variance = weights @ np.square(plain.neg_gradient(residuals, level, weights) / curvature)
-        # Where nearly every residual is 0, the scale is at its floor, and stands for them.
-        scaled = replace(plain, mean_curvature=curvature, variance=max(float(variance), scale**2 / 100))
+        floor = LEAST_VARIANCE * scale**2
+        scaled = replace(plain, mean_curvature=curvature, variance=max(float(variance), floor), centre=centre)
         deviance = float(scaled.held_out(residuals, level, weights))
-        return replace(scaled, usual_deviance=max(deviance, scale**2 / 100))
+        return replace(scaled, usual_deviance=max(deviance, floor))
 
     def standardized(self, unit: float) -> ScaledLoss:
         """The same loss, of ``(y - centre) / unit``."""
@@ -96,15 +98,11 @@ class ScaledLoss(Loss):
 
     def held_out(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         # An outlier adds much the same to every candidate, but would swamp logarithms and standard errors.
-        farthest = FARTHEST * max(self.scale, self.variance**0.5)
+        farthest = max(FAR_IN_NOISE * max(self.scale, self.variance**0.5), FAR_IN_SPREAD * self.spread)
         return super().held_out(np.zeros(len(y)), np.clip(eta - y, -farthest, farthest), weights)
 
     def null_intercept(self, y: FloatArray, weights: FloatArray) -> float:
-        middle = float(np.median(y[weights > 0]))
-        return middle + self.scale * self.loss.null_intercept((y - middle) / self.scale, weights)
-
-    def warm_up(self) -> None:
-        self.loss.warm_up()
+        return self.centre + self.scale * self.loss.null_intercept((y - self.centre) / self.scale, weights)
 
 
 @lru_cache(maxsize=64)

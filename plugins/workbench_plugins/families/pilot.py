@@ -15,7 +15,7 @@ from workbench_plugins.penalties.lasso import Lasso
 from workbench_plugins.solvers.active_set import ActiveSet
 
 HUBER, LASSO = Huber(), wb.Penalized(Lasso(), solver=ActiveSet())
-STEP, STEPS_AT_ONCE, MOST_STEPS = 0.7, 4, 20
+STEP, MOST_STEPS = 0.7, 20
 """Of lambda."""
 SETTLED, MOST_ROUNDS = 0.7, 20
 """The scale has settled if a round leaves this share of it."""
@@ -65,12 +65,13 @@ def _best_residuals(data: wb.Data, y: wb.FloatArray, used: wb.BoolArray) -> wb.F
     best = y - loss.null_intercept(y, weights)
     zero, paths = np.zeros(n), LASSO.stretches([data], np.random.default_rng(0))
     least = loss.held_out(best, zero, weights)
-    # Columns that are kept may explain y even if no other does.
-    top = problem.gradient_scale * problem.y_scale
-    for steps in np.arange(MOST_STEPS if top else 0).reshape(-1, STEPS_AT_ONCE):
+    top, X = problem.gradient_scale * problem.y_scale, data.X
+    # Crowded fits are the slowest, so where there can be any, lambda is watched more closely.
+    at_once = 2 if data.p > FULL * n else 10
+    for steps in np.arange(MOST_STEPS if top else 0).reshape(-1, at_once):
         lambdas = top * STEP ** (steps + 1.0)
         (path,) = paths({"lam": lambdas})
-        residuals = y - wb.linear_predictor(data.select(path.columns).X[used], path.values, path.intercepts)
+        residuals = y - path.linear_predictor(X).T[:, used]
         pulls, df = loss.neg_gradient(zero, -residuals, weights), path.sizes + 1
         # Bellec and Shen's correction, which for least squares divides by 1 - df / n.
         spare = loss.curvature(zero, -residuals, weights).sum(axis=1) - df

@@ -18,9 +18,8 @@ from workbench_plugins.solvers.working_set import WorkingSet
 def suits_zone(penalty: wb.Penalty, form: Form, variables: Variables) -> bool:
     if variables.are_blocks or zone_of(variables.problem.family) is None:
         return False
-    import os
-    if os.environ.get("NOZ"): return False
-    return isinstance(form, Pieces) and penalty.shape.concave and form.sparse and form.continuous and not form.jumps
+    is_smooth = isinstance(form, Pieces) and form.continuous and not form.jumps
+    return is_smooth and form.sparse and penalty.shape.concave
 
 
 class ZoneSet(WorkingSet):

@@ -81,12 +81,12 @@ class CV(Scoring):
             if curve is None:
                 draws = chain([folds], self._other_draws(data, folds))
                 curve = _averaged([self._in_one_go(method, data, path, each, rng) for each in draws])
-            choice = self.best(curve, path)
+            choice = self.best(curve, path, data)
             means = curve.deviance[: len(folds)] / _sizes(folds)[:, None]
             notices = outlier_notices(data, folds, means, choice.index)
         return replace(choice, notices=notices) if notices else choice
 
-    def best(self, curve: Curve, path: wb.Path) -> wb.Choice:
+    def best(self, curve: Curve, path: wb.Path, data: wb.Data) -> wb.Choice:
         score, variance, converged, deviance = curve
         index, se = lowest(score), np.sqrt(variance)
         if self.score is not None:
@@ -95,7 +95,8 @@ class CV(Scoring):
             index = lowest(np.where(tied, deviance.sum(axis=0), np.nan))
         if self.rule == "one_se":
             branch = path.branch(index)
-            index = int(branch[(score[branch] <= score[index] + se[index]).argmax()])
+            margin = se[index] if self.score else min(se[index], _largest_error(data))
+            index = int(branch[(score[branch] <= score[index] + margin).argmax()])
         negated = self.score is not None and self.score.better == "higher"
         return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()), negated=negated)
 
@@ -154,6 +155,13 @@ class CV(Scoring):
                 )
             totals = means * sizes[:, None]
         return Curve(*mean_and_variance(totals, sizes), converged, deviance)
+
+
+def _largest_error(data: wb.Data) -> float:
+    """Outliers set the folds apart, but hardly the candidates. So a scaled loss has that of normal noise."""
+    if not isinstance(data.family, wb.ScaledLoss):
+        return np.inf
+    return data.family.variance * float(np.linalg.norm(data.loss.weights)) * 2**0.5
 
 
 def _sizes(folds: list[wb.Fold]) -> wb.FloatArray:

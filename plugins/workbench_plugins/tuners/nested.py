@@ -43,7 +43,7 @@ def tuned_in_folds(
         for deviance, converged, inner in zip(deviances, flags, others, strict=True):
             sizes = nested.sizes[inner]
             curve = Curve(*mean_and_variance(deviance, sizes), converged, deviance)
-            choices.append(tuner.best(curve, candidates))
+            choices.append(tuner.best(curve, candidates, nested.whole))
     refits = paths(datasets, {"lam": lambdas[: max(choice.index for choice in choices) + 1]})
     for path, choice in zip(refits, choices, strict=True):
         slopes = np.zeros(path.p)

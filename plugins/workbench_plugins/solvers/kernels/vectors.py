@@ -121,12 +121,14 @@ def subtract(target: Reals, factors: Reals, rows: Reals) -> None:
 @summing
 def clipped_along(
     weights: Reals, residuals: Reals, move: Reals, length: float, low: float, high: float
-) -> tuple[float, float]:
-    """Where residuals have gone ``length`` along ``move``: how fast a clipped loss falls, and its curvature."""
-    fall = curvature = 0.0
+) -> tuple[float, float, float]:
+    """Once residuals have gone ``length`` along ``move``: a clipped loss's fall, its rate and its curvature."""
+    fallen = fall = curvature = 0.0
     for i in range(len(residuals)):
-        residual = residuals[i] + length * move[i]
-        clipped = min(max(residual, low), high)
-        fall -= weights[i] * move[i] * clipped
-        curvature += weights[i] * move[i] * move[i] * (clipped == residual)
-    return fall, curvature
+        old, new = residuals[i], residuals[i] + length * move[i]
+        before, after = min(max(old, low), high), min(max(new, low), high)
+        # No difference of two values of the loss, in which an outlier would leave few digits.
+        fallen -= weights[i] * (after * length * move[i] + (after - before) * (old - (before + after) / 2))
+        fall -= weights[i] * move[i] * after
+        curvature += weights[i] * move[i] * move[i] * (after == new)
+    return fallen, fall, curvature

@@ -14,8 +14,16 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.cholesky import add_outer, backward, delete, forward
 from workbench_plugins.solvers.kernels.design import Design, cross
-from workbench_plugins.solvers.kernels.penalty import Form, derivatives, slope_at
-from workbench_plugins.solvers.kernels.vectors import ZERO, assign, clear, clipped_along, dot, pasted, subtract_rows
+from workbench_plugins.solvers.kernels.penalty import Form, derivatives, slope_at, value_between
+from workbench_plugins.solvers.kernels.vectors import (
+    ZERO,
+    assign,
+    clear,
+    clipped_along,
+    dot,
+    pasted,
+    subtract_rows,
+)
 
 RIDGE = 1e-10
 """Keeps the Hessian definite. It is no part of the objective."""
@@ -84,7 +92,7 @@ def zone_path(
         assign(values[row], state.coefs)
 
 
-@wb.inlined
+@pasted
 def _factorise(design: Design, zone: Zone, state: State) -> int:
     """From scratch, with the residuals. Returns how many variables the factor holds."""
     size = ZERO
@@ -100,7 +108,7 @@ def _factorise(design: Design, zone: Zone, state: State) -> int:
     return size
 
 
-@wb.inlined
+@pasted
 def _descend(
     design: Design, form: Form, zone: Zone, state: State, lams: wb.FloatArray, tolerance: float, size: int
 ) -> tuple[int, bool]:
@@ -114,7 +122,10 @@ def _descend(
             entering = _worst_outside(design, form, state, lams, tolerance)
             if entering < 0:
                 return size, True
-            state.order[size], state.signs[entering] = entering, math.copysign(1, state.neg_gradient[entering])
+            state.order[size], state.signs[entering] = (
+                entering,
+                math.copysign(1, state.neg_gradient[entering]),
+            )
             _append(design, state, size)
             size, last_gain = size + 1, 0.0
             _unbalance(design, form, state, lams, size)
@@ -166,7 +177,7 @@ def _unbalance(design: Design, form: Form, state: State, lams: wb.FloatArray, si
     return worst
 
 
-@wb.inlined
+@pasted
 def _worst_outside(design: Design, form: Form, state: State, lams: wb.FloatArray, tolerance: float) -> int:
     """The variable at zero that violates its condition most, or -1."""
     cross(design, state.everyone, state.pulls, state.neg_gradient)
@@ -178,7 +189,7 @@ def _worst_outside(design: Design, form: Form, state: State, lams: wb.FloatArray
     return chosen
 
 
-@wb.inlined
+@pasted
 def _aim(design: Design, state: State, size: int, last_gain: float) -> float:
     """Set the step, and return the gain of Newton's.
 
@@ -199,7 +210,7 @@ def _aim(design: Design, state: State, size: int, last_gain: float) -> float:
     return gain
 
 
-@wb.inlined
+@pasted
 def _move(form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) -> int:
     """To a minimum along the step. Returns the position of a variable that reaches zero first, or -1."""
     limit, leaving, first = math.inf, -1, 0.0
@@ -210,8 +221,11 @@ def _move(form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) 
             limit, leaving = abs(state.coefs[j]) / inward, position
     length, low, high = min(1.0, limit), 0.0, math.inf
     for _ in range(MOST_TRIALS):
-        fall, curvature = _along(form, zone, state, lams, size, length)
-        if abs(fall) <= FLAT * first or (fall > 0 and length == limit):
+        fallen, fall, curvature = _along(form, zone, state, lams, size, length)
+        if fallen < 0:
+            # A concave penalty can make the objective fall again, beyond a rise.
+            fall = min(fall, -first)
+        elif abs(fall) <= FLAT * first or (fall > 0 and length == limit):
             break
         low, high = (length, high) if fall > 0 else (low, length)
         guess = length + fall / curvature if curvature > 0 else math.inf
@@ -223,14 +237,20 @@ def _move(form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) 
     return leaving if length == limit else -1
 
 
-@wb.inlined
+@pasted
 def _along(
     form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int, length: float
-) -> tuple[float, float]:
-    """How fast the objective falls at this length of the step, and its curvature there."""
-    fall, curvature = clipped_along(zone.weights, state.residuals, state.move, length, zone.low, zone.high)
+) -> tuple[float, float, float]:
+    """How far the objective has fallen at this length of the step, how fast it falls, and its curvature."""
+    weights, residuals, move = zone.weights, state.residuals, state.move
+    fallen, fall, curvature = clipped_along(weights, residuals, move, length, zone.low, zone.high)
     for j in state.order[:size]:
-        growth = state.signs[j] * state.step[j]
-        slope, bend = derivatives(form, lams[j], max(abs(state.coefs[j]) + length * growth, 0.0))
+        old, growth = abs(state.coefs[j]), state.signs[j] * state.step[j]
+        new = max(old + length * growth, 0.0)
+        slope, bend = derivatives(form, lams[j], new)
+        # Times the exact move over the rounded one, or rounding would outweigh the gain of a last step.
+        fallen -= (
+            length * growth * (value_between(form, lams[j], old, new) / (new - old) if new != old else slope)
+        )
         fall, curvature = fall - slope * growth, curvature + bend * growth * growth
-    return fall, curvature
+    return fallen, fall, curvature
