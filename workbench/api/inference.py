@@ -81,6 +81,10 @@ def intervals(
             "intervals are for survival times, and for a canonical identity, logit or log link, "
             f"not for {data.family.name}"
         )
+    if (loss := method.own_loss) is not None and not loss.is_least_squares:
+        raise NotApplicable(
+            f"intervals rest on least squares, so they would not be for what loss={loss.name} estimates"
+        )
     first, second = _halves(data, rng) if method.selects else (np.arange(0), np.arange(data.n))
     selecting = data.subset(first) if method.selects else data
     if reason := method.why_not(selecting):

@@ -113,7 +113,7 @@ class Loss(Component):
         return self
 
     def intercept_shifts(self, residuals: FloatArray, weights: FloatArray) -> FloatArray:
-        """As a method's ``loss=``: what to add to each finished fit's intercept, if smoothing has biased it."""
+        """As a method's ``loss=``: what to add to each finished intercept, if smoothing has biased it."""
         return np.zeros(residuals.shape[:-1])
 
     def mean(self, eta: FloatArray) -> FloatArray:

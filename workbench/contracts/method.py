@@ -157,7 +157,7 @@ class Method(Component):
     def under_own_loss(self, data: Data) -> Data:
         """The data as ``fit`` and ``checked_path`` give them to ``path``, and to the tuner.
 
-        Their family is ``own_loss``, scaled to their noise. Folds and nested stages inherit it, with its scale.
+        Their family is ``own_loss``, scaled to their noise. Folds and nested stages inherit both.
         """
         return posed(data, self.own_loss)
 

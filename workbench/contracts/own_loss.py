@@ -26,7 +26,7 @@ def why_not_posed(data: Data, loss: Loss) -> str | None:
 
 
 def posed(data: Data, loss: Loss | None, scaled: bool = True) -> Data:
-    """The same object if nothing changes. Unless ``scaled``, it is quick, and serves only to ask what applies."""
+    """The same object if nothing changes. Unless ``scaled``, it is quick, and only shows what applies."""
     if loss is None or (isinstance(data.family, ScaledLoss) and data.family.written == loss):
         return data
     plain = data.with_loss(None)

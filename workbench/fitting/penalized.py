@@ -69,7 +69,7 @@ class Penalized(LambdaMethod):
                 self.penalty.entry_levels()
 
     def rescales(self, data: Data) -> bool:
-        """Whether the loss's curvature rescales the penalty. That of least squares, or a scaled loss, is 1."""
+        """Whether the loss's curvature rescales the penalty. For least squares or a scaled loss it is 1."""
         is_unit = data.family.is_least_squares or isinstance(data.family, ScaledLoss)
         return self.by_curvature and not is_unit and not self.penalty.shape.convex
 

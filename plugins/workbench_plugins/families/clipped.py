@@ -11,7 +11,7 @@ ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Clipped(wb.Loss):
-    """Half the squared residual within the ``zone``, and straight beyond: its slope is the clipped residual."""
+    """Half the squared residual within the ``zone``, and straight beyond. Its slope is clipped."""
 
     link_name = "identity"
 

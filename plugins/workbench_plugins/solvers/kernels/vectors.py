@@ -122,7 +122,7 @@ def subtract(target: Reals, factors: Reals, rows: Reals) -> None:
 def clipped_along(
     weights: Reals, residuals: Reals, move: Reals, length: float, low: float, high: float
 ) -> tuple[float, float, float]:
-    """Once residuals have gone ``length`` along ``move``: a clipped loss's fall, its rate and its curvature."""
+    """A clipped loss's fall, its rate and its curvature, once residuals are ``length`` along ``move``."""
     fallen = fall = curvature = 0.0
     for i in range(len(residuals)):
         old, new = residuals[i], residuals[i] + length * move[i]

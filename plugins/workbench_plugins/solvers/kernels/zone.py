@@ -1,6 +1,6 @@
 """An active-set method over both the columns and the rows, for a loss that is quadratic within a zone.
 
-The Hessian is that of the selected columns on the rows whose residuals are inside the zone. Its factor follows
+The Hessian is that of the selected columns on the rows whose residuals are in the zone. Its factor follows
 both sets, one change at a time. Each step goes to the minimum along its line, or to where a coefficient
 reaches zero. So where there are too few rows for the columns, a step ends as another row comes inside.
 """
