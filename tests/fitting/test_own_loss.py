@@ -140,7 +140,7 @@ def test_the_folds_share_the_scale_and_are_scored_by_the_loss():
 def test_a_named_score_takes_the_place_of_the_loss_even_in_a_first_stage():
     X, y, _ = draw(noise="standard_normal")
     data = specs.one("method", "lasso(loss=huber)").under_own_loss(wb.Data(X, y))
-    fit = specs.one("method", "lasso(lam=[100, 0.1], tune=cv(score=mse, folds=3))").fit(data, RNG)
+    fit = specs.one("method", "lasso(lam=[100, 0.1], tune=cv(score=test_mse, folds=3))").fit(data, RNG)
     assert fit.choice.score[0] == pytest.approx(y.var(), rel=0.1)
 
 

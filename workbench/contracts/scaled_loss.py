@@ -58,7 +58,7 @@ class ScaledLoss(Loss):
         level = np.full(len(residuals), plain.null_intercept(residuals, weights))
         # As if one row at least were fitted well: a narrow bend may hold none.
         least = plain.curvature(level, level, weights).mean() / len(residuals)
-        curvature = float(max(weights @ plain.curvature(residuals, level, weights), least)) or 1.0
+        curvature = max(float(weights @ plain.curvature(residuals, level, weights)), float(least)) or 1.0
         variance = weights @ np.square(plain.neg_gradient(residuals, level, weights) / curvature)
         floor = LEAST_VARIANCE * scale**2
         scaled = replace(plain, mean_curvature=curvature, variance=max(float(variance), floor), centre=centre)

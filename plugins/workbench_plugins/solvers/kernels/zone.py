@@ -51,7 +51,7 @@ class State(NamedTuple):
     signs: wb.FloatArray  # 0 unless it is in the factor
     neg_gradient: wb.FloatArray
     step: wb.FloatArray
-    everyone: wb.IntArray
+    outside: wb.IntArray  # a list of those at zero
     # By position in the factor
     order: wb.IntArray
     unbalanced: wb.FloatArray
@@ -105,7 +105,16 @@ def _factorise(design: Design, zone: Zone, state: State) -> int:
         state.inside[i] = zone.weights[i] * (zone.low <= residual <= zone.high)
     for position in range(size):
         _append(design, state, position)
+    _differentiate(design, zone, state, size)
     return size
+
+
+@pasted
+def _differentiate(design: Design, zone: Zone, state: State, size: int) -> None:
+    """In the selected variables."""
+    for i, residual in enumerate(state.residuals):
+        state.pulls[i] = zone.weights[i] * min(max(residual, zone.low), zone.high)
+    cross(design, state.order[:size], state.pulls, state.neg_gradient)
 
 
 @pasted
@@ -115,9 +124,6 @@ def _descend(
     """Returns the factor's size, and whether the fit converged. If not, the factor may be spoilt."""
     last_gain = 0.0
     for _ in range(STEPS_PER_FACTOR):
-        for i, residual in enumerate(state.residuals):
-            state.pulls[i] = zone.weights[i] * min(max(residual, zone.low), zone.high)
-        cross(design, state.order[:size], state.pulls, state.neg_gradient)
         if _unbalance(design, form, state, lams, size) <= tolerance:
             entering = _worst_outside(design, form, state, lams, tolerance)
             if entering < 0:
@@ -137,6 +143,7 @@ def _descend(
             size, last_gain = size - 1, 0.0
             for position in range(leaving, size):
                 state.order[position] = state.order[position + 1]
+        _differentiate(design, zone, state, size)
         # Rows join first, so that the Hessian is never smaller than it ends up.
         for sign in (1.0, -1.0):
             for i, residual in enumerate(state.residuals):
@@ -180,11 +187,14 @@ def _unbalance(design: Design, form: Form, state: State, lams: wb.FloatArray, si
 @pasted
 def _worst_outside(design: Design, form: Form, state: State, lams: wb.FloatArray, tolerance: float) -> int:
     """The variable at zero that violates its condition most, or -1."""
-    cross(design, state.everyone, state.pulls, state.neg_gradient)
-    chosen, worst = -1, tolerance
+    count, chosen, worst = ZERO, -1, tolerance
     for j in range(len(lams)):
+        state.outside[count] = j
+        count += state.signs[j] == 0
+    cross(design, state.outside[:count], state.pulls, state.neg_gradient)
+    for j in state.outside[:count]:
         violation = (abs(state.neg_gradient[j]) - slope_at(form, lams[j], 0.0)) * design.strictness[j]
-        if violation > worst and not state.signs[j]:
+        if violation > worst:
             chosen, worst = j, violation
     return chosen
 
