@@ -1,6 +1,6 @@
 """Cross-validated Huber and median lassos under t(2) noise, against hqreg, conquer and skglm.
 
-Each fits 10 folds and 100 lambdas, to its own default tolerance. The R packages use their own grids, and skglm
+Each fits 10 folds and 100 lambdas, to its default tolerance. The R packages use their own grids, and skglm
 ours. The Huber peers are given our threshold for free, and our time includes finding it.
 """
 
