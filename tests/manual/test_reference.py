@@ -74,7 +74,7 @@ def test_every_built_in_has_a_row(cli):
         "tuner": ["tuning.md"],
         "generator": ["simulation.md"],
         "metric": ["metrics.md"],
-        "family": ["families.md"],
+        "family": ["families.md", "losses.md"],
         "study": ["studies.md"],
     }
     in_prose = {"sis", "isis", "r", "table", "planted"}
