@@ -12,6 +12,28 @@ from marionette_driver.marionette import Marionette
 from playwright.sync_api import Page, sync_playwright
 
 MARKS = "svg .role-mark > :is(path, line, text)"
+# Chromium draws parts of its own window as web pages, which take over a second for each page that is opened.
+OWN_PAGES = "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+# Naming any features replaces Playwright's list of them, so those that call home are named again.
+ONLINE = "AimEnabled,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch"
+SWITCHES = [f"--disable-features={OWN_PAGES},{ONLINE},PaintHolding"]
+DRAW_ALL = """async (marks) => {
+    document.querySelectorAll(".away").forEach((panel) => panel.classList.remove("away"));
+    document.querySelectorAll("details").forEach((details) => (details.open = true));
+    const found = [];
+    for (const figure of document.querySelectorAll("figure.chart")) {
+        const name = figure.dataset.file, deadline = performance.now() + 30_000;
+        while (!figure.querySelector(".drawn")?.checkVisibility({visibilityProperty: true})) {
+            if (performance.now() > deadline) throw new Error(`${name} is not drawn`);
+            // Each time, since the charts above it grow as they are drawn.
+            figure.scrollIntoView();
+            await new Promise((resolve) => setTimeout(resolve, 20));
+        }
+        const hasNaN = figure.querySelector("svg").innerHTML.includes("NaN");
+        found.push([name, figure.querySelectorAll(marks).length, hasNaN]);
+    }
+    return found;
+}"""
 
 
 def tool(*names: str) -> str:
@@ -32,19 +54,10 @@ class OpenPage:
 
     def check(self) -> int:
         """Draw every chart, in every panel, and require marks in each and no problem. Returns how many."""
-        self.page.evaluate(
-            """() => {
-                document.querySelectorAll(".away").forEach((panel) => panel.classList.remove("away"));
-                document.querySelectorAll("details").forEach((details) => (details.open = true));
-            }"""
-        )
-        figures = self.page.locator("figure.chart").all()
-        for figure in figures:
-            figure.evaluate("figure => figure.scrollIntoView()")
-            figure.locator(".drawn").wait_for()
-            name = figure.get_attribute("data-file")
-            assert figure.locator(MARKS).count() > 0, f"{name} has no marks"
-            assert "NaN" not in figure.locator("svg").inner_html(), f"{name} draws at NaN"
+        figures = self.page.evaluate(DRAW_ALL, MARKS)
+        for name, marks, has_nan in figures:
+            assert marks > 0, f"{name} has no marks"
+            assert not has_nan, f"{name} draws at NaN"
         assert self.problems == []
         return len(figures)
 
@@ -54,7 +67,7 @@ def open_page() -> Iterator[Callable[..., OpenPage]]:
     """``open_page(path, width=1280)`` opens a file with the network blocked."""
     executable = tool("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
+        browser = playwright.chromium.launch(executable_path=executable, args=SWITCHES)
 
         def open_file(path: Path, width: int = 1280, ending: str = "") -> OpenPage:
             page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
