@@ -17,12 +17,12 @@ from benchmarks.timing import timed
 FAMILIES = ("gaussian", "binomial", "poisson", "cox")
 SEARCHES = (
     *((method, 100, 10) for method in ("backward", "stepwise")),
-    *((method, 1000, 30) for method in ("backward", "stepwise")),
+    *((method, 500, 25) for method in ("backward", "stepwise")),
     ("stepwise(criterion=bic)", 300, 100),
 )
 CASES = (
     *((family, *search) for family in FAMILIES for search in SEARCHES),
-    *(("gaussian", "susie", n, p) for n, p in ((100, 10), (500, 1000), (5000, 300), (1000, 5000))),
+    *(("gaussian", "susie", n, p) for n, p in ((100, 10), (500, 1000), (5000, 300), (500, 4000))),
 )
 
 

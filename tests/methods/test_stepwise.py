@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose
 
 import workbench as wb
 from workbench import specs
-from workbench_plugins.methods.models import LeastSquares, empty_model
+from workbench_plugins.methods.likelihood import empty_model
+from workbench_plugins.methods.models import LeastSquares
 from workbench_plugins.methods.search import Rule, Search
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -158,7 +159,7 @@ def test_on_wide_data_backward_declines_and_the_others_stop_short_of_saturation(
     assert (strict.selected, strict.notices) == ([0, 1], ())
     many = wb.fit(X, y, "univariable(alpha=0.5)")
     assert many.selected == np.flatnonzero(many.p_values < 0.5).tolist()
-    assert (many.intervals, "ridge" in many.notices[0]) == (None, True)
+    assert (many.intervals, "ridge" in many.notices[-1]) == (None, True)
 
 
 @pytest.mark.parametrize("method", ["backward", "stepwise", "backward(alpha=0.05)", "forward(size=4)"])

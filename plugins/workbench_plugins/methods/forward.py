@@ -5,7 +5,8 @@ from itertools import islice
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use, screening_size
-from workbench_plugins.methods.models import LeastSquares, empty_model
+from workbench_plugins.methods.likelihood import empty_model
+from workbench_plugins.methods.models import LeastSquares
 from workbench_plugins.methods.search import Rule, Search
 from workbench_plugins.methods.subsets import SubsetSearch
 

@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 class Search:
-    """``max_size`` limits the variables that are added, and ``room`` their columns."""
+    """``max_size`` limits the variables beside the kept ones, and ``room`` their columns."""
 
     def __init__(self, model: LeastSquares, rule: Rule, room: int, max_size: int | None = None) -> None:
         self.model, self.rule, self.room = model, rule, room
@@ -68,10 +68,8 @@ class Search:
             self.places += -1 if step.adding else 1
             yield
             # F tests of factors of different sizes can lead in a circle. It ends where none could leave.
-            if drops and adds and (key := model.inside.tobytes()) in seen:
-                adds = False
-            elif drops and adds:
-                seen.add(key)
+            adds = adds and model.inside.tobytes() not in seen
+            seen.add(model.inside.tobytes())
 
     def _removals(self) -> Iterator[Step]:
         for variables in self.model.by_width:

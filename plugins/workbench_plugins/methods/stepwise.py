@@ -8,11 +8,13 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.counts import rows_in_use, sample_size, screening_size
-from workbench_plugins.methods.models import LeastSquares, empty_model
+from workbench_plugins.methods.likelihood import empty_model
+from workbench_plugins.methods.models import LeastSquares
 from workbench_plugins.methods.ols import OLS
 from workbench_plugins.methods.search import Rule, Search
 from workbench_plugins.methods.wald import with_naive_intervals
 
+ALONE = "Each p-value tests its variable apart from the others, and not its coefficient in the joint fit."
 CUT_SHORT = (
     "The search was cut short: among so many columns, noise keeps entering until y is fitted exactly. "
     "Try a smaller alpha, or forward(tune=ebic); max_size sets another limit."
@@ -135,7 +137,7 @@ class Univariable(ByRule):
         support = np.union1d(np.array(model.columns, dtype=np.intp), chosen)
         if len(support) < model.rows - 1:
             model.add(chosen)
-        return wb.Selection(support=support, p_values=p_values)
+        return wb.Selection(support=support, p_values=p_values, notices=[ALONE])
 
 
 def _no_full_model(data: wb.Data) -> str | None:
