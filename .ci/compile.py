@@ -27,6 +27,8 @@ class Bridge(wb.Penalty):
 X = np.random.default_rng(0).normal(size=(40, 4))
 y = 1.0 * (X[:, 0] > X[:, 1] ** 2)
 for name in sys.argv[1:]:
-    method = {"bridge": Bridge(), "convex_bridge": Bridge(1.2), "group_bridge": Group(Bridge())}.get(name, name)
+    method = {"bridge": Bridge(), "convex_bridge": Bridge(1.2), "group_bridge": Group(Bridge())}.get(
+        name, name
+    )
     for options in ({}, {"family": "binomial"}):
         wb.path(X, y, method, lambdas=[0.1], **options)

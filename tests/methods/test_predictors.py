@@ -62,7 +62,7 @@ def test_it_is_cross_validated_by_its_own_predictions_and_keeps_them():
     assert fit.params == {"k": KS[expected.argmin()]}
     np.testing.assert_allclose(fit.predict(new), reference(X, y, fit.params["k"], new))
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(new), fit.predict(new))
-    assert "2 of 2 selected" in fit._repr_html_()
+    assert "2 columns, no selection" in fit._repr_html_()
 
 
 def test_cross_validation_by_another_score():
@@ -135,6 +135,22 @@ def test_after_screening_each_candidate_predicts_from_its_own_columns():
     np.testing.assert_allclose(mixed.linear_predictor(new).T, [new[:, 2] + 1, reference(X, y, 9, new)])
 
 
+def test_it_is_scored_on_selection_only_after_a_screen():
+    replicate = first_replicate()
+
+    def size(support):
+        return len(support)
+
+    for spec, expected in {
+        "neighbours": [None] * 4,
+        "neighbours(states_df=[False, True])": [None] * 4,
+        "sis(then=neighbours, keep=3)": [1 / 3, 3, 0, 3],
+    }.items():
+        fit = wb.fit(replicate.train.X, replicate.train.y, spec)
+        metrics = [specs.one("metric", each) for each in ("fdr", "model_size", "path_has_support", size)]
+        assert [metric.score(fit, replicate) for metric in metrics] == expected
+
+
 def test_prediction_metrics_use_test_rows_though_the_truth_is_exact():
     replicate = first_replicate()
     train, test = replicate.train, replicate.test
@@ -159,7 +175,7 @@ def test_a_study_and_its_stored_fits_give_no_number_that_rests_on_coefficients(t
     rescored = run(metrics, out=tmp_path)
     assert rescored.frame.equals(fresh.frame)
     defined = fresh.frame.drop_nulls("value")
-    assert set(defined.filter(method="neighbours")["metric"]) == {"rpe", "test_mse", "model_size"}
+    assert set(defined.filter(method="neighbours")["metric"]) == {"rpe", "test_mse"}
     assert set(rescored.records.fits.collect()["status"]) == {"ok"}
     assert set(rescored.coefficients().frame["method"]) == {"ols"}
 
@@ -204,7 +220,7 @@ def test_a_fit_to_a_table_predicts_and_is_shown_but_not_saved(table, tmp_path, c
         fitted.save(tmp_path / "model.json")
     assert not (tmp_path / "model.json").exists()
     printed = json.loads(cli("fit", str(table), "-t", "y", "-m", "neighbours", "--json").out)
-    assert (printed["coef"], printed["selected"]) == (None, ["a", "b", "c"])
+    assert (printed["coef"], printed["selected"]) == (None, None)
 
 
 def test_held_out_predictions_of_a_table_are_its_own(table, tmp_path):

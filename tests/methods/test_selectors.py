@@ -260,6 +260,15 @@ def test_stored_outputs_serve_a_later_metric_without_refitting(tmp_path):
     assert (stored["variable_scores"][0], stored["lower"][2], stored["lower"][3]) == (np.inf, -np.inf, None)
 
 
+def test_scores_beside_dense_coefficients_get_a_notice(xy):
+    def dense(X, y, chosen=None):
+        slopes = LinearRegression().fit(X, y).coef_
+        return wb.Selection(coef=slopes, scores=np.abs(slopes), support=chosen)
+
+    assert "every column counts as selected" in wb.fit(*xy, dense).notices[0]
+    assert not wb.fit(*xy, lambda X, y: dense(X, y, {0})).notices
+
+
 def forest(kind=RandomForestRegressor):
     return kind(n_estimators=8, min_samples_leaf=3)
 

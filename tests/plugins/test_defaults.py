@@ -20,7 +20,7 @@ OWN_WORDS = {
     "objective": ("contracts/metric.py", "analysis/study.py", "fitting/penalized.py"),  # a measure
     "seconds": ("analysis/records.py", "study/store/pieces.py"),  # a column
     "stability": ("analysis/own_data.py",),  # a column
-    "validation": ("contracts", "adapters/functions.py", "study"),  # a need
+    "validation": ("contracts", "adapters", "study"),  # a need
     "gaussian": ("contracts/family.py",),  # the name of the host's own least squares
 }
 # What the manual says that a call does if it leaves out the argument.

@@ -267,7 +267,7 @@ class FunctionMetric(FunctionAdapter, Metric):
         return frozenset(feature for feature in ROW_FEATURES if self._words & {feature, f"{feature}_test"})
 
     def score(self, fit: Fit, replicate: Replicate) -> float | None:
-        if self.takes("path") and not fit.has_path:
+        if (self.takes("path") and not fit.has_path) or (self.takes("support") and not fit.selects):
             return None
         source: Any = replicate
         value = self.call(

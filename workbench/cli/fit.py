@@ -133,7 +133,7 @@ def _as_json(fitted: TableFit) -> dict[str, Any]:
         "coef": dict(zip(fit.names or (), fit.coef.tolist(), strict=True)) if fit.is_linear else None,
         "ratio_name": fit.family.ratio_name,
         "ratios": ratios,
-        "selected": fit.selected,
+        "selected": fit.selected if fit.selects else None,
         # JSON has no infinity.
         "evidence": None if evidence is None else json.loads(evidence.write_json()),
         "bound": fit.bound,

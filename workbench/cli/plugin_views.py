@@ -58,6 +58,7 @@ def show_all(found: Listing) -> None:
         _rows(console, ((entry["name"], _brief(entry)) for entry in entries), width)
         console.print()
     _show_faults(console, found, in_full=False)
+    console.print("Other code needs no plugin: estimator('package.Class'), python('mine.py') or r('mine.R')")
     console.print("For one in full: workbench plugins NAME")
 
 

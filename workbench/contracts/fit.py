@@ -14,7 +14,7 @@ from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss
-from workbench.contracts.path import Path, with_support
+from workbench.contracts.path import Path, selects, with_support
 from workbench.contracts.predictor import NO_COEFFICIENTS, LinearPredictor, Predictor, checked_eta
 from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.selection import Selection
@@ -136,13 +136,22 @@ class Fit:
             selection = None if path.selections is None else path.selections[index]
             return Fit(path.coef(index), float(path.intercepts[index]), selection=selection, **shared)
         return _NonlinearFit(
-            own_predictor=path.predictors[index], selection=with_support(path, index), width=path.p, **shared
+            own_predictor=path.predictors[index],
+            selection=with_support(path, index),
+            width=path.p,
+            chooses=selects(path, index),
+            **shared,
         )
 
     @property
     def is_linear(self) -> bool:
         """Whether ``coef`` and ``intercept`` give its predictions."""
         return self.own_predictor is None or isinstance(self.own_predictor, LinearPredictor)
+
+    @property
+    def selects(self) -> bool:
+        """False if it uses every column without choosing, as a forest does. Selection metrics are null."""
+        return True
 
     @property
     def predictor(self) -> Predictor:
@@ -326,7 +335,10 @@ class Fit:
             f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value}"
             for name, value in self.params.items()
         )
-        return f"Fit({len(self.support)} of {self.p} selected{tuned})"
+        size = (
+            f"{len(self.support)} of {self.p} selected" if self.selects else f"{self.p} columns, no selection"
+        )
+        return f"Fit({size}{tuned})"
 
 
 @dataclass(eq=False, repr=False)
@@ -336,6 +348,11 @@ class _NonlinearFit(Fit):
     coef: FloatArray = field(init=False)
     intercept: float = field(init=False)
     width: int = 0
+    chooses: bool = True
+
+    @property
+    def selects(self) -> bool:
+        return self.chooses
 
     @property
     def is_linear(self) -> bool:

@@ -32,8 +32,8 @@ class Path:
         coefs: a row of coefficients for each candidate.
         intercepts: one for each candidate.
         params: what names the candidates, such as ``{"lam": lambdas}``. A tuner hands it back as the grid.
-        predictors: a ``wb.Predictor`` for each candidate. Each selects all ``columns``, unless its
-            selection has a support.
+        predictors: a ``wb.Predictor`` for each candidate. One with no support in its selection, and no
+            ``columns``, uses every column and does not count as selecting.
         columns: to spare memory, the only columns that ``coefs`` covers. The others are 0.
         p: with ``columns`` or ``predictors``, the number of all columns.
         converged: whether each candidate converged; by default all did.
@@ -253,7 +253,11 @@ class Path:
         """
         selections = map_selections(self, lambda selection: selection.widened(columns, p))
         predictors = self.predictors and [OnColumns(each, columns) for each in self.predictors]
-        return self.replace(predictors=predictors, columns=columns[self.columns], p=p, selections=selections)
+        wide = self.replace(predictors=predictors, columns=columns[self.columns], p=p, selections=selections)
+        if not self.is_linear:
+            # A screen selects, even if it happens to keep every column.
+            wide.selections = [with_support(wide, index) for index in range(len(wide))]
+        return wide
 
     @staticmethod
     def join(paths: Sequence[Path]) -> Path:
@@ -356,6 +360,12 @@ def _richness(path: Path, index: int) -> tuple[int, float]:
     return int(np.count_nonzero(path.values[index])), np.abs(path.values[index]).sum()
 
 
+def selects(path: Path, index: int) -> bool:
+    """False for a candidate, such as a forest, that uses every column without choosing among them."""
+    selection = path.selections and path.selections[index]
+    return path.is_linear or len(path.columns) < path.p or bool(selection and selection.support is not None)
+
+
 def with_support(path: Path, index: int) -> Selection:
     """A candidate's selection, with its support spelt out, for use where it has no coefficients."""
     selection = (path.selections and path.selections[index]) or Selection()
@@ -388,7 +398,10 @@ def _joined_predictors(paths: Sequence[Path]) -> dict[str, Any]:
             else LinearPredictor(path.coef(index), float(path.intercepts[index]))
             for path, index in candidates
         ],
-        "selections": [with_support(path, index) for path, index in candidates],
+        "selections": [
+            with_support(path, index) if selects(path, index) else path.selections and path.selections[index]
+            for path, index in candidates
+        ],
     }
 
 

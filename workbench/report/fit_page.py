@@ -84,7 +84,7 @@ class FitView:
         rows = f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
         selected = len(np.unique(self.table.data.variables[fit.support]))
         return (
-            f"{self.label} {'selects' if self.selects else 'uses'} {selected:,} of "
+            f"{self.label} {'selects' if self.selects and fit.selects else 'uses'} {selected:,} of "
             f"{count(len(self.table.variables), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
         )
 
@@ -148,14 +148,16 @@ class FitView:
 
     def _selected(self) -> Text:
         names = listing(list(map(str, self.fit.selected)), MOST_LISTED) if self.fit.selected else "nothing"
-        return Text(f"The model is not linear, so it has no coefficients. It selects {names}.")
+        chosen = f"It selects {names}." if self.fit.selects else "It does not choose among the variables."
+        return Text(f"The model is not linear, so it has no coefficients. {chosen}")
 
     def _evidence(self) -> list[Block]:
         if (frame := self.fit.evidence) is None:
             return []
         shown = frame.head(min(len(self.fit.support) + RUNNERS_UP, MOST_LISTED))
         columns = {"Variable": shown["variable"].to_list()}
-        columns["Selected"] = ["yes" if selected else "no" for selected in shown["selected"]]
+        if self.fit.selects:
+            columns["Selected"] = ["yes" if selected else "no" for selected in shown["selected"]]
         if "score" in shown.columns:
             columns["Score"] = list(map(number, shown["score"]))
         if "p" in shown.columns:

@@ -15,7 +15,7 @@ from workbench.errors import UsageError
 from workbench.fitting.failure import Failure, Skip
 from workbench.registry.catalog import catalog
 from workbench.registry.discovery import Plugin
-from workbench.registry.kinds import KINDS, REQUIRED, parameters_of
+from workbench.registry.kinds import ESTIMATOR, KINDS, PYTHON, REQUIRED, parameters_of
 from workbench.specs import notation
 from workbench.testing import (
     families,
@@ -90,7 +90,7 @@ def run_checks(spec: object, kind: str | None = None) -> Iterator[Outcome]:
 
 def _run_named(spec: str) -> Iterator[Outcome]:
     name = spec.partition("(")[0].strip()
-    kinds = [offer.kind for offer in catalog().named(name)]
+    kinds = ["method"] if name in (ESTIMATOR, PYTHON) else [offer.kind for offer in catalog().named(name)]
     plugins = [] if kinds else catalog().plugins_named(name)
     if not kinds and not plugins:
         raise UsageError(catalog().why_missing(None, name))

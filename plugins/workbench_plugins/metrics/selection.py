@@ -50,6 +50,8 @@ class SelectionMetric(Counting):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
+        if not fit.selects:
+            return None
         true, chosen, total = replicate.truth.support, fit.support, fit.p
         if replicate.train.blocks is not None:
             is_true = self.among(true, replicate)
@@ -247,7 +249,9 @@ class ModelSize(Counting):
     default_order = 50
     bounds = (0, None)
 
-    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float:
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        if not fit.selects:
+            return None
         has_blocks = replicate.train.blocks is not None
         return float(self.among(fit.support, replicate).sum() if has_blocks else len(fit.support))
 
@@ -265,7 +269,7 @@ class PathHasSupport(Counting):
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         assert replicate.truth is not None
-        if fit.path is None or not fit.has_path:
+        if fit.path is None or not (fit.has_path and fit.selects):
             return None
         true = self.among(replicate.truth.support, replicate)
         return float((self.counted(fit.path.supports, replicate) == true).all(axis=1).any())
