@@ -87,9 +87,3 @@ class Bases:
 def lengths(values: wb.FloatArray, starts: wb.IntArray) -> wb.FloatArray:
     """Of each block along the last axis."""
     return np.asarray(np.sqrt(np.add.reduceat(np.square(values), starts[:-1], axis=-1)))
-
-
-def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
-    """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
-    squares = np.add.reduceat(np.square(rows), starts[:-1])
-    return np.asarray(squares / (squares @ weights)[:, None])

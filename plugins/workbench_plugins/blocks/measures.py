@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.blocks.bases import lengths, mean_squares
+from workbench_plugins.blocks.bases import lengths
 from workbench_plugins.blocks.task import BlockTask
+from workbench_plugins.solvers.uncompiled.objective import mean_squares
 
 
 class Selected(NamedTuple):

@@ -1,12 +1,13 @@
 """What Huber's loss and the smoothed quantile loss share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 import workbench as wb
 
-ROUNDING = 1e-14
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,7 @@ class Clipped(wb.Loss):
         return ((low <= residuals) & (residuals <= high)).astype(float)
 
     def null_intercept(self, y: wb.FloatArray, weights: wb.FloatArray) -> float:
-        from scipy.optimize import brentq
-
-        low, high = self.zone
-        # The clipped residuals balance within a zone's width of this quantile.
-        near, reach = float(quantiles(y, weights, high / (high - low))), 2 * (high - low)
-        around = y - near
-
-        def pull(by: float) -> float:
-            total = float(weights @ (around - by).clip(low, high))
-            # Across a gap in y the balance is exact, and rounding must not hide that.
-            return total if abs(total) > ROUNDING * reach else 0.0
-
-        return near + float(brentq(pull, -reach, reach, xtol=ROUNDING * reach)) if pull(0) else near
+        return _balance(np.array(y, float), np.array(weights, float), *self.zone)
 
     def sample(self, eta: wb.FloatArray, rng: np.random.Generator) -> wb.FloatArray:
         return eta + rng.standard_normal(eta.shape)
@@ -53,8 +42,24 @@ class Clipped(wb.Loss):
         # As a family it would not be scaled to the noise.
         return f"{self.name} is a method's loss, not a kind of outcome: write lasso(loss={self.name})"
 
-    def warm_up(self) -> None:
-        import scipy.optimize  # noqa: F401
+
+@wb.kernel
+def _balance(y: wb.FloatArray, weights: wb.FloatArray, low: float, high: float) -> float:
+    """The level at which the clipped residuals sum to 0, by Newton's method within a bracket."""
+    level, below, above, reach = 0.0, -math.inf, math.inf, high - low
+    while below < level < above:
+        pull = curvature = 0.0
+        for i in range(len(y)):
+            pull += weights[i] * min(max(y[i] - level, low), high)
+            curvature += weights[i] * (low <= y[i] - level <= high)
+        if not abs(pull) > ROUNDING * (high - low):
+            break
+        below, above = (level, above) if pull > 0 else (below, level)
+        level += pull / curvature if curvature else math.copysign(reach, pull)
+        reach *= 2
+        if not below < level < above:
+            level = (below + above) / 2 if above - below < math.inf else level
+    return level
 
 
 def quantiles(values: wb.FloatArray, weights: wb.FloatArray, share: float) -> wb.FloatArray:

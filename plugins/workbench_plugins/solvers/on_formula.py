@@ -7,7 +7,7 @@ from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.kernels.pieces import Pieces
 from workbench_plugins.solvers.tabulation import disagreeing
 from workbench_plugins.solvers.uncompiled.descent import FINISHING_PATIENCE, PATIENCE, descend
-from workbench_plugins.solvers.uncompiled.objective import Design
+from workbench_plugins.solvers.uncompiled.objective import Design, mean_squares
 from workbench_plugins.solvers.variables import Fits, Variables
 from workbench_plugins.solvers.working_set import WorkingSet
 
@@ -41,7 +41,9 @@ def finished(penalty: wb.Penalty, form: Form, working: WorkingSet, fits: Fits, e
     if not isinstance(form, Pieces):
         sizes = np.sqrt(np.add.reduceat(np.square(fits.values), working.starts[:-1], axis=1))
         if working.variables.task.by_curvature:
-            sizes *= _mean_curvatures(working, fits)
+            problem, rows = working.problem, working.rows
+            curvatures = problem.weights * problem.curvature(fits.values @ rows)
+            sizes *= curvatures @ mean_squares(rows, working.starts, problem.weights).T
         limits = working.tolerance, working.strictness
         fits.converged[disagreeing(penalty, form, sizes, fits.lambdas, working.weights, *limits)] = False
         if fits.converged.all():
@@ -55,14 +57,6 @@ def finished(penalty: wb.Penalty, form: Form, working: WorkingSet, fits: Fits, e
         if failures == MOST_FAILURES:
             break
     return fits._replace(values=values[1:], residuals=None)
-
-
-def _mean_curvatures(working: WorkingSet, fits: Fits) -> wb.FloatArray:
-    problem, firsts = working.problem, working.starts[:-1]
-    by_coefficient = (
-        problem.weights * problem.curvature(fits.values @ working.rows) @ np.square(working.rows).T
-    )
-    return np.asarray(np.add.reduceat(by_coefficient / working.spreads**2, firsts, axis=1) / working.ranks)
 
 
 def _descend(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.filter import first_possible_violation, forecast, place_residuals
+from workbench_plugins.solvers.kernels.members import NEAR_ENTRY
 from workbench_plugins.solvers.newton import NewtonSet
 from workbench_plugins.solvers.routes import Route
 from workbench_plugins.solvers.variables import Fits
@@ -20,8 +21,6 @@ SINGLE_EPSILON = 2.0**-24
 NO_SCREENING_UP_TO = 128
 # Its kernel evaluates the earlier fits again for each batch, and spends little on columns that stay at zero.
 NO_SCREENING_OF_LIKELIHOOD_UP_TO = 512
-# A variable joins in advance when its gradient is forecast to come this close to entering.
-NEAR_ENTRY = 0.98
 BATCH, LONG_BATCH, CONVEX_LIKELIHOOD_BATCH = 8, 16, 13
 # Longer batches need more columns in advance, which costs little while the set is this small.
 FEW_COLUMNS = 100

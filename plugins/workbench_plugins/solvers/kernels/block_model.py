@@ -12,7 +12,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.solvers.kernels.design import Design, span
-from workbench_plugins.solvers.kernels.loss import Loss, times_hessian
+from workbench_plugins.solvers.kernels.loss import SMALLEST_CURVATURE, Loss, times_hessian
 from workbench_plugins.solvers.kernels.members import COVERED, VARIABLES, Members
 from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.kernels.vectors import Reals, assign, clear, dot, products
@@ -22,7 +22,6 @@ ALWAYS_GRAM, ROWS_PER_COLUMN = 128, 8
 """The Gram matrix is formed for this many columns, or for more if there are this many rows for each."""
 NONCONVEX_GRAM = 600
 """A flat penalty leaves the model nearly singular, where sweeps need the Newton steps that this allows."""
-SMALLEST_CURVATURE = 1e-14
 DEPTH = 4
 """How many sweeps Anderson's extrapolation remembers."""
 MEMBERS, FACTORED, STALENESS = range(3)

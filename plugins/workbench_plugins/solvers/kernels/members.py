@@ -10,6 +10,7 @@ from workbench_plugins.solvers.kernels.fit import COEFS, NEG_GRADIENT, SLOPES
 from workbench_plugins.solvers.kernels.vectors import pasted
 
 NEAR_ENTRY = 0.98
+"""A variable joins in advance when its gradient comes, or is forecast to come, this close to entering."""
 VARIABLES, COEFFICIENTS, COVERED = range(3)
 
 

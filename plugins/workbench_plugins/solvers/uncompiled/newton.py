@@ -81,7 +81,7 @@ def _v_gradient(objective: Objective, point: Point, chosen: wb.IntArray) -> wb.F
     curvature, variances = objective.problem.curvature, objective.variances
     nudges = 1e-5 / np.sqrt(np.where(variances > 0, variances, 1.0))[chosen, None]
     change = (curvature(point.eta + nudges * objective.rows[chosen]) - curvature(point.eta)) / nudges
-    return objective.sums(change @ objective.squares.T) / objective.sums(variances)
+    return np.asarray(change @ objective.squares.T)
 
 
 def _direction(system: Linearised, unbalanced: wb.FloatArray, by_curvature: bool) -> wb.FloatArray:

@@ -40,6 +40,12 @@ class Point(NamedTuple):
     violations: wb.FloatArray
 
 
+def mean_squares(rows: wb.FloatArray, starts: wb.IntArray, weights: wb.FloatArray) -> wb.FloatArray:
+    """Blocks x rows. Their product with the rows' weighted curvatures is each block's mean curvature."""
+    squares = np.add.reduceat(np.square(rows), starts[:-1])
+    return np.asarray(squares / (squares @ weights)[:, None])
+
+
 class Objective:
     """The loss plus each block's ``p(v * size; lam) / v``. Unless ``by_curvature``, v is 1."""
 
@@ -48,9 +54,9 @@ class Objective:
         self.penalty, self.lams, self.penalised = penalty, lams, lams > 0
         self.slopes_at_zero = penalty.slope_at_zero(lams)
         self.block_of = np.arange(len(lams)).repeat(np.diff(self.starts))
-        self.squares = np.square(self.rows) * self.problem.weights
-        self.variances = self.squares.sum(axis=1)
-        self.ranks = self.sums(np.sign(self.variances))
+        self.squares = mean_squares(self.rows, self.starts, self.problem.weights) * self.problem.weights
+        self.variances = np.square(self.rows) @ self.problem.weights
+        self.mean_variances = self.sums(self.variances) / self.sums(np.sign(self.variances))
 
     def sums(self, values: wb.FloatArray) -> wb.FloatArray:
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
@@ -66,8 +72,8 @@ class Objective:
     def at(self, coefs: wb.FloatArray) -> Point:
         problem, eta = self.problem, coefs @ self.rows
         neg_gradient = self.rows @ (problem.weights * problem.neg_gradient(eta))
-        traces = self.sums(self.squares @ problem.curvature(eta))
-        v = traces / self.sums(self.variances) if self.by_curvature else np.ones(len(traces))
+        curvatures = self.squares @ problem.curvature(eta)
+        v = curvatures if self.by_curvature else np.ones(len(curvatures))
         sizes, directions = self.polar(coefs)
         directions = np.where(sizes[self.block_of] > 0, directions, self.polar(neg_gradient)[1])
         # At zero or at a kink, any slope between those of the two sides will do.
@@ -84,7 +90,7 @@ class Objective:
             directions,
             unbalanced,
             sizes,
-            traces / self.ranks,
+            curvatures * self.mean_variances,
             v,
             slopes,
             violations,
