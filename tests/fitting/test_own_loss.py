@@ -58,6 +58,17 @@ def test_quantile_has_the_slopes_of_conquer_and_tends_to_rq(low):
     np.testing.assert_allclose(sharp.predict(X), intercept + X @ slopes, atol=3e-3 * scale)
 
 
+@pytest.mark.parametrize("effect", [2, 1e3])
+def test_a_refit_converges_from_where_the_loss_is_straight(effect):
+    X, y, _ = draw(60, effect=effect)
+    y[0] = 1e12
+    method = specs.one("method", "lasso(lam=0, loss=quantile(0.7))")
+    data = method.under_own_loss(wb.Data(X, y))
+    refit = specs.one("method", "ols").checked_path(data, RNG)
+    assert refit.converged.all()
+    np.testing.assert_allclose(refit.coefs, method.checked_path(data, RNG).coefs, atol=1e-5)
+
+
 @pytest.mark.parametrize(("penalty", "share"), [("lasso", 1), ("elastic_net", 0.5), ("ridge", 0)])
 def test_it_minimises_the_documented_objective(penalty, share):
     X, y, _ = draw()

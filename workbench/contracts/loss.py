@@ -96,7 +96,7 @@ class Loss(Component):
         """The best constant ``eta``."""
         if not self.has_intercept:
             return 0.0
-        return _root(
+        return falling_root(
             lambda level: float(weights @ self.neg_gradient(y, np.full(len(y), level), weights)),
             self._first_guess(y, weights),
         )
@@ -206,7 +206,7 @@ class BoundLoss:
         level = np.ones(len(self.y))
         # This is 0, except where y lies at the edge of its range and the family stops short of infinity.
         target = self.weights @ self.family.neg_gradient(self.y, plain * level, self.weights)
-        return _root(
+        return falling_root(
             lambda guess: float(self.weights @ self.neg_gradient(guess * level) - target),
             plain - float(self.weights @ self.offset),
         )
@@ -216,7 +216,7 @@ class BoundLoss:
         return self.family.notices(self.y, self.with_offset(eta))
 
 
-def _root(slope: Callable[[float], float], start: float) -> float:
+def falling_root(slope: Callable[[float], float], start: float) -> float:
     """Where a falling function is 0."""
     from scipy.optimize import brentq
 

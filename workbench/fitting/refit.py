@@ -3,7 +3,9 @@
 import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
+from workbench.contracts.loss import falling_root
 from workbench.contracts.problem import Problem
+from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.solver import Solution
 from workbench.fitting.stationarity import TOLERANCE
 
@@ -11,6 +13,8 @@ from workbench.fitting.stationarity import TOLERANCE
 SAFE_PIVOT = 1e-6
 RANK_CUTOFF = 1e-10
 NEWTON_STEPS = 200
+LEAST_CURVATURE = 1e-9
+"""Of a scaled loss, which may be straight in all but a few rows."""
 
 
 def refit(problem: Problem, columns: IntArray) -> Solution:
@@ -63,7 +67,7 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
     coefs[0] = problem.null_intercept
     eta = problem.null_eta
     loss = problem.loss(eta)
-    worst = np.inf
+    worst, is_scaled = np.inf, isinstance(problem.family, ScaledLoss)
     strictness = np.concatenate([[problem.intercept_strictness], problem.strictness[columns]])
     for _ in range(NEWTON_STEPS):
         neg_gradient = (weights * problem.neg_gradient(eta)) @ design
@@ -72,11 +76,18 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
         if worst <= TOLERANCE / 10:
             break
         hessian = problem.hessian(eta, design)
+        if is_scaled:
+            hessian += LEAST_CURVATURE * np.diag(weights @ np.square(design))
         step = _solve_if_well_posed(hessian, neg_gradient)
         if step is None:
             balanced = hessian * strictness * strictness[:, None]
             step = np.linalg.lstsq(balanced, neg_gradient * strictness, rcond=1e-14)[0] * strictness
         change = design @ step
+        if is_scaled:
+            # Only the exact minimum along a step brings another row into the loss's bend.
+            length = _best_length(problem, eta, change)
+            coefs, eta = coefs + length * step, eta + length * change
+            continue
         for fraction in 0.5 ** np.arange(40):
             trial = problem.loss(eta + fraction * change)
             if trial <= loss + 1e-12 * abs(loss):
@@ -85,3 +96,11 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
         else:
             break
     return Solution(columns, coefs[None, 1:], np.array([worst <= TOLERANCE]), coefs[:1])
+
+
+def _best_length(problem: Problem, eta: FloatArray, change: FloatArray) -> float:
+    unit = min(1 / np.abs(change).max(), 1.0)
+    along = problem.weights * change
+    return float(
+        unit * falling_root(lambda t: float(along @ problem.neg_gradient(eta + t * unit * change)), 0.0)
+    )

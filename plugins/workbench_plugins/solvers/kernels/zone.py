@@ -30,7 +30,7 @@ RIDGE = 1e-10
 MOST_TRIALS, FLAT = 100, 1e-6
 """A line is searched until this share of its first slope is left."""
 STEPS_PER_FACTOR, MOST_FACTORS = 500, 20
-"""A fit that takes so many steps gets a new factor, in case of rounding, and is given up after so many."""
+"""A fit gets a new factor after so many steps, and is given up after so many. The next then gets one."""
 
 
 class Zone(NamedTuple):
@@ -83,8 +83,8 @@ def zone_path(
     """``lams``, ``values`` and ``converged`` have a row for each fit."""
     size = ZERO
     for row in range(len(lams)):
-        for attempt in range(MOST_FACTORS):
-            if attempt or not row:
+        for attempt in range(1 if row and not converged[row - 1] else MOST_FACTORS):
+            if attempt or not (row and converged[row - 1]):
                 size = _factorise(design, zone, state)
             size, converged[row] = _descend(design, form, zone, state, lams[row], tolerance, size)
             if converged[row]:
