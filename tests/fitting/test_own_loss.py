@@ -182,6 +182,14 @@ def test_the_scale_is_that_of_the_noise(p, effect):
     assert 0.75 < wb.fit(X, y, "lasso(loss=huber, lam=1e6)").loss.scale < 1.6
 
 
+@pytest.mark.parametrize("unit", [1e-8, -1e8])
+def test_the_scale_has_the_units_of_y(unit):
+    for seed in range(4):
+        X, y, _ = draw(60, 30, seed=seed)
+        plain, scaled = (wb.family("huber").noise(wb.Data(X, each)).scale for each in (y, unit * y))
+        assert scaled == pytest.approx(abs(unit) * plain, rel=1e-5, abs=0)
+
+
 def test_tied_exact_and_constant_outcomes_are_fitted():
     X, y, beta = draw(200, noise="standard_normal")
     for tied in (np.maximum(y - 2, 0), 1.0 * (y > 2)):
@@ -214,7 +222,7 @@ def test_rows_of_weight_zero_and_removed_columns_have_no_say():
         wb.fit(X[10:], y[10:], "lasso(loss=quantile(0.7), tune=bic)"),
     )
     options = {"sample_weights": np.arange(100) >= 10, "penalty_weights": [1] * 8 + [np.inf]}
-    fit = wb.fit(np.c_[X, y], y, spec, **options)
+    fit = wb.fit(np.c_[X, y.clip(-5, 5)], y, spec, **options)
     np.testing.assert_allclose([fit.intercept, *fit.coef], [plain.intercept, *plain.coef, 0], atol=1e-5)
 
 

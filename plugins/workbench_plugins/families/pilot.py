@@ -45,7 +45,8 @@ def _settled(data: wb.Data) -> wb.Noise:
     spread = _scale(y - centre, weights, share)
     noise = wb.Noise(y - centre, weights, spread, centre, spread)
     for _ in range(MOST_ROUNDS):
-        loss = wb.ScaledLoss(HUBER, data.family, HUBER, noise.scale, centre=centre, spread=spread)
+        units = {"variance": noise.scale**2, "centre": centre, "spread": spread}
+        loss = wb.ScaledLoss(HUBER, data.family, HUBER, noise.scale, **units)
         residuals = _best_residuals(data.with_loss(loss), y, used)
         scale = max(_scale(residuals, weights, share), SMALLEST_SCALE * spread)
         noise = noise._replace(residuals=residuals, scale=scale)
@@ -65,7 +66,8 @@ def _best_residuals(data: wb.Data, y: wb.FloatArray, used: wb.BoolArray) -> wb.F
     best = y - loss.null_intercept(y, weights)
     zero, paths = np.zeros(n), LASSO.stretches([data], np.random.default_rng(0))
     least = loss.held_out(best, zero, weights)
-    top, X = problem.gradient_scale * problem.y_scale, data.X
+    usable, X = problem.usable_weights(data.penalty_weights) < np.inf, data.X
+    top = np.abs(problem.correlations[usable]).max(initial=0) * problem.y_scale
     # Crowded fits are the slowest, so where there can be any, lambda is watched more closely.
     at_once = 2 if data.p > FULL * n else 10
     for steps in np.arange(MOST_STEPS if top else 0).reshape(-1, at_once):
@@ -73,7 +75,7 @@ def _best_residuals(data: wb.Data, y: wb.FloatArray, used: wb.BoolArray) -> wb.F
         (path,) = paths({"lam": lambdas})
         residuals = y - path.linear_predictor(X).T[:, used]
         pulls, df = loss.neg_gradient(zero, -residuals, weights), path.sizes + 1
-        # Bellec and Shen's correction, which for least squares divides by 1 - df / n.
+        # Leaving a row out takes away its own pull. For least squares, this divides by 1 - df / n.
         spare = loss.curvature(zero, -residuals, weights).sum(axis=1) - df
         residuals += pulls * (df / np.maximum(spare, 1))[:, None]
         scores = np.where((spare >= 1) & (df <= FULL * n), loss.held_out(zero, -residuals, weights), np.inf)
