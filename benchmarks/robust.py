@@ -8,7 +8,9 @@ import argparse
 import subprocess
 import tempfile
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -47,16 +49,13 @@ def in_r(
 
 
 def by_skglm(X: wb.FloatArray, y: wb.FloatArray, threshold: float, alphas: wb.FloatArray) -> wb.FloatArray:
-    from skglm.datafits import Huber
-    from skglm.penalties import L1
-    from skglm.solvers import AndersonCD
+    skglm: Any = import_module("skglm")
+    loss, penalty = skglm.datafits.Huber(threshold), skglm.penalties.L1(1.0)
 
     def path(rows: wb.BoolArray) -> wb.FloatArray:
         """Columns and then the intercept x lambdas."""
-        solver = AndersonCD(fit_intercept=True)
-        return np.asarray(
-            solver.path(np.asfortranarray(X[rows]), y[rows], Huber(threshold), L1(1.0), alphas)[1]
-        )
+        solver = skglm.solvers.AndersonCD(fit_intercept=True)
+        return np.asarray(solver.path(np.asfortranarray(X[rows]), y[rows], loss, penalty, alphas)[1])
 
     folds, score = np.arange(len(y)) % 10, np.zeros(len(alphas))
     for fold in range(10):
@@ -101,6 +100,8 @@ def main() -> None:
                         results[peer] = in_r(rscript, peer, loss, np.c_[y, X], threshold, options.limit)
                     except subprocess.TimeoutExpired:
                         print(f"| {shape} | {loss} | {peer} | stopped after {options.limit:g} s | | |")
+                    except subprocess.CalledProcessError:
+                        print(f"| {shape} | {loss} | {peer} | failed, or is not installed | | |")
             for name, (seconds, *slopes) in results.items():
                 figures = (
                     f"{seconds * 1000:,.0f} | {seconds / ours:.1f} | {np.linalg.norm(slopes - beta):.3f}"
