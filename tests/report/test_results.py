@@ -247,9 +247,9 @@ def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric,
     with warnings.catch_warnings(action="error"):
         said = repr(Results(records))
         page = Results(records)._page()
-        page.html()
+        html = page.html()
     assert not re.search(r"\b(nan|inf|None)\b", said)
-    assert "failed, and is left out" not in page.html()
+    assert "failed, and is left out" not in html
     for figure in figures(page):
         assert figure.to_dict()["datasets"]["rows"], figure.title
 

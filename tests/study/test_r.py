@@ -212,7 +212,11 @@ def test_a_crash_and_a_hang_cost_only_their_fits_and_leave_nothing(r, tmp_path, 
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     note = "cat(Sys.getpid(), '', file = 'pids', append = TRUE)"
-    bodies = {"ends": "quit(status = 3)", "killed": "tools::pskill(Sys.getpid(), 9)", "hangs": "repeat {}"}
+    bodies = {
+        "ends": "quit(status = 3)",
+        "killed": "tools::pskill(Sys.getpid(), 9)",
+        "hangs": "Sys.sleep(99)",
+    }
     methods = [(name, r(body, above=note, name=f"{name}.R")) for name, body in bodies.items()]
     records = run(methods=[*methods, ("fine", r("x[1, ]"))], reps=1, workers=1, timeout=5)
     assert failures(records) == {

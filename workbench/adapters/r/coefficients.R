@@ -4,7 +4,7 @@
 last <- new.env()
 watch_coef <- function() {
   remember <- function(model, value, is_plain) {
-    has_lambdas <- is.list(model) && is.numeric(model[["lambda"]])
+    has_lambdas <- is.list(model) && is.numeric(.subset2(model, "lambda"))
     if (has_lambdas || inherits(model, "glmboost")) list2env(list(model = model, value = value), last)
     if (has_lambdas && !is_plain) forget_model()
   }
@@ -16,16 +16,18 @@ watch_coef <- function() {
   })
   library(stats)
   for (env in list(asNamespace("stats"), as.environment("package:stats"))) {
-    unlockBinding("coef", env)
-    env$coef <- watched
-    lockBinding("coef", env)
+    for (name in c("coef", "coefficients")) {
+      unlockBinding(name, env)
+      env[[name]] <- watched
+      lockBinding(name, env)
+    }
   }
 }
 forget_model <- function() rm(list = ls(last), envir = last)
 
 # The last model's lambdas, if these are the columns of its whole path.
 own_lambdas <- function(value) {
-  lambdas <- last$model[["lambda"]]
+  lambdas <- if (is.list(last$model)) .subset2(last$model, "lambda")
   if (length(lambdas) == ncol(value) && identical(colnames(value), colnames(last$value))) as.double(lambdas)
 }
 
