@@ -78,7 +78,8 @@ class Knockoff(OnCompleteRows):
         """Also what they assume. ``given`` spans the kept columns."""
         n, p = X.shape
         choose, spanned = getattr(constructions, self.construction), np.column_stack([np.ones(n), given, X])
-        if data.family.is_least_squares and n >= spanned.shape[1] + p:
+        # Fixed-X copies need a statistic that sees y only through X'y.
+        if data.family.is_least_squares and self.then.own_loss is None and n >= spanned.shape[1] + p:
             values, vectors = np.linalg.eigh(X.T @ X / n)
             if values[0] > WELL_POSED:
                 theta, noise = vectors / values @ vectors.T, constructions.orthogonal_noise(spanned, p, rng)

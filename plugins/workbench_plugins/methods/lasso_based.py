@@ -21,6 +21,7 @@ class LassoBased(wb.LambdaMethod):
             n_lambdas=self.n_lambdas,
             lambda_ratio=self.lambda_ratio or ratio,
             standardize=self.standardize,
+            loss=self.loss,
         )
 
     def refuses(self, data: wb.Data) -> str | None:

@@ -39,7 +39,10 @@ def _in_turn(
     working.admit(columns)
     centre = path.values[:, used] @ problem.x_mean[columns]
     levels = (path.intercepts + centre) * problem.family.has_intercept
-    shrunken, fits = np.column_stack([levels, path.values[:, used] * problem.x_scale[columns]]), []
+    if isinstance(problem.family, wb.ScaledLoss):
+        levels -= problem.y_mean
+    slopes, fits = path.values[:, used] * problem.x_scale[columns], []
+    shrunken = np.column_stack([levels, slopes]) / problem.y_scale
     weights = np.where(shrunken == 0, np.inf, 0.0)
     weights[:, 0], latest = working.weights[0], shrunken[0]
     # While columns only join, one call keeps its Hessian from fit to fit.
