@@ -133,6 +133,7 @@ def test_terms_act_in_every_family(family):
         ("observed(linear, outliers=0.1)", "rpe"),
         ("observed(linear, error=each(0, 0.3))", "test_mse"),
         ("linear(beta=[0.2, 0], family=each(binomial, cox))", "deviance"),
+        ("observed(linear(beta=[0.2, 0], family=cox), error=0.5)", "concordance"),
         ("linear(beta=[0.2, 0], family=poisson, margins=t)", "model_error"),
         ("linear(beta=[0.2, 0], family=poisson, terms=[square(1, 0.5)])", "model_error"),
         ("linear(beta=[0.2, 0], family=poisson, terms=[product(1, 2, 0.9)])", "deviance"),

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from workbench.adapters.r.script import Script
+from workbench.adapters.script import Script
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Choice

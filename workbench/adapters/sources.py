@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from workbench.adapters.r.script import Script
+from workbench.adapters.script import Script
 from workbench.errors import UsageError, shorten, suggest
 from workbench.registry.files import module_from
 

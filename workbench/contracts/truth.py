@@ -76,10 +76,14 @@ class Truth:
         return (self.beta if self.is_true is None else self.is_true).nonzero()[0]
 
     @property
+    def is_whole(self) -> bool:
+        """Whether ``is_exact`` or a ``predictor`` vouches for the linear predictor of new rows."""
+        return self.is_exact or self.predictor is not None
+
+    @property
     def knows_error(self) -> bool:
         """Whether a fit's prediction error follows from this, with no test rows."""
-        is_whole = self.is_exact or self.predictor is not None
-        return is_whole and self.covariance is not None and self.sigma is not None
+        return self.is_whole and self.covariance is not None and self.sigma is not None
 
     def eta(self, X: FloatArray) -> FloatArray | None:
         """The true linear predictor of new rows, without any offset; None if nothing vouches for it.

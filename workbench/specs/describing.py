@@ -15,7 +15,7 @@ import numpy as np
 
 from workbench.adapters.base import Adapter, Source
 from workbench.adapters.r.method import RMethod
-from workbench.adapters.r.script import Script
+from workbench.adapters.script import Script
 from workbench.contracts.component import Component, Named
 from workbench.contracts.generator import Generator
 from workbench.fitting.crossed import Crossed

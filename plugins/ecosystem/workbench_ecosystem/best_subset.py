@@ -41,7 +41,7 @@ class Abess(wb.Method):
         columns = usable[np.argsort(data.variables[usable], kind="stable")]
         groups = np.unique(data.variables[columns], return_inverse=True)[1]
         share_of_rows = np.sort(np.bincount(groups))[::-1].cumsum() / data.loss.sample_size
-        most = min(self.max_size or max(np.count_nonzero(share_of_rows <= 0.5), 1), len(share_of_rows))
+        most = min(self.max_size or int((share_of_rows <= 0.5).sum()) or 1, len(share_of_rows))
         sizes = _sizes(most) if grid is None else grid["size"]
         # A fold may have room for fewer variables than the whole.
         room = np.count_nonzero(share_of_rows < 1) if problem.gradient_scale else 0

@@ -43,7 +43,7 @@ class Slope(wb.LambdaMethod):
         rates = -ndtri(self.q * (columns + 1) / (2 * data.p))
         top = float(_dual_norm(problem.correlations, rates))
         lambdas = self.lambdas(grid, top * problem.y_scale, data)
-        scaled, Z = lambdas / problem.y_scale, problem.columns(columns)
+        scaled, Z = np.asarray(lambdas / problem.y_scale, float), problem.columns(columns)
         values, intercepts = np.zeros((len(lambdas), data.p)), np.full(len(lambdas), problem.null_intercept)
         if (inside := scaled < top * (1 - 1e-12)).any():
             values[inside], intercepts[inside] = _fits(Z, problem, rates, top, scaled[inside])

@@ -52,7 +52,11 @@ class Cox(wb.Loss):
         return PartialLikelihood(self, y, weights, status, offset)
 
     def default_metrics(self, truth: wb.Truth | None) -> tuple[str, ...]:
-        return ("concordance", "deviance") if truth is None else ("model_error", "concordance", "deviance")
+        held_out = ("concordance", "deviance")
+        if truth is None:
+            return held_out
+        # Where cells are missing or mismeasured, the slopes nearest to the truth need not predict best.
+        return ("model_error", *held_out) if truth.is_whole else (*held_out, "model_error")
 
     def sample_censored(
         self, eta: wb.FloatArray, censoring: float, rng: np.random.Generator

@@ -10,6 +10,7 @@ from workbench_plugins.methods.garrote import Garrote
 from workbench_plugins.methods.isis import ISIS
 from workbench_plugins.methods.ols import OLS
 from workbench_plugins.methods.oracle import Oracle
+from workbench_plugins.methods.r import R
 from workbench_plugins.methods.relaxed_lasso import RelaxedLasso
 from workbench_plugins.methods.sis import SIS
 from workbench_plugins.methods.stability import Stability
@@ -39,6 +40,7 @@ def workbench_methods() -> list[type[wb.Method]]:
         Univariable,
         Susie,
         Stability,
+        R,
         OLS,
         Oracle,
         MeanOnly,

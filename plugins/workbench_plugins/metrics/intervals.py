@@ -29,7 +29,7 @@ class IntervalMetric(wb.Metric):
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
         truth = replicate.truth
         assert truth is not None
-        if (intervals := fit.intervals) is None:
+        if not truth.is_estimand or (intervals := fit.intervals) is None:
             return None
         every = np.arange(len(truth.beta))
         is_true, is_selected = np.isin(every, truth.support), np.isin(every, fit.support)

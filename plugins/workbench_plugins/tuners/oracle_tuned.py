@@ -45,12 +45,12 @@ def _held_out_model_error(
     method: wb.Method, data: wb.Data, truth: wb.Truth, grid: wb.Grid, rng: np.random.Generator
 ) -> wb.FloatArray:
     """A flexible fit errs less on its own rows than on new ones, so each row is predicted from the others."""
-    if not truth.is_exact:
+    if not truth.is_whole:
         raise wb.NotApplicable("the model error of a fit that is not linear in X needs an exact truth")
     folds = data.folds(FOLDS)
     refits = method.paths([fold.train for fold in folds], rng, grid)
     errors = [
-        refit.linear_predictor(fold.X) - (fold.X @ truth.beta)[:, None]
+        refit.linear_predictor(fold.X) - np.asarray(truth.eta(fold.X))[:, None]
         for fold, refit in zip(folds, refits, strict=True)
     ]
     return np.asarray(np.vstack(errors).var(axis=0))

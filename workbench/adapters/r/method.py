@@ -14,7 +14,7 @@ from workbench.adapters.r import session
 from workbench.adapters.r.names import Columns
 from workbench.adapters.r.paths import Question
 from workbench.adapters.r.results import to_python
-from workbench.adapters.r.script import Script
+from workbench.adapters.script import Script
 from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection

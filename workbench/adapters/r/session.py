@@ -18,7 +18,7 @@ import psutil
 
 from workbench.adapters.r import encoding
 from workbench.adapters.r.encoding import RValue
-from workbench.adapters.r.script import Script
+from workbench.adapters.script import Script
 from workbench.errors import UsageError
 from workbench.observations.shared_work import timed
 from workbench.system.processes import ONE_THREAD, SCRATCH

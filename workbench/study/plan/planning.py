@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from workbench import registry, specs
-from workbench.adapters.r.script import scripts_relative_to
+from workbench.adapters.script import scripts_relative_to
 from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.compiling.compiled import refresh_kernels
