@@ -1,4 +1,4 @@
-# Wang and others' comparison as a loop in glmnet and ncvreg: Rscript wang.R SCENARIOS.csv REPLICATIONS
+# Wang and others' comparison as a loop in glmnet and ncvreg: Rscript wang.R SCENARIOS.csv REPLICATIONS FOLDS METHOD...
 # It prints a row for each fit, with the columns of their table and the processor seconds.
 suppressMessages({
   library(glmnet)
@@ -59,8 +59,8 @@ for (i in seq_len(nrow(scenarios))) {
   for (replicate in seq_len(as.integer(arguments[2]))) {
     train <- draw(s, s$n)
     test <- draw(s, 500, train$sigma)
-    folds <- sample(rep(1:5, length.out = s$n))
-    for (method in names(methods)) {
+    folds <- sample(rep(seq_len(as.integer(arguments[3])), length.out = s$n))
+    for (method in arguments[-(1:3)]) {
       start <- now()
       fit <- methods[[method]](train, folds)
       seconds <- now() - start

@@ -33,6 +33,10 @@ PUBLISHED_REPS = 64
 ROUNDING = 0.001**2 / 12
 
 
+def moments(value: pl.Expr) -> dict[str, pl.Expr]:
+    return {"ours": value.mean(), "our_sd": value.std().fill_null(0), "reps": pl.len()}
+
+
 def our_means(results: wb.Results) -> pl.DataFrame:
     """In the table's terms: independent columns have no blocks, and an empty model has a PPV of 0."""
     scores = results.frame.filter(
@@ -50,7 +54,7 @@ def our_means(results: wb.Results) -> pl.DataFrame:
         sd_ratio=pl.col("snr").sqrt(),
         block_size=pl.col("block_size") * has_blocks,
         true_per_block=pl.col("beta.per_block") * has_blocks,
-    ).agg(ours=value.mean(), our_sd=value.std().fill_null(0), reps=pl.len())
+    ).agg(**moments(value))
 
 
 def beside(means: pl.DataFrame, table: Path) -> pl.DataFrame:
@@ -98,12 +102,33 @@ def specs(scenarios: pl.DataFrame) -> list[str]:
     ]
 
 
-def r_loop(scenarios: pl.DataFrame, reps: int) -> pl.DataFrame:
+def r_loop(scenarios: pl.DataFrame, reps: int, folds: int, *methods: str) -> pl.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         scenarios.write_csv(file := Path(folder, "scenarios.csv"))
-        command = ["Rscript", str(Path(__file__).with_suffix(".R")), str(file), str(reps)]
+        command = [
+            "Rscript",
+            str(Path(__file__).with_suffix(".R")),
+            str(file),
+            str(reps),
+            str(folds),
+            *methods,
+        ]
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     return pl.read_csv(io.BytesIO(printed), infer_schema_length=None)
+
+
+def rerun(compared: pl.DataFrame, table: Path, method: str, folds: int) -> None:
+    """The three scenarios in which a method's RMSE differs most, fitted in R as the authors describe."""
+    ours = compared.filter(method=method)
+    worst = ours.filter(metric="rmse").top_k(3, by=pl.col("z").abs()).select(SETTINGS)
+    keys = [*SETTINGS, "method", "metric"]
+    scores = r_loop(worst, 24, folds, method).unpivot(
+        list(METRICS.values()), index=keys[:-1], variable_name="metric"
+    )
+    scores = scores.cast({"rho": pl.Float64, "sd_ratio": pl.Float64})
+    in_r = beside(scores.group_by(keys).agg(**moments(pl.col("value"))), table)
+    both = ours.join(in_r.select(*keys, R="ours", z_of_R="z"), keys)
+    print(both.select(*SETTINGS, "metric", "theirs", "ours", "z", "R", "z_of_R").sort("metric", *SETTINGS))
 
 
 def speed() -> None:
@@ -121,7 +146,7 @@ def speed() -> None:
     ours = processor_time(lambda: run(specs(scenarios)))
     # A study's seconds are wall time.
     share = ours / (time.perf_counter() - start)
-    theirs = processor_time(lambda: fits.append(r_loop(scenarios, 1)))
+    theirs = processor_time(lambda: fits.append(r_loop(scenarios, 1, 5, *METHODS.values())))
     rows = [
         (
             label,
@@ -142,6 +167,8 @@ def main() -> None:
     agree.add_argument("folder", type=Path, help="a run of wang_2020")
     columns = ", ".join([*SETTINGS, "method", *METRICS.values()])
     agree.add_argument("table", type=Path, help=f"a CSV file of {columns}, and rmse_sd and so on")
+    agree.add_argument("--rerun", choices=METHODS.values(), help="run its three worst scenarios in R instead")
+    agree.add_argument("--folds", type=int, default=5, help="for --rerun")
     given = parser.parse_args()
     style = pl.Config(
         tbl_rows=-1,
@@ -155,8 +182,12 @@ def main() -> None:
     with style, threadpool_limits(1):
         if given.job == "speed":
             speed()
+            return
+        compared = beside(our_means(wb.load(given.folder)), given.table)
+        if given.rerun:
+            rerun(compared, given.table, given.rerun, given.folds)
         else:
-            agreement(beside(our_means(wb.load(given.folder)), given.table))
+            agreement(compared)
 
 
 if __name__ == "__main__":
