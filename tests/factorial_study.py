@@ -125,12 +125,20 @@ def recovery(reps, studies, gap=1.2):
     )
 
 
-def regret_errors(means, reps, studies):
+def split_twins(reps, studies):
+    """How often the rules use both of two equal methods, beside a real rule."""
+    rng, means = np.random.default_rng(4), planted()
+    means[:, 2] = means[:, 1]
+    runs = (results_of(DESIGN, means * noise(rng, (len(DESIGN), 6, reps))) for _ in range(studies))
+    return np.mean([{"b", "c"} <= set(results.winners("rpe")["method"]) for results in runs])
+
+
+def regret_errors(means, reps, studies, spread=0.3):
     """Of method a: its true regret, the mean estimate, that against the least mean, and the coverage."""
     rng, found = np.random.default_rng(3), []
     truth = np.expm1(np.log(means[:, 0] / means.min(axis=1)).mean())
     for _ in range(studies):
-        values = means * noise(rng, (*means.shape[:2], reps))
+        values = means * noise(rng, (*means.shape[:2], reps), spread)
         row = results_of(DESIGN, values).regrets("rpe").row(by_predicate=pl.col("method") == "a", named=True)
         naive = np.expm1(np.log(values[:, 0].mean(axis=1) / values.mean(axis=2).min(axis=1)).mean())
         found.append((row["regret"], naive, row["low"] <= truth <= row["high"]))
@@ -143,6 +151,11 @@ def smooth(methods=6):
         [[np.linspace(-1, 1, len(GRID[k]))[GRID[k].index(v)] for k, v in own.items()] for own in DESIGN]
     )
     return np.exp(x @ np.random.default_rng(0).normal(0, 0.08, (len(GRID), methods)))[..., None] * LEVELS
+
+
+def rough(methods=6):
+    """Means whose gaps follow no pattern."""
+    return np.random.default_rng(0).lognormal(0, 0.12, (len(DESIGN), methods, 1)) * LEVELS
 
 
 if __name__ == "__main__":
@@ -159,7 +172,15 @@ if __name__ == "__main__":
         *("{:.0%}, {:.1%}".format(*recovery(reps, STUDIES)) for reps in REPS),
         sep=" | ",
     )
-    for name, means in {"ties": planted(1.0), "corner": planted(), "smooth": smooth()}.items():
+    print(
+        "false rules, beside a real one", *(f"{split_twins(reps, STUDIES):.1%}" for reps in REPS), sep=" | "
+    )
+    for name, means in {
+        "ties": planted(1.0),
+        "corner": planted(),
+        "smooth": smooth(),
+        "rough": rough(),
+    }.items():
         cells = (
             "{:.1%}, {:.1%}, {:.1%}, {:.0%}".format(*regret_errors(means, reps, STUDIES)) for reps in REPS
         )

@@ -1,9 +1,9 @@
 """Refusing claims and published values that could not be tested, before any work is done."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from workbench.analysis.design import Design
+from workbench.analysis.design import Design, Settings
 from workbench.analysis.records import Claim, Published, ScenarioInfo, StudyInfo, Where
 from workbench.analysis.scenarios import filterable, matching
 from workbench.errors import UsageError, suggest
@@ -11,6 +11,7 @@ from workbench.errors import UsageError, suggest
 
 def check_claims(study: StudyInfo) -> None:
     """Raise ``UsageError`` for the first claim or published block that cannot be tested."""
+    known = filterable(study.scenarios) if study.published else []
     for claim in study.claims:
         try:
             _check_claim(study, claim)
@@ -18,7 +19,7 @@ def check_claims(study: StudyInfo) -> None:
             raise UsageError(f"claim {claim.text!r}: {error}") from None
     for place, published in enumerate(study.published, 1):
         try:
-            _check_published(study, published)
+            _check_published(study, published, known)
         except UsageError as error:
             raise UsageError(f"published block {place} ({published.source!r}): {error}") from None
 
@@ -30,16 +31,16 @@ def require(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
             raise UsageError(f"the study has no {kind} {name!r}. {suggest(name, choices)}")
 
 
-def scenarios_where(study: StudyInfo, where: Where) -> list[ScenarioInfo]:
+def scenarios_where(study: StudyInfo, where: Where, known: Sequence[Settings] = ()) -> list[ScenarioInfo]:
     """The scenarios that match. A key or value that matches nothing is refused, as a likely misspelling."""
-    known = filterable(study.scenarios)
+    known = known or filterable(study.scenarios)
     require("scenario parameter", where, dict.fromkeys(key for own in known for key in own))
     for key, wanted in where.items():
         for value in wanted if isinstance(wanted, list) else [wanted]:
-            if not matching(study.scenarios, {key: value}):
+            if not any(key in own and own[key] == value for own in known):
                 values = ", ".join(dict.fromkeys(repr(own[key]) for own in known if key in own))
                 raise UsageError(f"no scenario has {key} = {value!r}. The study has {values}.")
-    if not (matched := matching(study.scenarios, where)):
+    if not (matched := matching(study.scenarios, where, known)):
         raise UsageError(f"no scenario matches all of {where}")
     return matched
 
@@ -75,10 +76,10 @@ def _check_claim(study: StudyInfo, claim: Claim) -> None:
         raise UsageError("its value must be finite")
 
 
-def _check_published(study: StudyInfo, published: Published) -> None:
+def _check_published(study: StudyInfo, published: Published, known: Sequence[Settings]) -> None:
     require("metric", [published.metric], (metric.label for metric in study.metrics))
     require("method", published.values, (method.label for method in study.methods))
-    if len(matched := scenarios_where(study, published.where)) > 1:
+    if len(matched := scenarios_where(study, published.where, known)) > 1:
         raise UsageError(f"`where` must match one scenario, and it matches {len(matched)}")
     if not published.values or not all(map(math.isfinite, published.values.values())):
         raise UsageError("`values` needs a finite number for at least one method")

@@ -1,17 +1,17 @@
 """Testing a study's claims."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from workbench.analysis.design import Design
-from workbench.analysis.paired import differences
+from workbench.analysis.paired import row_differences
 from workbench.analysis.records import Claim, ScenarioInfo, StudyInfo
 from workbench.analysis.scenarios import matching
-from workbench.analysis.scores import ScoreMatrices, ScoreMatrix
+from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, difference_or_tie, estimate, holm, level_p, t_test
 
 TEXTS = ("scenario", "method", "other", "from_scenario")
@@ -51,19 +51,19 @@ def claim_checks(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
     for place, claim in enumerate(study.claims, 1):
         form = _comparisons if claim.better is not None else _trends if claim.trend else _levels
         checks = list(form(study, claim, matrices))
-        tests = [t_test(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks]
-        adjusted = np.array(
-            [test["p"] if c.p is None else c.p for c, test in zip(checks, tests, strict=True)]
+        tests = t_test(
+            *np.reshape([(c.difference, c.se, c.df, overlaps[c.scenario]) for c in checks], (-1, 4)).T
         )
-        steps = np.array([c.step for c in checks])
+        adjusted = np.array([p if c.p is None else c.p for c, p in zip(checks, tests["p"], strict=True)])
+        steps = np.array([c.step for c in checks], dtype=bool)
         # Steps can only contradict a claim. Adjusting them separately leaves the main tests their power.
         for family in (steps, ~steps):
             adjusted[family] = holm(adjusted[family])
-        for check, test, p in zip(checks, tests, adjusted, strict=True):
+        for check, low, high, p in zip(checks, tests["low"], tests["high"], adjusted, strict=True):
             verdict = _verdict(check, p)
             if not check.step or verdict == "contradicted":
                 names = (check.scenario, check.method, check.other, check.from_scenario)
-                figures = (float(check.difference), float(test["low"]), float(test["high"]), float(p))
+                figures = (float(check.difference), float(low), float(high), float(p))
                 rows.append((place, *names, *figures, verdict))
     return pl.DataFrame(rows, CHECKS, orient="row").fill_nan(None)
 
@@ -100,46 +100,48 @@ def _methods(study: StudyInfo, claim: Claim) -> list[str]:
 
 def _comparisons(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     better = next(metric.better for metric in study.metrics if metric.label == claim.metric)
-    expected, columns = 1 if better == "higher" else -1, ("method", "other", "difference", "se", "reps", "p")
-    pairs = [(str(claim.better), other) for other in claim.than]
-    for scenario in matching(study.scenarios, claim.where):
-        compared = differences(matrices[scenario.label, claim.metric], pairs, claim.stat).fill_null(np.nan)
-        for method, other, difference, se, reps, p in compared.select(columns).rows():
-            yield Check(scenario.label, method, difference, se, reps - 1, expected, other, p=p)
+    expected, method = 1 if better == "higher" else -1, str(claim.better)
+    cells = list(product(matching(study.scenarios, claim.where), claim.than))
+    own = [(matrices[scenario.label, claim.metric], other) for scenario, other in cells]
+    compared = row_differences([(m.row(method), m.row(other), m.overlap) for m, other in own], claim.stat)
+    for (scenario, other), (difference, se, reps, p) in zip(cells, compared.rows(), strict=True):
+        yield Check(scenario.label, method, difference, se, reps - 1, expected, other, p=p)
 
 
 def _trends(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:
     expected = 1 if claim.trend == "rises" else -1
-
-    def change(method: str, start: ScenarioInfo, end: ScenarioInfo) -> Check:
-        if study.common_random_numbers:
-            return _paired_change(claim, matrices, method, start, end, expected)
-        # Scenarios draw from separate streams, so this is Welch's test.
-        (before, se1, df1), (after, se2, df2) = (_estimate(matrices, claim, s, method) for s in (start, end))
-        variance = se1**2 + se2**2
-        df = variance**2 / (se1**4 / df1 + se2**4 / df2) if variance > 0 else min(df1, df2)
-        difference = float(difference_or_tie(np.array(after), np.array(before)))
-        return Check(end.label, method, difference, variance**0.5, df, expected, from_scenario=start.label)
-
     matched = {scenario.label: scenario for scenario in matching(study.scenarios, claim.where)}
+    changes = []
     for line in Design.of_scenarios(study.scenarios).sweeps(str(claim.over), matched):
         scenarios = [matched[label] for label in line.labels]
         steps = list(pairwise(scenarios)) if len(scenarios) > 2 else []
         for method in _methods(study, claim):
-            yield change(method, scenarios[0], scenarios[-1])
-            yield from (change(method, *step)._replace(step=True) for step in steps)
+            changes += [
+                (method, scenarios[0], scenarios[-1], False),
+                *((method, *step, True) for step in steps),
+            ]
 
+    def welch(method: str, start: ScenarioInfo, end: ScenarioInfo) -> tuple[float, float, float, None]:
+        (before, se1, df1), (after, se2, df2) = (_estimate(matrices, claim, s, method) for s in (start, end))
+        variance = se1**2 + se2**2
+        df = variance**2 / (se1**4 / df1 + se2**4 / df2) if variance > 0 else min(df1, df2)
+        return float(difference_or_tie(np.array(after), np.array(before))), variance**0.5, df, None
 
-def _paired_change(
-    claim: Claim, matrices: ScoreMatrices, method: str, start: ScenarioInfo, end: ScenarioInfo, expected: int
-) -> Check:
-    """The two scenarios are compared as two methods are, on the replications that both have."""
-    rows = [matrices[scenario.label, claim.metric].row(method) for scenario in (end, start)]
-    shared = min(map(len, rows))
-    both = ScoreMatrix(["end", "start"], np.array([row[:shared] for row in rows]), end.overlap)
-    compared = differences(both, [("end", "start")], claim.stat).fill_null(np.nan)
-    difference, se, reps, p = compared.select("difference", "se", "reps", "p").row(0)
-    return Check(end.label, method, difference, se, reps - 1, expected, from_scenario=start.label, p=p)
+    if study.common_random_numbers and changes:
+        # The two scenarios are compared as two methods are.
+        rows = [
+            (
+                matrices[end.label, claim.metric].row(method),
+                matrices[start.label, claim.metric].row(method),
+                end.overlap,
+            )
+            for method, start, end, _ in changes
+        ]
+        tests = row_differences(rows, claim.stat).with_columns(pl.col("reps") - 1).rows()
+    else:
+        tests = [welch(method, start, end) for method, start, end, _ in changes]
+    for (method, start, end, step), (difference, se, df, p) in zip(changes, tests, strict=True):
+        yield Check(end.label, method, difference, se, df, expected, None, start.label, step, p)
 
 
 def _levels(study: StudyInfo, claim: Claim, matrices: ScoreMatrices) -> Iterator[Check]:

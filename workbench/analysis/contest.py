@@ -71,25 +71,28 @@ class Contest:
     def means(self, half: slice) -> FloatArray:
         return np.asarray(self.sums[..., half].sum(axis=2) / self.counts[..., half].sum(axis=2))
 
-    def scaled(self, means: FloatArray) -> FloatArray:
-        """As a loss, on the scale where regret is a difference."""
-        return np.log(means) if self.ratio else -self.sign * means
+    def scaled(self, means: FloatArray, whole: FloatArray | float = 0.0) -> FloatArray:
+        """As a loss, in which regret is a difference. A mean of part of a ``whole`` may be 0."""
+        return np.log(np.maximum(means, whole / 100)) if self.ratio else -self.sign * means
 
     def natural(self, regret: float) -> float:
         """From that scale to a share of the best's error, or to the metric's own units."""
         return float(np.expm1(regret) if self.ratio else regret)
 
     def losses(self, half: slice) -> tuple[FloatArray, FloatArray]:
-        """Each method's loss in each scenario, and each batch's contribution to its Monte Carlo error."""
-        means, counts = self.means(half), self.counts[..., half]
-        batches = (counts > 0).sum(axis=2, keepdims=True)
-        errors = (self.sums[..., half] - counts * means[..., None]) / counts.sum(axis=2, keepdims=True)
-        errors *= np.sqrt(batches / np.maximum(batches - 1, 1))
-        if not self.ratio:
-            return self.scaled(means), -self.sign * errors
-        errors /= means[..., None]
-        # The logarithm of a noisy mean is too low by half its variance.
-        return self.scaled(means) + (errors**2).sum(axis=2) / 2, errors
+        """Each method's loss in each scenario, and each batch's contribution to its Monte Carlo error.
+
+        The jackknife gives both, and removes most of the bias of the logarithm of a noisy mean.
+        """
+        means, sums, counts = self.means(half), self.sums[..., half], self.counts[..., half]
+        total, batches = counts.sum(axis=2, keepdims=True), (counts > 0).sum(axis=2, keepdims=True)
+        without = (sums.sum(axis=2, keepdims=True) - sums) / np.maximum(total - counts, 1)
+        shifts = (self.scaled(means)[..., None] - self.scaled(without, means[..., None])) * (
+            1 - counts / total
+        )
+        bias = -shifts.sum(axis=2, keepdims=True)
+        errors = (shifts + bias * counts / total) * np.sqrt(batches / np.maximum(batches - 1, 1))
+        return self.scaled(means) - bias[..., 0], errors
 
     def barred(self, losses: FloatArray) -> FloatArray:
         """With a loss for being absent that no gain in other scenarios can make up for."""

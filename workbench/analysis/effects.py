@@ -67,8 +67,7 @@ def _batch_losses(contest: Contest) -> FloatArray:
         if counts.all():
             break
     means = np.array([contest.sums[..., k::batches].sum(axis=2) for k in range(batches)]) / counts
-    # One replicate can have an error of 0, though the mean has not.
-    return contest.scaled(np.maximum(means, contest.means(ALL) / 100) if contest.ratio else means)
+    return contest.scaled(means, contest.means(ALL))
 
 
 def _products(batches: FloatArray) -> FloatArray:

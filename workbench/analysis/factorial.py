@@ -28,7 +28,8 @@ class Factorial:
         self._scenarios, self._methods = scenarios or table.labels, methods or analysis.contestants
         if others := [method for method in methods if method not in analysis.contestants]:
             raise UsageError(f"{others[0]} is a {analysis.roles[others[0]]}, and does not compete")
-        self.contest, self.regrets, self.effects = map(cache, (self._contest, self._regrets, self._effects))
+        self.contest, self.regrets = cache(self._contest), cache(self._regrets)
+        self.effects = cache(self._effects)
 
     def why_not(self, metric: str, *, ranking: bool = True) -> str | None:
         """Why the methods cannot be ranked by this metric, or else why they cannot even be compared."""

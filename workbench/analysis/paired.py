@@ -1,5 +1,6 @@
 """Differences between methods on the replications that both completed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,13 +18,16 @@ from workbench.analysis.uncertainty import (
 )
 from workbench.arrays import FloatArray
 
+ROWS_AT_ONCE = 200
+
 
 def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Stat = "mean") -> pl.DataFrame:
     """A row per pair: ``method`` minus ``other``. ``p_adjusted`` is Holm's, over these pairs.
 
     ``above``, ``ties`` and ``below`` count replications. Intervals are 95% for each pair on its own.
     """
-    first, second = (matrix.values[[matrix.methods.index(pair[k]) for pair in pairs]] for k in (0, 1))
+    rows = {method: row for row, method in enumerate(matrix.methods)}
+    first, second = (matrix.values[[rows[pair[k]] for pair in pairs]] for k in (0, 1))
     paired = difference_or_tie(first, second)
     reps = (~np.isnan(paired)).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -49,6 +53,27 @@ def differences(matrix: ScoreMatrix, pairs: Sequence[tuple[str, str]], stat: Sta
         "reps": reps,
     }
     return pl.DataFrame(columns, nan_to_null=True)
+
+
+def row_differences(
+    rows: Sequence[tuple[FloatArray, FloatArray, float]], stat: Stat = "mean"
+) -> pl.DataFrame:
+    """``differences`` of many pairs of scores, each with its overlap, on the replications that both have."""
+    alike, frames = defaultdict(list), []
+    for number, (first, second, overlap) in enumerate(rows):
+        alike[min(len(first), len(second)), overlap].append(number)
+    for (reps, overlap), numbers in alike.items():
+        for start in range(0, len(numbers), ROWS_AT_ONCE):
+            part = numbers[start : start + ROWS_AT_ONCE]
+            values = np.array([rows[number][k][:reps] for number in part for k in (0, 1)])
+            names = list(map(str, range(len(values))))
+            pairs = list(zip(names[::2], names[1::2], strict=True))
+            frames.append(
+                differences(ScoreMatrix(names, values, overlap), pairs, stat).with_columns(
+                    number=pl.Series(part)
+                )
+            )
+    return pl.concat(frames).sort("number").select("difference", "se", "reps", "p").fill_null(np.nan)
 
 
 def _of_means(paired: FloatArray) -> tuple[FloatArray, FloatArray]:

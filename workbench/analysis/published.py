@@ -5,7 +5,7 @@ import polars as pl
 from scipy import special
 
 from workbench.analysis.records import Published, StudyInfo
-from workbench.analysis.scenarios import matching
+from workbench.analysis.scenarios import filterable, matching
 from workbench.analysis.scores import ScoreMatrices
 from workbench.analysis.uncertainty import ALPHA, estimate
 from workbench.arrays import FloatArray
@@ -22,9 +22,9 @@ COMPARED = {
 
 def against_published(study: StudyInfo, matrices: ScoreMatrices) -> pl.DataFrame:
     """A row per published figure. ``z`` is ours minus theirs, over the error of both and of rounding."""
-    rows = []
+    rows, known = [], filterable(study.scenarios) if study.published else []
     for block in study.published:
-        (scenario,) = matching(study.scenarios, block.where)
+        (scenario,) = matching(study.scenarios, block.where, known)
         for method, theirs in block.values.items():
             values = matrices[scenario.label, block.metric].defined(method)
             ours, se = estimate(values, block.stat, scenario.overlap)

@@ -1,6 +1,7 @@
 """Which method to use where, and what it costs against the best method of each scenario."""
 
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ WINNERS = {
     "method": pl.String(),
     "scenarios": pl.Int64(),
     **FIGURES,
+    **dict.fromkeys(("gain", "gain_se"), pl.Float64()),
     "missed": pl.Int64(),
 }
 REGRETS = {
@@ -62,7 +64,7 @@ class Regrets:
             if rule.conditions:
                 where = rules.wording(rule, self._settings.filter(inside))
             missed = int(self.contest.missed[inside, rule.method].sum())
-            figures = self.regret(self.policy, inside)
+            figures = *self.regret(self.policy, inside), *self.gain(inside)
             rows.append((where, self.contest.methods[rule.method], int(inside.sum()), *figures, missed))
         return pl.DataFrame(rows, WINNERS, orient="row").fill_nan(None)
 
@@ -88,17 +90,22 @@ class Regrets:
     def regret(self, policy: IntArray, inside: BoolArray) -> tuple[float, float, float, float]:
         """A policy's mean regret in these scenarios, its standard error, and its 95% interval.
 
-        The other half may miss a scenario's best method, which understates regret, while the least of noisy
-        means overstates it. The estimate is the first, and the interval reaches to beyond the second.
+        The other half may miss a scenario's best method, which understates regret. So the interval reaches
+        further up than down.
         """
         contest, natural = self.contest, self.contest.natural
         lag, errors = self._lag(self._measuring, policy)
         se, df = contest.standard_error(errors, inside)
-        regret, reach = max(0.0, (lag + self._shortfall)[inside].mean()), float(margin(se, df))
-        against_least = contest.overall[self._rows, policy] - contest.barred(contest.overall).min(axis=1)
-        high = max(regret, against_least[inside].mean()) + reach
+        regret, reach = max(0.0, round((lag + self._shortfall)[inside].mean(), 14)), float(margin(se, df))
+        high = max(regret, self._most_regret[self._rows, policy][inside].mean()) + reach
         slope = 1 + natural(regret) if contest.ratio else 1
         return natural(regret), se * slope, natural(np.maximum(0, lag[inside].mean() - reach)), natural(high)
+
+    def gain(self, inside: BoolArray) -> tuple[float, float]:
+        """How far the best single method falls behind the rules in these scenarios, with its error."""
+        lag, errors = (part[:, self.leader] - part[self._rows, self.policy] for part in self._measuring)
+        gain, se = self.contest.natural(lag[inside].mean()), self.contest.standard_error(errors, inside)[0]
+        return gain, se * (1 + gain if self.contest.ratio else 1)
 
     def _lag(self, half: tuple[FloatArray, FloatArray], policy: IntArray) -> tuple[FloatArray, FloatArray]:
         losses, errors = (part[self._rows, policy] - part[self._rows, self._best] for part in half)
@@ -106,25 +113,56 @@ class Regrets:
 
     @cached_property
     def _shortfall(self) -> FloatArray:
-        """How far the picks of the best fall behind the rule that governs them, which the true best cannot."""
+        """How far the picks of the best fall behind their rule's method, which the true best cannot."""
         first = rules.applied(self._confirmed, len(self._rows))
         lag = self._lag(self._measuring, rules.policy(self._confirmed, len(self._rows)))[0]
         return np.asarray(np.maximum(0, -np.bincount(first, lag) / np.bincount(first))[first])
 
+    def _trend(self, losses: FloatArray) -> FloatArray:
+        by_rule = np.eye(len(self._suggested))[rules.applied(self._suggested, len(self._rows))]
+        return _smoothed(losses, np.hstack([by_rule, *_quadratic(self._settings)]))
+
     @cached_property
     def _best(self) -> IntArray:
-        """Each scenario's best on the choosing half, with noisy leads shrunk to the mean under its rule."""
-        (losses, errors), first = self._choosing, rules.applied(self._suggested, len(self._rows))
-        expected = np.zeros_like(losses)
-        for number in np.unique(first):
-            inside, method = first == number, self._suggested[number].method
-            lags = losses[inside] - losses[inside][:, [method]]
-            noise = ((errors[inside] - errors[inside][:, [method]]) ** 2).sum(axis=2).mean(axis=0)
-            trust = np.clip(
-                1 - noise / np.maximum(lags.var(axis=0), np.finfo(float).eps * noise + 1e-300), 0, 1
-            )
-            expected[inside] = lags.mean(axis=0) + trust * (lags - lags.mean(axis=0))
-        return np.asarray(self.contest.barred(expected).argmin(axis=1))
+        """Each scenario's best on the choosing half, with noisy leads shrunk to the settings' trend."""
+        losses, errors = (part - part[:, [self._suggested[-1].method]] for part in self._choosing)
+        trend = self._trend(losses)
+        noise, spread = (errors**2).sum(axis=2).mean(axis=0), (losses - trend).var(axis=0)
+        trust = 1 - np.divide(noise, spread, out=np.ones_like(noise), where=spread > noise)
+        return np.asarray(self.contest.barred(trend + trust * (losses - trend)).argmin(axis=1))
+
+    @cached_property
+    def _most_regret(self) -> FloatArray:
+        """Regrets if the methods scatter about their trends as much as the two halves' agreement allows."""
+        halves = [half - half.mean(axis=1, keepdims=True) for half, _ in (self._choosing, self._measuring)]
+        first, second = (half - self._trend(half) for half in halves)
+        products, scatter = first * second, (first + second) / 2
+        real = products.mean(axis=0).clip(0) + 2 * products.std(axis=0) / np.sqrt(len(products))
+        seen = (scatter**2).mean(axis=0)
+        kept = np.sqrt(np.divide(real, seen, out=np.ones_like(seen), where=seen > real))
+        losses = np.mean(halves, axis=0) - (1 - kept) * scatter
+        return np.asarray(losses - self.contest.barred(losses).min(axis=1, keepdims=True))
+
+
+def _quadratic(settings: pl.DataFrame) -> list[FloatArray]:
+    """Blocks of columns for a second-order surface in the settings' ranks, with a level for each text."""
+    numbers = [
+        column.rank("dense").fill_null(0).to_numpy() for column in settings if column.dtype != pl.String
+    ]
+    ranks = [2 * (own / max(own.max(), 1) - 0.5)[:, None] for own in numbers]
+    kinds = [column.to_dummies().to_numpy() for column in settings if column.dtype == pl.String]
+    return [*kinds, *ranks, *(first * second for first, second in combinations_with_replacement(ranks, 2))]
+
+
+def _smoothed(values: FloatArray, features: FloatArray) -> FloatArray:
+    """Ridge regression of each column of values, tuned by generalised cross-validation."""
+    basis, singular, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+    kept = singular**2 / (singular**2 + np.geomspace(1e-3, 1e3, 13)[:, None] * len(values) ** 0.5)
+    fits = values.mean(axis=0) + basis @ (kept[..., None] * (basis.T @ values))
+    scores = ((values - fits) ** 2).sum(axis=1) / (len(values) - 1.4 * kept.sum(axis=1, keepdims=True)).clip(
+        1e-6
+    ) ** 2
+    return np.asarray(np.take_along_axis(fits, scores.argmin(axis=0)[None, None], axis=0)[0])
 
 
 def leaders(contest: Contest, settings: pl.DataFrame) -> pl.DataFrame:

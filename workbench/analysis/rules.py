@@ -7,6 +7,7 @@ rules, and the other half must confirm each rule and each condition.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from workbench.arrays import BoolArray, FloatArray, IntArray
 MOST_RULES = 5
 MOST_CONDITIONS = 3
 MOST_THRESHOLDS = 40
-PRICE = 0.02
-"""A rule, and each of its conditions, must save this share of what the best single rule saves."""
+PRICE, NOISE_PRICE = 0.02, 0.2
+"""A rule, and each of its conditions, must save these shares: of what the best single rule saves, and of the
+standard error of a difference between methods, summed over the scenarios."""
 STARTS, BEAM = 3, 12
 
 
@@ -52,13 +54,15 @@ def policy(rules: Sequence[Rule], scenarios: int) -> IntArray:
 
 def suggested(contest: Contest, settings: pl.DataFrame) -> list[Rule]:
     """The rules of least mean regret on the choosing half, as far as a greedy search finds them."""
-    losses = contest.losses(CHOOSING)[0]
+    losses, errors = contest.losses(CHOOSING)
     defaults = [Rule((), method) for method in contest.barred(losses).sum(axis=0).argsort()[:STARTS].tolist()]
     if not (conditions := list(_conditions(settings))):
         return defaults[:1]
     search = _Search(conditions, losses, 0.0)
     saved = search.cost(defaults[:1]) - search.cost(search.extended(defaults[:1]))
-    search = _Search(conditions, contest.barred(losses), PRICE * saved + 1e-9 * np.abs(losses).sum())
+    noise = np.median(np.sqrt(((errors - errors[:, [defaults[0].method]]) ** 2).sum(axis=(0, 2))))
+    price = max(PRICE * saved, NOISE_PRICE * noise, 1e-9 * np.abs(losses).sum())
+    search = _Search(conditions, contest.barred(losses), price)
     # The best method overall may owe that to one corner, and another default then needs fewer rules.
     return min((search.grown([default]) for default in defaults), key=search.cost)
 
@@ -190,13 +194,17 @@ def wording(rule: Rule, settings: pl.DataFrame) -> str:
         elif "other than" in relations:
             parts.append(f"{name} other than {' or '.join(str(condition.value) for condition in own)}")
         elif len(relations) > 1:
-            parts.append(f"{name} from {shown(values[0])} to {shown(values[-1])}")
+            parts.append(f"{name} from {shown(values[0], ROUND_FLOOR)} to {shown(values[-1], ROUND_CEILING)}")
+        elif "at least" in relations:
+            parts.append(f"{name} at least {shown(values[0], ROUND_FLOOR)}")
         else:
-            parts.append(f"{name} {own[0].relation} {shown(values[0 if 'at least' in relations else -1])}")
+            parts.append(f"{name} at most {shown(values[-1], ROUND_CEILING)}")
     return " and ".join(parts)
 
 
-def shown(value: float | str) -> str:
+def shown(value: float | str, rounding: str | None = None) -> str:
+    """A number of many digits gets three. A limit is rounded outwards, so that its value stays inside."""
     if isinstance(value, str):
         return value
-    return f"{value:.10g}" if value.is_integer() or value == float(f"{value:.5g}") else f"{value:.3g}"
+    is_short = value.is_integer() or value == float(f"{value:.5g}")
+    return f"{value if is_short else float(Context(3, rounding).create_decimal(value)):.10g}"

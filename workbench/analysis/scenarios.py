@@ -16,14 +16,22 @@ def filterable(scenarios: Sequence[ScenarioInfo]) -> list[Settings]:
     return [{"n": s.n, "p": s.p, **nested[s.label], **s.parameters, "scenario": s.label} for s in scenarios]
 
 
-def matching(scenarios: Sequence[ScenarioInfo], where: Where) -> list[ScenarioInfo]:
+def matching(
+    scenarios: Sequence[ScenarioInfo], where: Where, known: Sequence[Settings] = ()
+) -> list[ScenarioInfo]:
+    """``known`` is ``filterable(scenarios)``, if that is at hand."""
+
     def matches(own: Settings) -> bool:
         return all(
             key in own and own[key] in (wanted if isinstance(wanted, list) else [wanted])
             for key, wanted in where.items()
         )
 
-    return [scenario for scenario, own in zip(scenarios, filterable(scenarios), strict=True) if matches(own)]
+    return [
+        scenario
+        for scenario, own in zip(scenarios, known or filterable(scenarios), strict=True)
+        if matches(own)
+    ]
 
 
 def parameter_frame(scenarios: Sequence[ScenarioInfo]) -> pl.DataFrame:

@@ -34,8 +34,8 @@ def overlap_factor(reps: ArrayLike, overlap: ArrayLike) -> FloatArray:
 
 def estimate(values: FloatArray, stat: Stat, overlap: float = 0.0) -> tuple[float, float]:
     """The mean or median and its standard error. Each is NaN if there are too few values."""
-    centre, se = estimates(values, stat)
-    return float(centre), float(se * overlap_factor(len(values), overlap))
+    centre, se = _of_rows(np.sort(values)[None], stat) if len(values) else ([np.nan], [np.nan])
+    return float(centre[0]), float(se[0] * overlap_factor(len(values), overlap))
 
 
 def estimates(values: FloatArray, stat: Stat) -> tuple[FloatArray, FloatArray]:
@@ -43,17 +43,20 @@ def estimates(values: FloatArray, stat: Stat) -> tuple[FloatArray, FloatArray]:
     counts, padded = (~np.isnan(values)).sum(axis=-1), np.sort(values)
     centres, errors = np.full(counts.shape, np.nan), np.full(counts.shape, np.nan)
     for n in np.unique(counts[counts > 0]).tolist():
-        ordered = padded[counts == n][:, :n]
-        if stat == "mean":
-            centre, se = ordered.mean(axis=1), ordered.std(axis=1) / np.sqrt(max(n - 1, 1))
-        else:
-            centre = (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
-            probabilities, offsets = _median_probabilities(n), ordered - centre[:, None]
-            se = np.sqrt((offsets - (offsets @ probabilities)[:, None]) ** 2 @ probabilities)
-        constant = ordered[:, 0] == ordered[:, -1]
-        centres[counts == n] = np.where(constant, ordered[:, 0], centre)
-        errors[counts == n] = np.where(constant, 0.0, se) if n > 1 else np.nan
+        centres[counts == n], errors[counts == n] = _of_rows(padded[counts == n][:, :n], stat)
     return centres, errors
+
+
+def _of_rows(ordered: FloatArray, stat: Stat) -> tuple[FloatArray, FloatArray]:
+    n = ordered.shape[1]
+    if stat == "mean":
+        centre, se = ordered.mean(axis=1), ordered.std(axis=1) / np.sqrt(max(n - 1, 1))
+    else:
+        centre = (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
+        probabilities, offsets = _median_probabilities(n), ordered - centre[:, None]
+        se = np.sqrt((offsets - (offsets @ probabilities)[:, None]) ** 2 @ probabilities)
+    constant = ordered[:, 0] == ordered[:, -1]
+    return np.where(constant, ordered[:, 0], centre), np.where(constant, 0.0 if n > 1 else np.nan, se)
 
 
 @lru_cache(maxsize=16)
@@ -108,7 +111,7 @@ def margin_of_error(se: ArrayLike, reps: ArrayLike, overlap: float = 0.0) -> Flo
 
 
 def t_test(
-    difference: ArrayLike, se: ArrayLike, df: ArrayLike, overlap: float = 0.0
+    difference: ArrayLike, se: ArrayLike, df: ArrayLike, overlap: ArrayLike = 0.0
 ) -> dict[str, FloatArray]:
     """The 95% interval and two-sided p-value, as ``low``, ``high`` and ``p``; NaN where there is no error.
 

@@ -189,8 +189,9 @@ class Results:
         """Which method to use where: a row per confirmed rule, of which the first that holds applies.
 
         The columns are ``where``, ``method``, ``scenarios``, the mean ``regret`` with its ``se``, ``low`` and
-        ``high``, and how many of the method's scores are ``missed``. For an error, a regret of 0.05 is 5%
-        above the best method's; otherwise it is a difference. With no rule, the one row is "everywhere".
+        ``high``, the ``gain`` over the best single method with ``gain_se``, and how many of the method's
+        scores are ``missed``. For an error, a regret of 0.05 is 5% above the best method's; otherwise it is a
+        difference. With no rule, the one row is "everywhere".
 
         Args:
             metric: the label of a metric that ranks the methods.
@@ -521,12 +522,9 @@ class Results:
         parts = [f"{self.records.study.title}\n{', '.join(context.facts)}"]
         if context.is_factorial:
             answer = len(verdict.warnings(context)) + 1
-            metric = context.headline
-            rules = (
-                advice.rule_lines(context.factorial.regrets(metric))
-                if metric in advice.advised(context)
-                else []
-            )
+            rules = [
+                line for metric in advice.advised(context)[:1] for line in advice.rule_lines(context, metric)
+            ]
             parts, sentences = [*parts, "\n".join(sentences[:answer] + rules)], sentences[answer:]
         parts += [*map(repr, self._summary_table()[-1:]), "\n".join(sentences)]
         return printable("\n\n".join(filter(None, parts)))
@@ -547,10 +545,10 @@ class Results:
         context = self._context
         if context.headline is None:
             return []
+        if advised := advice.advised(context):
+            alone = advice.methods_table(context, advised[0], MOST_METHODS_PRINTED)
+            return [*advice.rules_table(context, advised[0]), alone]
         if context.is_factorial:
-            if context.headline in advice.advised(context):
-                alone = advice.methods_table(context, context.headline, MOST_METHODS_PRINTED)
-                return [*advice.rules_table(context, context.headline), alone]
             return [self.table(context.measured, average=True)]
         cells = len(context.scenarios) * len(context.study.methods) * len(context.measured)
         stat = context.stat(context.headline)

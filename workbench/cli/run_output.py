@@ -82,10 +82,12 @@ def _present_plan(run: Run, options: RunOptions, details: bool) -> None:
     listed = study.scenarios if details or len(study.scenarios) <= MOST_DETAILED else []
     if not listed:
         print(f"\n{len(study.scenarios):,} scenarios, which --details lists")
-        by_method = {label: [own[label] for own in cells.values()] for label in next(iter(cells.values()))}
+        by_method = {
+            m.label: zip(*(own[m.label] for own in cells.values()), strict=True) for m in study.methods
+        }
         rows = [
-            [label, *(f"{sum(cell[j] for cell in own):,}" for j in range(4)), max(cell.note for cell in own)]
-            for label, own in by_method.items()
+            [label, *(f"{sum(counts):,}" for counts in numbers), max(notes)]
+            for label, (*numbers, notes) in by_method.items()
         ]
         _print_table([PLAN_HEADER, *rows], notes=True)
     for info in listed:

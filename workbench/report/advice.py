@@ -17,8 +17,10 @@ FEW_REPS = 10
 
 
 def advised(context: Context) -> list[str]:
-    """The metrics by which a method can be recommended."""
-    return [metric for metric in context.ranking if not context.factorial.why_not(metric)]
+    """In a factorial, the metrics by which a method can be recommended. The report leads with the first."""
+    metrics = context.ranking if context.is_factorial else []
+    meant = (m for m in metrics if m == context.headline or context.metrics[m].measures != "time")
+    return [metric for metric in meant if not context.factorial.why_not(metric)]
 
 
 def advice(context: Context, metric: str) -> list[str]:
@@ -58,8 +60,7 @@ def _amount(regrets: Regrets, value: float, se: float | None) -> str:
 
 def _decimals(value: float, se: float | None) -> int | None:
     """Two significant digits are enough for advice, and fewer if the error is large."""
-    decimals = text.decimals_for(max(value, 10 * (se or 0)))
-    return None if se is None or decimals is None else decimals
+    return text.decimals_for(max(abs(value), 10 * (se or 0)))
 
 
 def _estimate(
@@ -72,10 +73,13 @@ def _estimate(
     return span if high > 2 * regret else f"{_amount(regrets, regret, se)} ({span})"
 
 
-def rule_lines(regrets: Regrets) -> list[str]:
+def rule_lines(context: Context, metric: str) -> list[str]:
     """The rules as a list, for a terminal. Empty if there are none."""
-    lines = []
-    for where, method, scenarios, *figures, _ in regrets.winners.rows() if len(regrets.rules) > 1 else ():
+    regrets = context.factorial.regrets(metric)
+    lines: list[str] = []
+    for where, method, scenarios, *figures, _, _, _ in (
+        regrets.winners.rows() if len(regrets.rules) > 1 else ()
+    ):
         start = "Otherwise" if where == OTHERWISE else f"{'Else with' if lines else 'With'} {where}"
         lines.append(
             f"  {start}: {method}. {count(scenarios, 'scenario')}, regret {_estimate(regrets, *figures)}"
@@ -132,12 +136,13 @@ def _what_matters(effects: pl.DataFrame) -> list[str]:
     if effects.height < 2:
         return []
     named = effects.filter("clear", pl.col("settings").list.len() > 0).sort("share", descending=True)
-    shares = [f"{name} {_percent(share)}" for name, share in named["setting", "share"].rows()]
-    noise = f"Monte Carlo error is {_percent(effects.filter(setting=NOISE)['share'].item())}"
-    if not shares:
+    noise = f"Monte Carlo error makes up {_percent(effects.filter(setting=NOISE)['share'].item())}"
+    if named.is_empty():
         return [f"No setting clearly changes the gaps between methods; {noise} of their variation."]
-    shares[0] = shares[0].replace(named["setting"][0], f"{named['setting'][0]} explains", 1)
-    return [f"Of how the gaps between methods vary, {listing(shares[:MOST_EFFECTS_NAMED])}; {noise}."]
+    (first, share), *others = named["setting", "share"].head(MOST_EFFECTS_NAMED).rows()
+    then = f", then {listing([f'{name} ({_percent(own)})' for name, own in others])}" if others else ""
+    start = f"The gaps between methods depend most on {first} ({_percent(share)} of their variation)"
+    return [f"{start}{then}; {noise}."]
 
 
 def _percent(share: float) -> str:
@@ -171,6 +176,12 @@ def _regret_table(
         )
         for v, se, low, high in frame["regret", "se", "low", "high"].rows()
     ]
+    if "gain" in frame.columns:
+        leader = contest.methods[context.factorial.regrets(metric).leader]
+        columns[f"Lead over {leader}{unit}"] = [
+            _figure(factor, gain, se) if method != leader else TableCell("")
+            for method, gain, se in frame["method", "gain", "gain_se"].rows()
+        ]
     if "worst" in frame.columns:
         columns[f"Worst regret{unit}"] = [
             _figure(factor, *pair) for pair in frame["worst", "worst_se"].rows()
@@ -208,10 +219,16 @@ def rules_table(context: Context, metric: str) -> list[FormattedTable]:
 
 
 def methods_table(context: Context, metric: str, most: int | None = None) -> FormattedTable:
-    frame = context.factorial.regrets(metric).by_method[:most]
+    every = context.factorial.regrets(metric).by_method
+    frame = every[:most]
+    title = (
+        "Regret of each method alone"
+        if len(frame) == len(every)
+        else f"Regret of the best {most} methods alone"
+    )
     note = "Worst regret is that of the worst scenario, or the worst one in a hundred."
     columns = {"Method": list(map(context.method_cell, frame["method"]))}
-    return _regret_table(context, metric, "Regret of each method alone", frame, columns, note)
+    return _regret_table(context, metric, title, frame, columns, note)
 
 
 def effects_table(context: Context, metric: str) -> list[FormattedTable]:

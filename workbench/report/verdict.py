@@ -31,7 +31,8 @@ def verdict(context: Context) -> list[str]:
         finished = context.analysis.counts["finished"].sum()
         return ["No metric is defined for these fits." if finished else "No fit has finished."]
     trade_offs = _trade_offs(context)
-    advised = advice.advised(context) if context.is_factorial else []
+    advised = advice.advised(context)
+    metric = advised[0] if advised else metric
     if context.metrics[metric].side and metric in context.directed:
         sentences = trade_offs.pop(context.metrics[metric].measures, None) or [_one_side(context, metric)]
     else:

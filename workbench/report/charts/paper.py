@@ -72,7 +72,7 @@ def authors_chart(
 
 
 def finished(
-    chart: Any, notes: Sequence[str], legend: Sequence[str], options: Options
+    chart: alt.typing.ChartType, notes: Sequence[str], legend: Sequence[str], options: Options
 ) -> alt.typing.ChartType:
     """With the notes under it, and at its width for print. ``legend`` has the legend's labels."""
     with unvalidated():

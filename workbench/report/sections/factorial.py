@@ -14,7 +14,7 @@ from workbench.report.charts.layout import REPORT
 from workbench.report.charts.sweeps import trend
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
-from workbench.report.page import Block, PageSection, Text, switch
+from workbench.report.page import Block, PageSection, switch
 
 MOST_AXES = 8
 MOST_MAPS = 4
@@ -37,10 +37,9 @@ def sections(context: Context) -> list[PageSection]:
             name: [own.figure(winner_map(own, context.factorial, metric, REPORT))]
             for name, own in pairs.items()
         }
-        # The verdict has the headline metric's rules.
-        rules = [] if metric == context.headline else advice.rules_table(context, metric)
-        choice = Text(f"On {context.words[metric]}, {advice.choice(context.factorial.regrets(metric))}.")
-        return [choice, *rules, advice.methods_table(context, metric), *switch("Over", maps)]
+        # The verdict has the first metric's rules.
+        rules = [] if metric == advised[0] else advice.rules_table(context, metric)
+        return [*rules, advice.methods_table(context, metric), *switch("Over", maps)]
 
     def against(metric: str, x: str) -> list[Block]:
         own = averaged(x) if x in axes else averaged()

@@ -20,8 +20,8 @@ MOST_PANELS_ON_FIRST_SCREEN = 4
 def sections(context: Context) -> list[PageSection]:
     answer, *reasons = verdict(context)
     blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings(context)), Text(answer, "lead")]
-    if context.is_factorial and context.headline in advice.advised(context):
-        blocks += advice.rules_table(context, context.headline)
+    for first in advice.advised(context)[:1]:
+        blocks += advice.rules_table(context, first)
     blocks += [Bullets(reasons)] if reasons else []
     if context.sample is not context:
         return [PageSection("Verdict", blocks)]
