@@ -1,11 +1,12 @@
 """A matrix of coefficients from R as a path. coefficients.R has the other half."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from workbench.adapters.r.encoding import RValue
 from workbench.adapters.r.names import INTERCEPTS, Columns
@@ -13,6 +14,9 @@ from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Path
 from workbench.errors import UsageError
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 STEP = "step"
 """What names the candidates of a path that has no lambdas."""
@@ -44,6 +48,8 @@ class Coefficients:
 
     @classmethod
     def read(cls, value: RValue, columns: Columns) -> Self:
+        from scipy import sparse
+
         if not isinstance(value.entries, list):
             return cls(sparse.csr_array(value.entries.reshape(-1, 1).astype(float)), value.names)
         rows, across, values, shape, *labels, lambdas = (each.entries for each in value.entries)
