@@ -292,3 +292,42 @@ class AnyFamily(BaseEstimator, RegressorMixin):
 def test_a_regressor_with_predict_proba_is_no_classifier_and_its_path_is_tuned():
     X, y = in_odd_units()
     assert_allclose(wb.fit(X, y, AnyFamily()).coef, wb.fit(X, y, lambdas=[1, 0.1, 0.001]).coef)
+
+
+@pytest.mark.parametrize("p", [12, 60])
+def test_an_outside_ridge_spends_the_degrees_of_freedom_of_ours(p):
+    X, y = in_odd_units(p=p, sigma=3)
+    Z, alphas = (X - X.mean(axis=0)) / X.std(axis=0), [4000, 400, 40, 4]
+    for standardize, seen in ((True, Z), (False, X - X.mean(axis=0))):
+        squares = np.linalg.svd(seen, compute_uv=False) ** 2
+        path = wb.path(X, y, wb.estimator(lm.Ridge, alpha=alphas, standardize=standardize))
+        assert_allclose(path.df, [1 + np.sum(squares / (squares + alpha)) for alpha in alphas], rtol=1e-6)
+    assert wb.fit(X, y, wb.estimator(lm.Ridge, alpha=alphas, tune="gcv")).params["alpha"] > 4
+
+
+def test_so_does_a_poisson_ridge_that_stops_roughly():
+    X, y = in_odd_units(n=80)
+    counts, alphas = np.floor(np.exp(y / 3)), [5, 0.5]
+    path = wb.path(X, counts, wb.estimator(lm.PoissonRegressor, alpha=alphas), family="poisson")
+    assert_allclose(path.df, wb.path(X, counts, "ridge", lambdas=alphas, family="poisson").df, rtol=0.01)
+
+
+def test_a_lasso_that_drops_no_column_is_no_ridge():
+    X = np.random.default_rng(0).standard_normal((200, 3))
+    assert wb.path(X, X.sum(axis=1), wb.estimator(lm.Lasso, alpha=[0.1, 0.01])).df.tolist() == [4, 4]
+
+
+def test_a_criterion_declines_wide_fits_that_it_cannot_tell_apart():
+    method = "estimator('sklearn.cross_decomposition.PLSRegression', n_components=[2, 20], tune=bic)"
+    with pytest.raises(wb.NotApplicable, match="cannot tell its fits apart"):
+        wb.fit(*in_odd_units(p=60), method)
+
+
+def test_nothing_takes_a_forest_to_have_selected_every_column():
+    (X, y), forest = in_odd_units(), "estimator('sklearn.ensemble.RandomForestRegressor', n_estimators=2)"
+    assert wb.fit(X, y, forest).evidence["selected"].null_count() == 5
+    for spec in (f"stability(then={forest}, size=tuned)", f"isis(select={forest}, keep=3)"):
+        with pytest.raises(wb.NotApplicable, match="needs a method that selects"):
+            wb.fit(X, y, spec)
+    with pytest.raises(wb.NotApplicable, match="intervals are for coefficients"):
+        wb.infer(X, y, forest)

@@ -12,11 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from workbench.adapters.script import Script
+from workbench.adapters.shrinkage import with_ridge_df
 from workbench.contracts.component import Component
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Choice
 from workbench.contracts.method import Method
-from workbench.contracts.path import Path
+from workbench.contracts.path import Grid, Path
 from workbench.errors import NotApplicable, UsageError
 
 DEFAULT_FOLDS = 10
@@ -67,6 +68,9 @@ class AdaptedMethod(Method):
 
     def why_not(self, data: Data) -> str | None:
         return self.obstacle(data)
+
+    def checked_path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
+        return with_ridge_df(super().checked_path(data, rng, grid), data)
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
         if len(path) > 1 and (reason := super().why_not(data)):

@@ -90,6 +90,8 @@ def intervals(
     if reason := method.why_not(selecting):
         raise NotApplicable(f"{method.name}{', on half of the rows' if method.selects else ''}: {reason}")
     selection = method.fit(selecting, rng, grid)
+    if not selection.is_linear:
+        raise NotApplicable(f"intervals are for coefficients, and {method.name} fits a model that has none")
     if method.selects:
         columns, notices = _estimable_columns(selection, selecting)
     else:

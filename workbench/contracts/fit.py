@@ -203,6 +203,7 @@ class Fit:
         """A row per variable, strongest first: ``selected``, and any ``score``, ``p``, ``low`` and ``high``.
 
         None if the method gives no scores, p-values or intervals. Naive intervals are no evidence.
+        ``selected`` is null unless the fit ``selects``.
         """
         import polars as pl
 
@@ -214,9 +215,10 @@ class Fit:
             return None
         every = np.arange(self.p)
         names = self.names or [f"column {j}" for j in every]
-        frame = pl.DataFrame({"variable": names, "selected": np.isin(every, self.support), **given}).fill_nan(
-            None
+        selected = pl.Series(
+            np.isin(every, self.support) if self.selects else [None] * self.p, dtype=pl.Boolean
         )
+        frame = pl.DataFrame({"variable": names, "selected": selected, **given}).fill_nan(None)
         keys = [name for name in ("selected", "p", "score") if name in frame.columns]
         return frame.sort(keys, descending=[key != "p" for key in keys], nulls_last=True, maintain_order=True)
 

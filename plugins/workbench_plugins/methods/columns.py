@@ -85,3 +85,10 @@ def nested_fits(problem: wb.Problem, columns: wb.IntArray) -> tuple[wb.IntArray,
             return used, growing_fits(factor, along_y)
         used = np.delete(used, dependent.argmax())
     return used, np.zeros((1, 0))
+
+
+def chosen_by(fit: wb.Fit, method: wb.Method) -> wb.IntArray:
+    """The columns that an inner method selected. A forest's are all that it was given, which is no choice."""
+    if not fit.selects:
+        raise wb.NotApplicable(f"it needs a method that selects, and {method.name} uses every column")
+    return fit.support

@@ -4,7 +4,7 @@ from typing import Annotated
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.columns import chosen_by, kept_and_free
 from workbench_plugins.methods.screening import best, deviance_gains
 from workbench_plugins.methods.sis import SIS
 
@@ -30,7 +30,8 @@ class ISIS(SIS):
         screened = np.union1d(kept, best(deviance_gains(problem, kept), free, room - room // 3))
         seen = set()
         for _ in range(self.rounds):
-            chosen = np.union1d(kept, screened[self.select.fit(data.select(screened), rng).support])
+            fit = self.select.fit(data.select(screened), rng)
+            chosen = np.union1d(kept, screened[chosen_by(fit, self.select)])
             places = room - (len(chosen) - len(kept))
             if chosen.tobytes() in seen or not places:
                 break

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.methods.columns import kept_and_free
+from workbench_plugins.methods.columns import chosen_by, kept_and_free
 from workbench_plugins.methods.halves import DOUBT, Rounds, halves
 
 FEWEST_UNITS = 4
@@ -79,7 +79,7 @@ class Stability(wb.Method):
         """The columns, whether their fit converged, and how far along its path any half has had to go."""
         if size == "tuned":
             fit = self.then.fit(half, rng)
-            return fit.support, fit.converged, deepest
+            return chosen_by(fit, self.then), fit.converged, deepest
         # The end of a path costs most, so first go only a little further than other halves had to.
         for method in (*_shortened(self.then, half, deepest + deepest // 4 + 3), self.then):
             path = method.checked_path(half, rng)
@@ -95,7 +95,8 @@ class Stability(wb.Method):
         usual = min(math.ceil(math.sqrt(0.8 * len(free))), len(free) // 2, data.n // 4)
         # But with fewer places than there are clear effects, those would crowd one another out.
         # The pilot's folds are fixed: the size moves every share, and more halves would not average that out.
-        clear = np.isin(self.pilot.fit(data.with_seed(0), rng.spawn(1)[0]).support, free).sum()
+        pilot = self.pilot.fit(data.with_seed(0), rng.spawn(1)[0])
+        clear = np.isin(chosen_by(pilot, self.pilot), free).sum()
         return max(1, usual, int(clear))
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:

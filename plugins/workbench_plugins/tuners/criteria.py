@@ -28,6 +28,11 @@ class Criterion(Scoring):
         return lowest(score, n)
 
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
+        if (fewest := path.df.min()) > rows_in_use(data) and fewest > _candidate_columns(data):
+            raise wb.NotApplicable(
+                f"{self.name} cannot tell its fits apart: all use more columns than there are rows, and "
+                "they state no degrees of freedom. Use tune=cv"
+            )
         null = _null_deviance(data)
         loss = np.maximum(mean_deviance(path, data, data), max(LOSS_FLOOR * null, np.finfo(float).tiny))
         eligible = _within_cap(path, data) & _has_maximum(path, data, loss, null)
