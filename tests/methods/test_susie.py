@@ -45,6 +45,14 @@ def test_equal_columns_share_an_effect_and_are_both_selected():
     assert wb.fit(X, y, "susie(effects=2, pip=0.9)").selected == [1]
 
 
+def test_faint_effects_do_not_add_up_to_selecting_noise():
+    rng = np.random.default_rng(0)
+    fits = [wb.fit(rng.standard_normal((100, 10)), rng.standard_normal(100), "susie") for _ in range(40)]
+    assert sum(fit.scores.min() > 0.5 for fit in fits) >= 5
+    # Fewer than tests at 5% would give.
+    assert np.mean([len(fit.selected) for fit in fits]) < 0.5
+
+
 def test_units_offsets_and_rows_of_weight_zero_change_nothing():
     X, y = correlated(60, 150, seed=0)
     expected, offset = wb.fit(X[:50], y[:50], "susie"), np.arange(60.0)

@@ -18,6 +18,9 @@ SETTLED = 1e-3
 LEAST_NOISE = 1e-4
 """As a share of y's variance."""
 MOST_STEPS = 200
+EVIDENCE = 3
+"""The Bayes factor that a column needs for an effect to count towards selecting it. Ten effects that are
+next to nothing, spread over ten columns, would otherwise give each a probability of 0.65."""
 DENSE = "Predictions use the posterior mean of every column, whether it is selected or not."
 
 
@@ -26,8 +29,9 @@ class Susie(wb.Method):
     """SuSiE: a Bayesian regression on a sum of up to ``effects`` effects, each of one column that is unknown.
 
     The scores are inclusion probabilities, and the coefficients the posterior mean. It selects the columns
-    whose probability is at least ``pip``. With ``credible=0.95``, it selects those of susieR's credible sets
-    instead: the sets whose columns all correlate by at least ``purity``.
+    whose probability is at least ``pip``, leaving out effects too faint to point to them. With
+    ``credible=0.95``, it selects those of susieR's credible sets instead: the sets whose columns all
+    correlate by at least ``purity``.
     """
 
     name = "susie"
@@ -57,8 +61,10 @@ class Susie(wb.Method):
         shares = np.array([each.shares for each in effects]).reshape(len(effects), len(design.free))
         probabilities = 1 - (1 - shares).prod(axis=0)
         if self.credible is None:
+            least = EVIDENCE * np.exp([-each.log_factor for each in effects])
+            clear = np.where(shares * len(design.free) >= least[:, None], shares, 0)
             # Two equal columns have half of a certain effect each, up to rounding.
-            chosen = (probabilities >= self.pip - 1e-9).nonzero()[0]
+            chosen = (1 - (1 - clear).prod(axis=0) >= self.pip - 1e-9).nonzero()[0]
         else:
             sets = (self._credible_set(each, self.credible, design) for each in shares)
             chosen = np.concatenate([np.arange(0), *sets])
@@ -142,6 +148,8 @@ class _Effect(NamedTuple):
     """Of its prediction about that mean."""
     divergence: float
     """Kullback and Leibler's, of its posterior from its prior."""
+    log_factor: float
+    """Of its Bayes factor against no effect, which is the mean of the columns' own."""
 
 
 def _sweep(design: _Design, count: int) -> tuple[list[_Effect], bool]:
@@ -182,7 +190,7 @@ def _single_effect(
     fitted, covariance = times(mean), float(mean @ slopes)
     square = shrinkage * (covariance + error)
     divergence = (covariance - square / 2) / error - log_factor
-    return _Effect(shares, mean, fitted, square - float(mean @ fitted), divergence)
+    return _Effect(shares, mean, fitted, square - float(mean @ fitted), divergence, log_factor)
 
 
 @wb.kernel
