@@ -167,10 +167,13 @@ def test_effects_are_free_of_noise_and_of_what_all_methods_share():
     assert found["Monte Carlo error"] == pytest.approx(2 * 0.2**2 / 24 / total, abs=0.05)
 
 
-def test_effects_in_a_nested_design_with_settings_that_move_together():
-    design = crossed(n=[50, 100, 200], rho=[0]) + crossed(n=[50, 100, 200], rho=[0.5, 0.9], size=[10, 100])
+@pytest.mark.parametrize("stand_in", [{}, {"size": [1]}])
+def test_effects_in_a_nested_design_with_settings_that_move_together(stand_in):
+    design = crossed(n=[50, 100, 200], **stand_in, rho=[0]) + crossed(
+        n=[50, 100, 200], rho=[0.5, 0.9], size=[10, 100]
+    )
     design = [own | {"p": 2 * own["n"]} for own in design]
-    gap = np.array([0.4 * (own["rho"] > 0) for own in design])
+    gap = np.array([0.4 * (own["rho"] > 0) + 0.04 * (own.get("size") == 10) for own in design])
     found = shares(results_of(design, noisy(np.exp(gap[:, None] * [0, 1])[..., None])))
     assert found["rho"] > 0.95
     assert found["size"] < 0.02

@@ -33,7 +33,7 @@ def test_the_terminal_leads_with_the_rules(results):
 def test_the_page_is_bounded_and_export_is_whole(results, tmp_path, open_page):
     opened = open_page(results.report(tmp_path / "report.html"))
     assert CORNER in opened.page.locator("#verdict table").inner_text()
-    assert opened.page.locator("#paired-comparisons [data-label=Scenario] option").count() <= 2 * 24
+    assert opened.page.locator("#paired-comparisons [data-label=Scenario] option").count() <= 2 * 12
     for section in ("claims", "published-figures"):
         assert opened.page.locator(f"#{section} tbody tr").count() == 60
     opened.page.locator("#heat-maps figure").first.scroll_into_view_if_needed()
@@ -95,7 +95,7 @@ def test_bad_axes_are_refused(results, options, message):
 def test_an_unbalanced_average_warns_of_its_mix():
     design = crossed(n=[50, 100], rho=[0, 0.5])[1:]
     results = results_of(design, np.ones((3, 2, 2)))
-    assert "Not every combination occurs" in results.table("rpe", rows="n", average=True).note
+    assert "The mix of those settings differs" in results.table("rpe", rows="n", average=True).note
 
 
 @pytest.mark.parametrize("reps", [1, 2])

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -64,19 +65,17 @@ class Averages(Analysis):
     @cached_property
     def matrices(self) -> ScoreMatrices:
         whole, found = self._whole, {}
-        finished = whole.counts["finished"].to_numpy().reshape(-1, len(self.roles)) > 0
-        fitted = dict(zip((info.label for info in whole.study.scenarios), finished, strict=True))
+        rows = {info.label: row for row, info in enumerate(whole.study.scenarios)}
+        fitted = whole.counts["finished"].to_numpy().reshape(len(rows), -1, 1) > 0
+        undefined = fitted & (whole.summary["reps"].to_numpy().reshape(*fitted.shape[:2], -1) == 0)
         for info in self.study.scenarios:
-            for metric in self.metrics:
-                parts = self.members[info.label] if metric in self._wanted else []
+            members = self.members[info.label]
+            lacking = undefined[[rows[label] for label in members]]
+            dropped = (lacking & (lacking.mean(axis=0) <= SELDOM)).any(axis=1)
+            for metric, drop in zip(self.metrics, dropped.T, strict=True):
+                self.dropped[info.label, metric] = int(drop.sum())
+                parts = compress(members, ~drop) if metric in self._wanted else ()
                 scores = [whole.matrices[label, metric].values for label in parts]
-                if scores:
-                    undefined = np.array(
-                        [fitted[s] & np.isnan(v).all(axis=1) for s, v in zip(parts, scores, strict=True)]
-                    )
-                    dropped = undefined[:, undefined.mean(axis=0) <= SELDOM].any(axis=1)
-                    self.dropped[info.label, metric] = int(dropped.sum())
-                    scores = [values for values, drop in zip(scores, dropped, strict=True) if not drop]
                 values = _pooled(scores, len(self.roles), whole.usable_stat(metric, self._stat))
                 found[info.label, metric] = ScoreMatrix(list(self.roles), values, info.overlap)
         return found
@@ -92,14 +91,14 @@ class Averages(Analysis):
         return checks.agg(pl.first("level"), pl.mean("mean"), pl.min("p_adjusted"), pl.col("kept").all())
 
     def _left_out(self, scenario: str, metric: str, cells: pl.DataFrame) -> set[str]:
-        missed = self._whole.missed.filter(pl.col("method").is_in(cells["method"].to_list()))
-        found: set[str] = set()
-        for label in set(missed["scenario"]).intersection(self.members[scenario]):
-            own = self._whole.counts.filter(pl.col("method").is_in(cells["method"].to_list()), scenario=label)
-            found |= self._whole._left_out(label, metric, own)
-            if found >= set(missed["method"]):
-                break
-        return found
+        rivals = cells["method"].to_list()
+        missed = self._whole.missed.filter(
+            pl.col("scenario").is_in(self.members[scenario]), pl.col("method").is_in(rivals)
+        )
+        by_scenario = missed.group_by("scenario").agg("method").rows()
+        return {
+            m for label, own in by_scenario for m in self._whole.matrices[label, metric].lacking(own, rivals)
+        }
 
     def _regrouped(self, frame: pl.DataFrame) -> pl.DataFrame:
         average = pl.col("scenario").replace_strict(self._average_of, default=None, return_dtype=pl.String)

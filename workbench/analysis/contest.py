@@ -157,7 +157,7 @@ class Contest:
         streams, numbers = np.unique(self._streams[inside], return_inverse=True)
         units = np.zeros((len(streams), values.shape[1]))
         np.add.at(units, numbers, values)
-        return units
+        return np.asarray(units)
 
 
 def _batched(values: FloatArray | BoolArray, width: int) -> FloatArray:

@@ -4,7 +4,7 @@ This is a sequential analysis of variance, so that it also suits unbalanced and 
 squares is made of products of different batches of replicates, in which Monte Carlo error cancels.
 """
 
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import polars as pl
@@ -54,7 +54,7 @@ def effects(contest: Contest, settings: pl.DataFrame) -> pl.DataFrame:
         se = np.std(jackknife) * np.sqrt(batches - 1) if others else np.nan
         se *= overlap_factor(contest.counts.sum(axis=2).max(), contest.overlap)
         share = _signal(own) / total
-        clear = bool(share > max(margin(se, batches - 1), TIE))
+        clear = bool(share > max(float(margin(se, batches - 1)), TIE))
         rows.append((name, max(0.0, share), se, own.mean() / total - share, clear, parts))
     rows.append((NOISE, min(1.0, noise / total), np.nan, np.nan, None, []))  # type: ignore[arg-type]
     return pl.DataFrame(rows, EFFECTS, orient="row").fill_nan(None)
@@ -88,6 +88,7 @@ def _terms(gaps: FloatArray, settings: pl.DataFrame) -> list[tuple[str, list[str
             twin = next((name for name in together if same_groups(settings[name], column)), column.name)
             together.setdefault(twin, []).append(column.name)
     columns = {name: binned(settings[name], MOST_LEVELS) for name in together}
+    parents = _parents(list(columns.values()))
     terms: list[tuple[str, list[str], FloatArray]] = []
 
     def enter(candidates: list[list[str]], most: int) -> None:
@@ -98,7 +99,9 @@ def _terms(gaps: FloatArray, settings: pl.DataFrame) -> list[tuple[str, list[str
             added = [(parts, basis) for parts, own in cells if (basis := _added(own, known)).size]
             if not added:
                 return
-            parts, basis = max(added, key=lambda pair: ((pair[1].T @ gaps) ** 2).sum())
+            waiting = {parts[0] for parts, _ in added if len(parts) == 1}
+            ready = [pair for pair in added if parents.get(pair[0][0]) not in waiting]
+            parts, basis = max(ready, key=lambda pair: ((pair[1].T @ gaps) ** 2).sum())
             cells = [pair for pair in cells if pair[0] != parts]
             name = " × ".join(parts)
             if len(parts) == 1 and (twins := together[name][1:]):
@@ -111,6 +114,17 @@ def _terms(gaps: FloatArray, settings: pl.DataFrame) -> list[tuple[str, list[str
     leading = sorted(terms, key=lambda term: -((term[2].T @ gaps) ** 2).sum())[:PAIRED]
     enter([[*first[1], *second[1]] for first, second in combinations(leading, 2)], MOST_PAIRS)
     return terms
+
+
+def _parents(columns: list[pl.Series]) -> dict[str, str]:
+    """Settings that have a stand-in value just where another is 0, as a block's size may where rho is."""
+    found = {}
+    for first, second in permutations(columns, 2):
+        if first.dtype != pl.String and first.name not in found and (zero := first.eq_missing(0)).any():
+            stand_in = second.filter(zero)
+            if stand_in.n_unique() == 1 and second.eq_missing(stand_in[0]).sum() == zero.sum():
+                found[second.name] = first.name
+    return found
 
 
 def _added(cells: IntArray, known: FloatArray) -> FloatArray:

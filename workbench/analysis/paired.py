@@ -65,7 +65,7 @@ def row_differences(
     for (reps, overlap), numbers in alike.items():
         for start in range(0, len(numbers), ROWS_AT_ONCE):
             part = numbers[start : start + ROWS_AT_ONCE]
-            values = np.array([rows[number][k][:reps] for number in part for k in (0, 1)])
+            values = np.array([scores[:reps] for number in part for scores in rows[number][:2]])
             names = list(map(str, range(len(values))))
             pairs = list(zip(names[::2], names[1::2], strict=True))
             frames.append(

@@ -1,5 +1,6 @@
 """Scores arranged for pairing, and their summary."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -34,6 +35,11 @@ class ScoreMatrix:
     def defined(self, method: str) -> FloatArray:
         row = self.row(method)
         return row[~np.isnan(row)]
+
+    def lacking(self, methods: Iterable[str], rivals: Iterable[str]) -> set[str]:
+        """Those of the methods that lack a score which one of the rivals has."""
+        by_any = np.any([~np.isnan(self.row(rival)) for rival in rivals], axis=0)
+        return {method for method in methods if (np.isnan(self.row(method)) & by_any).any()}
 
     def medians(self, method: str, reps: BoolArray) -> FloatArray:
         """The median of these replications, followed by those of their resamples."""

@@ -50,7 +50,8 @@ class SettingTable:
         """A setting by its name or the end of it, or arithmetic on settings."""
         if full := self._find(name):
             return self._columns[full]
-        return pl.Series(name, self._evaluate(_parsed(name)), pl.Float64)
+        # Rounded, so that one value reached in two ways is one value.
+        return pl.Series(name, self._evaluate(_parsed(name)), pl.Float64).round_sig_figs(10)
 
     def is_derived(self, name: str) -> bool:
         """Whether it is arithmetic, or a size that follows from other settings."""

@@ -237,8 +237,5 @@ class Analysis:
 
     def _left_out(self, scenario: str, metric: str, cells: pl.DataFrame) -> set[str]:
         """Those that missed replications which a rival completed. These may be just the hard ones."""
-        matrix = self.matrices[scenario, metric]
-        scored = {method: ~np.isnan(matrix.row(method)) for method in cells["method"]}
-        by_any = np.any(list(scored.values()), axis=0)
         missed = cells.filter(pl.col("failed") + pl.col("skipped") > 0)["method"]
-        return {method for method in missed if (scored[method] != by_any).any()}
+        return self.matrices[scenario, metric].lacking(missed, cells["method"])

@@ -429,7 +429,7 @@ class Results:
 
         Args:
             metric: a metric's label.
-            x, y: swept values, or arithmetic on them such as "n/p".
+            x, y: swept values, or arithmetic on them such as "n/p", which is put in at most 20 bins.
             winner: draw instead one panel, of the method with the least mean regret in each cell.
             stat, methods, where, width, labels: as for ``chart``.
 
@@ -441,7 +441,8 @@ class Results:
         self._check([metric], stat, _names(methods))
         if winner and stat != "mean":
             raise UsageError("the winner is judged by means, so leave out stat")
-        own = Averaged(self._context, [x, y], [metric], stat, self._scenarios(where))
+        derived = [name for name in (x, y) if self._context.settings.ingredients(name)]
+        own = Averaged(self._context, [x, y], [metric], stat, self._scenarios(where), derived)
         contest = self._factorial(metric, where, methods) if winner else None
         return authors_map(own, contest, metric, _names(methods), width, labels or {})
 

@@ -26,7 +26,10 @@ def advised(context: Context) -> list[str]:
 def advice(context: Context, metric: str) -> list[str]:
     """The rules, what they cost, the safest method, and the settings that matter."""
     regrets = context.factorial.regrets(metric)
-    sentences = [f"On {context.words[metric]}, {choice(regrets)}.", _cost(regrets), _safest(regrets)]
+    sentences = [f"On {context.words[metric]}, {choice(regrets)}."]
+    if regrets.by_method["se"].is_null().all():
+        return [*sentences, f"With so few {context.replication}s, regrets are rough and have no errors."]
+    sentences += [_cost(regrets), _safest(regrets)]
     if len(regrets.rules) == 1 and (reason := _why_no_rule(regrets)):
         sentences.append(reason)
     if left := len(context.scenarios) - len(regrets.contest.labels):
@@ -40,9 +43,8 @@ def choice(regrets: Regrets) -> str:
         methods = listing(regrets.winners["method"].unique(maintain_order=True).to_list(), 6)
         return f"no method wins everywhere: {len(exceptions) + 1} rules choose between {methods}"
     if exceptions:
-        return (
-            f"use {'; '.join(f'{method} with {where}' for where, method in exceptions)}; otherwise {default}"
-        )
+        first = "; else ".join(f"{method} with {where}" for where, method in exceptions)
+        return f"use {first}; otherwise {default}"
     close = [regrets.contest.methods[m] for m in regrets.close]
     if len(close) == len(regrets.contest.methods) - 1:
         return "no method is clearly best on average, and no rule for choosing one is confirmed"
@@ -103,7 +105,8 @@ def _safest(regrets: Regrets) -> str:
         mean, worst = (
             _amount(regrets, *row[pair].row(0)) for pair in (["regret", "se"], ["worst", "worst_se"])
         )
-        return f"{mean} on average, {worst} at worst"
+        error = f" (standard error {_amount(regrets, se, se)})" if (se := row["worst_se"][0]) else ""
+        return f"{mean} on average, and at worst {worst}{error}"
 
     by_mean, by_worst = methods.head(1), methods.sort("worst", maintain_order=True).head(1)
     first, second = by_mean["method"][0], by_worst["method"][0]
@@ -114,8 +117,8 @@ def _safest(regrets: Regrets) -> str:
         and by_mean["worst"][0] - by_worst["worst"][0] > 2 * sum(e**2 for e in errors) ** 0.5
     ):
         return (
-            f"The safest single method is {second} by its worst regret ({figures(by_worst)}), and "
-            f"{first} by its mean regret ({figures(by_mean)})."
+            f"The safest single method is {second} by its worst regret: {figures(by_worst)}. "
+            f"By its mean regret it is {first}: {figures(by_mean)}."
         )
     close = [regrets.contest.methods[m] for m in regrets.close]
     if len(close) == len(regrets.contest.methods) - 1:
@@ -150,7 +153,7 @@ def _percent(share: float) -> str:
 
 
 def _figure(factor: float, value: float, se: float | None) -> TableCell:
-    decimals = _decimals(factor * value, se and factor * se)
+    decimals = text.decimals_for(10 * factor * se) if se else _decimals(factor * value, None)
     return TableCell(text.number(factor * value, decimals), text.error(se and factor * se, decimals))
 
 

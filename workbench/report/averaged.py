@@ -1,7 +1,7 @@
 """The context of tables and charts that are averaged over some of the settings."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -15,11 +15,13 @@ from workbench.report.figure import Figure
 from workbench.report.table import FormattedTable
 from workbench.report.text import capitalised, count, listing
 
+MOST_VALUES = 20
+
 
 class Averaged(Context):
     """Its scenarios are the combinations of the ``kept`` settings. Ask it for means, whatever ``stat`` is.
 
-    A number with over ``most_values`` values is put in bins.
+    Those of them that are ``in_bins`` get at most 20 values.
     """
 
     analysis: Averages
@@ -31,13 +33,15 @@ class Averaged(Context):
         metrics: Sequence[str],
         stat: Stat = "mean",
         scenarios: Sequence[str] = (),
-        most_values: int | None = None,
+        in_bins: Collection[str] = (),
     ) -> None:
         table, chosen = whole.settings, set(scenarios or whole.scenarios)
         inside = [label in chosen for label in table.labels]
         labels = [label for label in table.labels if label in chosen]
         exact = [column.filter(inside) for column in table.frame(kept)]
-        columns = pl.DataFrame([binned(column, most_values or len(column)) for column in exact])
+        columns = pl.DataFrame(
+            [binned(column, MOST_VALUES) if column.name in in_bins else column for column in exact]
+        )
         super().__init__(Averages(whole.analysis, labels, columns, metrics, stat))
         self._whole, self._stat = whole, stat
         self.labels, self.kept = labels, columns
@@ -60,28 +64,28 @@ class Averaged(Context):
             return ""
         return f", averaged over {listing(self.over, 6) or 'scenarios'}"
 
-    def remark(self, metrics: Sequence[str]) -> str:
+    def remark(self, metrics: Sequence[str], methods: Sequence[str] = ()) -> str:
         if not self.phrase:
             return ""
         fewest, most = min(self.sizes.values()), max(self.sizes.values())
         size = ("" if fewest == most else f"{fewest:,} to ") + count(most, "scenario")
         rows = self.analysis.summary.filter(pl.col("metric").is_in(metrics))
-        known = rows.select("scenario", "metric", known=pl.col("reps") > 0)
-        has_gaps = known.n_unique() > known.n_unique(["scenario", "metric"])
+        gaps = rows.filter(pl.col("reps") == 0, pl.col("reps").max().over("scenario", "metric") > 0)
+        lacking = listing(self.palette.among(set(gaps["method"]) & set(methods or self.palette.labels)))
         dropped = {m: sum(self.analysis.dropped[label, m] for label in self.sizes) for m in metrics}
         undefined = listing([f"{times:,} for {self.words[m]}" for m, times in dropped.items() if times])
         sentences = {
             f"Each figure is over {size}.": True,
-            "Not every combination occurs, so the mix of those settings differs too.": self._unbalanced,
+            "The mix of those settings differs from one figure to the next.": self._unbalanced,
             f"{listing(self._binned)} is in bins, named by their middle values.": self._binned,
             f"Scenarios where a method's figure is undefined are left out for all: {undefined}.": undefined,
-            "A method has no average where it lacks a scenario.": has_gaps,
+            f"There is no average for {lacking} where a scenario is missing.": lacking,
         }
         return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
-    def summary(self, metrics: Sequence[str]) -> str:
+    def summary(self, metrics: Sequence[str], methods: Sequence[str]) -> str:
         """For a chart that has no title."""
-        return f"{capitalised(self.phrase[2:])}. {self.remark(metrics)}" if self.phrase else ""
+        return f"{capitalised(self.phrase[2:])}. {self.remark(metrics, methods)}" if self.phrase else ""
 
     def stat(self, metric: str) -> Stat:
         return "mean"
@@ -98,7 +102,7 @@ class Averaged(Context):
         )
         title = table.title.replace("Mean of each", f"{self._stat.capitalize()} of each") + self.phrase
         frame = frame.rename({"mean": self._stat})
-        remark = self.remark(frame["metric"].unique(maintain_order=True).to_list())
+        remark = self.remark(frame["metric"].unique(maintain_order=True).to_list(), frame["method"].to_list())
         return replace(table, title=title, frame=frame, note=f"{remark} {table.note}".strip())
 
     def figure(self, figure: Figure, *metrics: str) -> Figure:

@@ -30,7 +30,8 @@ from workbench.report.text import count
 
 MOST_READ_ONE_BY_ONE = 12
 """With more scenarios, a report leads with rules and averages."""
-MOST_DETAILED = 24
+MOST_DETAILED, SAMPLED = 24, 12
+"""With more than the first, a page shows only so many one by one."""
 
 
 class Context:
@@ -73,10 +74,10 @@ class Context:
         if len(labels := list(self.scenarios)) <= MOST_DETAILED:
             return self
         # Evenly spaced ones could all have the same value of a setting.
-        drawn = np.random.default_rng(0).choice(labels[1:-1], MOST_DETAILED - 2, replace=False).tolist()
+        drawn = np.random.default_rng(0).choice(labels[1:-1], SAMPLED - 2, replace=False).tolist()
         part = Context(self.analysis.of([labels[0], *drawn, labels[-1]]))
         part.names = {label: self.names[label] for label in part.scenarios}
-        part.sample_note = f"A sample of {MOST_DETAILED} of the {len(labels):,} scenarios."
+        part.sample_note = f"A sample of {SAMPLED} of the {len(labels):,} scenarios."
         return part
 
     @cached_property

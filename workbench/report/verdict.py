@@ -37,7 +37,9 @@ def verdict(context: Context) -> list[str]:
         sentences = trade_offs.pop(context.metrics[metric].measures, None) or [_one_side(context, metric)]
     else:
         comparison = advice.advice(context, metric) if metric in advised else _comparison(context, metric)
-        beaten, baselines = _baselines(context, metric)
+        judged = _judged(context, metric) if context.analysis.baselines else context
+        beaten, baselines = _baselines(judged, metric)
+        baselines = _said_of(judged, baselines)
         sentences = comparison[:1] + baselines + comparison[1:] if beaten else baselines + comparison
     others = [
         other for other in context.ranking if other != metric and context.metrics[other].measures != "time"
@@ -68,7 +70,9 @@ def warnings(context: Context) -> list[str]:
     if (skipped := counts.filter(pl.col("skipped") > 0, pl.col("finished") > 0)).height:
         methods = listing(context.palette.among(skipped["method"]))
         said.append(f"{count(int(skipped['skipped'].sum()), 'fit')} of {methods} could not be made.")
-    if context.analysis.missed.height:
+    if context.analysis.missed.height and advice.advised(context):
+        said.append(f"In regrets, a missing score counts as the worst of its {context.replication}.")
+    elif context.analysis.missed.height:
         said.append(
             f"A method is not ranked where it missed {context.replication}s that a rival completed, as they "
             "may be the hard ones. Pairs are compared on those that both completed."
@@ -259,12 +263,21 @@ def _trade_offs(context: Context) -> dict[str | None, list[str]]:
         said[context.metrics[metric].measures] += _levels(context, metric, checks)
     for power, error in opposed(infos):
         kind = context.metrics[power].measures
-        # Too many scenarios to test one by one are judged by their average.
-        judged = context if context.sample is context else Averaged(context, [], [power, error])
+        judged = _judged(context, power, error)
         found = _power(judged, power) if said[kind] else _both_sides(judged, power, error)
-        start = "Averaged over all scenarios, "
-        said[kind] += found if judged is context else [start + own[0].lower() + own[1:] for own in found]
+        said[kind] += _said_of(judged, found)
     return said
+
+
+def _judged(context: Context, *metrics: str) -> Context:
+    """Scenarios that are too many to test one by one are judged by their average."""
+    return context if context.sample is context else Averaged(context, [], metrics)
+
+
+def _said_of(judged: Context, sentences: list[str]) -> list[str]:
+    return [
+        f"Averaged over all scenarios: {own}" if isinstance(judged, Averaged) else own for own in sentences
+    ]
 
 
 def _levels(context: Context, metric: str, checks: pl.DataFrame) -> list[str]:

@@ -46,7 +46,7 @@ def authors_map(
         raise UsageError(f"there is no value of {metric} to draw")
     notes = [
         figure.note,
-        context.summary([] if contest else [metric]),
+        context.summary([] if contest else [metric], methods),
         *([f"{FAILED} Missed some {context.replication}s."] if marked else []),
     ]
     return finished(figure.to_altair(), notes, figure.data["method"].to_list(), options)
@@ -102,7 +102,11 @@ def _cells(settings: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Leve
     for axis, column in zip("xy", settings, strict=True):
         values = column.unique().sort().to_list()
         texts = [MISSING if value is None else shown(value) for value in values]
-        texts = texts if len(set(texts)) == len(texts) else list(map(str, values))
+        texts = (
+            texts
+            if len(set(texts)) == len(texts)
+            else [f"{v:.10g}" if isinstance(v, float) else str(v) for v in values]
+        )
         names = {v: options.say(f"{column.name}={own}", own) for v, own in zip(values, texts, strict=True)}
         columns[axis] = [names[value] for value in column]
         levels.append(tuple(names.values()))

@@ -66,7 +66,9 @@ def authors_chart(
     ]
     with unvalidated():
         chart = charts[0] if len(charts) == 1 else _stacked(charts, same_x=x is not None)
-    notes = [context.summary(list(estimates))] if isinstance(context, Averaged) else []
+    notes = (
+        [context.summary(list(estimates), shown["method"].to_list())] if isinstance(context, Averaged) else []
+    )
     notes += [f"{FAILED} Missed some {context.replication}s."] if marked else []
     return finished(chart, notes, [options.say(method) for method in shown["method"]], options)
 

@@ -18,7 +18,6 @@ from workbench.report.page import Block, PageSection, switch
 
 MOST_AXES = 8
 MOST_MAPS = 4
-MOST_VALUES = 20
 
 
 def sections(context: Context) -> list[PageSection]:
@@ -28,7 +27,7 @@ def sections(context: Context) -> list[PageSection]:
 
     @cache
     def averaged(*kept: str) -> Averaged:
-        return Averaged(context, kept, context.measured, most_values=MOST_VALUES)
+        return Averaged(context, kept, context.measured, in_bins=kept)
 
     pairs = {f"{x} and {y}": averaged(x, y) for x, y in _pairs(context, axes)}
 
