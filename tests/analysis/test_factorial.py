@@ -44,6 +44,18 @@ def test_luck_that_all_scenarios_share_confirms_no_rule():
     assert results_of(DESIGN, values, common_random_numbers=True).winners("rpe").height == 1
 
 
+def test_two_equal_methods_do_not_share_the_rules():
+    """Each of b and c is far ahead of a in a region, and luck on the odd replicates gives each its own."""
+    means = np.where(IN_CORNER[:, None], [1, 3, 3], [3, 1, 1])[..., None]
+    values = noisy(means)
+    many = np.array([own["true"] > 10 for own in DESIGN])
+    values[many, 1, 1::2] *= 0.7
+    values[~many, 2, 1::2] *= 0.7
+    winners = results_of(DESIGN, values).winners("rpe")
+    assert winners.height == 2
+    assert winners["where", "method"].row(0) == (CORNER, "a")
+
+
 def test_a_planted_corner_is_recovered():
     assert recovery(50, 5)[0] >= 0.8
 

@@ -8,6 +8,7 @@ rules, and the other half must confirm each rule and each condition.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import permutations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ def suggested(contest: Contest, settings: pl.DataFrame) -> list[Rule]:
 
 
 def confirmed(contest: Contest, rules: list[Rule]) -> list[Rule]:
-    """Drop rules and conditions, the weakest first, until the measuring half clearly needs all the rest."""
+    """Drop rules, conditions and methods, the weakest first, until the measuring half needs all the rest."""
     scenarios, tried = len(contest.labels), len(rules) - 1
     while len(rules) > 1:
         own, doubts = policy(rules, scenarios), []
@@ -100,6 +101,8 @@ def _simpler(rules: list[Rule], level: float) -> Iterator[tuple[list[Rule], floa
         for dropped in rule.conditions:
             rest = tuple(condition for condition in rule.conditions if condition is not dropped)
             yield [*rules[:i], Rule(rest, rule.method), *(rules[i + 1 :] if rest else [])], ALPHA
+    for method, other in permutations(dict.fromkeys(rule.method for rule in rules), 2):
+        yield [rule._replace(method=other) if rule.method == method else rule for rule in rules], ALPHA
     # The default too must beat the rule before it, or that rule's method might as well be used there.
     yield [*rules[:-2], Rule((), rules[-2].method)], ALPHA
 
