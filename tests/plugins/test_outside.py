@@ -331,3 +331,23 @@ def test_nothing_takes_a_forest_to_have_selected_every_column():
             wb.fit(X, y, spec)
     with pytest.raises(wb.NotApplicable, match="intervals are for coefficients"):
         wb.infer(X, y, forest)
+
+
+class Threaded(RegressorMixin, BaseEstimator):
+    """It predicts its number of threads."""
+
+    def __init__(self, n_jobs=None):
+        self.n_jobs = n_jobs
+
+    def fit(self, X, y):
+        self.threads_ = self.n_jobs or 64
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.threads_)
+
+
+def test_an_estimator_gets_one_thread_unless_it_asks_for_more():
+    X, y = in_odd_units()
+    given = (Threaded(), make_pipeline(StandardScaler(), Threaded()), Threaded(3))
+    assert [wb.fit(X, y, each).predict(X)[0] for each in given] == [1, 1, 3]

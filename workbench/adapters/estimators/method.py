@@ -71,6 +71,7 @@ class EstimatorMethod(PythonMethod):
         Z, who = scaling.apply(data.X), f"estimator {self.label!r}"
         count = self.tuning_folds if self.shares_folds else None
         fixed = settings.seeds(self.estimator, rng) | settings.folds(self.estimator, data, count)
+        fixed |= settings.threads(self.estimator)
         # A non-convex penalty must follow its path, as ours do. For the others it saves time.
         if self.varied and "warm_start" in self.estimator.get_params().keys() - dict(self.keywords):
             fixed["warm_start"] = True

@@ -1,4 +1,4 @@
-"""What an estimator must be told of the data: its seeds, its folds and the rows' weights."""
+"""What an estimator must be told of the data: its seeds, its threads, its folds and the rows' weights."""
 
 import inspect
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.adapters.estimators.parts import is_estimator, is_selector
 from workbench.contracts.data import Data
+from workbench.registry.fingerprint import top_package
 
 SKLEARN_FOLDS = 5
 
@@ -14,6 +15,14 @@ SKLEARN_FOLDS = 5
 def seeds(estimator: Any, rng: np.random.Generator) -> dict[str, Any]:
     unset = (key for key, value in _parameters(estimator, "random_state").items() if value is None)
     return {key: int(rng.integers(2**31)) for key in unset}
+
+
+def threads(estimator: Any) -> dict[str, Any]:
+    """One each, as for every fit. Unset, LightGBM takes all cores, and crawls if other workers have them."""
+    parts = estimator.get_params() | {"": estimator}
+    unset = (key for key, value in _parameters(estimator, "n_jobs").items() if value is None)
+    # To scikit-learn it means one already, and some of its classes warn if they are given a number.
+    return {key: 1 for key in unset if top_package(type(parts[key.rpartition("__")[0]])) != "sklearn"}
 
 
 def folds(estimator: Any, data: Data, count: int | None) -> dict[str, Any]:
