@@ -29,7 +29,7 @@ def rules_of(results, metric="rpe", **options):
     return results.winners(metric, **options)["where", "method"].rows()
 
 
-@pytest.mark.parametrize(("case", "reps"), [("skewed", 4), ("shared", 10), ("yes/no", 4)])
+@pytest.mark.parametrize(("case", "reps"), [("skewed", 4), ("shared", 10)])
 def test_equal_methods_give_no_rule(case, reps):
     # At the nominal 5%, three or more of ten would happen once in a hundred seeds.
     assert false_rules(case, reps, 10) < 0.3

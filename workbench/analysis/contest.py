@@ -145,7 +145,7 @@ class Contest:
     @cached_property
     def _scales(self) -> FloatArray:
         """What makes a difference relative. It is from the other half, so equal means still give mean 0."""
-        scales = np.ones_like(self.sums)
+        scales: FloatArray = np.ones_like(self.sums)
         if self.ratio:
             scales[..., MEASURING] = self.means(CHOOSING)[..., None]
             scales[..., CHOOSING] = self.means(MEASURING)[..., None]
