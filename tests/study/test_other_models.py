@@ -149,6 +149,7 @@ def test_an_estimator_that_makes_one_fit_is_not_described_as_tuned():
 
     results = wb.Results(run(methods=["lasso", Lasso(), ranks], tune="cv"))
     assert "The study's tuner did not tune Lasso, which gave a single fit." in results.verdict()
+    assert "For ranks, errors are those of a refit on the selected variables." in results.verdict()
     tables = (item for section in results._page().sections for _, item in section.tables_and_figures())
     methods = next(table for table in tables if table.title == "Methods").frame
     assert ["Not tuned" in text for text in methods["What it is"]] == [False, True, False]

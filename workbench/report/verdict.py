@@ -6,11 +6,13 @@ from typing import get_args
 
 import polars as pl
 
+from workbench.analysis.fits import notices
 from workbench.analysis.own_data import leak_caution
 from workbench.analysis.published import agreement
 from workbench.analysis.standings import Standing
 from workbench.analysis.trade_offs import opposed
 from workbench.analysis.uncertainty import ALPHA
+from workbench.contracts.selection import NO_ESTIMATES
 from workbench.report import advice, left_out, text
 from workbench.report.averaged import Averaged
 from workbench.report.context import Context
@@ -51,7 +53,7 @@ def verdict(context: Context) -> list[str]:
             sentences.append(f"On {context.words[other]}, {found}.")
     sentences += [sentence for said in trade_offs.values() for sentence in said]
     leaks = dict.fromkeys(filter(None, map(leak_caution, context.study.scenarios)))
-    return [*leaks, *sentences, *_untuned(context), *_claims_and_published(context)]
+    return [*leaks, *sentences, *_untuned(context), *_refitted(context), *_claims_and_published(context)]
 
 
 def warnings(context: Context) -> list[str]:
@@ -396,6 +398,15 @@ def _untuned(context: Context) -> list[str]:
         method for method in context.untuned if context.study.tune and method in context.analysis.contestants
     ]
     return [f"The study's tuner did not tune {listing(names)}, which gave a single fit."] if names else []
+
+
+def _refitted(context: Context) -> list[str]:
+    """Otherwise the row of a forest that only screens would pass for the forest's own error."""
+    if not any(info.measures in ("prediction", "estimation") for info in context.metrics.values()):
+        return []
+    refits = notices(context.records).filter(pl.col("notice").str.starts_with(NO_ESTIMATES))
+    names = [method for method in context.analysis.contestants if method in refits["methods"].explode()]
+    return [f"For {listing(names)}, errors are those of a refit on the selected variables."] if names else []
 
 
 def _claims_and_published(context: Context) -> list[str]:
