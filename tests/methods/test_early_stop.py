@@ -14,7 +14,7 @@ from workbench_plugins.methods.adaptive_lasso import AdaptiveLasso
 from workbench_plugins.penalties.scad import Scad
 from workbench_plugins.solvers.active_set import ActiveSet
 from workbench_plugins.tuners.cv import CV
-from workbench_plugins.tuners.stopping import RISE, Stopping
+from workbench_plugins.tuners.stopping import RISE, Stopping, is_worth_trying
 
 
 def key(penalty, task):
@@ -218,3 +218,10 @@ def test_the_built_in_solvers_resume_where_a_whole_path_goes(method, family, p):
     assert solver.resumes
     assert rest.converged.all()
     assert_allclose(rest.linear_predictor(task.problem), whole.linear_predictor(task.problem)[8:], atol=1e-4)
+
+
+def test_ridge_under_least_squares_is_scored_in_one_go():
+    data = wb.Data(*draw())
+    for spec, in_stretches in [("lasso", True), ("elastic_net(l1_ratio=0.1)", True), ("ridge", False)]:
+        method = specs.one("method", spec)
+        assert is_worth_trying(method, data, wb.fit(*draw(), spec).path) == in_stretches

@@ -26,6 +26,9 @@ def is_worth_trying(method: wb.Method, data: wb.Data, path: wb.Path) -> bool:
         return False
     if not data.family.is_least_squares:
         return _columns_used(path) >= FEWEST_COLUMNS
+    # Ridge has every column from the start. Its cost is a decomposition, which each stretch would repeat.
+    if np.count_nonzero(path.values[0]) == _columns_used(path):
+        return False
     # With few columns for its rows, least squares cannot overfit enough for its error to turn up.
     fewest = max(FEWEST_FOR_LEAST_SQUARES, data.n / MOST_ROWS_PER_COLUMN)
     return data.n * data.p >= FEWEST_CELLS and _columns_used(path) >= fewest
