@@ -28,7 +28,7 @@ PLAN_HEADER = ["method", "stored", "failed", "to score", "to run", ""]
 
 
 def run_and_present(
-    source: Source, out: Path | None, options: RunOptions, dry_run: bool, details: bool
+    source: Source, out: Path | None, options: RunOptions, dry_run: bool, details: bool = False
 ) -> None:
     folder = out or DEFAULT_FOLDER / source.name
     if dry_run:

@@ -21,7 +21,7 @@ from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices
 from workbench.fitting.statistics import Statistics
 from workbench.observations.rows import Rows
-from workbench.observations.shared_work import Cache, share_among, shared, used
+from workbench.observations.shared_work import Cache, Cost, share_among, shared, used
 
 # A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
 SUBTRACT_ABOVE_CELLS = 30_000
@@ -144,8 +144,8 @@ class StandardizedProblem(Problem):
             self.bound_loss = rows.loss(family.bind)
         self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
         self._cache: Cache = {}
-        # Problems that differ only in their loss share it.
-        self._of_columns: Cache = rows.shared(("of columns", standardize), dict)
+        # Problems that differ only in their loss share it. Its entries have costs of their own.
+        self._of_columns: Cache = rows.cache.setdefault(("of columns", standardize), ({}, Cost()))[0]
 
     def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
         self._statistics, self._part, stats = found, part, found.stats[number]
