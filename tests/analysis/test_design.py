@@ -72,3 +72,9 @@ def test_short_names_show_every_difference_and_stay_distinct():
     late = ["[3, 1.5, 0, 0, 2, 0, 7, 1]", "[3, 1.5, 0, 0, 4, 5, 6, 1, 9]"]
     assert short_names([made_up.scenario(beta=beta) for beta in late])[1] == "beta=[3, 1.5, 0, 0, 4, …]"
     assert len(set(short_names([made_up.scenario(snr=1.00001), made_up.scenario(snr=1.00002)]))) == 2
+
+
+def test_scenarios_of_different_generators_go_by_their_specs():
+    data = ["linear(n=30)", "observed(linear(n=30), error=0.3)"]
+    results = wb.compare("ols", data, "test_mse", reps=2, workers=0)
+    assert short_names(results.records.study.scenarios) == data

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import workbench as wb
 from workbench import registry, specs
+from workbench.analysis.coefficients import selecting_fits, true_variables
+from workbench.analysis.variables import by_variable
 from workbench.errors import ContractError
 from workbench.registry import catalog
 from workbench.sklearn import Selector
@@ -292,3 +295,34 @@ def test_a_linear_fit_may_bring_a_predictor_that_knows_more():
 
     fit = wb.Fit(np.ones(2), 0.0, own_predictor=WithBaseline(np.ones(2), 0.0))
     assert (fit.is_linear, fit.predictor.baseline, fit.predict(np.eye(2)).tolist()) == (True, 0.5, [1, 1])
+
+
+def ranks_only(X, y):
+    return wb.Path(predictors=[Flat(0.0)], p=3, selections=wb.Selection(scores=np.array([3.0, 2, 1])))
+
+
+def dense_with_support(X, y):
+    return wb.Selection(coef=np.ones(3), support={2}, scores=np.array([1.0, 2, 3]))
+
+
+@pytest.mark.parametrize(
+    "design", ["linear(n=40, p=3, beta=[2]", "linear(p=4, beta=[2], columns_per_block=2"]
+)
+def test_shares_leave_it_out_and_count_the_variables_of_terms_as_true(design):
+    scenario = f"{design}, terms=[square(3, 1)])"
+    results = wb.compare(["neighbours", "oracle"], scenario, "test_mse", reps=2, workers=0)
+    assert set(results.selection()["method"]) == {"oracle"}
+    assert selecting_fits(by_variable(results.records))["method"].to_list() == ["oracle"]
+    assert true_variables(results.records)["column", "truth"].rows() == [(0, 2), (2, 0)]
+
+
+def test_a_page_counts_only_what_was_selected(table, tmp_path):
+    def text(methods, data):
+        page = wb.compare(methods, data, "test_mse", reps=2, workers=0).report(tmp_path / "page.html")
+        return re.sub(r"(<[^>]*>|\s)+", " ", page.read_text(encoding="utf-8"))
+
+    page = text([ranks_only, dense_with_support], wb.table(table, "y"))
+    assert "Selected by, of 1" in page
+    assert "Variables selected 1 " in page
+    assert "ranks_only" not in page.partition("Median size")[2].partition("The stability index")[0]
+    assert "Selection frequency" not in text([ranks_only], SCENARIO)

@@ -29,7 +29,7 @@ def _df(path: Path, data: Data) -> FloatArray:
     columns = problem.varies.nonzero()[0]
     Z, scale, weights = problem.columns(columns), problem.x_scale[columns], problem.weights
     for index in np.flatnonzero((df == np.count_nonzero(path.values, axis=1) + 1) & (df > len(columns))):
-        coef = path.coef(index)
+        coef = path.coef(int(index))
         eta = data.X @ coef + path.intercepts[index]
         gradient, slopes = (weights * data.loss.neg_gradient(eta)) @ Z, coef[columns] * scale
         # It may have penalised the standardised columns, or the columns as they are.

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from workbench.analysis.records import CELL, SPARSE, Records
+from workbench.analysis.records import CELL, SELECTS, SPARSE, Records
 from workbench.analysis.scores import FINISHED
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
@@ -30,9 +30,15 @@ def _selected(fits: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
 
 
 def _true(truths: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
-    """The coefficients of the variables that count as true."""
-    long = _nonzero(truths, *keys, "support")
-    return long.filter(pl.col("support").list.contains(pl.col("column")).fill_null(True)).drop("support")
+    """The coefficients of the variables that count as true, which is 0 for some in a curved term."""
+    long, support = _nonzero(truths, *keys, "support"), pl.col("support")
+    zeros = truths.drop_nulls("support").select(*keys, column=support.list.set_difference("columns"))
+    return pl.concat(
+        [
+            long.filter(support.list.contains(pl.col("column")).fill_null(True)).drop("support"),
+            zeros.explode("column").drop_nulls("column").with_columns(value=0.0),
+        ]
+    )
 
 
 def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
@@ -43,10 +49,15 @@ def _cell_codes(records: Records) -> tuple[list[pl.Expr], list[pl.Expr]]:
     return coded, [pl.col(key).cast(pl.String) for key in CELL]
 
 
+def selecting_fits(records: Records) -> pl.DataFrame:
+    """scenario, method and reps: the finished fits that selected, even if it was nothing."""
+    return _finished(records).filter(SELECTS).group_by(*CELL).len("reps").collect(engine="streaming")
+
+
 def selection_frequency(records: Records) -> pl.DataFrame:
     """scenario, method, column, share and reps, for each column that the method ever selected."""
     coded, labelled = _cell_codes(records)
-    fits = _finished(records).with_columns(coded)
+    fits = _finished(records).filter(SELECTS).with_columns(coded)
     counted = _selected(fits, *CELL).group_by(*CELL, "column").len("times")
     shares = counted.join(fits.group_by(*CELL).len("reps"), list(CELL))
     share = pl.col("times") / pl.col("reps")

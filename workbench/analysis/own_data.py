@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from workbench.analysis.records import SPARSE, SUPPORT, Records, ScenarioInfo
+from workbench.analysis.records import SELECTS, SPARSE, SUPPORT, Records, ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import overlap_factor
 from workbench.arrays import FloatArray
@@ -57,7 +57,7 @@ class Selections:
     @cached_property
     def _fits(self) -> pl.DataFrame:
         finished = self.records.fits.filter(pl.col("status").is_in(FINISHED), scenario=self.scenario.label)
-        return finished.select("method", "rep", columns=SUPPORT).sort("rep").collect()
+        return finished.filter(SELECTS).select("method", "rep", columns=SUPPORT).sort("rep").collect()
 
     @property
     def kept(self) -> list[int]:
@@ -128,6 +128,8 @@ class Selections:
         return frame.sort("mean", "column", descending=[True, False])
 
     def finals(self) -> pl.DataFrame:
-        """Each method's fit to all rows: method, status, message, intercept, columns and values."""
+        """Each method's fit to all rows: method, status, message, intercept, columns, values and support."""
         finals = self.records.finals.filter(scenario=self.scenario.label)
-        return finals.select("method", "status", "message", "notices", "intercept", *SPARSE).collect()
+        return finals.select(
+            "method", "status", "message", "notices", "intercept", *SPARSE, support=SUPPORT
+        ).collect()

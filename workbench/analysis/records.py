@@ -236,6 +236,8 @@ SELECTION: dict[str, pl.DataType] = {
     "bound": pl.Float64(),
 }
 SUPPORT = pl.coalesce("support", "columns")
+SELECTS = pl.col("intercept").is_not_null() | pl.col("support").is_not_null()
+"""Of a finished fit. False if it uses every column without choosing, as a forest does."""
 
 SCORES = {**CELL, "rep": pl.UInt32(), "metric": pl.String(), "value": pl.Float64()}
 FITS = {

@@ -51,8 +51,11 @@ def has_own_label(scenario: ScenarioInfo) -> bool:
 
 def short_names(scenarios: Sequence[ScenarioInfo]) -> list[str]:
     """Names for an axis: the user's own label, or else every setting in which the scenarios differ."""
-    design = Design.of_scenarios(scenarios)
-    described = descriptions(design, [s.label for s in scenarios if not has_own_label(s)])
+    unnamed = [scenario for scenario in scenarios if not has_own_label(scenario)]
+    # Two generators may mean different things by one word, or share none, so their specs stand as written.
+    is_alike = len({scenario.generator for scenario in unnamed}) == 1
+    labels = [scenario.label for scenario in unnamed if is_alike]
+    described = descriptions(Design.of_scenarios(scenarios), labels)
     names = [described.get(scenario.label) or scenario.label for scenario in scenarios]
     return names if len(set(names)) == len(names) else [scenario.label for scenario in scenarios]
 

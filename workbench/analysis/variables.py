@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from workbench.analysis.records import SUPPORT, Records, ScenarioInfo
+from workbench.analysis.records import SELECTS, SUPPORT, Records, ScenarioInfo
 
 
 def variable_numbers(scenario: ScenarioInfo) -> list[int]:
@@ -37,7 +37,7 @@ def by_variable(records: Records) -> Records:
     for scenario in scenarios:
         alike[() if scenario.blocks is None else tuple(variable_numbers(scenario))].append(scenario.label)
 
-    def converted(frame: pl.LazyFrame) -> pl.LazyFrame:
+    def converted(frame: pl.LazyFrame, selects: pl.Expr | bool = True) -> pl.LazyFrame:
         parts = []
         for numbers, labels in alike.items():
             support = SUPPORT
@@ -46,8 +46,12 @@ def by_variable(records: Records) -> Records:
                 support = support.list.eval(number).list.unique().list.sort()
             ones = pl.lit(1.0).repeat_by(support.list.len())
             own = frame.filter(pl.col("scenario").is_in(labels))
-            parts.append(own.with_columns(support=support, columns=support, values=ones))
+            parts.append(
+                own.with_columns(support=pl.when(selects).then(support), columns=support, values=ones)
+            )
         return pl.concat(parts)
 
     study = msgspec.structs.replace(records.study, scenarios=list(map(_collapsed, scenarios)))
-    return replace(records, study=study, fits=converted(records.fits), truths=converted(records.truths))
+    return replace(
+        records, study=study, fits=converted(records.fits, SELECTS), truths=converted(records.truths)
+    )

@@ -10,6 +10,7 @@ from workbench.analysis.coefficients import (
     VARIABLE,
     estimate_quantiles,
     notable_columns,
+    selecting_fits,
     selection_frequency,
     true_variables,
 )
@@ -150,17 +151,21 @@ class Context:
         shares = selection_frequency(self.records)
         return {label: shares.filter(scenario=label) for label in self.scenarios}
 
+    @cached_property
+    def selecting_fits(self) -> pl.DataFrame:
+        """scenario, method and reps, in the study's order, without the methods that do not select."""
+        cells = self.analysis.counts.select("scenario", "method")
+        return cells.join(selecting_fits(self.records), ["scenario", "method"], maintain_order="left")
+
     def selection(self, scenario: ScenarioInfo, columns: Sequence[int] | None = None) -> pl.DataFrame:
-        """For each method that has a fit and each column: variable, share, reps, low and high."""
+        """For each method that selects and each column: variable, share, reps, low and high."""
         names = scenario.variable_names(range(scenario.p) if columns is None else columns)
         variables = pl.DataFrame(
             {"column": list(names), "variable": list(names.values())},
             {"column": pl.UInt32, "variable": pl.String},
         )
-        finished = self.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
-        grid = finished.select("scenario", "method", reps="finished").join(
-            variables, how="cross", maintain_order="left_right"
-        )
+        fits = self.selecting_fits.filter(scenario=scenario.label)
+        grid = fits.join(variables, how="cross", maintain_order="left_right")
         shares = self.frequency[scenario.label].select("method", "column", "share")
         found = grid.join(shares, ["method", "column"], "left", maintain_order="left").fill_null(0)
         low, high = share_interval(found["share"].to_numpy(), found["reps"].to_numpy(), scenario.overlap)

@@ -27,7 +27,7 @@ def _one_table(finals: pl.DataFrame, scenario: wb.ScenarioInfo, promising: set[s
     if finals.is_empty():
         return []
     columns, ranks, bounds = {}, [], []
-    times = pl.zeros(scenario.p, pl.Int64, eager=True)
+    times, selecting = pl.zeros(scenario.p, pl.Int64, eager=True), 0
     for final in finals.iter_rows(named=True):
         tested = final["p_values"] is not None
         values = pl.Series(final["p_values"] if tested else final["variable_scores"], dtype=pl.Float64)
@@ -35,12 +35,15 @@ def _one_table(finals: pl.DataFrame, scenario: wb.ScenarioInfo, promising: set[s
         columns[f"{final['method']}: {p_value if tested else 'score'}"] = values
         ranks.append(values.rank(descending=not tested).fill_null(scenario.p))
         selected = final["columns"] if final["support"] is None else final["support"]
-        times += pl.int_range(scenario.p, eager=True).is_in(selected)
+        # A forest scores the variables without choosing among them.
+        if final["intercept"] is not None or final["support"] is not None:
+            times += pl.int_range(scenario.p, eager=True).is_in(selected)
+            selecting += 1
         if final["bound"] is not None:
             bounds.append(f"{final['method']} expects at most {final['bound']:.3g} false selections.")
-    count = f"Selected by, of {len(finals)}"
+    count = f"Selected by, of {selecting}"
     names = list(scenario.variable_names(range(scenario.p)).values())
     table = pl.DataFrame({"Variable": names, count: times, **columns})
     listed = table.sort(-pl.col(count), pl.sum_horizontal(*map(pl.lit, ranks)), maintain_order=True)
     cut = [f"These are the first {MOST_LISTED} of {scenario.p:,}."] if scenario.p > MOST_LISTED else []
-    return [" ".join([READING, *bounds, *cut]), listed.head(MOST_LISTED)]
+    return [" ".join([READING, *bounds, *cut]), listed.drop([] if selecting else count).head(MOST_LISTED)]

@@ -39,6 +39,8 @@ def sections(context: Context) -> list[PageSection]:
         # If the true columns change between replicates, a column's frequency is meaningless.
         if scenario not in simulated or scenario.label in moving:
             return []
+        if scenario.label not in whole.selecting_fits["scenario"]:
+            return []
         scenario = whole.scenarios[scenario.label]
         if not (columns := whole.notable(scenario, MOST_COUNTED)):
             return []

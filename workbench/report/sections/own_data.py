@@ -161,7 +161,8 @@ def _finals(context: Context, selections: Selections) -> list[Block]:
         np.array(variable_numbers(scenario)),
         np.zeros((selections.scenario.p, len(methods)), bool),
     )
-    np.logical_or.at(selected, variables, coefs != 0)
+    for place, method in enumerate(methods):
+        selected[variables[by_method[method]["support"]], place] = True
     place_of = np.argsort([*selections.kept, *selections.mean_shares()["column"]])
     # A method that keeps every variable would put them all on the list.
     selected_by = selected[:, [method in selections.selecting for method in methods]].sum(axis=1)[variables]

@@ -20,8 +20,8 @@ def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list
 
     The table is folded away if the ``charted`` variables are all there are.
     """
-    finished = context.analysis.counts.filter(pl.col("finished") > 0, scenario=scenario.label)
-    fits = {m: n for m, n in finished["method", "finished"].rows() if m not in context.analysis.baselines}
+    finished = context.selecting_fits.filter(scenario=scenario.label)
+    fits = {m: n for m, n in finished["method", "reps"].rows() if m not in context.analysis.baselines}
     if not fits:
         return []
     shares = context.frequency[scenario.label].filter(pl.col("method").is_in(list(fits)))

@@ -184,6 +184,8 @@ class _RowBuilder:
             row.intercept = float(result.intercept)
         if result.selection is not None:
             add_selection(row, result.selection)
+        if not result.selects:
+            row.support = None
         row.seconds = result.seconds
         row.at_edge, row.at_cap = bool(result.at_edge), bool(result.choice and result.choice.at_cap)
         if result.notices or self.caught:
