@@ -326,3 +326,9 @@ def test_a_page_counts_only_what_was_selected(table, tmp_path):
     assert "Variables selected 1 " in page
     assert "ranks_only" not in page.partition("Median size")[2].partition("The stability index")[0]
     assert "Selection frequency" not in text([ranks_only], SCENARIO)
+
+
+def test_a_skipped_method_is_not_said_to_fall_short_of_the_baseline():
+    methods = ["ols", "lasso", "neighbours(tune=bic)", "mean_only"]
+    said = str(wb.compare(methods, SCENARIO, "test_mse", reps=5, workers=0))
+    assert "Every method beats the baseline" in said

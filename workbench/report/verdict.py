@@ -378,7 +378,9 @@ def _baselines(context: Context, metric: str) -> tuple[bool, list[str]]:
             said.append((True, f"In every scenario some method beats {subject}{exceptions}."))
         else:
             (methods,), (pairs,) = winners.values(), tests.values()
-            said.append((True, _who_beats(methods, pairs["method"].to_list(), subject)))
+            # One that was skipped has not failed to beat it.
+            scored = pairs.drop_nulls("difference")["method"].to_list()
+            said.append((True, _who_beats(methods, scored, subject)))
     return all(beaten for beaten, _ in said), [sentence for _, sentence in sorted(said, key=lambda s: s[0])]
 
 

@@ -40,7 +40,7 @@ class Slope(wb.LambdaMethod):
         from scipy.special import ndtri
 
         problem, columns = wb.prepare(data, self.standardize), np.arange(data.p)
-        rates = -ndtri(self.q * (columns + 1) / (2 * data.p))
+        rates = np.asarray(-ndtri(self.q * (columns + 1) / (2 * data.p)), dtype=np.float64)
         top = float(_dual_norm(problem.correlations, rates))
         lambdas = self.lambdas(grid, top * problem.y_scale, data)
         scaled, Z = np.asarray(lambdas / problem.y_scale, float), problem.columns(columns)
