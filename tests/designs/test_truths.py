@@ -208,3 +208,11 @@ def test_sweeps_keep_common_random_numbers():
 def test_impossible_designs_are_refused(spec, message):
     with pytest.raises(wb.UsageError, match=message):
         draw(spec)
+
+
+def test_no_bias_is_shown_where_no_linear_fit_aims_at_the_truth():
+    design = "linear(n=60, beta=[1, 0], terms=[square(1, 0.5)], family=each(gaussian, binomial))"
+    results = wb.compare("ols", design, "sensitivity", reps=2, workers=0)
+    numeric, yes_no = (scenario.label for scenario in results.records.study.scenarios)
+    assert set(results.coefficients().frame["scenario"]) == {numeric}
+    assert results.frame.filter(scenario=yes_no)["value"].null_count() == 0

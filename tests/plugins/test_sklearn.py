@@ -15,10 +15,12 @@ from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, QuantileTransformer, StandardScaler
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
 from workbench import specs
+from workbench.errors import ContractError
 from workbench.sklearn import Selector
 
 
@@ -71,6 +73,11 @@ def test_certain_predictions_are_moved_just_inside_the_familys_range(xy):
     own = lm.Ridge().fit(X, y).predict(X)
     assert own.min() < 0
     assert_allclose(wb.fit(X, y, lm.Ridge(), family="poisson").predict(X), np.where(own > 0, own, 0.0005))
+
+
+def test_margins_are_not_taken_for_log_odds(xy):
+    with pytest.raises(ContractError, match="predict_proba"):
+        wb.fit(xy[0], xy[1] > np.median(xy[1]), SVC(), family="binomial")
 
 
 def test_a_convergence_warning_marks_the_fit(xy, recwarn):

@@ -82,6 +82,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         censored: whether the outcome is a survival time.
         names: the columns' names, if they have any.
         has_truth: whether the true coefficients are known.
+        has_estimand: False if no linear fit aims at them, so that bias has no meaning.
         reps: how many replications were asked for.
         facts, notices, note: as in the generator's ``wb.Description``.
         overlap: 0 for independent replications. For splits of one table, the term in Nadeau and Bengio's
@@ -109,6 +110,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     censored: bool = False
     names: list[str] | None = None
     has_truth: bool = True
+    has_estimand: bool = True
     reps: int
     facts: dict[str, float | str] = {}
     notices: list[str] = []

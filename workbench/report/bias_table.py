@@ -26,13 +26,13 @@ def chosen_estimates(context: Context, scenarios: Sequence[str], variables: Sequ
     """``coefficient_estimates`` of the named variables, or else of the notable ones."""
     infos = [context.scenarios[label] for label in scenarios if label not in context.redrawn]
     columns = {}
-    for info in (info for info in infos if info.has_truth):
+    for info in (info for info in infos if info.has_truth and info.has_estimand):
         numbers = {name: j for j, name in info.variable_names(range(info.p)).items()}
         require("variable", variables, numbers)
         columns[info.label] = [numbers[name] for name in variables] or context.notable(info, MOST_VARIABLES)
     if (estimates := context.coefficient_estimates(columns)).is_empty():
         raise UsageError(
-            "bias needs finished fits, and true coefficients that are the same in every replicate"
+            "bias needs finished fits, and true coefficients that they aim at, the same in every replicate"
         )
     return estimates
 

@@ -50,8 +50,6 @@ class EstimatorPredictor(Predictor):
 
     def eta(self, X: FloatArray) -> FloatArray:
         given = _predictions(self.model, self.output, self.scaling.apply(X), 1)[:, 0]
-        if self.output == "decision_function":
-            return given
         if self.family.link_name in ("logit", "log"):
             given = np.where(given <= 0, MARGIN * self.y_mean, given)
         if self.family.link_name == "logit":
@@ -75,13 +73,12 @@ def path_of(model: Any, data: Data, Z: FloatArray, scaling: Scaling, who: str) -
             return Path(slopes, level - slopes @ scaling.centre, steps, notices=notices)
         if len(slopes) > 1:
             raise ContractError(f"{who} does not predict what its coef_ says")
-    if not outputs:
+    # Scores that are not probabilities would give a wrong deviance, and be tuned by it.
+    if wanted[0] not in outputs:
         return None
     mean = float(np.average(data.y, weights=data.weights))
     predictor = EstimatorPredictor(model, outputs[0], scaling, cast(Family, data.family), mean)
-    return Path(
-        predictors=[predictor], p=data.p, selections=selection_of(model, data.p, who), notices=notices
-    )
+    return Path(predictors=[predictor], p=data.p, selections=selection_of(model, data.p, who))
 
 
 def _intercepts(

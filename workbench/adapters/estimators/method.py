@@ -94,7 +94,8 @@ class EstimatorMethod(PythonMethod):
         if (selection := selection_of(model, p, who)) is None:
             raise ContractError(
                 f"{who} says nothing of each column of X: it has no get_support(), coef_ or "
-                "feature_importances_, or an earlier step mixes the columns"
+                "feature_importances_, or an earlier step mixes the columns. To be scored by its own "
+                "predictions it needs predict, or as a classifier predict_proba"
             )
         return selection if converged else replace(selection, notices=[f"{self.label} did not converge."])
 

@@ -47,6 +47,8 @@ def sections(context: Context) -> list[PageSection]:
         return [frequency_chart(whole, scenario, columns), *share_blocks(whole, scenario, len(columns))]
 
     def estimates(scenario: ScenarioInfo) -> list[Block]:
+        if not scenario.has_estimand:
+            return []
         if recovered is not None and (rows := recovered.filter(scenario=scenario.label)).height:
             return [recovery_chart(context, rows)]
         rows = boxes.filter(scenario=scenario.label)

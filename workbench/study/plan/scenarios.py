@@ -209,6 +209,7 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         censored=train.family.is_censored,
         names=None if train.names is None else list(train.names),
         has_truth=truth is not None,
+        has_estimand=truth is None or truth.is_estimand,
         facts={name: _storable(fact) for name, fact in description.facts.items()},
         notices=list(description.notices),
         overlap=float(description.overlap),
