@@ -150,7 +150,7 @@ def speed() -> None:
     rows = [
         (
             label,
-            fits[1].filter(method=label)["seconds"].sum() * share,
+            float(fits[1].filter(method=label)["seconds"].sum()) * share,
             fits[2].filter(method=name)["seconds"].sum(),
         )
         for label, name in METHODS.items()
