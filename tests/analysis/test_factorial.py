@@ -84,6 +84,13 @@ def test_rules_say_what_they_cost_and_gain():
     assert results.verdict()[0] == f"On rpe, use a with {CORNER}; otherwise b."
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_does_not_hide_the_region_where_a_method_does_worst(seed):
+    # One scenario's lag has a standard error of 0.25, and the corner's mean one of 0.05.
+    results = results_of(DESIGN, noisy(planted(1.3, methods=2), reps=16, spread=0.5, seed=seed))
+    assert results.regrets("rpe").filter(method="b")["worst"].item() > 0.15
+
+
 def test_rules_use_text_nested_settings_and_arithmetic():
     design = crossed(
         n=[50, 100, 200, 400], p=[100, 200, 400], beta=["ones", "spaced(count=2)", "spaced(count=8)"]
@@ -95,7 +102,7 @@ def test_rules_use_text_nested_settings_and_arithmetic():
             results_of(design, noisy(np.where(wins[:, None], [1, 1.5], [1.1, 1])[..., None])), **options
         )
 
-    assert winning(lambda own: own["beta"] == "ones")[0][0] in ("no beta.count", "beta.count at least 2")
+    assert winning(lambda own: own["beta"] == "ones")[0][0] in ("beta = ones", "beta = spaced")
     assert winning(lambda own: own["n"] >= own["p"]) == [("n/p at most 0.5", "b"), ("otherwise", "a")]
     assert winning(lambda own: own["n"] * own["p"] < 4e4, settings=["n*p"])[0] == ("n*p at least 40000", "b")
 

@@ -10,8 +10,8 @@ from workbench import registry
 from workbench.specs import notation
 from workbench.study.plan import definition
 from workbench.study.plan.planning import make_plan
+from workbench_plugins.metrics.ranking import PartialAUC
 from workbench_plugins.studies import workbench_studies
-from workbench_plugins.studies.metrics import PartialAUC
 
 
 @pytest.mark.parametrize("name", [file.stem for file in workbench_studies()])

@@ -8,6 +8,7 @@ import polars as pl
 
 from workbench.analysis import rules
 from workbench.analysis.contest import CHOOSING, MEASURING, Contest
+from workbench.analysis.rules import Condition, conditions_on
 from workbench.analysis.settings import groups
 from workbench.analysis.uncertainty import margin
 from workbench.arrays import BoolArray, FloatArray, IntArray
@@ -75,17 +76,31 @@ class Regrets:
         for m in contest.barred(contest.overall).sum(axis=0).argsort(kind="stable").tolist():
             present, own = ~contest.absent[:, m], contest.always(m)
             lag, errors = self._lag(self._choosing, own)
+            variance = (errors**2).sum(axis=1)
             # Less its error, or one wild fit would pass for a bad scenario and hide the real ones.
-            order = np.argsort(np.where(present, np.sqrt((errors**2).sum(axis=1)) - lag, np.inf))
+            order = np.argsort(np.where(present, np.sqrt(variance) - lag, np.inf))
             worst = np.isin(self._rows, order[: int(np.ceil(WORST_SHARE * present.sum()))])
             mean = self.regret(own, present)
-            # Noise can put the scenarios that looked worst below the mean, where the worst cannot be.
-            extreme = max(self.regret(own, worst), mean)[:2]
+            # Noise can hide the worst scenarios, but they are at least as bad as any group's mean.
+            group = self._worst_group(lag, variance, present)
+            extreme = max(self.regret(own, worst), self.regret(own, group), mean)[:2]
             missed = int(contest.missed[:, m].sum())
             rows.append(
                 (contest.methods[m], int(present.sum()), *mean, *extreme, contest.labels[order[0]], missed)
             )
         return pl.DataFrame(rows, REGRETS, orient="row").fill_nan(None)
+
+    def _worst_group(self, lag: FloatArray, variance: FloatArray, present: BoolArray) -> BoolArray:
+        """The scenarios that meet one condition or two, and whose mean lag is most clearly large."""
+        holds = np.array([present, *(each.holds & present for each in self._conditions)], dtype=float)
+        sizes, sums, variances = ((holds * values) @ holds.T for values in (1.0, lag, variance))
+        at_least = np.where(sizes > 0, (sums - 2 * np.sqrt(variances)) / sizes.clip(1), -np.inf)
+        first, second = np.unravel_index(at_least.argmax(), at_least.shape)
+        return np.asarray(holds[first] * holds[second] > 0)
+
+    @cached_property
+    def _conditions(self) -> list[Condition]:
+        return list(conditions_on(self._settings))
 
     def regret(self, policy: IntArray, inside: BoolArray) -> tuple[float, float, float, float]:
         """A policy's mean regret in these scenarios, its standard error, and its 95% interval.

@@ -57,7 +57,7 @@ def suggested(contest: Contest, settings: pl.DataFrame) -> list[Rule]:
     """The rules of least mean regret on the choosing half, as far as a greedy search finds them."""
     losses, errors = contest.losses(CHOOSING)
     defaults = [Rule((), method) for method in contest.barred(losses).sum(axis=0).argsort()[:STARTS].tolist()]
-    if not (conditions := list(_conditions(settings))):
+    if not (conditions := list(conditions_on(settings))):
         return defaults[:1]
     search = _Search(conditions, losses, 0.0)
     saved = search.cost(defaults[:1]) - search.cost(search.extended(defaults[:1]))
@@ -89,7 +89,7 @@ def shortened(rules: list[Rule], settings: pl.DataFrame) -> list[Rule]:
     if len(rules) < 3:
         return rules
     own = policy(rules, settings.height)
-    search = _Search(list(_conditions(settings)), 1.0 * (own[:, None] != np.arange(own.max() + 1)), 0.01)
+    search = _Search(list(conditions_on(settings)), 1.0 * (own[:, None] != np.arange(own.max() + 1)), 0.01)
     found = (search.grown([Rule((), method)]) for method in np.unique(own).tolist())
     return min([rules, *found], key=search.cost)
 
@@ -107,10 +107,10 @@ def _simpler(rules: list[Rule], level: float) -> Iterator[tuple[list[Rule], floa
     yield [*rules[:-2], Rule((), rules[-2].method)], ALPHA
 
 
-def _conditions(settings: pl.DataFrame) -> Iterator[Condition]:
-    """Of conditions that pick the same scenarios only the first, with numbers before text."""
+def conditions_on(settings: pl.DataFrame) -> Iterator[Condition]:
+    """Of those that pick the same scenarios only one, preferring a setting that all have, then a number."""
     seen = set()
-    for column in sorted(settings, key=lambda column: (column.dtype == pl.String, column.has_nulls())):
+    for column in sorted(settings, key=lambda column: (column.has_nulls(), column.dtype == pl.String)):
         found = [Condition(column.name, "=", None, column.is_null().to_numpy())]
         for value in binned(column, MOST_THRESHOLDS).drop_nulls().unique().sort():
             if column.dtype == pl.String:

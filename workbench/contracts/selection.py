@@ -16,8 +16,8 @@ Labels = Sequence[Hashable] | None
 
 OUTSIDE = {"scores": -np.inf, "p_values": np.nan, "intervals": np.nan, "coef": 0.0}
 """Each array over the variables, and what it holds for one that the method did not see."""
-NO_ESTIMATES = "The method gives no coefficients"
-"""How the notice of a refit begins. Reports look for it."""
+REFITTED = "The method gives no coefficients, so its selected columns were refitted without a penalty."
+"""Reports look for this notice."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

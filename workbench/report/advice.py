@@ -106,7 +106,7 @@ def _safest(regrets: Regrets) -> str:
             _amount(regrets, *row[pair].row(0)) for pair in (["regret", "se"], ["worst", "worst_se"])
         )
         error = f" (standard error {_amount(regrets, se, se)})" if (se := row["worst_se"][0]) else ""
-        return f"{mean} on average, and at worst {worst}{error}"
+        return f"{mean} on average, and {worst} where it does worst{error}"
 
     by_mean, by_worst = methods.head(1), methods.sort("worst", maintain_order=True).head(1)
     first, second = by_mean["method"][0], by_worst["method"][0]
@@ -229,7 +229,9 @@ def methods_table(context: Context, metric: str, most: int | None = None) -> For
         if len(frame) == len(every)
         else f"Regret of the best {most} methods alone"
     )
-    note = "Worst regret is that of the worst scenario, or the worst one in a hundred."
+    note = (
+        "Worst regret is that of the worst scenarios that can be told apart; few replications understate it."
+    )
     columns = {"Method": list(map(context.method_cell, frame["method"]))}
     return _regret_table(context, metric, title, frame, columns, note)
 

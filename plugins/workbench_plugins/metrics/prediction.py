@@ -1,5 +1,6 @@
 """How well the fit predicts new rows. Test rows count by their weights."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,6 +74,22 @@ class TestMSE(MeanLoss):
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return _mean(np.square(test.y - test.family.mean(eta)), test)
+
+
+@dataclass(frozen=True)
+class TestRMSE(wb.Metric):
+    """The square root of ``test_mse``, which has the units of y."""
+
+    name = "test_rmse"
+    title = "test RMSE"
+    measures = "prediction"
+    bounds = (0, None)
+    better = "lower"
+    needs, families, supports = TestMSE.needs, TestMSE.families, TestMSE.supports
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        error = TestMSE().score(fit, replicate)
+        return None if error is None else math.sqrt(error)
 
 
 @dataclass(frozen=True)

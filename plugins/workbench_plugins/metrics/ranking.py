@@ -1,6 +1,6 @@
 """How well a method orders the variables, wherever it then cuts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -55,6 +55,31 @@ class RankingAUC(RankingMetric):
         width = np.diff(np.minimum(rate, self.max_fpr))
         share = np.divide(width, np.diff(rate), out=np.zeros(len(width)), where=width > 0)
         return float(width @ (sensitivity[:-1] + share * np.diff(sensitivity) / 2) / self.max_fpr)
+
+
+@dataclass(frozen=True)
+class PartialAUC(RankingMetric):
+    """Mean sensitivity of the ranking, up to ``max_false`` noise variables, as in Wang and others (2020).
+
+    On a path, variables rank by their last entry, and one that has left by the end ranks last. Otherwise they
+    rank as for ``ranking_auc``.
+    """
+
+    name = "partial_auc"
+    title = "partial AUC of the ranking"
+    max_false: Annotated[int, wb.Range(ge=1)] = 50
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        assert replicate.truth is not None
+        if self.reads_path(fit) and fit.path is not None:
+            branch = fit.path.take(fit.path.branch(fit.choice.index if fit.choice else 0))
+            stay = np.logical_and.accumulate(branch.supports[::-1]).sum(axis=0)
+            # Ridge's columns all enter at once.
+            if len(np.unique(stay[stay > 0])) > 1:
+                fit = replace(fit, selection=wb.Selection(scores=stay.astype(float)))
+        noise = int((~self.among(replicate.truth.support, replicate)).sum())
+        limit = self.max_false / max(noise, self.max_false)
+        return RankingAUC(max_fpr=limit, count=self.count).score(fit, replicate)
 
 
 @dataclass(frozen=True)
