@@ -1,6 +1,7 @@
 """Branch and bound against exhaustive search, and its limits."""
 
 import _thread
+import signal
 import threading
 from itertools import combinations
 
@@ -112,7 +113,10 @@ def test_a_hard_search_gives_up_and_names_a_size_that_works(monkeypatch):
     assert len(wb.path(*hard(), "best_subset(max_size=7)")) == 8
 
 
-def test_a_hard_search_can_be_interrupted(monkeypatch):
+def test_a_hard_search_can_be_interrupted(monkeypatch, request):
+    # A shell's background job ignores the signal, and the search would never end.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     wb.path(*hard(), "best_subset(max_size=2)")
     monkeypatch.setattr(best_subset, "MOST_WORK", np.inf)
     threading.Timer(0.3, _thread.interrupt_main).start()
