@@ -45,6 +45,13 @@ def read_result(
     return Path(slopes, intercept)
 
 
+def best_intercept(data: Data, eta: FloatArray) -> float:
+    """That of the empty model, with ``eta`` as part of the offset."""
+    loss = data.loss
+    with np.errstate(over="ignore"):
+        return data.family.bind(data.y, loss.weights, data.status, loss.with_offset(eta)).null_intercept()
+
+
 def on_grid(path: Path, grid: Grid | None) -> Path:
     """In a fold, a function may choose a grid of its own. Each entry then gets the nearest candidate."""
     shared = [name for name in grid or () if name in path.params]

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from workbench import registry, specs
-from workbench.arrays import FloatArray, IntArray
+from workbench.adapters.returned import best_intercept
+from workbench.arrays import IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
@@ -92,14 +93,7 @@ def _kept_and_free(data: Data) -> tuple[IntArray, IntArray]:
 def _as_given(found: Selection, data: Data) -> Path:
     if found.intercept is not None:
         return Path(found.coef, found.intercept)
-    return Path(found.coef, _best_intercept(data, data.X @ found.coef))
-
-
-def _best_intercept(data: Data, eta: FloatArray) -> float:
-    """That of the empty model, with ``eta`` as part of the offset."""
-    loss = data.loss
-    with np.errstate(over="ignore"):
-        return data.family.bind(data.y, loss.weights, data.status, loss.with_offset(eta)).null_intercept()
+    return Path(found.coef, best_intercept(data, data.X @ found.coef))
 
 
 def _unpenalised(problem: Problem, columns: IntArray) -> Solution | None:

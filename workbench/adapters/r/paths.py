@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.adapters.r.encoding import RValue
 from workbench.adapters.r.names import INTERCEPTS, Columns
+from workbench.adapters.returned import best_intercept
 from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Path
@@ -88,7 +89,8 @@ class Coefficients:
         elif intercepts is None and at is not None:
             intercepts = self.matrix[[at]].toarray()[0]
         elif intercepts is None:
-            intercepts = _best_intercepts(data, slopes @ data.X[:, positions[used]].T)
+            etas = slopes @ data.X[:, positions[used]].T
+            intercepts = np.array([best_intercept(data, eta) for eta in etas])
         params = {STEP: np.arange(1, len(self) + 1)} if lambdas is None else {"lam": lambdas}
         return Path(slopes, intercepts, params, columns=positions[used], p=data.p)
 
@@ -98,13 +100,6 @@ def _only_folds_are_wide(asked: Question) -> bool:
     if asked.grid is not None or not asked.folds or data.n < data.p:
         return False
     return any(len(train) < data.p for train, _ in data.splits(asked.folds))
-
-
-def _best_intercepts(data: Data, etas: FloatArray) -> FloatArray:
-    loss = data.loss
-    with np.errstate(over="ignore"):
-        losses = (data.family.bind(data.y, loss.weights, data.status, loss.with_offset(eta)) for eta in etas)
-        return np.array([each.null_intercept() for each in losses])
 
 
 def _axis_of_variables(shape: Sequence[int], names: Sequence[list[str] | None], columns: Columns) -> int:
