@@ -27,6 +27,8 @@ class FitOptions(TypedDict, total=False):
     sample_weights: ArrayLike | None
     family: str | Loss
     status: ArrayLike | None
+    entry: ArrayLike | None
+    strata: ArrayLike | None
     offset: ArrayLike | None
     folds: ArrayLike | None
     groups: ArrayLike | None
@@ -54,6 +56,8 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
         sample_weights: a weight for each row.
         family: "gaussian" (the default), "binomial", "poisson", "cox", or a plugin's family.
         status: 1 where y is the time of an event, and 0 where it is censored. The family is then "cox".
+        entry: with ``status``, when each row comes under observation: late entry, or start-stop rows.
+        strata: with ``status``, a label for each row. Each stratum has a baseline hazard of its own.
         offset: a known term of each row's linear predictor, such as the log of its exposure.
         folds: a fold number for each row, for all cross-validation, first stages included.
         groups: a label for each row. Without ``folds``, the folds that are drawn keep each group whole.
@@ -110,6 +114,8 @@ def set_up(
         if "family" in options
         else default_family(is_censored=censored),
         status=options.get("status"),
+        entry=options.get("entry"),
+        strata=options.get("strata"),
         offset=options.get("offset"),
         weights=options.get("sample_weights"),
         penalty_weights=options.get("penalty_weights"),

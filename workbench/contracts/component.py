@@ -12,12 +12,14 @@ Range = msgspec.Meta
 
 FEATURES = {
     "status": "censored survival times",
+    "entry": "late entry or start-stop rows",
+    "strata": "strata",
     "offset": "an offset",
     "loss": "a loss whose residual is not y - mean",
     "by_curvature": "rescaling by the loss's curvature; by_curvature=False gives it the formula as written",
 }
 """What a fit may involve that code written earlier would ignore without a word."""
-ROW_FEATURES = frozenset({"status", "offset"})
+ROW_FEATURES = frozenset({"status", "entry", "strata", "offset"})
 """Those that tuners and metrics must support too: y and the linear predictor alone no longer score a fit."""
 
 

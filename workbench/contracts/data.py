@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.arrays import BoolArray, FloatArray, IntArray, read_only
+from workbench.contracts.component import FEATURES
 from workbench.contracts.family import Gaussian, scoring_by
 from workbench.contracts.host import host
 from workbench.contracts.loss import BoundLoss, Loss
@@ -21,6 +23,7 @@ from workbench.inputs import checks, labels
 from workbench.observations import deviance, splits
 from workbench.observations.rows import Rows
 from workbench.observations.splits import Split
+from workbench.observations.subjects import evident_subjects
 
 T = TypeVar("T")
 GAUSSIAN = Gaussian()
@@ -62,6 +65,9 @@ class Data:
         names: a name for each column; by default those of a frame.
         family: the loss that fits minimise, or its spec, such as "binomial"; least squares by default.
         status: for a family of survival times, 1 where y is the time of the event, 0 where it is censored.
+        entry: for survival times, when each row comes under observation. It is at risk after that, until y.
+            Without ``groups``, rows that evidently continue one another make a group.
+        strata: for survival times, a label for each row. Each stratum has a baseline hazard of its own.
         offset: a known term of each row's linear predictor, such as the log of its exposure.
         weights: a weight for each row.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
@@ -86,6 +92,8 @@ class Data:
         names: Sequence[str] | None = None,
         family: Loss | str = GAUSSIAN,
         status: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
@@ -102,14 +110,21 @@ class Data:
         n, p = matrix.shape
         self.column_labels = labels.of_columns(X) if names is None else self.names
         """The columns' labels as they were given, of any type. ``names`` has them as text."""
-        y, weights, groups, time, folds, status, offset = labels.by_row(
-            X, y, sample_weights=weights, groups=groups, time=time, folds=folds, status=status, offset=offset
+        risk_sets = {"entry": entry, "strata": strata}
+        beside_y = {"status": status, "offset": offset, **risk_sets}
+        y, weights, groups, time, folds, status, offset, entry, strata = labels.by_row(
+            X, y, sample_weights=weights, groups=groups, time=time, folds=folds, **beside_y
         )
         family = family if isinstance(family, Loss) else cast(Loss, host.family(family))
         self._family = family
         outcome = checks.finite_vector(y, n, "y")
-        if family.is_censored:
-            outcome = checks.with_exact_ties(outcome)
+        for name, values in risk_sets.items():
+            if values is not None and name not in inspect.signature(family.bind).parameters:
+                hint = "" if family.is_censored else f": {name}= is for survival times, with status="
+                raise UsageError(f"the {family.name} family does not support {FEATURES[name]}{hint}")
+        outcome, start = checks.follow_up(outcome, entry) if family.is_censored else (outcome, None)
+        if start is not None and groups is None:
+            groups = evident_subjects(matrix, start, outcome)
         if reason := family.refuses(outcome):
             raise UsageError(reason)
         self.rows = Rows(
@@ -125,6 +140,8 @@ class Data:
             incomplete,
             checks.status(status, n, family.name, family.is_censored),
             None if offset is None else checks.finite_vector(offset, n, "offset"),
+            start,
+            checks.labels(strata, n, "strata"),
             fills_by_mean=missing == "mean",
         )
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
@@ -172,8 +189,21 @@ class Data:
         return self.rows.offset
 
     @property
+    def entry(self) -> FloatArray | None:
+        return self.rows.entry
+
+    @property
+    def strata(self) -> NDArray[Any] | None:
+        return self.rows.strata
+
+    @property
+    def beside_y(self) -> dict[str, Any]:
+        """Any ``status``, ``entry``, ``strata`` and ``offset``, as keywords of ``Data``."""
+        return self.rows.beside_y
+
+    @property
     def loss(self) -> BoundLoss:
-        """The family's loss on these rows, with their weights, status and offset."""
+        """The family's loss on these rows, with their weights and all that is ``beside_y``."""
         return self.rows.loss(self._family.bind)
 
     @property
@@ -191,15 +221,7 @@ class Data:
     @property
     def features(self) -> frozenset[str]:
         """What a method must list in its ``supports`` to be run on these data."""
-        rows = self.rows
-        if rows.status is None and rows.offset is None and self._family.is_canonical:
-            return frozenset()
-        present = {
-            "loss": not self._family.is_canonical,
-            "status": rows.status is not None,
-            "offset": rows.offset is not None,
-        }
-        return frozenset(feature for feature in present if present[feature])
+        return frozenset(self.beside_y if self._family.is_canonical else [*self.beside_y, "loss"])
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Compute something once for all methods. It must depend on the rows and the family alone.

@@ -72,7 +72,10 @@ class Loss(Component):
     def bind(
         self, y: FloatArray, weights: FloatArray, status: FloatArray | None, offset: FloatArray | None
     ) -> BoundLoss:
-        """The loss on these rows. Fits and scores use only this, so override it to prepare the rows once."""
+        """The loss on these rows. Fits and scores use only this, so override it to prepare the rows once.
+
+        A family of survival times takes ``entry`` and ``strata`` by adding keywords of those names.
+        """
         return BoundLoss(self, y, weights, offset)
 
     def value(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:

@@ -126,6 +126,20 @@ def with_exact_ties(times: FloatArray) -> FloatArray:
     return read_only(tied.take(place))
 
 
+def follow_up(y: FloatArray, entry: ArrayLike | None) -> tuple[FloatArray, FloatArray | None]:
+    """The times at which the rows stop and start, with exact ties within and between them."""
+    if entry is None:
+        return with_exact_ties(y), None
+    stop, start = np.split(with_exact_ties(np.r_[y, finite_vector(entry, len(y), "entry")]), 2)
+    if (never := start >= stop).any():
+        row = never.argmax()
+        raise UsageError(
+            f"a row is at risk after its entry and until y, but row {row} (counting from 0) has entry "
+            f"{start[row]:g} and y {stop[row]:g}"
+        )
+    return stop, start
+
+
 def penalty_weights(values: Any, p: int, columns: Labels | None) -> FloatArray | None:
     """A weight for each column. A dict or a Series is matched to the labels of the ``columns``."""
     if values is None:

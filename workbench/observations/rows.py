@@ -15,8 +15,11 @@ from workbench.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.observations import filling, shared_work
 
 T = TypeVar("T")
-Bind = Callable[[FloatArray, FloatArray, FloatArray | None, FloatArray | None], T]
-"""From y, weights that sum to 1, the status and the offset, to the loss on those rows."""
+Bind = Callable[..., T]
+"""``Loss.bind``: from y, weights that sum to 1 and what is ``BESIDE_Y``, to the loss on those rows."""
+BESIDE_Y = ("status", "offset", "entry", "strata")
+PER_ROW = ("y", "weights", "groups", "time", "fold_numbers", *BESIDE_Y)
+"""The fields of ``Rows`` that have a value for each row, or are None."""
 MOST_SEARCHED_IN_FOLD = 250_000
 """Pairs of columns. With more, a fold regresses on the predictors that were found for all the rows."""
 
@@ -50,6 +53,8 @@ class Rows:
     incomplete: bool
     status: FloatArray | None = None
     offset: FloatArray | None = None
+    entry: FloatArray | None = None
+    strata: NDArray[Any] | None = None
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
     siblings: Sequence[weakref.ref[Rows]] = ()
@@ -71,17 +76,22 @@ class Rows:
         return len(self.y) if self.weights is None else float(self.weights.sum())
 
     @property
-    def strata(self) -> FloatArray | None:
+    def classes(self) -> FloatArray | None:
         """The values whose shares a split keeps."""
         return self.y if self.stratify else self.status
 
     def loss(self, bind: Bind[T]) -> T:
         """A loss, bound to these rows once."""
-        return self.shared(("loss", bind), partial(self._bound, bind))
+        return self.shared(("loss", bind), partial(self.bound, bind))
 
-    def _bound(self, bind: Bind[T]) -> T:
+    def bound(self, bind: Bind[T]) -> T:
         shares = (ones(len(self.y)) if self.weights is None else self.weights) / (self.total_weight or 1)
-        return bind(self.y, shares, self.status, self.offset)
+        given = self.beside_y
+        return bind(self.y, shares, given.pop("status", None), given.pop("offset", None), **given)
+
+    @property
+    def beside_y(self) -> dict[str, Any]:
+        return {name: values for name in BESIDE_Y if (values := getattr(self, name)) is not None}
 
     def cells(self) -> FloatArray:
         """These rows as given, with NaN for a missing cell."""
@@ -146,24 +156,12 @@ class Rows:
         return mean if self.wider is None else mean[self.wider.columns]
 
     def subset(self, rows: IntArray, seed: int) -> Rows:
-        weights, groups, time, fold_numbers = self.weights, self.groups, self.time, self.fold_numbers
-        return Rows(
-            self.source,
-            rows if self.index is None else self.index[rows],
-            _taken(self.y, rows),
-            self.stratify,
-            None if weights is None else _taken(weights, rows),
-            None if groups is None else _taken(groups, rows),
-            None if time is None else _taken(time, rows),
-            None if fold_numbers is None else _taken(fold_numbers, rows),
-            seed,
-            self.incomplete,
-            None if self.status is None else _taken(self.status, rows),
-            None if self.offset is None else _taken(self.offset, rows),
-            weakref.ref(self) if self.index is None else self.whole,
-            fills_by_mean=self.fills_by_mean,
-            wider=self.wider,
-        )
+        own, part = self.__dict__, object.__new__(Rows)
+        part.__dict__ = own | {name: _taken(own[name], rows) for name in PER_ROW if own[name] is not None}
+        part.index = rows if self.index is None else self.index[rows]
+        part.whole = weakref.ref(self) if self.index is None else self.whole
+        part.seed, part.siblings, part.cache, part.left_out = seed, (), {}, ()
+        return part
 
     def copied(self, columns: IntArray | None = None) -> Rows:
         """These rows, or some of their columns, with a source of their own and nothing computed."""

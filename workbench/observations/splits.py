@@ -35,10 +35,9 @@ def given_folds(rows: Rows) -> NDArray[Any] | None:
 
 def at_random(rows: Rows, count: int, rng: np.random.Generator, groups: NDArray[Any] | None) -> list[Split]:
     """Random folds that keep groups whole and classes in proportion."""
-    strata = rows.strata
     if groups is None:
-        return random_folds(len(rows.y), count, rng, strata)
-    return group_folds(groups, count, rng, strata)
+        return random_folds(len(rows.y), count, rng, rows.classes)
+    return group_folds(groups, count, rng, rows.classes)
 
 
 def training_rows(
