@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from table_files import CLEAN, INPUTS, TARGET, says, simulated, written
 
 import workbench as wb
-from workbench.tables import limits
+from workbench.inputs import limits
 
 TEXT = CLEAN.read_text(encoding="utf-8")
 HEAD, *BODY = TEXT.splitlines()

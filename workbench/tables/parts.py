@@ -10,7 +10,8 @@ import numpy as np
 
 from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.errors import UsageError
-from workbench.tables import columns, limits, missing_codes, numerals, wording
+from workbench.inputs import limits
+from workbench.tables import columns, missing_codes, numerals, wording
 from workbench.tables.cells import batches
 from workbench.tables.coding import Coding, Variable
 from workbench.tables.factors import levels_of

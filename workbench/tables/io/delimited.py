@@ -14,7 +14,7 @@ from turbohtml.detect import detect
 
 from workbench.arrays import IntArray
 from workbench.errors import UsageError
-from workbench.tables import limits
+from workbench.inputs import limits
 from workbench.tables.cells import CELLS_PER_BATCH, Cells
 from workbench.tables.sheet import Sheet
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from workbench.errors import UsageError
-from workbench.tables import limits
+from workbench.inputs import limits
 from workbench.tables.cells import CELLS_PER_BATCH, Cells, batches
 from workbench.tables.options import Frame
 from workbench.tables.sheet import Column, Sheet

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from workbench.errors import UsageError
-from workbench.tables import limits, missing_codes
+from workbench.inputs import limits
+from workbench.tables import missing_codes
 from workbench.tables.io.frames import from_polars
 from workbench.tables.sheet import Column, Sheet, name_key
 

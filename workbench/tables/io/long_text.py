@@ -11,7 +11,7 @@ import polars as pl
 
 from workbench.arrays import BoolArray
 from workbench.errors import UsageError
-from workbench.tables import limits
+from workbench.inputs import limits
 from workbench.tables.cells import Cells
 from workbench.tables.io import delimited
 from workbench.tables.options import TableOptions

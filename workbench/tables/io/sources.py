@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from workbench.errors import UsageError, suggest
-from workbench.tables import limits
+from workbench.inputs import limits
 from workbench.tables.io import delimited, frames, labelled, layout, long_text
 from workbench.tables.options import Frame, Source, TableOptions, source_name
 from workbench.tables.sheet import Sheet

@@ -10,8 +10,8 @@ import polars as pl
 import python_calamine as calamine
 
 from workbench.errors import UsageError, suggest
+from workbench.inputs import limits
 from workbench.inputs.checks import LARGEST
-from workbench.tables import limits
 from workbench.tables.cells import Cells
 from workbench.tables.sheet import HEADER_SEARCH, Sheet, name_key
 from workbench.tables.wording import listed, quoted
