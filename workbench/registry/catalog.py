@@ -14,6 +14,8 @@ from workbench.registry import discovery
 from workbench.registry.discovery import Fault, Offer, Plugin
 from workbench.system.terminal import say
 
+MULTI_CLASS = re.compile(r"multi|softmax|ordinal|categorical|polytomous", re.IGNORECASE)
+
 
 def _namespace(kind: str) -> str:
     """Every penalty is a method too, so the two kinds share their names."""
@@ -93,7 +95,11 @@ class Catalog:
         if others := self.named(name):
             return f"{name!r} is a {others[0].kind}, not a {kind}"
         choices = sorted(self.of_kind(kind) if kind else {name for _, name in self.offers})
-        message = f"unknown {kind or 'component'} {shorten(name)!r}. {suggest(name, choices)}"
+        hint = suggest(name, choices)
+        # The nearest name would be a model of two classes.
+        if kind == "family" and MULTI_CLASS.search(name):
+            hint = "Multi-class outcomes are not supported: a target is a number, or has two classes."
+        message = f"unknown {kind or 'component'} {shorten(name)!r}. {hint}"
         if unloaded := [(plugin, fault) for plugin, fault in self.faults if fault.name is None]:
             message += f" It may belong to a plugin that did not load. {_listed(unloaded)}"
         return message

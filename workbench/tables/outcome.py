@@ -130,8 +130,8 @@ def _not_two_classes(sheet: Sheet, column: int, found: categories.Labels) -> str
     return (
         f"{sheet.source}: the target {quoted(sheet.names[column])} is {kind} with "
         f"{counted(len(order), 'different value')}: "
-        f"{classes}; the rarest is on {rarest}. A target must be numeric or have exactly two classes. "
-        "Recode it, or leave a class out with --na"
+        f"{classes}; the rarest is on {rarest}. Multi-class outcomes are not supported: a target must be "
+        "numeric or have exactly two classes. Recode it, or leave a class out with --na"
         + ("" if sheet.non_numeric(column).any() else ". --family gaussian takes its codes as numbers")
     )
 
