@@ -25,6 +25,8 @@ class FitOptions(TypedDict, total=False):
     penalty_weights: ArrayLike | Mapping[Any, float] | None
     blocks: ArrayLike | Mapping[Any, Any] | None
     sample_weights: ArrayLike | None
+    counts: ArrayLike | None
+    trials: ArrayLike | None
     family: str | Loss
     status: ArrayLike | None
     entry: ArrayLike | None
@@ -54,6 +56,8 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
         blocks: a label for each column, matched in the same way. Group penalties select the columns
             that share one together.
         sample_weights: a weight for each row.
+        counts: how many people each row stands for. Results are those of a table with a row for each.
+        trials: the number of trials in which y are the successes. The family is then "binomial".
         family: "gaussian" (the default), "binomial", "poisson", "cox", or a plugin's family.
         status: 1 where y is the time of an event, and 0 where it is censored. The family is then "cox".
         entry: with ``status``, when each row comes under observation: late entry, or start-stop rows.
@@ -112,12 +116,16 @@ def set_up(
         y,
         family=specs.one("family", options["family"])
         if "family" in options
-        else default_family(is_censored=censored),
+        else default_family(
+            is_censored=censored, is_binary=options.get("trials") is not None and not censored
+        ),
         status=options.get("status"),
         entry=options.get("entry"),
         strata=options.get("strata"),
         offset=options.get("offset"),
         weights=options.get("sample_weights"),
+        counts=options.get("counts"),
+        trials=options.get("trials"),
         penalty_weights=options.get("penalty_weights"),
         blocks=options.get("blocks"),
         groups=options.get("groups"),

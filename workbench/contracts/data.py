@@ -20,6 +20,7 @@ from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.truth import Truth
 from workbench.errors import UsageError
 from workbench.inputs import checks, labels
+from workbench.inputs.counts import copies
 from workbench.observations import deviance, splits
 from workbench.observations.rows import Rows
 from workbench.observations.splits import Split
@@ -70,6 +71,8 @@ class Data:
         strata: for survival times, a label for each row. Each stratum has a baseline hazard of its own.
         offset: a known term of each row's linear predictor, such as the log of its exposure.
         weights: a weight for each row.
+        counts: how many people each row stands for. The data then have a row for each of them.
+        trials: for a yes/no family, the number of trials in which y are the successes. Each gets a row.
         penalty_weights: a factor on lambda for each column; 0 always keeps it, infinity removes it.
         blocks: a label for each column. Columns that share one are one variable, as a factor's are.
         groups: a label for each row. Folds that are drawn keep each group whole.
@@ -96,6 +99,8 @@ class Data:
         strata: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
         penalty_weights: ArrayLike | Mapping[Any, float] | None = None,
         blocks: ArrayLike | Mapping[Any, Any] | None = None,
         groups: ArrayLike | None = None,
@@ -111,9 +116,9 @@ class Data:
         self.column_labels = labels.of_columns(X) if names is None else self.names
         """The columns' labels as they were given, of any type. ``names`` has them as text."""
         risk_sets = {"entry": entry, "strata": strata}
-        beside_y = {"status": status, "offset": offset, **risk_sets}
-        y, weights, groups, time, folds, status, offset, entry, strata = labels.by_row(
-            X, y, sample_weights=weights, groups=groups, time=time, folds=folds, **beside_y
+        others = {"status": status, "offset": offset, **risk_sets, "counts": counts, "trials": trials}
+        y, weights, groups, time, folds, status, offset, entry, strata, counts, trials = labels.by_row(
+            X, y, sample_weights=weights, groups=groups, time=time, folds=folds, **others
         )
         family = family if isinstance(family, Loss) else cast(Loss, host.family(family))
         self._family = family
@@ -123,9 +128,9 @@ class Data:
                 hint = "" if family.is_censored else f": {name}= is for survival times, with status="
                 raise UsageError(f"the {family.name} family does not support {FEATURES[name]}{hint}")
         outcome, start = checks.follow_up(outcome, entry) if family.is_censored else (outcome, None)
-        if start is not None and groups is None:
-            groups = evident_subjects(matrix, start, outcome)
-        if reason := family.refuses(outcome):
+        if trials is not None and not family.is_binary:
+            raise UsageError(f"trials= needs a family of yes/no outcomes, not {family.name}")
+        if trials is None and (reason := family.refuses(outcome)):
             raise UsageError(reason)
         self.rows = Rows(
             matrix,
@@ -144,6 +149,11 @@ class Data:
             checks.labels(strata, n, "strata"),
             fills_by_mean=missing == "mean",
         )
+        if counts is not None or trials is not None:
+            self.rows = self.rows.repeated(*copies(outcome, counts, trials, p))
+        if self.entry is not None and groups is None:
+            subjects = evident_subjects(self.rows.source, self.entry, self.y)
+            self.rows.groups = checks.labels(subjects, self.n, "groups")
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
         self._variables = _numbered(self.blocks)

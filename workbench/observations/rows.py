@@ -18,7 +18,7 @@ T = TypeVar("T")
 Bind = Callable[..., T]
 """``Loss.bind``: from y, weights that sum to 1 and what is ``BESIDE_Y``, to the loss on those rows."""
 BESIDE_Y = ("status", "offset", "entry", "strata")
-PER_ROW = ("y", "weights", "groups", "time", "fold_numbers", *BESIDE_Y)
+PER_ROW = ("y", "weights", "groups", "time", "fold_numbers", "copy_of", *BESIDE_Y)
 """The fields of ``Rows`` that have a value for each row, or are None."""
 MOST_SEARCHED_IN_FOLD = 250_000
 """Pairs of columns. With more, a fold regresses on the predictors that were found for all the rows."""
@@ -55,6 +55,8 @@ class Rows:
     offset: FloatArray | None = None
     entry: FloatArray | None = None
     strata: NDArray[Any] | None = None
+    copy_of: IntArray | None = None
+    """Where rows were ``repeated``: a number that the copies of one row share."""
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
     siblings: Sequence[weakref.ref[Rows]] = ()
@@ -162,6 +164,11 @@ class Rows:
         part.whole = weakref.ref(self) if self.index is None else self.whole
         part.seed, part.siblings, part.cache, part.left_out = seed, (), {}, ()
         return part
+
+    def repeated(self, rows: IntArray, y: FloatArray, copies: IntArray) -> Rows:
+        """So many copies of each of these rows, with these outcomes."""
+        copy_of = read_only(np.arange(len(rows)).repeat(copies))
+        return replace(self.subset(rows[copy_of], self.seed).copied(), y=_taken(y, copy_of), copy_of=copy_of)
 
     def copied(self, columns: IntArray | None = None) -> Rows:
         """These rows, or some of their columns, with a source of their own and nothing computed."""
