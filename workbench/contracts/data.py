@@ -151,8 +151,11 @@ class Data:
         )
         if counts is not None or trials is not None:
             self.rows = self.rows.repeated(*copies(outcome, counts, trials, p))
-        if self.entry is not None and groups is None:
-            subjects = evident_subjects(self.rows.source, self.entry, self.y)
+        if start is not None and groups is None:
+            subjects = evident_subjects(matrix, start, outcome)
+            if subjects is not None and (copy_of := self.rows.copy_of) is not None:
+                # The first copies of a subject's rows are one person, the second copies another.
+                subjects = subjects[copy_of] + n * (np.arange(self.n) - copy_of.searchsorted(copy_of))
             self.rows.groups = checks.labels(subjects, self.n, "groups")
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
