@@ -19,9 +19,7 @@ DEAD = (rng.random(200) < 0.6).astype(int)
 
 def test_start_and_stop_times_need_entry():
     frame = pl.read_csv(OTHER / "start_stop.csv")
-    with pytest.raises(
-        wb.UsageError, match=r"(?s)'start'.*--entry, which this release lacks.*'id'.*--groups"
-    ):
+    with pytest.raises(wb.UsageError, match=r"(?s)'start'.*Give it as --entry.*'id'.*--groups"):
         wb.read_table(OTHER / "start_stop.csv", "stop", status="event")
     with pytest.raises(wb.UsageError, match=r"'von'.*--entry"):
         wb.read_table(frame.rename({"start": "von"}), "stop", status="event", groups="id")

@@ -41,6 +41,12 @@ OPTIONS = (
     ),
     _option("event", str, "VALUE", MODEL, "Which value of a yes/no target, or of --status, is the event."),
     _option("status", str, "COLUMN", MODEL, "Says which times are events, not censored. Implies cox."),
+    _option(
+        "entry", str, "COLUMN", MODEL, "When each row comes under observation: late entry, or its start."
+    ),
+    _option(
+        "strata", list[str], "COLUMN", MODEL, "Each value gets its own baseline hazard. May be repeated."
+    ),
     _option("offset", str, "COLUMN", MODEL, "A known term of the linear predictor."),
     _option(
         "exposure", str, "COLUMN", MODEL, "Time or size at risk: its log is the offset. Implies poisson."

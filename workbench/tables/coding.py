@@ -53,6 +53,8 @@ class Coding:
     regressions: tuple[Regression, ...] = ()
     auxiliary: Coding | None = None
     """Variables that only help to fill the others. New rows may lack them."""
+    strata: tuple[Variable, ...] = ()
+    """The columns that say which baseline hazard is a row's. Only a probability of survival needs them."""
 
     @property
     def columns(self) -> list[str]:

@@ -56,6 +56,8 @@ class TableOptions:
             also take its name.
         event: which of the target's two values is the event; or which value of ``status``.
         status: a column that says whether the target is the time of an event, or censored. It implies cox.
+        entry: with ``status``, a column of the times at which the rows come under observation.
+        strata: with ``status``, columns whose values, together, each have a baseline hazard of their own.
         offset: a column that is added to the linear predictor as it is.
         exposure: a column whose logarithm is an offset. It implies poisson.
         drop: columns not to use.
@@ -119,17 +121,19 @@ class TableOptions:
     status: str | None = None
     offset: str | None = None
     exposure: str | None = None
+    entry: str | None = None
+    strata: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(pairs := cast(object, self.reference), Mapping):
             object.__setattr__(self, "reference", [f"{name}={level}" for name, level in pairs.items()])
-        for name in ("drop", "keep", "categorical", "numeric", "na", "reference"):
+        for name in ("drop", "keep", "categorical", "numeric", "na", "reference", "strata"):
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str | int | float) else tuple(value))
         # A frame's columns may be numbered.
-        for name in ("drop", "keep", "categorical", "numeric", "reference"):
+        for name in ("drop", "keep", "categorical", "numeric", "reference", "strata"):
             object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
-        for name in ("target", "groups", "time", "weights", "on", "status", "offset", "exposure"):
+        for name in ("target", "groups", "time", "weights", "on", "status", "offset", "exposure", "entry"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(value))
         for name in ("path", "test", "join"):
@@ -137,6 +141,8 @@ class TableOptions:
                 object.__setattr__(self, name, as_source(value))
         if self.status is not None and self.target is None:
             raise UsageError("--status needs --target, the column of times")
+        if self.status is None and (self.entry is not None or self.strata):
+            raise UsageError("--entry and --strata are for survival times, and need --status")
         if self.missing not in ("fill", "mean", "drop", "error"):
             raise UsageError(f"--missing must be fill, mean, drop or error, not {self.missing!r}")
         if self.decimal not in (None, "point", "comma"):

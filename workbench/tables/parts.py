@@ -32,7 +32,7 @@ def _parsed(
     *,
     first: bool,
 ) -> Sheet:
-    named = [*options.drop, *options.categorical, options.groups, options.on]
+    named = [*options.drop, *options.categorical, *options.strata, options.groups, options.on]
     named += [setting.rpartition("=")[0] for setting in options.reference]
     labels = [*filter(None, named), *(variable.name for variable in variables if variable.levels)]
     numeric = [*options.numeric, *(variable.name for variable in variables if not variable.levels)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
@@ -22,9 +23,10 @@ from workbench.tables import (
     outcome,
     questions,
     roles,
+    survival,
     times,
 )
-from workbench.tables.coding import Coding
+from workbench.tables.coding import Coding, Variable
 from workbench.tables.options import Source, TableOptions
 from workbench.tables.overview import overview
 from workbench.tables.parts import Part
@@ -34,23 +36,24 @@ from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
 MANY_COLUMNS = 50
-ROLES = ("target", "groups", "time", "weights", "status", "offset", "exposure")
+ROLES = ("target", "groups", "time", "weights", "status", "offset", "exposure", "entry", "strata")
 ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
 
 
 def read(source: Source, options: TableOptions, default_family: Callable[..., Loss]) -> Table:
     """``default_family`` gives the default among the families that have the attributes which it is given."""
     with questions.gathered() as asked:
-        wanted = [name for role in ROLES if (name := getattr(options, role)) is not None]
+        wanted = [name for _, name in _named_roles(options)]
         train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])], asked)
         role_of = _roles(train.sheet, options)
-        found = _read_target(train, options, role_of, default_family)
+        strata = survival.strata_columns(train.sheet, options.strata)
+        found = _read_target(train, options, role_of, strata, default_family)
         column_types, summaries = _classify(train, options, role_of, found)
         variables, parts = column_types.variables, [train]
         if options.test is not None:
             used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
             parts.append(Part.open(options.test, options, used, asked, variables, further=True))
-            _read_outcome(parts[1], options, found)
+            _read_outcome(parts[1], options, found, strata)
         _read_order(parts, options)
     if not variables:
         raise UsageError(
@@ -132,11 +135,16 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         options,
         summaries,
         found.event,
+        strata,
     )
 
 
 def _read_target(
-    train: Part, options: TableOptions, role_of: dict[int, str], default_family: Callable[..., Loss]
+    train: Part,
+    options: TableOptions,
+    role_of: dict[int, str],
+    strata: tuple[Variable, ...],
+    default_family: Callable[..., Loss],
 ) -> outcome.Target:
     """Set the training rows' outcome, and ask about columns that seem to belong to it."""
     sheet = train.sheet
@@ -152,9 +160,10 @@ def _read_target(
         else:
             status = found.status.of_rows(sheet, sheet.find(found.status.name, "--status"))
             roles.check_censored_times(sheet, target, status)
-            roles.check_entry(sheet, target, others)
+            if options.entry is None:
+                roles.check_entry(sheet, target, others)
     train.arrays["y"] = found.y
-    _read_outcome(train, options, found)
+    _read_outcome(train, options, found, strata)
     if options.offset is not None and found.family.link_name == "log" and found.status is None:
         roles.check_offset(train.sheet, sheet.find(options.offset, "--offset"), train.arrays["y"])
     if options.weights is not None:
@@ -220,15 +229,21 @@ def _reference(sheet: Sheet, setting: str) -> tuple[int, str]:
     return sheet.find(name, "--reference"), level
 
 
+def _named_roles(options: TableOptions) -> list[tuple[str, str]]:
+    given = ((role, getattr(options, role)) for role in ROLES)
+    named = ((role, names if isinstance(names, tuple) else [names]) for role, names in given)
+    return [(role, name) for role, names in named for name in names if name is not None]
+
+
 def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
     """The columns that are not predictors, with the option that says so."""
     role_of: dict[int, str] = {}
-    for role in ROLES:
-        if (name := getattr(options, role)) is not None:
-            column = sheet.find(name, f"--{role}")
-            if column in role_of:
-                raise UsageError(f"{quoted(name)} cannot be both {role_of[column]} and --{role}")
-            role_of[column] = f"--{role}"
+    for role, name in _named_roles(options):
+        column = sheet.find(name, f"--{role}")
+        # Matched sets and centres are strata that a split may also keep whole.
+        if column in role_of and (role_of[column], role) != ("--groups", "strata"):
+            raise UsageError(f"{quoted(name)} cannot be both {role_of[column]} and --{role}")
+        role_of[column] = f"--{role}"
     for name in options.drop:
         if role_of.setdefault(sheet.find(name, "--drop", unique=False), "--drop") == "--target":
             raise UsageError(f"{quoted(name)} cannot be both --target and --drop")
@@ -244,8 +259,10 @@ def _roles(sheet: Sheet, options: TableOptions) -> dict[int, str]:
     return role_of
 
 
-def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> None:
-    """Set y, and any status, offset and weights, and drop the rows that lack one."""
+def _read_outcome(
+    part: Part, options: TableOptions, found: outcome.Target, strata: tuple[Variable, ...]
+) -> None:
+    """Set y, what is beside it and any weights, and drop the rows that lack one."""
     if options.target is not None:
         column = part.sheet.find(options.target, "--target")
         if "y" not in part.arrays:
@@ -260,6 +277,9 @@ def _read_outcome(part: Part, options: TableOptions, found: outcome.Target) -> N
         column = part.sheet.find(options.status, "--status")
         part.arrays["status"] = found.status.of_rows(part.sheet, column)
         part.require("status", column, options.missing)
+    if options.entry is not None:
+        survival.read_entry(part, options.entry, options.missing)
+    survival.read_strata(part, strata, options.missing)
     _read_offset(part, options.offset, options.exposure, options.missing)
     if options.weights is not None:
         column = part.sheet.find(options.weights, "--weights")
@@ -317,10 +337,13 @@ def _read_order(parts: list[Part], options: TableOptions) -> None:
 def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str, str]:
     facts = {}
     if data.groups is not None:
-        facts["Groups"] = f"{len(np.unique(data.groups)):,}, by {options.groups}"
+        by = options.groups or "the rows that continue one another; --groups names the subjects"
+        facts["Groups"] = f"{len(np.unique(data.groups)):,}, by {by}"
+    if data.strata is not None:
+        facts["Strata"] = f"{len(np.unique(data.strata)):,}, by {listed(options.strata, quote=False)}"
     if data.time is not None:
         facts["Times"] = f"{len(np.unique(data.time)):,}, by {options.time}"
-    for role in ("weights", "offset", "exposure"):
+    for role in ("entry", "weights", "offset", "exposure"):
         if (name := getattr(options, role)) is not None:
             facts[role.capitalize()] = name
     if kept:
@@ -383,16 +406,20 @@ class NewRows(NamedTuple):
     """Where each row is in its source, and its identifier if it has one."""
     notices: tuple[str, ...]
     offset: FloatArray | float
+    strata: NDArray[np.str_] | None
 
 
 def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: bool) -> NewRows:
     """Rows to predict. ``options`` are those of the training file, or from ``coding.options()``."""
-    wanted = [variable.name for variable in coding.variables]
+    wanted = [variable.name for variable in (*coding.variables, *coding.strata)]
     wanted += filter(None, (coding.offset, coding.exposure))
     with questions.gathered() as asked:
-        variables = coding.variables + (coding.auxiliary.variables if coding.auxiliary else ())
+        variables = (
+            coding.variables + coding.strata + (coding.auxiliary.variables if coding.auxiliary else ())
+        )
         part = Part.open(source, options, wanted, asked, variables, further=further, to_predict=True)
         part.check_scales(coding)
+        survival.read_strata(part, coding.strata, None)
         _read_offset(part, coding.offset, coding.exposure, None)
         how = "fill" if coding.regressions else "mean"
         part.encode(coding.variables, "error" if options.missing == "error" else how)
@@ -403,7 +430,7 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: 
         column = sheet.look_up(coding.identifier)
         if column is not None or options.transpose:
             labels[coding.identifier] = sheet.text(column or 0).to_list()
-    return NewRows(X, labels, tuple(part.notices), part.arrays.get("offset", 0.0))
+    return NewRows(X, labels, tuple(part.notices), part.arrays.get("offset", 0.0), part.arrays.get("strata"))
 
 
 def _filled(part: Part, coding: Coding) -> FloatArray:

@@ -102,9 +102,8 @@ def check_entry(sheet: Sheet, target: int, others: Collection[int]) -> None:
         if continues or (is_named and FILLER.sub("", rest) in FILLER.sub("", words(sheet.names[target]))):
             sheet.ask(
                 f"{sheet.source}: column {quoted(sheet.names[column])} looks like the time at which each row "
-                "comes under observation. That needs --entry, which this release lacks; using or dropping "
-                "the column gives a wrong fit. Only a table with one row for each subject, followed from "
-                "time 0, can be fitted. If it is an ordinary predictor, give it as --numeric"
+                "comes under observation. Give it as --entry: using or dropping it gives a wrong fit. "
+                "If it is an ordinary predictor, give it as --numeric"
             )
 
 

@@ -1,4 +1,4 @@
-"""The status column of a survival table."""
+"""The columns of a survival table: status, entry times and strata."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,10 @@ import numpy as np
 
 from workbench.arrays import FloatArray
 from workbench.errors import UsageError
-from workbench.tables import categories
+from workbench.inputs.checks import with_exact_ties
+from workbench.tables import categories, columns
+from workbench.tables.coding import Variable
+from workbench.tables.parts import Part
 from workbench.tables.sheet import Sheet
 from workbench.tables.wording import counted, listed, quoted, words
 
@@ -86,3 +89,39 @@ def read(sheet: Sheet, column: int, chosen: str | float | None) -> Status:
             f"{where} has {values}{absent}. Say with --event which value is the event; any other is censored"
         )
     return Status(name, levels, event or 0)
+
+
+def read_entry(part: Part, name: str, missing: str) -> None:
+    """Set the entry times, and drop the rows that are never at risk, as R's coxph does."""
+    column = part.sheet.find(name, "--entry")
+    part.arrays["entry"] = columns.numbers_of(part.sheet, column)
+    part.require("entry", column, missing)
+    stop, start = np.split(with_exact_ties(np.r_[part.arrays["y"], part.arrays["entry"]]), 2)
+    if (late := start > stop).any():
+        raise UsageError(
+            f"{part.sheet.cell(int(late.argmax()), column)}, but the row ends at {stop[late.argmax()]:g}. "
+            "The entry and the target must be times on one scale"
+        )
+    part.discard(start == stop, f"no time at risk after {quoted(name)}")
+
+
+def strata_columns(sheet: Sheet, names: Sequence[str]) -> tuple[Variable, ...]:
+    places = (sheet.find(name, "--strata") for name in names)
+    return tuple(Variable(sheet.names[at], tuple(categories.classes(sheet, at)[0])) for at in places)
+
+
+def read_strata(part: Part, strata: Sequence[Variable], missing: str | None) -> None:
+    """Label each row by its levels, spelt as in the training rows. With no rule, a gap is an error."""
+    for variable in strata:
+        column, levels = part.sheet.find(variable.name, "--strata"), variable.levels or ()
+        texts, index = categories.classes(part.sheet, column)
+        if missing is None and (index < 0).any():
+            raise UsageError(f"{part.sheet.cell(int(index.argmin()), column)}, but its stratum is needed")
+        found = categories.matched(texts, levels, part.sheet.columns[column].labels)
+        texts = [text if at is None else levels[at] for text, at in zip(texts, found, strict=True)]
+        own = np.array([*(repr(text) if "," in text and len(strata) > 1 else text for text in texts), ""])
+        before = part.arrays.get("strata")
+        part.arrays["strata"] = own[index] if before is None else before + ", " + own[index]
+        part.arrays["level"] = np.where(index < 0, np.nan, index)
+        part.require("level", column, missing or "error")
+        del part.arrays["level"]

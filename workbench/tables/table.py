@@ -31,6 +31,7 @@ class Table:
         options: the file options that it was read with.
         columns: each column's role, type, range or levels, and missing count; of a wide table, 200 of them.
         event: the value of a binary target, or of the status column, that is the event.
+        strata: the columns of the file option ``strata``, each with its levels.
 
     Example:
         >>> table = wb.read_table("clinic.csv", "pressure")
@@ -49,6 +50,7 @@ class Table:
     options: TableOptions = field(default_factory=TableOptions)
     columns: tuple[ColumnSummary, ...] = ()
     event: str | None = None
+    strata: tuple[Variable, ...] = ()
 
     @property
     def coding(self) -> Coding:
@@ -71,6 +73,7 @@ class Table:
             options.transpose,
             options.offset,
             options.exposure,
+            strata=self.strata,
         )
 
     def fingerprint(self) -> str:
@@ -88,7 +91,7 @@ class Table:
                 data.penalty_weights,
                 data.groups,
                 data.time,
-                *(extra for extra in (data.status, data.offset) if extra is not None),
+                *data.beside_y.values(),
             ):
                 digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
