@@ -90,6 +90,8 @@ OPTIONS = (
     _option("groups", str, "COLUMN", ROWS, "No group is on both sides of any split."),
     _option("time", str, "COLUMN", ROWS, "Train on the past only."),
     _option("weights", str, "COLUMN", ROWS, "A weight for each row."),
+    _option("counts", str, "COLUMN", ROWS, "How many people each row stands for."),
+    _option("trials", str, "COLUMN", ROWS, "The target is successes out of these. Implies binomial."),
     _option("test", Path, "FILE", ROWS, "Score on these rows, and train on all the others."),
     _option("sheet", str, "NAME", READING, "A workbook's sheet, by name or by number from 1."),
     _option("transpose", bool, None, READING, "The variables are the file's rows."),

@@ -168,6 +168,8 @@ class Classifier:
     missing_is_level: bool
     grouped: bool
     """No subject could be on both sides of a split."""
+    people: FloatArray | None = None
+    """How many each row stands for."""
     result: ColumnTypes = field(default_factory=ColumnTypes)
 
     def classify(self, columns: Sequence[int], lowest: FloatArray, highest: FloatArray) -> ColumnTypes:
@@ -253,6 +255,8 @@ class Classifier:
             return DATES
         if reason := identifiers.reason(sheet, column, known, grouped=self.grouped, is_text=True):
             return reason
+        if self.people is not None and len(texts) <= min(FEW_VALUES, self.people.sum() / 2):
+            return None
         if len(texts) == len(sheet):
             return identifiers.IDENTIFIER if all(map(CODE.fullmatch, sample)) else ALL_DIFFERENT
         if len(texts) > min(MOST_LEVELS, max(len(known) / 2, 2)):
@@ -295,6 +299,7 @@ class Classifier:
             reference = given.levels[1 - yes]
         else:
             # A rare reference would make every contrast noisy.
-            reference = given.levels[int(given.counts.argmax())]
+            sizes = np.bincount(given.of_row + 1, self.people)[1:]
+            reference = given.levels[int(sizes.argmax())]
         coded = tuple(pair for pair in labels.items() if pair[1] in levels)
         return Variable(name, (reference, *(level for level in levels if level != reference)), labels=coded)

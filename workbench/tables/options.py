@@ -12,6 +12,21 @@ from workbench.contracts.component import Range
 from workbench.contracts.loss import Loss
 from workbench.errors import UsageError, suggest
 
+ROLES = (
+    "target",
+    "groups",
+    "time",
+    "weights",
+    "counts",
+    "trials",
+    "status",
+    "offset",
+    "exposure",
+    "entry",
+    "strata",
+)
+"""The options that name columns which are no predictors."""
+
 
 @dataclass(frozen=True, repr=False)
 class Frame:
@@ -66,6 +81,8 @@ class TableOptions:
         groups: a column of group labels. No group is on both sides of any split.
         time: a column of times. Every split trains on the past.
         weights: a column with a weight for each row.
+        counts: a column that says how many people each row stands for.
+        trials: a column with the number of trials in which the target counts the successes.
         test: a file or frame of rows to score on; all the first table's rows are then used for training.
         sheet: a workbook's sheet, by name or by number from 1.
         transpose: whether the variables are the file's rows.
@@ -123,6 +140,8 @@ class TableOptions:
     exposure: str | None = None
     entry: str | None = None
     strata: tuple[str, ...] = ()
+    counts: str | None = None
+    trials: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(pairs := cast(object, self.reference), Mapping):
@@ -133,14 +152,18 @@ class TableOptions:
         # A frame's columns may be numbered.
         for name in ("drop", "keep", "categorical", "numeric", "reference", "strata"):
             object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
-        for name in ("target", "groups", "time", "weights", "on", "status", "offset", "exposure", "entry"):
-            if (value := getattr(self, name)) is not None:
+        for name in (*ROLES, "on"):
+            if (value := getattr(self, name)) is not None and name != "strata":
                 object.__setattr__(self, name, str(value))
         for name in ("path", "test", "join"):
             if (value := getattr(self, name, None)) is not None:
                 object.__setattr__(self, name, as_source(value))
         if self.status is not None and self.target is None:
             raise UsageError("--status needs --target, the column of times")
+        if self.trials is not None and (self.target is None or self.status or self.event or self.exposure):
+            raise UsageError(
+                "--trials needs a --target that counts the successes, and no --status, --event or --exposure"
+            )
         if self.status is None and (self.entry is not None or self.strata):
             raise UsageError("--entry and --strata are for survival times, and need --status")
         if self.missing not in ("fill", "mean", "drop", "error"):

@@ -25,6 +25,7 @@ class Target(NamedTuple):
     classes: tuple[str, str] | None = None
     notices: tuple[str, ...] = ()
     status: survival.Status | None = None
+    counts_successes: bool = False
 
     @property
     def event(self) -> str | None:
@@ -39,6 +40,8 @@ def read(
     options: TableOptions,
     default_family: Callable[..., Loss],
 ) -> Target:
+    if options.trials is not None:
+        return _successes(sheet, column, options.family or default_family(is_binary=True))
     name, family = f"the target {quoted(sheet.names[column])}", options.family
     unit, non_numeric = columns.unit_and_text(sheet, column)
     about, is_time = sheet.columns[column], options.status is not None or (family and family.is_censored)
@@ -89,6 +92,15 @@ def read(
         event = chosen
     classes = (levels[1 - event], levels[event])
     return Target(y if event else 1 - y, family or default_family(is_binary=True), classes)
+
+
+def _successes(sheet: Sheet, column: int, family: Loss) -> Target:
+    if not family.is_binary:
+        raise UsageError(
+            f"--trials is for yes/no outcomes, not --family {family.name}. For a rate, give --exposure"
+        )
+    name = sheet.names[column]
+    return Target(columns.numbers_of(sheet, column), family, (f"no {name}", name), counts_successes=True)
 
 
 def _times(sheet: Sheet, column: int, options: TableOptions, family: Loss) -> Target:
@@ -150,10 +162,12 @@ def describe(target: str, outcome: Target, data: Data) -> tuple[str, list[str]]:
         raise UsageError(
             f"the rows that are left all have {quoted(outcome.classes[events > 0])} as {quoted(target)}"
         )
-    notices = [
-        f"The event is {quoted(target)} = {quoted(event)} ({counted(events, 'row')}), "
+    unit = "row" if data.rows.copy_of is None else "observation"
+    choice = (
+        f"The event is {quoted(target)} = {quoted(event)} ({counted(events, unit)}), "
         f"against {quoted(other)} ({len(y) - events:,}); --event chooses it."
-    ]
+    )
+    notices = [] if outcome.counts_successes else [choice]
     if rarer < FEW_IN_CLASS:
-        notices.append(f"One class has only {counted(rarer, 'row')}, so every figure is very uncertain.")
+        notices.append(f"One class has only {counted(rarer, unit)}, so every figure is very uncertain.")
     return f"{target} ({outcome.family.name}; the event is {event})", notices

@@ -16,6 +16,7 @@ from workbench.errors import UsageError
 from workbench.tables import (
     categories,
     columns,
+    counts,
     identifiers,
     imputation,
     leaks,
@@ -27,7 +28,7 @@ from workbench.tables import (
     times,
 )
 from workbench.tables.coding import Coding, Variable
-from workbench.tables.options import Source, TableOptions
+from workbench.tables.options import ROLES, Source, TableOptions
 from workbench.tables.overview import overview
 from workbench.tables.parts import Part
 from workbench.tables.sheet import MISSING_MARK, Sheet
@@ -36,7 +37,6 @@ from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
 MANY_COLUMNS = 50
-ROLES = ("target", "groups", "time", "weights", "status", "offset", "exposure", "entry", "strata")
 ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
 
 
@@ -104,7 +104,10 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         if leaking := leaks.find(data, variables):
             facts[leaks.FACT] = listed(leaking)
             notices.append(leaks.caution(listed(leaking)))
-    facts["Rows used"] = f"{data.n:,} of {train.rows_read:,}"
+    facts["Rows used"] = f"{len(train.sheet):,} of {train.rows_read:,}"
+    if by := [name for name in (options.counts, options.trials) if name is not None]:
+        facts["Observations"] = f"{data.n:,}, by {listed(by, quote=False)}"
+        notices.append(counts.notice(train, options, data.n))
     facts["Predictors"] = f"{data.p:,}" + (
         f" from {counted(len(variables), 'column')}" if data.p != len(variables) else ""
     )
@@ -147,7 +150,7 @@ def _read_target(
     default_family: Callable[..., Loss],
 ) -> outcome.Target:
     """Set the training rows' outcome, and ask about columns that seem to belong to it."""
-    sheet = train.sheet
+    sheet, others = train.sheet, []
     if options.target is None:
         found = outcome.Target(np.zeros(len(sheet)), default_family())
     else:
@@ -164,6 +167,7 @@ def _read_target(
                 roles.check_entry(sheet, target, others)
     train.arrays["y"] = found.y
     _read_outcome(train, options, found, strata)
+    counts.check_others(train, options, others)
     if options.offset is not None and found.family.link_name == "log" and found.status is None:
         roles.check_offset(train.sheet, sheet.find(options.offset, "--offset"), train.arrays["y"])
     if options.weights is not None:
@@ -200,6 +204,7 @@ def _classify(
         options.missing in ("fill", "mean"),
         # Rows without an outcome, or split by time, need no groups.
         options.groups is not None or options.time is not None or options.target is None,
+        counts.people(train),
     ).classify(
         [column for column in range(len(sheet.names)) if column not in role_of or column in declared],
         lowest,
@@ -268,7 +273,7 @@ def _read_outcome(
         if "y" not in part.arrays:
             part.arrays["y"] = (
                 columns.numbers_of(part.sheet, column)
-                if found.classes is None
+                if found.classes is None or found.counts_successes
                 else categories.is_event(part.sheet, column, found.classes, 1)
             )
         part.require("y", column, options.missing)
@@ -290,6 +295,7 @@ def _read_outcome(
             )
         part.require("weights", column, options.missing)
         part.discard(part.arrays["weights"] == 0, "weight 0")
+    counts.read(part, options)
 
 
 def _read_offset(part: Part, offset: str | None, exposure: str | None, missing: str | None) -> None:
@@ -355,12 +361,15 @@ def _role_facts(options: TableOptions, data: Data, kept: list[str]) -> dict[str,
 
 def _row_hashes(part: Part, rows: IntArray | slice = slice(None)) -> list[int]:
     X, y = part.arrays["X"][rows], part.arrays["y"][rows]
+    if (people := counts.people(part)) is not None:
+        X = np.column_stack([X, people[rows]])
     return [hash((row.tobytes(), value)) for row, value in zip(X, y.tolist(), strict=True)]
 
 
 def _repeated_rows(train: Part, data: Data) -> list[str]:
     """A notice about duplicate rows, unless the data are so discrete that rows repeat by chance."""
-    if data.groups is not None or (data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n):
+    is_discrete = data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n
+    if data.groups is not None or is_discrete or counts.people(train) is not None:
         return []
     X = train.arrays["X"]
     key = data.y + np.nan_to_num(np.pi * X[:, 0] + np.e * X[:, -1])

@@ -130,6 +130,5 @@ def about_weights(name: str, weights: FloatArray) -> list[str]:
         return []
     return [
         f"The weights in {quoted(name)} only compare the rows, so the fit has {len(weights):,} observations, "
-        f"not {weights.sum():,.0f}. If they count identical observations, that needs --counts, which this "
-        "release lacks: repeat each row that many times, and give no --weights."
+        f"not {weights.sum():,.0f}. If they count identical observations, give them as --counts instead."
     ]
