@@ -16,6 +16,8 @@ FEATURES = {
     "strata": "strata",
     "offset": "an offset",
     "loss": "a loss whose residual is not y - mean",
+    "positive": "positive=True",
+    "no_intercept": "fit_intercept=False",
     "by_curvature": "rescaling by the loss's curvature; by_curvature=False gives it the formula as written",
 }
 """What a fit may involve that code written earlier would ignore without a word."""
@@ -66,11 +68,15 @@ class Component:
     def parts(self) -> Iterator["Component"]:
         """This component and all that are nested in its parameters."""
         yield self
+        for component in self._nested_components():
+            yield from component.parts()
+
+    def _nested_components(self) -> Iterator["Component"]:
         for field in fields(self):
             value = getattr(self, field.name)
             for item in value if isinstance(value, tuple) else (value,):
                 if isinstance(item, Component):
-                    yield from item.parts()
+                    yield item
 
     def all_needs(self) -> frozenset[str]:
         return self._all_needs

@@ -87,6 +87,9 @@ class Data:
         Data(n=60, p=8, family=gaussian)
     """
 
+    constraints: frozenset[str] = frozenset()
+    """What holds for every fit to these rows: "positive", "no_intercept". ``wb.prepare`` builds them in."""
+
     def __init__(
         self,
         X: ArrayLike,
@@ -234,10 +237,10 @@ class Data:
     @property
     def features(self) -> frozenset[str]:
         """What a method must list in its ``supports`` to be run on these data."""
-        return frozenset(self.beside_y if self._family.is_canonical else [*self.beside_y, "loss"])
+        return self.constraints.union(self.beside_y, () if self._family.is_canonical else ["loss"])
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Compute something once for all methods. It must depend on the rows and the family alone.
+        """Compute something once for all methods. It must depend on the rows, family and constraints alone.
 
         Its time counts in the ``seconds`` of every method that asks for it.
 
@@ -248,6 +251,7 @@ class Data:
         Example:
             >>> norms = data.shared("column norms", lambda: np.linalg.norm(data.X, axis=0))
         """
+        key = (key, self.constraints) if self.constraints else key
         return self.rows.shared((key, self._family) if isinstance(self._family, ScaledLoss) else key, build)
 
     def column_name(self, column: int) -> str:
@@ -326,6 +330,23 @@ class Data:
             return self
         family = loss or cast(ScaledLoss, self._family).outcome
         return self._replace(_family=family, validation=self.validation and self.validation.with_loss(loss))
+
+    def with_constraints(self, constraints: Iterable[str]) -> Data:
+        """The same rows and folds, under other ``constraints``. The same object if nothing changes.
+
+        Args:
+            constraints: any of "positive" and "no_intercept".
+
+        Example:
+            >>> wb.prepare(data.with_constraints(["positive"])).positive
+            True
+        """
+        wanted = frozenset(constraints)
+        if unknown := wanted - {"positive", "no_intercept"}:
+            raise UsageError(f'the constraints are "positive" and "no_intercept", not {min(unknown)!r}')
+        if not self._family.has_intercept:
+            wanted -= {"no_intercept"}
+        return self if wanted == self.constraints else self._replace(constraints=wanted)
 
     def with_seed(self, seed: int) -> Data:
         """The same rows, with their folds drawn from another seed.

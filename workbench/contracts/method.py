@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import ClassVar, Literal, cast
 
@@ -18,7 +18,7 @@ from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.host import host
 from workbench.contracts.loss import Loss
-from workbench.contracts.own_loss import posed, recentred, why_not_posed
+from workbench.contracts.own_loss import broken_constraint, constrained, posed, recentred, why_not_posed
 from workbench.contracts.path import Grid, Path, map_selections, simplest_first
 from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.selection import Selection
@@ -154,17 +154,26 @@ class Method(Component):
         """What it minimises, and is tuned by, in place of least squares."""
         return None if self.continues_with is None else self.continues_with.own_loss
 
+    @cached_property
+    def own_constraints(self) -> frozenset[str]:
+        """The ``Data.constraints`` that it adds. Those of a nested method hold for the whole."""
+        methods = (each for each in self._nested_components() if isinstance(each, Method))
+        return frozenset().union(*(method.own_constraints for method in methods))
+
     def under_own_loss(self, data: Data) -> Data:
         """The data as ``fit`` and ``checked_path`` give them to ``path``, and to the tuner.
 
-        Their family is ``own_loss``, scaled to their noise. Folds and nested stages inherit both.
+        Their family is ``own_loss``, scaled to their noise, and they have its ``own_constraints``.
+        Folds and nested stages inherit all of that.
         """
-        return posed(data, self.own_loss)
+        return posed(constrained(data, self.own_constraints), self.own_loss)
 
     def is_under_own_loss(self, datasets: Sequence[Data]) -> bool:
         """Whether ``under_own_loss`` would leave these as they are."""
-        loss = self.own_loss
-        return loss is None or all(posed(data, loss, scaled=False) is data for data in datasets)
+        loss, constraints = self.own_loss, self.own_constraints
+        if loss is None and not constraints:
+            return True
+        return all(posed(constrained(data, constraints), loss, scaled=False) is data for data in datasets)
 
     def refuses(self, data: Data) -> str | None:
         """Why it cannot apply to these data, if so. Must be quick: nothing is fitted yet."""
@@ -176,6 +185,7 @@ class Method(Component):
 
     def obstacle(self, data: Data) -> str | None:
         """``refuses``, or else a feature of the data that it does not support."""
+        data = constrained(data, self.own_constraints)
         if (loss := self.own_loss) is None:
             return self.refuses(data) or self.unsupported(data.features)
         if reason := why_not_posed(data, loss):
@@ -204,6 +214,10 @@ class Method(Component):
         whole_grid = grid and grid.keys() >= path.params.keys()
         if fault := path.fault(data.p, len(next(iter(grid.values()))) if grid and whole_grid else None):
             raise ContractError(f"method {self.name!r} returned {fault}")
+        if data.constraints and (fault := broken_constraint(path, data)):
+            raise ContractError(f"method {self.name!r} returned {fault}")
+        if "no_intercept" in data.constraints:
+            path.measures.setdefault("df", np.count_nonzero(path.values, axis=1).astype(float))
         # Tuners rely on the order: for ties, and for the simplest fit within a standard error.
         return path if grid else simplest_first(path)
 

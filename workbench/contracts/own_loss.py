@@ -1,4 +1,6 @@
-"""Putting data under a method's own loss, and finishing the fits that are made there."""
+"""Putting data under a method's own loss and constraints, and finishing the fits that are made there."""
+
+import math
 
 import numpy as np
 
@@ -34,13 +36,30 @@ def posed(data: Data, loss: Loss | None, scaled: bool = True) -> Data:
         return plain
     if not scaled:
         return plain.with_loss(ScaledLoss(loss, plain.family, loss))
-    return plain.with_loss(ScaledLoss.to_noise(loss, plain.family, loss.noise(plain)))
+    noise = loss.noise(plain.with_constraints(()))
+    if "no_intercept" in data.constraints:
+        # The level of y is then part of what there is to explain.
+        noise = noise._replace(spread=math.hypot(noise.spread, noise.centre))
+    return plain.with_loss(ScaledLoss.to_noise(loss, plain.family, noise))
+
+
+def constrained(data: Data, constraints: frozenset[str]) -> Data:
+    """Under these too. The same object if nothing changes."""
+    return data.with_constraints(data.constraints | constraints) if constraints else data
+
+
+def broken_constraint(path: Path, data: Data) -> str | None:
+    if "positive" in data.constraints and (path.values < 0).any():
+        return "a negative coefficient, despite positive=True"
+    if "no_intercept" in data.constraints and path.intercepts.any():
+        return "an intercept, despite fit_intercept=False"
+    return None
 
 
 def recentred(path: Path, data: Data) -> Path:
     """With the ``intercept_shifts`` of the loss that the data are under."""
     family = data.family
-    if not (isinstance(family, ScaledLoss) and path.is_linear):
+    if not (isinstance(family, ScaledLoss) and path.is_linear) or "no_intercept" in data.constraints:
         return path
     if type(family.loss).intercept_shifts is Loss.intercept_shifts:
         return path

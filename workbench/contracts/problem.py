@@ -20,6 +20,7 @@ class Problem:
     ``wb.prepare`` makes one. Constant columns read as 0. For least squares the loss is
     ``sum(W (y - Z b)^2) / 2``; any offset is already taken from y. Other losses keep y as it is, and
     ``loss``, ``neg_gradient``, ``curvature`` and ``hessian`` see to each row's status and offset.
+    Only code that ``supports`` the data's constraints meets one that is ``positive``, or not centred.
 
     Example:
         >>> problem = wb.prepare(data)
@@ -29,6 +30,10 @@ class Problem:
     """
 
     family: Loss
+    positive: bool = False
+    """Whether no coefficient may be negative. The intercept may."""
+    is_centred: bool = True
+    """False under "no_intercept". The means of X and y then count as 0, and only zeros are constant."""
     n: int
     p: int
     weights: FloatArray
@@ -41,9 +46,11 @@ class Problem:
     inverse_scale: FloatArray
     """One over ``x_scale``, or 0 for a constant column."""
     spread: FloatArray
-    """The standard deviation of each column of Z."""
+    """The root mean square of each column of Z."""
+    deviation: FloatArray
+    """Their standard deviations: the same, if they are centred."""
     twin: IntArray
-    """For each column, the first that equals it up to location, scale and sign."""
+    """For each column, the first that equals it up to scale, and any location and sign that do not matter."""
     correlations: FloatArray
     """Minus the gradient of the loss at the empty model."""
     gradient_scale: float
@@ -57,6 +64,11 @@ class Problem:
     """Where these rows lie in ``whole``."""
     source: FloatArray
     """The shared matrix, for kernels. Z is ``(source[index] - x_mean) * inverse_scale``."""
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether fits have one."""
+        return self.is_centred and self.family.has_intercept
 
     def loss(self, eta: FloatArray) -> FloatArray:
         """The loss of each fit. ``eta`` has the rows along its last axis."""
@@ -87,7 +99,8 @@ class Problem:
     @cached_property
     def null_intercept(self) -> float:
         """The intercept of the empty model, on this problem's scale."""
-        return 0.0 if self.family.is_least_squares else self.bound_loss.null_intercept()
+        is_zero = self.family.is_least_squares or not self.is_centred
+        return 0.0 if is_zero else self.bound_loss.null_intercept()
 
     @cached_property
     def varies(self) -> BoolArray:

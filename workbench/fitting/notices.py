@@ -25,5 +25,16 @@ def column_notices(data: Data, varies: BoolArray, twin: IntArray) -> tuple[str, 
     return tuple(notices)
 
 
+def level_notices(data: Data, is_level: BoolArray) -> tuple[str, ...]:
+    """Of the constant columns that a fit without an intercept can use."""
+    if data.penalty_weights is not None:
+        is_level = is_level & (data.penalty_weights > 0) & (data.penalty_weights < np.inf)
+    columns = is_level.nonzero()[0]
+    names = [data.column_name(j) for j in columns[:MOST_NAMED]]
+    if not names:
+        return ()
+    return (f"Constant, so it acts as a penalised intercept: {_listed(names, len(columns))}.",)
+
+
 def _listed(shown: list[str], total: int) -> str:
     return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")

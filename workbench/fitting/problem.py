@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 
@@ -18,8 +19,9 @@ from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
-from workbench.fitting.notices import column_notices
+from workbench.fitting.notices import column_notices, level_notices
 from workbench.fitting.statistics import Statistics
+from workbench.fitting.twins import constrained_twins
 from workbench.observations.rows import Rows
 from workbench.observations.shared_work import Cache, Cost, share_among, shared, used
 
@@ -44,7 +46,22 @@ def prepare(data: Data, standardize: bool = True) -> Problem:
         >>> wb.prepare(data).correlations.shape
         (8,)
     """
+    if data.constraints:
+        return _prepare_constrained(data.rows, data.family, standardize, data.constraints)
     return _prepare(data.rows, data.family, standardize)
+
+
+def _prepare_constrained(
+    rows: Rows, family: Loss, standardize: bool, constraints: frozenset[str]
+) -> StandardizedProblem:
+    def derive() -> StandardizedProblem:
+        problem = _prepare(rows, family, standardize).constrained(constraints)
+        if problem._whole and rows.whole and (whole := rows.whole()):
+            problem._whole = _prepare_constrained(whole, family, standardize, constraints)
+        return problem
+
+    loss = family if isinstance(family, ScaledLoss) else None
+    return rows.shared(("constrained problem", standardize, loss, constraints), derive)
 
 
 def _prepare(rows: Rows, family: Loss, standardize: bool) -> StandardizedProblem:
@@ -113,6 +130,8 @@ class StandardizedProblem(Problem):
     """
 
     _whole: StandardizedProblem | None = None
+    _free: StandardizedProblem | None = None
+    """The same without constraints, if it has any."""
     _gram: FloatArray | None = None
     _subtracted = False
     _y_units: tuple[float, float] | None = None
@@ -155,11 +174,50 @@ class StandardizedProblem(Problem):
             self.y_mean, self.y_scale = self._y_units
         self.twin, self._all_distinct = found.twins[number], not set_aside
         self.x_mean, self.x_scale, self.inverse_scale = stats[MEAN], stats[SCALE], stats[INVERSE_SCALE]
-        self.spread, self.correlations = stats[SCALED_SPREAD], stats[COVARIANCE]
+        self.spread = self.deviation = stats[SCALED_SPREAD]
+        self.correlations = stats[COVARIANCE]
         self.strictness, self.intercept_strictness = ones(self.p), 1.0
         if not self._standardized:
             self.strictness = self._strictness_at(self.spread)
             self.intercept_strictness = float(self._strictness_at(np.ones(1))[0])
+
+    def constrained(self, constraints: frozenset[str]) -> StandardizedProblem:
+        """A copy under ``Data.constraints``, which needs none of the sums again."""
+        problem = copy(self)
+        problem._free, problem._cache, problem.positive = self, {}, "positive" in constraints
+        if "no_intercept" in constraints:
+            problem._uncentre(self)
+        if not self._all_distinct:
+            problem.twin = constrained_twins(problem, self.twin)
+            problem._all_distinct = bool(problem.varies.all() and (problem.twin == indices(self.p)).all())
+        return problem
+
+    def _uncentre(self, free: StandardizedProblem) -> None:
+        """As in glmnet, a column's scale stays its standard deviation, and y's is its root mean square."""
+        for derived in ("y", "varies", "bound_loss", "null_intercept"):
+            vars(self).pop(derived, None)
+        self.is_centred, self._gram, self.x_mean, self.y_mean = False, None, np.zeros(self.p), 0.0
+        self._of_columns = free._of_columns.setdefault("not centred", ({}, Cost()))[0]
+        is_level = ~free.varies & (free.x_mean != 0)
+        self.x_scale = np.where(is_level & self._standardized, np.abs(free.x_mean), free.x_scale)
+        self.inverse_scale = (free.varies | is_level) / self.x_scale
+        means = free.x_mean * self.inverse_scale
+        self.spread = np.hypot(free.spread, means)
+        if self._least_squares:
+            self._y_spread = float(np.hypot(free._y_spread, free.y_mean))
+            self.y_scale = self._y_spread if self._standardized and self._y_spread else 1.0
+            self.y, size = read_only(self._outcome / self.y_scale), self._y_spread / self.y_scale
+            products = (free.correlations * free.y_scale + means * free.y_mean) / self.y_scale
+        else:
+            if self._y_units:
+                self._outcome = read_only(free._outcome + free.y_mean / free.y_scale)
+            residuals = np.where(self.weights > 0, self.neg_gradient(self.null_eta), 0.0)
+            self._y_spread = size = float(self.weights @ np.square(residuals)) ** 0.5
+            products = self.cross(residuals)
+        self.y_variance = size**2
+        self.correlations = products * (np.abs(products) > kernels.UNCORRELATED * self.spread * size).any()
+        self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
+        self.strictness, self.intercept_strictness = self._strictness_at(self.spread), 0.0
 
     def _null_residuals(self) -> FloatArray:
         """All 0 if there is nothing to explain: they are rounding errors, or all on one side."""
@@ -228,6 +286,9 @@ class StandardizedProblem(Problem):
         return shared(self._cache, "gram", self._compute_full_gram) if self._gram is None else self._gram
 
     def _compute_full_gram(self) -> FloatArray:
+        if free := self._free:
+            means = free.x_mean * self.inverse_scale
+            return free.full_gram if self.is_centred else free.full_gram + np.outer(means, means)
         every, whole = np.arange(self.p), self.whole
         if not self._subtracted:
             return self._gram_of(self.index, self.weights, every)
@@ -313,12 +374,16 @@ class StandardizedProblem(Problem):
 
     def notices(self, data: Data) -> tuple[str, ...]:
         found = () if self._all_distinct else column_notices(data, self.varies, self.twin)
+        if self._free:
+            found += level_notices(data, self.varies & ~self._free.varies)
         found += self._kept_fit(data.penalty_weights).notices
         if self._y_spread:
             return found
         if self._status is not None:
             return (*found, "No event comes before another row's time, so there is nothing to fit.")
         given = "" if data.offset is None else ", given the offset"
+        if not self.is_centred:
+            return (*found, f"Coefficients of 0 fit the outcome exactly{given}.")
         return (*found, f"The outcome is constant{given}, so only the intercept is fitted.")
 
     def to_path(
@@ -336,7 +401,7 @@ class StandardizedProblem(Problem):
         if values.ndim != 2 or values.shape[1] != len(columns):
             raise ValueError(f"values of shape {values.shape} do not match {len(columns)} columns")
         coefs = np.multiply(values, self.inverse_scale[columns] * self.y_scale, order="C")
-        if self.family.has_intercept:
+        if self.has_intercept:
             levels = level_at_mean(self, intercepts) - coefs.dot(self.x_mean[columns])
         else:
             levels = np.zeros(len(coefs))
