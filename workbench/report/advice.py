@@ -215,7 +215,8 @@ def rules_table(context: Context, metric: str) -> list[FormattedTable]:
     winners = context.factorial.regrets(metric).winners
     columns = {
         "First that applies": list(map(TableCell, winners["where"])),
-        "Use": list(map(context.method_cell, winners["method"])),
+        # No rule can be hidden, since those below it apply only where it does not.
+        "Use": [context.method_cell(method)._replace(method="") for method in winners["method"]],
     }
     note = "Half of the replications suggested the rules, and the other half confirmed and measured them."
     return [_regret_table(context, metric, "Winners", winners, columns, note)] if len(winners) > 1 else []

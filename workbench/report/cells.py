@@ -21,6 +21,8 @@ class TableCell(NamedTuple):
     """For a method's name: the colour of a dot in front of it."""
     repeated: bool = False
     """A label that is the same as the one above, and so need not be printed."""
+    method: str = ""
+    """A reader who hides this method hides the cell's row, or its column if it is a heading."""
 
     def __str__(self) -> str:
         return self.text + self.flag + (f" ({self.error})" if self.error else "")

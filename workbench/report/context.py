@@ -251,8 +251,8 @@ class Context:
         return switch("Scenario", panels, note=self.sample.sample_note)
 
     def method_cell(self, method: str) -> TableCell:
-        contestant = self.analysis.roles[method] == "contestant"
-        return TableCell(method, mark="" if contestant else "muted", colour=self.palette.colours[method])
+        contestant, colour = self.analysis.roles[method] == "contestant", self.palette.colours[method]
+        return TableCell(method, mark="" if contestant else "muted", colour=colour, method=method)
 
     def scenario_cell(self, scenario: str) -> TableCell:
         return TableCell(self.names[scenario], hint=scenario if self.names[scenario] != scenario else "")

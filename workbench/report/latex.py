@@ -49,9 +49,36 @@ class Column:
     """How many each cell takes."""
     repeated: list[bool]
     width: float
+    method: str
 
 
-def tabulars(
+@dataclass(frozen=True)
+class Part:
+    """Columns that fit beside one another."""
+
+    columns: list[Column]
+    titles: dict[str, str]
+    """The LaTeX of each span."""
+    pages: list[tuple[int, int]]
+    """The first row of each ``tabular``, and that after its last."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A page carries this, and its script (``latex.js``) joins it without the methods that are hidden."""
+
+    start: str
+    parts: list[Part]
+    groups: list[str]
+    """For each row, the heading that its first labels have become. Empty if they are still columns."""
+
+    def __str__(self) -> str:
+        tabulars = (_tabular(part, range(*page), self.groups) for part in self.parts for page in part.pages)
+        body = "\\par\\medskip\n".join(rf"\noindent{tabular}%" + "\n" for tabular in tabulars)
+        return f"{self.start}\n{body}}}\n"
+
+
+def lay_out(
     header: Sequence[TableCell],
     spans: Sequence[str],
     rows: Sequence[Sequence[TableCell]],
@@ -59,7 +86,7 @@ def tabulars(
     align: str,
     labels: int,
     points: float,
-) -> str:
+) -> Layout:
     """One or more ``tabular`` in a group. The first ``labels`` columns are repeated in each."""
     widest = min(WIDEST_TEXT, points / min(SIZES.values()) / 3)
     columns = [
@@ -87,15 +114,12 @@ def tabulars(
     ):
         labels -= 1
     parts = [
-        _tabular(part, page, groups)
+        Part(part, _titles(part), list(_pages(part, groups)))
         for part in _fitting(columns[:labels], columns[labels:], room)
-        for page in _pages(part, groups)
     ]
     # Bold type that is not extended has digits of the usual width.
     start = rf"{{{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}\def\bfseries{{\fontseries{{b}}\selectfont}}%"
-    return "\n".join(
-        [start, "\\par\\medskip\n".join(rf"\noindent{part}%" + "\n" for part in parts) + "}", ""]
-    )
+    return Layout(start, parts, groups)
 
 
 def _column(
@@ -132,7 +156,7 @@ def _column(
         # Centred over the value and its error.
         title += r"\hfil\null"
     repeated = [cell.repeated for cell, _ in cells]
-    return Column(title, span, side, texts, lines, repeated, max(width, own))
+    return Column(title, span, side, texts, lines, repeated, max(width, own), heading.method)
 
 
 def _group(headings: Sequence[TableCell], row: Sequence[TableCell]) -> str:
@@ -178,25 +202,30 @@ def _fitting(labels: list[Column], others: Sequence[Column], room: float) -> lis
     return parts
 
 
-def _pages(columns: Sequence[Column], groups: Sequence[str]) -> Iterator[range]:
+def _titles(columns: Sequence[Column]) -> dict[str, str]:
+    runs = groupby(columns, lambda column: column.span)
+    return {span: _wrapped(span, _width(list(run)), "b", r"\centering")[0] for span, run in runs}
+
+
+def _pages(columns: Sequence[Column], groups: Sequence[str]) -> Iterator[tuple[int, int]]:
     start, used = 0, 0.0
     for i, lines in enumerate(map(max, zip(*(column.lines for column in columns), strict=True))):
         needed = lines + (1.5 if groups and (not i or groups[i] != groups[i - 1]) else 0)
         if used + needed > MOST_LINES and i > start:
-            yield range(start, i)
+            yield start, i
             start, used = i, 0
         used += needed
-    yield range(start, len(columns[0].cells))
+    yield start, len(columns[0].cells)
 
 
-def _tabular(columns: Sequence[Column], rows: range, groups: Sequence[str]) -> str:
+def _tabular(part: Part, rows: range, groups: Sequence[str]) -> str:
+    columns = part.columns
     lines = [rf"\begin{{tabular}}{{@{{}}{''.join(column.side for column in columns)}@{{}}}}", r"\toprule"]
     if any(column.span for column in columns):
         titles, rules, first = [], "", 1
         for span, run in groupby(columns, lambda column: column.span):
             under = list(run)
-            title = _wrapped(span, _width(under), "b", r"\centering")[0]
-            titles.append(rf"\multicolumn{{{len(under)}}}{{@{{}}c@{{}}}}{{{title}}}")
+            titles.append(rf"\multicolumn{{{len(under)}}}{{@{{}}c@{{}}}}{{{part.titles[span]}}}")
             rules += rf"\cmidrule(lr){{{first}-{first + len(under) - 1}}}" if span else ""
             first += len(under)
         lines += [_row(titles), rules]

@@ -12,7 +12,7 @@ import polars as pl
 from workbench.report.cells import Padding, paddings
 from workbench.report.cells import TableCell as TableCell
 from workbench.report.files import write_text
-from workbench.report.latex import ARTICLE_WIDTH, LAST_PDFLATEX_CHARACTER, tabulars
+from workbench.report.latex import ARTICLE_WIDTH, LAST_PDFLATEX_CHARACTER, Layout, lay_out
 from workbench.report.place import Place
 from workbench.report.templates import fragment
 from workbench.report.text import FAILED, MISSING, csv_text, number
@@ -65,8 +65,13 @@ class FormattedTable:
     def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "FormattedTable":
         """Show a frame as it is, with floats to three significant digits."""
         rows = [[_plain(value) for value in row] for row in frame.iter_rows()]
+        if "method" in frame.columns:
+            j = frame.get_column_index("method")
+            for row in rows:
+                row[j] = row[j]._replace(method=row[j].text)
+        header = [TableCell(name, method=_method_of(name)) for name in frame.columns]
         align = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-        return cls(title, [TableCell(name) for name in frame.columns], rows, frame, align, note)
+        return cls(title, header, rows, frame, align, note)
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The unrounded figures. They are also written to ``path``, if given."""
@@ -78,14 +83,31 @@ class FormattedTable:
 
     def to_latex(self, path: str | Path | None = None, *, width: float = ARTICLE_WIDTH) -> str:
         """Booktabs LaTeX for a text ``width`` in points. It is also written to ``path``, if given."""
-        body = tabulars(self.header, self.spans, self.rows, self.paddings, self.align, self._labels, width)
+        comments, layout = self._latex(width)
+        return _written(comments + str(layout), path)
+
+    def _latex(self, width: float) -> tuple[str, Layout]:
+        layout = lay_out(self.header, self.spans, self.rows, self.paddings, self.align, self._labels, width)
         needs = r"Needs \usepackage{booktabs}"
-        if max(body) > LAST_PDFLATEX_CHARACTER:
+        if max(str(layout)) > LAST_PDFLATEX_CHARACTER:
             needs += ", and XeLaTeX or LuaLaTeX with a font for its text (ctex for Chinese)"
         comments = (
             " ".join(line.split()) for line in (self.title, *self.place.lines, self.note, needs) if line
         )
-        return _written("".join(f"% {line}\n" for line in comments) + body, path)
+        return "".join(f"% {line}\n" for line in comments), layout
+
+    def for_page(self) -> dict[str, object]:
+        """Its two files, and the method of each of their rows and columns, for a reader who hides some."""
+        comments, layout = self._latex(ARTICLE_WIDTH)
+        down = [next((cell.method for cell in row if cell.method), "") for row in self.rows]
+        methods = {*down, *(cell.method for cell in self.header)} - {""}
+        texts = self.frame.select(pl.col(pl.String, pl.Enum, pl.Categorical))
+        named = next((own.to_list() for own in texts if methods and methods <= set(own)), [])
+        across = [name if name in methods else _method_of(name) for name in self.frame.columns]
+        return {
+            "csv": {"text": self.to_csv(), "down": named, "across": [] if named else across},
+            "tex": {"comments": comments, "layout": layout, "down": down},
+        }
 
     def _repr_html_(self) -> str:
         return fragment([self])
@@ -131,6 +153,11 @@ def _blocks(widths: Sequence[int], labels: int) -> list[list[int]]:
             blocks.append(list(range(labels)))
         blocks[-1].append(column)
     return blocks
+
+
+def _method_of(heading: str) -> str:
+    """As in "bh: adjusted p-value"."""
+    return heading.rpartition(": ")[0]
 
 
 def _plain(value: object) -> TableCell:

@@ -15,6 +15,7 @@ import platformdirs
 
 from workbench.report.cells import Padding
 from workbench.report.place import Place
+from workbench.report.text import LATEX_ESCAPES
 from workbench.system.terminal import say
 
 ASSETS = Path(__file__).parent / "assets"
@@ -52,6 +53,7 @@ def environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals["latex_escapes"] = LATEX_ESCAPES
     templates.filters |= {"ch": _ch, "pack": pack, "kind": lambda block: type(block).__name__}
     return templates
 

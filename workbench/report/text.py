@@ -97,7 +97,7 @@ _MATHS |= {"±": r"\pm", "∞": r"\infty", "†": r"\dagger", "‡": r"\ddagger"
 _MATHS |= {"…": r"\ldots", "·": r"\cdot", "§": r"\mathsection"}
 _MATHS |= {letter: f"\\{name}" for letter, name in _GREEK.items()}
 _MATHS |= {letter.upper(): f"\\{_GREEK[letter].title()}" for letter in "γδθλξπσφψω"}
-_LATEX = str.maketrans(
+LATEX_ESCAPES = str.maketrans(
     {special: f"\\{special}" for special in "&%$#_{}"}
     | {sign: f"${command}$" for sign, command in _MATHS.items()}
     # After the \\ that ends a row, a bare [ or * would be read as its argument.
@@ -108,4 +108,4 @@ _LATEX = str.maketrans(
 
 
 def latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-\0", text.replace("\0", " ")).translate(_LATEX | {0: "{}"})
+    return re.sub("-(?=-)", "-\0", text.replace("\0", " ")).translate(LATEX_ESCAPES | {0: "{}"})

@@ -17,6 +17,9 @@ DECADES_RATIO = 300
 WILD = 5
 TICKS = ",.6~g"
 SHADE = "#2c7fb8"
+CUT_OFF = "» marks what goes on beyond the axis."
+CHEVRONS = "M-1.6,-0.9L-0.7,0L-1.6,0.9M-0.6,-0.9L0.3,0L-0.6,0.9"
+"""No method has this shape."""
 
 Builder = TypeVar("Builder", bound=Callable[..., alt.typing.ChartType])
 Spacing = Literal["linear", "log", "decades"]
@@ -112,13 +115,17 @@ def has_wild_method(data: pl.DataFrame, column: str) -> bool:
     return bool(peaks.select(pl.col("peak").max() > 3 * pl.col("peak").min()).item())
 
 
+def cut_off_mark(rows: alt.Chart, test: str, angle: int) -> alt.Chart:
+    """The mark of CUT_OFF, on the rows that pass the test. It points right, or this far clockwise."""
+    chevrons: alt.Chart = rows.mark_point(shape=CHEVRONS, filled=False, strokeWidth=1.6, angle=angle)
+    return chevrons.encode(only_if(test, alt.SizeValue, 130), only_if(test, alt.OpacityValue, 1))
+
+
 def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, str]) -> list[alt.Chart]:
-    """Arrowheads where a bar is cut. ``ends`` name its left and right end, each as drawn and in full."""
+    """Where a bar is cut. ``ends`` name its left and right end, each as drawn and in full."""
     return [
-        rows.mark_point(shape=f"triangle-{side}").encode(
-            x(drawn), only_if(f"datum.{drawn} {beyond} datum.{whole}", alt.SizeValue, 70)
-        )
-        for (drawn, whole), side, beyond in zip(ends, ("left", "right"), "><", strict=True)
+        cut_off_mark(rows.encode(x(drawn)), f"datum.{drawn} {beyond} datum.{whole}", angle)
+        for (drawn, whole), angle, beyond in zip(ends, (180, 0), "><", strict=True)
     ]
 
 

@@ -7,6 +7,7 @@ from workbench.analysis.records import Stat
 from workbench.analysis.uncertainty import ALPHA
 from workbench.report import text
 from workbench.report.charts.common import (
+    CUT_OFF,
     ROW_HEIGHT,
     TICKS,
     cut_off_marks,
@@ -26,6 +27,18 @@ BEST = ""
 """The reference that stands for each scenario's best method."""
 FINDINGS = ["no clear difference", "better", "worse", "higher", "lower", "too few to test"]
 FIGURES_WIDTH, PLOT_WIDTH = 480, 330
+DOWNLOADED = (
+    "method",
+    "other",
+    "difference",
+    "low",
+    "high",
+    "above",
+    "ties",
+    "below",
+    "p_adjusted",
+    "finding",
+)
 
 
 def with_findings(pairs: pl.DataFrame, sign: int) -> pl.DataFrame:
@@ -60,8 +73,9 @@ def difference_chart(
             *("reference", "method", "other"),
             difference=(pl.col("difference") * unit).round() / unit,
             margin=(half_width * unit).round() / unit,
-            **{name: name for name in ("wins", "ties", "losses", "finding", "decimals")},
-            p=pl.col("p_adjusted").round_sig_figs(2).clip(1e-4),
+            **{name: name for name in ("above", "ties", "below", "decimals")},
+            found="finding",
+            p_adjusted=pl.col("p_adjusted").round_sig_figs(3),
             limit=wild_limit(pl.col("difference").abs() + half_width, "reference").round_sig_figs(2),
         )
     )
@@ -79,6 +93,7 @@ def difference_chart(
     data = data.with_columns(
         axis=pl.lit(f"Difference in {quantity[0].lower()}{quantity[1:]}"),
         counts=pl.lit("Wins / ties / losses" if sign else "Above / equal / below"),
+        sign=sign,
     )
     title = f"Paired differences in {stat} {context.words[metric]}"
     return Figure(title, _differences(context.palette), note, data)
@@ -102,17 +117,17 @@ def _differences(palette: Palette) -> alt.LayerChart:
     rows = alt.Chart().encode(alt.Y("method:N", title=None, sort=None))
     coloured = rows.encode(palette.color(palette.labels, legend=False))
     tips = [method_tip(), alt.Tooltip("other:N", title="Minus"), number_tip("difference", "Difference")]
-    once = alt.Chart().transform_aggregate(rows="count()", groupby=["other", "axis", "counts"])
+    once = alt.Chart().transform_aggregate(cuts="sum(cut)", groupby=["other", "axis", "counts"])
     heading = {"baseline": "bottom", "fontSize": 12, "fontWeight": "bold", "y": -5, "color": INK}
     layers = [
         once.mark_rule(color=GREY).encode(alt.XDatum(0)),
-        once.mark_text(
-            x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 32"), fontSize=12, color=INK
-        ).encode(alt.Text("axis:N")),
+        once.transform_calculate(text=f"datum.cuts ? [datum.axis, {CUT_OFF!r}] : datum.axis")
+        .mark_text(x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 32"), fontSize=12, color=INK)
+        .encode(alt.Text("text:N")),
         once.transform_calculate(text="'Each method minus ' + datum.other")
         .mark_text(**heading, x=alt.ExprRef("width"), align="right")  # type: ignore[arg-type]
         .encode(alt.Text("text:N")),
-        coloured.mark_rule(strokeWidth=1.8).encode(x("start"), alt.X2("end")),
+        coloured.mark_rule(strokeWidth=1.8).encode(x("start"), alt.X2("end")).properties(name="table"),
         coloured.mark_point().encode(
             x("at"),
             palette.shape(palette.labels, legend=False),
@@ -121,32 +136,44 @@ def _differences(palette: Palette) -> alt.LayerChart:
         ),
         *cut_off_marks(coloured, x, ("start", "low"), ("end", "high")),
     ]
-    ink = alt.Fill("finding:O", legend=None).scale(
-        domain=list(range(6)), range=[GREY, ACCENT, WARNING, INK, INK, GREY]
+    ink = alt.Fill("finding:N", legend=None).scale(
+        domain=FINDINGS, range=[GREY, ACCENT, WARNING, INK, INK, GREY]
     )
     interval = f"datum.margin ? ' (' + {shown('datum.low')} + ' to ' + {shown('datum.high')} + ')' : ''"
-    p = "datum.p < 0.001 ? '<0.001' : format(datum.p, datum.p < 0.1 ? '.3f' : '.2f')"
-    figures = {
-        "'Difference (95% interval)'": (185, f"{shown('datum.difference')} + ({interval})"),
-        "datum.counts": (320, "datum.wins + ' / ' + datum.ties + ' / ' + datum.losses"),
-        "'p'": (368, f"!isValid(datum.p) ? '{text.MISSING}' : {p}"),
-        "'Finding'": (FIGURES_WIDTH, f"{FINDINGS}[datum.finding]"),
-    }
-    for name, (right, expression) in figures.items():
+    counts = "[datum.above, datum.ties, datum.below]"
+    p = "datum.p_adjusted"
+    p_text = f"{p} < 0.001 ? '<0.001' : format({p}, {p} < 0.1 ? '.3f' : '.2f')"
+    # The right edge of each column, its heading and its text.
+    figures = [
+        (180, "'Difference (95% interval)'", f"{shown('datum.difference')} + ({interval})"),
+        (305, "datum.counts", f"join(datum.sign < 0 ? reverse({counts}) : {counts}, ' / ')"),
+        (375, "'Adjusted p'", f"!isValid({p}) ? '{text.MISSING}' : {p_text}"),
+        (FIGURES_WIDTH, "'Finding'", "datum.finding"),
+    ]
+    texts, columns = {"minus": "'Minus ' + datum.other"}, [("minus", "method", "l")]
+    for j, (right, name, expression) in enumerate(figures):
+        texts |= {f"heading{j}": name, f"text{j}": expression}
+        columns.append((f"heading{j}", f"text{j}", "r"))
         place = {"x": alt.ExprRef(f"width + {right}"), "align": "right"}
-        column = rows.transform_calculate(text=expression).mark_text(**place, fontSize=12, color=INK)  # type: ignore[arg-type]
+        column = rows.mark_text(**place, fontSize=12, color=INK)  # type: ignore[arg-type]
         layers += [
             once.transform_calculate(text=name).mark_text(**heading, **place).encode(alt.Text("text:N")),  # type: ignore[arg-type]
-            column.encode(*([ink] if right == FIGURES_WIDTH else []), alt.Text("text:N")),
+            column.encode(*([ink] if right == FIGURES_WIDTH else []), alt.Text(f"text{j}:N")),
         ]
     margin = text_width(palette.labels) + 24 + FIGURES_WIDTH
     # Made apart, because each method of a layered chart copies all its layers.
     prepared = (
         alt.Chart()
         .transform_filter(alt.datum.reference == reference)
-        .transform_calculate(low="datum.difference - datum.margin", high="datum.difference + datum.margin")
         .transform_calculate(
-            start=within("datum.low"), at=within("datum.difference"), end=within("datum.high")
+            low="datum.difference - datum.margin",
+            high="datum.difference + datum.margin",
+            start=within("datum.low"),
+            at=within("datum.difference"),
+            end=within("datum.high"),
+            cut="datum.start != datum.low || datum.end != datum.high ? 1 : 0",
+            finding=f"{FINDINGS}[datum.found]",
+            **texts,  # type: ignore[arg-type]
         )
     )
     return layered(
@@ -155,5 +182,5 @@ def _differences(palette: Palette) -> alt.LayerChart:
         params=[reference.param],
         width=PLOT_WIDTH,
         height=alt.Step(ROW_HEIGHT),
-        usermeta={"margin": margin},
+        usermeta={"margin": margin, "table": {"fields": DOWNLOADED, "columns": columns}},
     )

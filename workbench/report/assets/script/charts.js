@@ -26,14 +26,25 @@ function fitted(spec, width) {
 const inputKey = (figure, { name }) => `${figure.dataset.file}.${name}`;
 const choiceValue = (name) => all(".choice").find((choice) => choice.dataset.label === name)?.dataset.value;
 
+// What the address says of a slider, list or box. Undefined if that has no such position.
+function inputValue({ bind, value }, kept) {
+  if (typeof value === "string") return kept;
+  if (kept === "true" || kept === "false") return typeof value === "number" ? undefined : kept === "true";
+  const { min = -Infinity, max = Infinity, step } = bind;
+  const [number, steps] = [Number(kept), (Number(kept) - min) / step];
+  const between = Math.abs(steps - Math.round(steps)) > 1e-6;
+  return typeof value !== "boolean" && number >= min && number <= max && !between ? number : undefined;
+}
+
 async function specOf(figure, width) {
   const [specs, own] = await Promise.all([payload(figure.closest("section")), payload(figure)]);
   const spec = specs[own.spec];
   spec.datasets = { ...spec.datasets, ...own.datasets };
   for (const parameter of spec.params ?? []) {
     const kept = parameter.bind?.input && state.get(inputKey(figure, parameter));
-    if (kept) parameter.value = typeof parameter.value === "string" ? kept : kept === "true" || (kept !== "false" && Number(kept));
-    else parameter.value = choiceValue(parameter.name) ?? parameter.value;
+    const value = kept ? inputValue(parameter, kept) : choiceValue(parameter.name);
+    if (kept && value === undefined) remember(inputKey(figure, parameter));
+    parameter.value = value ?? parameter.value;
   }
   return fitted(withoutHidden(spec), width);
 }
@@ -60,6 +71,8 @@ function draw(figure, width = figure.clientWidth) {
       drawn.view.addSignalListener(parameter.name, (_, value) => remember(inputKey(figure, parameter), value));
     }
     plot.style.setProperty("--natural", `${plot.querySelector("svg").getAttribute("width")}px`);
+    keepRowNames(plot, drawn.view);
+    markOverflow(plot);
     plot.classList.add("drawn");
     return drawn;
   }).catch((error) => {

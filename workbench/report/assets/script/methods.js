@@ -3,9 +3,10 @@ const FADED = 0.12;
 const FADED_TEXT = 0.3;
 const METHODS = all(".methods button[value]").map((button) => button.value);
 const chosenMethods = (key) => state.getAll(key).filter((method) => METHODS.includes(method));
+const isShown = (method) => !chosenMethods("hide").includes(method);
 
 function fadedMethods() {
-  const highlighted = chosenMethods("highlight").filter((method) => !chosenMethods("hide").includes(method));
+  const highlighted = chosenMethods("highlight").filter(isShown);
   return highlighted.length ? METHODS.filter((method) => !highlighted.includes(method)) : [];
 }
 
@@ -49,18 +50,28 @@ function withFading(vega) {
   return vega;
 }
 
-// A cell with a dot names the method of its row, or of its column if it is a heading.
+// A cell names the method of its row, or of its column if it is a heading.
 function markTable(table) {
   const [faded, hidden] = [fadedMethods(), chosenMethods("hide")];
-  const rows = [table.tHead.rows[table.tHead.rows.length - 1], ...all("tbody tr", table)];
-  for (const dot of all("i", table)) {
-    const cell = dot.closest("th, td");
-    const method = dot.nextSibling.textContent;
+  const headings = [...table.tHead.rows].at(-1);
+  const rows = [headings, ...all("tbody tr", table)];
+  for (const cell of all("[data-method]", table)) {
     for (const part of cell.tagName === "TH" ? rows.map((row) => row.cells[cell.cellIndex]) : [cell.parentElement]) {
-      part.classList.toggle("faded", faded.includes(method));
-      part.hidden = hidden.includes(method);
+      part.classList.toggle("faded", faded.includes(cell.dataset.method));
+      part.hidden = hidden.includes(cell.dataset.method);
     }
   }
+  const columns = [...headings.cells];
+  for (const span of all(".spans th", table)) {
+    const under = columns.splice(0, (span.dataset.columns ??= span.colSpan)).filter((cell) => !cell.hidden);
+    Object.assign(span, { colSpan: under.length, hidden: !under.length });
+  }
+}
+
+// In words, for the page and for its files.
+function methodChoices() {
+  const said = Object.entries({ Highlighted: chosenMethods("highlight"), Hidden: chosenMethods("hide") });
+  return said.filter(([, methods]) => methods.length).map(([how, methods]) => `${how}: ${methods.join(", ")}. `).join("");
 }
 
 function showMethods() {
@@ -68,10 +79,9 @@ function showMethods() {
   all(".methods button[value]").forEach((button) => (button.ariaPressed = highlighted.includes(button.value)));
   all(".methods input").forEach((box) => (box.checked = !hidden.includes(box.value)));
   all("figure table").forEach(markTable);
-  const said = Object.entries({ Highlighted: highlighted, Hidden: hidden }).filter(([, methods]) => methods.length);
   const notice = document.querySelector(".view");
-  notice.hidden = !said.length;
-  notice.firstChild.textContent = said.map(([how, methods]) => `${how}: ${methods.join(", ")}. `).join("");
+  notice.hidden = !methodChoices();
+  notice.firstChild.textContent = methodChoices();
 }
 
 function toggleMethod(key, method) {

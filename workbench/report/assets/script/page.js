@@ -9,13 +9,25 @@ const printed = (figure) => !figure.closest(".switch:not(.print-all) > .away, de
 const prepareForPrint = () =>
   all(FILLED).filter(printed).forEach((figure) => [figure, figure.closest("section")].forEach(inflated));
 
+// An address may come from another report, or from an earlier version of this one.
+function forgetUnknown() {
+  const known = new Map(["hide", "highlight", "sort"].map((key) => [key, METHODS]));
+  for (const group of all(".switch, .choice")) {
+    const values = all("button, option", group.querySelector(".choices")).map(({ value }) => value);
+    known.set(group.dataset.label, [...(known.get(group.dataset.label) ?? []), ...values]);
+  }
+  for (const [key, values] of known) {
+    const kept = state.getAll(key).filter((value) => values.includes(value));
+    if (kept.length < state.getAll(key).length) remember(key, ...kept);
+  }
+}
+
 function showChoices() {
   for (const group of all(".switch, .choice")) {
     const { label, fallsBack } = group.dataset;
     const controls = group.querySelector(".choices");
     const values = all("button, option", controls).map(({ value }) => value);
     const wanted = state.get(label);
-    // A value that is nowhere in the page comes from the address of another one.
     const elsewhere = () => all(".panel").find(({ dataset }) => dataset.name === wanted);
     const absent = !values.includes(wanted) && wanted !== null && !fallsBack && elsewhere();
     const value = values.includes(wanted) || absent ? wanted : values[0];
@@ -39,7 +51,8 @@ addEventListener("scroll", () => {
 });
 
 function jump(hash) {
-  const section = all("section").find(({ id }) => `#${id}` === decodeURIComponent(hash));
+  const section = all("section").find(({ id }) => `#${encodeURIComponent(id)}` === hash);
+  pinned = null;
   if (section) pin(section, 0), holdPinned();
 }
 
@@ -116,8 +129,10 @@ const reading = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "-25% 0px -74% 0px" });
 
+forgetUnknown();
 showChoices();
 showMethods();
+if (state.get("Variable")) all("details:has(.search)").forEach((details) => (details.open = true));
 jump(location.hash);
 all(FILLED).forEach((figure) => watcher.observe(figure));
 all("section").forEach((section) => reading.observe(section));

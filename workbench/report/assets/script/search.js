@@ -29,8 +29,9 @@ async function search(figure) {
   markTable(figure.querySelector("table"));
 }
 
-async function searchRows(figure) {
+async function searchTable(figure) {
   const { names, counts, totals } = await payload(figure);
-  return all("th button", figure).flatMap(({ value: method }, j) =>
+  const records = all("th button", figure).flatMap(({ value: method }, j) =>
     names.map((variable, i) => ({ method, variable, share: counts[j][i] / totals[j], reps: totals[j] })));
+  return { records, columns: [] };
 }

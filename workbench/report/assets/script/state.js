@@ -2,9 +2,7 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const state = new URLSearchParams(location.search);
 
-function remember(key, ...values) {
-  state.delete(key);
-  values.forEach((value) => state.append(key, value));
+function writeAddress() {
   const address = new URL(location);
   address.search = state;
   try {
@@ -13,6 +11,15 @@ function remember(key, ...values) {
     // A sandboxed frame may not change its address. The choice then lasts until a reload.
   }
 }
+
+function remember(key, ...values) {
+  state.delete(key);
+  values.forEach((value) => state.append(key, value));
+  writeAddress();
+}
+
+// Back and Forward move between sections, whose addresses were written before the latest choices.
+addEventListener("popstate", writeAddress);
 
 const inflations = new Map();
 

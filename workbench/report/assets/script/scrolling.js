@@ -1,0 +1,53 @@
+// A table or chart that is wider than its place keeps its row names in view, and says that it goes on.
+const NAMES_SHARE = 0.55;
+const SVG = "http://www.w3.org/2000/svg";
+let plotsNamed = 0;
+
+function markOverflow(scroller) {
+  const { scrollLeft, scrollWidth, clientWidth } = scroller;
+  scroller.classList.toggle("scrolled", scrollLeft > 0);
+  scroller.parentElement.classList.toggle("wide", scrollWidth > clientWidth + 1);
+  scroller.classList.toggle("more", scrollLeft + clientWidth < scrollWidth - 1);
+}
+
+// Of labels that would take too much of the width, the last stay.
+function keepLabels(table) {
+  const headings = [...[...table.tHead.rows].at(-1).cells];
+  const labels = headings.slice(0, Math.max(1, headings.findIndex((cell) => cell.matches(".r"))));
+  const widths = labels.map((cell) => cell.offsetWidth);
+  const room = Math.max(widths.at(-1), NAMES_SHARE * table.parentElement.clientWidth);
+  let left = Math.min(0, room - widths.reduce((sum, width) => sum + width));
+  widths.forEach((width, j) => {
+    for (const cell of all(`tr:not(.spans) > :nth-child(${j + 1})`, table)) {
+      cell.classList.add("label");
+      cell.style.left = `${left}px`;
+    }
+    left += width;
+  });
+}
+
+// A second view of the chart, cut down to its left axis, lies over the first.
+function keepRowNames(plot, view) {
+  const chart = plot.querySelector("svg");
+  const [width, whole] = [view.origin()[0] + view.padding().left, Number(chart.getAttribute("width"))];
+  const shown = chart.getBoundingClientRect();
+  const scaled = (width * shown.width) / whole;
+  if (plot.scrollWidth <= plot.clientWidth + 1 || scaled > NAMES_SHARE * plot.clientWidth) return;
+  const [names, use] = ["svg", "use"].map((tag) => document.createElementNS(SVG, tag));
+  use.setAttribute("href", `#${(chart.querySelector(":scope > g").id = `plot${plotsNamed++}`)}`);
+  names.setAttribute("viewBox", `0 0 ${width} ${chart.getAttribute("height")}`);
+  names.setAttribute("class", "names");
+  Object.assign(names.style, { width: `${scaled}px`, height: `${shown.height}px`, marginTop: `${-shown.height}px` });
+  names.append(use);
+  chart.after(names);
+}
+
+function fitScroller(scroller) {
+  markOverflow(scroller);
+  const table = scroller.querySelector(":scope > table");
+  if (table && scroller.matches(".wide > *")) keepLabels(table);
+}
+
+const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => fitScroller(target.closest(".scroll"))));
+all(".scroll, .scroll > table").forEach((element) => resized.observe(element));
+addEventListener("scroll", ({ target }) => target.matches?.(".scroll") && markOverflow(target), true);
