@@ -26,7 +26,7 @@ from workbench.report.palette import ACCENT, GREY, INK, WARNING, Palette
 BEST = ""
 """The reference that stands for each scenario's best method."""
 FINDINGS = ["no clear difference", "better", "worse", "higher", "lower", "too few to test"]
-FIGURES_WIDTH, PLOT_WIDTH = 480, 330
+FIGURES_WIDTH, PLOT_WIDTH = 525, 310
 DOWNLOADED = (
     "method",
     "other",
@@ -145,9 +145,9 @@ def _differences(palette: Palette) -> alt.LayerChart:
     p_text = f"{p} < 0.001 ? '<0.001' : format({p}, {p} < 0.1 ? '.3f' : '.2f')"
     # The right edge of each column, its heading and its text.
     figures = [
-        (180, "'Difference (95% interval)'", f"{shown('datum.difference')} + ({interval})"),
-        (305, "datum.counts", f"join(datum.sign < 0 ? reverse({counts}) : {counts}, ' / ')"),
-        (375, "'Adjusted p'", f"!isValid({p}) ? '{text.MISSING}' : {p_text}"),
+        (210, "'Difference (95% interval)'", f"{shown('datum.difference')} + ({interval})"),
+        (340, "datum.counts", f"join(datum.sign < 0 ? reverse({counts}) : {counts}, ' / ')"),
+        (413, "'Adjusted p'", f"!isValid({p}) ? '{text.MISSING}' : {p_text}"),
         (FIGURES_WIDTH, "'Finding'", "datum.finding"),
     ]
     texts, columns = {"minus": "'Minus ' + datum.other"}, [("minus", "method", "l")]

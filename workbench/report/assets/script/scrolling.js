@@ -29,15 +29,17 @@ function keepLabels(table) {
 // A second view of the chart, cut down to its left axis, lies over the first.
 function keepRowNames(plot, view) {
   const chart = plot.querySelector("svg");
-  const [width, whole] = [view.origin()[0] + view.padding().left, Number(chart.getAttribute("width"))];
   const shown = chart.getBoundingClientRect();
-  const scaled = (width * shown.width) / whole;
-  if (plot.scrollWidth <= plot.clientWidth + 1 || scaled > NAMES_SHARE * plot.clientWidth) return;
+  const zoom = shown.width / chart.getAttribute("width");
+  const [[left, top], padding] = [view.origin(), view.padding()];
+  const [width, height] = [left + padding.left, top + padding.top + view.height()];
+  if (plot.scrollWidth <= plot.clientWidth + 1 || zoom * width > NAMES_SHARE * plot.clientWidth) return;
   const [names, use] = ["svg", "use"].map((tag) => document.createElementNS(SVG, tag));
   use.setAttribute("href", `#${(chart.querySelector(":scope > g").id = `plot${plotsNamed++}`)}`);
-  names.setAttribute("viewBox", `0 0 ${width} ${chart.getAttribute("height")}`);
+  names.setAttribute("viewBox", `0 0 ${width} ${height}`);
   names.setAttribute("class", "names");
-  Object.assign(names.style, { width: `${scaled}px`, height: `${shown.height}px`, marginTop: `${-shown.height}px` });
+  const margin = `${-shown.height}px 0 ${shown.height - zoom * height}px`;
+  Object.assign(names.style, { width: `${zoom * width}px`, height: `${zoom * height}px`, margin });
   names.append(use);
   chart.after(names);
 }
