@@ -37,7 +37,7 @@ def test_power_is_compared_among_those_that_keep_their_level():
     standings = found.table().frame.drop_nulls("standing")["metric", "method", "standing"].rows()
     assert standings == [("sensitivity", "timid", "behind"), ("sensitivity", "sound", "best")]
     level, unpromised, power = found.verdict()
-    assert "reckless breaks its promise of 0.2, reaching 0.400; timid and sound keep the promised" in level
+    assert "reckless breaks its promise of 0.2, reaching 0.400; timid and sound are not shown to" in level
     assert unpromised.startswith("No level is promised for greedy")
     assert "sound is best, at 0.6000, clearly ahead of timid" in power
     assert [row[1].flag for row in found.table().rows] == ["", "", "!", ""]

@@ -93,7 +93,7 @@ def test_the_marks_are_drawn_and_the_method_can_still_be_hidden(study, open_page
     opened = open_page(study.report(tmp_path / "report.html"))
     opened.check()
     page = opened.page
-    for figure in page.locator("figure.chart[data-footnote]").all():
+    for figure in page.locator("figure.chart:has(.note:has-text('†'))").all():
         assert "†" in figure.locator("svg").text_content(), figure.get_attribute("data-file")
     row = page.locator("#design tr", has_text="it's <b>")
     assert "†" in row.text_content()

@@ -1,7 +1,7 @@
 """The settings in which a study's scenarios, or its methods, differ, and the lines that they form.
 
 A number inside a setting has a name of its own: ``beta.floor`` for ``beta=random(10, floor=2)``, and
-``beta.value`` and ``beta.count`` for ``beta=repeat(1, 5)``.
+``beta.value`` and ``beta.count`` for ``beta=repeat(1, 5)``. Those of a design inside another are its own.
 """
 
 from collections import defaultdict
@@ -44,7 +44,7 @@ class Design:
 
     @classmethod
     def of_scenarios(cls, scenarios: Sequence[ScenarioInfo]) -> "Design":
-        return cls({info.label: {KIND: info.generator, **info.parameters} for info in scenarios})
+        return cls({info.label: {KIND: info.generator, **_unwrapped(info.parameters)} for info in scenarios})
 
     @classmethod
     def of_methods(cls, methods: Sequence[MethodInfo]) -> "Design":
@@ -115,6 +115,17 @@ class Design:
             return False
         steps = [after - before for (_, before), (_, after) in pairwise(sorted(pairs))]
         return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+
+
+def _unwrapped(parameters: Mapping[str, Scalar]) -> Mapping[str, Scalar]:
+    """If a parameter draws the rows, and so has the ``n``, its settings join the others."""
+    for name, value in () if "n" in parameters else parameters.items():
+        call = _node(value)
+        inner = dict(call.keywords) if isinstance(call, Call) else {}
+        if "n" in inner and not inner.keys() & parameters.keys():
+            texts = {key: own if isinstance(own, Scalar) else render(own) for key, own in inner.items()}
+            return {**texts, **parameters, name: call.name}
+    return parameters
 
 
 def _flattened(parameters: Mapping[str, Mapping[str, Any]], prefix: str = "") -> dict[str, Settings]:

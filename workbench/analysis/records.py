@@ -92,6 +92,8 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
             separately.
         blocks: the label of each column's block, if the data state blocks.
         columns: for a user's table, each column's name, role, type, values and missing count.
+        references: by the name of each column that marks a level, the level that it is set against.
+        whole_n, spreads: for a user's table, its number of rows, and each column's standard deviation.
 
     Example:
         >>> results.by_scenario(lambda scenario: [f"{scenario.n} rows of {scenario.p} columns."])
@@ -120,6 +122,9 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     trains_on_all_rows: bool | None = None
     blocks: list[str] | None = None
     columns: list[ColumnSummary] = []
+    references: dict[str, str] = {}
+    whole_n: int | None = None
+    spreads: list[float] | None = None
 
     def variable_names(self, columns: Iterable[int]) -> dict[int, str]:
         """By column number: the table's own names, or else x1, x2 and so on."""
@@ -264,6 +269,7 @@ TRACES = {
     "position": pl.Float64(),  # its value
     "branch": pl.String(),  # the other parameters as text; empty if there are none
     "score": pl.Float64(),
+    "score_title": pl.String(),  # null in the earliest run folders
     "maximised": pl.Boolean(),  # whether a higher score is better; null in the earliest run folders
     "se": pl.Float64(),
     "chosen": pl.Boolean(),

@@ -36,7 +36,8 @@ def matching(
 
 def parameter_frame(scenarios: Sequence[ScenarioInfo]) -> pl.DataFrame:
     """``scenario`` and a column per swept parameter, with "data_" before a name that the scores have too."""
-    nested = [name for name in Design.of_scenarios(scenarios).varying() if "." in name]
+    stated = {KIND}.union(*(scenario.parameters for scenario in scenarios))
+    nested = [name for name in Design.of_scenarios(scenarios).varying() if name not in stated]
     settings = filterable(scenarios)
     columns = [pl.Series("scenario", [scenario.label for scenario in scenarios])]
     for name in dict.fromkeys([*(name for scenario in scenarios for name in scenario.swept), *nested]):

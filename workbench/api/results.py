@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -25,6 +26,7 @@ from workbench.report.figure import Figure
 from workbench.report.metric_tables import metric_table
 from workbench.report.page import Block, Bullets, Page, Text
 from workbench.report.palette import Palette
+from workbench.report.scope import restriction, study_place
 from workbench.report.table import FormattedTable
 from workbench.report.templates import fragment
 from workbench.report.text import csv_text
@@ -287,8 +289,10 @@ class Results:
         self._check(chosen, stat, _names(methods))
         sides, scenarios = {"rows": _names(rows), "columns": _names(columns)}, self._scenarios(where)
         if own := self._averaged(average, [*sides["rows"], *sides["columns"]], chosen, stat, scenarios):
-            return own.table(metric_table(own, chosen, "mean", None, _names(methods), labels=labels, **sides))
-        return metric_table(self._context, chosen, stat, scenarios, _names(methods), labels=labels, **sides)
+            table = metric_table(own, chosen, "mean", None, _names(methods), labels=labels, **sides)
+            return self._placed(own.table(table))
+        table = metric_table(self._context, chosen, stat, scenarios, _names(methods), labels=labels, **sides)
+        return self._placed(table, scenarios)
 
     def coefficients(
         self,
@@ -311,7 +315,8 @@ class Results:
         """
         self._check([], methods=_names(methods))
         estimates = chosen_estimates(self._context, self._scenarios(where), _names(variables))
-        return bias_table(self._context, estimates, _names(methods) or self.palette.labels, labels or {})
+        table = bias_table(self._context, estimates, _names(methods) or self.palette.labels, labels or {})
+        return self._placed(table, estimates["scenario"])
 
     def selection(self, where: Where | None = None) -> pl.DataFrame:
         """How often each method selects each variable: ``share``, ``reps``, ``low`` and ``high``.
@@ -511,6 +516,10 @@ class Results:
             >>> results.export("figures", ["svg", "csv"], match="rpe")
         """
         return list(export(self._page(), folder, _names(formats), match))
+
+    def _placed(self, table: FormattedTable, scenarios: Iterable[str] = ()) -> FormattedTable:
+        title = table.title + restriction(self._context, scenarios)
+        return replace(table, title=title, place=study_place(self._context))
 
     def _page(self) -> Page:
         # Imported here, as in the methods that draw, because printing results does not need Altair.

@@ -40,6 +40,7 @@ class Choice:
         converged: False if a fit that the choice rests on, such as one in a fold, did not converge.
         negated: ``score`` is minus a criterion such as the AUC. Users are shown the criterion itself.
         notices: what a user should be told of the tuning.
+        title: what ``score`` is, as inside a sentence, for its chart. By default, it names the tuner.
 
     Example:
         >>> score = np.array([3.0, 1.0, 2.0])
@@ -54,6 +55,7 @@ class Choice:
     converged: bool = True
     negated: bool = False
     notices: tuple[str, ...] = ()
+    title: str = ""
 
     @property
     def criterion(self) -> FloatArray | None:

@@ -117,6 +117,7 @@ class Description:
             independent.
         note: explains the facts, under their table.
         columns: for a user's table, its ``columns``.
+        references: and its ``references``.
 
     Example:
         >>> wb.Description({"Signal-to-noise ratio": 2.4}, note="The ratio is of variances.")
@@ -127,6 +128,7 @@ class Description:
     overlap: float = 0.0
     note: str = ""
     columns: tuple[ColumnSummary, ...] = ()
+    references: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

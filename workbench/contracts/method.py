@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import ClassVar, Literal, cast
@@ -252,7 +252,7 @@ class Method(Component):
         choice = self.tune.choose(self, data, path, rng)
         if not isinstance(choice, Choice) or choice.index not in range(len(path)):
             raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
-        return choice
+        return choice if choice.title else replace(choice, title=f"score of {self.tune.name}")
 
 
 def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:

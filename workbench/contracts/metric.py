@@ -50,6 +50,10 @@ class Metric(Component):
         """With a number, it joins the ``default_metrics`` of a family that names none, the lowest first."""
         return None
 
+    def wording(self, family: Loss) -> tuple[str, str] | None:
+        """Its ``title`` and definition in a study of this family alone, if they depend on the family."""
+        return None
+
     def unsupported(self, features: frozenset[str]) -> str | None:
         # The other kinds of metric do not look at outcomes.
         return (

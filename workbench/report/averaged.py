@@ -12,8 +12,9 @@ from workbench.analysis.settings import binned, same_groups
 from workbench.errors import UsageError
 from workbench.report.context import Context
 from workbench.report.figure import Figure
+from workbench.report.scope import as_sentence, restriction
 from workbench.report.table import FormattedTable
-from workbench.report.text import capitalised, count, listing
+from workbench.report.text import count, listing
 
 MOST_VALUES = 20
 
@@ -60,12 +61,15 @@ class Averaged(Context):
     @property
     def phrase(self) -> str:
         """For the end of a title."""
-        if max(self.sizes.values()) == 1:
-            return ""
-        return f", averaged over {listing(self.over, 6) or 'scenarios'}"
+        over = f", averaged over {listing(self.over, 6) or 'scenarios'}" if self._averages else ""
+        return over + restriction(self._whole, self.labels, self.over)
+
+    @property
+    def _averages(self) -> bool:
+        return max(self.sizes.values()) > 1
 
     def remark(self, metrics: Sequence[str], methods: Sequence[str] = ()) -> str:
-        if not self.phrase:
+        if not self._averages:
             return ""
         fewest, most = min(self.sizes.values()), max(self.sizes.values())
         size = ("" if fewest == most else f"{fewest:,} to ") + count(most, "scenario")
@@ -85,7 +89,7 @@ class Averaged(Context):
 
     def summary(self, metrics: Sequence[str], methods: Sequence[str]) -> str:
         """For a chart that has no title."""
-        return f"{capitalised(self.phrase[2:])}. {self.remark(metrics, methods)}" if self.phrase else ""
+        return f"{as_sentence(self.phrase)} {self.remark(metrics, methods)}".strip()
 
     def stat(self, metric: str) -> Stat:
         return "mean"
@@ -106,8 +110,8 @@ class Averaged(Context):
         return replace(table, title=title, frame=frame, note=f"{remark} {table.note}".strip())
 
     def figure(self, figure: Figure, *metrics: str) -> Figure:
-        note, footnote = (f"{own} {self.remark(metrics)}".strip() for own in (figure.note, figure.footnote))
-        return replace(figure, title=figure.title + self.phrase, note=note, footnote=footnote)
+        note = f"{figure.note} {self.remark(metrics)}".strip()
+        return replace(figure, title=figure.title + self.phrase, note=note)
 
 
 def averaged(

@@ -31,6 +31,8 @@ Spec = dict[str, Any]
 FORMATS = ("svg", "pdf", "png")
 PNG_SCALE = 3
 DIGITS = 6
+TITLE_LINE, SUBTITLE_LINE = 90, 110
+"""In characters."""
 DATASET = "rows"
 ALTAIR_MAX_ROWS = 5000
 METHOD_FIELDS = ("method", "series", "other")
@@ -61,11 +63,10 @@ class Figure:
     Args:
         title: the caption, from which exported files get their names.
         chart: any Altair chart.
-        note: small print under it.
+        note: small print under it. Exported files have it under their title.
         data: a polars frame that replaces the chart's own data. Figures that share one chart and differ only
             in this are much faster to write. The page keeps six significant digits of it.
         marked: the methods whose names get a † on axes, in legends and above panels. A report sets it.
-        footnote: what that mark means, or what else a reader must know, for a file, which has no ``note``.
 
     Example:
         >>> chart = alt.Chart().mark_bar().encode(x="value:Q", y="method:N")
@@ -77,17 +78,28 @@ class Figure:
     note: str = ""
     data: pl.DataFrame | None = None
     marked: tuple[str, ...] = ()
-    footnote: str = ""
+
+    @property
+    def footnote(self) -> str:
+        return self.note
+
+    def heading(self, place: Place) -> Spec:
+        """The title of a file made of it, from the page or not: its caption, its place and its note."""
+        own = self.chart.title
+        own = own if isinstance(own, str | list) else getattr(own, "text", "")
+        lines = [*([own] if isinstance(own, str) else own), *place.lines, self.note]
+        return {
+            "text": wrap(self.title, TITLE_LINE),
+            "subtitle": [part for line in lines for part in wrap(line, SUBTITLE_LINE)],
+        }
 
     def at(self, place: Place) -> Figure:
-        """With a title that says what it shows, for a file. The page's downloads get the same."""
+        """With its ``heading``."""
         import altair as alt
 
-        if self.chart.title is not alt.Undefined:
-            return self
         with unvalidated():
             chart = self.chart.copy(deep=False)
-            chart.title = alt.TitleParams(self.title, subtitle=[*place.lines, *wrap(self.footnote, 110)])
+            chart.title = alt.TitleParams(**self.heading(place))
         return replace(self, chart=chart)
 
     def to_altair(self) -> alt.typing.ChartType:

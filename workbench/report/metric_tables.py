@@ -140,15 +140,23 @@ def _note(context: Context, stat: Stat, metrics: Sequence[str], cells: Sequence[
     promised = [context.words[metric] for metric in one_sided if context.analysis.promises(metric)]
     unranked = [context.words[metric] for metric in one_sided if context.words[metric] not in promised]
     sentences = {
+        context.sample_note: True,
+        context.metrics[metrics[0]].summary.replace("``", ""): len(metrics) == 1,
         f"{kind} in brackets{corrected}.": any(cell.error for cell in cells),
-        "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
-        f"On {text.listing(promised)}, only methods that keep the same level are compared.": promised,
+        f"On {text.listing(promised)}, only methods that promise the same level and are not shown to "
+        "break it are compared.": promised,
         f"One side of a trade-off has no best: {text.listing(unranked)}.": unranked,
+        f"{text.MISSING} Undefined, or not run.": any(cell.text == text.MISSING for cell in cells),
+    }
+    signs = {
+        "Bold: the best. Underlined: not significantly worse.": bool(marks & {"best", "tied"}),
         f"{FAILED} Leaves out fits that failed or were skipped; not ranked if a rival completed them.": FAILED
         in flags,
         f"{UNCONVERGED} Includes fits that did not converge.": UNCONVERGED in flags,
         f"{NOISY} Too noisy to place.": NOISY in flags,
         f"{BROKEN} Significantly beyond the level that it promises.": BROKEN in flags,
-        f"{text.MISSING} Undefined, or not run.": any(cell.text == text.MISSING for cell in cells),
     }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    return "\n".join(
+        " ".join(sentence for sentence, applies in part.items() if sentence and applies)
+        for part in (sentences, signs)
+    ).rstrip()

@@ -72,8 +72,7 @@ class Missed:
         if figure.data is not None and _has_panel_per_method(figure.data):
             mark = pl.when(pl.col("method").is_in(methods)).then(pl.lit(f" {FAILED}")).otherwise(pl.lit(""))
             figure = replace(figure, data=figure.data.with_columns(pl.col("heading") + mark))
-        note, footnote = (self._noted(own, methods) for own in (figure.note, figure.footnote))
-        return replace(figure, note=note, marked=tuple(methods), footnote=footnote)
+        return replace(figure, note=self._noted(figure.note, methods), marked=tuple(methods))
 
     def _within(self, switch: Switch, key: str) -> "Missed":
         scenarios = [label for label, name in self._context.names.items() if name == key]

@@ -14,6 +14,8 @@ class Place:
     """Such as {"Scenario": "n=50"}."""
     short: Mapping[str, str] = field(default_factory=dict)
     """Phrases in titles, and the labels that replace them in file names."""
+    origin: str = ""
+    """The study or fit that the page is about."""
     panels: tuple[str, ...] = ()
 
     def inside(self, switch: str, key: str, name: str) -> "Place":
@@ -28,4 +30,4 @@ class Place:
 
     @property
     def lines(self) -> list[str]:
-        return [f"{label}: {name}" for label, name in self.about.items()]
+        return [*(f"{label}: {name}" for label, name in self.about.items()), *filter(None, [self.origin])]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from workbench.report.context import Context
 from workbench.report.missed import Missed
 from workbench.report.page import Page
-from workbench.report.place import Place
 from workbench.report.plugin_sections import plugin_sections
+from workbench.report.scope import study_place
 from workbench.report.sections import (
     claims,
     coefficients,
@@ -38,10 +38,7 @@ ONE_BY_ONE = (metrics, paired, own_data, coefficients, paths)
 def study_page(context: Context, results: object) -> Page:
     """``results`` is the ``wb.Results`` of the same records, for the plugins' sections."""
     study = context.study
-    place = Place(
-        {"Scenario": study.scenarios[0].label} if len(study.scenarios) == 1 else {},
-        {words: label for label, words in context.words.items()},
-    )
+    place = study_place(context)
     own = [
         (position, replace(section, place=place))
         for position, module in POSITIONS.items()

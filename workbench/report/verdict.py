@@ -295,8 +295,9 @@ def _levels(context: Context, metric: str, checks: pl.DataFrame) -> list[str]:
     if keepers:
         levels = checks.filter(pl.col("method").is_in(keepers))["level"].unique()
         promise = f"the promised level of {levels[0]:g}" if len(levels) == 1 else "their promised levels"
-        kept = f"{listing(keepers)} {'keeps' if len(keepers) == 1 else 'keep'} {promise}"
-        clauses.append(f"{kept}{' in every scenario' if several else ''}, within Monte Carlo error")
+        # Not "keeps": a claim that says so needs a mean that is significantly within the level.
+        kept = f"{listing(keepers)} {_be(keepers)} not shown to break {promise}"
+        clauses.append(f"{kept}{' in any scenario' if several else ''}{_nearest(context, metric, keepers)}")
     sentences = [
         f"On {context.words[metric]}, {'; '.join(clauses[:MOST_PROMISES] + clauses[MOST_PROMISES:][-1:])}."
     ]
@@ -310,12 +311,21 @@ def _levels(context: Context, metric: str, checks: pl.DataFrame) -> list[str]:
     return sentences
 
 
+def _nearest(context: Context, metric: str, methods: Sequence[str]) -> str:
+    """The mean that comes nearest to its level, or goes furthest beyond it."""
+    rows = context.analysis.estimates(metric).filter(pl.col("method").is_in(methods)).drop_nulls("value")
+    margin = context.analysis.signs[metric] * (pl.col("value") - pl.col("level"))
+    worst = rows.sort(margin, maintain_order=True).head(1)
+    whose = f", of {worst['method'][0]}," if len(methods) > 1 else ""
+    return f": the {'worst ' if rows.height > 1 else ''}mean{whose} is {_with_interval(worst)}"
+
+
 def _power(context: Context, power: str) -> list[str]:
     sentences = []
     for (error, level), checks in list(context.analysis.promises(power).items())[:MOST_PROMISES]:
         rivals = _estimates(context, power).filter(pl.col("method").is_in(checks["method"].to_list()))
         if found := _finding(context, power, rivals):
-            among = f"Among the methods that keep the {context.words[error]} at {level:g}"
+            among = f"Among the methods not shown to break a promised {context.words[error]} of {level:g}"
             sentences.append(f"{among}, on {context.words[power]}, {found}.")
     return sentences
 

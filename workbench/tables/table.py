@@ -53,6 +53,11 @@ class Table:
     strata: tuple[Variable, ...] = ()
 
     @property
+    def references(self) -> dict[str, str]:
+        """By the name of each column of X that marks a level, the level that it is set against."""
+        return {name: each.levels[0] for each in self.variables if each.levels for name in each.columns}
+
+    @property
     def coding(self) -> Coding:
         """How new rows become X: the variables, their levels and their means, but no row."""
         options = self.options

@@ -75,4 +75,5 @@ class TableSplits(FromFile):
             (*self.table.notices, *self.splits.notices()),
             self.splits.overlap,
             columns=self.table.columns,
+            references=self.table.references,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.metrics.estimation import has_rpe
+from workbench_plugins.words import family_in_words
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class PVE(wb.Metric):
 
 @dataclass(frozen=True)
 class Deviance(MeanLoss):
-    """Mean deviance on new rows: twice the log loss for a yes/no outcome, squared error for a numeric one."""
+    """Twice the log-likelihood per new row that a fit lacks of a perfect one: for gaussian, squared error."""
 
     name = "deviance"
     title = "test deviance"
@@ -130,6 +131,14 @@ class Deviance(MeanLoss):
     def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
         is_defined = truth is None or truth.finite_variance
         return 10 if is_defined and not isinstance(family, wb.Gaussian) else None
+
+    def wording(self, family: wb.Loss) -> tuple[str, str] | None:
+        if family.is_least_squares or not (family.is_censored or isinstance(family, wb.Family)):
+            return None
+        name = family_in_words(family)
+        likelihood = f"{name} partial" if family.is_censored else name
+        meaning = f"Twice the {likelihood} log-likelihood per new row that a fit lacks of a perfect one"
+        return f"test {name} deviance", meaning + (": twice the log loss." if family.is_binary else ".")
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return float(test.loss.deviance(eta if test.offset is None else eta - test.offset))

@@ -40,7 +40,7 @@ class Criterion(Scoring):
         index = self.lowest(score, rows_in_use(data))
         branch = path.branch(index)
         following = branch[branch > index][:1]
-        return wb.Choice(index, score, at_cap=not eligible[following].all())
+        return wb.Choice(index, score, at_cap=not eligible[following].all(), title=self.name.upper())
 
 
 def _null_deviance(data: wb.Data) -> float:

@@ -9,6 +9,7 @@ import workbench as wb
 from workbench_plugins.tuners.outliers import outlier_notices
 from workbench_plugins.tuners.scoring import TIE, Scoring, lowest
 from workbench_plugins.tuners.stopping import RISE, Stopping, is_worth_trying
+from workbench_plugins.words import deviance_in_words
 
 
 class Curve(NamedTuple):
@@ -98,7 +99,11 @@ class CV(Scoring):
             margin = se[index] if self.score else min(se[index], _largest_error(data))
             index = int(branch[(score[branch] <= score[index] + margin).argmax()])
         negated = self.score is not None and self.score.better == "higher"
-        return wb.Choice(index, score, se, converged=all(converged[:, index].tolist()), negated=negated)
+        words = self.score.title or self.score.name if self.score else deviance_in_words(data.family)
+        settled = all(converged[:, index].tolist())
+        return wb.Choice(
+            index, score, se, converged=settled, negated=negated, title=f"cross-validated {words}"
+        )
 
     def _other_draws(self, data: wb.Data, first: list[wb.Fold]) -> Iterator[list[wb.Fold]]:
         for repeat in range(1, self.repeats):

@@ -8,6 +8,7 @@ from workbench_plugins.counts import by_variable
 from workbench_plugins.tuners.scoring import lowest
 
 FOLDS = 10
+TITLES = {"model_error": "model error", "l2_error": "L2 error", "selection": "selection errors"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class OracleTuned(wb.Tuner):
             score = np.var(data.X @ (path.coefs - truth.beta).T, axis=0)
         else:
             score = truth.covariance.quadratic(path.coefs - truth.beta)
-        return wb.Choice(lowest(score), score)
+        return wb.Choice(lowest(score), score, title=TITLES[self.target])
 
 
 def _held_out_model_error(

@@ -4,6 +4,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.tuners.scoring import Scoring, lowest, mean_deviance
+from workbench_plugins.words import deviance_in_words
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,4 @@ class Validation(Scoring):
     def choose(self, method: wb.Method, data: wb.Data, path: wb.Path, rng: np.random.Generator) -> wb.Choice:
         assert data.validation is not None
         score = mean_deviance(path, data, data.validation)
-        return wb.Choice(lowest(score), score)
+        return wb.Choice(lowest(score), score, title=f"validation {deviance_in_words(data.family)}")

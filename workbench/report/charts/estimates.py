@@ -26,6 +26,7 @@ from workbench.report.charts.layout import REPORT, Options, Panels, by_scenario
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.palette import GREY, INK, Palette
+from workbench.report.scope import restriction
 
 
 def interval_chart(
@@ -33,6 +34,7 @@ def interval_chart(
 ) -> Figure:
     """A row per method and a panel per scenario, from rows of ``Analysis.ranked``."""
     data = drawable(ranked)
+    caption = context.caption(metric, stat) + restriction(context, data["scenario"])
     present = context.palette.among(data["method"])
     contestants = [method for method in present if method in context.analysis.contestants]
     references = [method for method in present if method not in contestants]
@@ -57,12 +59,14 @@ def interval_chart(
     note = "Bars are 95% intervals."
     if data["standing"].is_not_null().any():
         note += (
-            " Shaded rows: the best, and more lightly those that are not significantly worse in paired tests."
-            " Methods share their data, so bars can overlap where the difference is clear."
+            " Shaded: the best, and more lightly those not significantly worse in paired tests, which can"
+            " separate bars that overlap."
         )
     if has_levels:
         note += " A black tick is the level that the method promises."
-    return Figure(context.caption(metric, stat), chart, note, data)
+    if data["reference"].any():
+        note += " A grey dashed line marks a method that does not compete."
+    return Figure(caption, chart, f"{note} {context.sample_note}".strip(), data)
 
 
 @reused

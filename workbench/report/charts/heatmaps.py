@@ -93,7 +93,7 @@ def winner_map(context: Averaged, factorial: Factorial, metric: str, options: Op
     )
     note = "The method of least mean regret in each cell; pale where another is not clearly behind it."
     chart = _winner_map(palette, (options.say(x), options.say(y)), levels, panels)
-    return Figure(f"Winner by {context.words[metric]} over {x} and {y}", chart, note, data, footnote=note)
+    return Figure(f"Winner by {context.words[metric]} over {x} and {y}", chart, note, data)
 
 
 def _cells(settings: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Levels]:

@@ -19,6 +19,7 @@ from workbench.report.charts.sweeps import sweep_chart
 from workbench.report.context import Context
 from workbench.report.figure import Figure, drawn, unvalidated
 from workbench.report.missed import Missed
+from workbench.report.scope import as_sentence, restriction
 from workbench.report.text import FAILED
 
 WIDTHS = {"column": 242, "page": 484}
@@ -58,17 +59,19 @@ def authors_chart(
     missed = Missed(context, shown["scenario"].unique().to_list())
     marked = missed.among(shown["method"])
     options = replace(options, labels={**options.labels, **{m: f"{options.say(m)} {FAILED}" for m in marked}})
-    charts = [
-        _figure(
-            context, rows, metric, x, stat, replace(options, reference=references.get(metric))
-        ).to_altair()
+    figures = [
+        _figure(context, rows, metric, x, stat, replace(options, reference=references.get(metric)))
         for metric, rows in estimates.items()
     ]
+    charts = [figure.to_altair() for figure in figures]
     with unvalidated():
         chart = charts[0] if len(charts) == 1 else _stacked(charts, same_x=x is not None)
-    notes = (
-        [context.summary(list(estimates), shown["method"].to_list())] if isinstance(context, Averaged) else []
-    )
+    if isinstance(context, Averaged):
+        scope = context.summary(list(estimates), shown["method"].to_list())
+    else:
+        scope = as_sentence(restriction(context, shown["scenario"]))
+    keys = (sentence for figure in figures for sentence in re.split(r"(?<=\.) ", figure.note))
+    notes = [" ".join(dict.fromkeys([scope, *keys])).strip()]
     notes += [f"{FAILED} Missed some {context.replication}s."] if marked else []
     return finished(chart, notes, [options.say(method) for method in shown["method"]], options)
 

@@ -11,7 +11,7 @@ from workbench.report.charts.common import TICKS, axis, either, has_wild_method,
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
 from workbench.report.palette import COLOURS, INK, PALE, Palette
-from workbench.report.text import listing
+from workbench.report.text import capitalised, listing
 
 AXIS_TITLES = {"lam": "−log₁₀\xa0λ"}
 GREYED, COLOURED, CHOSEN = range(3)
@@ -23,6 +23,7 @@ def path_chart(
     names: Sequence[str] | None = None,
     true: Collection[int] = (),
     most: int = 30,
+    per: str = "unit",
 ) -> Figure:
     """True variables are coloured, or else selected ones. A single panel names them in a legend."""
     paths = coefficient_paths(branches, true, most)
@@ -39,20 +40,18 @@ def path_chart(
         coloured = ()
     free = ("x", "y") if has_wild_method(data, "value") else ("x",)
     data, panels, x_title = _lay_out(pl.concat([data, chosen], how="diagonal"), branches, palette, free)
-    note = (
-        f"{'True' if true else 'Selected'} variables are in colour, and the dashed line is the chosen fit. "
-        "Coefficients are in the units of the data."
-    )
+    note = f"{'True' if true else 'Selected'} variables are in colour, and the dashed line is the chosen fit."
     if "y" in free:
         note += " Some methods' are far larger, so each panel has its own scale."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
-    return Figure("Coefficient paths", _paths(palette, coloured, x_title, panels), note, data)
+    chart = _paths(palette, coloured, x_title, f"Coefficient per {per}", panels)
+    return Figure("Coefficient paths", chart, note, data)
 
 
 @reused
 def _paths(
-    palette: Palette, variables: tuple[str, ...], x_title: str | None, panels: Panels
+    palette: Palette, variables: tuple[str, ...], x_title: str | None, y_title: str, panels: Panels
 ) -> alt.typing.ChartType:
     """Lines are coloured by variable if ``variables`` are given, and otherwise by method."""
     colour = palette.color(palette.labels, legend=False)
@@ -65,7 +64,7 @@ def _paths(
         base.transform_filter(alt.datum.kind != CHOSEN)
         .mark_line()
         .encode(
-            alt.Y("value:Q", title="Coefficient").axis(format=TICKS),
+            alt.Y("value:Q", title=y_title).axis(format=TICKS),
             alt.Detail("variable:N"),
             alt.ColorValue(PALE, condition=encoding | {"test": str(in_colour)}),
             either(in_colour, alt.SizeValue, 1.5, 1),
@@ -90,19 +89,28 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
     direction = "Higher is better" if higher else "Lower is better"
     if 0 < len(higher) < scored["method"].n_unique():
         direction += f" for {listing(higher)}, and lower for the others"
-    note = f"{direction}. The dot is the chosen fit."
+    note, y_title = f"{direction}. The dot is the chosen fit.", "Tuning score"
+    titled = scored.drop_nulls("score_title").group_by("score_title", maintain_order=True)
+    kinds = titled.agg(pl.col("method").unique(maintain_order=True)).rows()
+    if scored["score_title"].n_unique() == len(kinds) == 1:
+        y_title = capitalised(kinds[0][0])
+    elif kinds:
+        note += f" Scores: {'; '.join(f'{title} for {listing(own, 12)}' for title, own in kinds)}."
     if banded := (data["low"] < data["high"]).any():
         note += " Bands are one standard error."
     if branches.filter(pl.col("method").is_in(scored["method"].to_list()))["score"].has_nulls():
         note += " A curve may end before its path does, since later candidates need not be scored."
-    return Figure("Tuning curves", _tuning(palette, banded, x_title, panels), note, data)
+    return Figure("Tuning curves", _tuning(palette, banded, x_title, y_title, panels), note, data)
 
 
 @reused
-def _tuning(palette: Palette, banded: bool, x_title: str | None, panels: Panels) -> alt.typing.ChartType:
+def _tuning(
+    palette: Palette, banded: bool, x_title: str | None, quantity: str, panels: Panels
+) -> alt.typing.ChartType:
+    y_title = panels.titles("", quantity)[1]
     curve = alt.Chart().encode(
         _x(x_title),
-        alt.Y("score:Q", title="Tuning score", scale=scale(), axis=axis()),
+        alt.Y("score:Q", title=y_title, scale=scale(), axis=axis()),
         palette.color(palette.labels, legend=False),
     )
     points = curve.encode(
@@ -119,7 +127,7 @@ def _tuning(palette: Palette, banded: bool, x_title: str | None, panels: Panels)
     ]
     if banded:
         layers.insert(
-            0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title="Tuning score"), y2=alt.Y2("high"))
+            0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title=y_title), y2=alt.Y2("high"))
         )
     return panels.draw(*layers, height=140 if panels.fields else 280)
 

@@ -53,10 +53,9 @@ def frequency_chart(context: Context, scenario: ScenarioInfo, columns: Sequence[
     note = "True variables are blue and noise variables orange. " if true else ""
     if len(names) < scenario.p:
         which = "; the noise variables are" if true else ":"
-        note += f"{len(names)} of {scenario.p:,} variables are shown{which} the most often selected. "
-    note += "Point at a cell for its 95% interval."
+        note += f"{len(names)} of {scenario.p:,} variables are shown{which} the most often selected."
     chart = _frequencies(tuple(shares["method"].unique(maintain_order=True)), len(names), text_width(names))
-    return Figure(f"Selection frequency, % of {context.replication}s", chart, note, data)
+    return Figure(f"Selection frequency, % of {context.replication}s", chart, note.strip(), data)
 
 
 @reused
@@ -152,7 +151,7 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         "not selected counts as zero."
     )
     if wild:
-        note += " An arrowhead marks a box that goes on beyond the axis; point at it for its figures."
+        note += " An arrowhead marks a box that goes on beyond the axis."
     if len(titles) < scenario.p:
         note += f" {len(titles)} of {scenario.p:,} variables are shown."
     return Figure("Estimates against the truth", _boxes(context.palette, methods, panels), note, data)

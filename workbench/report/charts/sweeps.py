@@ -26,6 +26,7 @@ from workbench.report.charts.layout import REPORT, Options, Panels, by_scenario
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.palette import INK, Palette
+from workbench.report.scope import restriction
 from workbench.report.text import listing
 
 MOST_TICKS = 7
@@ -54,6 +55,7 @@ def sweep_chart(
         data, tied = _along_scenarios(context, rows, x, lone_points=options is not REPORT)
     else:
         data, tied = _along_methods(context, rows, x)
+    title = f"{context.caption(metric, stat)} against {x}{restriction(context, data['scenario'])}"
     data = data.with_columns(pl.col("series").replace(dict(options.labels)))
     shares = options is REPORT and None not in context.metrics[metric].bounds
     data, panels = by_scenario(
@@ -80,10 +82,10 @@ def sweep_chart(
         has_levels,
         options.reference,
     )
-    note = f"Bands are 95% intervals. Along a line only {listing([x, *tied])} change{'' if tied else 's'}."
+    note = f"{'Bars' if options.for_print else 'Bands'} are 95% intervals."
     if has_levels:
         note += " The dashed black line is the level that a method promises."
-    return Figure(f"{context.caption(metric, stat)} against {x}", chart, note, data)
+    return Figure(title, chart, note, data)
 
 
 def _along_scenarios(

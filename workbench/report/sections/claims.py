@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from workbench.analysis.published import agreement
+from workbench.analysis.published import AGREEMENT, agreement
 from workbench.analysis.records import Claim
 from workbench.report import text
 from workbench.report.charts.comparisons import z_chart
@@ -80,6 +80,8 @@ def _checks(context: Context, claim: Claim, checks: pl.DataFrame) -> FormattedTa
         )
     header = [TableCell(name) for name in (*labels, "Difference", "95% interval", "Adjusted p", "Verdict")]
     note = "Each interval stands alone; the verdicts use Holm's adjustment over this claim's checks."
+    if claim.at_most is not None or claim.at_least is not None:
+        note += " Support needs a figure significantly inside the limit, so one right at it stays undecided."
     return FormattedTable(title, header, rows, checks, "l" * len(labels) + "rrrl", note)
 
 
@@ -87,14 +89,7 @@ def _published(context: Context) -> list[Block]:
     if not context.study.published:
         return []
     compared = context.analysis.published
-    note = "z is ours minus the published figure, over the standard error of both and of the rounding."
-    if not compared["se_printed"].all():
-        note += (
-            " Where the source printed no standard error, ours is scaled to its number of replications (*);"
-            " if that is unknown too, z uses ours alone and overstates the distance."
-        )
     blocks: list[Block] = [z_chart(context, compared)] if compared["z"].is_finite().any() else []
-    blocks.append(Text(note, "note"))
     keys = ("source", "metric", "stat")
     for source, metric, stat, figures, agree, beyond_chance in agreement(compared, *keys).rows():
         title = f"{source}: {stat} {context.words[metric]}"
@@ -113,20 +108,28 @@ def _published_table(context: Context, title: str, compared: pl.DataFrame) -> Fo
     }
     printed = max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in compared["published"])
     rows = []
-    for (scenario,), group in compared.partition_by("scenario", as_dict=True).items():
-        for place, row in enumerate(group.iter_rows(named=True)):
-            decimals = text.decimals_for(row["ours_se"])
-            theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
-            borrowed = "*" if theirs and not row["se_printed"] else ""
-            rows.append(
-                [
-                    context.scenario_cell(str(scenario))._replace(repeated=place > 0),
-                    context.method_cell(row["method"]),
-                    TableCell(text.number(row["published"], printed), theirs, flag=borrowed),
-                    TableCell(text.number(row["ours"], decimals), ours),
-                    TableCell(text.number(row["z"], 1)),
-                    findings[row["agrees"]],
-                ]
-            )
+    for row, above in zip(compared.iter_rows(named=True), compared["scenario"].shift(), strict=True):
+        decimals = text.decimals_for(row["ours_se"])
+        theirs, ours = text.error(row["published_se"], printed), text.error(row["ours_se"], decimals)
+        borrowed = "*" if theirs and not row["se_printed"] else ""
+        rows.append(
+            [
+                context.scenario_cell(row["scenario"])._replace(repeated=row["scenario"] == above),
+                context.method_cell(row["method"]),
+                TableCell(text.number(row["published"], printed), theirs, flag=borrowed),
+                TableCell(text.number(row["ours"], decimals), ours),
+                TableCell(text.number(row["z"], 1)),
+                findings[row["agrees"]],
+            ]
+        )
+    note = (
+        "Standard errors in brackets. z is ours minus the published figure, over the standard error of both "
+        f"and of the rounding; they agree if it is within {AGREEMENT:g}."
+    )
+    unprinted = compared.filter(~pl.col("se_printed"))["published_se"]
+    if unprinted.is_not_null().any():
+        note += " * The source printed none, so this is ours, scaled to its number of replications."
+    if unprinted.has_nulls():
+        note += " Where the source has no standard error, z uses ours alone and overstates the distance."
     header = [TableCell(name) for name in ("Scenario", "Method", "Published", "Ours", "z", "Finding")]
-    return FormattedTable(title, header, rows, compared, "llrrrl", "Standard errors in brackets.")
+    return FormattedTable(title, header, rows, compared, "llrrrl", note)

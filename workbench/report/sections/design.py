@@ -41,11 +41,14 @@ def _settings(context: Context) -> list[Block]:
 def _scenarios(context: Context) -> list[Block]:
     """A user's table is described in a section of its own, so only simulations show their facts here."""
     scenarios = context.sample.study.scenarios
+    is_split = any(scenario.whole_n or scenario.overlap for scenario in scenarios)
+    wholes = [scenario.whole_n for scenario in scenarios]
     simulated = [scenario for scenario in scenarios if scenario.has_truth]
     facts = list(dict.fromkeys(name for scenario in simulated for name in scenario.facts))
     columns: dict[str, list[float | str | None]] = {
-        "n": [scenario.n for scenario in scenarios],
-        "p": [scenario.p for scenario in scenarios],
+        **({"n of the whole table": [*wholes]} if any(wholes) else {}),
+        "n to train on, in the first split" if is_split else "n": [scenario.n for scenario in scenarios],
+        "p, after coding" if any(s.references for s in scenarios) else "p": [s.p for s in scenarios],
         "Family": [scenario.family for scenario in scenarios],
         f"{context.replication.capitalize()}s": [scenario.reps for scenario in scenarios],
         **{name: [scenario.facts.get(name) for scenario in scenarios] for name in facts},

@@ -7,7 +7,7 @@ from workbench.report.charts.estimates import interval_chart
 from workbench.report.charts.sweeps import trend
 from workbench.report.context import Context
 from workbench.report.metric_tables import metric_table
-from workbench.report.page import Block, PageSection, Text, switch
+from workbench.report.page import Block, PageSection, switch
 from workbench.report.sections.overview import MOST_PANELS_ON_FIRST_SCREEN
 
 MOST_PANELS = 12
@@ -17,7 +17,7 @@ def sections(context: Context) -> list[PageSection]:
     if not context.measured:
         return []
     if context.sample_note:
-        return [PageSection("Metrics", [Text(context.sample_note, "note"), *_metrics(context)])]
+        return [PageSection("Metrics", _metrics(context))]
     return [PageSection("Metrics", _metrics(context)), PageSection("Trends", _trends(context))]
 
 
@@ -25,7 +25,6 @@ def _metrics(context: Context) -> list[Block]:
     def blocks(metric: str, stat: Stat) -> list[Block]:
         found: list[Block] = []
         if len(context.scenarios) > 1:
-            found += [Text(summary)] if (summary := context.metrics[metric].summary) else []
             found.append(metric_table(context, [metric], stat))
         only_in_verdict = (
             (metric, stat) == (context.headline, context.stat(metric))

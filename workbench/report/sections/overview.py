@@ -47,7 +47,7 @@ def _picture(context: Context, metric: str, ranked: list[str]) -> Figure:
 
 
 def _sides(context: Context, headline: str) -> list[Block]:
-    """Both sides of the headline's trade-off, against the swept value that Trends opens with."""
+    """Both sides of the headline's trade-off, against the first swept value that shows every scenario."""
     kind = context.metrics[headline].measures
     infos = [
         context.metrics[metric] for metric in context.directed if context.metrics[metric].measures == kind
@@ -55,9 +55,12 @@ def _sides(context: Context, headline: str) -> list[Block]:
     # A metric with a promised level goes first, so that it is the one to stand for its side.
     pairs = opposed(sorted(infos, key=lambda info: not context.analysis.levels[info.label]))
     metrics = pairs[0][::-1] if pairs else (headline,)
+    # A scenario that is on no line may be just the one where a promise fails.
+    placed = {x: sum(len(line.labels) for line in context.design.sweeps(x)) for x in context.axes}
+    axes = [x for x in context.axes if placed[x] in (0, len(context.scenarios))]
     charts = []
     for metric in metrics:
-        lines = trend(context, metric, context.stat(metric), context.axes[0]) if context.axes else []
+        lines = trend(context, metric, context.stat(metric), axes[0]) if axes else []
         charts += lines or [_picture(context, metric, [])]
     single_panels = all("heading" not in chart.data.columns for chart in charts if chart.data is not None)
     return [SideBySide(charts)] if single_panels and len(charts) > 1 else [*charts]

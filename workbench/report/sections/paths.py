@@ -7,7 +7,7 @@ from workbench.analysis.records import SUPPORT, ScenarioInfo
 from workbench.analysis.traces import chosen_branches
 from workbench.report.charts.paths import path_chart, tuning_chart
 from workbench.report.context import Context
-from workbench.report.page import Block, PageSection, Text
+from workbench.report.page import Block, PageSection
 
 POINT_BUDGET = 110_000
 MOST_VARIABLES = 30
@@ -21,6 +21,7 @@ def sections(context: Context) -> list[PageSection]:
     # A large study's paths are drawn more coarsely, with fewer variables and fewer points on each.
     wanted = len(context.scenarios) * len(context.study.methods) * MOST_VARIABLES * MOST_CANDIDATES
     detail = min(1, math.sqrt(POINT_BUDGET / wanted))
+    caution = f"From the first {context.replication} alone: an illustration, not evidence."
 
     def charts(scenario: ScenarioInfo) -> list[Block]:
         candidates = max(8, int(detail * MOST_CANDIDATES))
@@ -33,13 +34,13 @@ def sections(context: Context) -> list[PageSection]:
         paths = path_chart(linear, context.palette, scenario.names, true, most) if len(linear) else None
         # A single panel has no heading, so the caption names its method.
         return [
-            replace(chart, title=f"{chart.title} of {rows['method'][0]}")
-            if rows["method"].n_unique() == 1
-            else chart
+            replace(
+                chart,
+                title=chart.title + (f" of {rows['method'][0]}" if rows["method"].n_unique() == 1 else ""),
+                note=f"{caution} {chart.note}",
+            )
             for chart, rows in ((paths, linear), (tuning, branches))
             if chart
         ]
 
-    blocks = context.by_scenario(charts)
-    caution = Text(f"From the first {context.replication} alone: an illustration, not evidence.", "note")
-    return [PageSection("Paths and tuning", [caution, *blocks] if blocks else [])]
+    return [PageSection("Paths and tuning", context.by_scenario(charts))]

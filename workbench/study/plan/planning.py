@@ -17,6 +17,7 @@ from workbench.analysis.checks import check_claims
 from workbench.analysis.records import MethodInfo, MetricInfo, StudyInfo
 from workbench.compiling.compiled import refresh_kernels
 from workbench.contracts.method import Guarantee, Method
+from workbench.contracts.metric import Metric
 from workbench.errors import UsageError, suggest
 from workbench.specs import Entry
 from workbench.study import keys
@@ -100,9 +101,7 @@ def _plan(source: Source, baselines: bool, use_worker: bool) -> Plan:
         tune=None if tune is None else specs.identity(tune),
         scenarios=scenarios.with_sweeps([scenario.info for scenario in planned]),
         methods=[_method_info(entry.label, entry.component) for entry in methods],
-        metrics=[
-            MetricInfo.of(entry.label, entry.component, specs.summary(entry.component)) for entry in metrics
-        ],
+        metrics=[_metric_info(entry.label, entry.component, planned) for entry in metrics],
         claims=study.claims,
         published=study.published,
         versions=_versions(provenances),
@@ -173,6 +172,15 @@ def _method_info(label: str, method: Method) -> MethodInfo:
         solver=getattr(getattr(method, "solver", None), "name", None),
         guarantee=method.guarantee and Guarantee(method.guarantee.metric, float(method.guarantee.level)),
     )
+
+
+def _metric_info(label: str, metric: Metric, planned: Sequence[ScenarioPlan]) -> MetricInfo:
+    info = MetricInfo.of(label, metric, specs.summary(metric))
+    if len({scenario.family.name for scenario in planned}) == 1 and (
+        own := metric.wording(planned[0].family)
+    ):
+        return replace(info, title=own[0], summary=own[1])
+    return info
 
 
 def _versions(provenances: Sequence[keys.Provenance]) -> dict[str, str]:

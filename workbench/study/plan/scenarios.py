@@ -18,6 +18,7 @@ from workbench.contracts.generator import Generator, Replicate, Streams
 from workbench.contracts.loss import Loss
 from workbench.contracts.metric import Metric
 from workbench.errors import UsageError
+from workbench.fitting.problem import prepare
 from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
@@ -216,6 +217,9 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         note=description.note,
         blocks=None if train.blocks is None else list(map(train.block_name, range(train.p))),
         columns=list(description.columns),
+        references=description.references,
+        whole_n=None if whole is None else whole.n,
+        spreads=None if whole is None else prepare(whole).x_scale.tolist(),
         kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),
         trains_on_all_rows=whole is not None and whole.n == train.n,
     )

@@ -31,6 +31,7 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
             "position": float(positions[index]),
             "branch": ", ".join(f"{name}={column[index]}" for name, column in params.items()),
             "score": None if criterion is None else float(criterion[index]),
+            "score_title": choice.title,
             "maximised": choice.negated,
             "se": None if choice.se is None else float(choice.se[index]),
             "chosen": bool(index == choice.index),
