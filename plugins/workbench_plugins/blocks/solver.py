@@ -12,6 +12,7 @@ class BlockDescent(PathSolver):
     """Takes a ``BlockTask`` alone, so it is not offered as a solver for other methods."""
 
     name = "block_descent"
+    supports = PathSolver.supports - {"positive", "no_intercept"}
 
     def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route:
         assert isinstance(task, BlockTask)

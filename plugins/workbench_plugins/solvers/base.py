@@ -10,7 +10,7 @@ FOLDS_TOGETHER = 5
 
 
 class PathSolver(wb.Solver):
-    supports = frozenset({"by_curvature", "loss", "offset", "status"})
+    supports = frozenset({"by_curvature", "loss", "positive", "no_intercept", "offset", "status"})
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True

@@ -29,8 +29,12 @@ def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: 
         return None
     from scipy.linalg.lapack import dposv
 
-    rows, start, weights = working.rows, working.padded(earlier)[-1], np.append(0.0, working.weights[1:])
-    free, tolerances = weights == 0, working.tolerance / 10 / working.strictness
+    used = slice(0 if problem.is_centred else 1, None)
+    rows, start, floors = working.rows[used], working.padded(earlier)[-1, used], working.floors[used]
+    weights = np.append(0.0, working.weights[1:])[used]
+    free, tolerances = weights == 0, working.tolerance / 10 / working.strictness[used]
+    if (floors[free] == 0).any():
+        return None
     sparsity, ridge = rates.intercept * weights, np.where(free, np.inf, rates.slope * weights)
     kernel, counted = np.zeros((problem.n, problem.n)), np.zeros(len(rows), dtype=bool)
     b, eta, path = start, start @ rows, []
@@ -40,6 +44,7 @@ def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: 
             residuals = problem.neg_gradient(eta)
             if settled:
                 neg_gradient = rows @ (problem.weights * residuals) - lam * rates.slope * weights * b
+                neg_gradient = np.where(b == 0, np.maximum(neg_gradient, floors), neg_gradient)
                 left = np.abs(neg_gradient - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
                 if (left <= tolerances).all():
                     break
@@ -57,13 +62,12 @@ def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: 
             fixed = np.linalg.lstsq(seen[:, 1:], seen[:, 0])[0]
             neg_gradient = rows @ (solved[:, 0] - solved[:, 1:] @ fixed)
             stepped = (neg_gradient - lam * sparsity * np.sign(b)) * counted / (lam * ridge)
-            thresholded = (
-                np.sign(neg_gradient) * np.maximum(np.abs(neg_gradient) - lam * sparsity, 0) / (lam * ridge)
-            )
+            pull = np.maximum(neg_gradient, floors)
+            thresholded = np.sign(pull) * np.maximum(np.abs(pull) - lam * sparsity, 0) / (lam * ridge)
             stepped[free] = thresholded[free] = fixed
             settled = bool(np.abs(stepped - thresholded).max() <= 1e-13 * np.abs(stepped).max())
             b, eta = thresholded, stepped @ rows
         else:
             return None
         path.append(b)
-    return Fits(lambdas, np.array(path), np.ones(len(path), dtype=bool))
+    return Fits(lambdas, np.pad(path, [(0, 0), (used.start, 0)]), np.ones(len(path), dtype=bool))

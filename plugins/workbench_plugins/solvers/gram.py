@@ -14,7 +14,7 @@ from workbench_plugins.solvers.kernels.pieces import Pieces
 from workbench_plugins.solvers.kernels.table import Table
 from workbench_plugins.solvers.kernels.table_descent import table_path
 from workbench_plugins.solvers.tabulation import disagreeing
-from workbench_plugins.solvers.variables import Fits, Variables
+from workbench_plugins.solvers.variables import Fits, Variables, floor_of
 from workbench_plugins.solvers.working_set import WorkingSet
 
 
@@ -51,7 +51,7 @@ def on_full_gram(
     if not (problem.has_full_gram and problem.family.is_least_squares):
         return None
     (columns, state), coefs = _scratch(problem.p, get_ident()), np.zeros(problem.p)
-    state.size[:2], state.strictness[:-1] = 0, problem.strictness
+    state.size[:2], state.strictness[:-1], state.floor[:] = 0, problem.strictness, floor_of(problem)
     tolerance = wb.TOLERANCE * problem.gradient_scale
     if start:
         coefs[start.columns], lambdas = start.values[-1], lambdas[len(start.values) :]
@@ -93,6 +93,7 @@ class GramSet(WorkingSet):
         if new > len(self._gram):
             earlier, self._gram = self._gram, np.empty((self.capacity - 1, self.capacity - 1))
             self._gram[:old, :old], self._state = earlier[:old, :old], new_state(self.capacity - 1)
+            self._state.floor[:] = floor_of(self.problem)
         block = (rows[old:] * self.problem.weights) @ rows.T
         self._gram[old:new, :new] = block
         self._gram[:old, old:new] = block[:, :old].T

@@ -21,7 +21,7 @@ class Lqa(wb.Solver):
     """
 
     name = "lqa"
-    supports = frozenset({"offset"})
+    supports = frozenset({"no_intercept", "offset"})
     cutoff: Annotated[float, wb.Range(gt=0, lt=1)] = 1e-6
     max_iter: Annotated[int, wb.Range(ge=1)] = 2000
 

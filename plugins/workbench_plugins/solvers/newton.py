@@ -13,7 +13,7 @@ from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.kernels.pieces import LASSO
 from workbench_plugins.solvers.kernels.steps import new_work
 from workbench_plugins.solvers.losses import kernel_loss
-from workbench_plugins.solvers.variables import Fits, Variables
+from workbench_plugins.solvers.variables import Fits, Variables, times_weights
 from workbench_plugins.solvers.working_set import WorkingSet
 
 # A path is extrapolated by a polynomial in this power of lambda, through this many fits. A lasso's is nearly
@@ -76,10 +76,7 @@ class NewtonSet(WorkingSet):
     def _path(self, lambdas: wb.FloatArray, weights: wb.FloatArray, earlier: Fits) -> Path:
         given, total = len(earlier.values), len(earlier.values) + len(lambdas)
         lams, values = np.empty((total, weights.shape[-1])), np.zeros((total, self.starts[-1]))
-        np.multiply(lambdas[:, None], weights, out=lams[given:])
-        if not lambdas[-1]:
-            # Also there, an infinite weight removes its variable.
-            lams[np.isnan(lams)] = np.inf
+        lams[given:] = times_weights(lambdas, weights)
         lams[:given], values[:given, : earlier.values.shape[1]] = lams[given], earlier.values
         abscissae = np.concatenate([earlier.lambdas, lambdas]) ** self._power
         residuals = np.empty((total * self.is_screened, self.problem.n))

@@ -68,8 +68,13 @@ def _descend(
     patience: int,
     last: wb.FloatArray | None = None,
 ) -> tuple[wb.FloatArray, bool]:
-    rescaled, lams = working.variables.task.by_curvature, np.append(0.0, lam * working.weights[1:])
-    design = Design(working.problem, working.rows, working.starts, rescaled, working.strictness)
-    coefs, converged = descend(penalty, design, lams, start, 0.9 * working.tolerance, patience, last)
-    # An intercept that the set holds at zero moves only by rounding.
-    return np.append(0.0 if working.weights[0] else coefs[0], coefs[1:]), converged
+    # An intercept that the set holds at zero is left out.
+    first, rescaled = int(working.weights[0] > 0), working.variables.task.by_curvature
+    if first == len(start):
+        return start, True
+    lams, own = np.append(0.0, lam * working.weights[1:]), slice(first, None)
+    cells = working.rows[own], working.starts[own] - first
+    design = Design(working.problem, *cells, rescaled, working.strictness[own], working.floors[own])
+    last, tolerance = None if last is None else last[own], 0.9 * working.tolerance
+    coefs, converged = descend(penalty, design, lams[own], start[own], tolerance, patience, last)
+    return np.append(np.zeros(first), coefs), converged

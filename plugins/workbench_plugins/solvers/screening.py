@@ -117,7 +117,8 @@ class ScreenedPath:
             self._trial = self._route.advance(self.lambdas[self.done : self.end], earlier)
         residuals = np.ascontiguousarray(working.residuals(self._trial))
         self.end, self._margins = self.done + len(residuals), np.empty(len(residuals))
-        place_residuals(residuals, working.problem.weights, self._index, self._rounding, out, self._margins)
+        rows = working.problem.weights, self._index, working.problem.is_centred
+        place_residuals(residuals, *rows, self._rounding, out, self._margins)
         return len(residuals)
 
     def review(self, neg_gradients: NDArray[np.float32]) -> None:

@@ -19,7 +19,7 @@ class Svd(ActiveSet):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
     default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
@@ -27,6 +27,8 @@ class Svd(ActiveSet):
         return None if rates and rates.slope and not rates.intercept else "it takes only a pure ridge penalty"
 
     def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route | wb.Solution:
+        if task.problem.positive:
+            return super().route(penalty, task, start)
         rates = rates_of(form_of(penalty))
         assert rates is not None
         # These need no earlier fit.

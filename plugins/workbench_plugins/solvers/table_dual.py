@@ -41,7 +41,7 @@ class _RowSpace:
             (weights == 0).nonzero()[0],
         )
         self.weights, present = weights[self.shrunk], (problem.weights > 0)[:, None]
-        self.ones = int(problem.family.has_intercept)
+        self.ones = int(problem.has_intercept)
         self.design = problem.columns(self.shrunk) * present
         self.fixed = np.hstack([np.ones((self.n, self.ones)), problem.columns(self.free)]) * present
         rows = (
@@ -102,7 +102,7 @@ def table_dual_path(
     penalty: wb.Penalty, form: Form, task: wb.Task, start: wb.Solution | None
 ) -> wb.Solution | None:
     problem, lambdas, weights = task
-    if not (isinstance(form, Table) and penalty.shape.strictly_convex and lambdas.all()):
+    if problem.positive or not (isinstance(form, Table) and penalty.shape.strictly_convex and lambdas.all()):
         return None
     if np.count_nonzero(weights < np.inf) <= max(FEWEST_COLUMNS, 2 * problem.n):
         return None

@@ -14,6 +14,18 @@ LONGEST_HISTORY = 6
 """No kernel extrapolates from more fits."""
 
 
+def floor_of(problem: wb.Problem) -> float:
+    """The least that a column's coefficient may be."""
+    return 0.0 if problem.positive else -np.inf
+
+
+def times_weights(lambdas: wb.FloatArray, weights: wb.FloatArray) -> wb.FloatArray:
+    """A row for each lambda. Also at 0, an infinite weight removes its variable."""
+    if lambdas[-1]:
+        return lambdas[:, None] * weights
+    return np.where(weights < np.inf, lambdas[:, None], 1.0) * weights
+
+
 class Fits(NamedTuple):
     """Consecutive fits on a working set. Each has the intercept, then the coefficients in the set's order."""
 
@@ -75,8 +87,8 @@ class Variables:
         return problem.source, problem.index.copy(), problem.x_mean, problem.inverse_scale
 
     def null_gradients(self) -> wb.FloatArray:
-        """Each variable's at the empty model, up to sign."""
-        return self.problem.correlations.copy()
+        """Each variable's at the empty model, up to sign. It is 0 if it points where that may not go."""
+        return np.maximum(self.problem.correlations, floor_of(self.problem))
 
     def screening_scales(self) -> tuple[wb.FloatArray, wb.FloatArray]:
         """What turns ``screened`` gradients into this problem's; and their error for a unit margin."""
@@ -85,7 +97,7 @@ class Variables:
 
     def screened(self, neg_gradients: NDArray[np.float32]) -> NDArray[np.float32]:
         """From the gradients in the columns of the shared matrix, one for each variable."""
-        return neg_gradients
+        return np.maximum(neg_gradients, 0) if self.problem.positive else neg_gradients
 
     def first_fit(self) -> wb.Solution | None:
         """Where a path starts, if not at the empty model."""

@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.design import Design
 from workbench_plugins.solvers.padding import padded_length, padded_matrix
-from workbench_plugins.solvers.variables import Fits, Variables
+from workbench_plugins.solvers.variables import Fits, Variables, floor_of
 
 GROWTH, SMALLEST_CAPACITY = 2, 384
 NO_VARIABLES, INTERCEPT_ALONE, ONE = np.zeros(0, np.intp), np.arange(2), np.ones(1)
@@ -21,9 +21,9 @@ class WorkingSet(ABC):
         self.tolerance = wb.TOLERANCE * variables.task.problem.gradient_scale
         self.chosen, self.starts, self.spreads, self.ranks = NO_VARIABLES, INTERCEPT_ALONE, ONE, ONE
         self.strictness = np.array([self.problem.intercept_strictness])
-        family = self.problem.family
         # Centring has fitted the intercept of least squares.
-        self.weights = np.array([0.0 if family.has_intercept and not family.is_least_squares else np.inf])
+        moves = self.problem.has_intercept and not self.problem.family.is_least_squares
+        self.weights = np.array([0.0 if moves else np.inf])
         self._cells, self._absent = (
             np.zeros((1, padded_length(self.problem.n))),
             (self.problem.weights == 0).nonzero()[0],
@@ -41,9 +41,17 @@ class WorkingSet(ABC):
         return self._cells[: self.starts[-1], : self.problem.n]
 
     @property
+    def floors(self) -> wb.FloatArray:
+        """The least that each coefficient may be."""
+        floors = np.full(self.starts[-1], floor_of(self.problem))
+        floors[0] = -np.inf
+        return floors
+
+    @property
     def design(self) -> Design:
         starts = self.starts if self.variables.are_blocks else None
-        return Design(self._cells[: self.starts[-1]], starts, self.spreads, self.ranks, self.strictness)
+        cells = self._cells[: self.starts[-1]]
+        return Design(cells, starts, self.spreads, self.ranks, self.strictness, self.floors)
 
     def admit(self, chosen: wb.IntArray) -> None:
         if not len(chosen):

@@ -11,7 +11,7 @@ from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.kernels.pieces import Pieces
 from workbench_plugins.solvers.kernels.zone import Zone, new_state, zone_path
 from workbench_plugins.solvers.losses import zone_of
-from workbench_plugins.solvers.variables import Fits, Variables
+from workbench_plugins.solvers.variables import Fits, Variables, times_weights
 from workbench_plugins.solvers.working_set import WorkingSet
 
 
@@ -34,6 +34,6 @@ class ZoneSet(WorkingSet):
         state = new_state(self.padded(earlier.rows(slice(-1, None)))[0], self.problem.n)
         fits = Fits(lambdas, np.empty((len(lambdas), self.starts[-1])), np.empty(len(lambdas), bool))
         # A little inside the tolerance, so that a check with other rounding agrees.
-        lams, tolerance = np.outer(lambdas, weights), 0.9 * self.tolerance
+        lams, tolerance = times_weights(lambdas, weights), 0.9 * self.tolerance
         zone_path(self.design, self._form, self._zone, state, lams, tolerance, fits.values, fits.converged)
         return fits

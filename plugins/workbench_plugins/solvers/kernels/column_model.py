@@ -16,7 +16,7 @@ from workbench_plugins.solvers.kernels.members import COVERED, VARIABLES, Member
 from workbench_plugins.solvers.kernels.penalty import Form, slope_at
 from workbench_plugins.solvers.kernels.pieces import Pieces, one_piece
 from workbench_plugins.solvers.kernels.table import Table
-from workbench_plugins.solvers.kernels.vectors import assign, pasted, subtract_rows
+from workbench_plugins.solvers.kernels.vectors import assign, at_least, pasted, subtract_rows
 from workbench_plugins.solvers.padding import padded_zeros
 
 MOST_SWEEPS = 40
@@ -79,6 +79,7 @@ def minimise(
         model.gram[at, at] += ridge if at >= covered else 0.0
         b[at], g[at] = target[j], origin[NEG_GRADIENT, j] - ridge * origin[COEFS, j]
         model.lams[at], state.strictness[at] = lams[j], objective.design.strictness[j]
+        state.floor[at] = objective.design.floors[j]
     if covered == 0:
         descent.factorise(model.gram, b, model.lams, 1.0, 0.0, state)
     settled = model.is_linear and _step_within_factor(model, chosen, origin)
@@ -109,7 +110,9 @@ def _step_within_factor(model: ColumnModel, chosen: wb.IntArray, origin: wb.Floa
             return False
         slope = slope_at(model.form, model.lams[at], 0.0)
         if b[at] == 0:
-            outside = max(outside, (abs(model.g[at]) - slope) * state.strictness[at])
+            outside = max(
+                outside, (abs(at_least(model.g[at], state.floor[at])) - slope) * state.strictness[at]
+            )
         else:
             state.kkt_violation[at] = unbalanced = model.g[at] - math.copysign(slope, b[at])
             selected, inside = selected + 1, max(inside, abs(unbalanced) * state.strictness[at])
@@ -123,7 +126,8 @@ def _step_within_factor(model: ColumnModel, chosen: wb.IntArray, origin: wb.Floa
     forward(state.R, size, state.solved)
     backward(state.R, size, state.solved, state.step)
     for position, at in enumerate(state.order[:size]):
-        if model.form.sparse and model.lams[at] > 0 and not (b[at] + state.step[position]) * b[at] > 0:
+        has_kink = (model.form.sparse and model.lams[at] > 0) or state.floor[at] == 0
+        if has_kink and not (b[at] + state.step[position]) * b[at] > 0:
             return False
     for position, at in enumerate(state.order[:size]):
         b[at] += state.step[position]

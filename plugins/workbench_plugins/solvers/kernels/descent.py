@@ -4,6 +4,7 @@ With each active variable's sign and piece fixed the objective is quadratic, so 
 it. The step stops where a variable reaches zero or a knot, and the factor is updated. A variable that would
 make the system singular or indefinite is instead moved along that flat or falling direction until something
 reaches a boundary. Every step descends, so a non-convex problem ends in a nearby local minimum.
+No step crosses zero, so b stays positive if only a positive gradient may take a variable off zero.
 """
 
 import math
@@ -23,7 +24,7 @@ from workbench_plugins.solvers.kernels.pieces import (
     slope_of,
     start_of,
 )
-from workbench_plugins.solvers.kernels.vectors import ZERO, dot, subtract_rows
+from workbench_plugins.solvers.kernels.vectors import ZERO, at_least, dot, subtract_rows
 
 SMALLEST_PIVOT = 1e-10
 ROUNDING = 4e-15
@@ -49,22 +50,23 @@ class State(NamedTuple):
     kkt_violation: wb.FloatArray  # by variable outside the factor: minus the objective's slope in |b|
     forecast: wb.FloatArray  # by variable: the gradient that the caller expects at the solution
     strictness: wb.FloatArray  # by variable: the caller's factor on its violation
+    floor: wb.FloatArray  # by variable: 0 if it may not be negative, and else minus infinity
     queue: wb.IntArray
     room: wb.FloatArray  # four rows for the caller
 
 
 def new_state(capacity: int) -> State:
-    integers, reals = np.zeros((5, capacity + 1), np.intp), np.zeros((13, capacity + 1))
-    reals[8] = 1.0
+    integers, reals = np.zeros((5, capacity + 1), np.intp), np.zeros((14, capacity + 1))
+    reals[8], reals[9] = 1.0, -np.inf
     by_position = integers[1], reals[0], reals[1], reals[2], reals[3], reals[4]
-    by_variable = integers[2], integers[3], reals[5], reals[6], reals[7], reals[8]
+    by_variable = integers[2], integers[3], reals[5], reals[6], reals[7], reals[8], reals[9]
     return State(
         np.empty((capacity + 1, capacity + 1)),
         integers[0],
         *by_position,
         *by_variable,
         integers[4],
-        reals[9:],
+        reals[10:],
     )
 
 
@@ -234,12 +236,12 @@ def _move_along_flat_direction(
 
 @wb.inlined
 def _jump(
-    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, s: State
 ) -> bool:
     """Move one coordinate to a better minimum of its own, if any has one."""
     for j in range(len(b)):
         if w[j] < math.inf:
-            neg_gradient = g[j] + G[j, j] * b[j]
+            neg_gradient = at_least(g[j] + G[j, j] * b[j], s.floor[j])
             size = best_size(P, lam * w[j], G[j, j], abs(neg_gradient), abs(b[j]))
             if size != abs(b[j]):
                 b[j] = math.copysign(size, neg_gradient) + 0.0
@@ -275,7 +277,7 @@ def descend(
             if s.inside[j] or w[j] == math.inf:
                 continue
             level = slope_at_zero(P, lam * w[j])
-            if b[j] == 0 and abs(g[j]) <= level:
+            if b[j] == 0 and abs(at_least(g[j], s.floor[j])) <= level:
                 continue
             s.sign[j] = math.copysign(1.0, g[j] if b[j] == 0 else b[j])
             s.piece[j], s.kkt_violation[j] = kkt_violation_at(P, lam * w[j], b[j], g[j])
@@ -289,7 +291,7 @@ def descend(
         # Rounding can keep an ill-conditioned system just short of the tolerance.
         idle = idle + 1 if settled and not waiting else 0
         if worst <= tolerance or idle > 2:
-            if not (P.jumps and _jump(G, b, g, w, lam, P)):
+            if not (P.jumps and _jump(G, b, g, w, lam, P, s)):
                 break
             _drop_stale(b, w, lam, P, s)
             settled, worst = False, math.inf

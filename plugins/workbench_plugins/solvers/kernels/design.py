@@ -11,6 +11,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.solvers.kernels.loss import Loss, times_hessian
 from workbench_plugins.solvers.kernels.vectors import (
+    at_least,
     clear,
     four_dots,
     pasted,
@@ -28,6 +29,7 @@ class Design(NamedTuple):
     spreads: wb.FloatArray  # by coefficient: its column's standard deviation
     ranks: wb.FloatArray  # by variable
     strictness: wb.FloatArray  # by variable: a factor on its violation
+    floors: wb.FloatArray  # by coefficient: 0 for a column that may not be negative; else minus infinity
 
 
 @wb.kernel
@@ -72,6 +74,16 @@ def size_of(starts: wb.IntArray | None, variable: int, values: wb.FloatArray) ->
     if starts is None:
         return abs(values[np.uintp(variable)])  # type: ignore[no-any-return]
     return math.sqrt(overlap(starts, variable, values, values))
+
+
+@wb.subroutine
+def pull_on(
+    starts: wb.IntArray | None, floors: wb.FloatArray, variable: int, neg_gradient: wb.FloatArray
+) -> float:
+    """The size of the gradient of a variable at zero, or 0 if that points where it may not go."""
+    if starts is None:
+        return abs(at_least(neg_gradient[np.uintp(variable)], floors[np.uintp(variable)]))
+    return size_of(starts, variable, neg_gradient)
 
 
 @pasted

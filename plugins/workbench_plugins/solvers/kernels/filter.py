@@ -13,6 +13,7 @@ def place_residuals(
     residuals: wb.FloatArray,
     weights: wb.FloatArray,
     index: wb.IntArray,
+    is_centred: bool,
     rounding: float,
     out: NDArray[np.float32],
     margins: wb.FloatArray,
@@ -23,7 +24,7 @@ def place_residuals(
     """
     for fit in range(len(residuals)):
         own, total, squares = residuals[fit], 0.0, 0.0
-        for i in range(len(own)):
+        for i in range(len(own) if is_centred else 0):
             total += own[i]
         # Centred, they give the same product with the shared matrix as with this fold's own columns.
         for i in range(len(own)):

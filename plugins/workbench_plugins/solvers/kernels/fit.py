@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.design import Design, overlap, size_of, span
+from workbench_plugins.solvers.kernels.design import Design, overlap, pull_on, size_of, span
 from workbench_plugins.solvers.kernels.penalty import Form, best_size, slope_at
 from workbench_plugins.solvers.kernels.vectors import pasted
 
@@ -34,20 +34,27 @@ def set_slopes(objective: Objective, lams: wb.FloatArray, variables: wb.IntArray
 
 
 @pasted
+def has_kink(objective: Objective, variable: int, fit: wb.FloatArray) -> bool:
+    """Whether a step must stop where the variable reaches zero."""
+    is_held = objective.penalty.sparse and fit[SLOPES, variable] > 0
+    return bool(is_held or objective.design.floors[variable] == 0)
+
+
+@pasted
 def largest_violation(design: Design, variables: wb.IntArray, fit: wb.FloatArray) -> float:
     """Infinite if the fit has a NaN."""
     worst = 0.0
     for variable in variables:
-        violation = _violation(design.starts, variable, fit) * design.strictness[variable]
+        violation = _violation(design.starts, design.floors, variable, fit) * design.strictness[variable]
         worst = max(worst, violation) if violation < math.inf else math.inf
     return worst
 
 
 @pasted
-def _violation(starts: wb.IntArray | None, variable: int, fit: wb.FloatArray) -> float:
+def _violation(starts: wb.IntArray | None, floors: wb.FloatArray, variable: int, fit: wb.FloatArray) -> float:
     size, slope = size_of(starts, variable, fit[COEFS]), fit[SLOPES, variable]
     if size == 0:
-        return size_of(starts, variable, fit[NEG_GRADIENT]) - slope  # type: ignore[no-any-return]
+        return pull_on(starts, floors, variable, fit[NEG_GRADIENT]) - slope  # type: ignore[no-any-return]
     if starts is None:
         return abs(fit[NEG_GRADIENT, variable] - math.copysign(slope, fit[COEFS, variable]))  # type: ignore[no-any-return]
     squares, (first, end) = 0.0, span(starts, variable)
@@ -85,10 +92,8 @@ def offer_jump(objective: Objective, lams: wb.FloatArray, fit: wb.FloatArray, of
     for variable in range(len(lams) if objective.penalty.jumps else 0):
         lam = lams[variable]
         if 0 < lam < math.inf and offered[variable] != lam and not size_of(starts, variable, fit[COEFS]):
-            spread, pull = (
-                objective.design.spreads[span(starts, variable)[0]],
-                size_of(starts, variable, fit[NEG_GRADIENT]),
-            )
+            spread = objective.design.spreads[span(starts, variable)[0]]
+            pull = pull_on(starts, objective.design.floors, variable, fit[NEG_GRADIENT])
             size = best_size(objective.penalty, lam, spread**2, pull, 0.0)
             if size * spread > furthest:
                 chosen, furthest, landing = variable, size * spread, size

@@ -20,17 +20,24 @@ from workbench_plugins.solvers.kernels.pieces import (
     slope_at_zero,
     start_of,
 )
-from workbench_plugins.solvers.kernels.vectors import assign
+from workbench_plugins.solvers.kernels.vectors import assign, at_least
 
 
 @wb.inlined
 def _line_holds(
-    b: wb.FloatArray, guess: wb.FloatArray, w: wb.FloatArray, lam: float, P: Pieces, tolerance: float
+    b: wb.FloatArray,
+    guess: wb.FloatArray,
+    w: wb.FloatArray,
+    lam: float,
+    P: Pieces,
+    s: State,
+    tolerance: float,
 ) -> bool:
     """Whether the extrapolated coefficients and gradient, ``guess``, are stationary with b's signs."""
     for j in range(len(b)):
         if b[j] == 0:
-            if guess[0, j] != 0 or abs(guess[1, j]) > slope_at_zero(P, lam * w[j]) + tolerance:
+            pull = abs(at_least(guess[1, j], s.floor[j]))
+            if guess[0, j] != 0 or pull > slope_at_zero(P, lam * w[j]) + tolerance:
                 return False
         else:
             level, t = lam * w[j], abs(guess[0, j])
@@ -72,7 +79,7 @@ def gram_path(
             guess[1, j] = state.forecast[j] = g[j] + step_ratio * (g[j] - earlier[j])
             earlier[j] = g[j]
         # Between events the path is often a straight line, along which g = c - Gb holds by itself.
-        if step_ratio < 2 and not P.jumps and _line_holds(b, guess, weights, lam, P, aim / strictest):
+        if step_ratio < 2 and not P.jumps and _line_holds(b, guess, weights, lam, P, state, aim / strictest):
             converged[row] = True
             assign(b, guess[0])
             assign(g, guess[1])

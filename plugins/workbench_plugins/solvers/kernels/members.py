@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.solvers.kernels.design import size_of, span
+from workbench_plugins.solvers.kernels.design import Design, pull_on, size_of, span
 from workbench_plugins.solvers.kernels.fit import COEFS, NEG_GRADIENT, SLOPES
 from workbench_plugins.solvers.kernels.vectors import pasted
 
@@ -25,12 +25,14 @@ def new_members(capacity: int) -> Members:
 
 
 @pasted
-def add_members(members: Members, starts: wb.IntArray | None, count: int, fit: wb.FloatArray) -> None:
+def add_members(members: Members, design: Design, count: int, fit: wb.FloatArray) -> None:
     """Those of the ``count`` variables that the fit selects, or whose gradient is near their slope."""
-    variables, coefficients, counts = members
+    (variables, coefficients, counts), starts = members, design.starts
     for at in range(counts[VARIABLES], count):
         variable = variables[at]
-        is_near = size_of(starts, variable, fit[NEG_GRADIENT]) > NEAR_ENTRY * fit[SLOPES, variable]
+        is_near = (
+            pull_on(starts, design.floors, variable, fit[NEG_GRADIENT]) > NEAR_ENTRY * fit[SLOPES, variable]
+        )
         if is_near or size_of(starts, variable, fit[COEFS]) > 0:
             variables[at], variables[counts[VARIABLES]] = variables[counts[VARIABLES]], variable
             counts[VARIABLES] += 1

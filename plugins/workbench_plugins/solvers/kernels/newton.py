@@ -125,7 +125,7 @@ def _start_from(
     objective: Objective, loss: Loss, members: Members, work: Work, lams: wb.FloatArray, coefs: wb.FloatArray
 ) -> None:
     assign(work.trial[COEFS], coefs)
-    add_members(members, objective.design.starts, len(lams), work.trial)
+    add_members(members, objective.design, len(lams), work.trial)
     chosen = members.coefficients[: members.counts[COEFFICIENTS]]
     predict(objective.design, chosen, work.trial[COEFS], work.spare, loss.table[ETA, : len(loss.fixed)])
     evaluate(objective, loss, members, lams, work.trial)
@@ -194,7 +194,7 @@ def _find_target(
     members, origin = memory.members, work.guess if guessing else work.fit
     set_out(objective, members.variables[: len(lams)], work, guessing)
     if complete:
-        add_members(members, objective.design.starts, len(lams), origin)
+        add_members(members, objective.design, len(lams), origin)
     weights = origin[SLOPES] if objective.by_tangents else lams
     settled: bool = minimise(memory.model, objective, loss, members, weights, origin, work.target)
     members.counts[COVERED] = members.counts[VARIABLES]

@@ -19,7 +19,16 @@ from workbench_plugins.solvers.kernels.design import (
     size_of,
     span,
 )
-from workbench_plugins.solvers.kernels.fit import COEFS, NEG_GRADIENT, SLOPES, Objective, V, gain, set_slopes
+from workbench_plugins.solvers.kernels.fit import (
+    COEFS,
+    NEG_GRADIENT,
+    SLOPES,
+    Objective,
+    V,
+    gain,
+    has_kink,
+    set_slopes,
+)
 from workbench_plugins.solvers.kernels.loss import (
     CURVATURES,
     DIAGONAL,
@@ -31,7 +40,7 @@ from workbench_plugins.solvers.kernels.loss import (
     times_hessian,
 )
 from workbench_plugins.solvers.kernels.members import COEFFICIENTS, VARIABLES, Members
-from workbench_plugins.solvers.kernels.vectors import assign, pasted
+from workbench_plugins.solvers.kernels.vectors import assign, at_least, pasted
 
 MOST_TRIALS = 30
 CONVEX_REACH, REACH = 30.0, 4.0
@@ -129,12 +138,12 @@ def set_out(objective: Objective, everyone: wb.IntArray, work: Work, guessing: b
     starts, fit, guess = objective.design.starts, work.fit, work.guess
     assign(work.target, guess[COEFS] if guessing else fit[COEFS])
     for variable in everyone[: len(everyone) if guessing else 0]:
-        has_kink = objective.penalty.sparse and fit[SLOPES, variable] > 0
+        is_kinked = has_kink(objective, variable, fit)
         stays = overlap(starts, variable, guess[COEFS], fit[COEFS]) > 0
         guess[SLOPES, variable] = (
-            max(guess[SLOPES, variable], 0.0) if has_kink and stays else fit[SLOPES, variable]
+            max(guess[SLOPES, variable], 0.0) if is_kinked and stays else fit[SLOPES, variable]
         )
-        if has_kink and not stays:
+        if is_kinked and not stays:
             first, end = span(starts, variable)
             for j in range(first, end):
                 work.target[j] = 0.0
@@ -148,40 +157,46 @@ def accelerated_step(
     starts, fit, target, step = objective.design.starts, work.fit, work.target, work.step
     for j in range(len(step)):
         step[j] = target[j] - fit[COEFS, j]
-    if is_plain or (objective.penalty.sparse and _changes_support(starts, variables, fit, target)):
+    if is_plain or _changes_support(objective, variables, fit, target):
         return 0
     remembered = accelerate(target, step, objective.design.spreads, work.earlier_steps, remembered)
     for j in range(len(step)):
-        target[j] -= fit[COEFS, j]
+        target[j] = (
+            target[j] - fit[COEFS, j] if fit[COEFS, j] else at_least(target[j], objective.design.floors[j])
+        )
     # Acceleration also leads back to unstable fits. Plain steps leave those, and need stretching.
     is_forward = remembered > 1 and gain(starts, variables, fit, target, 1.0) > 0
     for j in range(len(step)):
         step[j] = target[j] if is_forward else stretch * step[j]
-    if objective.penalty.sparse:
-        _stop_at_zero(starts, variables, fit, step)
+    _stop_at_zero(objective, variables, fit, step)
     return remembered if is_forward else 1
 
 
-@wb.subroutine
+@pasted
 def _changes_support(
-    starts: wb.IntArray | None, variables: wb.IntArray, fit: wb.FloatArray, target: wb.FloatArray
+    objective: Objective, variables: wb.IntArray, fit: wb.FloatArray, target: wb.FloatArray
 ) -> bool:
-    """Whether a penalised variable enters, leaves or turns round."""
+    """Whether a variable with a kink enters, leaves or turns round."""
+    starts = objective.design.starts
     for variable in variables:
         is_used = size_of(starts, variable, fit[COEFS]) + size_of(starts, variable, target) > 0
-        if fit[SLOPES, variable] and is_used and not overlap(starts, variable, fit[COEFS], target) > 0:
+        if (
+            is_used
+            and has_kink(objective, variable, fit)
+            and not overlap(starts, variable, fit[COEFS], target) > 0
+        ):
             return True
     return False
 
 
-@wb.subroutine
+@pasted
 def _stop_at_zero(
-    starts: wb.IntArray | None, variables: wb.IntArray, fit: wb.FloatArray, step: wb.FloatArray
+    objective: Objective, variables: wb.IntArray, fit: wb.FloatArray, step: wb.FloatArray
 ) -> None:
-    coefs, share, blocker = fit[COEFS], 1.0, -1
+    starts, coefs, share, blocker = objective.design.starts, fit[COEFS], 1.0, -1
     for variable in variables:
         squares, inward = overlap(starts, variable, coefs, coefs), -overlap(starts, variable, coefs, step)
-        if fit[SLOPES, variable] and share * inward > squares:
+        if share * inward > squares and has_kink(objective, variable, fit):
             share, blocker = squares / inward, variable
     if blocker >= 0:
         for j in range(len(step)):
@@ -226,7 +241,7 @@ def search(
     share, low, high, at_low, at_high = 1.0, 0.0, math.inf, 1.0, 0.0
     for tried in range(trials if first > 0 or is_exact else 0):
         for j in range(len(work.step)):
-            trial[COEFS, j] = fit[COEFS, j] + share * work.step[j]
+            trial[COEFS, j] = at_least(fit[COEFS, j] + share * work.step[j], design.floors[j])
         predict(design, chosen, trial[COEFS], work.spare, eta)
         moved = _overreach(work.rows[FIT_ETA], eta, loss.unit)
         if moved > reach:

@@ -20,7 +20,7 @@ from workbench_plugins.solvers.kernels.table import (
     slope_at_zero,
     value_at,
 )
-from workbench_plugins.solvers.kernels.vectors import ZERO, assign, dot, subtract_row
+from workbench_plugins.solvers.kernels.vectors import ZERO, assign, at_least, dot, subtract_row
 
 LONGEST = 16.0
 """A step's length, where the objective curves little or downward."""
@@ -39,8 +39,10 @@ def _set(G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, j: int, new: floa
 
 
 @wb.subroutine
-def _solve_alone(G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, lam: float, T: Table, j: int) -> None:
-    neg_gradient = g[j] + G[j, j] * b[j]
+def _solve_alone(
+    G: wb.FloatArray, b: wb.FloatArray, g: wb.FloatArray, lam: float, T: Table, j: int, floor: float
+) -> None:
+    neg_gradient = at_least(g[j] + G[j, j] * b[j], floor)
     size = (abs(neg_gradient) - slope_at_zero(T, lam)) / G[j, j]
     if size > 0:
         size = local_size(T, lam, G[j, j], abs(neg_gradient), min(abs(b[j]), size) if b[j] != 0 else size)
@@ -55,13 +57,14 @@ def _jump(
     w: wb.FloatArray,
     lam: float,
     T: Table,
+    floor: wb.FloatArray,
     everyone: bool,
 ) -> bool:
     """Move each coordinate at zero, or each of all, that has a better minimum of its own."""
     moved, held_gradient, held_weight, held_curvature = False, 0.0, 0.0, 0.0
     for j in range(len(b)):
         if 0 < w[j] < math.inf and (everyone or b[j] == 0):
-            neg_gradient = g[j] + G[j, j] * b[j]
+            neg_gradient = at_least(g[j] + G[j, j] * b[j], floor[j])
             # What one coordinate could not leave zero with, no other like it can.
             is_alike = w[j] == held_weight and G[j, j] > held_curvature * (1 - 1e-13)
             if b[j] == 0 and is_alike and abs(neg_gradient) <= held_gradient:
@@ -127,7 +130,8 @@ def _step(
     for at in range(size):
         j = s.order[at]
         is_short &= abs(length * direction[at]) < SHORT * abs(b[j])
-        if w[j] * T.at_zero > 0 and lam > 0 and -length * direction[at] / b[j] > 1:
+        stops_at_zero = (w[j] * T.at_zero > 0 and lam > 0) or s.floor[j] == 0
+        if stops_at_zero and -length * direction[at] / b[j] > 1:
             length, blocker = -b[j] / direction[at], at
     # Over a short step the quadratic model holds, and it descends.
     penalty = 0.0
@@ -137,7 +141,7 @@ def _step(
         change = length * (length * loss_curvature / 2 - loss_gain) - penalty
         for at in range(size):
             j = s.order[at]
-            s.spare[at] = 0.0 if at == blocker else b[j] + length * direction[at]
+            s.spare[at] = 0.0 if at == blocker else at_least(b[j] + length * direction[at], s.floor[j])
             change += -math.inf if is_short else value_at(T, lam * w[j], abs(s.spare[at]))
         if change <= 1e-14 * penalty:
             for at in range(size):
@@ -178,12 +182,13 @@ def descend(
         moved, enough = False, max(worst, tolerance)
         for j in range(len(b)):
             if b[j] == 0 and w[j] < math.inf:
-                violation = (abs(g[j]) - slope_at_zero(T, lam * w[j])) * s.strictness[j]
+                violation = (abs(at_least(g[j], s.floor[j])) - slope_at_zero(T, lam * w[j])) * s.strictness[j]
                 if violation > enough:
-                    _solve_alone(G, b, g, lam * w[j], T, j)
+                    _solve_alone(G, b, g, lam * w[j], T, j, s.floor[j])
                     moved, worst = True, max(worst, violation)
         # Looking early as well spares the last digits of a fit that a jump will undo.
-        if T.jumps and (worst <= tolerance or steps == 1) and _jump(G, b, g, w, lam, T, worst <= tolerance):
+        is_settled = worst <= tolerance
+        if T.jumps and (is_settled or steps == 1) and _jump(G, b, g, w, lam, T, s.floor, is_settled):
             moved, worst = True, math.inf
         if worst <= tolerance:
             break
@@ -205,7 +210,7 @@ def descend(
             # Where the penalty curves more than the loss, as a bridge near zero, Newton overshoots.
             for j in range(len(b)):
                 if b[j] != 0 and second[j] > G[j, j]:
-                    _solve_alone(G, b, g, lam * w[j], T, j)
+                    _solve_alone(G, b, g, lam * w[j], T, j, s.floor[j])
                     swept = True
             if swept:
                 continue

@@ -24,6 +24,12 @@ pasted = partial(wb.subroutine, pasted=True)
 summing = partial(wb.subroutine, reorder_sums=True)
 
 
+@wb.subroutine
+def at_least(value: float, floor: float) -> float:
+    """Unlike ``max``, it is sure to keep a NaN."""
+    return floor if value < floor else value
+
+
 @summing
 def dot(a: Reals, b: Reals) -> float:
     """Over the length of a."""

@@ -18,6 +18,7 @@ from workbench_plugins.solvers.kernels.penalty import Form, derivatives, slope_a
 from workbench_plugins.solvers.kernels.vectors import (
     ZERO,
     assign,
+    at_least,
     clear,
     clipped_along,
     dot,
@@ -136,7 +137,7 @@ def _descend(
             size, last_gain = size + 1, 0.0
             _unbalance(design, form, state, lams, size)
         last_gain = _aim(design, state, size, last_gain)
-        leaving = _move(form, zone, state, lams, size)
+        leaving = _move(design, form, zone, state, lams, size)
         if leaving >= 0:
             state.coefs[state.order[leaving]] = state.signs[state.order[leaving]] = 0.0
             delete(state.R, size, leaving, state.newton, state.spare)
@@ -193,7 +194,8 @@ def _worst_outside(design: Design, form: Form, state: State, lams: wb.FloatArray
         count += state.signs[j] == 0
     cross(design, state.outside[:count], state.pulls, state.neg_gradient)
     for j in state.outside[:count]:
-        violation = (abs(state.neg_gradient[j]) - slope_at(form, lams[j], 0.0)) * design.strictness[j]
+        pull = abs(at_least(state.neg_gradient[j], design.floors[j]))
+        violation = (pull - slope_at(form, lams[j], 0.0)) * design.strictness[j]
         if violation > worst:
             chosen, worst = j, violation
     return chosen
@@ -221,13 +223,13 @@ def _aim(design: Design, state: State, size: int, last_gain: float) -> float:
 
 
 @pasted
-def _move(form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) -> int:
+def _move(design: Design, form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) -> int:
     """To a minimum along the step. Returns the position of a variable that reaches zero first, or -1."""
     limit, leaving, first = math.inf, -1, 0.0
     for position, j in enumerate(state.order[:size]):
         first += state.unbalanced[position] * state.step[j]
         inward = -state.signs[j] * state.step[j]
-        if lams[j] > 0 and inward > 0 and abs(state.coefs[j]) < limit * inward:
+        if (lams[j] > 0 or design.floors[j] == 0) and inward > 0 and abs(state.coefs[j]) < limit * inward:
             limit, leaving = abs(state.coefs[j]) / inward, position
     length, low, high = min(1.0, limit), 0.0, math.inf
     for _ in range(MOST_TRIALS):
@@ -241,7 +243,7 @@ def _move(form: Form, zone: Zone, state: State, lams: wb.FloatArray, size: int) 
         guess = length + fall / curvature if curvature > 0 else math.inf
         length = min(guess if low < guess < high else min((low + high) / 2, 2 * length), limit)
     for j in state.order[:size]:
-        state.coefs[j] += length * state.step[j]
+        state.coefs[j] = at_least(state.coefs[j] + length * state.step[j], design.floors[j])
     for i in range(len(state.residuals)):
         state.residuals[i] += length * state.move[i]
     return leaving if length == limit else -1

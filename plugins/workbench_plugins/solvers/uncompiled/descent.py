@@ -66,7 +66,7 @@ def _settle(objective: Objective, point: Point, tolerance: float, on_tangents: b
     """Make the blocks in the model stationary, if Newton's method can."""
     goal, idle = np.inf, 0
     while idle < IDLE_NEWTON_STEPS:
-        violation = point.violations[in_model(objective, point)].max()
+        violation = point.violations[in_model(objective, point)].max(initial=0)
         if violation <= tolerance / 4:
             return point
         if (moved := newton_step(objective, point, on_tangents)) is None:

@@ -31,7 +31,7 @@ def hold_at_kinks(objective: Objective, point: Point, tolerance: float) -> Point
         zero_at = shares_to_zero(objective, point, step)
         share = min(zero_at.min(), 1.0)
         point = objective.at((point.coefs + share * step) * (share < zero_at))
-        if point.violations[in_model(objective, point)].max() <= tolerance:
+        if point.violations[in_model(objective, point)].max(initial=0) <= tolerance:
             return point
     return None
 

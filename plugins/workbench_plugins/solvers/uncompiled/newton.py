@@ -29,7 +29,11 @@ class Linearised(NamedTuple):
 
 
 def in_model(objective: Objective, point: Point) -> wb.BoolArray:
-    return (point.sizes > 0) | ~objective.penalised | (not objective.penalty.shape.sparse)
+    return (point.sizes > 0) | ~_has_kink(objective)
+
+
+def _has_kink(objective: Objective) -> wb.BoolArray:
+    return (objective.penalised & objective.penalty.shape.sparse) | objective.is_floored
 
 
 def newton_step(objective: Objective, point: Point, on_tangents: bool) -> Point | None:
@@ -105,8 +109,7 @@ def _direction(system: Linearised, unbalanced: wb.FloatArray, by_curvature: bool
 def shares_to_zero(objective: Objective, point: Point, step: wb.FloatArray) -> wb.FloatArray:
     """For each coefficient, the share of the step at which its block reaches zero and must stop."""
     inward = -objective.sums(step * point.directions)
-    stops = objective.penalised & (inward > 0) & objective.penalty.shape.sparse
-    return np.where(stops, point.sizes / inward, np.inf)[objective.block_of]
+    return np.where(_has_kink(objective) & (inward > 0), point.sizes / inward, np.inf)[objective.block_of]
 
 
 def share_in_reach(objective: Objective, point: Point, step: wb.FloatArray) -> float:

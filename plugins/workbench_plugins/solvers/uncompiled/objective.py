@@ -11,7 +11,7 @@ SMALLEST_SIZE = 1e-150
 
 
 class Design(NamedTuple):
-    """Block k has the ``rows`` ``starts[k]:starts[k + 1]``. The first block is the intercept's ones."""
+    """Block k has the ``rows`` ``starts[k]:starts[k + 1]``. Any intercept is a block of ones."""
 
     problem: wb.Problem
     rows: wb.FloatArray
@@ -20,6 +20,8 @@ class Design(NamedTuple):
     by_curvature: bool
     strictness: wb.FloatArray | float = 1.0
     """How many times each block's violation counts."""
+    floors: wb.FloatArray | float = -np.inf
+    """0 for a coefficient that may not be negative. Its block has no other."""
 
 
 class Point(NamedTuple):
@@ -50,10 +52,11 @@ class Objective:
     """The loss plus each block's ``p(v * size; lam) / v``. Unless ``by_curvature``, v is 1."""
 
     def __init__(self, penalty: wb.Penalty, design: Design, lams: wb.FloatArray) -> None:
-        self.problem, self.rows, self.starts, self.by_curvature, self.strictness = design
+        self.problem, self.rows, self.starts, self.by_curvature, self.strictness, self.floors = design
         self.penalty, self.lams, self.penalised = penalty, lams, lams > 0
         self.slopes_at_zero = penalty.slope_at_zero(lams)
         self.block_of = np.arange(len(lams)).repeat(np.diff(self.starts))
+        self.is_floored = self.sums(np.broadcast_to(self.floors, len(self.rows))) == 0
         self.squares = mean_squares(self.rows, self.starts, self.problem.weights) * self.problem.weights
         self.variances = np.square(self.rows) @ self.problem.weights
         self.mean_variances = self.sums(self.variances) / self.sums(np.sign(self.variances))
@@ -70,8 +73,10 @@ class Objective:
         return np.where(self.penalised, self.penalty.derivative(sizes, self.lams), 0.0)
 
     def at(self, coefs: wb.FloatArray) -> Point:
+        coefs = np.maximum(coefs, self.floors)
         problem, eta = self.problem, coefs @ self.rows
         neg_gradient = self.rows @ (problem.weights * problem.neg_gradient(eta))
+        neg_gradient = np.where(coefs == 0, np.maximum(neg_gradient, self.floors), neg_gradient)
         curvatures = self.squares @ problem.curvature(eta)
         v = curvatures if self.by_curvature else np.ones(len(curvatures))
         sizes, directions = self.polar(coefs)
@@ -100,7 +105,7 @@ class Objective:
         self, z: wb.FloatArray, curvatures: wb.FloatArray, v: wb.FloatArray, blocks: slice = slice(None)
     ) -> wb.FloatArray:
         """Each of these blocks at its best, were its loss a parabola about z. The others stay at z."""
-        sizes, directions = self.polar(z)
+        sizes, directions = self.polar(np.maximum(z, self.floors))
         free, lams, v = sizes[blocks], self.lams[blocks], v[blocks]
         shrunk = self.penalty.threshold(v * free, lams, v / curvatures[blocks]) / v
         sizes[blocks] = np.where(lams > 0, shrunk, free)
