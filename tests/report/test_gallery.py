@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from bridge import Bridge
 from browser import open_page  # noqa: F401
+from playwright.sync_api import expect
 
 import workbench as wb
 from workbench import specs
@@ -82,6 +83,16 @@ def test_the_charts_are_valid_and_the_overlay_starts_with_contrasting_rules():
         alt.Root.validate(figure.to_dict() | {"datasets": {}})
     ticked = [box["bind"]["name"] for box in overlay.to_dict()["params"] if box["value"] is True]
     assert ticked == ["lasso", "scad", "hard_penalty"]
+    assert "lasso = soft_threshold; hard_penalty = hard_threshold" in overlay.note
+
+
+def test_no_curve_leaves_its_frame():
+    figure = charts.entry_chart("", specs.one("method", "elastic_net"), "black", "")
+    penalty, derivative, _, contours, *_ = figure.to_dict()["concat"]
+    for part, layer in (("penalty", penalty), ("derivative", derivative), ("ellipse", contours["layer"][1])):
+        for axis in "xy":
+            low, high = layer["encoding"][axis]["scale"]["domain"]
+            assert figure.data.filter(part=part)[axis].explode().is_between(low, high).all()
 
 
 def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, tmp_path):  # noqa: F811
@@ -92,6 +103,9 @@ def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, t
     assert opened.check() == 4
     assert opened.page.locator("marquee").count() == 0
     assert opened.page.locator("h2").last.text_content() == label
+    overlay = opened.page.locator("figure.chart").first
+    overlay.get_by_label("elastic_net").uncheck()
+    expect(overlay.locator(".mark-text.role-mark text")).to_have_text(["adaptive_lasso", label])
     elastic_net = opened.page.locator("figure.chart").nth(1)
     assert "sparse: yes" in elastic_net.text_content()
     elastic_net.locator("input[name=shape]").fill("0")
@@ -110,3 +124,7 @@ def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, t
     opened.page.reload()
     opened.page.pdf()
     assert "lambda = 2, l1_ratio = 0" in elastic_net.text_content()
+    opened.page.goto(opened.page.url.replace("lam=2", "lam=7"))
+    elastic_net.scroll_into_view_if_needed()
+    elastic_net.get_by_text("lambda = 1, l1_ratio = 0").wait_for()
+    assert "lam=" not in opened.page.url

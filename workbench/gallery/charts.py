@@ -15,9 +15,12 @@ from workbench.report.palette import GREY, INK, PALE, Palette
 
 LAMBDAS = [0.25 * step for step in range(1, 9)]
 FIRST_LAMBDA = 1.0
-FARTHEST = 6.0
-Z = np.linspace(-FARTHEST, FARTHEST, 241)
-STEEPEST_SHOWN = 4.0
+Z = np.linspace(-LIMIT, LIMIT, 241)
+NEAR_ZERO = 0.3
+"""A derivative may have no bound as b falls to 0, so its axis need only fit it from here on."""
+LOWEST_CONTOUR = -4.5
+MARKER_EVERY = 40
+LEGEND_ROWS = 12
 MESH = 41
 SIDE = 250
 HEAVY, RELIEF = 2.6, 1.6
@@ -44,10 +47,10 @@ def _curves(method: Method, lam: float, settings: str) -> list[tuple[str, str, F
     mesh = np.abs(np.linspace(-LIMIT, LIMIT, MESH))
     found = rules.properties(method, lam)
     verdict = " · ".join([settings, *(f"{name}: {answer}" for name, answer in found._asdict().items())])
-    sizes = SIZES[::2]
+    sizes = SIZES[::3]
     return [
-        ("penalty", "", np.r_[-sizes[::-1], sizes], np.r_[value[::-2], value[::2]]),
-        ("derivative", "", SIZES[1::2], np.clip(slope[1::2], -99, 99)),
+        ("penalty", "", np.r_[-sizes[::-1], sizes], np.r_[value[::-3], value[::3]]),
+        ("derivative", "", SIZES[1::3], np.clip(slope[1::3], -999, 999)),
         ("solution", "", Z, rules.solution(method, Z, lam)),
         *(("contour", str(number), *curve) for number, curve in enumerate(tangency.contours)),
         *(("ellipse", str(number), *curve) for number, curve in enumerate(tangency.ellipses)),
@@ -88,15 +91,22 @@ def _line(rows: alt.Chart, colour: str) -> alt.Chart:
     return line.encode(order="at:Q", detail="name:N")
 
 
-def _against_least_squares(solutions: alt.Chart) -> alt.LayerChart:
-    axes = _x("least-squares value z", -FARTHEST, FARTHEST), _y("solution", -FARTHEST, FARTHEST)
-    ends = alt.InlineData([{"x": -FARTHEST, "y": -FARTHEST}, {"x": FARTHEST, "y": FARTHEST}])
+def _highest(data: pl.DataFrame, part: str, start: float = -LIMIT) -> float:
+    """Of that part's curves at any setting, so that moving a slider never moves the axis."""
+    points = data.filter(part=part).select("x", "y").explode("x", "y").filter(pl.col("x") >= start)
+    return float(points.select(pl.col("y").abs().max()).item())
+
+
+def _against_least_squares(data: pl.DataFrame, *solutions: alt.Chart) -> alt.LayerChart:
+    reach = max(LIMIT, _highest(data, "solution"))
+    axes = _x("least-squares value z", -LIMIT, LIMIT), _y("solution", -reach, reach)
+    ends = alt.InlineData([{"x": -LIMIT, "y": -LIMIT}, {"x": LIMIT, "y": LIMIT}])
     diagonal = alt.Chart(ends).mark_line(color=PALE, strokeDash=[3, 3], strokeWidth=1)
-    return alt.LayerChart(layer=[diagonal.encode(*axes), solutions.encode(*axes)])
+    return alt.LayerChart(layer=[layer.encode(*axes) for layer in (diagonal, *solutions)])
 
 
 def _contours(rows: Callable[[str], alt.Chart], colour: str) -> alt.LayerChart:
-    axes = _x("b1", -LIMIT, LIMIT), _y("b2", -LIMIT, LIMIT)
+    axes = _x("b1", LOWEST_CONTOUR, LIMIT), _y("b2", LOWEST_CONTOUR, LIMIT)
     # A line's width is its size: the style's own width would override a strokeWidth encoding.
     widths = alt.when(alt.datum.name == "0").then(alt.value(HEAVY)).otherwise(alt.value(0.6))
     marked = (
@@ -175,7 +185,10 @@ def entry_chart(label: str, method: Method, colour: str, note: str) -> Figure:
             for curve in _curves(varied, lam, settings(lam, shape))
         ]
     )
-    highest = max(data.filter(part="penalty", shape=shapes.given)["y"].list.max())
+    highest, steepest = _highest(data, "penalty"), _highest(data, "derivative")
+    if steepest > (room := 2 * _highest(data, "derivative", NEAR_ZERO)):
+        steepest = room
+        note += " Near 0, the derivative can rise beyond its axis."
     peak = data.filter(part="surface").select((pl.col("x").list.max() + pl.col("y").list.max()).max()).item()
     lam, shape = _lambda_slider(), _shape_slider(shapes)
 
@@ -186,9 +199,9 @@ def entry_chart(label: str, method: Method, colour: str, note: str) -> Figure:
     panels: dict[str, alt.Chart | alt.LayerChart] = {
         "Penalty": _line(rows("penalty"), colour).encode(_x("b", -LIMIT, LIMIT), _y("p(|b|)", 0, highest)),
         "Derivative": _line(rows("derivative"), colour).encode(
-            _x("|b|", 0, LIMIT), _y("p′(|b|)", 0, STEEPEST_SHOWN)
+            _x("|b|", 0, LIMIT), _y("p′(|b|)", 0, 1.05 * steepest)
         ),
-        "Solution": _against_least_squares(_line(rows("solution"), colour)),
+        "Solution": _against_least_squares(data, _line(rows("solution"), colour)),
         "Contours, and the loss's ellipses": _contours(rows, colour),
         "Surface in b1 and b2": _surface(rows("surface"), colour, peak or 1),
         "At these settings": _properties(rows("properties")),
@@ -212,19 +225,35 @@ def overlay_chart(methods: Mapping[str, Method], ticked: Collection[str], palett
         alt.param(f"box{number}", value=label in ticked, bind=alt.binding_checkbox(name=label))
         for number, label in enumerate(methods)
     ]
-    solutions = (
-        alt.Chart(width=480, height=400)
+    data, marker = _frame(rows), palette.shape(methods, field="name", legend=False)
+    shown = (
+        alt.Chart()
         .transform_filter(f"datum.lam == lam && [{', '.join(box.name for box in boxes)}][datum.shape]")
-        .transform_flatten(["x", "y"])
-        .mark_line(strokeWidth=2.2, opacity=0.85)
-        .encode(
-            palette.color(methods, field="name"),
-            strokeDash=palette.dash(methods, field="name"),
-            tooltip="name:N",
-        )
-        .add_params(_lambda_slider(), *boxes)
+        .transform_window(turn="row_number()")
+        .transform_joinaggregate(turns="count()")
     )
-    note = "On an orthonormal design. The dotted line is least squares."
-    chart = _against_least_squares(solutions)
+    coloured = shown.encode(palette.color(methods, field="name", legend=False), tooltip="name:N")
+    points = coloured.transform_flatten(["x", "y"]).transform_window(at="row_number()", groupby=["name"])
+    # Where rules coincide, their markers take turns along the line.
+    markers = points.transform_filter(
+        f"datum.at % {MARKER_EVERY} == floor({MARKER_EVERY} * (datum.turn - 0.5) / datum.turns)"
+    ).mark_point()
+    note = "On an orthonormal design. The dotted line is least squares. Where rules agree, markers alternate."
+    alike = data.group_by("name", maintain_order=True).agg(pl.col("y").explode())
+    if equal := [names for names in alike.group_by("y", maintain_order=True).all()["name"] if len(names) > 1]:
+        note += f" These are equal everywhere: {'; '.join(' = '.join(names) for names in equal)}."
+    lines = points.mark_line().add_params(_lambda_slider(), *boxes)
+    chart = _against_least_squares(data, lines, markers.encode(marker))
+    # A legend of only what is ticked, in the two quadrants that no rule enters.
+    lower = f"(datum.turn > {LEGEND_ROWS})"
+    place = {
+        "x": alt.value(alt.ExprRef(f"14 + {lower} * width / 2")),
+        "y": alt.value(alt.ExprRef(f"15 * datum.turn + {lower} * 20")),
+    }
+    chart.layer += [
+        coloured.mark_point().encode(marker, **place),
+        shown.mark_text(align="left", dx=10, fontSize=12, color=INK).encode(text="name:N", **place),
+    ]
+    chart.width, chart.height = 480, 400
     chart.title = alt.TitleParams(alt.ExprRef("'lambda = ' + lam"), frame="group", fontSize=12)
-    return Figure("Solutions side by side", chart, note, _frame(rows))
+    return Figure("Solutions side by side", chart, note, data)

@@ -6,8 +6,9 @@ import numpy as np
 
 from workbench.arrays import FloatArray
 
-LIMIT = 4.0
-SIZES = np.linspace(0, LIMIT, 201)
+LIMIT = 6.0
+"""Room for the largest ellipse."""
+SIZES = np.linspace(0, LIMIT, 301)
 LEAST_SQUARES = np.array([0.6, 2.4])
 CORRELATION = 0.4
 ANGLES = np.linspace(0, 2 * np.pi, 49)
@@ -36,7 +37,7 @@ def tangency(first: FloatArray, second: FloatArray) -> Tangency:
     highest = first[-1] + second[-1]
     levels = [share * level for share in (1, 0.3, 0.6, 1.4) if share * level <= highest]
     contours = [_contour(first, second, own, first[i]) for own in levels]
-    ellipses = [_ellipse(size) for size in (radius, radius + 0.4, radius + 0.8)]
+    ellipses = [_ellipse(size) for size in (radius, radius + 0.25, radius + 0.5)]
     plateaus = []
     if level >= highest * (1 - 1e-6):
         a, b = _reaching(first, first[-1]), _reaching(second, second[-1])

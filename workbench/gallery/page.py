@@ -22,7 +22,8 @@ MEANINGS = [
 HOW_TO_READ = (
     "The open point is least squares and the filled one the penalised solution, where the heavy ellipse "
     "touches the heavy contour. A corner catches the ellipse on an axis, and that is selection. "
-    "In a shaded region the penalty is flat, and the solution is least squares itself."
+    "In a shaded region the penalty is flat, and the solution is least squares itself. "
+    "A contour that reaches the edge goes on beyond it."
 )
 
 
@@ -51,7 +52,7 @@ def gallery_page(named: Sequence[str] = ()) -> tuple[Page, FormattedTable]:
     for label, method in list(methods.items()):
         with left_out_if_it_fails(label):
             chart = charts.entry_chart(label, method, palette.colours[label], _note(method))
-            entries.append(PageSection(label, [Text(specs.summary(method)), chart]))
+            entries.append(PageSection(label, [Text(specs.summary(method).replace("``", "")), chart]))
     rows = [{"method": label, **found[label]._asdict()} for label in methods]
     table = FormattedTable.from_frame(
         pl.DataFrame(rows), "Properties of each solution", "Computed from each rule, at lambda 1."
