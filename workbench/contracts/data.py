@@ -377,6 +377,17 @@ class Data:
         )
         return self._replace(rows=chosen.copied(), _whole=None)
 
+    def merged(self) -> Data:
+        """With one weighted row for the copies that ``counts`` made, if the loss is then the same.
+
+        Example:
+            >>> wb.Data(X, y, counts=np.full(60, 1000)).merged().n
+            60
+        """
+        if self.rows.copy_of is None or scoring_by(self._family).row_deviance is None:
+            return self
+        return self._replace(rows=self.rows.merged(), _whole=None)
+
     def select(self, columns: IntArray) -> Data:
         """The given columns (possibly none), with the same rows and folds. ``Path.widen`` goes back.
 

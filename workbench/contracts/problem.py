@@ -36,6 +36,8 @@ class Problem:
     """False under "no_intercept". The means of X and y then count as 0, and only zeros are constant."""
     n: int
     p: int
+    observations: int
+    """How many rows of positive weight there are, or were before ``Data.merged``."""
     weights: FloatArray
     y_mean: float
     y_scale: float

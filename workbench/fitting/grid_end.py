@@ -65,7 +65,7 @@ def _shortfall(
     dimensions: Callable[[], FloatArray] | None,
     gradient_sizes: Callable[[FloatArray], FloatArray],
 ) -> FloatArray:
-    lambdas, n = path.params["lam"], int(np.count_nonzero(problem.weights))
+    lambdas, n = path.params["lam"], problem.observations
     smallest, usable = lambdas.item(lambdas.argmin()), weights < np.inf
     if not (smallest and problem.gradient_scale):
         return np.zeros(len(path))

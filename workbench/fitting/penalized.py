@@ -80,7 +80,7 @@ class Penalized(LambdaMethod):
     def path(self, data: Data, rng: np.random.Generator, grid: Grid | None = None) -> Path:
         if not self.is_under_own_loss([data]):
             return self.checked_path(data, rng, grid)
-        blank, lambdas = self.task(data), self.supplied_lambdas(grid)
+        blank, lambdas = self.task(data.merged()), self.supplied_lambdas(grid)
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
         task = blank.at(lambdas / blank.problem.y_scale)
@@ -119,7 +119,7 @@ class Penalized(LambdaMethod):
 
     def _paths(self, datasets: Sequence[Data], walk: Walk, tasks: list[Task], grid: Grid) -> Iterator[Path]:
         """``tasks`` is empty at first, and is kept from one stretch to the next."""
-        lambdas = np.asarray(grid["lam"], dtype=float)
+        lambdas, datasets = np.asarray(grid["lam"], dtype=float), [data.merged() for data in datasets]
         stack = prepare_stack(datasets, self.standardize, len(lambdas))
         again = [task.at(lambdas / task.problem.y_scale) for task in tasks]
         tasks[:] = again or self._tasks(datasets, stack, lambdas)

@@ -141,6 +141,8 @@ class StandardizedProblem(Problem):
         self.family, self._standardized = family, standardize
         self.n: int = len(rows.y)
         self.p: int = rows.source.shape[1]
+        weighed = self.n if rows.weights is None else int(np.count_nonzero(rows.weights))
+        self.observations = rows.merged_from or weighed
         whole = rows.whole() if rows.whole else None
         # A fold that was pickled has lost its whole.
         if rows.index is None or rows.incomplete or (whole is None and _is_large(rows)):

@@ -21,6 +21,7 @@ def on_rows(scoring: Scoring, path: Candidates, rows: Rows, training: Rows) -> F
     """The total on ``rows``, whose missing cells are filled from ``training``."""
     if scoring.row_deviance is None:
         return _by_candidates(path, rows, training, lambda eta: _total(scoring, rows, eta))
+    rows = rows.merged()
     if len(rows.y) <= ROWS_AT_ONCE:
         return _total(scoring, rows, _all_at_once(path, rows, training))
     blocks = np.array_split(np.arange(len(rows.y)), len(rows.y) // ROWS_AT_ONCE + 1)

@@ -57,6 +57,8 @@ class Rows:
     strata: NDArray[Any] | None = None
     copy_of: IntArray | None = None
     """Where rows were ``repeated``: a number that the copies of one row share."""
+    merged_from: int | None = None
+    """Where copies were ``merged``: how many of positive weight there were."""
     # Weak, because the whole keeps its folds: a cycle would hold X until the collector next ran.
     whole: weakref.ref[Rows] | None = None
     siblings: Sequence[weakref.ref[Rows]] = ()
@@ -169,6 +171,21 @@ class Rows:
         """So many copies of each of these rows, with these outcomes."""
         copy_of = read_only(np.arange(len(rows)).repeat(copies))
         return replace(self.subset(rows[copy_of], self.seed).copied(), y=_taken(y, copy_of), copy_of=copy_of)
+
+    def merged(self) -> Rows:
+        """The copies of each row as one, with all their weight. A sum over the rows is the same for both."""
+        # Weights would change what fills the missing cells.
+        if self.copy_of is None or self.incomplete:
+            return self
+        return self.shared("merged", partial(self._merged, self.copy_of))
+
+    def _merged(self, copy_of: IntArray) -> Rows:
+        totals = np.bincount(copy_of, self.weights).astype(float)
+        any_copy = np.full(len(totals), -1)
+        any_copy[copy_of] = np.arange(len(copy_of))
+        rows, weights = self.subset(any_copy[any_copy >= 0], self.seed).copied(), totals[any_copy >= 0]
+        count = len(copy_of) if self.weights is None else int(np.count_nonzero(self.weights))
+        return replace(rows, weights=read_only(weights), copy_of=None, merged_from=count)
 
     def copied(self, columns: IntArray | None = None) -> Rows:
         """These rows, or some of their columns, with a source of their own and nothing computed."""
