@@ -23,6 +23,7 @@ from workbench.errors import UsageError, shorten, suggest
 from workbench.report.files import write_text
 from workbench.tables import imputation
 from workbench.tables.coding import Coding
+from workbench.tables.formulas.terms import design
 from workbench.tables.options import TableOptions, as_source
 from workbench.tables.table import Table
 
@@ -63,13 +64,14 @@ class Model:
     """What ``wb.load_model`` returns: all that prediction needs of a fit to a table, and no training row.
 
     Args:
-        target: the column that it predicts.
+        target: the column that it predicts, or what a formula computes from columns, such as log(price).
         method: the spec of the method that fitted it, for the record.
         family: the family's spec.
         classes: the two values of a binary target. The second is the event.
         intercept: the constant term.
-        coefficients: by name, for each column of the variables that the model uses.
-        coding: how those variables are read: their levels and units, and what fills their missing cells.
+        coefficients: by name, for each column of the variables, or of a formula's terms, that it uses.
+        coding: how those variables are read: their levels and units, what fills their missing cells, and
+            how any terms are computed from them.
 
     Example:
         >>> model = wb.load_model(fitted.save("model.json"))
@@ -86,7 +88,7 @@ class Model:
 
     def __post_init__(self) -> None:
         columns = self.coding.columns
-        if sorted(columns) != sorted(self.coefficients) or len(columns) != len(self.coding.means):
+        if sorted(self.coding.predictors) != sorted(self.coefficients) or len(columns) != len(self.coding.means):
             raise ValueError("its variables, coefficients and means do not match")
         auxiliary = self.coding.auxiliary or Coding((), ())
         regressed = {name for each in self.coding.regressions for name in each.columns}
@@ -94,6 +96,14 @@ class Model:
             raise ValueError("its variables and regressions do not match")
         if not np.isfinite([self.intercept, *self.coefficients.values(), *self.coding.means]).all():
             raise ValueError("it holds a number that is not finite")
+        known = {variable.name for variable in self.coding.variables}
+        try:
+            design(self.coding.terms, columns, np.array([self.coding.means]))
+            is_sound = all(term.variables and known.issuperset(term.variables) for term in self.coding.terms)
+        except (LookupError, ArithmeticError, ValueError):
+            is_sound = False
+        if not is_sound:
+            raise ValueError("its terms cannot be computed from its variables")
 
     def predict(self, source: object, *, id: str | None = None, **options: Any) -> pl.DataFrame:
         """A prediction for every row of a table. Notices about the rows are issued as warnings.
@@ -119,8 +129,8 @@ def coding_of(fit: Fit, table: Table) -> Coding:
     read = (
         fit.coef if fit.is_linear else np.isin(range(fit.p), fit.path.columns if fit.path else range(fit.p))
     )
-    coding = whole.only(set(compress(whole.columns, read)))
-    regressions = imputation.learn(table.data, np.isin(whole.columns, coding.columns))
+    coding = whole.needed_for(set(compress(whole.predictors, read)))
+    regressions = imputation.learn(table.inputs or table.data, np.isin(whole.columns, coding.columns))
     others = {name for each in regressions for name in each.columns} - set(coding.columns)
     return replace(coding, regressions=regressions, auxiliary=whole.only(others) if others else None)
 
@@ -131,14 +141,14 @@ def model_of(fit: Fit, table: Table, method: str) -> Model:
             "a saved model holds coefficients and no code, so a fit that is not linear in X cannot be saved. "
             "Predict from the fit itself, with --predict or .predict()"
         )
-    coding, by_name = coding_of(fit, table), dict(zip(table.coding.columns, fit.coef.tolist(), strict=True))
+    coding, by_name = coding_of(fit, table), dict(zip(table.coding.predictors, fit.coef.tolist(), strict=True))
     return Model(
         target=str(table.target),
         method=method,
         family=specs.identity(fit.family),
         classes=table.classes,
         intercept=float(fit.intercept),
-        coefficients={name: by_name[name] for name in coding.columns},
+        coefficients={name: by_name[name] for name in coding.predictors},
         coding=coding,
     )
 
@@ -148,14 +158,14 @@ class Predicting(NamedTuple):
 
     coding: Coding
     eta: Callable[[FloatArray], FloatArray]
-    """Of a matrix with the coding's columns."""
+    """Of a matrix with the coding's predictors."""
     family: Loss
     classes: tuple[str, str] | None
 
     @staticmethod
     def of_fit(fit: Fit, table: Table) -> Predicting:
         coding = coding_of(fit, table)
-        used = np.isin(table.coding.columns, coding.columns)
+        used = np.isin(table.coding.predictors, coding.predictors)
 
         def eta(X: FloatArray) -> FloatArray:
             wide = np.zeros((len(X), fit.p))
@@ -167,7 +177,7 @@ class Predicting(NamedTuple):
 
     @staticmethod
     def of_model(model: Model) -> Predicting:
-        coef = np.array([model.coefficients[name] for name in model.coding.columns])
+        coef = np.array([model.coefficients[name] for name in model.coding.predictors])
         eta = LinearPredictor(coef, model.intercept).eta
         return Predicting(model.coding, eta, specs.one("family", model.family), model.classes)
 
@@ -185,9 +195,10 @@ def predict(
     if id is not None and id not in rows.labels:
         raise UsageError(f"the rows to predict have no column {id!r} (--id)")
     expected = model.family.mean(model.eta(rows.X) + rows.offset)
-    columns: dict[str, Any] = {"risk score" if model.family.is_censored else "predicted": expected}
+    heading = "predicted" if coding.scale is None else f"predicted {coding.scale}"
+    columns: dict[str, Any] = {"risk score" if model.family.is_censored else heading: expected}
     if (classes := model.classes) is not None:
-        columns = {"predicted": [classes[event] for event in (expected > 0.5).tolist()]}
+        columns = {heading: [classes[event] for event in (expected > 0.5).tolist()]}
         columns[f"probability of {classes[1]}"] = expected
     labels = {
         f"{name} (identifier)" if name in columns else name: cells for name, cells in rows.labels.items()
@@ -241,7 +252,7 @@ def load_model(path: str | Path) -> Model:
         raise UsageError(f"{file} is damaged: it has no valid version")
     try:
         model = msgspec.convert(content.get("model"), Model)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{file} is damaged: {error}") from None
     # To ignore a field that a later release added would give wrong predictions.
     for name in _unknown_fields(content["model"], msgspec.to_builtins(model)):

@@ -21,6 +21,7 @@ from workbench.contracts.method import Method
 from workbench.errors import NotApplicable, UsageError
 from workbench.system.terminal import printable
 from workbench.tables import imputation
+from workbench.tables.formulas.cautions import cautions
 from workbench.tables.options import TableOptions, as_source, check_option_names
 from workbench.tables.table import Table
 
@@ -59,12 +60,12 @@ def read_table(source: object, target: str | None = None, **options: Any) -> Tab
     return _read(source, TableOptions(target=target, **_options(options)))
 
 
-def table(source: object, target: str, **options: Any) -> Generator:
+def table(source: object, target: str | None = None, **options: Any) -> Generator:
     """A table as the ``data`` of ``wb.compare``, which splits it repeatedly into training and test rows.
 
     Args:
         source: the path of a CSV, Excel or Parquet file, or a polars or pandas frame.
-        target: the column to predict.
+        target: the column to predict, unless the option ``formula`` has it.
         **options: the file options, which ``wb.TableOptions`` lists; and ``folds``, the number of outer
             folds, 5 by default.
 
@@ -81,14 +82,15 @@ def table_generator() -> Any:
 
 
 def fit_table(
-    source: object, target: str, method: Any = "lasso", *, seed: int = 1, **options: Any
+    source: object, target: str | None = None, method: Any = None, *, seed: int = 1, **options: Any
 ) -> TableFit:
     """Read a table, and fit one method to all its rows.
 
     Args:
         source: the path of a CSV, Excel or Parquet file, or a polars or pandas frame.
-        target: the column to predict.
-        method: the method, as for ``wb.fit``.
+        target: the column to predict, unless the option ``formula`` has it.
+        method: the method, as for ``wb.fit``. By default the lasso; or the group lasso, which selects a
+            term whole, if a formula has a spline or an interaction of several columns.
         seed: for drawing folds and for the method's own randomness.
         **options: the file options, which ``wb.TableOptions`` lists.
 
@@ -98,12 +100,16 @@ def fit_table(
     """
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
-    if target is None:
-        raise UsageError("say which column to predict")
-    resolved: Method = specs.one("method", method)
-    (entry,) = specs.resolve("method", method)
     settings = TableOptions(target=target, **_options(options))
+    if settings.target is None:
+        raise UsageError("say which column to predict")
+    # A mistake in the method should not wait for a large file.
+    resolved: Method | None = None if method is None else specs.one("method", method)
     read = _read(source, settings)
+    if resolved is None:
+        method = "group_lasso" if any(term.is_block for term in read.terms) else "lasso"
+        resolved = specs.one("method", method)
+    (entry,) = specs.resolve("method", method)
     read = replace(read, data=read.data.with_seed(seed))
     if reason := resolved.why_not(read.data):
         raise NotApplicable(f"{entry.label}: {reason}")
@@ -137,7 +143,7 @@ class TableFit:
     @property
     def notices(self) -> tuple[str, ...]:
         """What was dropped, filled or encoded in the table, and any cautions about the fit."""
-        return (*self.table.notices, *self.fit.cautions)
+        return (*self.table.notices, *self.fit.cautions, *cautions(self.table.terms, self.fit))
 
     @property
     def coefficients(self) -> pl.DataFrame:
@@ -172,8 +178,8 @@ class TableFit:
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
-        The file has the coefficients, levels, means and rough ranges of the selected variables, and the
-        regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
+        The file has the coefficients, levels, means and rough ranges of the selected variables, any knots, and
+        the regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
 
         Args:
             path: the file to write.
@@ -199,9 +205,11 @@ class TableFit:
             return {}
         if test.rows.incomplete:
             # As ``predict`` and a saved model would fill them.
-            means = self.table.data.rows.fill_values()
+            coding, derived = self.table.coding, test.rows.derived
             regressions = models.coding_of(self.fit, self.table).regressions
-            cells = imputation.fill(test.rows.source, test.names or (), means, regressions)
+            cells = (derived.inputs if derived else test.rows).source
+            cells = imputation.fill(cells, coding.columns, coding.means, regressions)
+            cells = derived.compute(cells) if derived else cells
             test = test._replace(rows=replace(test.rows, source=cells, incomplete=False, cache={}))
         replicate = Replicate(self.table.data, draw_test=lambda: test)
         names = test.family.default_metrics(None)

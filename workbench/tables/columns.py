@@ -163,7 +163,8 @@ class Classifier:
     sheet: Sheet
     categorical: Collection[int]
     numeric: Collection[int]
-    kept: Collection[int]
+    kept: Mapping[int, str]
+    """Those that must not be left out, with the option that names each."""
     references: Mapping[int, str]
     missing_is_level: bool
     grouped: bool
@@ -181,7 +182,8 @@ class Classifier:
                 self.result.variables.append(decision)
             elif column in self.kept:
                 raise UsageError(
-                    f"{sheet.source}: --keep names {quoted(sheet.names[column])}, which has {decision}"
+                    f"{sheet.source}: {self.kept[column]} names {quoted(sheet.names[column])}, "
+                    f"which has {decision}"
                 )
             else:
                 self.result.left_out[decision].append(sheet.names[column])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pathlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, cast
@@ -59,6 +60,13 @@ def source_name(source: Source) -> str:
     return "the data frame" if isinstance(source, Frame) else pathlib.Path(source).name or str(source)
 
 
+def sides(formula: str) -> tuple[str, str]:
+    """What is before and after its ~."""
+    if not (found := re.fullmatch(r"((?:`[^`]*`|[^`~])*)~((?:`[^`]*`|[^`~])*)", formula)):
+        raise UsageError(f'--formula needs one ~, and `backticks` in pairs, as in "y ~ a + b", not {formula!r}')
+    return found[1].strip(), found[2].strip()
+
+
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
     """The file options: how to read a table. A generator that reads one inherits them as its parameters.
@@ -67,6 +75,8 @@ class TableOptions:
 
     Args:
         target: the column to predict.
+        formula: the model's terms, as in ``"log(price) ~ . + cr(age, df=4) + dose:sex"``. Anything before
+            the ~ is the target. ``keep`` and ``drop`` may then name terms.
         family: by default binomial if the target has two values, or else gaussian. Those three functions
             also take its name.
         event: which of the target's two values is the event; or which value of ``status``.
@@ -142,6 +152,7 @@ class TableOptions:
     strata: tuple[str, ...] = ()
     counts: str | None = None
     trials: str | None = None
+    formula: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(pairs := cast(object, self.reference), Mapping):
@@ -158,6 +169,10 @@ class TableOptions:
         for name in ("path", "test", "join"):
             if (value := getattr(self, name, None)) is not None:
                 object.__setattr__(self, name, as_source(value))
+        if self.formula is not None and (left := re.sub("^`([^`]+)`$", r"\1", sides(str(self.formula))[0])):
+            if self.target not in (None, left):
+                raise UsageError(f"--formula predicts {left!r}, so leave out --target {self.target!r}")
+            object.__setattr__(self, "target", left)
         if self.status is not None and self.target is None:
             raise UsageError("--status needs --target, the column of times")
         if self.trials is not None and (self.target is None or self.status or self.event or self.exposure):

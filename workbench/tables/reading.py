@@ -1,9 +1,10 @@
 """From a file and its options to a ``Table``."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
 from workbench.errors import UsageError
+from workbench.observations.derived import Derived
 from workbench.tables import (
     categories,
     columns,
@@ -28,6 +30,9 @@ from workbench.tables import (
     times,
 )
 from workbench.tables.coding import Coding, Variable
+from workbench.tables.formulas.formula import Formula, before_opening
+from workbench.tables.formulas.rows import design_of
+from workbench.tables.formulas.terms import Term, design
 from workbench.tables.options import ROLES, Source, TableOptions
 from workbench.tables.overview import overview
 from workbench.tables.parts import Part
@@ -37,22 +42,30 @@ from workbench.tables.wording import counted, listed, quoted
 
 FEWEST_ROWS = 3
 MANY_COLUMNS = 50
-ROLE_NAMES = {"--drop": "dropped", "--on": "join key"}
+ROLE_NAMES = {"--drop": "dropped", "--on": "join key", "--formula": "in the target"}
 
 
-def read(source: Source, options: TableOptions, default_family: Callable[..., Loss]) -> Table:
+def read(source: Source, given: TableOptions, default_family: Callable[..., Loss]) -> Table:
     """``default_family`` gives the default among the families that have the attributes which it is given."""
     with questions.gathered() as asked:
-        wanted = [name for _, name in _named_roles(options)]
+        options, wanted = before_opening(given)
+        wanted += [name for _, name in _named_roles(options)]
         train = Part.open(source, options, [*wanted, *([options.on] if options.on else [])], asked)
+        if formula := None if given.formula is None else Formula(train.sheet, given):
+            options, train.sheet = formula.without_terms(options), formula.with_target(train.sheet)
         role_of = _roles(train.sheet, options)
+        if formula:
+            formula.settle(role_of)
         strata = survival.strata_columns(train.sheet, options.strata)
         found = _read_target(train, options, role_of, strata, default_family)
-        column_types, summaries = _classify(train, options, role_of, found)
+        column_types, summaries = _classify(train, options, role_of, found, formula)
         variables, parts = column_types.variables, [train]
         if options.test is not None:
             used = [name for column, name in enumerate(train.sheet.names) if role_of.get(column) != "--drop"]
+            used = formula.needed(role_of) if formula else used
             parts.append(Part.open(options.test, options, used, asked, variables, further=True))
+            if formula:
+                parts[1].sheet = formula.with_target(parts[1].sheet)
             _read_outcome(parts[1], options, found, strata)
         _read_order(parts, options)
     if not variables:
@@ -66,25 +79,17 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
             f"a column and an indicator are both named {quoted(Counter(names).most_common(1)[0][0])}"
         )
     kept = {train.sheet.names[column] for column in train.sheet.positions(options.keep)}
-    penalty_weights = [float(variable.name not in kept) for variable in variables for _ in variable.columns]
-    blocks = (
-        [variable.name for variable in variables for _ in variable.columns]
-        if len(names) > len(variables)
-        else None
-    )
     train.notices += column_types.notices()
 
     def encoded(part: Part) -> Data:
         part.encode(variables, options.missing)
-        weights = penalty_weights if kept else None
-        return Data(
-            **part.arrays,
-            names=names,
-            family=found.family,
-            penalty_weights=weights,
-            blocks=blocks,
-            missing="mean" if options.missing == "mean" else True,
-        )
+        return _data(part, part.arrays["X"], variables, kept, found.family, options)
+
+    def derived(part: Part, inputs: Data) -> Data:
+        X = design_of(part, terms, variables, part.arrays["X"])
+        data = _data(part, X, terms, kept, found.family, options)
+        data.rows.derived = Derived(inputs.rows, partial(design, terms, names), np.arange(data.p))
+        return data
 
     data, test = encoded(train), None
     if data.n < FEWEST_ROWS:
@@ -96,12 +101,17 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
             parts[1].sheet = replace(parts[1].sheet, questions=asked)
             parts[1].check_scales(Table(train.sheet.source, data, tuple(variables), target).coding)
             test = encoded(parts[1])
+    inputs, terms = data, cast(tuple[Term, ...], ())
     facts: dict[str, float | str] = {"File": train.sheet.source}
+    if formula:
+        terms, kept = formula.learn(variables, inputs, train.notices)
+        data, test = derived(train, inputs), test and derived(parts[1], test)
+        facts["Formula"] = str(given.formula)
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
         facts["Target"], about_target = outcome.describe(target, found, data)
         notices += about_target + _repeated_rows(train, data)
-        if leaking := leaks.find(data, variables):
+        if leaking := leaks.find(inputs, variables):
             facts[leaks.FACT] = listed(leaking)
             notices.append(leaks.caution(listed(leaking)))
     facts["Rows used"] = f"{len(train.sheet):,} of {train.rows_read:,}"
@@ -113,7 +123,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
     )
     if len(summaries) < len(train.sheet.names):
         facts["Columns listed"] = f"{len(summaries):,} of {len(train.sheet.names):,}"
-    facts |= _role_facts(options, data, sorted(kept))
+    facts |= _role_facts(given, data, sorted(kept))
     if test is not None:
         facts["Test rows"] = f"{test.n:,} from {parts[1].sheet.source}"
         notices += _check_held_out(train, parts[1], options)
@@ -121,7 +131,7 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
     naming = [
         options.on,
         *left_out.get(identifiers.IDENTIFIER, []),
-        *filter(identifiers.is_named, options.drop),
+        *filter(identifiers.is_named, (train.sheet.names[at] for at in role_of if role_of[at] == "--drop")),
         *left_out.get(columns.ALL_DIFFERENT, []),
         options.groups,
     ]
@@ -135,10 +145,32 @@ def read(source: Source, options: TableOptions, default_family: Callable[..., Lo
         next(filter(None, naming), None),
         facts,
         tuple(dict.fromkeys(notices)),
-        options,
+        given,
         summaries,
         found.event,
         strata,
+        terms=terms,
+        inputs=inputs if terms else None,
+        is_transformed=bool(formula and formula.target_sources),
+    )
+
+
+def _data(
+    part: Part,
+    X: FloatArray,
+    blocks: Sequence[Variable | Term],
+    kept: Collection[str],
+    family: Loss,
+    options: TableOptions,
+) -> Data:
+    labels = [block.name for block in blocks for _ in block.columns]
+    return Data(
+        **part.arrays | {"X": X},
+        names=[name for block in blocks for name in block.columns],
+        family=family,
+        penalty_weights=[float(label not in kept) for label in labels] if kept else None,
+        blocks=labels if len(labels) > len(blocks) else None,
+        missing="mean" if options.missing == "mean" else True,
     )
 
 
@@ -176,41 +208,43 @@ def _read_target(
 
 
 def _classify(
-    train: Part, options: TableOptions, role_of: dict[int, str], found: outcome.Target
+    train: Part, options: TableOptions, role_of: dict[int, str], found: outcome.Target, formula: Formula | None
 ) -> tuple[columns.ColumnTypes, tuple[ColumnSummary, ...]]:
     sheet = train.sheet
     categorical, numeric, kept = (
         set(sheet.positions(names)) for names in (options.categorical, options.numeric, options.keep)
     )
     references = dict(_reference(sheet, setting) for setting in options.reference)
+    named = formula.named if formula else set()
     for column in references:
         if (
             role := "--numeric"
             if column in numeric
             else role_of.get(column)
-            if column not in kept | categorical
+            if column not in kept | categorical | named
             else None
         ):
             hint = "; --event chooses its class" if role == "--target" else ""
             raise UsageError(f"{quoted(sheet.names[column])} cannot be both {role} and --reference{hint}")
-    declared = (categorical | numeric | kept) - {*sheet.positions([options.target])}
+    declared = (categorical | numeric | kept | named) - {*sheet.positions([options.target])}
+    declared = declared & formula.used if formula else declared
+    candidates = [column for column in range(len(sheet.names)) if column not in role_of or column in declared]
     lowest, highest = np.fmin.reduce(sheet.cells.values), np.fmax.reduce(sheet.cells.values)
     types = columns.Classifier(
         sheet,
         categorical | set(references),
         numeric,
-        kept,
+        dict.fromkeys(named, "--formula") | dict.fromkeys(kept, "--keep"),
         references,
         options.missing in ("fill", "mean"),
         # Rows without an outcome, or split by time, need no groups.
         options.groups is not None or options.time is not None or options.target is None,
         counts.people(train),
-    ).classify(
-        [column for column in range(len(sheet.names)) if column not in role_of or column in declared],
-        lowest,
-        highest,
-    )
+    ).classify(list(filter(formula.reads, candidates)) if formula else candidates, lowest, highest)
+    if formula:
+        types.variables = [each for each in types.variables if sheet.look_up(each.name) in formula.used]
     numbers = [variable.name for variable in types.variables if not variable.levels]
+    numbers += formula.target_sources if formula else []
     numbers += filter(None, [options.target if found.classes is None else None])
     measured = np.setdiff1d(sheet.positions(numbers), list(numeric)).astype(np.intp)
     missing_codes.ask_about_codes(sheet, measured, lowest, highest)
@@ -433,6 +467,8 @@ def new_rows(coding: Coding, source: Source, options: TableOptions, *, further: 
         how = "fill" if coding.regressions else "mean"
         part.encode(coding.variables, "error" if options.missing == "error" else how)
         X = _filled(part, coding)
+    if coding.terms:
+        X = design_of(part, coding.terms, coding.variables, X)
     sheet = part.sheet
     labels: dict[str, list[int] | list[str]] = {sheet.unit: sheet.lines.tolist()}
     if coding.identifier is not None:

@@ -1,0 +1,30 @@
+"""Where a method has selected among a formula's columns in a way that depends on how they are coded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.contracts.fit import Fit
+from workbench.tables.formulas.terms import Term
+from workbench.tables.wording import listed
+
+
+def cautions(terms: Sequence[Term], fit: Fit) -> list[str]:
+    if not terms:
+        return []
+    widths = [len(term.columns) for term in terms]
+    counts = np.bincount(np.repeat(range(len(terms)), widths)[fit.support], minlength=len(terms))
+    selected = [(term, count) for term, count in zip(terms, counts, strict=True) if count]
+    found = []
+    if partly := [term.name for term, count in selected if term.is_block and count < len(term.columns)]:
+        found.append(
+            f"Only some columns of {listed(partly)} are selected, and which ones depends on how a term is "
+            "coded. A method for blocks, such as the group lasso, selects a term whole."
+        )
+    lacking = {term.bases for term, count in zip(terms, counts, strict=True) if not count}
+    if alone := [term.name for term, _ in selected if any((basis,) in lacking for basis in term.bases)]:
+        found.append(
+            f"The model has {listed(alone)} without all of the main effects, so it depends on the reference "
+            "levels and on where each variable has its 0. --keep holds a main effect in."
+        )
+    return found
