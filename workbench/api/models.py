@@ -88,7 +88,9 @@ class Model:
 
     def __post_init__(self) -> None:
         columns = self.coding.columns
-        if sorted(self.coding.predictors) != sorted(self.coefficients) or len(columns) != len(self.coding.means):
+        if sorted(self.coding.predictors) != sorted(self.coefficients) or len(columns) != len(
+            self.coding.means
+        ):
             raise ValueError("its variables, coefficients and means do not match")
         auxiliary = self.coding.auxiliary or Coding((), ())
         regressed = {name for each in self.coding.regressions for name in each.columns}
@@ -141,7 +143,10 @@ def model_of(fit: Fit, table: Table, method: str) -> Model:
             "a saved model holds coefficients and no code, so a fit that is not linear in X cannot be saved. "
             "Predict from the fit itself, with --predict or .predict()"
         )
-    coding, by_name = coding_of(fit, table), dict(zip(table.coding.predictors, fit.coef.tolist(), strict=True))
+    coding, by_name = (
+        coding_of(fit, table),
+        dict(zip(table.coding.predictors, fit.coef.tolist(), strict=True)),
+    )
     return Model(
         target=str(table.target),
         method=method,

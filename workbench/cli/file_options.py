@@ -32,6 +32,7 @@ def _flag(name: str) -> str:
 
 OPTIONS = (
     _option("target", str, "COLUMN", MODEL, "The column to predict.", "-t"),
+    _option("formula", str, "TEXT", MODEL, 'The terms, as in "log(y) ~ . + cr(age, df=4) + dose:sex".'),
     _option(
         "family",
         str,

@@ -22,7 +22,15 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 # A list, so that a second -m is refused and does not replace the first in silence.
-Methods = Annotated[list[str], typer.Option("--method", "-m", metavar="SPEC", help="The method.")]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--method",
+        "-m",
+        metavar="SPEC",
+        help="The method. By default lasso, or group_lasso if a formula has a spline or the like.",
+    ),
+]
 
 EXAMPLES = """Examples:
 
@@ -32,7 +40,7 @@ workbench fit clinic.xlsx --target pressure -m "scad(tune=bic)" --keep age --int
 
 workbench fit clinic.csv --target pressure --predict new.csv > predictions.csv
 
-workbench fit clinic.csv --target pressure --save model.json
+workbench fit clinic.csv --formula "log(pressure) ~ . + cr(age, df=4)" --save model.json
 
 workbench fit genes.tsv --transpose --join outcomes.csv --on sample --target class
 """
@@ -45,7 +53,7 @@ def fit(
         Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.", readable=False)
     ],
     file_settings: dict[str, Any],
-    methods: Methods = ["lasso"],  # noqa: B006
+    methods: Methods = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
     out: Annotated[
         Path | None,
@@ -72,9 +80,9 @@ def fit(
     plugin: PluginFiles = None,
 ) -> None:
     """Fit one method to your own table, and print the variables that it selects."""
-    if "target" not in file_settings:
+    if not file_settings.keys() & {"target", "formula"}:
         raise UsageError("say which column to predict: --target COLUMN")
-    if len(methods) > 1:
+    if len(methods or ()) > 1:
         raise UsageError("fit takes one method; workbench compare FILE takes several")
     # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
@@ -87,8 +95,8 @@ def fit(
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
-    (method,) = methods
-    resolved = specs.one("method", method)
+    method = methods[0] if methods else None
+    resolved = specs.one("method", method or "lasso")
     if dry_run:
         from workbench.report.column_overview import overview_lines
 

@@ -151,10 +151,13 @@ def compare(
     """Compare methods on simulated data or on a file. Methods and metrics default to those that suit it."""
     scenarios: list[Any] = list(data or ())
     if file is not None:
-        if "target" not in file_settings:
+        from workbench.tables.options import TableOptions
+
+        target = TableOptions(target=file_settings.get("target"), formula=file_settings.get("formula")).target
+        if target is None:
             hint = " To run a study file, use: workbench run" if file.suffix == ".toml" else ""
             raise UsageError(f"name the column to predict with --target.{hint}")
-        label = " ".join(f"{file.name}: {file_settings['target']}".split())
+        label = " ".join(f"{file.name}: {target}".split())
         scenarios.insert(0, (label, file_options.spec(file, file_settings)))
         title = title or label
     elif file_settings:

@@ -77,7 +77,9 @@ class Coding:
             return self.only(predictors)
         terms = tuple(each for each in self.terms if any(name in predictors for name in each.columns))
         used = {name for term in terms for name in term.variables}
-        return replace(self.only({each.columns[0] for each in self.variables if each.name in used}), terms=terms)
+        return replace(
+            self.only({each.columns[0] for each in self.variables if each.name in used}), terms=terms
+        )
 
     def only(self, names: Collection[str]) -> Coding:
         """Of the variables that have any of these columns, and with no terms."""

@@ -63,7 +63,9 @@ def source_name(source: Source) -> str:
 def sides(formula: str) -> tuple[str, str]:
     """What is before and after its ~."""
     if not (found := re.fullmatch(r"((?:`[^`]*`|[^`~])*)~((?:`[^`]*`|[^`~])*)", formula)):
-        raise UsageError(f'--formula needs one ~, and `backticks` in pairs, as in "y ~ a + b", not {formula!r}')
+        raise UsageError(
+            f'--formula needs one ~, and `backticks` in pairs, as in "y ~ a + b", not {formula!r}'
+        )
     return found[1].strip(), found[2].strip()
 
 

@@ -208,7 +208,11 @@ def _read_target(
 
 
 def _classify(
-    train: Part, options: TableOptions, role_of: dict[int, str], found: outcome.Target, formula: Formula | None
+    train: Part,
+    options: TableOptions,
+    role_of: dict[int, str],
+    found: outcome.Target,
+    formula: Formula | None,
 ) -> tuple[columns.ColumnTypes, tuple[ColumnSummary, ...]]:
     sheet = train.sheet
     categorical, numeric, kept = (

@@ -11,6 +11,7 @@ import numpy as np
 from workbench.contracts.data import Data
 from workbench.contracts.generator import ColumnSummary
 from workbench.tables.coding import Coding, Variable
+from workbench.tables.formulas.terms import Term
 from workbench.tables.options import TableOptions
 
 
@@ -32,6 +33,9 @@ class Table:
         columns: each column's role, type, range or levels, and missing count; of a wide table, 200 of them.
         event: the value of a binary target, or of the status column, that is the event.
         strata: the columns of the file option ``strata``, each with its levels.
+        terms: those of the file option ``formula``, each with its ``name`` and its ``columns`` in X.
+        inputs: with a formula, the training rows with the variables' own columns.
+        is_transformed: whether a formula computes the target, as in log(price).
 
     Example:
         >>> table = wb.read_table("clinic.csv", "pressure")
@@ -51,6 +55,9 @@ class Table:
     columns: tuple[ColumnSummary, ...] = ()
     event: str | None = None
     strata: tuple[Variable, ...] = ()
+    terms: tuple[Term, ...] = ()
+    inputs: Data | None = None
+    is_transformed: bool = False
 
     @property
     def references(self) -> dict[str, str]:
@@ -60,11 +67,11 @@ class Table:
     @property
     def coding(self) -> Coding:
         """How new rows become X: the variables, their levels and their means, but no row."""
-        options = self.options
-        means = tuple(self.data.rows.fill_values().tolist())
+        options, data = self.options, self.inputs or self.data
+        means = tuple(data.rows.fill_values().tolist())
         na = tuple(map(str, options.na))
-        ranges = np.fmin.reduce(self.data.rows.source), np.fmax.reduce(self.data.rows.source)
-        ends = dict(zip(self.data.names or (), zip(*ranges, strict=True), strict=True))
+        ranges = np.fmin.reduce(data.rows.source), np.fmax.reduce(data.rows.source)
+        ends = dict(zip(data.names or (), zip(*ranges, strict=True), strict=True))
         return Coding(
             tuple(
                 each if each.levels else replace(each, limits=_widened(*ends[each.name]))
@@ -79,6 +86,8 @@ class Table:
             options.offset,
             options.exposure,
             strata=self.strata,
+            terms=self.terms,
+            scale=self.target if self.is_transformed else None,
         )
 
     def fingerprint(self) -> str:
@@ -88,7 +97,7 @@ class Table:
             >>> wb.read_table("clinic.csv", "pressure").fingerprint()
         """
         digest = hashlib.sha256(repr((self.data.names, self.data.family, self.classes)).encode())
-        for data in filter(None, (self.data, self.test)):
+        for data in filter(None, (self.data, self.test, self.inputs)):
             for array in (
                 data.rows.source,
                 data.y,

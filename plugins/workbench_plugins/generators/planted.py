@@ -93,6 +93,8 @@ class Planted(FromFile, KnownOutcome):
         KnownOutcome.__post_init__(self)
         if self.test is not None or self.event is not None or self.status is not None:
             raise ValueError("planted simulates its outcome, so it takes no test=, event= or status=")
+        if self.formula is not None:
+            raise ValueError("planted takes no formula=: its terms= add products and squares to the truth")
         count = len(self.beta) if isinstance(self.beta, tuple) else self.beta.count
         if self.variables and not len(self.variables) == len(set(self.variables)) == count:
             raise ValueError(f"beta has {count} coefficients, so variables needs {count} different names")

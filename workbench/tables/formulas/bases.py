@@ -28,7 +28,9 @@ class Basis:
 
     def __post_init__(self) -> None:
         if max(len(self.knots), len(self.centres)) > MOST_KNOTS or not 0 < self.degree <= HIGHEST_DEGREE:
-            raise ValueError(f"it may have {MOST_KNOTS} knots at most, and a degree from 1 to {HIGHEST_DEGREE}")
+            raise ValueError(
+                f"it may have {MOST_KNOTS} knots at most, and a degree from 1 to {HIGHEST_DEGREE}"
+            )
 
     @property
     def has_constant(self) -> bool:
@@ -71,7 +73,10 @@ class Basis:
             return CubicSpline(knots, np.eye(count), bc_type="natural")
         if self.kind == "cc":
             return CubicSpline(knots, np.eye(count - 1)[np.arange(count) % (count - 1)], bc_type="periodic")
-        padded, all_but_first = np.pad(knots, self.degree, mode="edge"), np.eye(count + self.degree - 1)[:, 1:]
+        padded, all_but_first = (
+            np.pad(knots, self.degree, mode="edge"),
+            np.eye(count + self.degree - 1)[:, 1:],
+        )
         spline = BSpline(padded, all_but_first, self.degree)
         if self.kind == "bs":
             return spline

@@ -90,7 +90,9 @@ class Calls:
                 return self.names[column]
             case ast.UnaryOp(ast.USub(), argument):
                 return of("-", ast.Constant(0), argument)
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(level)]) if self._factor(left):
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(level)]) if self._factor(
+                left
+            ):
                 return Expression(OPERATORS[type(op)], (self._indicator(left, str(level)), 1.0))
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in OPERATORS:
                 return of(OPERATORS[type(op)], left, right)
@@ -120,7 +122,9 @@ class Calls:
         assert variable is not None
         levels = list(variable.levels or ())
         if (place := categories.find_level(level, levels, dict(variable.labels))) is None:
-            raise ValueError(f"{quoted(variable.name)} has no level {quoted(level)}. {suggest(level, levels)}")
+            raise ValueError(
+                f"{quoted(variable.name)} has no level {quoted(level)}. {suggest(level, levels)}"
+            )
         one: Operand = 1.0
         if place:
             return variable.columns[place - 1]

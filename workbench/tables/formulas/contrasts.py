@@ -76,7 +76,9 @@ def without_repeats(terms: Sequence[Term], training: Columns) -> tuple[list[Term
 
 def _adds_a_direction(cells: FloatArray) -> list[bool]:
     """For each column, to a constant and those before it."""
-    cells = np.column_stack([np.ones(len(cells)), cells / np.maximum(np.abs(cells).max(0, initial=0), 1e-300)])
+    cells = np.column_stack(
+        [np.ones(len(cells)), cells / np.maximum(np.abs(cells).max(0, initial=0), 1e-300)]
+    )
     triangle, found = np.linalg.qr(cells, mode="r"), []
     spanned = triangle[:, :0]
     for column in triangle.T:

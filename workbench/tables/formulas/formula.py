@@ -89,7 +89,10 @@ class Formula:
         """With a last column for a target that is computed, so that it is read like any other."""
         if self._target is None:
             return sheet
-        name, places = str(self.options.target), [sheet.find(each, "--formula") for each in self.target_sources]
+        name, places = (
+            str(self.options.target),
+            [sheet.find(each, "--formula") for each in self.target_sources],
+        )
         cells = np.column_stack([columns.numbers_of(sheet, column) for column in places])
         y = value(self._target[0], by_name(self.target_sources, cells))
         if (wrong := ~np.isfinite(y) & ~np.isnan(cells).any(axis=1)).any():
@@ -125,9 +128,13 @@ class Formula:
         self.named = self.used & mentioned
         for column in self.named:
             if (role := role_of.get(column)) in ("--target", "--status", "--drop"):
-                raise UsageError(f"{quoted(sheet.names[column])} cannot be both {role} and a term of --formula")
+                raise UsageError(
+                    f"{quoted(sheet.names[column])} cannot be both {role} and a term of --formula"
+                )
         if sources and self.used.issuperset(sources):
-            raise UsageError(f"the target is computed from {listed(self.target_sources)}, which must not predict it")
+            raise UsageError(
+                f"the target is computed from {listed(self.target_sources)}, which must not predict it"
+            )
         for column in set(self._dot) - self.used:
             # In a table of counts, the columns that nobody named often restate the outcome.
             if column in mentioned or self.options.counts or self.options.trials:
@@ -136,13 +143,19 @@ class Formula:
     def needed(self, role_of: Mapping[int, str]) -> list[str]:
         """The columns that test rows must have."""
         names = self.sheet.names
-        return [name for at, name in enumerate(names) if at in self.used or role_of.get(at, "--drop") != "--drop"]
+        return [
+            name for at, name in enumerate(names) if at in self.used or role_of.get(at, "--drop") != "--drop"
+        ]
 
     def reads(self, column: int) -> bool:
         """Besides its own columns, those that may name the rows, or the subjects that they belong to."""
         name = self.sheet.names[column]
         patterns = (identifiers.SUBJECT, identifiers.SHORT_NAME)
-        return column in self.used or identifiers.is_named(name) or any(p.fullmatch(words(name)) for p in patterns)
+        return (
+            column in self.used
+            or identifiers.is_named(name)
+            or any(p.fullmatch(words(name)) for p in patterns)
+        )
 
     def _terms(self, dot: Sequence[int]) -> list[Factors]:
         """Each once, and none that ``drop`` names."""
@@ -161,7 +174,9 @@ class Formula:
             raise UsageError(f"the formula has no term {quoted(text)} ({option}). {hint}")
         return keys
 
-    def learn(self, variables: Sequence[Variable], inputs: Data, notices: list[str]) -> tuple[tuple[Term, ...], set[str]]:
+    def learn(
+        self, variables: Sequence[Variable], inputs: Data, notices: list[str]
+    ) -> tuple[tuple[Term, ...], set[str]]:
         """The terms, with knots from these rows, and the names of those always kept. Adds to ``notices``."""
         names, by_variable = self.sheet.names, {variable.name: variable for variable in variables}
         trees = self._terms([column for column in self._dot if names[column] in by_variable])
@@ -176,9 +191,13 @@ class Formula:
         width = sum(np.prod([len(factors[name].columns) for name in key], dtype=float) for key in keys)
         limits.check_shape(f"{self.sheet.source}, with the formula's terms,", inputs.n, int(width))
         terms = contrasts.coded(keys, factors)
-        lines = {term.bases[0].of[0] for term in terms if len(term.bases) == 1 and term.bases[0].kind in WITH_LINE}
+        lines = {
+            term.bases[0].of[0] for term in terms if len(term.bases) == 1 and term.bases[0].kind in WITH_LINE
+        }
         lines -= {names[at] for term in written if len(term) == 1 and (at := column_at(term[0])) in self.used}
-        terms, repeats = contrasts.without_repeats([term for term in terms if term.name not in lines], training)
+        terms, repeats = contrasts.without_repeats(
+            [term for term in terms if term.name not in lines], training
+        )
         if not terms:
             raise UsageError(f"{self.sheet.source}: every term of the formula is constant")
         notices += [
@@ -188,7 +207,9 @@ class Formula:
         ]
         if repeats:
             notices.append(f"Left out {listed(repeats)}: constant, or a combination of columns before it.")
-        return tuple(terms), self._kept(terms, dict(zip(map(frozenset, keys), map(":".join, keys), strict=True)))
+        return tuple(terms), self._kept(
+            terms, dict(zip(map(frozenset, keys), map(":".join, keys), strict=True))
+        )
 
     def _refuse_two_readings(self, written: Sequence[Factors]) -> None:
         trees = [tree for term in written for tree in term]

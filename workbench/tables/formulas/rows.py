@@ -25,7 +25,9 @@ def undefined(sheet: Sheet, rows: BoolArray, variables: Sequence[str], name: str
     )
 
 
-def design_of(part: Part, terms: Sequence[Term], variables: Sequence[Variable], cells: FloatArray) -> FloatArray:
+def design_of(
+    part: Part, terms: Sequence[Term], variables: Sequence[Variable], cells: FloatArray
+) -> FloatArray:
     """``cells`` are the part's columns of the variables. A term is NaN only where one of its own is."""
     names = [name for variable in variables for name in variable.columns]
     X, columns, sheet = design(terms, names, cells), by_name(names, cells), part.sheet

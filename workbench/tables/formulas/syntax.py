@@ -107,7 +107,9 @@ def terms_of(text: str, column_of: Callable[[str], int | None], dot: Sequence[in
     try:
         if _size(parser.get_ast(aliased, context=context), len(dot)) > MOST_PRODUCTS + 2 * len(dot):
             raise UsageError(f"{quoted(text)} has too many terms: the limit is {MOST_PRODUCTS:,} products")
-        terms = [[each.expr for each in term.factors] for term in parser.get_terms(aliased, context=context).root]
+        terms = [
+            [each.expr for each in term.factors] for term in parser.get_terms(aliased, context=context).root
+        ]
         trees = {each: ast.parse(each, mode="eval").body for term in terms for each in term}
     except UsageError:
         raise
