@@ -178,8 +178,8 @@ class TableFit:
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
-        The file has the coefficients, levels, means and rough ranges of the selected variables, any knots, and
-        the regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
+        The file has the coefficients, levels, means and rough ranges of the selected variables, any knots,
+        and the regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
 
         Args:
             path: the file to write.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench.arrays import FloatArray
-from workbench.errors import UsageError, suggest
+from workbench.errors import suggest
 from workbench.tables import categories
 from workbench.tables.coding import Variable
 from workbench.tables.formulas import syntax
@@ -186,8 +186,9 @@ def _spline(kind: Any, of: Operand, x: FloatArray, settings: Mapping[str, list[f
         inner = np.quantile(np.unique(x) if kind in ("cr", "cc") else x, np.linspace(0, 1, count + 2)[1:-1])
     knots = np.array([ends[0], *sorted(inner), ends[1]])
     if not (np.diff(knots) > 0).all():
+        shown = listed(map("{:g}".format, knots), quote=False)
         raise ValueError(
-            f"its knots must differ and lie between its ends, but are {listed(map('{:g}'.format, knots), quote=False)}"
-            ". Give other knots=, or a smaller df; or use cr, which ignores ties"
+            f"its knots must differ and lie between its ends, but are {shown}. "
+            "Give other knots=, or a smaller df; or use cr, which ignores ties"
         )
     return Basis(kind, (of,), tuple(knots.tolist()), degree)

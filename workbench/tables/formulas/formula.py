@@ -12,7 +12,8 @@ import numpy as np
 
 from workbench.contracts.data import Data
 from workbench.errors import UsageError, suggest
-from workbench.tables import columns, identifiers, limits
+from workbench.inputs import limits
+from workbench.tables import columns, identifiers
 from workbench.tables.cells import Cells
 from workbench.tables.coding import Variable
 from workbench.tables.formulas import contrasts, syntax

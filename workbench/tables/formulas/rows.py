@@ -42,7 +42,7 @@ def design_of(
             x = value(basis.of[0], columns)
             beyond[term.name] = beyond.get(term.name, False) | (x < basis.knots[0]) | (x > basis.knots[-1])
     part.notices += [
-        f"{name} is extrapolated beyond its ends on {places(sheet.unit, sheet.lines[rows])} of {sheet.source}."
+        f"{name} is extrapolated on {places(sheet.unit, sheet.lines[rows])} of {sheet.source}."
         for name, rows in beyond.items()
         if rows.any()
     ]
