@@ -205,7 +205,7 @@ class TableFit:
             return {}
         if test.rows.incomplete:
             # As ``predict`` and a saved model would fill them.
-            coding, derived = self.table.coding, test.rows.derived
+            coding, derived = self.table.coding, getattr(test.rows, "derived", None)
             regressions = models.coding_of(self.fit, self.table).regressions
             cells = (derived.inputs if derived else test.rows).source
             cells = imputation.fill(cells, coding.columns, coding.means, regressions)
