@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from workbench.analysis.inference import Inference, ratios
 from workbench.api import block_tests, jackknife, single
 from workbench.arrays import FloatArray, IntArray
+from workbench.contracts.component import FEATURES
 from workbench.contracts.data import Data
 from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
@@ -84,6 +85,11 @@ def intervals(
     if (loss := method.own_loss) is not None and not loss.is_least_squares:
         raise NotApplicable(
             f"intervals rest on least squares, so they would not be for what loss={loss.name} estimates"
+        )
+    if constraints := data.with_constraints(method.own_constraints).constraints:
+        raise NotApplicable(
+            "intervals rest on a refit with an intercept and slopes of either sign, "
+            f"so they would not be for what {FEATURES[min(constraints)]} estimates"
         )
     first, second = _halves(data, rng) if method.selects else (np.arange(0), np.arange(data.n))
     selecting = data.subset(first) if method.selects else data

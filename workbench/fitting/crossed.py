@@ -46,6 +46,10 @@ class Crossed(Method):
     def own_loss(self) -> Loss | None:
         return self.variants[0].own_loss
 
+    @cached_property
+    def own_constraints(self) -> frozenset[str]:
+        return frozenset.intersection(*(variant.own_constraints for variant in self.variants))
+
     def refuses(self, data: Data) -> str | None:
         return next(filter(None, (variant.obstacle(data) for variant in self.variants)), None)
 
@@ -75,7 +79,8 @@ class Crossed(Method):
             return map(self.checked_path, datasets, rng.spawn(len(datasets)), itertools.repeat(grid))
         for index in shares:
             if index not in begun:
-                begun[index] = self.variants[index].stretches(datasets, *rng.spawn(1))
+                variant = self.variants[index]
+                begun[index] = variant.stretches(list(map(variant.under_own_loss, datasets)), *rng.spawn(1))
         streams = [begun[index](share) for index, share in shares.items()]
         return (self._join(list(shares), paths, order) for paths in zip(*streams, strict=True))
 

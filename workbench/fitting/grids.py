@@ -35,11 +35,13 @@ def gradient_at_start(task: Task) -> FloatArray:
     """The size of each penalised column's gradient once the unpenalised columns are fitted; else 0."""
     problem, _, weights = task
     if np.count_nonzero(weights) == len(weights):
-        return task.gradient_sizes(problem.correlations) * (weights < np.inf)
-    start = refit(problem, (weights == 0).nonzero()[0])
-    gradient_size = task.gradient_sizes(
-        problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0]))
-    )
+        if not problem.positive:
+            return task.gradient_sizes(problem.correlations) * (weights < np.inf)
+        neg_gradient = problem.correlations
+    else:
+        start = refit(problem, (weights == 0).nonzero()[0])
+        neg_gradient = problem.cross(problem.neg_gradient(start.linear_predictor(problem)[0]))
+    gradient_size = task.gradient_sizes(neg_gradient)
     above_rounding = gradient_size * problem.strictness > 1e-12 * problem.gradient_scale
     return np.where((weights > 0) & (weights < np.inf) & above_rounding, gradient_size, 0.0)
 
@@ -55,7 +57,9 @@ def _null_curvature(task: Task) -> FloatArray:
 def emptying_lambda(penalty: Penalty, task: Task, share: float = 1.0) -> float:
     """The smallest lambda at which a sparse penalty holds back ``share`` of every column's gradient."""
     weights = task.weights
-    unweighted = type(task).gradient_sizes is Task.gradient_sizes and are_ones(weights)
+    unweighted = (
+        type(task).gradient_sizes is Task.gradient_sizes and are_ones(weights) and not task.problem.positive
+    )
     if penalty.entry_rate is not None:
         if unweighted:
             return share * task.problem.gradient_scale / penalty.entry_rate

@@ -47,8 +47,9 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
     notices = []
     if not (family.is_least_squares or isinstance(family, ScaledLoss)):
         inside = curvatures[1] > AT_LIMIT * (weights @ curvatures[0])
+        with_ones = np.column_stack([np.full(len(design), float(problem.is_centred)), design])
         # Strong effects also put rows at the limit, but the other rows then still determine them.
-        if not inside.all() and _rank(design[inside]) < _rank(design):
+        if not inside.all() and _rank(with_ones[inside]) < _rank(with_ones):
             notices.append(f"The kept columns predict some outcomes with certainty. {unbounded}")
     limit = EXACT_LEAST_SQUARES if family.is_least_squares else EXACT_LIKELIHOOD
     before, after = np.square(residuals) @ weights
@@ -59,5 +60,4 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
 
 
 def _rank(design: FloatArray) -> int:
-    """With an intercept."""
-    return int(np.linalg.matrix_rank(np.column_stack([np.ones(len(design)), design]))) if len(design) else 0
+    return int(np.linalg.matrix_rank(design)) if len(design) else 0

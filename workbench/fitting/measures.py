@@ -39,21 +39,22 @@ def unshrunk(penalty: Penalty, task: Task, solution: Solution) -> IntArray:
 
 
 def smoother_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
-    """One plus the trace of the smoother, whose ridge term is the penalty's second derivative."""
+    """The intercept plus the trace of the smoother, whose ridge term is the penalty's second derivative."""
     size, lam, v = _where_selected(task, solution)
     # A wide difference: exact for a quadratic, and safe from rounding beside a tiny coefficient.
     with np.errstate(all="ignore"):
         curvature = (penalty.derivative(size + 1e-3, lam) - penalty.derivative(size, lam)) / 1e-3
     trace = _trace(task, solution, np.where(lam > 0, v * curvature, 0.0))
     inflation = penalty.inflation(task.lambdas)
-    return 1 + (trace if inflation is None else trace * inflation)
+    return task.problem.is_centred + (trace if inflation is None else trace * inflation)
 
 
 def effective_df(penalty: Penalty, task: Task, solution: Solution) -> FloatArray:
-    """One plus Fan and Li's effective number of parameters, whose ridge term is p'(|b|) / |b|."""
+    """The intercept plus Fan and Li's effective number of parameters, whose ridge term is p'(|b|) / |b|."""
     size, lam, v = _where_selected(task, solution)
     with np.errstate(all="ignore"):
-        return 1 + _trace(task, solution, np.where(lam > 0, v * penalty.derivative(size, lam) / size, 0.0))
+        ridge = np.where(lam > 0, v * penalty.derivative(size, lam) / size, 0.0)
+        return task.problem.is_centred + _trace(task, solution, ridge)
 
 
 def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
@@ -77,7 +78,8 @@ def _trace(task: Task, solution: Solution, ridge: FloatArray) -> FloatArray:
             continue
         if not least_squares:
             weights = problem.weights * variances[first]
-            root = (design - weights @ design / (weights.sum() or 1.0)) * np.sqrt(weights)[:, None]
+            centre = weights @ design / (weights.sum() or 1.0) if problem.is_centred else 0.0
+            root = (design - centre) * np.sqrt(weights)[:, None]
         spectrum = _spectrum(root[:, selected[first]], patterns[first, selected[first]])
         with np.errstate(divide="ignore"):
             traces[first:end] = (1 / (1 + levels[first:end, None] / spectrum)).sum(axis=1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import repeat
 
 import numpy as np
@@ -23,6 +23,8 @@ from workbench.fitting.stack import ProblemStack, prepare_stack
 from workbench.fitting.walk import Walk
 
 NO_LAMBDAS = np.zeros(0)
+OPTIONS = {"positive": "positive", "fit_intercept": "no_intercept"}
+"""The parameters that ask for a constraint. A penalty may have its own of the same name, which then wins."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Penalized(LambdaMethod):
         penalty: the penalty.
         solver: the algorithm. ``wb.fit`` and studies fill in the default for the penalty.
         by_curvature: whether a non-convex penalty is rescaled by the loss's curvature, beyond least squares.
+        positive: whether no coefficient may be negative.
+        fit_intercept: False fits through the origin.
         tune, lam, n_lambdas, lambda_ratio, standardize, loss: as for ``wb.LambdaMethod``.
 
     Example:
@@ -41,14 +45,25 @@ class Penalized(LambdaMethod):
     """
 
     stream_parameters = frozenset({"penalty", "solver"})
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
     by_curvature: bool = field(default=True, kw_only=True)
+    positive: bool = field(default=False, kw_only=True)
+    fit_intercept: bool = field(default=True, kw_only=True)
 
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.penalty.name
+
+    @cached_property
+    def own_constraints(self) -> frozenset[str]:
+        asked = {"positive": self.positive, "no_intercept": not self.fit_intercept}
+        # A subclass may have a parameter of its own by one of these names.
+        ours, declared = Penalized.__dataclass_fields__, self.__dataclass_fields__
+        return frozenset(
+            each for name, each in OPTIONS.items() if declared[name] is ours[name] and asked[each]
+        )
 
     def refuses(self, data: Data) -> str | None:
         if self.solver is None:

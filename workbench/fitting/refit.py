@@ -12,13 +12,15 @@ from workbench.fitting.stationarity import TOLERANCE
 # The normal equations square the condition number, so they are used only while pivots stay above this.
 SAFE_PIVOT = 1e-6
 RANK_CUTOFF = 1e-10
-NEWTON_STEPS = 200
+NEWTON_STEPS, STEPS_PER_COLUMN = 200, 10
 LEAST_CURVATURE = 1e-9
 """Of a scaled loss, which may be straight in all but a few rows."""
 
 
 def refit(problem: Problem, columns: IntArray) -> Solution:
     """Maximum likelihood, as a solution of one row. Of minimum norm if singular, and finite if separable.
+
+    It keeps to the problem's constraints.
 
     Args:
         problem: from ``wb.prepare``.
@@ -30,6 +32,32 @@ def refit(problem: Problem, columns: IntArray) -> Solution:
         >>> problem.to_path(solution.columns, solution.values, intercepts=solution.intercepts).coef(0)
     """
     columns = np.asarray(columns, dtype=np.intp)
+    fit = _of_any_sign(problem, columns)
+    return _non_negative(problem, fit) if problem.positive and (fit.values < 0).any() else fit
+
+
+def _non_negative(problem: Problem, free: Solution) -> Solution:
+    """Lawson and Hanson's active-set method, which serves any convex loss."""
+    columns, values = free.columns, np.zeros(len(free.columns))
+    chosen, design = free.values[0] > 0, problem.columns(columns)
+    for _ in range(STEPS_PER_COLUMN * len(columns)):
+        fit, target = _of_any_sign(problem, columns[chosen]), np.zeros(len(columns))
+        target[chosen] = fit.values[0]
+        if (crossing := target < 0).any():
+            # Go as far towards it as the signs allow. What reaches zero there leaves.
+            shares = np.divide(values, values - target, out=np.ones(len(values)), where=crossing)
+            values = np.maximum(values + shares.min() * (target - values), 0.0) * (shares > shares.min())
+            chosen &= shares > shares.min()
+            continue
+        values, eta = target, design @ target + (0.0 if fit.intercepts is None else fit.intercepts[0])
+        pulls = (problem.weights * problem.neg_gradient(eta)) @ design * problem.strictness[columns] * ~chosen
+        if pulls.max() <= TOLERANCE / 10 * problem.gradient_scale:
+            return fit._replace(columns=columns, values=values[None])
+        chosen[pulls.argmax()] = True
+    return fit._replace(columns=columns, values=values[None], converged=np.array([False]))
+
+
+def _of_any_sign(problem: Problem, columns: IntArray) -> Solution:
     if not len(columns) or not problem.gradient_scale:
         intercepts = None if problem.family.is_least_squares else np.array([problem.null_intercept])
         return Solution(columns, np.zeros((1, len(columns))), np.array([True]), intercepts)
@@ -62,13 +90,14 @@ def _least_squares(design: FloatArray, target: FloatArray) -> FloatArray:
 
 def _newton(problem: Problem, columns: IntArray) -> Solution:
     weights = problem.weights
-    design = np.column_stack([np.ones(problem.n), problem.columns(columns)])
+    ones = int(problem.is_centred)
+    design = np.column_stack([np.ones((problem.n, ones)), problem.columns(columns)])
     coefs = np.zeros(design.shape[1])
-    coefs[0] = problem.null_intercept
+    coefs[:ones] = problem.null_intercept
     eta = problem.null_eta
     loss = problem.loss(eta)
     worst, is_scaled = np.inf, isinstance(problem.family, ScaledLoss)
-    strictness = np.concatenate([[problem.intercept_strictness], problem.strictness[columns]])
+    strictness = np.concatenate([[problem.intercept_strictness] * ones, problem.strictness[columns]])
     for _ in range(NEWTON_STEPS):
         neg_gradient = (weights * problem.neg_gradient(eta)) @ design
         # Separable classes have no maximum, but the gradient vanishes at finite coefficients.
@@ -95,7 +124,9 @@ def _newton(problem: Problem, columns: IntArray) -> Solution:
                 break
         else:
             break
-    return Solution(columns, coefs[None, 1:], np.array([worst <= TOLERANCE]), coefs[:1])
+    return Solution(
+        columns, coefs[None, ones:], np.array([worst <= TOLERANCE]), coefs[:ones].sum(keepdims=True)
+    )
 
 
 def _best_length(problem: Problem, eta: FloatArray, change: FloatArray) -> float:

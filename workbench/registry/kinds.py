@@ -19,7 +19,7 @@ from workbench.contracts.piecewise import PiecewisePenalty
 from workbench.contracts.section import Section
 from workbench.contracts.solver import Solver
 from workbench.errors import shorten
-from workbench.fitting.penalized import Penalized
+from workbench.fitting.penalized import OPTIONS, Penalized
 
 REQUIRED = dataclasses.MISSING
 ESTIMATOR, PYTHON = "estimator", "python"
@@ -93,12 +93,12 @@ def _always_seeds(cls: type, name: str) -> bool:
     return any(names is None or name in names for names in listed)
 
 
-def fitting_parameters() -> dict[str, Parameter]:
+def fitting_parameters(penalty: type[Component] = Penalty) -> dict[str, Parameter]:
     """What a penalty takes besides its own parameters when it is used as a method."""
     return {
         name: parameter._replace(positional=False)
         for name, parameter in parameters_of(Penalized).items()
-        if name != "penalty"
+        if name != "penalty" and not (name in OPTIONS and name in parameters_of(penalty))
     }
 
 
@@ -141,7 +141,7 @@ def _badly_declared(cls: type[Component]) -> str | None:
         return f'has no name; add a line such as name = "{cls.__name__.lower()}"'
     if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED:
         return f"cannot be named {name!r}: a name is a Python identifier that specs do not use otherwise"
-    taken = names & {"label", *(fitting_parameters() if issubclass(cls, Penalty) else ())}
+    taken = names & {"label", *(fitting_parameters(cls) if issubclass(cls, Penalty) else ())}
     if taken:
         return f"cannot have a parameter named {min(taken)!r}: specs already give that a meaning"
     return None

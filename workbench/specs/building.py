@@ -81,7 +81,7 @@ class Builder:
         make: Callable[..., Component] = cls
         parameters = parameters_of(cls)
         if wanted.kind == "method" and issubclass(cls, Penalty):
-            parameters, make = parameters | fitting_parameters(), partial(_penalized, cls)
+            parameters, make = parameters | fitting_parameters(cls), partial(_penalized, cls)
         given = _bind(call, parameters)
         lists = {}
         if wanted.kind == "method":

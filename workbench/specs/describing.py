@@ -207,7 +207,7 @@ def _arguments(component: Component) -> list[tuple[Parameter, Any]]:
                 arguments.append((parameter, own.get(parameter.name, value)))
         return arguments
     if type(component) is Penalized:
-        fitting = fitting_parameters().values()
+        fitting = fitting_parameters(type(component.penalty)).values()
         return _arguments(component.penalty) + [(each, getattr(component, each.name)) for each in fitting]
     known = parameters_of(type(component))
     if not isinstance(component, Adapter):

@@ -46,7 +46,7 @@ def _component(offer: Offer) -> dict[str, Any]:
     entry |= {"summary": describing.summary(cls), "help": describing.documentation(cls)}
     details: dict[str, Any] = {"parameters": [_parameter(each) for each in parameters_of(cls).values()]}
     if offer.kind == "penalty":
-        details["method_parameters"] = [_parameter(each) for each in fitting_parameters().values()]
+        details["method_parameters"] = [_parameter(each) for each in fitting_parameters(cls).values()]
     # An attribute that depends on the parameters is a property, so the class has no value to list.
     for name in ("needs", "better", "families"):
         if isinstance(value := getattr(cls, name, None), str | set | frozenset | tuple) and value:

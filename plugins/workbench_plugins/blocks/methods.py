@@ -19,11 +19,18 @@ class OnBlocks(wb.LambdaMethod):
     """A penalty on the length of each block's orthonormal coefficients. Implement ``block_penalty``."""
 
     supports = BlockDescent.supports - {"by_curvature"}
+    stream_parameters = frozenset({"by_curvature"})
     by_curvature: bool = field(default=True, kw_only=True)
+    positive: bool = field(default=False, kw_only=True)
+    fit_intercept: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         if not self.standardize:
             raise ValueError("blocks are always made orthonormal, so standardize=False does not apply")
+        if self.positive or not self.fit_intercept:
+            raise ValueError(
+                "blocks are centred and rotated, so positive=True and fit_intercept=False do not apply"
+            )
 
     def block_penalty(self) -> wb.Penalty:
         raise NotImplementedError

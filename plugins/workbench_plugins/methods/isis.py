@@ -5,7 +5,7 @@ import numpy as np
 
 import workbench as wb
 from workbench_plugins.methods.columns import chosen_by, kept_and_free
-from workbench_plugins.methods.screening import best, deviance_gains
+from workbench_plugins.methods.screening import best, screening_gains
 from workbench_plugins.methods.sis import SIS
 
 
@@ -27,7 +27,7 @@ class ISIS(SIS):
         if len(free) <= room:
             return np.union1d(kept, free)
         # The first round leaves places open, or a selection of all that it screened would end the search.
-        screened = np.union1d(kept, best(deviance_gains(problem, kept), free, room - room // 3))
+        screened = np.union1d(kept, best(screening_gains(data, kept), free, room - room // 3))
         seen = set()
         for _ in range(self.rounds):
             fit = self.select.fit(data.select(screened), rng)
@@ -36,7 +36,7 @@ class ISIS(SIS):
             if chosen.tobytes() in seen or not places:
                 break
             seen.add(chosen.tobytes())
-            gains = deviance_gains(problem, chosen)
+            gains = screening_gains(data, chosen)
             if not gains.any():
                 break
             screened = np.union1d(chosen, best(gains, np.setdiff1d(free, chosen, assume_unique=True), places))

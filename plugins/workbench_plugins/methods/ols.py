@@ -13,7 +13,7 @@ class OLS(wb.Method):
 
     name = "ols"
     selects = False
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
 
     @property
     def tunable(self) -> bool:
@@ -33,7 +33,8 @@ class OLS(wb.Method):
         return None
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        return with_naive_intervals(self.solve(data), data)
+        # The textbook's intervals are those of a fit without constraints.
+        return self.solve(data) if data.constraints else with_naive_intervals(self.solve(data), data)
 
     def solve(self, data: wb.Data) -> wb.Path:
         problem = wb.prepare(data)

@@ -22,6 +22,23 @@ def best(gains: wb.FloatArray, among: wb.IntArray, count: int) -> wb.IntArray:
     return among[np.argsort(-values, kind="stable")[:count]]
 
 
+def screening_gains(data: wb.Data, given: wb.IntArray) -> wb.FloatArray:
+    """``deviance_gains``, but none for a slope that the data's constraints rule out.
+
+    They are taken with an intercept in any case: without one, they would mostly rank the columns' means.
+    """
+    problem = wb.prepare(data.with_constraints(data.constraints - {"no_intercept"}))
+    given, is_allowed = given[problem.varies[given]], np.ones(data.p, dtype=bool)
+    if problem.positive:
+        fit = wb.refit(problem, given)
+        given = given[fit.values[0] > 0]
+        is_allowed = problem.cross(problem.neg_gradient(fit.linear_predictor(problem)[0])) > 0
+    # So a constant column, which may be needed in the intercept's place, comes first.
+    return np.where(
+        wb.prepare(data).varies & ~problem.varies, np.inf, deviance_gains(problem, given) * is_allowed
+    )
+
+
 def deviance_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
     """For each column, the fall in mean deviance from adding it to ``given``. All 0 if nothing is left."""
     if not problem.gradient_scale:

@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.counts import screening_size
 from workbench_plugins.methods.columns import kept_and_free
-from workbench_plugins.methods.screening import best, deviance_gains
+from workbench_plugins.methods.screening import best, screening_gains
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class SIS(wb.Method):
     """
 
     name = "sis"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
     default_order = 70
     then: wb.Method = field(default=wb.named("scad"))
     keep: Annotated[int, wb.Range(ge=0)] | None = None
@@ -52,7 +52,7 @@ class SIS(wb.Method):
         problem, room = wb.prepare(data), self.room(data)
         kept, free = kept_and_free(problem, data)
         if len(free) > room:
-            free = best(deviance_gains(problem, kept), free, room)
+            free = best(screening_gains(data, kept), free, room)
         return np.sort(np.concatenate([kept, free]))
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:

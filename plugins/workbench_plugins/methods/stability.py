@@ -24,7 +24,7 @@ class Stability(wb.Method):
     """
 
     name = "stability"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
     stream_parameters = frozenset({"then", "cutoff", "size", "pairs", "refit"})
     then: wb.Method = field(default=wb.named("lasso"))
     cutoff: Annotated[float, wb.Range(gt=0, le=1)] = 0.6
@@ -50,7 +50,9 @@ class Stability(wb.Method):
     def refuses(self, data: wb.Data) -> str | None:
         if (data.n if data.groups is None else len(np.unique(data.groups))) < FEWEST_UNITS:
             return f"it needs at least {FEWEST_UNITS} {'rows' if data.groups is None else 'groups'} to halve"
-        return self.then.obstacle(data)
+        if reason := self.then.obstacle(data):
+            return reason
+        return self.refit.unsupported(data.constraints)
 
     def shares(self, data: wb.Data, rng: np.random.Generator) -> tuple[wb.FloatArray, bool]:
         """The share of halves that pick each column, and whether all their fits converged."""

@@ -44,7 +44,8 @@ class Criterion(Scoring):
 
 
 def _null_deviance(data: wb.Data) -> float:
-    return float(data.loss.deviance(np.full(data.n, data.loss.null_intercept())))
+    level = 0.0 if "no_intercept" in data.constraints else data.loss.null_intercept()
+    return float(data.loss.deviance(np.full(data.n, level)))
 
 
 def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:

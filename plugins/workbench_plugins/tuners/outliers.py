@@ -31,7 +31,7 @@ def outlier_notices(data: wb.Data, folds: list[wb.Fold], means: wb.FloatArray, i
 
 
 def _farthest_cell(data: wb.Data, fold: wb.Fold) -> str | None:
-    problem, cells = wb.prepare(fold.train), fold.X
+    problem, cells = wb.prepare(fold.train.with_constraints(())), fold.X
     distances = np.abs(cells - problem.x_mean) * problem.inverse_scale
     row, column = np.unravel_index(distances.argmax(), distances.shape)
     if distances[row, column] < FAR:

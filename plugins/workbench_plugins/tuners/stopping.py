@@ -94,7 +94,7 @@ class Stopping:
 
         Columns that predict only by their difference enter late, after noise has made the error rise.
         """
-        problem, used = wb.prepare(self._data), self._path.values.any(axis=0)
+        problem, used = wb.prepare(self._data.with_constraints(())), self._path.values.any(axis=0)
         columns = self._path.columns[used]
         slopes = self._path.values[:, used] * problem.x_scale[columns]
         variances = problem.weights @ np.square(problem.columns(columns) @ slopes.T)
