@@ -14,13 +14,16 @@ def draw(seed, n=80, p=5, levels=None):
     return Z * 10 ** rng.uniform(-1, 1, p) + rng.normal(0, 3, p), time, 1.0 * (rng.random(n) < 0.7)
 
 
-def textbook(time, status, eta, weights=None, ties="efron"):
+def textbook(time, status, eta, weights=None, ties="efron", entry=None, strata=None):
     """The log partial likelihood, its gradient in eta, and minus its Hessian, one event at a time."""
     weights = np.ones(len(time)) if weights is None else weights
     events = status * weights
     value, gradient, hessian = events @ eta, events.copy(), np.zeros((len(time), len(time)))
-    for moment in np.unique(time[events > 0]):
-        dying, at_risk = (time == moment) & (events > 0), (time >= moment) & (weights > 0)
+    entry = np.full(len(time), -np.inf) if entry is None else entry
+    strata = np.zeros(len(time)) if strata is None else strata
+    for moment, stratum in set(zip(time[events > 0], strata[events > 0], strict=True)):
+        at_risk = (entry < moment) & (time >= moment) & (weights > 0) & (strata == stratum)
+        dying = at_risk & (time == moment) & (events > 0)
         top = eta[at_risk].max()
         risk = np.where(at_risk, weights * np.exp(np.minimum(eta - top, 0)), 0)
         for k in range(dying.sum()):

@@ -12,8 +12,6 @@ def with_cells(data: wb.Data, cells: wb.FloatArray) -> wb.Data:
         data.y,
         names=data.names,
         family=data.family,
-        status=data.status,
-        offset=data.offset,
         weights=data.weights,
         penalty_weights=data.penalty_weights,
         blocks=data.blocks,
@@ -22,6 +20,7 @@ def with_cells(data: wb.Data, cells: wb.FloatArray) -> wb.Data:
         folds=data.rows.fold_numbers,
         missing=bool(np.isnan(cells).any()),
         seed=data.rows.seed,
+        **data.beside_y,
     ).given(data.truth, data.validation)
 
 

@@ -30,6 +30,7 @@ from workbench.contracts.selection import Selection
 from workbench.contracts.truth import Covariance, Truth
 from workbench.errors import ContractError, UsageError, shorten
 from workbench.inputs import checks, labels
+from workbench.observations.rows import BESIDE_Y
 from workbench.registry.fingerprint import fingerprint, top_package
 
 
@@ -56,8 +57,7 @@ class FunctionMethod(FunctionAdapter, PythonMethod):
         "blocks",
         "family",
         "names",
-        "status",
-        "offset",
+        *BESIDE_Y,
         "validation",
         "lambdas",
     )
@@ -82,8 +82,7 @@ class FunctionMethod(FunctionAdapter, PythonMethod):
 
     def refuses(self, data: Data) -> str | None:
         features = (
-            ("status", data.status is not None, FEATURES["status"]),
-            ("offset", data.offset is not None, FEATURES["offset"]),
+            *((name, True, FEATURES[name]) for name in data.beside_y),
             ("sample_weights", data.weights is not None, "weighted rows"),
             ("penalty_weights", data.penalty_weights is not None, "kept or weighted columns"),
             (
@@ -125,12 +124,15 @@ class FunctionMethod(FunctionAdapter, PythonMethod):
                 blocks=lambda: data.variables.copy(),
                 family=lambda: data.family.name,
                 names=lambda: data.names,
-                status=lambda: _copy(data.status),
-                offset=lambda: _copy(data.offset),
                 validation=lambda: _validation(data),
                 lambdas=lambda: _copy((grid or {}).get("lam")),
+                **{name: partial(_beside_y, data, name) for name in BESIDE_Y},
             )
         return read_result(result, data, grid, f"function {self.label!r}", self.takes("names"))
+
+
+def _beside_y(data: Data, name: str) -> Any:
+    return _copy(data.beside_y.get(name))
 
 
 def _validation(data: Data) -> Validation:
@@ -240,8 +242,7 @@ class FunctionMetric(FunctionAdapter, Metric):
         "truth",
         "X_test",
         "y_test",
-        "status_test",
-        "offset_test",
+        *(f"{name}_test" for name in BESIDE_Y),
     )
 
     @property
@@ -256,7 +257,7 @@ class FunctionMetric(FunctionAdapter, Metric):
 
     @property
     def needs(self) -> frozenset[str]:  # type: ignore[override]
-        test = {"test", "X_test", "y_test", "status_test", "offset_test"}
+        test = {"test", "X_test", "y_test", *(f"{name}_test" for name in BESIDE_Y)}
         signs = {"truth": {"truth", "beta"}, "test": test, "path": {"path", "tuning"}}
         return frozenset(need for need, names in signs.items() if self._words & names)
 
@@ -281,8 +282,7 @@ class FunctionMetric(FunctionAdapter, Metric):
             truth=lambda: replicate.truth,
             X_test=lambda: np.array(replicate.train.filled(source.test)),
             y_test=lambda: np.array(source.test.y),
-            status_test=lambda: _copy(source.test.status),
-            offset_test=lambda: _copy(source.test.offset),
+            **{f"{name}_test": lambda name=name: _beside_y(source.test, name) for name in BESIDE_Y},
         )
         if value is not None and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
             raise ContractError(f"metric {self.label!r} must return one number, not {shorten(repr(value))}")

@@ -1,5 +1,6 @@
 """Reading what a function returns as a method: slopes, a selection or a path."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,8 @@ def read_result(
 
 def best_intercept(data: Data, eta: FloatArray) -> float:
     """That of the empty model, with ``eta`` as part of the offset."""
-    loss = data.loss
     with np.errstate(over="ignore"):
-        return data.family.bind(data.y, loss.weights, data.status, loss.with_offset(eta)).null_intercept()
+        return replace(data.rows, offset=data.loss.with_offset(eta)).bound(data.family.bind).null_intercept()
 
 
 def on_grid(path: Path, grid: Grid | None) -> Path:

@@ -282,6 +282,8 @@ PREDICTIONS = {
     "y": pl.List(pl.Float32),
     "predicted": pl.List(pl.Float32),
     "event": pl.List(pl.Boolean),
+    "entry": pl.List(pl.Float32),
+    "stratum": pl.List(pl.UInt32),
 }
 FINALS = {name: dtype for name, dtype in FITS.items() if name != "rep"}
 

@@ -1,5 +1,7 @@
 """Robust standard errors for a loss that is no sum over rows, from the loss's own derivatives."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
@@ -21,7 +23,7 @@ def by_newton_steps(
     Each change is one Newton step on the other rows. ``design`` is orthonormal and spans the constant.
     """
     family, columns = rows.family, np.arange(design.shape[1])
-    data = Data(design, rows.y, family=family, status=rows.status, offset=rows.offset, weights=rows.weights)
+    data = Data(design, rows.y, family=family, weights=rows.weights, **rows.beside_y)
     problem = prepare(data, standardize=False)
     solution = refit(problem, columns)
     eta, centred = solution.linear_predictor(problem)[0], problem.columns(columns)
@@ -32,8 +34,7 @@ def by_newton_steps(
         return None
     basis, changes, flat = centred @ directions[:, curved], [], [directions[:, ~curved]]
     for cluster in np.unique(clusters):
-        weights = problem.weights * (clusters != cluster)
-        loss = family.bind(rows.y, weights / weights.sum(), rows.status, rows.offset)
+        loss = replace(rows.rows, weights=problem.weights * (clusters != cluster)).bound(family.bind)
         values, vectors = np.linalg.eigh(loss.hessian(eta, basis))
         known, gradient = values > FLAT * scale, (loss.weights * loss.neg_gradient(eta)) @ basis
         changes.append(

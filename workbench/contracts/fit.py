@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from html import escape
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.arrays import FloatArray, IntArray
+from workbench.contracts.baseline import Baseline, probabilities
 from workbench.contracts.data import Data
 from workbench.contracts.family import Gaussian
 from workbench.contracts.loss import Loss
@@ -87,6 +89,7 @@ class Fit:
         has_offset: whether it was fitted with an offset, which predictions then need too.
         own_predictor: takes the place of the linear one. Read it as ``predictor``.
         loss: the method's own loss, if it has one, as it was scaled to the noise.
+        baselines: for survival times, the baseline hazard of each stratum, from which ``survival`` predicts.
 
     Example:
         >>> fit = wb.fit(X, y, "scad(tune=bic)")
@@ -110,6 +113,7 @@ class Fit:
     has_offset: bool = False
     own_predictor: Predictor | None = None
     loss: ScaledLoss | None = None
+    baselines: tuple[Baseline, ...] = ()
 
     @staticmethod
     def of_candidate(path: Path, index: int, data: Data) -> Fit:
@@ -320,6 +324,39 @@ class Fit:
             >>> residuals = y - fit.predict(X)
         """
         return self.family.mean(self.linear_predictor(X, offset))
+
+    def survival(
+        self,
+        X: ArrayLike,
+        times: ArrayLike,
+        *,
+        strata: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        extend: bool = False,
+    ) -> FloatArray:
+        """The probability of surviving beyond each time: a row for each row of X, and a column for each time.
+
+        Args:
+            X: new rows, as for ``linear_predictor``.
+            times: on the scale of y. One beyond the last follow-up gives NaN, and a warning.
+            strata: that of each new row, or one label for all, if the model was fitted with strata.
+            offset: theirs, as for ``linear_predictor``.
+            extend: whether to give later times the probability at the last follow-up, which is too high.
+
+        Example:
+            >>> cox = wb.fit(X, np.exp(-y / 4), status=np.arange(60) % 4 > 0)
+            >>> cox.survival(X[:5], [0.5, 1]).shape
+            (5, 2)
+        """
+        eta = self.linear_predictor(X, offset)
+        if strata is not None:
+            strata = np.full(len(eta), strata) if np.ndim(strata) == 0 else strata
+            strata = labels.by_row(X, None, strata=strata)[1]
+        each = checks.labels(strata, len(eta), "strata")
+        found, notices = probabilities(self.family, self.baselines, eta, times, each, extend)
+        for notice in notices:
+            warnings.warn(notice, stacklevel=2)
+        return found
 
     def _repr_html_(self) -> str:
         names = (f"column {j}" if self.names is None else self.names[j] for j in self.support)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, cast
 import numpy as np
 
 from workbench.arrays import FloatArray
+from workbench.contracts.baseline import Baseline
 from workbench.contracts.component import Component
 from workbench.contracts.host import host
 from workbench.contracts.truth import Truth
@@ -123,6 +124,10 @@ class Loss(Component):
         """The prediction for each ``eta``."""
         return eta
 
+    def survival(self, eta: FloatArray, levels: FloatArray) -> FloatArray:
+        """The probability of surviving, at these levels of its bound loss's ``baselines``. They broadcast."""
+        raise NotImplementedError
+
     def sample(self, eta: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Draw outcomes."""
         raise NotImplementedError
@@ -202,6 +207,13 @@ class BoundLoss:
         curvature = self.weights * np.maximum(self.curvature(eta), SMALLEST_CURVATURE)
         return design.T @ (design * curvature[:, None])
 
+    def contrasts(self, eta: FloatArray, design: FloatArray) -> FloatArray:
+        """The cells, less those of the rows that each is compared with, if those are not all the rows.
+
+        The Hessian in ``eta``, times a column, is then this times the rows' weighted curvatures.
+        """
+        return design
+
     def null_intercept(self) -> float:
         plain = self.family.null_intercept(self.y, self.weights)
         if self.offset is None or not self.family.has_intercept:
@@ -213,6 +225,10 @@ class BoundLoss:
             lambda guess: float(self.weights @ self.neg_gradient(guess * level) - target),
             plain - float(self.weights @ self.offset),
         )
+
+    def baselines(self, eta: FloatArray) -> tuple[Baseline, ...]:
+        """For survival times: one for each stratum, estimated at this fit. With none, it gives only risks."""
+        return ()
 
     def notices(self, eta: FloatArray, design: FloatArray, names: Sequence[str]) -> list[str]:
         """What a user should be told of a fit to these rows, given its selected columns and their names."""

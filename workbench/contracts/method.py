@@ -230,7 +230,7 @@ class Method(Component):
         choice = self._choose(own, path, rng)
         if own is not data:
             path = recentred(path, own)
-        index = choice.index
+        index, eta = choice.index, None
         notices = (*path.notices, *choice.notices)
         if path.is_linear and not data.family.is_least_squares:
             selected = path.values[index] != 0
@@ -241,6 +241,8 @@ class Method(Component):
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged
+        if data.family.is_censored:
+            fit.baselines = data.loss.baselines(fit.eta(data.X) if eta is None else eta)
         fit.loss = own.family if isinstance(own.family, ScaledLoss) else None
         return fit
 

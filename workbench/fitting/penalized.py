@@ -45,7 +45,7 @@ class Penalized(LambdaMethod):
     """
 
     stream_parameters = frozenset({"penalty", "solver"})
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     penalty: Penalty
     solver: Solver | None = field(default=None, kw_only=True)
     by_curvature: bool = field(default=True, kw_only=True)

@@ -154,9 +154,11 @@ def sample_digest(first: Replicate) -> str:
     """
     hashed = hashlib.sha256()
     truth = () if first.truth is None else (first.truth.beta,)
-    beside_y = (array for array in (first.train.status, first.train.offset) if array is not None)
+    beside_y = first.train.beside_y
+    if "strata" in beside_y:
+        beside_y["strata"] = np.unique(beside_y["strata"], return_inverse=True)[1]
     with np.errstate(over="ignore"):
-        for array in (first.train.rows.cells(), first.train.y, *truth, *beside_y):
+        for array in (first.train.rows.cells(), first.train.y, *truth, *beside_y.values()):
             hashed.update(array.ravel()[:CELLS_HASHED].astype("<f4").tobytes())
     return hashed.hexdigest()[:16]
 

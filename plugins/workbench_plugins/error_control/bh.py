@@ -19,7 +19,7 @@ class BH(Testing):
     """
 
     name = "bh"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "offset", "status", "entry", "strata"})
     stream_parameters = frozenset({"q"})
     q: Level = 0.1
     tests: Tests = field(default="robust", kw_only=True)

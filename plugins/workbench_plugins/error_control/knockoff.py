@@ -32,7 +32,7 @@ class Knockoff(OnCompleteRows):
     """
 
     name = "knockoff"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "offset", "status", "entry"})
     q: Level = 0.1
     construction: Literal["maximum_entropy", "equicorrelated"] = "maximum_entropy"
     statistic: Literal["coefficient", "entry"] = "coefficient"
@@ -104,9 +104,8 @@ class Knockoff(OnCompleteRows):
             np.hstack([np.hstack([X, copies])[:, order], given]),
             data.y,
             family=data.family,
-            status=data.status,
-            offset=data.offset,
             penalty_weights=np.r_[np.tile(weights, 2)[order], np.zeros(given.shape[1])],
+            **data.beside_y,
         )
         scale = wb.prepare(both).x_scale
         if self.statistic == "coefficient":

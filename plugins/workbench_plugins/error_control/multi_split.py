@@ -27,7 +27,7 @@ class MultiSplit(Controlling):
     """
 
     name = "multi_split"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "offset", "status", "entry", "strata"})
     stream_parameters = frozenset({"then", "alpha", "splits"})
     then: wb.Method = field(default=wb.named("lasso(n_lambdas=20, lambda_ratio=0.03, tune=bic)"))
     alpha: Level = 0.05

@@ -1,16 +1,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import compress
-from typing import Literal
+from itertools import compress, pairwise
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 import workbench as wb
+from workbench.contracts.baseline import Baseline
 from workbench_plugins.families.risk_sets import (
     RiskSets,
+    Timeline,
     evaluate_fits,
     hessian_times_each,
+    highest_at_risk,
+    log_hazards,
     new_sums,
     risk_sets,
     sorted_rows,
@@ -19,7 +24,7 @@ from workbench_plugins.families.risk_sets import (
 FEW_EVENTS = 8
 MOST_NAMED = 5
 WIDEST_ETA = 25.0
-SMALLEST_CURVATURE = 1e-14
+SMALLEST_CURVATURE, ALONE_AT_RISK = 1e-14, 1e-8
 # Simulated times stay within what a Data accepts.
 LARGEST_ETA = 300.0
 KEEP_SETS_UP_TO = 1000
@@ -47,9 +52,16 @@ class Cox(wb.Loss):
         weights: wb.FloatArray,
         status: wb.FloatArray | None,
         offset: wb.FloatArray | None,
+        entry: wb.FloatArray | None = None,
+        strata: NDArray[Any] | None = None,
     ) -> "PartialLikelihood":
         assert status is not None
-        return PartialLikelihood(self, y, weights, status, offset)
+        return PartialLikelihood(self, y, weights, status, offset, entry, strata)
+
+    def survival(self, eta: wb.FloatArray, levels: wb.FloatArray) -> wb.FloatArray:
+        """A baseline's level is the logarithm of its cumulative hazard."""
+        with np.errstate(over="ignore"):
+            return np.exp(-np.exp(eta + levels))
 
     def default_metrics(self, truth: wb.Truth | None) -> tuple[str, ...]:
         held_out = ("concordance", "deviance")
@@ -101,11 +113,14 @@ class PartialLikelihood(wb.BoundLoss):
         weights: wb.FloatArray,
         status: wb.FloatArray,
         offset: wb.FloatArray | None,
+        entry: wb.FloatArray | None,
+        strata: NDArray[Any] | None,
     ) -> None:
         super().__init__(family, y, weights, offset)
-        order = sorted_rows(y, status, weights)
+        self._strata, self._line = strata, Timeline.of(y, entry, strata)
+        order = sorted_rows(self._line, status, weights)
         self._event_count = int(np.count_nonzero(status[order]))
-        self._make_sets = partial(risk_sets, order, y, status, weights, family.ties == "efron")
+        self._make_sets = partial(risk_sets, order, self._line, status, weights, family.ties == "efron")
         self._sets = self._make_sets() if len(order) <= KEEP_SETS_UP_TO else None
 
     @property
@@ -139,13 +154,41 @@ class PartialLikelihood(wb.BoundLoss):
     def curvature(self, eta: wb.FloatArray) -> wb.FloatArray:
         return self._per_weight(eta, 2)
 
-    def hessian(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
+    def _times_hessian(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
+        """A row for each column."""
         sums, columns = new_sums(self.sets), np.require(design.T, float, ["C", "W"])
         products = np.empty(columns.shape)
         self._derivative(eta, 1, sums)
         hessian_times_each(self.sets, sums, columns, products)
         products += SMALLEST_CURVATURE * self.weights * columns
-        return products @ design
+        return products
+
+    def hessian(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
+        return self._times_hessian(eta, design) @ design
+
+    def contrasts(self, eta: wb.FloatArray, design: wb.FloatArray) -> wb.FloatArray:
+        if self._line.start is None:
+            return design
+        curvature = self.curvature(eta)
+        informs = (curvature > ALONE_AT_RISK) & (self.weights > 0)
+        return (self._times_hessian(eta, design) / np.where(informs, self.weights * curvature, np.inf)).T
+
+    def baselines(self, eta: wb.FloatArray) -> tuple[Baseline, ...]:
+        """Breslow's estimate, with Efron's shares at ties if the fit has them, as in R's survfit."""
+        sets, sums = self.sets, new_sums(self.sets)
+        self._derivative(eta, 0, sums)
+        events, steps = sets.order[sets.events()][::-1], log_hazards(sets, sums)[::-1]
+        stratum = np.zeros(len(self.y), np.intp) if self._line.stratum is None else self._line.stratum
+        labels = [None] if self._strata is None else np.unique(self._strata).tolist()
+        ends = np.full(len(labels), -np.inf)
+        np.maximum.at(ends, stratum, np.where(self.weights > 0, self.y, -np.inf))
+        bounds, found = stratum[events].searchsorted(np.arange(len(labels) + 1)), []
+        for label, end, (first, last) in zip(labels, ends.tolist(), pairwise(bounds), strict=True):
+            times, levels = self.y[events[first:last]], np.logaddexp.accumulate(steps[first:last])
+            is_last = times < np.append(times[1:], np.inf)
+            if end > -np.inf:
+                found.append(Baseline(label, times[is_last].tolist(), levels[is_last].tolist(), end))
+        return tuple(found)
 
     def notices(self, eta: wb.FloatArray, design: wb.FloatArray, names: Sequence[str]) -> list[str]:
         notices = []
@@ -178,9 +221,6 @@ class PartialLikelihood(wb.BoundLoss):
     def _orders_the_events(self, design: wb.FloatArray) -> wb.BoolArray:
         """For each column, whether it varies and every event is at the same extreme of its risk set."""
         sets = self.sets
-        cells, positions = design[sets.order], sets.events()
-        events, last = cells[positions], sets.last[positions]
-        highest, lowest = (
-            (events == extreme.accumulate(cells)[last]).all(axis=0) for extreme in (np.maximum, np.minimum)
-        )
+        cells, events = design[sets.order], sets.events()
+        highest, lowest = ((x[events] == highest_at_risk(sets, x)).all(axis=0) for x in (cells, -cells))
         return np.asarray(highest != lowest)

@@ -24,7 +24,7 @@ class AdaptiveLasso(LassoBased):
     """
 
     name = "adaptive_lasso"
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     default_order = 20
     gallery_weights = (3.0, 1.0)
     init: wb.Method = field(default=wb.named("lasso"))

@@ -20,7 +20,7 @@ class Forward(SubsetSearch):
     """
 
     name = "forward"
-    supports = frozenset({"loss", "offset", "status"})
+    supports = frozenset({"loss", "offset", "status", "entry", "strata"})
     stream_parameters = frozenset()
     whole_blocks: bool = field(default=False, kw_only=True)
 

@@ -13,7 +13,7 @@ class OLS(wb.Method):
 
     name = "ols"
     selects = False
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
 
     @property
     def tunable(self) -> bool:

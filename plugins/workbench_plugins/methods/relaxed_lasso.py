@@ -24,7 +24,7 @@ class RelaxedLasso(LassoBased):
     """
 
     name = "relaxed_lasso"
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     gamma: Share | tuple[Share, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)
 
     def __post_init__(self) -> None:

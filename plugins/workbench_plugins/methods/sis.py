@@ -19,7 +19,7 @@ class SIS(wb.Method):
     """
 
     name = "sis"
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     default_order = 70
     then: wb.Method = field(default=wb.named("scad"))
     keep: Annotated[int, wb.Range(ge=0)] | None = None

@@ -24,7 +24,7 @@ class Stability(wb.Method):
     """
 
     name = "stability"
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     stream_parameters = frozenset({"then", "cutoff", "size", "pairs", "refit"})
     then: wb.Method = field(default=wb.named("lasso"))
     cutoff: Annotated[float, wb.Range(gt=0, le=1)] = 0.6

@@ -52,8 +52,9 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
             dispersion = max((np.square(residuals) / curvature).sum() / df, least_dispersion(problem))
         errors = np.sqrt(dispersion * variances)
         return wb.Estimates.classical(coefs[1:], errors, df if problem.family.is_least_squares else np.inf)
-    directions = design @ inverse.matrix
-    leverage = np.minimum(curvature * np.vecdot(directions, design), 1.0)
+    contrasts = problem.bound_loss.contrasts(eta, design)
+    directions = contrasts @ inverse.matrix
+    leverage = np.minimum(curvature * np.vecdot(directions, contrasts), 1.0)
     return wb.Estimates.robust(
         coefs[1:],
         variances,

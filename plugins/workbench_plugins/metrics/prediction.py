@@ -15,7 +15,7 @@ class HeldOutMetric(wb.Metric):
     """Implement ``of``, which is given the linear predictor of the test rows, with any offset."""
 
     measures = "prediction"
-    supports = frozenset({"offset", "status"})
+    supports = frozenset({"offset", "status", "entry", "strata"})
     needs = frozenset({"test"})
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float | None:

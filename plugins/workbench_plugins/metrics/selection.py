@@ -244,7 +244,7 @@ class ModelSize(Counting):
     """The number of selected variables."""
 
     name = "model_size"
-    supports = frozenset({"offset", "status"})
+    supports = frozenset({"offset", "status", "entry", "strata"})
     title = "model size"
     default_order = 50
     bounds = (0, None)

@@ -10,7 +10,9 @@ FOLDS_TOGETHER = 5
 
 
 class PathSolver(wb.Solver):
-    supports = frozenset({"by_curvature", "loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset(
+        {"by_curvature", "loss", "positive", "no_intercept", "offset", "status", "entry", "strata"}
+    )
 
     def takes_family(self, family: wb.Loss) -> bool:
         return True

@@ -27,7 +27,8 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
     unit, usual_curvature = _scales(problem)
     compiles = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
     if compiles and type(bound) is PartialLikelihood:
-        table, answer, is_diagonal = _table(problem, cox_loss.HEIGHT), _compiled(cox_loss.cox), False
+        table = _table(problem, cox_loss.height(bound.sets, n))
+        answer, is_diagonal = _compiled(cox_loss.cox), False
         table[cox_loss.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         cox_loss.store_sets(table, bound.sets)
     elif compiles and type(bound) is wb.BoundLoss and (kernel := _row_loss(family)):

@@ -21,7 +21,7 @@ class OracleTuned(wb.Tuner):
     """
 
     name = "oracle_tuned"
-    supports = frozenset({"offset", "status"})
+    supports = frozenset({"offset", "status", "entry", "strata"})
     needs = frozenset({"truth"})
     target: Literal["model_error", "l2_error", "selection"] = "model_error"
 

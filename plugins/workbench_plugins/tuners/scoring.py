@@ -13,7 +13,7 @@ TIE = 1e-9
 class Scoring(wb.Tuner):
     """A tuner that scores by the data's own deviance, which sees to status and offset."""
 
-    supports = frozenset({"offset", "status"})
+    supports = frozenset({"offset", "status", "entry", "strata"})
 
 
 def mean_deviance(path: wb.Path, data: wb.Data, scored: wb.Data) -> wb.FloatArray:

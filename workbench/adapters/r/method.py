@@ -19,6 +19,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, UsageError
+from workbench.observations.rows import BESIDE_Y
 
 ARGUMENTS = {
     "folds": "folds",
@@ -27,8 +28,7 @@ ARGUMENTS = {
     "sample_weights": "sample_weights",
     "penalty_weights": "penalty_weights",
     "family": "family",
-    "status": "status",
-    "offset": "offset",
+    **{name: name for name in BESIDE_Y},
     "validation": "validation",
     "lambdas": "lambdas",
 }
@@ -110,6 +110,8 @@ class RMethod(AdaptedMethod):
             given["folds"] += 1
         if "splits" in given:
             given["splits"] = [{"train": train + 1, "test": test + 1} for train, test in given["splits"]]
+        if given.get("strata") is not None:
+            given["strata"] = np.unique(given["strata"], return_inverse=True)[1] + 1
         if "validation" in given:
             given["validation"] = dict(zip("xy", given["validation"], strict=True))
         if given.get("lambdas") is not None:

@@ -36,6 +36,8 @@ COLUMNS: dict[str, pl.DataType] = {
     "y": pl.List(pl.Float32),
     "predicted": pl.List(pl.Float32),
     "event": pl.List(pl.Boolean),
+    "entry": pl.List(pl.Float32),
+    "stratum": pl.List(pl.UInt32),
     **SELECTION,
 }
 

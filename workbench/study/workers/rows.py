@@ -160,7 +160,7 @@ class _RowBuilder:
             sample.append(sample_digest(Replicate(test)))
             is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
-        given += [array for array in (train.status, train.offset) if array is not None]
+        given += train.beside_y.values()
         return DrawDigest(sample, fingerprint(given), is_training)
 
     def _add_fit(self, row: ResultRow, item: Item) -> Fit | None:
@@ -202,6 +202,9 @@ class _RowBuilder:
         row.y = test.y[::every].tolist()
         row.predicted = test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
         row.event = None if test.status is None else (test.status[::every] > 0).tolist()
+        row.entry = None if test.entry is None else test.entry[::every].tolist()
+        if test.strata is not None:
+            row.stratum = np.unique(test.strata[::every], return_inverse=True)[1].tolist()
 
     def _add_scores(self, row: ResultRow, item: Item, result: Fit | None) -> None:
         scores = dict(zip(row.metrics.split(), row.scores or (), strict=True)) if row.metrics else {}
@@ -255,6 +258,7 @@ class _RowBuilder:
             fill=Filler(train.rows) if train.rows.incomplete else None,
             selection=selection_of(row),
             has_offset=train.offset is not None,
+            baselines=train.loss.baselines(train.X @ coef) if train.family.is_censored else (),
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.families.range_sums import RangeSums
 from workbench_plugins.families.risk_sets import (
     SUMS,
     RiskSets,
@@ -28,24 +29,33 @@ from workbench_plugins.solvers.kernels.loss import (
 )
 from workbench_plugins.solvers.kernels.vectors import ZERO, assign
 
-# The table's own rows: then come the fields of the risk sets, the latest sums, and those of the Hessian.
-OFFSET, SPARE, SETS = range(FIRST_OWN, FIRST_OWN + 3)
-LATEST = SETS + len(RiskSets._fields)
+# The table's own rows: the latest sums, those of the Hessian, and a row for each field of the risk sets.
+# The terms and nodes of any ranges are longer, and run on through the rest.
+OFFSET, SPARE, LATEST = range(FIRST_OWN, FIRST_OWN + 3)
 FIXED = LATEST + SUMS
-HEIGHT = FIXED + SUMS
-AT_RISK, EVENTS = range(FIRST_OWN_COUNT, FIRST_OWN_COUNT + 2)
+SETS = FIXED + SUMS
+RANGES = SETS + len(RiskSets._fields)
+AT_RISK, EVENTS, BOUNDS, LATE, TERMS, NODES = range(FIRST_OWN_COUNT, FIRST_OWN_COUNT + 6)
+
+
+def height(sets: RiskSets, n: int) -> int:
+    return RANGES + (len(sets.ranges.terms) // 2 + len(sets.ranges.nodes)) // n + 1
 
 
 def store_sets(table: wb.FloatArray, sets: RiskSets) -> None:
-    table[HEADER, [AT_RISK, EVENTS]] = len(sets.order), len(sets.shares)
-    for row, field in zip(table[SETS:LATEST], map(np.asarray, sets), strict=True):
+    terms, results, nodes = sets.ranges
+    counted = sets.order, sets.shares, sets.bounds, results, terms, nodes
+    table[HEADER, AT_RISK : NODES + 1] = list(map(len, counted))
+    rows = *table[SETS:RANGES], table[RANGES:].ravel()[len(nodes) :]
+    for row, field in zip(rows, (*sets[:-1], results, terms), strict=True):
         row.view(field.dtype)[: len(field)] = field
 
 
 @wb.inlined
 def _stored_sets(table: wb.FloatArray) -> RiskSets:
-    at_risk, events, fields = int(table[HEADER, AT_RISK]), int(table[HEADER, EVENTS]), table[SETS:]
-    integers = fields.view(np.uint32)
+    counts, fields, rest = table[HEADER], table[SETS:], table[RANGES:].ravel()
+    at_risk, events, nodes = int(counts[AT_RISK]), int(counts[EVENTS]), int(counts[NODES])
+    integers, terms = fields.view(np.uint32), rest[nodes:].view(np.uint32)[: int(counts[TERMS])]
     return RiskSets(
         integers[0, :at_risk],
         integers[1, :at_risk],
@@ -54,13 +64,16 @@ def _stored_sets(table: wb.FloatArray) -> RiskSets:
         integers[4, :events],
         fields[5, :events],
         fields[6, :events],
+        fields[7, :events],
+        integers[8, : int(counts[BOUNDS])],
+        RangeSums(terms, integers[9, : int(counts[LATE])], rest[:nodes]),
     )
 
 
 @wb.kernel
 def cox(address: Any) -> bool:
     table, request, n = table_at(address)
-    sets, latest, fixed, spare = _stored_sets(table), table[LATEST:FIXED], table[FIXED:], table[SPARE, :n]
+    sets, latest, fixed, spare = _stored_sets(table), table[LATEST:FIXED], table[FIXED:SETS], table[SPARE, :n]
     if request == GRADIENT:
         for i in range(n):
             spare[i] = table[ETA, i] + table[OFFSET, i]
