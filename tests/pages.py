@@ -14,6 +14,7 @@ PAGES = [
     ROOT / "README.md",
     ROOT / "CHANGELOG.md",
     ROOT / "plugins/example/README.md",
+    ROOT / "benchmarks/README.md",
     *sorted(DOCS.glob("*.md")),
 ]
 

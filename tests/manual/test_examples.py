@@ -20,10 +20,7 @@ from workbench import specs
 from workbench.api import studies
 
 FEW_REPS = 2
-# The commands of performance.md are benchmarks, which take many minutes.
-WITH_EXAMPLES = [
-    page for page in PAGES if page.name != "performance.md" and any(block.is_run for block in blocks(page))
-]
+WITH_EXAMPLES = [page for page in PAGES if any(block.is_run for block in blocks(page))]
 
 
 def write_sample_tables():
