@@ -253,7 +253,9 @@ def overlay_chart(methods: Mapping[str, Method], ticked: Collection[str], palett
     chart.layer += [
         coloured.mark_point().encode(marker, **place),
         shown.mark_text(align="left", dx=10, fontSize=12, color=INK).encode(text="name:N", **place),
+        alt.Chart(alt.InlineData([{}])).mark_text(
+            text=alt.ExprRef("'lambda = ' + lam"), x=0, y=-10, align="left", fontSize=12, fontWeight="bold"
+        ),
     ]
     chart.width, chart.height = 480, 400
-    chart.title = alt.TitleParams(alt.ExprRef("'lambda = ' + lam"), frame="group", fontSize=12)
     return Figure("Solutions side by side", chart, note, data)

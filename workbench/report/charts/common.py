@@ -1,5 +1,6 @@
 """What the charts share: caching, scales and tooltips."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, TypeVar, cast
@@ -15,9 +16,12 @@ ROW_HEIGHT = 21
 CHARACTER_WIDTH = 6.4
 DECADES_RATIO = 300
 WILD = 5
+LOG_RATIO = 30
+"""Values that differ more do not share a linear axis."""
 TICKS = ",.6~g"
 SHADE = "#2c7fb8"
 CUT_OFF = "» marks what goes on beyond the axis."
+ENDS = (("start", "low"), ("end", "high"))
 CHEVRONS = "M-1.6,-0.9L-0.7,0L-1.6,0.9M-0.6,-0.9L0.3,0L-0.6,0.9"
 """No method has this shape."""
 
@@ -73,9 +77,28 @@ def spacing_for(frame: pl.DataFrame, column: str, within: str | None, log_from: 
     return "linear" if largest <= log_from else "log" if largest <= DECADES_RATIO else "decades"
 
 
-def bar_start(value: str, low: str, spacing: Spacing) -> pl.Expr:
-    """The lower end of an interval. On a log scale it stops at half the panel's least value."""
-    return pl.col(low) if spacing == "linear" else pl.col(low).clip(pl.col(value).min().over("panel") / 2)
+def on_axis(data: pl.DataFrame, spacing: Spacing, *, tame: bool, prefix: str = "") -> pl.DataFrame:
+    """Add ``at``, ``start`` and ``end``: where value, low and high are drawn. All six take the prefix.
+
+    On a log scale an interval stops at half the panel's least value. A linear one, if it is to be ``tame``,
+    is cut short of a method that dwarfs most others; but never within 1 of zero, where shares lie.
+    """
+    value, low, high = (pl.col(prefix + name) for name in ("value", "low", "high"))
+    peak = pl.max_horizontal(low.abs(), high.abs()).max().over("panel", "method")
+    limit = wild_limit(pl.col("peak"), "panel", LOG_RATIO, "higher").clip(1).fill_null(math.inf)
+    ends: tuple[Any, Any] = (-limit, limit) if tame else (-math.inf, math.inf)
+    if spacing != "linear":
+        ends = (value.min().over("panel") / 2, math.inf)
+    drawn = {"at": value, "start": low, "end": high}
+    return data.with_columns(peak=peak).with_columns(
+        own.clip(*ends).alias(prefix + name) for name, own in drawn.items()
+    )
+
+
+def is_cut(data: pl.DataFrame, prefix: str = "") -> bool:
+    """Whether ``on_axis`` shortened any interval."""
+    start, low, end, high = (data[prefix + name] for name in ("start", "low", "end", "high"))
+    return bool(((start > low) | (end < high)).any())
 
 
 def scale(spacing: Spacing = "linear") -> alt.Scale:
@@ -102,11 +125,13 @@ def axis_title(title: str, spacing: Spacing) -> str:
     return title if spacing == "linear" else f"{title} (log scale)"
 
 
-def wild_limit(reach: pl.Expr, within: str) -> pl.Expr:
+def wild_limit(
+    reach: pl.Expr, within: str, wild: float = WILD, median: Literal["lower", "higher"] = "lower"
+) -> pl.Expr:
     """Where to cut an axis so that one far ``reach`` does not flatten the others. Null if none would."""
-    usual = reach.filter(reach > 0).quantile(0.5, "lower")
-    tame = reach.filter(reach <= WILD * usual).max()
-    return pl.when(reach.max() > WILD * usual).then(1.5 * tame).over(within)
+    usual = reach.filter(reach > 0).quantile(0.5, median)
+    tame = reach.filter(reach <= wild * usual).max()
+    return pl.when(reach.max() > wild * usual).then(1.5 * tame).over(within)
 
 
 def has_wild_method(data: pl.DataFrame, column: str) -> bool:
@@ -115,18 +140,23 @@ def has_wild_method(data: pl.DataFrame, column: str) -> bool:
     return bool(peaks.select(pl.col("peak").max() > 3 * pl.col("peak").min()).item())
 
 
-def cut_off_mark(rows: alt.Chart, test: str, angle: int) -> alt.Chart:
-    """The mark of CUT_OFF, on the rows that pass the test. It points right, or this far clockwise."""
-    chevrons: alt.Chart = rows.mark_point(shape=CHEVRONS, filled=False, strokeWidth=1.6, angle=angle)
-    return chevrons.encode(only_if(test, alt.SizeValue, 130), only_if(test, alt.OpacityValue, 1))
+def on_scale(rows: alt.Chart, cut: bool) -> alt.Chart:
+    """For markers, which must not stand where ``on_axis`` has moved their value."""
+    test = "datum.at == datum.value && datum.x_at == datum.x_value"
+    return rows.encode(only_if(test, alt.OpacityValue, 1)) if cut else rows
 
 
-def cut_off_marks(rows: alt.Chart, x: Callable[[str], alt.X], *ends: tuple[str, str]) -> list[alt.Chart]:
-    """Where a bar is cut. ``ends`` name its left and right end, each as drawn and in full."""
-    return [
-        cut_off_mark(rows.encode(x(drawn)), f"datum.{drawn} {beyond} datum.{whole}", angle)
-        for (drawn, whole), angle, beyond in zip(ends, (180, 0), "><", strict=True)
-    ]
+def cut_off_marks(
+    rows: alt.Chart, place: Callable[[str], alt.X | alt.Y], *ends: tuple[str, str]
+) -> list[alt.Chart]:
+    """CUT_OFF's marks on a bar. ``ends`` name its lower and upper end, each as drawn and in full."""
+    marks = []
+    for (drawn, whole), angle, beyond in zip(ends, (180, 0), "><", strict=True):
+        channel, test = place(drawn), f"datum.{drawn} {beyond} datum.{whole}"
+        turned = (angle + 270 * isinstance(channel, alt.Y)) % 360
+        chevrons = rows.mark_point(shape=CHEVRONS, filled=False, strokeWidth=1.6, angle=turned)
+        marks.append(chevrons.encode(channel, only_if(test, alt.SizeValue, 130)))
+    return marks
 
 
 def only_if(test: str, channel: type[alt.SizeValue | alt.OpacityValue], value: float) -> Any:

@@ -8,6 +8,7 @@ from workbench.analysis.uncertainty import ALPHA
 from workbench.report import text
 from workbench.report.charts.common import (
     CUT_OFF,
+    ENDS,
     ROW_HEIGHT,
     TICKS,
     cut_off_marks,
@@ -134,7 +135,7 @@ def _differences(palette: Palette) -> alt.LayerChart:
             only_if("datum.at == datum.difference", alt.SizeValue, 60),
             tooltip=tips,
         ),
-        *cut_off_marks(coloured, x, ("start", "low"), ("end", "high")),
+        *cut_off_marks(coloured.encode(tooltip=tips), x, *ENDS),
     ]
     ink = alt.Fill("finding:N", legend=None).scale(
         domain=FINDINGS, range=[GREY, ACCENT, WARNING, INK, INK, GREY]

@@ -5,17 +5,22 @@ import polars as pl
 
 from workbench.analysis.records import Stat
 from workbench.report.charts.common import (
+    CUT_OFF,
+    ENDS,
     ROW_HEIGHT,
     SHADE,
     Spacing,
     axis,
     axis_title,
-    bar_start,
     category,
+    cut_off_marks,
     drawable,
     interval_tips,
+    is_cut,
     method_tip,
     number_tip,
+    on_axis,
+    on_scale,
     only_if,
     reference_rule,
     reused,
@@ -46,17 +51,17 @@ def interval_chart(
         context, data, options, free=("x",), narrowest=190, margin=text_width(shown) + 24
     )
     spacing = options.spacing("x", data, "value", "panel")
-    data = data.select(
+    data = on_axis(data, spacing, tame=options is REPORT).select(
         *panels.fields,
         pl.col("method").replace(dict(options.labels)),
-        *("value", "low", "high", "standing", "level"),
-        start=bar_start("value", "low", spacing),
+        *("value", "low", "high", "at", "start", "end", "standing", "level"),
         reference=pl.col("method").is_in(references),
     )
     title = options.say(metric, context.quantity(metric, stat))
     has_levels = data["level"].is_not_null().any()
-    chart = _intervals(context.palette.restyled(shown), title, spacing, panels, has_levels, options.reference)
-    note = "Bars are 95% intervals."
+    palette, cut = context.palette.restyled(shown), is_cut(data)
+    chart = _intervals(palette, title, spacing, panels, has_levels, options.reference, cut)
+    note = "Bars are 95% intervals." + f" {CUT_OFF}" * cut
     if data["standing"].is_not_null().any():
         note += (
             " Shaded: the best, and more lightly those not significantly worse in paired tests, which can"
@@ -77,9 +82,11 @@ def _intervals(
     panels: Panels,
     has_levels: bool,
     reference: float | None,
+    cut: bool,
 ) -> alt.typing.ChartType:
     methods, title = palette.labels, panels.titles(axis_title(quantity, spacing), "")[0]
-    x = alt.X("value:Q", title=title, scale=scale(spacing), axis=axis(spacing))
+    tips = [method_tip(), *interval_tips(quantity)]
+    x = alt.X("at:Q", title=title, scale=scale(spacing), axis=axis(spacing))
     rows = alt.Chart().encode(alt.Y("method:N", title=None, scale=category(methods)))
     coloured = rows.encode(x, palette.color(methods, legend=False))
     layers = [
@@ -87,13 +94,15 @@ def _intervals(
         rows.mark_rect(color=SHADE, opacity=0.09).transform_filter(alt.datum.standing == "tied"),
         alt.Chart()
         .mark_rule(color=GREY, strokeDash=[3, 3])
-        .encode(x, only_if("datum.reference", alt.OpacityValue, 1)),
-        coloured.mark_rule(strokeWidth=1.8).encode(x=alt.X("start:Q", title=title), x2=alt.X2("high")),
-        coloured.mark_point().encode(
-            palette.shape(methods, legend=False), tooltip=[method_tip(), *interval_tips(quantity)]
-        ),
+        .encode(x, only_if("datum.reference && datum.at == datum.value", alt.OpacityValue, 1)),
+        coloured.mark_rule(strokeWidth=1.8).encode(x=alt.X("start:Q", title=title), x2=alt.X2("end")),
+        on_scale(coloured, cut).mark_point().encode(palette.shape(methods, legend=False), tooltip=tips),
         *reference_rule("x", reference),
     ]
+    if cut:
+        layers += cut_off_marks(
+            coloured.encode(tooltip=tips), lambda end: alt.X(f"{end}:Q", title=title), *ENDS
+        )
     if has_levels:
         ticks = rows.transform_filter("isValid(datum.level)").mark_tick(color=INK, thickness=2, opacity=1)
         layers.append(ticks.encode(alt.X("level:Q", title=title), tooltip=[number_tip("level", "Promised")]))
@@ -111,23 +120,23 @@ def scatter_chart(
     options: Options = REPORT,
 ) -> Figure | None:
     """Two estimates per method, and a panel per scenario. None if no method has both."""
-    across = drawable(x).select("scenario", "method", x="value", x_low="low", x_high="high")
+    across = drawable(x).select("scenario", "method", x_value="value", x_low="low", x_high="high")
     data = drawable(y).join(across, ["scenario", "method"], maintain_order="left")
     if data.is_empty():
         return None
     data, panels = by_scenario(context, data, options, free=("x", "y"), widest=480, narrowest=190)
-    x_spacing = options.spacing("x", data, "x", "panel")
+    x_spacing = options.spacing("x", data, "x_value", "panel")
     y_spacing = options.spacing("y", data, "value", "panel") if log_y else "linear"
     palette = context.palette.restyled({options.say(m): m for m in context.palette.among(data["method"])})
-    data = data.select(
+    data = on_axis(data, x_spacing, tame=options is REPORT, prefix="x_")
+    data = on_axis(data, y_spacing, tame=options is REPORT).select(
         *panels.fields,
         pl.col("method").replace(dict(options.labels)),
-        *("x", "x_high", "value", "high"),
-        x_start=bar_start("x", "x_low", x_spacing),
-        start=bar_start("value", "low", y_spacing),
+        pl.col("^(x_)?(value|low|high|at|start|end)$"),
     )
-    chart = _scatter(palette, axes, (x_spacing, y_spacing), panels, options.reference)
-    return Figure(title, chart, f"{note} Bars are 95% intervals.".strip(), data)
+    cut = is_cut(data) or is_cut(data, "x_")
+    chart = _scatter(palette, axes, (x_spacing, y_spacing), panels, options.reference, cut)
+    return Figure(title, chart, f"{note} Bars are 95% intervals. {CUT_OFF * cut}".strip(), data)
 
 
 @reused
@@ -137,19 +146,24 @@ def _scatter(
     spacings: tuple[Spacing, Spacing],
     panels: Panels,
     reference: float | None,
+    cut: bool,
 ) -> alt.typing.ChartType:
     (x_spacing, y_spacing), methods = spacings, palette.labels
     x_title, y_title = panels.titles(*map(axis_title, titles, spacings))
     base = alt.Chart().encode(
-        alt.X("x:Q", title=x_title, scale=scale(x_spacing), axis=axis(x_spacing)),
-        alt.Y("value:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
+        alt.X("x_at:Q", title=x_title, scale=scale(x_spacing), axis=axis(x_spacing)),
+        alt.Y("at:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
         palette.color(methods),
     )
     bars = base.mark_rule(opacity=0.6)
-    horizontal = bars.encode(x=alt.X("x_start:Q", title=x_title), x2=alt.X2("x_high"))
-    vertical = bars.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("high"))
-    points = base.mark_point().encode(
-        palette.shape(methods),
-        tooltip=[method_tip(), number_tip("x", titles[0]), number_tip("value", titles[1])],
+    horizontal = bars.encode(x=alt.X("x_start:Q", title=x_title), x2=alt.X2("x_end"))
+    vertical = bars.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("end"))
+    tipped = base.encode(
+        tooltip=[method_tip(), number_tip("x_value", titles[0]), number_tip("value", titles[1])]
     )
-    return panels.draw(horizontal, vertical, points, *reference_rule("y", reference), height=panels.height)
+    layers = [horizontal, vertical, on_scale(tipped, cut).mark_point().encode(palette.shape(methods))]
+    if cut:
+        across = [(f"x_{drawn}", f"x_{whole}") for drawn, whole in ENDS]
+        layers += cut_off_marks(tipped, lambda end: alt.X(f"{end}:Q", title=x_title), *across)
+        layers += cut_off_marks(tipped, lambda end: alt.Y(f"{end}:Q", title=y_title), *ENDS)
+    return panels.draw(*layers, *reference_rule("y", reference), height=panels.height)

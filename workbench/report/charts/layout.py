@@ -11,7 +11,14 @@ import polars as pl
 
 from workbench.analysis.scenarios import descriptions, shown_values
 from workbench.errors import UsageError
-from workbench.report.charts.common import CHARACTER_WIDTH, PAGE_WIDTH, Spacing, layered, spacing_for
+from workbench.report.charts.common import (
+    CHARACTER_WIDTH,
+    LOG_RATIO,
+    PAGE_WIDTH,
+    Spacing,
+    layered,
+    spacing_for,
+)
 from workbench.report.context import Context
 from workbench.report.figure import DATASET
 from workbench.report.text import listing
@@ -43,7 +50,12 @@ class Options:
         return self.labels.get(name, default or name)
 
     def spacing(
-        self, axis: str, data: pl.DataFrame, column: str, within: str | None = None, log_from: float = 30
+        self,
+        axis: str,
+        data: pl.DataFrame,
+        column: str,
+        within: str | None = None,
+        log_from: float = LOG_RATIO,
     ) -> Spacing:
         if self.log is None:
             return spacing_for(data, column, within, log_from)

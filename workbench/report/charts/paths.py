@@ -7,14 +7,41 @@ import altair as alt
 import polars as pl
 
 from workbench.analysis.traces import coefficient_paths
-from workbench.report.charts.common import TICKS, axis, either, has_wild_method, number_tip, reused, scale
+from workbench.report.charts.common import (
+    TICKS,
+    WILD,
+    axis,
+    either,
+    has_wild_method,
+    number_tip,
+    reused,
+    scale,
+)
 from workbench.report.charts.layout import Panels, lay_out
 from workbench.report.figure import Figure
-from workbench.report.palette import COLOURS, INK, PALE, Palette
+from workbench.report.palette import COLOURS, INK, PALE, WARNING, Palette
 from workbench.report.text import capitalised, listing
 
 AXIS_TITLES = {"lam": "−log₁₀\xa0λ"}
 GREYED, COLOURED, CHOSEN = range(3)
+OFF_SCALE = "off scale »"
+CUT_NOTE = f" A panel marked “{OFF_SCALE}” stops early, since the rest would flatten it."
+
+
+def _without_wild_end(branches: pl.DataFrame, reach: pl.Expr) -> pl.DataFrame:
+    """Each method's candidates, until ``reach`` dwarfs that up to the chosen one. ``cut`` says if it did."""
+    x, own = pl.col("x"), pl.col("reach")
+    so_far = own.filter(x <= x.filter("chosen").first()).max()
+    # The chosen fit may be the empty model, which gives no scale.
+    usual = pl.max_horizontal(so_far, own.filter(own > 0).quantile(0.25))
+    end = x.filter(own > WILD * usual).min().over("method")
+    ended = branches.with_columns(reach=reach).with_columns(end=end)
+    return ended.with_columns(cut=pl.col("end").is_not_null()).filter(~pl.col("cut") | (x < pl.col("end")))
+
+
+def _cut_label(present: bool) -> list[alt.Chart]:
+    label = alt.Chart().mark_text(x="width", y=0, dx=-14, align="right", baseline="top", color=WARNING)
+    return [label.transform_filter(alt.datum.cut).encode(text=alt.value(OFF_SCALE))] if present else []
 
 
 def path_chart(
@@ -26,6 +53,7 @@ def path_chart(
     per: str = "unit",
 ) -> Figure:
     """True variables are coloured, or else selected ones. A single panel names them in a legend."""
+    branches = _without_wild_end(branches, pl.col("values").list.eval(pl.element().abs()).list.max())
     paths = coefficient_paths(branches, true, most)
     named = {j: names[j] if names else f"x{j + 1}" for j in paths["column"].unique().sort()}
     data = paths.select(
@@ -34,7 +62,7 @@ def path_chart(
         variable=pl.col("column").replace_strict(named, return_dtype=pl.String),
         kind=(pl.col("column").is_in(list(true)) if true else pl.col("selected")).cast(pl.Int8),
     ).sort("kind", maintain_order=True)
-    chosen = branches.filter("chosen").select("method", "x", kind=pl.lit(CHOSEN, pl.Int8))
+    chosen = branches.filter("chosen").select("method", "x", "cut", kind=pl.lit(CHOSEN, pl.Int8))
     coloured = tuple(data.filter(kind=COLOURED)["variable"].unique(maintain_order=True))
     if branches["method"].n_unique() > 1 or len(coloured) > len(COLOURS):
         coloured = ()
@@ -45,16 +73,18 @@ def path_chart(
         note += " Some methods' are far larger, so each panel has its own scale."
     if (paths.group_by("method").agg(pl.col("column").n_unique())["column"] >= most * 3 // 4).any():
         note += f" At most {most} variables are drawn."
-    chart = _paths(palette, coloured, x_title, f"Coefficient per {per}", panels)
+    if cut := branches["cut"].any():
+        note += CUT_NOTE
+    chart = _paths(palette, coloured, (x_title, f"Coefficient per {per}"), panels, cut)
     return Figure("Coefficient paths", chart, note, data)
 
 
 @reused
 def _paths(
-    palette: Palette, variables: tuple[str, ...], x_title: str | None, y_title: str, panels: Panels
+    palette: Palette, variables: tuple[str, ...], titles: tuple[str | None, str], panels: Panels, cut: bool
 ) -> alt.typing.ChartType:
     """Lines are coloured by variable if ``variables`` are given, and otherwise by method."""
-    colour = palette.color(palette.labels, legend=False)
+    (x_title, y_title), colour = titles, palette.color(palette.labels, legend=False)
     if variables:
         colour = Palette(variables).color(variables, field="variable")
     base = alt.Chart().encode(_x(x_title))
@@ -72,7 +102,7 @@ def _paths(
         )
     )
     chosen = base.transform_filter(alt.datum.kind == CHOSEN).mark_rule(color=INK, strokeDash=[4, 2])
-    return panels.draw(lines, chosen, height=140 if panels.fields else 280)
+    return panels.draw(lines, chosen, *_cut_label(cut), height=140 if panels.fields else 280)
 
 
 def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
@@ -81,8 +111,12 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
     if scored.is_empty():
         return None
     score, se = pl.col("score"), pl.col("se").fill_nan(0).fill_null(0)
-    data = scored.select(
-        "method", "x", "score", "chosen", "size", "position", low=score - se, high=score + se
+    rise = (score - score.filter("chosen").first().over("method")).abs()
+    data = _without_wild_end(scored, rise + se).select(
+        *("method", "x", "score", "chosen", "size", "position"),
+        low=score - se,
+        high=score + se,
+        cut=pl.col("cut") & pl.col("chosen"),
     )
     data, panels, x_title = _lay_out(data, scored, palette, ("x", "y"))
     higher = scored.filter("maximised")["method"].unique(maintain_order=True).to_list()
@@ -100,12 +134,14 @@ def tuning_chart(branches: pl.DataFrame, palette: Palette) -> Figure | None:
         note += " Bands are one standard error."
     if branches.filter(pl.col("method").is_in(scored["method"].to_list()))["score"].has_nulls():
         note += " A curve may end before its path does, since later candidates need not be scored."
-    return Figure("Tuning curves", _tuning(palette, banded, x_title, y_title, panels), note, data)
+    if cut := data["cut"].any():
+        note += CUT_NOTE
+    return Figure("Tuning curves", _tuning(palette, banded, x_title, y_title, panels, cut), note, data)
 
 
 @reused
 def _tuning(
-    palette: Palette, banded: bool, x_title: str | None, quantity: str, panels: Panels
+    palette: Palette, banded: bool, x_title: str | None, quantity: str, panels: Panels, cut: bool
 ) -> alt.typing.ChartType:
     y_title = panels.titles("", quantity)[1]
     curve = alt.Chart().encode(
@@ -129,7 +165,7 @@ def _tuning(
         layers.insert(
             0, curve.mark_area(opacity=0.16).encode(y=alt.Y("low:Q", title=y_title), y2=alt.Y2("high"))
         )
-    return panels.draw(*layers, height=140 if panels.fields else 280)
+    return panels.draw(*layers, *_cut_label(cut), height=140 if panels.fields else 280)
 
 
 def _x(title: str | None) -> alt.X:

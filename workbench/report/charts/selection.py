@@ -9,6 +9,7 @@ import polars as pl
 from workbench.analysis.coefficients import QUANTILES
 from workbench.analysis.records import ScenarioInfo
 from workbench.report.charts.common import (
+    CUT_OFF,
     PAGE_WIDTH,
     axis,
     category,
@@ -151,7 +152,7 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         "not selected counts as zero."
     )
     if wild:
-        note += " An arrowhead marks a box that goes on beyond the axis."
+        note += f" {CUT_OFF}"
     if len(titles) < scenario.p:
         note += f" {len(titles)} of {scenario.p:,} variables are shown."
     return Figure("Estimates against the truth", _boxes(context.palette, methods, panels), note, data)

@@ -10,14 +10,19 @@ from workbench.analysis.design import KIND
 from workbench.analysis.records import Stat
 from workbench.analysis.scenarios import descriptions
 from workbench.report.charts.common import (
+    CUT_OFF,
+    ENDS,
     Spacing,
     axis,
     axis_title,
-    bar_start,
+    cut_off_marks,
     drawable,
     interval_tips,
+    is_cut,
     method_tip,
     number_tip,
+    on_axis,
+    on_scale,
     reference_rule,
     reused,
     scale,
@@ -66,10 +71,9 @@ def sweep_chart(
         options.spacing("y", data, "value", "panel"),
     )
     first_methods = dict(data.unique("series", maintain_order=True)["series", "method"].rows())
-    data = _with_level_labels(data).select(
+    data = on_axis(_with_level_labels(data), spacings[1], tame=options is REPORT).select(
         *panels.fields,
-        *("method", "series", "x", "value", "low", "high", "level", "level_label"),
-        start=bar_start("value", "low", spacings[1]),
+        *("method", "series", "x", "value", "low", "high", "at", "start", "end", "level", "level_label"),
     )
     x_title = options.say(x) + (f" (with {listing([options.say(name) for name in tied])})" if tied else "")
     has_levels = data["level"].is_not_null().any()
@@ -81,8 +85,9 @@ def sweep_chart(
         panels,
         has_levels,
         options.reference,
+        cut := is_cut(data),
     )
-    note = f"{'Bars' if options.for_print else 'Bands'} are 95% intervals."
+    note = f"{'Bars' if options.for_print else 'Bands'} are 95% intervals." + f" {CUT_OFF}" * cut
     if has_levels:
         note += " The dashed black line is the level that a method promises."
     return Figure(title, chart, note, data)
@@ -152,6 +157,7 @@ def _sweep(
     panels: Panels,
     has_levels: bool,
     reference: float | None,
+    cut: bool,
 ) -> alt.typing.ChartType:
     (x_spacing, y_spacing), series = spacings, palette.labels
     x_title, y_title = panels.titles(*map(axis_title, titles, spacings))
@@ -160,19 +166,21 @@ def _sweep(
         x_axis = alt.Axis(values=list(positions), format=".5~g", labelOverlap="greedy")
     placed = alt.Chart().encode(
         alt.X("x:Q", title=x_title, scale=scale(x_spacing), axis=x_axis),
-        alt.Y("value:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
+        alt.Y("at:Q", title=y_title, scale=scale(y_spacing), axis=axis(y_spacing)),
     )
     base = placed.encode(palette.color(series, field="series"))
+    tipped = base.encode(tooltip=[method_tip(), number_tip("x", titles[0]), *interval_tips(titles[1])])
     # Overlapping bands cannot be told apart in grey.
     intervals = base.mark_rule() if panels.for_print else base.mark_area(opacity=palette.band_opacity(series))
     layers = [
-        intervals.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("high")),
+        intervals.encode(y=alt.Y("start:Q", title=y_title), y2=alt.Y2("end")),
         base.mark_line().encode(strokeDash=palette.dash(series, field="series")),
-        base.mark_point(size=16 if panels.for_print else 42).encode(
-            palette.shape(series, field="series"),
-            tooltip=[method_tip(), number_tip("x", titles[0]), *interval_tips(titles[1])],
-        ),
+        on_scale(tipped, cut)
+        .mark_point(size=16 if panels.for_print else 42)
+        .encode(palette.shape(series, field="series")),
     ]
+    if cut:
+        layers += cut_off_marks(tipped, lambda end: alt.Y(f"{end}:Q", title=y_title), *ENDS)
     if has_levels:
         levels = placed.encode(y=alt.Y("level:Q", title=y_title))
         layers += [

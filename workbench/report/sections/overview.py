@@ -12,6 +12,7 @@ from workbench.report.charts.sweeps import trend
 from workbench.report.context import Context
 from workbench.report.figure import Figure
 from workbench.report.page import Block, Bullets, PageSection, SideBySide, Text
+from workbench.report.text import listing
 from workbench.report.verdict import verdict, warnings
 
 MOST_PANELS_ON_FIRST_SCREEN = 4
@@ -23,6 +24,7 @@ def sections(context: Context) -> list[PageSection]:
     for first in advice.advised(context)[:1]:
         blocks += advice.rules_table(context, first)
     blocks += [Bullets(reasons)] if reasons else []
+    blocks += _basis(context)
     if context.sample is not context:
         return [PageSection("Verdict", blocks)]
     ranked = [metric for metric in context.ranking if _has_ranks(context, metric)]
@@ -34,6 +36,16 @@ def sections(context: Context) -> list[PageSection]:
         ranked if len(context.scenarios) > 1 else [], lambda metric, stat: [rank_chart(context, metric, stat)]
     )
     return [PageSection("Verdict", blocks), PageSection("Ranks", ranks)]
+
+
+def _basis(context: Context) -> list[Block]:
+    """The verdict stays as it is when the reader chooses another statistic, or hides a method."""
+    if not context.measured:
+        return []
+    advised = advice.advised(context)
+    medians = [context.words[m] for m in context.measured if context.stat(m) == "median" and m not in advised]
+    basis = f"the median of {listing(medians, 6)}, on means otherwise," if medians else "means,"
+    return [Text(f"This rests on {basis} and on all methods, whatever is chosen in the page.", "note")]
 
 
 def _picture(context: Context, metric: str, ranked: list[str]) -> Figure:
