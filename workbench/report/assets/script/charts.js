@@ -71,7 +71,6 @@ function draw(figure, width = figure.clientWidth) {
       drawn.view.addSignalListener(parameter.name, (_, value) => remember(inputKey(figure, parameter), value));
     }
     plot.style.setProperty("--natural", `${plot.querySelector("svg").getAttribute("width")}px`);
-    keepRowNames(plot, drawn.view);
     markOverflow(plot);
     plot.classList.add("drawn");
     return drawn;

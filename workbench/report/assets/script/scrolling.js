@@ -27,13 +27,16 @@ function keepLabels(table) {
 }
 
 // A second view of the chart, cut down to its left axis, lies over the first.
-function keepRowNames(plot, view) {
+async function keepRowNames(plot) {
+  const { view, spec } = (await drawings.get(plot.parentElement).done) ?? {};
+  // Panels wrap, and so scroll too little to lose their names.
+  if (!view || spec.facet || spec.concat || plot.querySelector(".names")) return;
   const chart = plot.querySelector("svg");
   const shown = chart.getBoundingClientRect();
   const zoom = shown.width / chart.getAttribute("width");
   const [[left, top], padding] = [view.origin(), view.padding()];
   const [width, height] = [left + padding.left, top + padding.top + view.height()];
-  if (plot.scrollWidth <= plot.clientWidth + 1 || zoom * width > NAMES_SHARE * plot.clientWidth) return;
+  if (zoom * width > NAMES_SHARE * plot.clientWidth) return;
   const [names, use] = ["svg", "use"].map((tag) => document.createElementNS(SVG, tag));
   use.setAttribute("href", `#${(chart.querySelector(":scope > g").id = `plot${plotsNamed++}`)}`);
   names.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -52,4 +55,7 @@ function fitScroller(scroller) {
 
 const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => fitScroller(target.closest(".scroll"))));
 all(".scroll, .scroll > table").forEach((element) => resized.observe(element));
-addEventListener("scroll", ({ target }) => target.matches?.(".scroll") && markOverflow(target), true);
+addEventListener("scroll", ({ target }) => {
+  if (target.matches?.(".scroll")) markOverflow(target);
+  if (target.matches?.(".plot.drawn")) keepRowNames(target);
+}, true);
