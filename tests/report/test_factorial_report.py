@@ -43,7 +43,7 @@ def test_the_page_is_bounded_and_export_is_whole(results, tmp_path, open_page):
 
     files = {path.stem: path for path in results.export(tmp_path, "csv", "rpe")}
     assert pl.read_csv(files["winners-by-rpe"])["where"].to_list() == [CORNER, "otherwise"]
-    assert pl.read_csv(files["all-rows-a-paper-mean-rpe"]).height == len(DESIGN)
+    assert pl.read_csv(files["a-paper-mean-rpe"]).height == len(DESIGN)
 
 
 def test_averages_say_what_they_are_over(results):

@@ -257,10 +257,13 @@ def test_any_pattern_of_missing_and_extreme_scores_gives_a_report(cells, metric,
 def test_a_printed_table_fits_the_terminal_and_explains_its_signs(monkeypatch):
     table = RESULTS.table(where={"n": (50, 100), "sigma": np.array([1])})
     monkeypatch.setenv("COLUMNS", "70")
-    *lines, legend = repr(table).splitlines()
+    *lines, legend, note = repr(table).splitlines()
     assert max(map(len, lines)) <= 70
     assert all(str(cell) in repr(table) for row in (table.header, *table.rows) for cell in row)
     assert "† missed some fits" in legend
+    assert lines[0].endswith(", at sigma=1 (2 of 7 scenarios)")
+    assert note.startswith("Standard errors in brackets.")
+    assert "Bold" not in note
 
 
 def test_a_claim_says_how_many_fits_it_leaves_out():

@@ -95,8 +95,10 @@ def yes_or_no():
 
 
 def test_final_logistic_models_have_odds_ratios(yes_or_no, tmp_path):
-    paths = [yes_or_no.export(tmp_path, "csv", name) for name in ("coefficients", "odds")]
-    coefficients, odds = (pl.read_csv(path) for [path] in paths)
+    paths = [path for name in ("coefficients", "odds") for path in yes_or_no.export(tmp_path, "csv", name)]
+    coefficients, odds, per_sd = map(pl.read_csv, paths)
+    spreads = simulated().select(odds["variable"].to_list()).to_numpy().std(axis=0)
+    assert per_sd["by AUC"].to_numpy() == pytest.approx(odds["by AUC"].to_numpy() ** spreads)
     assert odds["variable"].to_list() == coefficients["variable"].to_list()[1:]
     assert odds["by AUC"].to_list() == pytest.approx(np.exp(coefficients["by AUC"][1:]).to_list())
 
@@ -107,3 +109,5 @@ def test_a_tuning_curve_shows_the_auc_itself(yes_or_no):
     curve = chart.data.filter(method="by AUC")
     assert 0.5 < curve.filter("chosen")["score"].item() == pytest.approx(curve["score"].max())
     assert chart.note.startswith("Higher is better for by AUC, and lower for the others.")
+    assert "cross-validated AUC for by AUC" in chart.note
+    assert "BIC for lasso(tune=bic)" in chart.note

@@ -65,8 +65,8 @@ class Inference:
             )
         return (
             f"Selected on {counted(len(self.selecting_rows), 'row')} and estimated without a penalty on "
-            f"{len(self.estimating_rows):,} others, so the variables may differ from those of a fit to all "
-            "rows."
+            f"{len(self.estimating_rows):,} others, with robust (jackknife) standard errors. The variables "
+            "may differ from those of a fit to all rows."
         )
 
     def __repr__(self) -> str:

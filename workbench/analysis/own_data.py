@@ -128,8 +128,8 @@ class Selections:
         return frame.sort("mean", "column", descending=[True, False])
 
     def finals(self) -> pl.DataFrame:
-        """Each method's fit to all rows: method, status, message, intercept, columns, values and support."""
+        """Each method's fit to all rows: its outcome, parameters, coefficients and support."""
         finals = self.records.finals.filter(scenario=self.scenario.label)
         return finals.select(
-            "method", "status", "message", "notices", "intercept", *SPARSE, support=SUPPORT
+            "method", "status", "message", "notices", "params", "intercept", *SPARSE, support=SUPPORT
         ).collect()

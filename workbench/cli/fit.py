@@ -109,6 +109,8 @@ def fit(
     inference = fitted.intervals() if intervals else None
     prediction = None if predict is None else fitted.prediction(predict)
     notices += [*(inference.notices if inference else ()), *(prediction.notices if prediction else ())]
+    # Before anything is printed, since a model may be refused.
+    saved = save and fitted.save(save)
     for notice in notices:
         print(f"note: {notice}", file=sys.stderr)
 
@@ -124,8 +126,8 @@ def fit(
         typer.echo(fitted.view(inference).text(), err=prediction is not None)
         if prediction is not None:
             print_file(csv_bytes(csv_text(prediction.frame)))
-    if save is not None:
-        print(f"Wrote {fitted.save(save)}", file=sys.stderr)
+    if saved:
+        print(f"Wrote {saved}", file=sys.stderr)
     if out is not None:
         print(f"Wrote {fitted.report(out, inference)}", file=sys.stderr)
 

@@ -48,6 +48,13 @@ class Guarantee:
     metric: str
     level: float
 
+    @property
+    def rule(self) -> str:
+        """How a method that gives p-values selects, in words that follow its name."""
+        return (
+            f"selects where adjusted p is at most {self.level:g}, the {self.metric.upper()} that it promises"
+        )
+
 
 @dataclass(frozen=True)
 class Tuner(Component):

@@ -26,7 +26,7 @@ def advised(context: Context) -> list[str]:
 def advice(context: Context, metric: str) -> list[str]:
     """The rules, what they cost, the safest method, and the settings that matter."""
     regrets = context.factorial.regrets(metric)
-    sentences = [f"On {context.words[metric]}, {choice(regrets)}."]
+    sentences = [f"On {context.words[metric]}, {choice(regrets, above_rules=True)}."]
     if regrets.by_method["se"].is_null().all():
         return [*sentences, f"With so few {context.replication}s, regrets are rough and have no errors."]
     sentences += [_cost(regrets), _safest(regrets)]
@@ -37,9 +37,10 @@ def advice(context: Context, metric: str) -> list[str]:
     return sentences + _what_matters(context.factorial.effects(metric))
 
 
-def choice(regrets: Regrets) -> str:
+def choice(regrets: Regrets, *, above_rules: bool = False) -> str:
+    """``above_rules`` if a table or list of them follows."""
     *exceptions, (_, default) = regrets.winners["where", "method"].rows()
-    if len(exceptions) >= MOST_RULES_SPELLED:
+    if above_rules and len(exceptions) >= MOST_RULES_SPELLED:
         methods = listing(regrets.winners["method"].unique(maintain_order=True).to_list(), 6)
         return f"no method wins everywhere: {len(exceptions) + 1} rules choose between {methods}"
     if exceptions:
@@ -223,18 +224,13 @@ def rules_table(context: Context, metric: str) -> list[FormattedTable]:
 
 
 def methods_table(context: Context, metric: str, most: int | None = None) -> FormattedTable:
-    every = context.factorial.regrets(metric).by_method
-    frame = every[:most]
-    title = (
-        "Regret of each method alone"
-        if len(frame) == len(every)
-        else f"Regret of the best {most} methods alone"
-    )
+    frame = context.factorial.regrets(metric).by_method
     note = (
         "Worst regret is that of the worst scenarios that can be told apart; few replications understate it."
     )
     columns = {"Method": list(map(context.method_cell, frame["method"]))}
-    return _regret_table(context, metric, title, frame, columns, note)
+    table = _regret_table(context, metric, "Regret of each method alone", frame, columns, note)
+    return table.cut_to(most or len(frame), len(frame), "best")
 
 
 def effects_table(context: Context, metric: str) -> list[FormattedTable]:

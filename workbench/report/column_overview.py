@@ -7,6 +7,7 @@ import polars as pl
 
 from workbench.contracts.generator import ColumnSummary
 from workbench.report.table import FormattedTable
+from workbench.tables.overview import MOST_COLUMNS
 
 NOTE = (
     "Check the ranges: coded categories count as numbers until --categorical names them, and so does a code "
@@ -22,7 +23,10 @@ def column_overview(columns: Sequence[ColumnSummary]) -> list[FormattedTable]:
     labels = ["label"] if any(column.label for column in columns) else []
     shown = frame.select("name", *labels, "role", "type", "missing", "values")
     shown = shown.rename({"name": "column", "values": "range or levels"}).rename(str.capitalize)
-    return [FormattedTable.from_frame(shown, "Columns", NOTE)]
+    part = (
+        f" At most {MOST_COLUMNS} columns are described, and plain numeric predictors are the first left out."
+    )
+    return [FormattedTable.from_frame(shown, "Columns", NOTE + part * (len(columns) == MOST_COLUMNS))]
 
 
 def overview_lines(columns: Sequence[ColumnSummary]) -> list[str]:

@@ -27,7 +27,7 @@ from workbench.errors import UsageError, suggest
 from workbench.report.page import Block, switch
 from workbench.report.palette import Palette
 from workbench.report.table import TableCell
-from workbench.report.text import count
+from workbench.report.text import count, listing
 
 MOST_READ_ONE_BY_ONE = 12
 """With more scenarios, a report leads with rules and averages."""
@@ -120,8 +120,11 @@ class Context:
         reps = count(most, self.replication)
         if fewest < most:
             reps = f"{fewest:,} to {reps}"
+        families = dict.fromkeys(scenario.family for scenario in study.scenarios if scenario.n)
+        is_plain = all(scenario.link == "identity" for scenario in study.scenarios if scenario.n)
         return [
             count(len(study.methods), "method"),
+            *([] if is_plain else [f"{listing(list(families))} outcome{'s' * (len(families) > 1)}"]),
             count(len(study.scenarios), "scenario") if len(study.scenarios) > 1 else study.scenarios[0].label,
             f"{reps} planned" if study.partial else reps,
             f"seed {study.seed}",

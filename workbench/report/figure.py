@@ -79,10 +79,6 @@ class Figure:
     data: pl.DataFrame | None = None
     marked: tuple[str, ...] = ()
 
-    @property
-    def footnote(self) -> str:
-        return self.note
-
     def heading(self, place: Place) -> Spec:
         """The title of a file made of it, from the page or not: its caption, its place and its note."""
         own = self.chart.title

@@ -1,7 +1,5 @@
 """A fit to a table: as text for a terminal, as HTML for a notebook, and as a page with its charts."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,10 +10,13 @@ from workbench.analysis.inference import Inference, ratios
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Guarantee
+from workbench.fitting.problem import prepare
+from workbench.report.coefficient_words import biases, coefficient, contrast, ratio, with_references
 from workbench.report.column_overview import column_overview
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
-from workbench.report.table import FormattedTable, TableCell
+from workbench.report.place import Place
+from workbench.report.table import MOST_TYPESET, FormattedTable, TableCell
 from workbench.report.templates import fragment
 from workbench.report.text import MINUS, MISSING, count, interval, listing, number, p_value
 from workbench.tables.table import Table
@@ -24,20 +25,6 @@ MOST_LISTED = 50
 RUNNERS_UP = 10
 MOST_CANDIDATES = 100
 FEW_VALUES = 5
-
-
-def coefficient(value: float, digits: int = 5) -> str:
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:z.{digits}g}").replace("-", MINUS)
-
-
-def ratio(value: float | None) -> str:
-    """With at least two digits of its distance from 1, which is small for a variable in small units."""
-    if value is None:
-        return MISSING
-    if 0 < abs(value - 1) < 0.1:
-        return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 12)}f}"
-    # ``number`` would show a ratio of exactly 2 as a count.
-    return f"{value:#.3g}" if 1 <= value < 10 else number(value)
 
 
 def reading_blocks(facts: Mapping[str, float | str], notices: Sequence[str]) -> list[Block]:
@@ -75,13 +62,18 @@ class FitView:
             return self
         return replace(self, fit=inference.selection, table=replace(self.table, data=data.subset(complete)))
 
+    @property
+    def _size(self) -> str:
+        options = self.table.options
+        return count(self.table.data.n, "observation" if options.counts or options.trials else "row")
+
     def headline(self) -> str:
         fit = self.fit
         tuned = ", ".join(
             f"{'lambda' if name == 'lam' else name} = {f'{value:.4g}' if isinstance(value, float) else value}"
             for name, value in fit.params.items()
         )
-        rows = f" to predict {self.table.target} from {count(self.table.data.n, 'row')}"
+        rows = f" to predict {self.table.target} from {self._size}"
         selected = len(np.unique(self.table.data.variables[fit.support]))
         return (
             f"{self.label} {'selects' if self.selects and fit.selects else 'uses'} {selected:,} of "
@@ -104,35 +96,38 @@ class FitView:
 
     def coefficients(self) -> FormattedTable:
         fit, columns = self.fit, self.fit.support
-        per_sd = fit.coef[columns] * self.table.data.select(columns).X.std(axis=0)
+        per_sd = fit.coef[columns] * prepare(self.table.data).x_scale[columns]
         # A factor's levels stay together, at the place of its largest effect.
         variables, largest = self.table.data.variables[columns], np.zeros(len(fit.coef))
         np.maximum.at(largest, variables, np.abs(per_sd))
         order = np.lexsort((variables, -largest[variables]))
         columns = columns[order]
-        note = "Per SD is the effect of one standard deviation of the variable."
-        if self.selects and fit.selection is None:
-            note += " Penalised coefficients are shrunk towards 0, and have no standard errors."
+        note = "Each is per unit of the variable; Per SD is for one standard deviation."
+        references, per_sd = self.table.references, per_sd[order]
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
         frame = pl.DataFrame(
             {
                 "variable": pl.Series(names, dtype=pl.String),
                 "coefficient": fit.coef[columns],
-                "per_sd": per_sd[order],
+                "per_sd": per_sd,
             }
         )
         header = ["Variable", "Coefficient", "Per SD"]
-        if ratio_name := fit.family.ratio_name:
-            frame.insert_column(2, pl.Series("ratio", ratios(fit.coef[columns]), nan_to_null=True))
-            header.insert(2, ratio_name.capitalize())
-            note = (
-                f"Each {ratio_name} is exp(coefficient): for one unit more of the variable, or for a level "
-                f"against its reference. {note}"
-            )
         rows = [
-            [name, coefficient(value), *map(ratio, as_ratio), number(effect)]
-            for name, value, *as_ratio, effect in frame.head(MOST_LISTED).iter_rows()
+            [contrast(name, references), coefficient(value), number(effect)]
+            for name, value, effect in frame.head(MOST_TYPESET).iter_rows()
         ]
+        if ratio_name := fit.family.ratio_name:
+            added = [(2, "ratio", ratio_name.capitalize(), fit.coef[columns])]
+            # No row is one standard deviation further into a level.
+            if any(numeric := [name not in references for name in names]):
+                added.append((4, "ratio_per_sd", f"{added[0][2]} per SD", np.where(numeric, per_sd, np.nan)))
+            for place, name, heading, values in added:
+                frame.insert_column(place, pl.Series(name, ratios(values), nan_to_null=True))
+                header.insert(place, heading)
+                for row, value in zip(rows, frame[name], strict=False):
+                    row.insert(place, ratio(value))
+        note = f"{note} {biases([(self.label, fit.params, fit.notices)], 0)}".strip() if names else ""
         if fit.family.has_intercept:
             constant = pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept})
             frame = pl.concat([constant, frame], how="diagonal")
@@ -142,9 +137,8 @@ class FitView:
             title += f", in log odds of {self.table.classes[1] if self.table.classes else 'the event'}"
         elif fit.family.link_name == "log":
             title += ", on the log scale"
-        if len(columns) > MOST_LISTED:
-            title += f" (the largest {MOST_LISTED} of {len(columns):,})"
-        return _table(title, header, rows, frame, note)
+        table = _table(title, header, rows, with_references(frame, references), note)
+        return table.cut_to(MOST_LISTED, len(columns), "largest", int(fit.family.has_intercept))
 
     def _selected(self) -> Text:
         names = listing(list(map(str, self.fit.selected)), MOST_LISTED) if self.fit.selected else "nothing"
@@ -154,26 +148,28 @@ class FitView:
     def _evidence(self) -> list[Block]:
         if (frame := self.fit.evidence) is None:
             return []
-        shown = frame.head(min(len(self.fit.support) + RUNNERS_UP, MOST_LISTED))
-        columns = {"Variable": shown["variable"].to_list()}
+        shown, references, said = frame.head(MOST_TYPESET), self.table.references, []
+        columns = {"Variable": [contrast(name, references) for name in shown["variable"]]}
         if self.fit.selects:
             columns["Selected"] = ["yes" if selected else "no" for selected in shown["selected"]]
         if "score" in shown.columns:
             columns["Score"] = list(map(number, shown["score"]))
+            said.append("A higher score is for a more important variable.")
         if "p" in shown.columns:
             columns["Adjusted p" if self.guarantee else "p"] = list(map(p_value, shown["p"]))
-        note = f"As {self.label} gives them. A higher score is for a more important variable."
+            said.insert(
+                0, f"{self.label} {self.guarantee.rule if self.guarantee else 'promises no error rate'}."
+            )
         if "low" in shown.columns:
             heading = "Unadjusted interval" if self.guarantee else "Interval"
             columns[heading] = [interval(low, high) for low, high in shown["low", "high"].rows()]
             if self.guarantee:
-                note += " An interval is for its variable alone, and can exclude 0 where adjusted p is large."
-        title = "Evidence" + (
-            f" (the first {len(shown)} of {len(frame):,})" if len(shown) < len(frame) else ""
-        )
-        return [
-            _table(title, list(columns), list(map(list, zip(*columns.values(), strict=True))), frame, note)
-        ]
+                said.append(
+                    "An interval is for one coefficient, and can exclude 0 where adjusted p is large."
+                )
+        rows = list(map(list, zip(*columns.values(), strict=True)))
+        table = _table("Evidence", list(columns), rows, with_references(frame, references), " ".join(said))
+        return [table.cut_to(min(len(self.fit.support) + RUNNERS_UP, MOST_LISTED), len(frame))]
 
     def _scores(self) -> list[Block]:
         if not self.test_scores or self.table.test is None:
@@ -192,7 +188,8 @@ class FitView:
         factors = {each.name: each.columns for each in self.table.variables if len(each.columns) > 1}
         levels, rows = {name for names in factors.values() for name in names}, []
         for row in inference.frame.iter_rows(named=True):
-            texts = [str(row["variable"]), number(row["estimate"]), interval(row["low"], row["high"])]
+            name = contrast(str(row["variable"]), self.table.references)
+            texts = [name, number(row["estimate"]), interval(row["low"], row["high"])]
             if ratio_name:
                 ends = f"{ratio(row['ratio_low'])} to {ratio(row['ratio_high'])}"
                 texts += [ratio(row["ratio"]), MISSING if row["low"] is None else ends]
@@ -202,16 +199,14 @@ class FitView:
             elif row["variable"] in levels:
                 rows[-1][-1] = ""
         note = (
-            "Each is a coefficient of the model with just these variables. Holm p is adjusted for their "
-            "number; the intervals and p are not."
+            f"{inference.procedure} Estimates are per unit, in the model with just these variables. Holm p "
+            "is adjusted for their number; the intervals and p are not."
         )
         if factors.keys() & set(inference.frame["variable"]):
-            note += " A factor has one test of all its levels, and each level is set against the reference."
+            note += " A factor has one test of all its levels."
         title = "Intervals by sample splitting" if inference.is_split else "Intervals"
-        return [
-            Text(inference.procedure),
-            _table(title, [*header, "p", "Holm p"], rows, inference.frame, note),
-        ]
+        frame = with_references(inference.frame, self.table.references)
+        return [_table(title, [*header, "p", "Holm p"], rows, frame, note)]
 
     def _model(self, *warnings: Text) -> list[Block]:
         shown = self.shown()
@@ -242,21 +237,13 @@ class FitView:
         charts: list[Block] = []
         if self.fit.is_linear and len(branches) and branches["size"].max():
             # In their own units, variables with large values would all lie along zero.
-            spread = self.table.data.X.std(axis=0)
+            spread = prepare(self.table.data).x_scale
             scaled = [
                 (spread[columns] * values).tolist()
                 for columns, values in branches["columns", "values"].rows()
             ]
-            chart = path_chart(
-                branches.with_columns(values=pl.Series(scaled, dtype=pl.List(pl.Float64))),
-                palette,
-                self.fit.names,
-            )
-            note = (
-                "Each coefficient is per standard deviation of its variable. "
-                "Selected variables are in colour, and the dashed line is the chosen fit."
-            )
-            charts.append(replace(chart, note=note))
+            per_sd = branches.with_columns(values=pl.Series(scaled, dtype=pl.List(pl.Float64)))
+            charts.append(path_chart(per_sd, palette, self.fit.names, per="SD"))
         if len(branches) and (chart_of_scores := tuning_chart(branches, palette)):
             note = (
                 "This score chose the fit, so it is optimistic; workbench compare gives the held-out error."
@@ -270,25 +257,20 @@ class FitView:
         about_intervals = (
             [Text(notice, "note") for notice in self.inference.notices] if self.inference else []
         )
-        return Page(
-            f"{self.table.source}: {self.table.target}",
-            [
-                PageSection("The model", self._model(*warnings)),
-                PageSection("Intervals", [*self._intervals(), *about_intervals]),
-                PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
-                PageSection(
-                    "How the data were read",
-                    [
-                        *reading_blocks(self.table.facts, self.table.notices),
-                        *column_overview(self.table.columns),
-                    ],
-                ),
-                PageSection("Settings", [CodeBlock(settings)]),
-            ],
-            [
-                self.label,
-                count(self.table.data.n, "row"),
-                count(len(self.table.variables), "variable"),
-                self.fit.family.name,
-            ],
-        )
+        title = f"{self.table.source}: {self.table.target}"
+        facts = [self.label, self._size, count(len(self.table.variables), "variable"), self.fit.family.name]
+        sections = [
+            PageSection("The model", self._model(*warnings)),
+            PageSection("Intervals", [*self._intervals(), *about_intervals]),
+            PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
+            PageSection(
+                "How the data were read",
+                [
+                    *reading_blocks(self.table.facts, self.table.notices),
+                    *column_overview(self.table.columns),
+                ],
+            ),
+            PageSection("Settings", [CodeBlock(settings)]),
+        ]
+        place = Place(origin=f"{title} ({', '.join(facts)})")
+        return Page(title, [replace(section, place=place) for section in sections], facts)

@@ -19,7 +19,7 @@ ARTICLE_WIDTH = 345
 SIZES = {r"\small": 9.7, r"\footnotesize": 8.9}
 """Points per em, at the most that they take of that width in an article of 10, 11 or 12 points."""
 ERROR_SIZE, GAP = 0.95, 0.9
-WIDEST_TEXT, NARROWEST_HEADING, MOST_LINES = 13.0, 4.5, 40
+WIDEST_TEXT, NARROWEST_HEADING, MOST_LINES = 13.0, 4.5, 38
 MARKS = {"best": r"\textbf", "tied": r"\underline", "muted": r"\textit", "code": r"\texttt"}
 BREAK = re.compile(r"(?<=[ _(,=/])")
 LAST_PDFLATEX_CHARACTER = "\u017e"

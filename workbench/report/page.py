@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import polars as pl
+
 from workbench.report.figure import Figure
 from workbench.report.files import write_text
 from workbench.report.place import Place
@@ -94,6 +96,26 @@ class ExportOnly:
     """Tables that are not in the page. They are made only when files are exported."""
 
     tables: Callable[[], Sequence[FormattedTable]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tabular:
+    """A polars frame as a table of a section, with a caption.
+
+    Args:
+        title: the caption, from which exported files get their names.
+        frame: all its rows, which its CSV has too.
+        note: small print under it, and in its LaTeX.
+        shown: about how many rows the page shows. It says if there are more.
+
+    Example:
+        >>> wb.Tabular("Every summary", results.summary(), "Means of all replications.", shown=30)
+    """
+
+    title: str
+    frame: pl.DataFrame
+    note: str = ""
+    shown: int = 200
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,10 @@ from workbench.contracts.section import Section
 from workbench.errors import ContractError
 from workbench.registry.catalog import catalog
 from workbench.report.figure import Figure, unvalidated
-from workbench.report.page import Block, PageSection, SideBySide, Switch, Text
+from workbench.report.page import Block, PageSection, SideBySide, Switch, Tabular, Text
 from workbench.report.place import Place
 from workbench.report.table import FormattedTable
 from workbench.system.terminal import say
-
-MOST_ROWS = 200
 
 
 def plugin_sections(results: object, place: Place) -> Iterator[tuple[int, PageSection]]:
@@ -62,7 +60,9 @@ def _block(block: object, title: str) -> Block:
         case str():
             return Text(block)
         case pl.DataFrame():
-            return _table(block, title)
+            return _table(Tabular(title, block))
+        case Tabular(frame=pl.DataFrame()):
+            return _table(block)
         case FormattedTable() | Figure(chart=alt.TopLevelMixin(), data=pl.DataFrame() | None):
             return block
         case SideBySide():
@@ -80,14 +80,13 @@ def _block(block: object, title: str) -> Block:
     raise ContractError(f"a block is text, a polars frame or an Altair chart, not {type(block).__name__}")
 
 
-def _table(frame: pl.DataFrame, title: str) -> FormattedTable:
+def _table(given: Tabular) -> FormattedTable:
     # CSV has no lists.
-    frame = frame.with_columns(
+    frame = given.frame.with_columns(
         pl.Series(
             column.name, [None if value is None else str(value) for value in column.to_list()], pl.String
         )
-        for column in frame
+        for column in given.frame
         if column.dtype.is_nested()
     )
-    note = f"The first {MOST_ROWS} of {len(frame):,} rows; the CSV has all." if len(frame) > MOST_ROWS else ""
-    return replace(FormattedTable.from_frame(frame.head(MOST_ROWS), title, note), frame=frame)
+    return FormattedTable.from_frame(frame, given.title, given.note, given.shown)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -27,6 +28,21 @@ LEGEND = {
     BROKEN: "breaks its promised level",
 }
 GAP, WIDTH_WITHOUT_TERMINAL = "  ", 100
+MOST_TYPESET = 500
+"""Rows of a cut table in LaTeX. They fill a dozen pages."""
+
+
+class Cut(NamedTuple):
+    """How much of a long table a page or terminal shows. Its ``frame`` has all."""
+
+    shown: int
+    total: int
+    which: str
+    above: int
+    """Rows at the top that are not counted, such as the intercept's."""
+
+    def words(self, rows: int) -> str:
+        return f"the {self.which} {rows:,} of {self.total:,}" if rows < self.total else ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,9 +56,36 @@ class FormattedTable:
     align: str
     """An "l" or "r" for each column."""
     note: str = ""
+    """Any second line explains the marks. A terminal has a legend in its place."""
     spans: Sequence[str] = ()
     """For each column, a heading above its own. Equal neighbours are joined."""
     place: Place = field(default_factory=Place)
+    cut: Cut | None = None
+
+    def cut_to(self, most: int, total: int, which: str = "first", above: int = 0) -> "FormattedTable":
+        """Show only about ``most`` rows. It need have no more than MOST_TYPESET of the ``total``."""
+        if total <= min(most + most // 4, len(self.rows) - above):
+            return self
+        return replace(self, cut=Cut(most, total, which, above))
+
+    @property
+    def shown(self) -> "FormattedTable":
+        return replace(self, rows=self.rows[: self.cut.above + self.cut.shown]) if self.cut else self
+
+    @property
+    def extent(self) -> str:
+        """For beside the title of a cut table."""
+        if not self.cut:
+            return ""
+        whole = "the CSV has" if self._typeset_extent else "the CSV and LaTeX have"
+        return f"{self.cut.words(self.cut.shown)}; {whole} all"
+
+    @property
+    def _typeset_extent(self) -> str:
+        return self.cut.words(len(self.rows) - self.cut.above) if self.cut else ""
+
+    def _titled(self, extent: str) -> str:
+        return f"{self.title} ({extent})" if extent else self.title
 
     def at(self, place: Place) -> "FormattedTable":
         """Its files will say where it stood."""
@@ -62,16 +105,16 @@ class FormattedTable:
         return len(self.align) - len(self.align.lstrip("l")) if "r" in self.align else 1
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "") -> "FormattedTable":
-        """Show a frame as it is, with floats to three significant digits."""
-        rows = [[_plain(value) for value in row] for row in frame.iter_rows()]
+    def from_frame(cls, frame: pl.DataFrame, title: str, note: str = "", most: int = 200) -> "FormattedTable":
+        """Show ``most`` rows of a frame as it is, with floats to three significant digits."""
+        rows = [list(map(_plain, row)) for row in frame.head(max(most, MOST_TYPESET)).iter_rows()]
         if "method" in frame.columns:
             j = frame.get_column_index("method")
             for row in rows:
                 row[j] = row[j]._replace(method=row[j].text)
         header = [TableCell(name, method=_method_of(name)) for name in frame.columns]
         align = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-        return cls(title, header, rows, frame, align, note)
+        return cls(title, header, rows, frame, align, note).cut_to(most, frame.height)
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The unrounded figures. They are also written to ``path``, if given."""
@@ -91,9 +134,8 @@ class FormattedTable:
         needs = r"Needs \usepackage{booktabs}"
         if max(str(layout)) > LAST_PDFLATEX_CHARACTER:
             needs += ", and XeLaTeX or LuaLaTeX with a font for its text (ctex for Chinese)"
-        comments = (
-            " ".join(line.split()) for line in (self.title, *self.place.lines, self.note, needs) if line
-        )
+        lines = (self._titled(self._typeset_extent), *self.place.lines, self.note, needs)
+        comments = (" ".join(line.split()) for line in lines if line)
         return "".join(f"% {line}\n" for line in comments), layout
 
     def for_page(self) -> dict[str, object]:
@@ -113,6 +155,10 @@ class FormattedTable:
         return fragment([self])
 
     def __repr__(self) -> str:
+        title = self._titled(self.cut.words(self.cut.shown) if self.cut else "")
+        return "\n".join(filter(None, [title, self.shown._text(), self.note.partition("\n")[0]]))
+
+    def _text(self) -> str:
         from rich.cells import cell_len
 
         signs = {"best": "*", "tied": "~"}
@@ -140,7 +186,7 @@ class FormattedTable:
         blocks = ("\n".join(line(row, columns) for row in rows) for columns in _blocks(widths, labels))
         used = {sign for row in self.rows for cell in row for sign in signs.get(cell.mark, "") + cell.flag}
         legend = "   ".join(f"{sign} {meaning}" for sign, meaning in LEGEND.items() if sign in used)
-        return "\n".join(filter(None, [self.title, "\n\n".join(blocks), legend]))
+        return "\n".join(filter(None, ["\n\n".join(blocks), legend]))
 
 
 def _blocks(widths: Sequence[int], labels: int) -> list[list[int]]:

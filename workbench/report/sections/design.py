@@ -9,7 +9,7 @@ from workbench.analysis.rules import shown
 from workbench.report import text
 from workbench.report.context import Context
 from workbench.report.page import Block, Bullets, CodeBlock, Details, PageSection, Text
-from workbench.report.table import FormattedTable, TableCell
+from workbench.report.table import MOST_TYPESET, FormattedTable, TableCell
 from workbench.system.shell import command_line
 
 MOST_SPECS_UNFOLDED = 6
@@ -40,7 +40,8 @@ def _settings(context: Context) -> list[Block]:
 
 def _scenarios(context: Context) -> list[Block]:
     """A user's table is described in a section of its own, so only simulations show their facts here."""
-    scenarios = context.sample.study.scenarios
+    sampled = context.sample.study.scenarios
+    scenarios = sorted(context.study.scenarios, key=lambda info: info.label not in context.sample.scenarios)
     is_split = any(scenario.whole_n or scenario.overlap for scenario in scenarios)
     wholes = [scenario.whole_n for scenario in scenarios]
     simulated = [scenario for scenario in scenarios if scenario.has_truth]
@@ -56,7 +57,7 @@ def _scenarios(context: Context) -> list[Block]:
     if all(scenario.link == "identity" for scenario in scenarios):
         del columns["Family"]
     frame = pl.DataFrame(
-        {"Scenario": list(context.sample.scenarios)} | columns | {"Spec": [s.spec for s in scenarios]},
+        {"Scenario": [s.label for s in scenarios]} | columns | {"Spec": [s.spec for s in scenarios]},
         strict=False,
     )
     if len(scenarios) == 1:
@@ -69,11 +70,10 @@ def _scenarios(context: Context) -> list[Block]:
                 TableCell(context.names[scenario.label], hint=scenario.spec),
                 *(_fact(values[i]) for values in columns.values()),
             ]
-            for i, scenario in enumerate(scenarios)
+            for i, scenario in enumerate(scenarios[:MOST_TYPESET])
         ]
         align = "l" + "".join("r" if frame.schema[name].is_numeric() else "l" for name in columns)
-    notes = [context.sample.sample_note, *(scenario.note for scenario in simulated)]
-    note = " ".join(dict.fromkeys(filter(None, notes)))
+    note = " ".join(dict.fromkeys(filter(None, (scenario.note for scenario in simulated))))
     given = defaultdict(list)
     for scenario in context.study.scenarios:
         for notice in scenario.notices if scenario.has_truth else ():
@@ -84,9 +84,10 @@ def _scenarios(context: Context) -> list[Block]:
     ]
     if len(notices) > MOST_NOTICES:
         notices[MOST_NOTICES:] = [f"And {len(notices) - MOST_NOTICES:,} more."]
-    blocks: list[Block] = [FormattedTable("Scenarios", header, rows, frame, align, note)]
+    table = FormattedTable("Scenarios", header, rows, frame, align, note)
+    blocks: list[Block] = [table.cut_to(len(sampled), len(scenarios))]
     blocks += [Bullets(notices)] if notices else []
-    specs = CodeBlock("\n".join(scenario.spec for scenario in scenarios))
+    specs = CodeBlock("\n".join(scenario.spec for scenario in sampled))
     return [*blocks, Details("With every setting", [specs], unfolded=len(scenarios) <= MOST_SPECS_UNFOLDED)]
 
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from workbench.analysis.fits import notices, skips
 from workbench.analysis.records import CELL
-from workbench.report.context import MOST_DETAILED, Context
+from workbench.report.context import Context
 from workbench.report.page import Block, CodeBlock, Details, PageSection, Text
 from workbench.report.sections.bounded import bounded
-from workbench.report.table import FormattedTable, TableCell
+from workbench.report.table import MOST_TYPESET, FormattedTable, TableCell
 from workbench.report.text import count, listing
 
 
@@ -119,7 +119,7 @@ def _notices(context: Context) -> list[Block]:
     found = notices(context.records)
     if found.is_empty():
         return []
-    shown = found.head(MOST_NOTICES)
+    shown = found.head(MOST_TYPESET)
     rows = [
         [
             TableCell(_shortened(notice)),
@@ -135,10 +135,9 @@ def _notices(context: Context) -> list[Block]:
     if len(context.scenarios) == 1:
         for row in (header, *rows):
             del row[2]
-    frame = shown.with_columns(pl.col("methods", "scenarios").list.head(MOST_DETAILED).list.join("; "))
-    note = f"The commonest {MOST_NOTICES} of {found.height:,}." if found.height > MOST_NOTICES else ""
-    table = FormattedTable("Notices", header, rows, frame, "l" * (len(header) - 1) + "r", note)
-    return _folded("Notices", len(rows), [table])
+    frame = found.with_columns(pl.col("methods", "scenarios").list.join("; "))
+    table = FormattedTable("Notices", header, rows, frame, "l" * (len(header) - 1) + "r")
+    return _folded("Notices", found.height, [table.cut_to(MOST_NOTICES, found.height, "commonest")])
 
 
 def _by_cell(

@@ -3,29 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from workbench.analysis.inference import ratios
 from workbench.analysis.own_data import Selections, leak_caution
 from workbench.analysis.records import ScenarioInfo
-from workbench.analysis.scores import FINISHED
 from workbench.analysis.uncertainty import ALPHA
-from workbench.analysis.variables import variable_numbers
 from workbench.report.charts.selection import agreement_chart, frequency_chart
 from workbench.report.column_overview import column_overview
 from workbench.report.context import Context
-from workbench.report.fit_page import coefficient, ratio, reading_blocks
+from workbench.report.fit_page import reading_blocks
 from workbench.report.page import Block, PageSection, Text
+from workbench.report.sections.final_models import final_models
 from workbench.report.sections.shares import share_blocks
 from workbench.report.table import FormattedTable, TableCell
-from workbench.report.text import MISSING, count, listing, number
+from workbench.report.text import listing, number
 
 OFTEN = 0.8
 MOST_CHARTED = 25
-MOST_LISTED = 30
-MOST_EXPORTED = 25_000
-"""Rows of final coefficients in CSV, over all the scenarios of a page."""
 
 
 def sections(context: Context) -> list[PageSection]:
@@ -43,7 +37,7 @@ def sections(context: Context) -> list[PageSection]:
     return [
         section("Variables", _variables),
         section("Stability and agreement", _stability),
-        section("Final models", _finals),
+        section("Final models", final_models),
         section("How the data were read", _reading),
     ]
 
@@ -135,117 +129,3 @@ def _stability(context: Context, selections: Selections) -> list[Block]:
     blocks: list[Block] = [FormattedTable("Model sizes and stability", header, rows, sizes, "lrrrr", note)]
     agreement = selections.agreement().drop_nulls().filter(pl.col("method") != pl.col("other"))
     return blocks if agreement.is_empty() else [*blocks, agreement_chart(agreement, selections.selecting)]
-
-
-def _finals(context: Context, selections: Selections) -> list[Block]:
-    scenario, finals = context.scenarios[selections.scenario.label], selections.finals()
-    finished = finals.filter(pl.col("status").is_in(FINISHED))
-    blocks: list[Block] = [
-        Text(f"{method} has no final model: {message}", "warning")
-        for method, message in finals.filter(status="failed")["method", "message"].iter_rows()
-    ]
-    methods = [
-        method
-        for method in context.palette.among(finished["method"])
-        if context.analysis.roles[method] == "contestant"
-    ]
-    if nonlinear := [m for m in methods if m in finished.filter(pl.col("intercept").is_null())["method"]]:
-        blocks.append(Text(f"Not linear, and so without coefficients: {listing(nonlinear)}.", "note"))
-    if not (methods := [method for method in methods if method not in nonlinear]):
-        return blocks
-    coefs = np.zeros((scenario.p, len(methods)))
-    by_method = {row["method"]: row for row in finished.iter_rows(named=True)}
-    for place, method in enumerate(methods):
-        coefs[by_method[method]["columns"], place] = by_method[method]["values"]
-    variables, selected = (
-        np.array(variable_numbers(scenario)),
-        np.zeros((selections.scenario.p, len(methods)), bool),
-    )
-    for place, method in enumerate(methods):
-        selected[variables[by_method[method]["support"]], place] = True
-    place_of = np.argsort([*selections.kept, *selections.mean_shares()["column"]])
-    # A method that keeps every variable would put them all on the list.
-    selected_by = selected[:, [method in selections.selecting for method in methods]].sum(axis=1)[variables]
-    order = np.lexsort((place_of[variables], -selected_by))
-    order = order[coefs[order].any(axis=1)]
-    crowded = len(order) > MOST_LISTED and selections.selecting
-    listed = order[: min(MOST_LISTED, int(np.count_nonzero(selected_by[order]))) if crowded else MOST_LISTED]
-    names = scenario.variable_names(
-        order[: max(MOST_LISTED, MOST_EXPORTED // len(context.scenarios))].tolist()
-    )
-    intercepts = [by_method[method]["intercept"] for method in methods]
-    rows = [
-        [TableCell("(intercept)", mark="muted"), *(TableCell(coefficient(value, 3)) for value in intercepts)]
-    ]
-    rows += [
-        [
-            TableCell(names[column]),
-            *(
-                TableCell(coefficient(value, 3)) if value else TableCell(MISSING, mark="muted")
-                for value in coefs[column]
-            ),
-        ]
-        for column in listed
-    ]
-    rows.append(
-        [
-            TableCell("Variables selected", mark="muted"),
-            *(TableCell(f"{size:,}", mark="muted") for size in selected.sum(axis=0)),
-        ]
-    )
-    values = np.vstack([intercepts, coefs[list(names)]])
-    label = "variable" if "variable" not in methods else "variable name"
-    frame = pl.DataFrame(
-        {label: ["(intercept)", *names.values()], **dict(zip(methods, values.T, strict=True))}
-    )
-    note = (
-        "Each method tuned and fitted once more, on all the rows. "
-        f"{_units(scenario)} A dash means not selected."
-    )
-    if scenario.censored:
-        # The baseline hazard takes the place of an intercept.
-        rows, frame = rows[1:], frame[1:]
-    if len(listed) < len(order):
-        noun = "coefficient" if scenario.blocks else "variable"
-        note += (
-            f" The table lists {count(len(listed), noun)}, the most selected first; "
-            f"the CSV has {'all' if len(names) == len(order) else f'{len(names):,} of'} {len(order):,}."
-        )
-    header = [TableCell("Variable"), *map(context.method_cell, methods)]
-    table = FormattedTable("Coefficients", header, rows, frame, "l" + "r" * len(methods), note)
-    if not scenario.ratio_name or not names:
-        return [*blocks, table]
-    return [*blocks, table, _ratios(table, scenario.ratio_name, frame.tail(len(names)), len(listed))]
-
-
-def _ratios(table: FormattedTable, name: str, slopes: pl.DataFrame, listed: int) -> FormattedTable:
-    """The table of coefficients as odds or other ratios. ``slopes`` has the names, then each method's."""
-    frame = slopes.with_columns(
-        pl.Series(column.name, ratios(column.to_numpy()), nan_to_null=True)
-        for column in slopes.get_columns()[1:]
-    )
-    rows = [
-        [
-            TableCell(variable),
-            *(
-                TableCell(MISSING, mark="muted") if value == 1 else TableCell(ratio(value))
-                for value in values
-            ),
-        ]
-        for variable, *values in frame.head(listed).iter_rows()
-    ]
-    note = (
-        f"Each {name} is exp(coefficient): for one unit more of the variable, or for a level against its "
-        "reference. A penalty shrinks it towards 1."
-    )
-    return replace(table, title=f"{name.capitalize()}s", rows=rows, frame=frame, note=note)
-
-
-def _units(scenario: ScenarioInfo) -> str:
-    if scenario.censored:
-        return "exp(coefficient) is the hazard ratio for one unit more of the variable."
-    scale = {"logit": "the log odds of the event", "log": "the log of the expected outcome"}
-    return (
-        f"A coefficient is the change in {scale.get(str(scenario.link), 'the prediction')} per unit of the "
-        "variable."
-    )

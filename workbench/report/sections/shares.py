@@ -60,9 +60,8 @@ def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list
 def _all_shares(context: Context, scenario: ScenarioInfo) -> Block:
     def tables() -> list[FormattedTable]:
         frame = context.selection(scenario).drop("column")
-        highest = frame.drop("scenario").sort("share", descending=True, maintain_order=True).head(30)
-        return [
-            replace(FormattedTable.from_frame(highest, "Selection shares", "The CSV has all."), frame=frame)
-        ]
+        highest = frame.drop("scenario").sort("share", descending=True, maintain_order=True)
+        note = f"Of the {context.replication}s, highest first, with 95% intervals."
+        return [replace(FormattedTable.from_frame(highest, "Selection shares", note), frame=frame)]
 
     return ExportOnly(tables)

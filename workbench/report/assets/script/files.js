@@ -1,6 +1,6 @@
 // Downloads. Each holds what the reader's choices show, and says in its name and inside what they are.
 const about = (figure) => Object.entries(JSON.parse(figure.dataset.about));
-const aboutLines = (figure) => about(figure).map((pair) => pair.join(": "));
+const aboutLines = (figure) => [...about(figure).map((pair) => pair.join(": ")), figure.dataset.origin];
 const titleOf = (figure) => figure.querySelector("figcaption b").textContent;
 
 function csv(figure, records) {
@@ -25,8 +25,8 @@ function shownCsv({ text, down, across }) {
 
 async function picture(figure, format) {
   const spec = await specOf(figure, figure.clientWidth);
-  const subtitle = [...aboutLines(figure), ...(figure.dataset.footnote?.split("\n") ?? []), methodChoices()];
-  spec.title ??= { text: titleOf(figure), subtitle: subtitle.filter(Boolean) };
+  const { text, subtitle } = JSON.parse(figure.dataset.heading);
+  spec.title = { text, subtitle: [...subtitle, methodChoices()].filter(Boolean) };
   const drawn = await embed(document.createElement("div"), spec);
   const address = await drawn.view.toImageURL(format, format === "png" ? 3 : 1);
   drawn.finalize();
