@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.analysis.joint import Joint
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.fit import Fit
 from workbench.tables.wording import counted
@@ -39,6 +40,7 @@ class Inference:
         selecting_rows: the indices of the first half; with no split, none.
         estimating_rows: the indices of the rows of the second half that were used.
         notices: which rows or variables were left out, and why.
+        joint: the estimates with their covariance, from which a page draws the band of a curve.
 
     Example:
         >>> wb.infer(X, y).frame.filter(pl.col("p_holm") < 0.05)
@@ -50,6 +52,7 @@ class Inference:
     selecting_rows: IntArray
     estimating_rows: IntArray
     notices: tuple[str, ...]
+    joint: Joint | None = None
 
     @property
     def is_split(self) -> bool:

@@ -77,7 +77,7 @@ class FitView:
         selected = len(np.unique(self.table.data.variables[fit.support]))
         return (
             f"{self.label} {'selects' if self.selects and fit.selects else 'uses'} {selected:,} of "
-            f"{count(len(self.table.variables), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
+            f"{count(len(self.table.predictors), 'variable')}{rows}{f' ({tuned})' if tuned else ''}."
         )
 
     def family(self) -> str:
@@ -185,7 +185,7 @@ class FitView:
             return [Text(f"{why}, so there are no intervals.")]
         ratio_name, level = self.fit.family.ratio_name, f"{100 * inference.level:g}% interval"
         header = ["Variable", "Estimate", level, *([ratio_name.capitalize(), level] if ratio_name else [])]
-        factors = {each.name: each.columns for each in self.table.variables if len(each.columns) > 1}
+        factors = {each.name: each.columns for each in self.table.predictors if len(each.columns) > 1}
         levels, rows = {name for names in factors.values() for name in names}, []
         for row in inference.frame.iter_rows(named=True):
             name = contrast(str(row["variable"]), self.table.references)
@@ -253,14 +253,17 @@ class FitView:
 
     def page(self, traces: pl.DataFrame | None, settings: str) -> Page:
         """``traces`` is the fit's path as in ``Records``, and ``settings`` reruns it."""
+        from workbench.report.charts.curves import curve_charts
+
         warnings = [Text(text, "warning") for text in self.fit.cautions]
         about_intervals = (
             [Text(notice, "note") for notice in self.inference.notices] if self.inference else []
         )
         title = f"{self.table.source}: {self.table.target}"
-        facts = [self.label, self._size, count(len(self.table.variables), "variable"), self.fit.family.name]
+        facts = [self.label, self._size, count(len(self.table.predictors), "variable"), self.fit.family.name]
         sections = [
             PageSection("The model", self._model(*warnings)),
+            PageSection("Smooth terms", [*curve_charts(self.table, self.shown().fit, self.inference)]),
             PageSection("Intervals", [*self._intervals(), *about_intervals]),
             PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
             PageSection(

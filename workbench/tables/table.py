@@ -65,6 +65,11 @@ class Table:
         return {name: each.levels[0] for each in self.variables if each.levels for name in each.columns}
 
     @property
+    def predictors(self) -> tuple[Term, ...] | tuple[Variable, ...]:
+        """What a method selects among: a formula's terms, or else the variables."""
+        return self.terms or self.variables
+
+    @property
     def coding(self) -> Coding:
         """How new rows become X: the variables, their levels and their means, but no row."""
         options, data = self.options, self.inputs or self.data

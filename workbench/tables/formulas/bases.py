@@ -12,6 +12,7 @@ from workbench.arrays import FloatArray
 from workbench.tables.formulas.expressions import Columns, Operand, value
 
 MOST_KNOTS, HIGHEST_DEGREE = 100, 10
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ class Basis:
         x = cells[:, 0]
         if self.kind == "poly":
             return self._polynomials(x)
-        if self.kind in ("bs", "cc"):
-            return np.asarray(self._spline(x))
         # A natural spline goes on straight.
-        inside = x.clip(self.knots[0], self.knots[-1])
+        inside = x.clip(self.knots[0], self.knots[-1]) if self.kind in ("cr", "ns") else x
         matrix: FloatArray = self._spline(inside)
         beyond = np.abs(x - inside) > 0
         matrix[beyond] += (x - inside)[beyond, None] * self._spline(inside[beyond], nu=1)
+        # Standardised, a column of rounding errors would pass for a variable.
+        matrix[np.abs(matrix) < ROUNDING] = 0
         return matrix
 
     def _polynomials(self, x: FloatArray) -> FloatArray:

@@ -1,4 +1,4 @@
-"""Where a method has selected among a formula's columns in a way that depends on how they are coded."""
+"""What a reader must know about a fit with a formula."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,12 @@ from workbench.tables.formulas.terms import Term
 from workbench.tables.wording import listed
 
 
+def scale_notice(target: str) -> str:
+    return f"Predictions and errors are on the scale of {target}. They are not transformed back."
+
+
 def cautions(terms: Sequence[Term], fit: Fit) -> list[str]:
+    """Where the method has selected among their columns in a way that depends on how they are coded."""
     if not terms:
         return []
     widths = [len(term.columns) for term in terms]

@@ -63,7 +63,10 @@ def without_repeats(terms: Sequence[Term], training: Columns) -> tuple[list[Term
         below = [other for name in own for other in with_variable[name] if own.issuperset(other.variables)]
         if below or not term.is_plain:
             cells = np.hstack([each.matrix(training) for each in (*below, term)])
-            is_new = _adds_a_direction(cells[np.isfinite(cells).all(axis=1)])[-len(term.columns) :]
+            known = cells[np.isfinite(cells).all(axis=1)]
+            is_new = (_adds_a_direction(known) if len(known) else [True] * cells.shape[1])[
+                -len(term.columns) :
+            ]
             repeats += compress(term.columns, np.logical_not(is_new))
             if not any(is_new):
                 continue

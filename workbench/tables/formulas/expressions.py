@@ -65,3 +65,9 @@ def value(operand: Operand, columns: Columns) -> FloatArray:
         return np.asarray(
             FUNCTIONS[operand.function][1](*(value(each, columns) for each in operand.arguments))
         )
+
+
+def columns_of(operand: Operand) -> list[str]:
+    if isinstance(operand, Expression):
+        return [name for argument in operand.arguments for name in columns_of(argument)]
+    return [operand] if isinstance(operand, str) else []

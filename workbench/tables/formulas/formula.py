@@ -18,6 +18,7 @@ from workbench.tables.cells import Cells
 from workbench.tables.coding import Variable
 from workbench.tables.formulas import contrasts, syntax
 from workbench.tables.formulas.calls import Calls
+from workbench.tables.formulas.cautions import scale_notice
 from workbench.tables.formulas.expressions import Operand, value
 from workbench.tables.formulas.rows import undefined
 from workbench.tables.formulas.syntax import Factors, column_at, columns_in
@@ -206,6 +207,8 @@ class Formula:
             for name, factor in factors.items()
             if factor.basis.knots and factor.basis.kind != "poly"
         ]
+        if self._target:
+            notices.append(scale_notice(str(self.options.target)))
         if repeats:
             notices.append(f"Left out {listed(repeats)}: constant, or a combination of columns before it.")
         return tuple(terms), self._kept(

@@ -1,7 +1,6 @@
 """From a formula's text to its terms, each a list of the syntax trees of its factors."""
 
 import ast
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,9 +16,13 @@ TOKEN = re.compile(
     rf"|(\w+::|np\.|numpy\.)?(?P<call>{_NAME})\s*\(|(?P<keyword>{_NAME})\s*=(?!=)"
     rf"|`(?P<quoted>[^`]+)`|(?P<name>{_NAME})|%in%|[<>=!]=|\*\*|&&|\|\||\S"
 )
-ALIAS = re.compile(r"""('[^']*'|"[^"]*")|\bv(\d+)\b""")
+ALIAS = re.compile(r"""'[^']*'|"[^"]*"|\bv(\d+)\b| and | or """)
 AS_FACTOR = ("C", "factor", "as.factor")
-CONSTANTS = {"TRUE": 1, "True": 1, "T": 1, "FALSE": 0, "False": 0, "F": 0, "pi": math.pi, "np.pi": math.pi}
+CONSTANTS = {
+    **dict.fromkeys(("TRUE", "True", "T"), "True"),
+    **dict.fromkeys(("FALSE", "False", "F"), "False"),
+    **dict.fromkeys(("pi", "np.pi"), "pi"),
+}
 IN_PYTHON = {"^": "**", "&": "and", "&&": "and", "|": "or", "||": "or", "{": "I(", "}": ")", ".": "(.)"}
 BY_OPTION = {
     "Surv": "write the time alone before ~, and give --status, and any start of follow-up as --entry",
@@ -63,7 +66,7 @@ def _aliased(text: str, column_of: Callable[[str], int | None]) -> str:
         part, name = IN_PYTHON.get(token[0], token[0]), token["quoted"] or token["name"]
         if name:
             column = column_of(name)
-            part = (name if name == "pi" else str(CONSTANTS[name])) if column is None else f"v{column}"
+            part = CONSTANTS[name] if column is None else f"v{column}"
         elif token["call"]:
             part = "C(" if token["call"] in AS_FACTOR else f"{token['call'].replace('.', '_')}("
         elif token["keyword"]:
@@ -91,6 +94,10 @@ def _size(node: Any, dot: int) -> int:
         return total + dot
     left, right = node.args
     if node.operator.symbol == "**":
+        if not hasattr(left, "operator"):
+            raise UsageError(
+                "in a formula, ^ crosses terms, so x^2 would be just x. Write I(x^2) for a square"
+            )
         power = getattr(right, "token", "")
         return int(total + max(_size(left, dot), 2) ** (min(int(power), 64) if power.isdecimal() else 64))
     a, b = _size(left, dot), _size(right, dot)
@@ -149,9 +156,9 @@ def written(tree: ast.expr, names: Sequence[str]) -> str:
         return names[column]
 
     def restored(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
-        name = names[int(match[2])]
+        if not match[1]:
+            return {" and ": " & ", " or ": " | "}.get(match[0], match[0])
+        name = names[int(match[1])]
         return name if re.fullmatch(_NAME, name) else f"`{name}`"
 
     return ALIAS.sub(restored, ast.unparse(tree))

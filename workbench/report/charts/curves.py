@@ -1,0 +1,70 @@
+"""A chart of each smooth term of a fit."""
+
+from itertools import islice
+
+import altair as alt
+import polars as pl
+
+from workbench.analysis.curves import Curves, curves
+from workbench.analysis.inference import Inference
+from workbench.contracts.fit import Fit
+from workbench.report.charts.common import axis, number_tip, reference_rule, reused, scale
+from workbench.report.charts.layout import Panels, lay_out
+from workbench.report.figure import Figure
+from workbench.report.palette import INK, Palette
+from workbench.report.text import listing
+from workbench.tables.table import Table
+
+MOST_CHARTS, HEIGHT = 20, 240
+
+
+def curve_charts(table: Table, fit: Fit, inference: Inference | None) -> list[Figure]:
+    family = fit.family
+    effect = f"Change in {table.target if family.link_name == 'identity' else 'the linear predictor'}"
+    effect = f"Log {family.ratio_name}" if family.ratio_name else effect
+    return [_figure(each, effect, inference) for each in islice(curves(table, fit, inference), MOST_CHARTS)]
+
+
+def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
+    frame, name = found.frame, found.variable
+    note = f"The effect of {listing(found.terms)}, against {name} = {found.median:.4g}, its median"
+    note += f", where {listing(found.held)}." if found.held else "."
+    note += " The ticks are observed values."
+    banded = "low" in frame.columns and (frame["low"] < frame["high"]).fill_null(False).any()
+    if inference is None:
+        note += " --intervals adds a band."
+    elif not banded:
+        note += " It has no band, because the rows for the intervals did not select it or cannot estimate it."
+    else:
+        note += f" The band is a {100 * inference.level:g}% interval at each point, by robust standard errors"
+        note += ", around the dashed fit to the estimating half of the rows." if inference.is_split else "."
+    groups = tuple(frame["group"].unique(maintain_order=True))
+    data = pl.concat([frame, pl.DataFrame({"x": found.rug})], how="diagonal")
+    data, panels = lay_out(data.with_columns(panel=pl.lit(name)), [name])
+    return Figure(f"Effect of {name}", _chart(name, effect, groups, banded, panels), note, data.drop("panel"))
+
+
+@reused
+def _chart(
+    name: str, effect: str, groups: tuple[str, ...], banded: bool, panels: Panels
+) -> alt.typing.ChartType:
+    def y(field: str) -> alt.Y:
+        return alt.Y(f"{field}:Q", title=effect, scale=scale(), axis=axis())
+
+    rows = alt.Chart().encode(alt.X("x:Q", title=name, scale=scale(), axis=axis()))
+    colour = Palette(groups).color(groups, field="group", legend=len(groups) > 1)
+    curve = rows.transform_filter("isValid(datum.effect)").encode(colour)
+    ticks = rows.transform_filter("!isValid(datum.effect)").mark_tick(color=INK, opacity=0.5, size=8)
+    tips = [number_tip("x", name), number_tip("effect", effect)]
+    layers = [
+        *reference_rule("y", 0),
+        curve.mark_line().encode(y("effect")),
+        curve.mark_point(opacity=0).encode(y("effect"), tooltip=tips),
+        ticks.encode(alt.YValue(HEIGHT - 4)),
+    ]
+    if banded:
+        layers[:0] = [
+            curve.mark_area(opacity=0.16).encode(y("low"), alt.Y2("high")),
+            curve.mark_line(strokeDash=[4, 2], strokeWidth=1).encode(y("estimate")),
+        ]
+    return panels.draw(*layers, height=HEIGHT)
