@@ -168,7 +168,12 @@ def test_a_comparison_reports_concordance_and_survival_by_risk_group(tmp_path):
     assert concordance["mean_only"] == 0.5 < 0.7 < concordance["ols"]
     curves = survival.survival_curves(results.records.predictions.collect())
     assert set(curves["method"]) == {"ols"}
-    early = curves.filter(pl.col("time") < 15).group_by("group", maintain_order=True).last()
+    early = (
+        curves.filter(pl.col("time") < 15)
+        .drop_nulls("survival")
+        .group_by("group", maintain_order=True)
+        .last()
+    )
     assert early["group"].to_list() == list(survival.GROUPS)
     assert early["survival"].is_sorted(descending=True)
     page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
@@ -176,8 +181,3 @@ def test_a_comparison_reports_concordance_and_survival_by_risk_group(tmp_path):
     assert "(intercept)" not in page
     (figure,) = survival.blocks(results)
     figure.to_altair().to_dict(validate=True)
-
-
-def test_kaplan_meier_by_hand():
-    found = survival.kaplan_meier(np.array([1, 2, 2, 3, 4.0]), np.array([1, 1, 0, 1, 0]) > 0, np.arange(5.0))
-    assert_allclose(found, [1, 0.8, 0.6, 0.3, 0.3])

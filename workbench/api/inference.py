@@ -281,7 +281,7 @@ def _tests(
     loss, eta = rows.loss, design @ coefs
     inverse = np.linalg.pinv(rows.n * loss.hessian(eta, design), FLAT, hermitian=True)
     root, curvature = np.sqrt(rows.n * loss.weights), loss.curvature(eta)
-    weighted = design * root[:, None]
+    weighted = loss.contrasts(eta, design) * root[:, None]
     covariance = to_columns @ inverse @ to_columns.T
     tested = Estimates.robust(
         to_columns @ coefs,

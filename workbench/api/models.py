@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench import specs
 from workbench.arrays import FloatArray
+from workbench.contracts.baseline import Baseline, probabilities
 from workbench.contracts.fit import Fit
 from workbench.contracts.loss import Loss
 from workbench.contracts.predictor import LinearPredictor
@@ -59,6 +61,15 @@ class Prediction(NamedTuple):
         return self.frame
 
 
+def survival_of(frame: pl.DataFrame, times: ArrayLike) -> FloatArray:
+    """A prediction's probabilities, in the order of the times that it was asked for."""
+    return np.column_stack([frame[_survival_heading(time)] for time in np.ravel(times)])
+
+
+def _survival_heading(time: Any) -> str:
+    return f"survival at {float(time):.15g}"
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Model:
     """What ``wb.load_model`` returns: all that prediction needs of a fit to a table, and no training row.
@@ -72,6 +83,7 @@ class Model:
         coefficients: by name, for each column of the variables, or of a formula's terms, that it uses.
         coding: how those variables are read: their levels and units, what fills their missing cells, and
             how any terms are computed from them.
+        baselines: for survival times, each stratum's baseline hazard. It discloses the times of the events.
 
     Example:
         >>> model = wb.load_model(fitted.save("model.json"))
@@ -85,6 +97,7 @@ class Model:
     intercept: float
     coefficients: dict[str, float]
     coding: Coding
+    baselines: tuple[Baseline, ...] = ()
 
     def __post_init__(self) -> None:
         columns = self.coding.columns
@@ -107,18 +120,35 @@ class Model:
         if not is_sound:
             raise ValueError("its terms cannot be computed from its variables")
 
-    def predict(self, source: object, *, id: str | None = None, **options: Any) -> pl.DataFrame:
+    def predict(
+        self, source: object, *, id: str | None = None, at: ArrayLike | None = None, **options: Any
+    ) -> pl.DataFrame:
         """A prediction for every row of a table. Notices about the rows are issued as warnings.
 
         Args:
             source: a file or a frame that has the model's variables, in any order.
             id: a column to copy beside the predictions; by default the training table's identifier.
+            at: for survival times, one or more times. Each gets a column of probabilities of survival.
             **options: those file options that say how to read it, such as ``sheet`` or ``decimal``.
 
         Example:
             >>> wb.load_model(fitted.save("model.json")).predict("new_patients.csv")["predicted"]
         """
-        return predict_saved(self, source, id, options).with_warnings()
+        return predict_saved(self, source, id, options, at).with_warnings()
+
+    def survival(self, source: object, times: ArrayLike, **options: Any) -> FloatArray:
+        """As ``Fit.survival``, for a table that also has any columns of strata and offset.
+
+        Args:
+            source: a file or a frame, as for ``predict``.
+            times: on the scale of the target.
+            **options: as for ``predict``.
+
+        Example:
+            >>> cox = wb.fit_table("trial.csv", "days", status="dead")
+            >>> wb.load_model(cox.save("model.json")).survival("trial.csv", [30, 90])
+        """
+        return survival_of(predict_saved(self, source, None, options, times).with_warnings(), times)
 
     def __repr__(self) -> str:
         return f"Model({self.target!r}, family={self.family}, {len(self.coding.variables)} variables)"
@@ -155,6 +185,7 @@ def model_of(fit: Fit, table: Table, method: str) -> Model:
         intercept=float(fit.intercept),
         coefficients={name: by_name[name] for name in coding.predictors},
         coding=coding,
+        baselines=fit.baselines,
     )
 
 
@@ -166,6 +197,7 @@ class Predicting(NamedTuple):
     """Of a matrix with the coding's predictors."""
     family: Loss
     classes: tuple[str, str] | None
+    baselines: tuple[Baseline, ...]
 
     @staticmethod
     def of_fit(fit: Fit, table: Table) -> Predicting:
@@ -178,17 +210,25 @@ class Predicting(NamedTuple):
             return fit.eta(wide)
 
         linear = LinearPredictor(fit.coef[used], fit.intercept).eta if fit.is_linear else None
-        return Predicting(coding, linear or eta, fit.family, table.classes)
+        return Predicting(coding, linear or eta, fit.family, table.classes, fit.baselines)
 
     @staticmethod
     def of_model(model: Model) -> Predicting:
         coef = np.array([model.coefficients[name] for name in model.coding.predictors])
         eta = LinearPredictor(coef, model.intercept).eta
-        return Predicting(model.coding, eta, specs.one("family", model.family), model.classes)
+        return Predicting(
+            model.coding, eta, specs.one("family", model.family), model.classes, model.baselines
+        )
 
 
 def predict(
-    model: Predicting, source: object, options: TableOptions, id: str | None, *, further: bool
+    model: Predicting,
+    source: object,
+    options: TableOptions,
+    id: str | None,
+    at: ArrayLike | None,
+    *,
+    further: bool,
 ) -> Prediction:
     """``further`` says that the options describe the training file, so that this one's layout is detected."""
     import polars as pl
@@ -196,22 +236,30 @@ def predict(
     from workbench.tables.reading import new_rows
 
     coding = model.coding if id is None else replace(model.coding, identifier=id)
+    coding = replace(coding, strata=()) if at is None else coding
     rows = new_rows(coding, as_source(source), options, further=further)
     if id is not None and id not in rows.labels:
         raise UsageError(f"the rows to predict have no column {id!r} (--id)")
-    expected = model.family.mean(model.eta(rows.X) + rows.offset)
+    eta, notices = model.eta(rows.X) + rows.offset, list[str]()
+    expected = model.family.mean(eta)
     heading = "predicted" if coding.scale is None else f"predicted {coding.scale}"
     columns: dict[str, Any] = {"risk score" if model.family.is_censored else heading: expected}
     if (classes := model.classes) is not None:
         columns = {heading: [classes[event] for event in (expected > 0.5).tolist()]}
         columns[f"probability of {classes[1]}"] = expected
+    if at is not None:
+        found, notices = probabilities(model.family, model.baselines, eta, at, rows.strata)
+        for time, column in zip(np.ravel(at), found.T, strict=True):
+            columns[_survival_heading(time)] = pl.Series(column, nan_to_null=True)
     labels = {
         f"{name} (identifier)" if name in columns else name: cells for name, cells in rows.labels.items()
     }
-    return Prediction(pl.DataFrame(labels | columns), rows.notices)
+    return Prediction(pl.DataFrame(labels | columns), (*rows.notices, *notices))
 
 
-def predict_saved(model: Model, source: object, id: str | None, given: Mapping[str, Any]) -> Prediction:
+def predict_saved(
+    model: Model, source: object, id: str | None, given: Mapping[str, Any], at: ArrayLike | None
+) -> Prediction:
     for name in given:
         if name not in READING_OPTIONS:
             raise UsageError(f"{name!r} is no option for reading new rows. {suggest(name, READING_OPTIONS)}")
@@ -219,7 +267,7 @@ def predict_saved(model: Model, source: object, id: str | None, given: Mapping[s
     options = replace(trained, **given)
     # The marks of a missing cell that the model was trained with still hold.
     options = replace(options, na=tuple(dict.fromkeys([*trained.na, *options.na])))
-    return predict(Predicting.of_model(model), source, options, id, further=False)
+    return predict(Predicting.of_model(model), source, options, id, at, further=False)
 
 
 def save(model: Model, family: Loss, path: str | Path) -> Path:

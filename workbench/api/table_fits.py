@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench import registry, specs
 from workbench.adapters.base import Adapter
 from workbench.api import models
 from workbench.api.single import default_family
+from workbench.arrays import FloatArray
 from workbench.contracts.data import Data
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Generator, Replicate, method_rng
@@ -150,36 +152,53 @@ class TableFit:
         """Any intercept, and the selected variables: coefficient, per_sd, and any odds or other ratio."""
         return self.view().coefficients().frame
 
-    def predict(self, source: object, *, id: str | None = None) -> pl.DataFrame:
+    def predict(self, source: object, *, id: str | None = None, at: ArrayLike | None = None) -> pl.DataFrame:
         """A prediction for every row of a table. Notices about the rows are issued as warnings.
 
         Args:
             source: a file or a frame that has the selected columns, in any order.
             id: a column to copy beside the predictions; by default the training table's identifier.
+            at: for survival times, one or more times. Each gets a column of probabilities of survival.
 
         Example:
             >>> fitted.predict("new_patients.csv")["predicted"]
         """
-        return self.prediction(source, id=id).with_warnings()
+        return self.prediction(source, id=id, at=at).with_warnings()
 
-    def prediction(self, source: object, *, id: str | None = None) -> models.Prediction:
+    def survival(self, source: object, times: ArrayLike) -> FloatArray:
+        """As ``Fit.survival``, for a table that also has any columns of strata and offset.
+
+        Args:
+            source: a file or a frame, as for ``predict``.
+            times: on the scale of the target.
+
+        Example:
+            >>> wb.fit_table("trial.csv", "days", status="dead").survival("trial.csv", [30, 90])
+        """
+        return models.survival_of(self.prediction(source, at=times).with_warnings(), times)
+
+    def prediction(
+        self, source: object, *, id: str | None = None, at: ArrayLike | None = None
+    ) -> models.Prediction:
         """Like ``predict``, but returns the notices with the frame and issues no warning.
 
         Args:
             source: a file or a frame that has the selected columns, in any order.
             id: a column to copy beside the predictions; by default the training table's identifier.
+            at: for survival times, one or more times. Each gets a column of probabilities of survival.
 
         Example:
             >>> frame, notices = fitted.prediction("new_patients.csv")
         """
         predicting = models.Predicting.of_fit(self.fit, self.table)
-        return models.predict(predicting, source, self.options, id, further=True)
+        return models.predict(predicting, source, self.options, id, at, further=True)
 
     def save(self, path: str | Path) -> Path:
         """Write the model as JSON, for ``wb.load_model`` and ``workbench predict``, and return its path.
 
         The file has the coefficients, levels, means and rough ranges of the selected variables, any knots,
-        and the regressions that fill their missing cells. It has no row. A fit that is not linear is refused.
+        and the regressions that fill their missing cells. It has no row, but a baseline hazard lists the
+        times of the events. A fit that is not linear is refused.
 
         Args:
             path: the file to write.

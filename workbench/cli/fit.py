@@ -12,6 +12,7 @@ import typer
 
 from workbench.cli import file_options
 from workbench.cli.plugins import PluginFiles
+from workbench.cli.predict import At
 from workbench.errors import UsageError
 from workbench.system.files import csv_bytes
 from workbench.system.terminal import print_file
@@ -65,6 +66,7 @@ def fit(
     predict: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Print predictions for these rows, as CSV.")
     ] = None,
+    at: At = None,
     intervals: Annotated[
         bool,
         typer.Option(
@@ -84,6 +86,8 @@ def fit(
         raise UsageError("say which column to predict: --target COLUMN")
     if len(methods or ()) > 1:
         raise UsageError("fit takes one method; workbench compare FILE takes several")
+    if at and (predict is None or "status" not in file_settings):
+        raise UsageError("--at gives probabilities of survival, so it needs --status and --predict FILE")
     # This also prevents overwriting the data file by mistake.
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out writes a page, so its name must end in .html, not {str(out)!r}")
@@ -107,7 +111,7 @@ def fit(
     fitted = fit_table(file, method=method, seed=seed, **file_settings)
     notices = list(fitted.notices)
     inference = fitted.intervals() if intervals else None
-    prediction = None if predict is None else fitted.prediction(predict)
+    prediction = None if predict is None else fitted.prediction(predict, at=at or None)
     notices += [*(inference.notices if inference else ()), *(prediction.notices if prediction else ())]
     # Before anything is printed, since a model may be refused.
     saved = save and fitted.save(save)

@@ -13,11 +13,18 @@ from workbench.system.terminal import print_file
 
 app = typer.Typer()
 
+At = Annotated[
+    list[float] | None,
+    typer.Option(metavar="TIME", help="Add the probability of surviving beyond this time. May be repeated."),
+]
+
 EXAMPLES = """Examples:
 
 workbench fit clinic.csv --target pressure --save model.json
 
 workbench predict model.json new.csv > predictions.csv
+
+workbench predict cox.json new.csv --at 365 --at 730
 """
 
 
@@ -42,13 +49,14 @@ def predict(
             help="A column to copy beside the predictions. By default, the training table's identifier.",
         ),
     ] = None,
+    at: At = None,
     plugin: PluginFiles = None,
 ) -> None:
     """Print a saved model's prediction for each row of a table, as CSV."""
     from workbench.api.models import load_model, predict_saved
     from workbench.report.text import csv_text
 
-    frame, notices = predict_saved(load_model(model), file, identifier, file_settings)
+    frame, notices = predict_saved(load_model(model), file, identifier, file_settings, at or None)
     for notice in notices:
         print(f"note: {notice}", file=sys.stderr)
     print_file(csv_bytes(csv_text(frame)))

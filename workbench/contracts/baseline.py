@@ -64,12 +64,15 @@ def probabilities(
     if not family.is_censored:
         raise NotApplicable(f"a probability of survival needs survival times, not a {family.name} outcome")
     if not baselines:
-        raise NotApplicable("this model has no baseline hazard, so it gives only risk scores")
+        raise NotApplicable(
+            "this model has no baseline hazard, so it gives only risk scores. If an earlier release saved "
+            "it, fit and save it again"
+        )
     if (strata is None) != (baselines[0].stratum is None):
         how = "with strata: give strata=" if strata is None else "without strata, so it takes none"
         raise UsageError(f"the model was fitted {how}")
     at = np.atleast_1d(checks.numbers(times, "times"))
-    if at.ndim != 1 or not (np.isfinite(at) & (at >= 0)).all():
+    if at.ndim != 1 or not len(at) or not (np.isfinite(at) & (at >= 0)).all():
         raise UsageError("the times to survive to must be finite numbers, each 0 or more")
     distinct, place = (np.array([None]), [0]) if strata is None else np.unique(strata, return_inverse=True)
     baseline_of, levels, ended = {each.stratum: each for each in baselines}, [], []

@@ -1,5 +1,7 @@
 """Ranking columns by what each alone would add to a model."""
 
+from functools import partial
+
 import numpy as np
 
 import workbench as wb
@@ -64,21 +66,27 @@ def _likelihood_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
     gains = np.zeros(problem.p)
     if problem.loss(eta) < SEPARATED * problem.loss(problem.null_eta):
         return gains
-    curvature = weights * problem.curvature(eta)
-    basis = design @ inverse_root((design.T * curvature) @ design)
+    curvature, contrasts = weights * problem.curvature(eta), partial(problem.bound_loss.contrasts, eta)
+    basis = design @ inverse_root((contrasts(design).T * curvature) @ design)
+    along = contrasts(basis).T * curvature
     for columns in np.array_split(np.arange(problem.p), 1 + problem.p // max(CELLS_AT_ONCE // problem.n, 1)):
         x = problem.columns(columns)
-        x = x - basis @ ((basis.T * curvature) @ x)
-        new = weights @ np.square(x) > DEPENDENT
+        x = x - basis @ (along @ x)
         with np.errstate(all="ignore"):
-            gains[columns[new]] = _fit_each(problem, eta[:, None], x[:, new])
+            # The rows' own curvatures overstate a column's, if much of it lies between strata or risk sets.
+            within = contrasts(x)
+            share = np.ones(len(columns)) if within is x else curvature @ (within * x) / (curvature @ x**2)
+            new = share * (weights @ np.square(x)) > DEPENDENT
+            gains[columns[new]] = _fit_each(problem, eta[:, None], x[:, new], 1 / share[new])
     return gains
 
 
-def _fit_each(problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray) -> wb.FloatArray:
+def _fit_each(
+    problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray, stretch: wb.FloatArray
+) -> wb.FloatArray:
     """Newton's method for an intercept and one slope on top of ``eta``, for all columns of ``x`` at once."""
     weights, start = problem.weights, 2 * float(problem.loss(eta[:, 0]))
-    loss, trust, live = np.full(x.shape[1], start), np.ones(x.shape[1]), np.arange(x.shape[1])
+    loss, trust, live = np.full(x.shape[1], start), stretch, np.arange(x.shape[1])
     for _ in range(NEWTON_STEPS):
         residuals, variance = problem.neg_gradient(eta.T).T, problem.curvature(eta.T).T
         neg_gradient, slope_gradient, total = (
@@ -100,5 +108,5 @@ def _fit_each(problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray) -> wb.F
         trial_loss = 2 * problem.loss(trial.T)
         better = trial_loss < loss[live]
         loss[live[better]] = trial_loss[better]
-        eta, trust = np.where(better, trial, eta), np.where(better, 1.0, trust / 4)
+        eta, trust = np.where(better, trial, eta), np.where(better, stretch[live], trust / 4)
     return np.asarray(start - loss)

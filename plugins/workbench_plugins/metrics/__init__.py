@@ -2,6 +2,7 @@
 
 import workbench as wb
 from workbench_plugins.metrics import (
+    brier,
     computation,
     estimation,
     intervals,
@@ -46,7 +47,7 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         prediction.Deviance,
         prediction.Misclassification,
         prediction.AUC,
-        prediction.Brier,
+        brier.Brier,
         survival.Concordance,
         computation.Seconds,
         computation.Objective,

@@ -159,20 +159,6 @@ class Misclassification(HeldOutMetric):
 
 
 @dataclass(frozen=True)
-class Brier(HeldOutMetric):
-    """The Brier score: mean squared difference between predicted probability and outcome on test rows."""
-
-    name = "brier"
-    title = "Brier score"
-    bounds = (0, 1)
-    better = "lower"
-    families = frozenset({"binomial"})
-
-    def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
-        return _mean(np.square(test.y - test.family.mean(eta)), test)
-
-
-@dataclass(frozen=True)
 class AUC(HeldOutMetric):
     """Area under the ROC curve: the chance that a test event is ranked above a non-event, ties being half."""
 
