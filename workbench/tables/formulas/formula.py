@@ -207,6 +207,10 @@ class Formula:
             for name, factor in factors.items()
             if factor.basis.knots and factor.basis.kind != "poly"
         ]
+        if any(basis.knots for term in terms for basis in term.bases):
+            notices.append(
+                "The coefficients of a curve mean little one by one. A fit's page (--out) draws it."
+            )
         if self._target:
             notices.append(scale_notice(str(self.options.target)))
         if repeats:
