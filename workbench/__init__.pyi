@@ -88,6 +88,8 @@ from .hookspecs import hookimpl as hookimpl
 from .report.figure import Figure as Figure
 from .report.page import SideBySide as SideBySide
 from .report.palette import Palette as Palette
+from .sparse import SparseColumns as SparseColumns
+from .sparse import dense as dense
 from .tables.matrix import read_matrix as read_matrix
 from .tables.options import Source as Source
 from .tables.options import TableOptions as TableOptions

@@ -49,11 +49,11 @@ def is_falling(values: FloatArray) -> bool:
     return not np.count_nonzero(values[1:] >= values[:-1])
 
 
-def linear_predictor(X: FloatArray, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
+def linear_predictor(X: Any, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:
     """The intercept plus X times the coefficients: a vector, or a row for each row of ``coefs``.
 
     Args:
-        X: the predictors, n x p.
+        X: the predictors, n x p: an array, a sparse matrix, or ``wb.SparseColumns``.
         coefs: p coefficients, or a row of them for each fit.
         intercepts: one intercept, or one for each fit.
 

@@ -81,7 +81,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Fit and tune the method, and return this selector.
 
         Args:
-            X: the predictors, n x p.
+            X: the predictors, n x p, dense or sparse.
             y: the outcome: a number for each row, or for a classifier one of two labels.
             sample_weight: a weight for each row.
             groups: a label for each row. The folds keep each group whole.
@@ -125,7 +125,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             frames.require_numbers(y, "y")
             self.__dict__.pop("classes_", None)
         matrix, outcome = validate_data(
-            self, X, y, y_numeric=not classifies, ensure_min_samples=2, dtype=np.float64
+            self, X, y, y_numeric=not classifies, ensure_min_samples=2, dtype=np.float64, accept_sparse="csr"
         )
         if classifies:
             check_classification_targets(outcome)
@@ -225,7 +225,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def _new_rows(self, X: ArrayLike) -> Any:
         X = self._in_training_order(X)
         frames.require_numbers(X, "X")
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        return validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
 
     def _in_training_order(self, X: ArrayLike) -> Any:
         """scikit-learn refuses text labels in another order, but does not look at any other kind."""
@@ -241,7 +241,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         if _is_binary(self.family):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
         else:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import overload
 
 from workbench.compiling import numba_internals
@@ -87,7 +88,7 @@ def subroutine(function: Function, *, pasted: bool = False, reorder_sums: bool =
 
 
 def by_type(choices: dict[type, Any]) -> Callable[..., Any]:
-    """A subroutine that is one of several, by the class of its first argument, which is a named tuple.
+    """A subroutine that is one of several, by the class of its first argument, a named tuple or an array.
 
     The choice is made when a kernel is compiled, so the others cost nothing.
 
@@ -106,7 +107,7 @@ def by_type(choices: dict[type, Any]) -> Callable[..., Any]:
 
     @overload(chosen, jit_options=cast(Any, LEAN | {"forceinline": True}), strict=False)
     def choose(*types: Any) -> Any:
-        return choices[types[0].instance_class].py_func
+        return choices[getattr(types[0], "instance_class", np.ndarray)].py_func
 
     return chosen
 

@@ -24,7 +24,8 @@ from workbench.inputs.counts import copies
 from workbench.observations import deviance, splits
 from workbench.observations.rows import Rows
 from workbench.observations.splits import Split
-from workbench.observations.subjects import evident_subjects
+from workbench.observations.subjects import MOST_COLUMNS, evident_subjects
+from workbench.sparse import Matrix, dense, is_sparse
 
 T = TypeVar("T")
 GAUSSIAN = Gaussian()
@@ -52,7 +53,12 @@ class Fold(NamedTuple):
     @property
     def X(self) -> FloatArray:
         """The test rows, filled from the training rows alone. Copied on each use, not kept for all folds."""
-        return self.train.rows.filled(index=self.test)
+        return dense(self.matrix)
+
+    @property
+    def matrix(self) -> Matrix:
+        """``X``, but sparse if the data are held so."""
+        return cast(Matrix, self.train.rows.filled(index=self.test))
 
 
 class Data:
@@ -61,7 +67,7 @@ class Data:
     pandas objects are matched to the rows and columns of X by label; arrays and lists follow X's order.
 
     Args:
-        X: the predictors, n x p: an array, or a polars or pandas frame.
+        X: the predictors, n x p: an array, a SciPy sparse matrix, or a polars or pandas frame.
         y: the outcome, a number for each row.
         names: a name for each column; by default those of a frame.
         family: the loss that fits minimise, or its spec, such as "binomial"; least squares by default.
@@ -153,9 +159,9 @@ class Data:
             fills_by_mean=missing == "mean",
         )
         if counts is not None or trials is not None:
-            self.rows = self.rows.repeated(*copies(outcome, counts, trials, p))
+            self.rows = self.rows.repeated(*copies(outcome, counts, trials, -(-matrix.size // n)))
         if start is not None and groups is None:
-            subjects = evident_subjects(matrix, start, outcome)
+            subjects = evident_subjects(dense(matrix[:, :MOST_COLUMNS]), start, outcome)
             if subjects is not None and (copy_of := self.rows.copy_of) is not None:
                 # The first copies of a subject's rows are one person, the second copies another.
                 subjects = subjects[copy_of] + n * (np.arange(self.n) - copy_of.searchsorted(copy_of))
@@ -172,7 +178,14 @@ class Data:
     @property
     def X(self) -> FloatArray:
         """n x p, in original units, with no missing cell. A subset copies on each use: keep the result."""
-        return self.rows.filled()
+        if self.rows.index is None and is_sparse(self.rows.source):
+            return self.rows.shared("dense", lambda: read_only(dense(self.matrix)))
+        return dense(self.matrix)
+
+    @property
+    def matrix(self) -> Matrix:
+        """``X`` without a dense copy: a SciPy CSR array, if a large X was given sparse and is mostly 0."""
+        return cast(Matrix, self.rows.filled())
 
     @property
     def y(self) -> FloatArray:
@@ -281,16 +294,18 @@ class Data:
         label = self.blocks[column]
         return str(label) if isinstance(label, str) else f"block {label}"
 
-    def filled(self, other: Data) -> FloatArray:
+    def filled(self, other: Data, *, keep_sparse: bool = False) -> FloatArray:
         """The X of held-out data, its missing cells filled from these rows.
 
         Args:
             other: the held-out data, with the same columns.
+            keep_sparse: whether a sparse ``matrix`` stays so, as ``Fit.eta`` allows.
 
         Example:
             >>> X_test = replicate.train.filled(replicate.test)
         """
-        return self.rows.filled(other.rows)
+        matrix: FloatArray = self.rows.filled(other.rows)
+        return matrix if keep_sparse else dense(matrix)
 
     def given(self, truth: Truth | None, validation: Data | None) -> Data:
         """The same rows, with what only a method that declares the need may see.

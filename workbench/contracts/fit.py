@@ -23,6 +23,7 @@ from workbench.contracts.selection import Selection
 from workbench.errors import NotApplicable, UsageError
 from workbench.inputs import checks, labels
 from workbench.observations.rows import Filler
+from workbench.sparse import Matrix
 
 if TYPE_CHECKING:
     import polars as pl
@@ -271,11 +272,11 @@ class Fit:
         score = pl.Series(self.choice.criterion, nan_to_null=True)
         return pl.DataFrame({**self.path.params, "score": score}).with_columns(se=se)
 
-    def eta(self, X: FloatArray) -> FloatArray:
+    def eta(self, X: Matrix) -> FloatArray:
         """What its predictor gives, without any offset. For metrics: nothing is matched, filled or copied.
 
         Args:
-            X: an array with all p columns and no missing cell.
+            X: an array or a sparse matrix, with all p columns and no missing cell.
 
         Example:
             >>> eta = fit.eta(replicate.train.filled(replicate.test))

@@ -230,6 +230,9 @@ class BoundLoss:
         """For survival times: one for each stratum, estimated at this fit. With none, it gives only risks."""
         return ()
 
+    takes_sparse = False
+    """Whether the design that its own ``notices`` is given may be a SciPy sparse array."""
+
     def notices(self, eta: FloatArray, design: FloatArray, names: Sequence[str]) -> list[str]:
         """What a user should be told of a fit to these rows, given its selected columns and their names."""
         return self.family.notices(self.y, self.with_offset(eta))

@@ -17,12 +17,13 @@ from workbench.contracts.data import Data
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.host import host
-from workbench.contracts.loss import Loss
+from workbench.contracts.loss import BoundLoss, Loss
 from workbench.contracts.own_loss import broken_constraint, constrained, posed, recentred, why_not_posed
 from workbench.contracts.path import Grid, Path, map_selections, simplest_first
 from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, NotApplicable, UsageError
+from workbench.sparse import Matrix, dense
 
 Stretches = Callable[[Grid], Iterator[Path]]
 """Gives each training split's path on the next part of a grid. Take them all before the next call."""
@@ -242,14 +243,14 @@ class Method(Component):
         if path.is_linear and not data.family.is_least_squares:
             selected = path.values[index] != 0
             columns = path.columns[selected]
-            design, names = data.select(columns).X, [data.column_name(j) for j in columns]
+            design, names = data.select(columns).matrix, [data.column_name(j) for j in columns]
             eta = linear_predictor(design, path.values[index, selected], path.intercepts[index])
-            notices += tuple(data.loss.notices(eta, design, names))
+            notices += tuple(data.loss.notices(eta, _as_taken(design, data.loss), names))
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged
         if data.family.is_censored:
-            fit.baselines = data.loss.baselines(fit.eta(data.X) if eta is None else eta)
+            fit.baselines = data.loss.baselines(fit.eta(data.matrix) if eta is None else eta)
         fit.loss = own.family if isinstance(own.family, ScaledLoss) else None
         return fit
 
@@ -262,6 +263,11 @@ class Method(Component):
         if not isinstance(choice, Choice) or choice.index not in range(len(path)):
             raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
         return choice if choice.title else replace(choice, title=f"score of {self.tune.name}")
+
+
+def _as_taken(design: Matrix, loss: BoundLoss) -> FloatArray:
+    is_unread = type(loss).notices is BoundLoss.notices
+    return cast(FloatArray, design) if is_unread or loss.takes_sparse else dense(design)
 
 
 def _as_path(name: str, result: object, data: Data, rng: np.random.Generator, grid: Grid | None) -> Path:

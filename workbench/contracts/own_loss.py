@@ -9,6 +9,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.loss import Loss
 from workbench.contracts.path import Path
 from workbench.contracts.scaled_loss import ScaledLoss, is_of_residuals
+from workbench.sparse import take_columns
 
 CELLS_AT_ONCE = 1_000_000
 
@@ -63,7 +64,7 @@ def recentred(path: Path, data: Data) -> Path:
         return path
     if type(family.loss).intercept_shifts is Loss.intercept_shifts:
         return path
-    cells, y, weights = data.X.take(path.columns, axis=1), data.loss.y, data.loss.weights
+    cells, y, weights = take_columns(data.matrix, path.columns), data.loss.y, data.loss.weights
     intercepts = path.intercepts.copy()
     for rows in np.array_split(np.arange(len(path)), min(len(path) * data.n // CELLS_AT_ONCE + 1, len(path))):
         residuals = y - linear_predictor(cells, path.values[rows], intercepts[rows])

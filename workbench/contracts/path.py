@@ -15,6 +15,7 @@ from workbench.arrays import BoolArray, FloatArray, IntArray, is_falling, is_fin
 from workbench.contracts.predictor import NO_COEFFICIENTS, LinearPredictor, OnColumns, Predictor, checked_eta
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, NotApplicable
+from workbench.sparse import Matrix, take_columns
 
 Grid = Mapping[str, NDArray[Any]]
 """One array per parameter, one entry per candidate. The first parameter is the one that orders them."""
@@ -171,18 +172,18 @@ class Path:
         dense[self.columns] = self.values[index]
         return dense
 
-    def linear_predictor(self, X: FloatArray) -> FloatArray:
+    def linear_predictor(self, X: Matrix) -> FloatArray:
         """Every candidate's ``eta``: a row for each row of X, and a column for each candidate.
 
         Args:
-            X: an array with all p columns and no missing cell.
+            X: an array or a sparse matrix, with all p columns and no missing cell.
 
         Example:
             >>> training_errors = np.square(y[:, None] - path.linear_predictor(X)).mean(axis=0)
         """
         if self.predictors is not None:
             return np.array([checked_eta(predictor, X) for predictor in self.predictors]).T
-        return linear_predictor(X.take(self.columns, axis=1), self.values, self.intercepts).T
+        return linear_predictor(take_columns(X, self.columns), self.values, self.intercepts).T
 
     def branch(self, index: int) -> IntArray:
         """The candidates that differ from this one only in the first parameter, simplest first.

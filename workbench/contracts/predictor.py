@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from workbench.arrays import FloatArray, IntArray, is_finite, linear_predictor
 from workbench.errors import ContractError
+from workbench.sparse import Matrix, dense, take_columns
 
 NO_COEFFICIENTS = "this needs coefficients, and the fit is not linear"
 SPARSE = 8
@@ -52,10 +54,10 @@ class LinearPredictor(Predictor):
     coef: FloatArray
     intercept: float
 
-    def eta(self, X: FloatArray) -> FloatArray:
+    def eta(self, X: Matrix) -> FloatArray:
         used = self.coef.nonzero()[0]
         if SPARSE * len(used) < len(self.coef):
-            return linear_predictor(X.take(used, axis=1), self.coef[used], self.intercept)
+            return linear_predictor(take_columns(X, used), self.coef[used], self.intercept)
         return linear_predictor(X, self.coef, self.intercept)
 
 
@@ -66,15 +68,16 @@ class OnColumns(Predictor):
     narrow: Predictor
     columns: IntArray
 
-    def eta(self, X: FloatArray) -> FloatArray:
-        return checked_eta(self.narrow, X.take(self.columns, axis=1))
+    def eta(self, X: Matrix) -> FloatArray:
+        return checked_eta(self.narrow, take_columns(X, self.columns))
 
 
-def checked_eta(predictor: Predictor, X: FloatArray) -> FloatArray:
+def checked_eta(predictor: Predictor, X: Matrix) -> FloatArray:
     """Its predictions, with an error that names it if they are unusable."""
-    eta, name = np.asarray(predictor.eta(X), dtype=np.float64), type(predictor).__name__
-    if eta.shape != (len(X),):
-        raise ContractError(f"predictor {name} returned shape {eta.shape} for {len(X)} rows")
+    cells: Any = X if type(predictor).eta in (LinearPredictor.eta, OnColumns.eta) else dense(X)
+    eta, name = np.asarray(predictor.eta(cells), dtype=np.float64), type(predictor).__name__
+    if eta.shape != X.shape[:1]:
+        raise ContractError(f"predictor {name} returned shape {eta.shape} for {X.shape[0]} rows")
     if not is_finite(eta):
         raise ContractError(f"predictor {name} returned NaN or infinite values")
     return eta

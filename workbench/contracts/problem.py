@@ -12,6 +12,7 @@ from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.contracts.data import Data
 from workbench.contracts.loss import SMALLEST_CURVATURE, BoundLoss, Loss
 from workbench.contracts.path import Grid, Measure, Path
+from workbench.sparse import SparseColumns
 
 
 class Problem:
@@ -65,7 +66,11 @@ class Problem:
     index: IntArray
     """Where these rows lie in ``whole``."""
     source: FloatArray
-    """The shared matrix, for kernels. Z is ``(source[index] - x_mean) * inverse_scale``."""
+    """The shared matrix, for kernels. Z is ``(source[index] - x_mean) * inverse_scale``.
+
+    Of sparse X it is a dense copy, made on first use."""
+    is_sparse: bool = False
+    """Whether X is held sparse. ``matrix``, ``gram`` and ``cross`` then read only its non-zeros."""
 
     @property
     def has_intercept(self) -> bool:
@@ -137,6 +142,10 @@ class Problem:
     def columns(self, columns: IntArray) -> FloatArray:
         """Z[:, columns]."""
         raise NotImplementedError
+
+    def matrix(self, columns: IntArray) -> FloatArray | SparseColumns:
+        """``columns``, for products alone: sparse X stays sparse."""
+        return self.columns(columns)
 
     def gram(self, columns: IntArray) -> FloatArray:
         """Z'WZ over some columns."""

@@ -83,7 +83,7 @@ class Solution(NamedTuple):
     def linear_predictor(self, problem: Problem) -> FloatArray:
         """Lambdas x rows."""
         intercepts = 0.0 if self.intercepts is None else self.intercepts
-        return linear_predictor(problem.columns(self.columns), self.values, intercepts)
+        return linear_predictor(problem.matrix(self.columns), self.values, intercepts)
 
     def rows(self, chosen: IntArray | slice) -> Solution:
         intercepts = None if self.intercepts is None else self.intercepts[chosen]

@@ -133,7 +133,7 @@ def _standing_out(
         level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
         if is_scaled := isinstance(family, ScaledLoss):
             level = (level - problem.y_mean) / y_scale
-        eta = linear_predictor(problem.columns(columns), b, level)
+        eta = linear_predictor(problem.matrix(columns), b, level)
         if not (family.is_least_squares or is_scaled) and _nothing_left(problem, eta, n, size):
             return 0.0
         residuals = problem.neg_gradient(eta)

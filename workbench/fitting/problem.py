@@ -20,16 +20,20 @@ from workbench.fitting import column_kernels as kernels
 from workbench.fitting.column_kernels import COVARIANCE, INVERSE_SCALE, MEAN, SCALE, SCALED_SPREAD
 from workbench.fitting.kept import KeptFit, fit_kept
 from workbench.fitting.notices import column_notices, level_notices
+from workbench.fitting.sparse_statistics import SparseStatistics
 from workbench.fitting.statistics import Statistics
 from workbench.fitting.twins import constrained_twins
 from workbench.observations.rows import Rows
 from workbench.observations.shared_work import Cache, Cost, share_among, shared, used
+from workbench.sparse import SparseColumns, dense, is_sparse
 
 # A fold of a matrix with more cells than this gets its sums by subtraction from the whole's.
 SUBTRACT_ABOVE_CELLS = 30_000
 # The folds of a smaller one are prepared together, unless they have more cells than this in all.
 CELLS_TOGETHER = 300_000
 ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
+SMALL_GRAM = 250_000
+"""Cells. Each fold of sparse X may keep one of this size, or of the size of X."""
 BLOCK_CELLS = 100_000
 RESIDUAL_ROUNDING = 1e-12
 NOTHING_KEPT = KeptFit(complete=False)
@@ -81,15 +85,17 @@ def _prepared_with(rows: Rows) -> list[Rows]:
 
 
 def _is_large(rows: Rows) -> bool:
-    return rows.source.size > SUBTRACT_ABOVE_CELLS or rows.source.shape[1] > ALWAYS_FULL_GRAM
+    n, p = rows.source.shape
+    return bool(n * p > SUBTRACT_ABOVE_CELLS or p > ALWAYS_FULL_GRAM)
 
 
 def _standardized(sets: list[Rows], family: Loss, standardize: bool) -> list[StandardizedProblem]:
     """One set of rows, or folds of one small matrix."""
-    problems = [StandardizedProblem(rows, family, standardize) for rows in sets]
+    kind = SparseProblem if is_sparse(sets[0].source) else StandardizedProblem
+    problems = [kind(rows, family, standardize) for rows in sets]
     first, given = problems[0], [rows.weights for rows in sets if rows.weights is not None]
-    found = Statistics(
-        first.source,
+    found = (SparseStatistics if first.is_sparse else Statistics)(
+        sets[0].held() if first.is_sparse else first.source,
         [each.index for each in problems],
         [each._outcome for each in problems],
         given or None,
@@ -143,14 +149,8 @@ class StandardizedProblem(Problem):
         self.p: int = rows.source.shape[1]
         weighed = self.n if rows.weights is None else int(np.count_nonzero(rows.weights))
         self.observations = rows.merged_from or weighed
-        whole = rows.whole() if rows.whole else None
-        # A fold that was pickled has lost its whole.
-        if rows.index is None or rows.incomplete or (whole is None and _is_large(rows)):
-            self.source, self.index = rows.filled(), np.arange(self.n)
-        else:
-            self.source, self.index = rows.source, rows.index
-            if whole is not None and _is_large(rows):
-                self._whole = _prepare(whole, family, standardize)
+        self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
+        self._find_cells(rows)
         self._left_out_parts = rows.left_out
         self._least_squares = self.family.is_least_squares
         self._outcome, self._status, self._offset = rows.y, rows.status, rows.offset
@@ -163,10 +163,19 @@ class StandardizedProblem(Problem):
         if rows.status is not None:
             # Tuners score the same rows, so one sort serves both.
             self.bound_loss = rows.loss(family.bind)
-        self.has_full_gram = self.p <= ALWAYS_FULL_GRAM or self.p <= min(self.n, NEVER_FULL_GRAM)
         self._cache: Cache = {}
         # Problems that differ only in their loss share it. Its entries have costs of their own.
         self._of_columns: Cache = rows.cache.setdefault(("of columns", standardize), ({}, Cost()))[0]
+
+    def _find_cells(self, rows: Rows) -> None:
+        whole = rows.whole() if rows.whole else None
+        # A fold that was pickled has lost its whole.
+        if rows.index is None or rows.incomplete or (whole is None and _is_large(rows)):
+            self.source, self.index = rows.filled(), np.arange(self.n)
+        else:
+            self.source, self.index = rows.source, rows.index
+            if whole is not None and _is_large(rows):
+                self._whole = _prepare(whole, self.family, self._standardized)
 
     def _read_from(self, found: Statistics, number: int, part: slice, summary: list[float]) -> None:
         self._statistics, self._part, stats = found, part, found.stats[number]
@@ -417,6 +426,48 @@ class StandardizedProblem(Problem):
             measures=measures,
             notices=notices,
         )
+
+
+class SparseProblem(StandardizedProblem):
+    """Each fold has a sparse matrix of its own rows, and is its own ``whole``."""
+
+    is_sparse = True
+    _statistics: SparseStatistics
+
+    def _find_cells(self, rows: Rows) -> None:
+        self.index = np.arange(self.n)
+        self.has_full_gram &= self.p**2 <= max(SMALL_GRAM, rows.source.nnz)
+
+    @cached_property
+    def source(self) -> FloatArray:  # type: ignore[override]
+        return read_only(dense(self._statistics.uncentred(self._statistics.source, indices(self.p))))
+
+    def matrix(self, columns: IntArray) -> SparseColumns:
+        found, scale = self._statistics, self.inverse_scale[columns]
+        cells, means = found.source[:, columns], self.x_mean[columns]
+        if self.is_centred:
+            means = means - found.origins[columns]
+        else:
+            cells = found.uncentred(cells, columns)
+        cells.data *= scale.repeat(np.diff(cells.indptr))
+        return SparseColumns(cells, means * scale)
+
+    def columns(self, columns: IntArray) -> FloatArray:
+        Z = self.matrix(np.asarray(columns, dtype=np.intp))
+        cells = dense(Z.cells)
+        cells -= Z.shifts
+        return cells
+
+    def _gram_of(self, index: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
+        Z = self.matrix(np.asarray(columns, dtype=np.intp))
+        gram = dense(Z.cells.T @ Z.cells.multiply(weights[:, None]))
+        gram -= np.outer(Z.shifts, Z.shifts)
+        return gram
+
+    def cross(self, residuals: FloatArray) -> FloatArray:
+        found = self._statistics
+        centred = SparseColumns(found.source, self.x_mean - found.origins)
+        return ((residuals.T * self.weights) @ centred * self.inverse_scale).T
 
 
 def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray | float:

@@ -75,10 +75,14 @@ class Statistics:
         return not self.stats[0, SPREAD, imprecise].any()
 
     def finish(self, scale_x: bool) -> None:
-        order = self.stats[:, WITH_PROBE].argsort()
-        self.twins = np.empty(order.shape, np.intp)
-        kernels.first_twins(self.source, self.index, self.starts, self.weights, self.stats, order, self.twins)
+        self.twins = self._first_twins()
         kernels.scales(self.stats, self.twins, scale_x, self.summary)
+
+    def _first_twins(self) -> IntArray:
+        order = self.stats[:, WITH_PROBE].argsort()
+        twins = np.empty(order.shape, np.intp)
+        kernels.first_twins(self.source, self.index, self.starts, self.weights, self.stats, order, twins)
+        return twins
 
     def grams(self, longest: int) -> FloatArray:
         """Z'WZ of each set. None has more than ``longest`` rows."""

@@ -11,6 +11,8 @@ from workbench.arrays import FloatArray, read_only
 from workbench.errors import UsageError
 from workbench.inputs import frames
 from workbench.inputs.labels import Labels, as_names, by_column, is_pandas, of_columns
+from workbench.inputs.sparse import by_rows
+from workbench.sparse import as_held, dense, is_sparse
 
 
 def numbers(values: Any, what: str) -> FloatArray:
@@ -33,32 +35,36 @@ def numbers(values: Any, what: str) -> FloatArray:
 
 def predictors(
     X: ArrayLike, names: Sequence[str] | None, missing: bool
-) -> tuple[FloatArray, tuple[str, ...] | None, bool]:
-    """The matrix, its column names, and whether it has missing cells."""
+) -> tuple[Any, tuple[str, ...] | None, bool]:
+    """The ``Matrix``, its column names, and whether it has missing cells."""
     names = as_names(of_columns(X)) if names is None else tuple(names)
-    matrix = numbers(X, "X")
+    matrix = by_rows(X)
+    if matrix is None:
+        matrix = numbers(X, "X")
     if matrix.ndim == 1:
         matrix = matrix[:, None]
-    if matrix.ndim != 2 or not len(matrix):
+    if matrix.ndim != 2 or not matrix.shape[0]:
         raise UsageError(f"X must be a table with at least one row, not of shape {matrix.shape}")
     if names is not None:
         if len(names) != matrix.shape[1]:
             raise UsageError(f"X has {matrix.shape[1]} columns but {len(names)} names")
         if len(set(names)) < len(names):
             raise UsageError(f"two columns of X are named {Counter(names).most_common(1)[0][0]!r}")
-    matrix = np.ascontiguousarray(matrix)
-    incomplete = False
+    matrix, incomplete = as_held(matrix), False
+    cells = matrix.data if is_sparse(matrix) else matrix
     # One product finds any NaN or infinity, with no temporary the size of X.
-    if not np.vdot(matrix, matrix) < np.inf:
-        bad = np.abs(matrix) > LARGEST if missing else ~(np.abs(matrix) <= LARGEST)
+    if not np.vdot(cells, cells) < np.inf:
+        bad = np.abs(cells) > LARGEST if missing else ~(np.abs(cells) <= LARGEST)
         if bad.any():
-            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            places = matrix.tocoo().coords if is_sparse(matrix) else bad.nonzero()
+            row, column = (each[bad.argmax() if is_sparse(matrix) else 0] for each in places)
             name = column if names is None else repr(names[column])
             cell = matrix[row, column]
             hint = f". {frames.USE_FIT_TABLE}" if np.isnan(cell) and hasattr(X, "columns") else ""
             raise UsageError(f"X has {cell} in row {row}, column {name} (counting from 0){hint}")
-        incomplete = bool(np.isnan(matrix).any())
-    return read_only(matrix), names, incomplete
+        incomplete = bool(np.isnan(cells).any())
+    # Missing cells are filled in a dense matrix.
+    return read_only(dense(matrix)) if incomplete else matrix, names, incomplete
 
 
 LARGEST = 1e150

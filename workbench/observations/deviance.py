@@ -11,6 +11,7 @@ from workbench.arrays import BoolArray, FloatArray, IntArray, indices, linear_pr
 from workbench.observations.rows import Rows
 from workbench.observations.scored import Candidates, Scoring
 from workbench.observations.stacked_paths import MOST_CELLS, HeldOut, StackedPaths
+from workbench.sparse import is_sparse
 
 CELLS_AT_ONCE, BLOCK_CELLS = 200_000, 40_000
 FEWEST_CANDIDATES = 8
@@ -76,7 +77,7 @@ def _held_out(rows: Rows, trainings: Sequence[Rows], tests: Sequence[IntArray]) 
     """None if the folds must be scored one at a time."""
     sizes = list(map(len, tests))
     count, longest = len(sizes), max(sizes)
-    if count * longest * rows.source.shape[1] > MOST_CELLS:
+    if count * longest * rows.source.shape[1] > MOST_CELLS or is_sparse(rows.source):
         return None
     test, padding = np.concatenate(tests), None
     if min(sizes) < longest:
@@ -146,10 +147,14 @@ def _by_candidates(
         return score(_all_at_once(path, rows, training))
     if rows.incomplete:
         rows = replace(rows, source=training.filled(rows), index=None)
+    held = rows.held()[:, path.columns] if is_sparse(rows.source) else None
     candidates = max(CELLS_AT_ONCE // len(index), FEWEST_CANDIDATES)
     scores = []
     for first in range(0, len(path), candidates):
         values, intercepts = path.values[first:][:candidates], path.intercepts[first:][:candidates]
+        if held is not None:
+            scores.append(score(np.ascontiguousarray(linear_predictor(held, values, intercepts))))
+            continue
         used = values.any(axis=0)
         # Picking a few columns saves work, but whole rows are copied far faster than most of their cells.
         whole_rows = 3 * used.sum() > path.p

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from workbench.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.observations import filling, shared_work
+from workbench.sparse import as_held, dense, is_sparse
 
 T = TypeVar("T")
 Bind = Callable[..., T]
@@ -40,7 +41,8 @@ class Wider(NamedTuple):
 class Rows:
     """Some rows of ``source``. Subsets refer to the same matrix, and copy from it only when asked."""
 
-    source: FloatArray
+    source: Any
+    """A ``Matrix``. One with a missing cell is never sparse."""
     index: IntArray | None
     y: FloatArray
     stratify: bool
@@ -97,16 +99,20 @@ class Rows:
     def beside_y(self) -> dict[str, Any]:
         return {name: values for name in BESIDE_Y if (values := getattr(self, name)) is not None}
 
-    def cells(self) -> FloatArray:
-        """These rows as given, with NaN for a missing cell."""
-        return self.source if self.index is None else read_only(self.source[self.index])
+    def held(self) -> Any:
+        """These rows as given: with NaN for a missing cell, and sparse if the source is."""
+        return _rows_of(self.source, self.index)
 
-    def filled(self, other: Rows | None = None, index: IntArray | None = None) -> FloatArray:
-        """The cells of other rows, or of some ``index`` of their source, filled from these rows alone."""
+    def cells(self) -> FloatArray:
+        """The same as an array."""
+        return dense(self.held())
+
+    def filled(self, other: Rows | None = None, index: IntArray | None = None) -> Any:
+        """The ``Matrix`` of other rows, or of some ``index`` of their source, filled from these alone."""
         other = other or self
         index = other.index if index is None else index
         if not other.incomplete:
-            return other.source if index is None else read_only(other.source[index])
+            return _rows_of(other.source, index)
         if not (self.wider and self.wider.is_like(other.wider)):
             return self.fill(other.source if index is None else other.source[index])
         assert other.wider is not None
@@ -128,7 +134,7 @@ class Rows:
     def _gaps(self) -> BoolArray:
         """Which columns of the source have a missing cell."""
         whole = (self.whole and self.whole()) or self
-        return whole.shared("gaps", lambda: np.isnan(self.source.sum(axis=0)))
+        return np.asarray(whole.shared("gaps", lambda: np.isnan(self.source.sum(axis=0))))
 
     def regressions(self, columns: IntArray) -> filling.Regressions:
         """Those that fill some columns, of any ``wider`` matrix."""
@@ -192,12 +198,14 @@ class Rows:
         index = slice(None) if self.index is None else self.index
         wider = self.wider and Wider(read_only(self.wider.source[index]), self.wider.columns)
         if columns is None:
-            source = self.cells()
+            source = self.held()
+        elif is_sparse(self.source):
+            source = self.held()[:, columns]
         else:
             source = self.source[np.ix_(np.arange(len(self.source))[index], columns)]
             if self.incomplete and not self.fills_by_mean:
                 wider = Wider(wider.source, wider.columns[columns]) if wider else Wider(self.cells(), columns)
-        source = read_only(np.ascontiguousarray(source))
+        source = as_held(source)
         return replace(self, source=source, index=None, whole=None, siblings=(), cache={}, wider=wider)
 
 
@@ -223,6 +231,12 @@ def _widened(cells: FloatArray, columns: IntArray, p: int) -> FloatArray:
     wide = np.full((len(cells), p), np.nan)
     wide[:, columns] = cells
     return wide
+
+
+def _rows_of(source: Any, index: IntArray | None) -> Any:
+    if index is None:
+        return source
+    return source[index] if is_sparse(source) else read_only(source[index])
 
 
 def _taken(values: NDArray[Any], rows: IntArray) -> NDArray[Any]:

@@ -15,6 +15,7 @@ from workbench import specs
 from workbench.contracts.component import Component
 from workbench.contracts.generator import Generator, Replicate
 from workbench.registry.fingerprint import source_fingerprint
+from workbench.sparse import as_arrays
 
 HOST = "varsel-workbench"
 HOST_FOLDER = Path(__file__).parents[1]
@@ -158,7 +159,7 @@ def sample_digest(first: Replicate) -> str:
     if "strata" in beside_y:
         beside_y["strata"] = np.unique(beside_y["strata"], return_inverse=True)[1]
     with np.errstate(over="ignore"):
-        for array in (first.train.rows.cells(), first.train.y, *truth, *beside_y.values()):
+        for array in (*as_arrays(first.train.rows.held()), first.train.y, *truth, *beside_y.values()):
             hashed.update(array.ravel()[:CELLS_HASHED].astype("<f4").tobytes())
     return hashed.hexdigest()[:16]
 

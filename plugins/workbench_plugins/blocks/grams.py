@@ -1,5 +1,6 @@
 """Each block's Gram matrix."""
 
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,6 +23,9 @@ def block_grams(problem: wb.Problem, layout: Layout) -> wb.FloatArray:
     whole, (a, b) = problem.whole, layout.pairs
     if problem.has_full_gram and problem.family.is_least_squares:
         return problem.full_gram[a, b]
+    if problem.is_sparse:
+        Z = cast(wb.SparseColumns, problem.matrix(np.arange(problem.p)))
+        return np.asarray(problem.weights @ Z.cells[:, a].multiply(Z.cells[:, b]) - Z.shifts[a] * Z.shifts[b])
     rescale = whole.x_scale * problem.inverse_scale
     known_layout, known = _of_wholes.get(whole, (None, None))
     most = problem is not whole and whole.weights[problem.index].sum() > LEAST_SHARE

@@ -29,7 +29,7 @@ class RowSpace:
     def __init__(self, form: Form | None, working: WorkingSet) -> None:
         self._working, problem, lambdas = working, working.problem, working.variables.task.lambdas
         is_lasso = form is not None and rates_of(form) == wb.Piece(0, 1) and working.variables.weights.all()
-        is_wide = problem.n <= MOST_ROWS and problem.p > max(problem.n, ALWAYS_GRAM)
+        is_wide = problem.n <= MOST_ROWS and not working.is_sparse and problem.p > max(problem.n, ALWAYS_GRAM)
         has_small_steps = (lambdas[1:] > LARGEST_STEP * lambdas[:-1]).all()
         self._suits = is_lasso and is_wide and has_small_steps and problem.family.is_least_squares
         self._factors: Factors | None = None

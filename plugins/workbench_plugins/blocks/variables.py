@@ -42,6 +42,16 @@ class Blocks(Variables):
         super().read(self._layout.members(chosen), out)
         multiply(self._bases.T, self._layout.offsets[chosen], self._layout.sizes[chosen], out)
 
+    def sparse(self, chosen: wb.IntArray) -> wb.SparseColumns:
+        from scipy.sparse import csc_array
+
+        layout, members = self._layout, self._layout.members(chosen)
+        shape = self.problem.p, self.problem.p
+        into_bases = csc_array((self._bases.T, layout.pairs[::-1]), shape)[:, members]
+        into_bases.eliminate_zeros()
+        Z, into_bases = super().sparse(members), into_bases[members]
+        return wb.SparseColumns(Z.cells @ into_bases, Z.shifts @ into_bases)
+
     def null_gradients(self) -> wb.FloatArray:
         return self._bases.gradient_lengths(self.problem.correlations)
 

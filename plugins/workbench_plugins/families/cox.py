@@ -190,6 +190,8 @@ class PartialLikelihood(wb.BoundLoss):
                 found.append(Baseline(label, times[is_last].tolist(), levels[is_last].tolist(), end))
         return tuple(found)
 
+    takes_sparse = True
+
     def notices(self, eta: wb.FloatArray, design: wb.FloatArray, names: Sequence[str]) -> list[str]:
         notices = []
         if 0 < self._event_count < FEW_EVENTS:
@@ -199,7 +201,8 @@ class PartialLikelihood(wb.BoundLoss):
         if not (self._event_count and names):
             return notices
         bounded = "so only the penalty or the stopping rule bounds"
-        parts = np.array_split(design, min(design.size // CELLS_AT_ONCE + 1, len(names)), axis=1)
+        step = CELLS_AT_ONCE // len(eta) + 1
+        parts = (wb.dense(design[:, first : first + step]) for first in range(0, len(names), step))
         alone = list(compress(names, np.concatenate([self._orders_the_events(part) for part in parts])))
         if alone:
             shown = ", ".join(alone[:MOST_NAMED]) + (" and others" if len(alone) > MOST_NAMED else "")

@@ -66,7 +66,7 @@ def _best_residuals(data: wb.Data, y: wb.FloatArray, used: wb.BoolArray) -> wb.F
     best = y - loss.null_intercept(y, weights)
     zero, paths = np.zeros(n), LASSO.stretches([data], np.random.default_rng(0))
     least = loss.held_out(best, zero, weights)
-    usable, X = problem.usable_weights(data.penalty_weights) < np.inf, data.X
+    usable, X = problem.usable_weights(data.penalty_weights) < np.inf, data.matrix
     top = np.abs(problem.correlations[usable]).max(initial=0) * problem.y_scale
     # Crowded fits are the slowest, so where there can be any, lambda is watched more closely.
     at_once = 2 if data.p > FULL * n else 10

@@ -22,7 +22,7 @@ FEWEST_COLUMNS = 100
 def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: Fits) -> Fits | None:
     """None also if the steps do not settle."""
     problem, rates = working.problem, rates_of(form)
-    if not (rates and rates.slope and problem.family.is_canonical and lambdas.all()):
+    if not (rates and rates.slope and problem.family.is_canonical and lambdas.all()) or working.is_sparse:
         return None
     most = (CROWDED if problem.family.is_least_squares else LIKELIHOOD_CROWDED) * problem.n
     if np.count_nonzero(earlier.values[-1]) <= max(most, FEWEST_COLUMNS):

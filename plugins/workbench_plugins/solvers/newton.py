@@ -46,20 +46,17 @@ class NewtonSet(WorkingSet):
             self._power, self._history = SEPARATING_PATH if self._by_tangents else (1, 1)
         self._memory: Memory | None = None
 
-    def _new_memory(self) -> Memory:
-        form, n = LASSO if self._by_tangents else self._form, len(self._loss.fixed)
-        model: Model
+    def _new_model(self, form: Form, n: int) -> Model:
         if self.variables.are_blocks:
-            model = new_block_model(form, self.capacity, n, self._loss.is_diagonal, self._by_tangents)
-        else:
-            model = new_column_model(form, self.capacity, n)
-        return Memory(model, new_members(self.capacity), np.array(NO_HESSIAN))
+            return new_block_model(form, self.capacity, n, self._loss.is_diagonal, self._by_tangents)
+        return new_column_model(form, self.capacity, n)
 
     @np.errstate(all="ignore")
     def solve(self, lambdas: wb.FloatArray, weights: wb.FloatArray, earlier: Fits) -> Fits:
         """``weights`` may have a row for each lambda, if no variable in use is ever removed."""
         if self._memory is None or len(self._memory.members.variables) < self.capacity:
-            self._memory = self._new_memory()
+            model = self._new_model(LASSO if self._by_tangents else self._form, len(self._loss.fixed))
+            self._memory = Memory(model, new_members(self.capacity), np.array(NO_HESSIAN))
         # A little inside the tolerance, so that a check with other rounding agrees.
         rescaled, tolerance = self.variables.task.by_curvature, 0.9 * self.tolerance
         objective = Objective(self.design, self._form, rescaled, self._by_tangents, tolerance)

@@ -37,7 +37,7 @@ def finished(penalty: wb.Penalty, form: Form, working: WorkingSet, fits: Fits, e
         return fits
     # On a large fit with a rescaled penalty or a scaled loss, NumPy takes far longer, and seldom does better.
     is_hard = working.variables.task.by_curvature or isinstance(working.problem.family, wb.ScaledLoss)
-    is_hopeless = ~fits.converged & is_hard
+    is_hopeless = ~fits.converged & (is_hard or working.is_sparse)
     is_hopeless[is_hopeless] = np.count_nonzero(fits.values[is_hopeless], axis=1) > MOST_RESCALED
     if not isinstance(form, Pieces):
         sizes = np.sqrt(np.add.reduceat(np.square(fits.values), working.starts[:-1], axis=1))

@@ -11,6 +11,7 @@ from workbench_plugins.solvers.gram import GramSet
 from workbench_plugins.solvers.kernels.penalty import Form
 from workbench_plugins.solvers.newton import NewtonSet, suits_newton
 from workbench_plugins.solvers.on_formula import FormulaSet, finished
+from workbench_plugins.solvers.sparse import SparseSet, suits_sparse
 from workbench_plugins.solvers.variables import LONGEST_HISTORY, Fits, Variables
 from workbench_plugins.solvers.working_set import WorkingSet
 from workbench_plugins.solvers.zone import ZoneSet, suits_zone
@@ -48,11 +49,13 @@ def general_route(penalty: wb.Penalty, variables: Variables) -> Route:
     form = form_of(penalty)
     if isinstance(form, str) or not suits_newton(form, variables.task):
         return Route(penalty, None, FormulaSet(variables, penalty))
-    if suits_zone(penalty, form, variables):
+    if suits_zone(penalty, form, variables) and not suits_sparse(form, variables.problem):
         return Route(penalty, form, ZoneSet(variables, form))
     return Route(penalty, form, compiled_set(variables, form))
 
 
 def compiled_set(variables: Variables, form: Form) -> WorkingSet:
+    if suits_sparse(form, variables.problem):
+        return SparseSet(variables, form)
     on_gram = variables.problem.family.is_least_squares and not variables.are_blocks
     return GramSet(variables, form) if on_gram else NewtonSet(variables, form)

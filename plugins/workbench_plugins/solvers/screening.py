@@ -6,6 +6,7 @@ clear joins the working set, and the lambdas from there on are solved again.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ FEW_FITS = 3
 """A kernel should have so many to extrapolate from."""
 # A likelihood's lambdas cost more to solve again, so it takes more columns that may not be needed.
 FEWEST_ADMITTED, FEWEST_FOR_LIKELIHOOD = 48, 96
+SPARSE_NEAR_ENTRY, SPARSE_BATCH = 0.85, 12
+"""A sparse column that stays at zero costs next to nothing."""
 
 
 def _is_convex_likelihood(route: Route) -> bool:
@@ -56,6 +59,9 @@ def entry_levels(penalty: wb.Penalty, task: wb.Task) -> wb.FloatArray:
 
 def rounding_of(problem: wb.Problem) -> float:
     """The most by which a single-precision product is off, for a column and residuals of unit spread."""
+    if problem.is_sparse:
+        # Only the residuals and the result are rounded.
+        return 4 * SINGLE_EPSILON
     share = float(problem.whole.weights[problem.index].sum())
     return float((problem.whole.n + 4) * SINGLE_EPSILON / share**0.5)
 
@@ -76,6 +82,14 @@ class ScreenedPath:
         )
         if isinstance(working, NewtonSet):
             working.is_screened = True
+        self._near = NEAR_ENTRY
+        if working.is_sparse:
+            self._near, self._fewest, self._batch, self._shortens = (
+                SPARSE_NEAR_ENTRY,
+                problem.p,
+                SPARSE_BATCH,
+                False,
+            )
         self._failures = 0
         self._accepted = [working.begin(self.lambdas, start)]
         working.admit((working.outside() == 0).nonzero()[0])
@@ -99,7 +113,7 @@ class ScreenedPath:
         working, earlier = self._route.working, self._accepted[-1]
         if len(earlier.values) < FEW_FITS:
             earlier = Fits.join(self._accepted[-FEW_FITS:])
-        joining = (self._priority > NEAR_ENTRY * self._levels[self.end - 1]).nonzero()[0]
+        joining = (self._priority > self._near * self._levels[self.end - 1]).nonzero()[0]
         # In variables, of which a block has several coefficients.
         selected = np.count_nonzero(earlier.values[-1]) * len(self._outside) / working.problem.p
         most = max(self._fewest, int(selected) // 2) << max(self._failures - 1, 0)
@@ -151,14 +165,17 @@ class ScreenedPath:
 
 def solve_together(screens: Sequence[ScreenedPath]) -> Iterator[wb.Solution]:
     """Advance folds of one matrix in step, so that a single pass over it checks them all."""
-    matrix = screens[0].whole.single_precision
+    whole = screens[0].whole
+    matrix: Any = whole.matrix(np.arange(whole.p)) if whole.is_sparse else whole.single_precision
     while going := [screen for screen in screens if screen.done < len(screen.lambdas)]:
-        stacked = np.zeros((sum(each.end - each.done for each in going), len(matrix)), dtype=np.float32)
+        stacked = np.zeros(
+            (sum(each.end - each.done for each in going), len(whole.weights)), dtype=np.float32
+        )
         ends = [0]
         for screen in going:
             ends.append(ends[-1] + screen.propose(stacked[ends[-1] :]))
         with np.errstate(all="ignore"):
-            neg_gradients = stacked[: ends[-1]] @ matrix
+            neg_gradients = np.ascontiguousarray(stacked[: ends[-1]] @ matrix, np.float32)
         for screen, (first, end) in zip(going, pairwise(ends), strict=True):
             screen.review(neg_gradients[first:end])
     return map(ScreenedPath.solution, screens)

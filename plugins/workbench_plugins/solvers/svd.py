@@ -29,6 +29,8 @@ class Svd(ActiveSet):
     def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route | wb.Solution:
         if task.problem.positive:
             return super().route(penalty, task, start)
+        if task.problem.is_sparse and not task.problem.has_full_gram:
+            return super().route(penalty, task, start)
         rates = rates_of(form_of(penalty))
         assert rates is not None
         # These need no earlier fit.

@@ -102,7 +102,11 @@ def table_dual_path(
     penalty: wb.Penalty, form: Form, task: wb.Task, start: wb.Solution | None
 ) -> wb.Solution | None:
     problem, lambdas, weights = task
-    if problem.positive or not (isinstance(form, Table) and penalty.shape.strictly_convex and lambdas.all()):
+    if (
+        problem.positive
+        or not (isinstance(form, Table) and penalty.shape.strictly_convex and lambdas.all())
+        or problem.is_sparse
+    ):
         return None
     if np.count_nonzero(weights < np.inf) <= max(FEWEST_COLUMNS, 2 * problem.n):
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,14 @@ class Variables:
 
     def read(self, chosen: wb.IntArray, out: wb.FloatArray) -> None:
         """Begin a row with the cells of each of their coefficients."""
-        read_columns(*self._source, np.array(chosen, np.intp), out)
+        if self.problem.is_sparse:
+            out[:, : self.problem.n] = self.problem.columns(chosen).T
+        else:
+            read_columns(*self._source, np.array(chosen, np.intp), out)
+
+    def sparse(self, chosen: wb.IntArray) -> wb.SparseColumns:
+        """Of sparse X: a column for each of their coefficients."""
+        return cast(wb.SparseColumns, self.problem.matrix(chosen))
 
     @cached_property
     def _source(self) -> tuple[wb.FloatArray, wb.IntArray, wb.FloatArray, wb.FloatArray]:

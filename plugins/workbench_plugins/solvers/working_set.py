@@ -1,6 +1,7 @@
 """The variables that a solver is looking at, with their cells."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ NO_VARIABLES, INTERCEPT_ALONE, ONE = np.zeros(0, np.intp), np.arange(2), np.ones
 
 class WorkingSet(ABC):
     """A growing set. Its arrays have the intercept first, and so have the weights that ``solve`` takes."""
+
+    is_sparse = False
 
     def __init__(self, variables: Variables) -> None:
         self.variables, self.problem = variables, variables.problem
@@ -48,17 +51,30 @@ class WorkingSet(ABC):
         return floors
 
     @property
+    def _design_rows(self) -> Any:
+        return self._cells[: self.starts[-1]]
+
+    @property
     def design(self) -> Design:
         starts = self.starts if self.variables.are_blocks else None
-        cells = self._cells[: self.starts[-1]]
-        return Design(cells, starts, self.spreads, self.ranks, self.strictness, self.floors)
+        return Design(self._design_rows, starts, self.spreads, self.ranks, self.strictness, self.floors)
 
     def admit(self, chosen: wb.IntArray) -> None:
         if not len(chosen):
             return
         old = int(self.starts[-1])
         self.starts = np.concatenate([self.starts, old + self.variables.ends(chosen)])
-        new = int(self.starts[-1])
+        self._read(chosen, old, int(self.starts[-1]))
+        spreads, ranks, strictness = self.variables.scales(chosen)
+        self.spreads, self.ranks = (
+            np.concatenate([self.spreads, spreads]),
+            np.concatenate([self.ranks, ranks]),
+        )
+        self.strictness = np.concatenate([self.strictness, strictness])
+        self.weights = np.concatenate([self.weights, self.variables.weights[chosen]])
+        self.chosen = np.concatenate([self.chosen, chosen])
+
+    def _read(self, chosen: wb.IntArray, old: int, new: int) -> None:
         if new > self.capacity:
             capacity = min(max(GROWTH * new, SMALLEST_CAPACITY), self.variables.coefficient_count + 1)
             earlier, self._cells = self._cells, padded_matrix(max(capacity, new), self.problem.n)
@@ -68,14 +84,6 @@ class WorkingSet(ABC):
         if len(self._absent):
             # A row of weight 0 may hold anything, which must not overflow or hold back a step.
             self._cells[old:new, self._absent] = 0
-        spreads, ranks, strictness = self.variables.scales(chosen)
-        self.spreads, self.ranks = (
-            np.concatenate([self.spreads, spreads]),
-            np.concatenate([self.ranks, ranks]),
-        )
-        self.strictness = np.concatenate([self.strictness, strictness])
-        self.weights = np.concatenate([self.weights, self.variables.weights[chosen]])
-        self.chosen = np.concatenate([self.chosen, chosen])
 
     def begin(self, lambdas: wb.FloatArray, start: wb.Solution | None) -> Fits:
         """Admit to an empty set what the earlier fits at the first of these lambdas use, and return those."""
@@ -105,9 +113,10 @@ class WorkingSet(ABC):
         """Fits x observations, times their weights."""
         if fits.residuals is not None:
             return fits.residuals
-        return (
-            self.problem.neg_gradient(fits.values @ self.rows[: fits.values.shape[1]]) * self.problem.weights
-        )
+        return self.problem.neg_gradient(self._eta(fits)) * self.problem.weights
+
+    def _eta(self, fits: Fits) -> wb.FloatArray:
+        return fits.values @ self.rows[: fits.values.shape[1]]
 
     def solution(self, fits: Fits) -> wb.Solution:
         intercepts = None if self.problem.family.is_least_squares else fits.values[:, 0].copy()

@@ -36,7 +36,7 @@ class OracleTuned(wb.Tuner):
         elif not path.is_linear:
             score = _held_out_model_error(method, data, truth, path.params, rng)
         elif truth.covariance is None:
-            score = np.var(data.X @ (path.coefs - truth.beta).T, axis=0)
+            score = np.var(data.matrix @ (path.coefs - truth.beta).T, axis=0)
         else:
             score = truth.covariance.quadratic(path.coefs - truth.beta)
         return wb.Choice(lowest(score), score, title=TITLES[self.target])

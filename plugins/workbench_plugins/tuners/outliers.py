@@ -31,15 +31,17 @@ def outlier_notices(data: wb.Data, folds: list[wb.Fold], means: wb.FloatArray, i
 
 
 def _farthest_cell(data: wb.Data, fold: wb.Fold) -> str | None:
-    problem, cells = wb.prepare(fold.train.with_constraints(())), fold.X
-    distances = np.abs(cells - problem.x_mean) * problem.inverse_scale
-    row, column = np.unravel_index(distances.argmax(), distances.shape)
-    if distances[row, column] < FAR:
+    problem, cells = wb.prepare(fold.train.with_constraints(())), fold.matrix
+    extremes = np.array([wb.dense(cells.min(axis=0)), wb.dense(cells.max(axis=0))])
+    distances = np.abs(extremes - problem.x_mean) * problem.inverse_scale
+    side, column = np.unravel_index(distances.argmax(), distances.shape)
+    if distances[side, column] < FAR:
         return None
+    row = (wb.dense(cells[:, [column]]) == extremes[side, column]).argmax()
     number = fold.test[row] if data.rows.index is None else data.rows.index.searchsorted(fold.test[row])
     return (
-        f"Row {number} of those fitted (counting from 0) has {cells[row, column]:.6g} in "
-        f"{data.column_name(int(column))}, {distances[row, column]:,.0f} standard deviations from the rest. "
+        f"Row {number} of those fitted (counting from 0) has {extremes[side, column]:.6g} in "
+        f"{data.column_name(int(column))}, {distances[side, column]:,.0f} standard deviations from the rest. "
         "Its held-out error swamps the cross-validation, so the tuning is unreliable. Correct the cell, "
         "or transform the column."
     )

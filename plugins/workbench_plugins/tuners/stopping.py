@@ -97,6 +97,6 @@ class Stopping:
         problem, used = wb.prepare(self._data.with_constraints(())), self._path.values.any(axis=0)
         columns = self._path.columns[used]
         slopes = self._path.values[:, used] * problem.x_scale[columns]
-        variances = problem.weights @ np.square(problem.columns(columns) @ slopes.T)
+        variances = problem.weights @ np.square(problem.matrix(columns) @ slopes.T)
         cancels = np.square(slopes).sum(axis=1) > CANCELLING**2 * variances
         return int(self.depths[cancels].max(initial=-1)) + 1

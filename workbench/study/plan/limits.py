@@ -20,6 +20,7 @@ COPIES_OF_X = 3.5
 # The rest were measured with tracemalloc, and count numbers of 8 bytes.
 PER_ROW, PER_ROW_IF_TUNED = 45, 120
 PER_ROW_AND_FOLD, PER_COLUMN_AND_FOLD = 3, 10
+PER_NON_ZERO_AND_FOLD = 5
 MOST_PARTIAL_GRAMS = 15
 EXTRA_IF_WIDE = 3.5e6
 IDLE_WORKER_BYTES = 200e6
@@ -39,7 +40,9 @@ def check_before_drawing(label: str, generator: Generator) -> None:
         _check_memory(f"{label}: one replicate of {n:,} x {p:,}", 2 * 8 * n * p)
 
 
-def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) -> float:
+def worker_bytes(
+    info: ScenarioInfo, test_rows: int, methods: Sequence[Method], non_zeros: int | None = None
+) -> float:
     """The most that one replicate takes. Each fold keeps its vectors and its Gram matrix for all methods."""
     n, p, folds = info.n, info.p, max(map(_training_sets, methods))
     per_row = PER_ROW_IF_TUNED if any(method.tune for method in methods) else PER_ROW
@@ -47,6 +50,9 @@ def worker_bytes(info: ScenarioInfo, test_rows: int, methods: Sequence[Method]) 
     has_full_grams = p <= min(0.8 * n, NEVER_FULL_GRAM)
     grams = (folds if has_full_grams else min(folds, MOST_PARTIAL_GRAMS)) * min(n, p, NEVER_FULL_GRAM) ** 2
     extra = EXTRA_IF_WIDE if p > n else 0
+    if non_zeros is not None:
+        # A method that needs a dense copy checks for itself that there is room.
+        return 8 * (PER_NON_ZERO_AND_FOLD * folds * non_zeros + vectors + extra)
     # Drawing test rows takes a second copy of them for a moment.
     return 8 * (COPIES_OF_X * n * p + vectors + grams + extra + 2 * test_rows * p)
 

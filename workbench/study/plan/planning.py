@@ -139,7 +139,10 @@ def _plan(source: Source, baselines: bool, use_worker: bool) -> Plan:
         components={provenance.key: provenance for provenance in provenances},
     )
     fitted = [entry.component for entry in methods]
-    needs = {each.info.label: limits.worker_bytes(each.info, each.test_rows, fitted) for each in planned}
+    needs = {
+        each.info.label: limits.worker_bytes(each.info, each.test_rows, fitted, each.non_zeros)
+        for each in planned
+    }
     return Plan(study, source.base, job, manifest, needs)
 
 

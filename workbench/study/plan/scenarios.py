@@ -19,6 +19,7 @@ from workbench.contracts.loss import Loss
 from workbench.contracts.metric import Metric
 from workbench.errors import UsageError
 from workbench.fitting.problem import prepare
+from workbench.sparse import is_sparse
 from workbench.study import keys
 from workbench.study.plan import limits
 from workbench.study.plan.defaults import Defaults, for_replicate, for_undrawn
@@ -47,6 +48,8 @@ class ScenarioPlan:
     defaults: Defaults = dataclasses.field(default_factory=for_undrawn)
     has_whole: bool = False
     test_rows: int = 0
+    non_zeros: int | None = None
+    """Of the training rows, if they are held sparse."""
     """How many are drawn, if a metric cannot do without them."""
     described_rep: int | None = None
 
@@ -239,6 +242,7 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         defaults=for_replicate(first),
         has_whole=whole is not None,
         test_rows=test_rows,
+        non_zeros=train.rows.source.nnz if is_sparse(train.rows.source) else None,
     )
 
 

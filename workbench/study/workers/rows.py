@@ -20,6 +20,7 @@ from workbench.errors import ContractError, NotApplicable
 from workbench.observations.rows import Filler
 from workbench.observations.shared_work import timed
 from workbench.registry.fingerprint import fingerprint
+from workbench.sparse import as_arrays
 from workbench.study.keys import sample_digest
 from workbench.study.workers import stages
 from workbench.study.workers.job import (
@@ -102,7 +103,7 @@ class _RowBuilder:
         """Also whether the generator is built in: a hang or a crash is laid to the first unfinished item."""
         if self.failure or not self.scenario.built_in:
             return False
-        return self.replicate.train.rows.source.size <= SMALL_CELLS
+        return self.replicate.train.n * self.replicate.train.p <= SMALL_CELLS
 
     def lines(self) -> abc.Iterator[bytes]:
         for item in self.items:
@@ -154,11 +155,11 @@ class _RowBuilder:
             with suppress(*PLUGIN_ERRORS):
                 test = self.replicate.test
         sample = [sample_digest(self.replicate)]
-        rows = [train.rows.cells(), train.y]
+        rows = [*as_arrays(train.rows.held()), train.y]
         is_training = False
         if isinstance(test, Data):
             sample.append(sample_digest(Replicate(test)))
-            is_training = fingerprint([test.rows.cells(), test.y]) == fingerprint(rows)
+            is_training = fingerprint([*as_arrays(test.rows.held()), test.y]) == fingerprint(rows)
         given = [*rows, train.weights, train.penalty_weights, train.groups, train.time, truth and truth.beta]
         given += train.beside_y.values()
         return DrawDigest(sample, fingerprint(given), is_training)
@@ -198,7 +199,7 @@ class _RowBuilder:
         test = self.replicate.test
         assert test is not None
         every = math.ceil(test.n / MOST_PREDICTIONS)
-        eta = result.eta(self.replicate.train.filled(test))
+        eta = result.eta(self.replicate.train.filled(test, keep_sparse=True))
         row.y = test.y[::every].tolist()
         row.predicted = test.family.mean(test.loss.with_offset(eta)[::every]).tolist()
         row.event = None if test.status is None else (test.status[::every] > 0).tolist()
@@ -258,7 +259,7 @@ class _RowBuilder:
             fill=Filler(train.rows) if train.rows.incomplete else None,
             selection=selection_of(row),
             has_offset=train.offset is not None,
-            baselines=train.loss.baselines(train.X @ coef) if train.family.is_censored else (),
+            baselines=train.loss.baselines(train.matrix @ coef) if train.family.is_censored else (),
         )
 
 

@@ -7,6 +7,7 @@ from workbench.arrays import IntArray
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.path import Path
+from workbench.sparse import is_sparse, take_columns
 
 MOST_TRUE_COLUMNS = 40
 MOST_OTHER_COLUMNS = 30
@@ -49,7 +50,9 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
 
 def _shown(path: Path, replicate: Replicate) -> IntArray:
     """Positions in ``path.columns``: true variables, and the others whose effects grow largest."""
-    spread = np.sqrt(replicate.train.X.take(path.columns, axis=1).var(axis=0))
+    cells = take_columns(replicate.train.matrix, path.columns)
+    variance = (cells**2).mean(axis=0) - cells.mean(axis=0) ** 2 if is_sparse(cells) else cells.var(axis=0)
+    spread = np.sqrt(np.abs(variance))
     order = np.argsort(-np.abs(path.values).max(axis=0) * spread, kind="stable")
     true = np.isin(path.columns[order], () if replicate.truth is None else replicate.truth.support)
     shown = np.concatenate([order[true][:MOST_TRUE_COLUMNS], order[~true][:MOST_OTHER_COLUMNS]])

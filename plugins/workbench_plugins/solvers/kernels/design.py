@@ -4,12 +4,14 @@ A variable is a column, or a block of orthonormal columns. The first is the inte
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import workbench as wb
+from workbench_plugins.solvers.kernels import sparse_rows
 from workbench_plugins.solvers.kernels.loss import Loss, times_hessian
+from workbench_plugins.solvers.kernels.sparse_rows import SparseRows
 from workbench_plugins.solvers.kernels.vectors import (
     at_least,
     clear,
@@ -24,7 +26,7 @@ ROWS_TOGETHER, CHUNK = 12, 256
 
 
 class Design(NamedTuple):
-    rows: wb.FloatArray  # by coefficient: its column's cells, padded with observations of weight 0
+    rows: Any  # by coefficient: its column's cells, padded with observations of weight 0. Or ``SparseRows``
     starts: wb.IntArray | None  # by variable: its first coefficient. None if each has one
     spreads: wb.FloatArray  # by coefficient: its column's standard deviation
     ranks: wb.FloatArray  # by variable
@@ -86,6 +88,34 @@ def pull_on(
     return size_of(starts, variable, neg_gradient)
 
 
+@wb.subroutine
+def _dense_combine(
+    rows: wb.FloatArray, chosen: wb.IntArray, coefs: wb.FloatArray, eta: wb.FloatArray
+) -> None:
+    clear(eta)
+    subtract_rows(eta, coefs, rows, chosen)
+    for i in range(len(eta)):
+        eta[i] = -eta[i]
+
+
+@wb.subroutine
+def _dense_cross(rows: wb.FloatArray, chosen: wb.IntArray, vector: wb.FloatArray, out: wb.FloatArray) -> None:
+    # Backwards, since a cache still has the rows that ``predict`` read last. The first may be taken twice.
+    for at in range(len(chosen) - 1, -1, -4):
+        a, b, c, d = chosen[at], chosen[max(at - 1, 0)], chosen[max(at - 2, 0)], chosen[max(at - 3, 0)]
+        out[a], out[b], out[c], out[d] = four_dots(vector, (rows[a], rows[b], rows[c], rows[d]))
+
+
+@wb.subroutine
+def _dense_squares(rows: wb.FloatArray, j: int, weights: wb.FloatArray, whole: float) -> float:
+    return weighted_squares(weights, rows[j])
+
+
+_combine = wb.by_type({np.ndarray: _dense_combine, SparseRows: sparse_rows.combine})
+_cross = wb.by_type({np.ndarray: _dense_cross, SparseRows: sparse_rows.cross})
+_squares = wb.by_type({np.ndarray: _dense_squares, SparseRows: sparse_rows.squares})
+
+
 @pasted
 def predict(
     design: Design, chosen: wb.IntArray, coefs: wb.FloatArray, spare: wb.IntArray, eta: wb.FloatArray
@@ -95,28 +125,21 @@ def predict(
     for j in chosen:
         spare[count] = j
         count += coefs[j] != 0
-    clear(eta)
-    subtract_rows(eta, coefs, design.rows, spare[:count])
-    for i in range(len(eta)):
-        eta[i] = -eta[i]
+    _combine(design.rows, spare[:count], coefs, eta)
 
 
 @wb.subroutine
 def cross(design: Design, chosen: wb.IntArray, vector: wb.FloatArray, out: wb.FloatArray) -> None:
     """The chosen columns' products with a vector, each at its own place in ``out``."""
-    rows = design.rows
-    # Backwards, since a cache still has the rows that ``predict`` read last. The first may be taken twice.
-    for at in range(len(chosen) - 1, -1, -4):
-        a, b, c, d = chosen[at], chosen[max(at - 1, 0)], chosen[max(at - 2, 0)], chosen[max(at - 3, 0)]
-        out[a], out[b], out[c], out[d] = four_dots(vector, (rows[a], rows[b], rows[c], rows[d]))
+    _cross(design.rows, chosen, vector, out)
 
 
 @wb.subroutine
-def mean_curvature(design: Design, variable: int, curvatures: wb.FloatArray) -> float:
-    """Along its columns, per unit of their variance."""
+def mean_curvature(design: Design, variable: int, curvatures: wb.FloatArray, whole: float) -> float:
+    """Along its columns, per unit of their variance. ``whole`` is the sum of the curvatures."""
     total, (first, end) = 0.0, span(design.starts, variable)
     for j in range(first, end):
-        total += weighted_squares(curvatures, design.rows[j])
+        total += _squares(design.rows, j, curvatures, whole)
     return total / (design.spreads[first] ** 2 * design.ranks[variable])  # type: ignore[no-any-return]
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import workbench as wb
-from workbench_plugins.solvers.kernels import block_sweeps, column_model
+from workbench_plugins.solvers.kernels import block_sweeps, column_model, sparse_model
 from workbench_plugins.solvers.kernels.block_model import BlockModel
 from workbench_plugins.solvers.kernels.column_model import ColumnModel
 from workbench_plugins.solvers.kernels.design import predict
@@ -33,6 +33,7 @@ from workbench_plugins.solvers.kernels.members import (
     add_members,
     drop_members,
 )
+from workbench_plugins.solvers.kernels.sparse_model import SparseModel
 from workbench_plugins.solvers.kernels.steps import (
     MOST_TRIALS,
     Work,
@@ -67,9 +68,15 @@ LOST, DAMPING, PATIENCE = range(3)
 """The cells of ``age``: steps lost since the Hessian was taken; damping for the next; the patience."""
 NO_HESSIAN = (math.inf, 0.0, MOST_PATIENCE)
 
-Model = ColumnModel | BlockModel
+Model = ColumnModel | BlockModel | SparseModel
 
-minimise = wb.by_type({ColumnModel: column_model.minimise, BlockModel: block_sweeps.minimise})
+minimise = wb.by_type(
+    {
+        ColumnModel: column_model.minimise,
+        BlockModel: block_sweeps.minimise,
+        SparseModel: sparse_model.minimise,
+    }
+)
 """``(model, objective, loss, members, lams, origin, target)``: move ``target`` to the minimum of the model
 that has the origin's gradient. False if it could not get near."""
 

@@ -40,7 +40,7 @@ from workbench_plugins.solvers.kernels.loss import (
     times_hessian,
 )
 from workbench_plugins.solvers.kernels.members import COEFFICIENTS, VARIABLES, Members
-from workbench_plugins.solvers.kernels.vectors import assign, at_least, pasted
+from workbench_plugins.solvers.kernels.vectors import assign, at_least, pasted, total
 
 MOST_TRIALS = 30
 CONVEX_REACH, REACH = 30.0, 4.0
@@ -92,9 +92,11 @@ def evaluate(
     cross(design, chosen, loss.table[RESIDUALS, :n], fit[NEG_GRADIENT])
     if objective.rescaled:
         ask(loss, float(DIAGONAL))
+        curvatures = loss.table[CURVATURES, :n]
+        whole = total(curvatures)
         for variable in variables:
             if size_of(design.starts, variable, fit[COEFS]):
-                fit[V, variable] = max(mean_curvature(design, variable, loss.table[CURVATURES, :n]), 0.0)
+                fit[V, variable] = max(mean_curvature(design, variable, curvatures, whole), 0.0)
     set_slopes(objective, lams, variables, fit)
 
 

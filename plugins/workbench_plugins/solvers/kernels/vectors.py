@@ -40,6 +40,14 @@ def dot(a: Reals, b: Reals) -> float:
 
 
 @summing
+def total(values: Reals) -> float:
+    found = 0.0
+    for i in range(len(values)):
+        found += values[i]
+    return found
+
+
+@summing
 def four_dots(x: Reals, rows: FourRows) -> Four:
     """Over the length of x."""
     a, b, c, d = rows
