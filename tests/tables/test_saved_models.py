@@ -88,7 +88,7 @@ def test_the_identifier_is_kept_whatever_its_role(role, tmp_path):
 
 
 def test_the_command_and_python_take_the_same_options():
-    own = {"model", "file", "identifier", "plugin"}
+    own = {"model", "file", "identifier", "at", "plugin"}
     assert set(inspect.signature(predict.predict).parameters) - own == set(READING_OPTIONS)
 
 

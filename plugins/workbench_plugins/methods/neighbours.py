@@ -28,13 +28,16 @@ Start = Callable[[wb.IntArray], tuple[wb.FloatArray, wb.FloatArray]]
 
 
 def unit_rows(
-    rows: wb.FloatArray, weights: wb.FloatArray | None = None, rank: int | None = None
+    rows: wb.FloatArray, images: wb.FloatArray | None = None, rank: int | None = None
 ) -> wb.FloatArray:
-    """For each matrix of a stack, orthonormal rows that span its own, or their ``rank`` main directions."""
-    scaled = rows if weights is None else rows * np.sqrt(weights)
+    """For each matrix of a stack, orthonormal rows that span its own, or their ``rank`` main directions.
+
+    With ``images``, the rows times a Hessian, they are orthonormal under that.
+    """
     if rows.shape[1] == 1:
-        return np.asarray(rows / np.sqrt(np.vecdot(scaled, scaled))[..., None])
-    vectors, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+        return np.asarray(rows / np.sqrt(np.vecdot(rows, rows if images is None else images))[..., None])
+    vectors, lengths, _ = np.linalg.svd(rows if images is None else rows @ images.mT, full_matrices=False)
+    lengths = lengths if images is None else np.sqrt(lengths)
     return np.asarray((vectors[..., :rank] / lengths[:, None, :rank]).mT @ rows)
 
 
@@ -47,11 +50,14 @@ class Neighbours:
         self.problem, self.columns, self.root, self.eta, self.floor = problem, columns, root, eta, floor
         self.rows = np.count_nonzero(problem.weights)
         self.weights, curvature = self.rows * problem.weights, problem.curvature(eta)
-        self.curvature = self.weights * (curvature + FLATTEST * (problem.weights @ curvature))
+        self.flattest = self.weights * (FLATTEST * (problem.weights @ curvature))
+        self.curvature = self.weights * curvature + self.flattest
         design = np.vstack([np.ones(problem.n), (problem.columns(columns) @ root).T])
-        self.whitener = np.linalg.inv(np.linalg.cholesky((design * self.curvature) @ design.T))
+        images = self._times_hessian(design)
+        self.whitener = np.linalg.inv(np.linalg.cholesky(images @ design.T))
         self.basis = self.whitener @ design
         """Rows that span the model, and are orthonormal under its curvature."""
+        self.images = self.whitener @ images
         self.deviance = float(self._deviance(eta))
         self.best_fits: dict[frozenset[int], wb.FloatArray] = {}
         """The eta of neighbours that may be the next model, by their columns."""
@@ -64,8 +70,10 @@ class Neighbours:
 
         def start(chosen: wb.IntArray) -> tuple[wb.FloatArray, wb.FloatArray]:
             new = self.problem.columns(chosen.ravel()).T
-            new = new - new @ (self.basis * self.curvature).T @ self.basis
-            return self.eta[None], unit_rows(new.reshape(*chosen.shape, -1), self.curvature, rank)
+            new, shape = new - new @ self.images.T @ self.basis, (*chosen.shape, -1)
+            return self.eta[None], unit_rows(
+                new.reshape(shape), self._times_hessian(new).reshape(shape), rank
+            )
 
         if bar is None or variables.size * self.problem.n <= CELLS_AT_ONCE:
             return self._fit_each(variables, start, 1.0, bar)
@@ -80,8 +88,9 @@ class Neighbours:
         place_of[self.columns] = np.arange(len(self.columns))
 
         def start(chosen: wb.IntArray) -> tuple[wb.FloatArray, wb.FloatArray]:
-            own = unit_rows(self.root[place_of[chosen]] @ self.whitener[:, 1:].T) @ self.basis
-            return self.eta - _combine(own @ (self.curvature * self.eta), own), own
+            along = unit_rows(self.root[place_of[chosen]] @ self.whitener[:, 1:].T)
+            own = along @ self.basis
+            return self.eta - _combine(along @ (self.images @ self.eta), own), own
 
         return self._fit_each(self.columns[places], start, -1.0, bar)
 
@@ -105,6 +114,14 @@ class Neighbours:
         """The deviance and eta once these columns are added or dropped, by Newton's method."""
         eta = fitted_eta(self.problem, np.setxor1d(self.columns, variable))
         return float(self._deviance(eta)), eta
+
+    def _times_hessian(self, rows: wb.FloatArray) -> wb.FloatArray:
+        contrasts = self.problem.bound_loss.contrasts(self.eta, cells := rows.T)
+        return (
+            rows * self.curvature
+            if contrasts is cells
+            else contrasts.T * self.curvature + rows * self.flattest
+        )
 
     def _deviance(self, eta: wb.FloatArray) -> wb.FloatArray:
         return np.maximum(2 * self.rows * self.problem.loss(eta), self.floor)
