@@ -83,9 +83,10 @@ def open_page() -> Iterator[Callable[..., OpenPage]]:
         browser.close()
 
 
-@pytest.fixture
-def firefox(tmp_path) -> Iterator[Marionette]:
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory) -> Iterator[Marionette]:
     """Headless Firefox with a fresh profile. Marionette's own settings turn off its use of the network."""
+    tmp_path = tmp_path_factory.mktemp("firefox")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     browser = Marionette(

@@ -2,9 +2,13 @@
 
 import io
 import json
+import re
+from collections import Counter
+from dataclasses import replace
 
 import made_up
 import msgspec
+import numpy as np
 import polars as pl
 import pytest
 from browser import firefox as firefox
@@ -13,7 +17,8 @@ from marionette_driver import By, Wait
 from playwright.sync_api import expect
 
 import workbench as wb
-from workbench.analysis.records import Published
+from workbench.analysis.records import Claim, Published
+from workbench.report.page import Page, PageSection
 
 METHODS = ["lasso", "scad", "it's <b>", "oracle"]
 NAMES = [f"Baseline systolic blood pressure at visit {i}" for i in range(1, 80)] + ["=g2020"]
@@ -121,6 +126,8 @@ def test_any_variable_can_be_found_and_all_shares_exported(open_page, report):
         search.get_by_label("Find a variable").fill(name[-8:].upper())
         percents = (f"{100 * share:.0f}" for share in shares.filter(variable=name)["share"])
         expect(search.locator("tbody td")).to_have_text([name, *percents])
+    assert download(page, search, "CSV")[1].count("\n") == 1 + len(METHODS)
+    search.get_by_label("Find a variable").clear()
     file, text = download(page, search, "CSV")
     exported = pl.read_csv(io.StringIO(text)).with_columns(pl.col("variable").str.strip_prefix("'"))
     assert ("n-200" in file, '"\'=g2020"' in text, exported["scenario"][0]) == (True, True, "n=200")
@@ -129,15 +136,61 @@ def test_any_variable_can_be_found_and_all_shares_exported(open_page, report):
     assert both["share"].to_list() == pytest.approx(both["share_right"].to_list())
 
 
-def test_downloads_name_their_scenario_and_metric(open_page, report):
-    page = open_page(report, ending="?Scenario=n%3D200&Reference=scad").page
-    file, svg = download(page, drawn(page, "paired-comparisons"), "SVG")
-    assert file == "paired-differences-in-mean-rpe--n-200--scad.svg"
-    assert all(text in svg for text in ("Scenario: n=200", "Metric: rpe", "Each method minus scad"))
+def test_downloads_follow_the_choices_and_name_them(open_page, report):
+    page = open_page(report, ending="?Scenario=n%3D200&Reference=scad&hide=lasso").page
+    file, svg = download(page, paired := drawn(page, "paired-comparisons"), "SVG")
+    assert file == "paired-differences-in-mean-rpe--n-200--scad--without-lasso.svg"
+    assert all(
+        text in svg for text in ("Scenario: n=200", "Metric: rpe", "Each method minus scad", "Hidden: lasso")
+    )
+    expected = (
+        RESULTS.paired("rpe", "scad").filter(pl.col("method") != "lasso", scenario=LAST).row(0, named=True)
+    )
+    [found] = pl.read_csv(io.StringIO(download(page, paired, "CSV")[1])).to_dicts()
+    for name in ("method", "other", "difference", "low", "high", "above", "below", "p_adjusted"):
+        assert found[name] == pytest.approx(expected[name], rel=0.02, abs=1e-4)
+    assert r"it's $<$b$>$ & " in download(page, paired, "LaTeX")[1]
     table = page.locator("#estimates figure.table:visible")
     file, latex = download(page, table, "LaTeX")
-    assert (file, "% Scenario: n=200" in latex) == ("bias-and-spread-of-the-coefficients--n-200.tex", True)
+    assert (file, "% Scenario: n=200" in latex) == (
+        "bias-and-spread-of-the-coefficients--n-200--without-lasso.tex",
+        True,
+    )
     assert LAST in download(page, table, "CSV")[1]
+
+
+def test_a_tables_files_are_those_of_the_methods_on_show(open_page, tmp_path):
+    layouts = [{}, {"columns": ["metric", "method"]}, {"rows": ["n", "method"]}]
+    tables = [RESULTS.table(["rpe", "seconds"], **layout) for layout in layouts]
+    section = PageSection("Tables", tables)
+    page = open_page(Page("", [section], methods=RESULTS.palette.colours).write(tmp_path / "page.html")).page
+    figures = page.locator("figure").all()
+    for figure, table in zip(figures, tables, strict=True):
+        assert download(page, figure, "LaTeX")[1] == table.to_latex()
+    page.get_by_label("Show lasso").uncheck()
+    for figure, layout in zip(figures, layouts, strict=True):
+        expected = RESULTS.table(["rpe", "seconds"], methods=METHODS[1:], **layout)
+        assert download(page, figure, "CSV")[1] == expected.to_csv()
+        latex = download(page, figure, "LaTeX")[1]
+        assert "% Hidden: lasso." in latex
+        # The layout is still that of all the methods, so only the errors are compared.
+        errors = [Counter(re.findall(r"\(\d[\d.]*\)", text)) for text in (latex, expected.to_latex())]
+        assert (errors[0], latex.count("lasso")) == (errors[1], 1)
+    # The first row of each n was the lasso's, and held that label.
+    assert re.search(r"^200 & scad & ", latex, re.M)
+    assert figures[1].locator(".spans th").last.get_attribute("colspan") == "3"
+
+
+def test_a_narrow_page_keeps_row_names_and_says_what_scrolls(open_page, report):
+    page = open_page(report, width=390).page
+    table, chart = page.locator("#estimates figure.table:visible"), drawn(page, "paired-comparisons")
+    for figure, names in ((chart, ".names"), (table, "tbody td")):
+        expect(figure).to_have_class(re.compile("wide"))
+        figure.locator(".scroll").evaluate("scroller => scroller.scrollLeft = 150")
+        expect(figure.locator(".scroll")).to_have_class(re.compile("(?=.*scrolled)(?=.*more)"))
+        assert figure.locator(names).first.bounding_box()["x"] == pytest.approx(
+            figure.bounding_box()["x"], abs=1
+        )
 
 
 def test_contents_links_land_on_their_section_while_charts_grow(open_page, report):
@@ -182,3 +235,80 @@ def test_firefox(firefox, report):
     wait_for("Highlighted: scad", ".view")
     find(".search:not(.away *) input").send_keys("g20")
     wait_for("=g2020", ".search:not(.away *) tbody")
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    """``rash`` breaks its promise and contradicts the claim, ``erratic`` is noisy, and ``slow`` stalls."""
+    rng, outlier = np.random.default_rng(0), 500 * (np.arange(20) == 0)
+    means = {"sound": (1, 0.05), "rash": (2, 0.4), "erratic": (1 + outlier, 0.05), "slow": (1.5, 0.05)}
+    scores = {
+        method: {"rpe": rng.normal(rpe, 0.1, 20), "fdr": rng.normal(fdr, 0.01, 20)}
+        for method, (rpe, fdr) in means.items()
+    }
+    promises = dict.fromkeys(["sound", "rash"], wb.Guarantee("fdr", 0.1))
+    records = made_up.several_metrics([(made_up.scenario(n=50), scores)], promises)
+    stalled = pl.when(pl.col("rep") < 3, method="slow").then(pl.lit("unconverged")).otherwise("status")
+    claim = Claim(text="Rash predicts better", metric="rpe", better="rash", than=["sound"])
+    study = msgspec.structs.replace(records.study, claims=[claim])
+    results = wb.Results(replace(records, study=study, fits=records.fits.with_columns(status=stalled)))
+    return results.report(tmp_path_factory.mktemp("troubled") / "report.html")
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def run(request, troubled):
+    """Evaluates JavaScript in the troubled page, which is opened as a file with a stale choice."""
+    ending = "?hide=gone"
+    if request.param == "chromium":
+        opened = request.getfixturevalue("open_page")(troubled, ending=ending)
+        yield opened.page.evaluate
+        assert opened.problems == []
+    else:
+        browser = request.getfixturevalue("firefox")
+        browser.navigate(troubled.as_uri() + ending)
+        yield lambda script: browser.execute_script(f"return {script}", sandbox=None)
+
+
+def test_a_page_shows_its_troubles_and_its_address_follows_it(run):
+    def wait_for(script, *texts):
+        Wait(None, timeout=60).until(lambda _: all(text in (run(script) or "") for text in texts), str(texts))
+
+    def shows(selector, *texts):
+        wait_for(f"document.querySelector({json.dumps(selector)})?.textContent", *texts)
+
+    def click(selector):
+        run(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def row(method):
+        return f"#metrics tr:has([data-method={method}])"
+
+    shows("#verdict", "rash breaks its promise of 0.1", "erratic is too noisy", "1 contradicted", "on means")
+    shows("#verdict .drawn", "erratic")
+    shows("#claims .badge.bad", "contradicted")
+    for method, sign, meaning in (
+        ("rash", "!", "Significantly beyond"),
+        ("erratic", "§", "Too noisy"),
+        ("slow", "‡", "Includes"),
+    ):
+        shows(row(method), sign)
+        shows("#metrics figure", f"{sign} {meaning}")
+    assert not set("!§‡") & set(run(f"document.querySelector('{row('sound')}').textContent"))
+    shows("#diagnostics", "3 did not converge")
+    assert run("location.search") == ""
+
+    click("nav a[href='#claims']")
+    click("nav a[href='#paired-comparisons']")
+    click("#paired-comparisons button[value=slow]")
+    shows("#paired-comparisons .drawn", "Each method minus slow", "» marks what goes on beyond the axis")
+    for step, section in (("back", "claims"), ("forward", "paired-comparisons")):
+        run(f"history.{step}()")
+        wait_for("location.href", f"?Reference=slow#{section}")
+
+    click(".methods input[value=erratic]")
+    run(
+        "void (URL.createObjectURL = (file) => (file.text().then((text) => (window.saved = text)), '#metrics'))"
+    )
+    run("void (HTMLAnchorElement.prototype.click = () => {})")
+    click("#metrics [data-save=tex]")
+    wait_for("window.saved", "Hidden: erratic", "rash & ", r"\textsuperscript{!}")
+    assert "erratic & " not in run("window.saved")

@@ -111,3 +111,20 @@ def test_a_tuning_curve_shows_the_auc_itself(yes_or_no):
     assert chart.note.startswith("Higher is better for by AUC, and lower for the others.")
     assert "cross-validated AUC for by AUC" in chart.note
     assert "BIC for lasso(tune=bic)" in chart.note
+
+
+def test_a_search_finds_a_level_with_its_final_figures(tmp_path, open_page):  # noqa: F811
+    frame = simulated().with_columns(stage=pl.format("S{}", pl.int_range(pl.len()) % 4 + 1))
+    frame = frame.with_columns(pl.col("y") + 9 * (pl.col("stage") == "S4"))
+    results = compare(["ols", "bh"], wb.table(frame, "y"), reps=2)
+    page = open_page(results.report(tmp_path / "report.html"), ending="?Variable=stage%3Ds4").page
+    page.locator(".search .term").first.wait_for()
+    shares, coefficients, p_values = (
+        row.split("\t") for row in page.locator(".search tbody tr").all_inner_texts()
+    )
+    ols, bh = (wb.fit_table(frame, "y", method).fit for method in ("ols", "bh"))
+    level = list(ols.names).index("stage=S4")
+    assert shares == ["stage, % selected", "100", "100"]
+    assert coefficients[0] == "stage=S4 vs S1: final coefficient"
+    assert list(map(float, coefficients[1:])) == pytest.approx([ols.coef[level], bh.coef[level]], rel=0.005)
+    assert float(p_values[2].replace("−", "-")) == pytest.approx(bh.p_values[level], rel=0.005, abs=0)

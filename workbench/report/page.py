@@ -79,6 +79,17 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """The columns of the variables in a ``Search``."""
+
+    names: Sequence[str] = ()
+    variables: Sequence[int] = ()
+    """For each, the place of its variable among the search's names."""
+    figures: Mapping[str, Mapping[str, Sequence[float | None]]] = field(default_factory=dict)
+    """By kind and then by method, a figure for each."""
+
+
+@dataclass(frozen=True)
 class Search:
     """A table of shares that is too long to show. The reader searches and sorts it."""
 
@@ -88,6 +99,7 @@ class Search:
     counts: Sequence[Sequence[int]]
     """For each column, a count for each name."""
     totals: Sequence[int]
+    terms: Terms
     note: str = ""
 
 

@@ -9,10 +9,15 @@ from workbench.analysis.own_data import DENSE
 from workbench.analysis.records import ScenarioInfo
 from workbench.report.context import Context
 from workbench.report.page import Block, Details, ExportOnly, Search
+from workbench.report.sections.terms import final_fits, terms
 from workbench.report.table import FormattedTable
 
 MOST_SHARES = 400_000
 """Over all the scenarios of a page."""
+FINAL_NOTE = (
+    "A search adds the coefficient per unit, and any p-value or score, from each method's fit to all rows. "
+    "A dash means not selected, or not given."
+)
 
 
 def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list[Block]:
@@ -24,6 +29,9 @@ def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list
     fits = {m: n for m, n in finished["method", "reps"].rows() if m not in context.analysis.baselines}
     if not fits:
         return []
+    finals = final_fits(context, scenario.label)
+    # A forest scores the variables without selecting any.
+    fits |= {m: 0 for m in finals.drop_nulls("variable_scores")["method"] if m not in fits}
     shares = context.frequency[scenario.label].filter(pl.col("method").is_in(list(fits)))
     table = np.zeros((scenario.p, len(fits)))
     places = shares["method"].cast(pl.Enum(list(fits))).to_physical().to_numpy()
@@ -49,10 +57,11 @@ def share_blocks(context: Context, scenario: ScenarioInfo, charted: int) -> list
         [context.method_cell(method) for method in fits],
         times.T.tolist(),
         list(fits.values()),
-        note,
+        terms(context, scenario.label, finals, order.tolist()),
+        f"{FINAL_NOTE if finals.height else ''} {note}".strip(),
     )
     return [
-        search if charted < scenario.p else Details("As a table", [search]),
+        search if charted < scenario.p else Details("Find a variable", [search]),
         _all_shares(context, scenario),
     ]
 

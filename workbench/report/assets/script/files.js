@@ -50,9 +50,9 @@ async function fileText(figure, format) {
     const files = await payload(figure);
     return format === "csv" ? shownCsv(files.csv) : latex(files.tex);
   }
-  const { records, columns } = await (figure.matches(".search") ? searchTable(figure) : chartTable(figure));
+  const { records, columns, cut } = await (figure.matches(".search") ? searchTable(figure) : chartTable(figure));
   const note = figure.querySelector(":scope > .note")?.textContent;
-  return format === "csv" ? csv(figure, records) : plainLatex([titleOf(figure), ...aboutLines(figure), note], columns);
+  return format === "csv" ? csv(figure, records) : plainLatex([titleOf(figure), ...aboutLines(figure), cut, note], columns);
 }
 
 async function save(figure, format) {

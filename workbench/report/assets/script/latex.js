@@ -45,7 +45,7 @@ function latex({ comments, layout: { start, parts, groups }, down }) {
 
 // For columns of plain text, which the reader's choices have put together. Those at the left are labels.
 function plainLatex(notes, plain) {
-  const escaped = (text) => [...text].map((sign) => LATEX_ESCAPES[sign.codePointAt(0)] ?? sign).join("").replace(/-(?=-)/g, "-{}");
+  const escaped = (text) => text.replace(/(-(?=-))|./gsu, (sign, dash) => (dash ? "-{}" : (LATEX_ESCAPES[sign.codePointAt(0)] ?? sign)));
   const columns = plain.map(({ heading, side, cells }) => ({
     heading: escaped(heading),
     side,
