@@ -147,7 +147,8 @@ def test_downloads_follow_the_choices_and_name_them(open_page, report):
         RESULTS.paired("rpe", "scad").filter(pl.col("method") != "lasso", scenario=LAST).row(0, named=True)
     )
     [found] = pl.read_csv(io.StringIO(download(page, paired, "CSV")[1])).to_dicts()
-    for name in ("method", "other", "difference", "low", "high", "above", "below", "p_adjusted"):
+    assert (found["method"], found["other"]) == (METHODS[2], "scad")
+    for name in ("difference", "low", "high", "above", "below", "p_adjusted"):
         assert found[name] == pytest.approx(expected[name], rel=0.02, abs=1e-4)
     assert r"it's $<$b$>$ & " in download(page, paired, "LaTeX")[1]
     table = page.locator("#estimates figure.table:visible")
@@ -162,7 +163,7 @@ def test_downloads_follow_the_choices_and_name_them(open_page, report):
 def test_a_tables_files_are_those_of_the_methods_on_show(open_page, tmp_path):
     layouts = [{}, {"columns": ["metric", "method"]}, {"rows": ["n", "method"]}]
     tables = [RESULTS.table(["rpe", "seconds"], **layout) for layout in layouts]
-    section = PageSection("Tables", tables)
+    section = PageSection("Tables", tables, tables[0].place)
     page = open_page(Page("", [section], methods=RESULTS.palette.colours).write(tmp_path / "page.html")).page
     figures = page.locator("figure").all()
     for figure, table in zip(figures, tables, strict=True):
@@ -271,7 +272,9 @@ def run(request, troubled):
 
 def test_a_page_shows_its_troubles_and_its_address_follows_it(run):
     def wait_for(script, *texts):
-        Wait(None, timeout=60).until(lambda _: all(text in (run(script) or "") for text in texts), str(texts))
+        Wait(None, timeout=60).until(
+            lambda _: all(text in (run(script) or "") for text in texts), message=str(texts)
+        )
 
     def shows(selector, *texts):
         wait_for(f"document.querySelector({json.dumps(selector)})?.textContent", *texts)
@@ -305,9 +308,7 @@ def test_a_page_shows_its_troubles_and_its_address_follows_it(run):
         wait_for("location.href", f"?Reference=slow#{section}")
 
     click(".methods input[value=erratic]")
-    run(
-        "void (URL.createObjectURL = (file) => (file.text().then((text) => (window.saved = text)), '#metrics'))"
-    )
+    run("void (URL.createObjectURL = (file) => void file.text().then((text) => (window.saved = text)))")
     run("void (HTMLAnchorElement.prototype.click = () => {})")
     click("#metrics [data-save=tex]")
     wait_for("window.saved", "Hidden: erratic", "rash & ", r"\textsuperscript{!}")

@@ -118,6 +118,7 @@ def test_a_search_finds_a_level_with_its_final_figures(tmp_path, open_page):  # 
     frame = frame.with_columns(pl.col("y") + 9 * (pl.col("stage") == "S4"))
     results = compare(["ols", "bh"], wb.table(frame, "y"), reps=2)
     page = open_page(results.report(tmp_path / "report.html"), ending="?Variable=stage%3Ds4").page
+    page.locator(".search").scroll_into_view_if_needed()
     page.locator(".search .term").first.wait_for()
     shares, coefficients, p_values = (
         row.split("\t") for row in page.locator(".search tbody tr").all_inner_texts()
