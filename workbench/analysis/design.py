@@ -118,12 +118,15 @@ class Design:
 
 
 def _unwrapped(parameters: Mapping[str, Scalar]) -> Mapping[str, Scalar]:
-    """If a parameter draws the rows, and so has the ``n``, its settings join the others."""
+    """A parameter that has the ``n`` draws the rows. Its settings join the others, unless names clash."""
     for name, value in () if "n" in parameters else parameters.items():
         call = _node(value)
         inner = dict(call.keywords) if isinstance(call, Call) else {}
-        if "n" in inner and not inner.keys() & parameters.keys():
-            texts = {key: own if isinstance(own, Scalar) else render(own) for key, own in inner.items()}
+        if "n" in inner:
+            texts = {
+                f"{name}.{key}" if key in parameters else key: own if isinstance(own, Scalar) else render(own)
+                for key, own in inner.items()
+            }
             return {**texts, **parameters, name: call.name}
     return parameters
 

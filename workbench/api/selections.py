@@ -11,7 +11,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.problem import Problem
-from workbench.contracts.selection import REFITTED, Selection
+from workbench.contracts.selection import REFITTED, SHRUNK, Selection
 from workbench.contracts.solver import Solution
 from workbench.errors import NotApplicable
 from workbench.fitting.problem import prepare
@@ -22,7 +22,6 @@ EVERY_SIZE_UP_TO, MOST_SIZES = 50, 100
 SEPARATED = 1e-3
 """A fit with less than this share of the empty model's loss has separated the outcomes."""
 
-SHRUNK = "The method gives no coefficients, and an unpenalised fit of its selected columns is saturated, so "
 ALL_SELECTED = (
     "No coefficient is 0, so every column counts as selected, whatever its score. Return a support too; "
     "or return the scores alone, and the tuner chooses how many to take."

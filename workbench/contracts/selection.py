@@ -17,7 +17,8 @@ Labels = Sequence[Hashable] | None
 OUTSIDE = {"scores": -np.inf, "p_values": np.nan, "intervals": np.nan, "coef": 0.0}
 """Each array over the variables, and what it holds for one that the method did not see."""
 REFITTED = "The method gives no coefficients, so its selected columns were refitted without a penalty."
-"""Reports look for this notice."""
+SHRUNK = "The method gives no coefficients, and an unpenalised fit of its selected columns is saturated, so "
+"""Reports look for these notices."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -78,8 +78,9 @@ class Averaged(Context):
         lacking = listing(self.palette.among(set(gaps["method"]) & set(methods or self.palette.labels)))
         dropped = {m: sum(self.analysis.dropped[label, m] for label in self.sizes) for m in metrics}
         undefined = listing([f"{times:,} for {self.words[m]}" for m, times in dropped.items() if times])
+        unbounded = any(None in self.metrics[metric].bounds for metric in metrics)
         sentences = {
-            f"Each figure is over {size}.": True,
+            f"Each figure is over {size}{', and those with large values weigh most' * unbounded}.": True,
             "The mix of those settings differs from one figure to the next.": self._unbalanced,
             f"{listing(self._binned)} is in bins, named by their middle values.": self._binned,
             f"Scenarios where a method's figure is undefined are left out for all: {undefined}.": undefined,

@@ -6,8 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
-from workbench.contracts.selection import REFITTED
+from workbench.contracts.selection import REFITTED, SHRUNK
 from workbench.report.text import MINUS, MISSING, listing, number
+
+OUTCOME_FACTS = ("Target", "Strata", "Exposure", "Offset")
+"""Those of a table that say what its coefficients are effects on."""
 
 
 def coefficient(value: float, digits: int = 5) -> str:
@@ -38,10 +41,14 @@ def with_references(frame: pl.DataFrame, references: Mapping[str, str]) -> pl.Da
 def biases(fits: Sequence[tuple[str, Collection[str], Collection[str]]], towards: int) -> str:
     """Which way each fit errs, from its method's label, the names of its parameters, and its notices."""
     refitted = [label for label, _, notices in fits if REFITTED in notices]
-    penalised = [label for label, params, _ in fits if "lam" in params and label not in refitted]
+    penalised = [
+        label
+        for label, params, notices in fits
+        if label not in refitted and ("lam" in params or any(own.startswith(SHRUNK) for own in notices))
+    ]
     said = {
-        f"The penalty of {listing(penalised, 12)} can shrink them towards {towards}.": penalised,
-        f"For {listing(refitted, 12)} they are refitted without a penalty on the rows that selected them, "
+        f"For {listing(penalised, 12)}, a penalty can shrink them towards {towards}.": penalised,
+        f"For {listing(refitted, 12)}, they are refitted without a penalty on the rows that selected them, "
         "which tends to exaggerate them.": refitted,
     }
     return " ".join(sentence for sentence, applies in said.items() if applies)

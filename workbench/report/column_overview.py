@@ -1,13 +1,12 @@
 """The table of a file's columns: role, type, range or levels, and missing count."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import polars as pl
 
 from workbench.contracts.generator import ColumnSummary
 from workbench.report.table import FormattedTable
-from workbench.tables.overview import MOST_COLUMNS
+from workbench.tables.overview import MOST_COLUMNS, MOST_SHOWN
 
 NOTE = (
     "Check the ranges: coded categories count as numbers until --categorical names them, and so does a code "
@@ -19,14 +18,12 @@ def column_overview(columns: Sequence[ColumnSummary]) -> list[FormattedTable]:
     """The table, or nothing if no columns are known."""
     if not columns:
         return []
-    frame = pl.DataFrame([asdict(column) for column in columns])
+    frame = pl.DataFrame(list(map(vars, columns)))
     labels = ["label"] if any(column.label for column in columns) else []
     shown = frame.select("name", *labels, "role", "type", "missing", "values")
     shown = shown.rename({"name": "column", "values": "range or levels"}).rename(str.capitalize)
-    part = (
-        f" At most {MOST_COLUMNS} columns are described, and plain numeric predictors are the first left out."
-    )
-    return [FormattedTable.from_frame(shown, "Columns", NOTE + part * (len(columns) == MOST_COLUMNS))]
+    limit = f" Only {MOST_COLUMNS:,} columns are described." if len(columns) == MOST_COLUMNS else ""
+    return [FormattedTable.from_frame(shown, "Columns", NOTE + limit, MOST_SHOWN)]
 
 
 def overview_lines(columns: Sequence[ColumnSummary]) -> list[str]:
@@ -35,9 +32,10 @@ def overview_lines(columns: Sequence[ColumnSummary]) -> list[str]:
 
     lines = []
     for table in column_overview(columns):
-        rows = [[_printable(cell.text) for cell in row] for row in (table.header, *table.rows)]
+        rows = [[_printable(cell.text) for cell in row] for row in (table.header, *table.shown.rows)]
         widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
         lines += ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
+        lines += [f"These are {table.cut.words(table.cut.shown)} columns."] if table.cut else []
     return lines
 
 

@@ -11,7 +11,14 @@ from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Guarantee
 from workbench.fitting.problem import prepare
-from workbench.report.coefficient_words import biases, coefficient, contrast, ratio, with_references
+from workbench.report.coefficient_words import (
+    OUTCOME_FACTS,
+    biases,
+    coefficient,
+    contrast,
+    ratio,
+    with_references,
+)
 from workbench.report.column_overview import column_overview
 from workbench.report.page import Block, Bullets, CodeBlock, Page, PageSection, Text
 from workbench.report.palette import Palette
@@ -63,9 +70,20 @@ class FitView:
         return replace(self, fit=inference.selection, table=replace(self.table, data=data.subset(complete)))
 
     @property
+    def _row(self) -> str:
+        return "observation" if self.table.options.counts or self.table.options.trials else "row"
+
+    @property
     def _size(self) -> str:
-        options = self.table.options
-        return count(self.table.data.n, "observation" if options.counts or options.trials else "row")
+        return count(self.table.data.n, self._row)
+
+    @property
+    def _scale(self) -> str:
+        """For the end of a title."""
+        event = self.table.classes[1] if self.table.classes else "the event"
+        return {"logit": f", in log odds of {event}", "log": ", on the log scale"}.get(
+            self.fit.family.link_name, ""
+        )
 
     def headline(self) -> str:
         fit = self.fit
@@ -102,7 +120,6 @@ class FitView:
         np.maximum.at(largest, variables, np.abs(per_sd))
         order = np.lexsort((variables, -largest[variables]))
         columns = columns[order]
-        note = "Each is per unit of the variable; Per SD is for one standard deviation."
         references, per_sd = self.table.references, per_sd[order]
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
         frame = pl.DataFrame(
@@ -127,17 +144,17 @@ class FitView:
                 header.insert(place, heading)
                 for row, value in zip(rows, frame[name], strict=False):
                     row.insert(place, ratio(value))
-        note = f"{note} {biases([(self.label, fit.params, fit.notices)], 0)}".strip() if names else ""
+        said = [
+            "Each is per unit of the variable; Per SD is for one standard deviation.",
+            biases([(self.label, fit.params, fit.notices)], 0),
+            self.table.coefficient_note,
+        ]
+        note = " ".join(filter(None, said)) if names else ""
         if fit.family.has_intercept:
             constant = pl.DataFrame({"variable": "(intercept)", "coefficient": fit.intercept})
             frame = pl.concat([constant, frame], how="diagonal")
             rows.insert(0, ["(intercept)", coefficient(fit.intercept), *[""] * (len(header) - 2)])
-        title = "Coefficients"
-        if fit.family.link_name == "logit":
-            title += f", in log odds of {self.table.classes[1] if self.table.classes else 'the event'}"
-        elif fit.family.link_name == "log":
-            title += ", on the log scale"
-        table = _table(title, header, rows, with_references(frame, references), note)
+        table = _table(f"Coefficients{self._scale}", header, rows, with_references(frame, references), note)
         return table.cut_to(MOST_LISTED, len(columns), "largest", int(fit.family.has_intercept))
 
     def _selected(self) -> Text:
@@ -175,7 +192,7 @@ class FitView:
         if not self.test_scores or self.table.test is None:
             return []
         scores = ", ".join(f"{name} {number(score)}" for name, score in self.test_scores.items())
-        return [Text(f"On the {count(self.table.test.n, 'test row')}: {scores}.")]
+        return [Text(f"On the {count(self.table.test.n, f'test {self._row}')}: {scores}.")]
 
     def _intervals(self) -> list[Block]:
         if (inference := self.inference) is None:
@@ -199,11 +216,13 @@ class FitView:
             elif row["variable"] in levels:
                 rows[-1][-1] = ""
         note = (
-            f"{inference.procedure} Estimates are per unit, in the model with just these variables. Holm p "
-            "is adjusted for their number; the intervals and p are not."
+            f"{inference.procedure.replace('row', self._row)} Estimates are per unit{self._scale}, in the "
+            "model with just these variables. Holm p is adjusted for their number; the intervals and p "
+            "are not."
         )
         if factors.keys() & set(inference.frame["variable"]):
             note += " A factor has one test of all its levels."
+        note = f"{note} {self.table.coefficient_note}".strip()
         title = "Intervals by sample splitting" if inference.is_split else "Intervals"
         frame = with_references(inference.frame, self.table.references)
         return [_table(title, [*header, "p", "Holm p"], rows, frame, note)]
@@ -275,5 +294,6 @@ class FitView:
             ),
             PageSection("Settings", [CodeBlock(settings)]),
         ]
-        place = Place(origin=f"{title} ({', '.join(facts)})")
+        about = [f"{name}: {self.table.facts[name]}" for name in OUTCOME_FACTS if name in self.table.facts]
+        place = Place(origin=". ".join([f"{self.table.source} ({', '.join(facts[:-1])})", *about]))
         return Page(title, [replace(section, place=place) for section in sections], facts)

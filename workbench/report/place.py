@@ -1,11 +1,14 @@
 """Where a table or chart stands in a page, so that a file made of it says what it shows."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from workbench.report.text import slug
 
 LONGEST_NAME = 80
+RESTRICTION = re.compile(r"(, at .*)? \([\d,]+ of [\d,]+ scenarios\)$")
+"""As ``scope.restriction`` words it. A file keeps its name when a study gains scenarios."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Place:
 
     def file(self, title: str) -> str:
         """A name without an ending: the title, then any panels that the title does not already name."""
+        title = RESTRICTION.sub("", title)
         for phrase in sorted(self.short, key=len, reverse=True):
             title = title.replace(phrase, self.short[phrase])
         names = [slug(name, LONGEST_NAME) for name in (title, *self.panels)]

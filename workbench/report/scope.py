@@ -19,7 +19,8 @@ def study_place(context: Context) -> Place:
             facts = [f"{size}={values.pop()}", *facts]
     alone = {"Scenario": study.scenarios[0].label} if len(study.scenarios) == 1 else {}
     said = ", ".join(fact for fact in facts if fact not in alone.values())
-    return Place(alone, {words: label for label, words in context.words.items()}, f"{study.title} ({said})")
+    origin = said if study.title in alone.values() else f"{study.title} ({said})"
+    return Place(alone, {words: label for label, words in context.words.items()}, origin)
 
 
 def restriction(context: Context, scenarios: Iterable[str], hidden: Collection[str] = ()) -> str:
@@ -30,10 +31,8 @@ def restriction(context: Context, scenarios: Iterable[str], hidden: Collection[s
     design, every, shown = context.design, list(context.scenarios), set(scenarios)
     if len(shown) in (0, len(every)):
         return ""
-    if len(shown) == 1:
-        return f", at {context.names[shown.pop()]}"
-    parts = []
-    for name in design.varying():
+    parts = [context.names[label] for label in shown if len(shown) == 1]
+    for name in [] if parts else design.varying():
         texts = shown_values(design, every, name)
         values = list(dict.fromkeys(text for label, text in texts.items() if label in shown))
         is_partial = name in hidden and len(values) < len(set(texts.values()))

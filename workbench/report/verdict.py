@@ -12,7 +12,7 @@ from workbench.analysis.published import agreement
 from workbench.analysis.standings import Standing
 from workbench.analysis.trade_offs import opposed
 from workbench.analysis.uncertainty import ALPHA
-from workbench.contracts.selection import REFITTED
+from workbench.contracts.selection import REFITTED, SHRUNK
 from workbench.report import advice, left_out, text
 from workbench.report.averaged import Averaged
 from workbench.report.context import Context
@@ -416,7 +416,7 @@ def _refitted(context: Context) -> list[str]:
     """Otherwise the row of a forest that only screens would pass for the forest's own error."""
     if not any(info.measures in ("prediction", "estimation") for info in context.metrics.values()):
         return []
-    refits = notices(context.records).filter(notice=REFITTED)
+    refits = notices(context.records).filter(pl.col("notice").str.contains_any([REFITTED, SHRUNK]))
     names = [method for method in context.analysis.contestants if method in refits["methods"].explode()]
     return [f"For {listing(names)}, errors are those of a refit on the selected variables."] if names else []
 

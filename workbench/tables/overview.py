@@ -11,7 +11,7 @@ from workbench.tables.coding import BLANK_LEVEL
 from workbench.tables.sheet import BLANK, MISSING_MARK, NO_NUMBER, Sheet
 from workbench.tables.wording import counted, listed, quoted
 
-MOST_COLUMNS = 200
+MOST_SHOWN, MOST_COLUMNS = 200, 25_000
 
 
 def overview(
@@ -21,7 +21,7 @@ def overview(
     lowest: FloatArray,
     highest: FloatArray,
 ) -> tuple[ColumnSummary, ...]:
-    """In a wide table, the columns that are not plain numeric predictors come first in the choice."""
+    """In a wide table, the columns that are not plain numeric predictors come first."""
     variables = {variable.name: variable for variable in types.variables}
     reasons = {name: reason for reason, names in types.left_out.items() for name in names}
     no_number = np.count_nonzero(np.isnan(sheet.cells.values), axis=0)
@@ -62,4 +62,5 @@ def overview(
         kind = {columns.DATES: "date", identifiers.IDENTIFIER: "identifier"}.get(reasons.get(name, ""), kind)
         return ColumnSummary(name, role, kind, values, missing, about.label)
 
-    return tuple(map(summary, sorted(sorted(range(len(sheet.names)), key=priority)[:MOST_COLUMNS])))
+    ordered = sorted(range(len(sheet.names)), key=priority)
+    return tuple(map(summary, sorted(ordered[:MOST_SHOWN]) + ordered[MOST_SHOWN:MOST_COLUMNS]))

@@ -30,7 +30,7 @@ class Table:
         facts: a summary for reports, by heading.
         notices: what was skipped, dropped, filled or encoded.
         options: the file options that it was read with.
-        columns: each column's role, type, range or levels, and missing count; of a wide table, 200 of them.
+        columns: each column's role, type, range or levels, and missing count; of a wide table, 25,000.
         event: the value of a binary target, or of the status column, that is the event.
         strata: the columns of the file option ``strata``, each with its levels.
         terms: those of the file option ``formula``, each with its ``name`` and its ``columns`` in X.
@@ -63,6 +63,19 @@ class Table:
     def references(self) -> dict[str, str]:
         """By the name of each column of X that marks a level, the level that it is set against."""
         return {name: each.levels[0] for each in self.variables if each.levels for name in each.columns}
+
+    @property
+    def coefficient_note(self) -> str:
+        """Why some of a formula's coefficients are not the effect of their variable."""
+        said = {
+            "A smooth term's columns mean nothing one by one.": any(
+                term.is_block and len(term.bases) == 1 and not self.references.keys() >= {*term.columns}
+                for term in self.terms
+            ),
+            "A variable in an interaction has its own effect only where the others are 0, or at their "
+            "reference.": any(len(term.bases) > 1 for term in self.terms),
+        }
+        return " ".join(sentence for sentence, applies in said.items() if applies)
 
     @property
     def predictors(self) -> tuple[Term, ...] | tuple[Variable, ...]:

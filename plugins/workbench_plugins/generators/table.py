@@ -74,6 +74,7 @@ class TableSplits(FromFile):
             {**self.table.facts, "Splits": self.splits.describe()},
             (*self.table.notices, *self.splits.notices()),
             self.splits.overlap,
+            self.table.coefficient_note,
             columns=self.table.columns,
             references=self.table.references,
         )

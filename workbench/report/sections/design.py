@@ -85,7 +85,7 @@ def _scenarios(context: Context) -> list[Block]:
     if len(notices) > MOST_NOTICES:
         notices[MOST_NOTICES:] = [f"And {len(notices) - MOST_NOTICES:,} more."]
     table = FormattedTable("Scenarios", header, rows, frame, align, note)
-    blocks: list[Block] = [table.cut_to(len(sampled), len(scenarios))]
+    blocks: list[Block] = [table.cut_to(len(sampled), len(scenarios), "sampled")]
     blocks += [Bullets(notices)] if notices else []
     specs = CodeBlock("\n".join(scenario.spec for scenario in sampled))
     return [*blocks, Details("With every setting", [specs], unfolded=len(scenarios) <= MOST_SPECS_UNFOLDED)]

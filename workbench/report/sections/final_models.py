@@ -14,7 +14,14 @@ from workbench.analysis.records import ScenarioInfo
 from workbench.analysis.scores import FINISHED
 from workbench.analysis.variables import variable_numbers
 from workbench.arrays import FloatArray
-from workbench.report.coefficient_words import biases, coefficient, contrast, ratio, with_references
+from workbench.report.coefficient_words import (
+    OUTCOME_FACTS,
+    biases,
+    coefficient,
+    contrast,
+    ratio,
+    with_references,
+)
 from workbench.report.context import Context
 from workbench.report.page import Block, SideBySide, Text
 from workbench.report.table import MOST_TYPESET, FormattedTable, TableCell
@@ -151,11 +158,13 @@ class Slopes:
         levels = ", or for a level against its reference" if frame.width > len(methods) + 1 else ""
         unused = scenario.p - len(names)
         sentences = [
+            *(f"{name}: {scenario.facts[name]}." for name in OUTCOME_FACTS if name in scenario.facts),
             f"{what} per {per} of the variable{levels}, from one fit to all the rows.",
             biases(
                 [(fit["method"], json.loads(fit["params"] or "{}"), fit["notices"]) for fit in self.fits],
                 null,
             ),
+            scenario.note if scenario.columns else "",
             "A dash means not selected." if (self.values == 0).any() else "",
             f"No method selects the other {count(unused, 'column')}." if unused and names else "",
         ]

@@ -72,5 +72,5 @@ def _table(context: Context, pairs: pl.DataFrame, metric: str, stat: Stat, role:
     ]
     others = text.listing(pairs["other"].unique(maintain_order=True).to_list())
     title = f"{context.quantity(metric, stat)} against {f'{role}, {others}' if role == 'the best' else role}"
-    note = "Each interval stands alone; the p-values are adjusted for these comparisons."
+    note = "Each method minus that one. Intervals stand alone; p-values are adjusted for these comparisons."
     return FormattedTable(title, header, rows, pairs, "lrrrrl", note)
