@@ -87,6 +87,7 @@ from .fitting.stationarity import violation as violation
 from .hookspecs import hookimpl as hookimpl
 from .report.figure import Figure as Figure
 from .report.page import SideBySide as SideBySide
+from .report.page import Tabular as Tabular
 from .report.palette import Palette as Palette
 from .sparse import SparseColumns as SparseColumns
 from .sparse import dense as dense
