@@ -46,7 +46,7 @@ class Brier(HeldOutMetric):
         assert test is not None
         if test.status is None:
             return super().score(fit, replicate)
-        if self.at is None:
+        if self.at is None or self.at > train.y.max():
             return None
         if not fit.baselines:
             # A candidate that a tuner tries has none.

@@ -11,7 +11,7 @@ import workbench as wb
 from workbench_plugins.families.kaplan_meier import KaplanMeier
 
 GROUPS = {"Low risk": "#2a78b5", "Middle": "#6d747d", "High risk": "#d1442f"}
-STEPS_PER_TICK, MOST_TICKS = 16, 5
+STEPS_PER_TICK, MOST_TICKS = 25, 5
 SHOWN_SHARE = 0.95
 """Of the times. The few later ones would stretch the axis."""
 FEWEST_AT_RISK = 0.03
@@ -54,11 +54,8 @@ def _each_row_once(predictions: pl.DataFrame, scenario: wb.ScenarioInfo) -> pl.D
 def _note(predictions: pl.DataFrame, scenario: wb.ScenarioInfo, start: float) -> str:
     within = ", within each stratum" if predictions["stratum"].is_not_null().any() else ""
     once = " Each row counts once." if scenario.overlap else ""
-    late = ""
-    if predictions["entry"].is_not_null().any():
-        late = (
-            f" A row is at risk only after its entry, and the curves are for those who reach time {start:g}."
-        )
+    late = " A row is at risk only after its entry." if predictions["entry"].is_not_null().any() else ""
+    late += f" The curves are for those who reach time {start:g}." if start else ""
     return (
         f"Each held-out set is cut into thirds by its risk scores{within}, and the sets are pooled, "
         f"unweighted, for Kaplan-Meier curves with 95% intervals.{once}{late} Under each panel are the "
@@ -110,7 +107,7 @@ def _first_time(rows: pl.DataFrame) -> float:
 def _grid(start: float, end: float) -> tuple[wb.FloatArray, wb.BoolArray]:
     """Times to draw, and which of them are round enough to get numbers at risk."""
     least = (end - start) / MOST_TICKS or 1.0
-    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 2.5, 5, 10])
     step = steps[steps >= least][0] / STEPS_PER_TICK
     numbers = np.arange(np.ceil(start / step), np.floor(end / step) + 1)
     # Stored times have single precision.
@@ -134,7 +131,7 @@ def _curve(estimate: KaplanMeier, times: wb.FloatArray, is_tick: wb.BoolArray) -
 
 def panels(methods: tuple[str, ...], ticks: tuple[float, ...]) -> alt.FacetChart:
     title = "Share without the event"
-    axis = alt.Axis(values=list(ticks), format="~g", labelFlush=False)
+    axis = alt.Axis(values=list(ticks), format=",.6~r", labelFlush=False)
     base = alt.Chart().encode(
         alt.X("time:Q", title="Time", axis=axis, scale=alt.Scale(zero=False, nice=False, padding=12)),
         alt.Color("group:N", scale=alt.Scale(domain=list(GROUPS), range=list(GROUPS.values())), title=None),
