@@ -19,7 +19,7 @@ class Svd(ActiveSet):
     """A whole ridge path from one decomposition, of the smaller of X'X and XX'."""
 
     name = "svd"
-    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status"})
+    supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
     default_order = 10
 
     def refuses(self, penalty: wb.Penalty) -> str | None:
