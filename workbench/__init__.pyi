@@ -31,6 +31,7 @@ from .compiling.compiled import inlined as inlined
 from .compiling.compiled import kernel as kernel
 from .compiling.compiled import kernel_address as kernel_address
 from .compiling.compiled import subroutine as subroutine
+from .contracts.baseline import Baseline as Baseline
 from .contracts.component import Component as Component
 from .contracts.component import Range as Range
 from .contracts.component import named as named

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import workbench as wb
-from workbench.contracts.baseline import Baseline
 from workbench_plugins.families.risk_sets import (
     RiskSets,
     Timeline,
@@ -173,7 +172,7 @@ class PartialLikelihood(wb.BoundLoss):
         informs = (curvature > ALONE_AT_RISK) & (self.weights > 0)
         return (self._times_hessian(eta, design) / np.where(informs, self.weights * curvature, np.inf)).T
 
-    def baselines(self, eta: wb.FloatArray) -> tuple[Baseline, ...]:
+    def baselines(self, eta: wb.FloatArray) -> tuple[wb.Baseline, ...]:
         """Breslow's estimate, with Efron's shares at ties if the fit has them, as in R's survfit."""
         sets, sums = self.sets, new_sums(self.sets)
         self._derivative(eta, 0, sums)
@@ -187,7 +186,7 @@ class PartialLikelihood(wb.BoundLoss):
             times, levels = self.y[events[first:last]], np.logaddexp.accumulate(steps[first:last])
             is_last = times < np.append(times[1:], np.inf)
             if end > -np.inf:
-                found.append(Baseline(label, times[is_last].tolist(), levels[is_last].tolist(), end))
+                found.append(wb.Baseline(label, times[is_last].tolist(), levels[is_last].tolist(), end))
         return tuple(found)
 
     takes_sparse = True
