@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from workbench.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.observations import filling, shared_work
+from workbench.observations.derived import Derived
 from workbench.sparse import as_held, dense, is_sparse
 
 T = TypeVar("T")
@@ -68,6 +69,7 @@ class Rows:
     cache: shared_work.Cache = field(default_factory=dict)
     fills_by_mean: bool = False
     wider: Wider | None = None
+    derived: Derived | None = None
     left_out: Sequence[Rows] = ()
     """The rest of the whole, in parts that other subsets leave out too. Each part is summed once for all."""
 
@@ -113,6 +115,8 @@ class Rows:
         index = other.index if index is None else index
         if not other.incomplete:
             return _rows_of(other.source, index)
+        if self.derived and other.derived:
+            return self.derived.filled(other.derived, index)
         if not (self.wider and self.wider.is_like(other.wider)):
             return self.fill(other.source if index is None else other.source[index])
         assert other.wider is not None
@@ -171,6 +175,7 @@ class Rows:
         part.index = rows if self.index is None else self.index[rows]
         part.whole = weakref.ref(self) if self.index is None else self.whole
         part.seed, part.siblings, part.cache, part.left_out = seed, (), {}, ()
+        part.derived = self.derived and self.derived.subset(rows)
         return part
 
     def repeated(self, rows: IntArray, y: FloatArray, copies: IntArray) -> Rows:
@@ -206,7 +211,8 @@ class Rows:
             if self.incomplete and not self.fills_by_mean:
                 wider = Wider(wider.source, wider.columns[columns]) if wider else Wider(self.cells(), columns)
         source = as_held(source)
-        return replace(self, source=source, index=None, whole=None, siblings=(), cache={}, wider=wider)
+        helpers: dict[str, Any] = {"wider": wider, "derived": self.derived and self.derived.copied(columns)}
+        return replace(self, source=source, index=None, whole=None, siblings=(), cache={}, **helpers)
 
 
 @dataclass(frozen=True)
