@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.analysis.inference import Inference, ratios
+from workbench.analysis.joint import Joint
 from workbench.api import block_tests, jackknife, single
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.component import FEATURES
@@ -123,7 +124,8 @@ def intervals(
                 "never varies. Their effects have no finite estimate, and no part in their factor's test."
             )
     statistics, reason = _estimate(cells[usable], data.subset(second[usable]), variables, level)
-    p = statistics["p"]
+    p, spread = statistics["p"], statistics.pop("covariances", None)
+    joint = None if spread is None else Joint(columns, statistics["estimate"], spread)
     if data.family.ratio_name is not None:
         for name, source in (("ratio", "estimate"), ("ratio_low", "low"), ("ratio_high", "high")):
             statistics[name] = ratios(statistics[source])
@@ -140,7 +142,7 @@ def intervals(
     if data.names and data.column_labels and all(type(label) is int for label in data.column_labels):
         variable = pl.Series(data.column_labels).gather(columns)
     frame = _by_variable(pl.DataFrame({"variable": variable, **statistics}), data, columns)
-    return Inference(frame.fill_nan(None), level, selection, first, second[usable], tuple(notices))
+    return Inference(frame.fill_nan(None), level, selection, first, second[usable], tuple(notices), joint)
 
 
 def _by_variable(frame: pl.DataFrame, data: Data, columns: IntArray) -> pl.DataFrame:
@@ -218,7 +220,7 @@ def _estimate(
     cells: FloatArray, rows: Data, variables: IntArray, level: float
 ) -> tuple[dict[str, FloatArray], str | None]:
     """Each column's statistics, NaN where it is not estimable, and the reason if no column is."""
-    from scipy import linalg
+    from scipy import linalg, special
 
     names = ("estimate", "se", "low", "high", "p", "p_holm", "p_block")
     statistics = {name: np.full(cells.shape[1], np.nan) for name in names}
@@ -252,6 +254,8 @@ def _estimate(
     df = min(count - 1, size - rank)
     tested, pooled = _tests(basis[:, :rank], fitted[0], to_columns, rows, se)
     low, high = tested.intervals(level).T
+    covariances = np.array([changes @ changes.T * (count - 1) / count, pooled])
+    statistics["covariances"] = special.stdtrit(df, (1 + level) / 2) ** 2 * covariances
     found = {"estimate": estimate, "se": se, "low": low, "high": high, "p": tested.p_values}
     for own in (places for places in block_tests.members(variables) if len(places) > 1):
         spanned = directions[:rank, 1:][:, own]

@@ -115,7 +115,9 @@ def fit_table(
     read = replace(read, data=read.data.with_seed(seed))
     if reason := resolved.why_not(read.data):
         raise NotApplicable(f"{entry.label}: {reason}")
-    return TableFit(read, settings, resolved, entry.label, seed, resolved.fit(read.data, method_rng(seed)))
+    fit = resolved.fit(read.data, method_rng(seed))
+    fit = replace(fit, notices=(*fit.notices, *cautions(read.terms, fit)))
+    return TableFit(read, settings, resolved, entry.label, seed, fit)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +147,7 @@ class TableFit:
     @property
     def notices(self) -> tuple[str, ...]:
         """What was dropped, filled or encoded in the table, and any cautions about the fit."""
-        return (*self.table.notices, *self.fit.cautions, *cautions(self.table.terms, self.fit))
+        return (*self.table.notices, *self.fit.cautions)
 
     @property
     def coefficients(self) -> pl.DataFrame:
@@ -224,7 +226,7 @@ class TableFit:
             return {}
         if test.rows.incomplete:
             # As ``predict`` and a saved model would fill them.
-            coding, derived = self.table.coding, getattr(test.rows, "derived", None)
+            coding, derived = self.table.coding, test.rows.derived
             regressions = models.coding_of(self.fit, self.table).regressions
             cells = (derived.inputs if derived else test.rows).source
             cells = imputation.fill(cells, coding.columns, coding.means, regressions)

@@ -55,8 +55,12 @@ def predict(
     """Print a saved model's prediction for each row of a table, as CSV."""
     from workbench.api.models import load_model, predict_saved
     from workbench.report.text import csv_text
+    from workbench.tables.formulas.cautions import scale_notice
 
-    frame, notices = predict_saved(load_model(model), file, identifier, file_settings, at or None)
+    saved = load_model(model)
+    frame, notices = predict_saved(saved, file, identifier, file_settings, at or None)
+    if saved.coding.scale is not None and saved.classes is None:
+        notices += (scale_notice(saved.coding.scale),)
     for notice in notices:
         print(f"note: {notice}", file=sys.stderr)
     print_file(csv_bytes(csv_text(frame)))

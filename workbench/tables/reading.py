@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ from workbench.tables import (
     times,
 )
 from workbench.tables.coding import Coding, Variable
+from workbench.tables.formulas.cautions import scale_notice
 from workbench.tables.formulas.formula import Formula, before_opening
 from workbench.tables.formulas.rows import design_of
 from workbench.tables.formulas.terms import Term, design
@@ -101,7 +102,8 @@ def read(source: Source, given: TableOptions, default_family: Callable[..., Loss
             parts[1].sheet = replace(parts[1].sheet, questions=asked)
             parts[1].check_scales(Table(train.sheet.source, data, tuple(variables), target).coding)
             test = encoded(parts[1])
-    inputs, terms = data, cast(tuple[Term, ...], ())
+    inputs, is_transformed = data, bool(formula and formula.target_sources)
+    terms: tuple[Term, ...] = ()
     facts: dict[str, float | str] = {"File": train.sheet.source}
     if formula:
         terms, kept = formula.learn(variables, inputs, train.notices)
@@ -110,7 +112,10 @@ def read(source: Source, given: TableOptions, default_family: Callable[..., Loss
     notices = [notice for part in parts for notice in part.notices]
     if target is not None:
         facts["Target"], about_target = outcome.describe(target, found, data)
-        notices += about_target + _repeated_rows(train, data)
+        notices += about_target
+        notices += [scale_notice(target)] if is_transformed and found.classes is None else []
+        # Rows that agree in a few chosen columns need not be copies.
+        notices += [] if formula and formula.sets_columns_aside else _repeated_rows(train, data)
         if leaking := leaks.find(inputs, variables):
             facts[leaks.FACT] = listed(leaking)
             notices.append(leaks.caution(listed(leaking)))
@@ -151,7 +156,7 @@ def read(source: Source, given: TableOptions, default_family: Callable[..., Loss
         strata,
         terms=terms,
         inputs=inputs if terms else None,
-        is_transformed=bool(formula and formula.target_sources),
+        is_transformed=is_transformed,
     )
 
 

@@ -1,16 +1,28 @@
 """What a reader must know about a fit with a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from workbench.contracts.fit import Fit
+from workbench.tables.formulas.bases import Basis
 from workbench.tables.formulas.terms import Term
 from workbench.tables.wording import listed
 
 
 def scale_notice(target: str) -> str:
     return f"Predictions and errors are on the scale of {target}. They are not transformed back."
+
+
+def about_curves(bases: Mapping[str, Basis]) -> list[str]:
+    found = [
+        f"{name} has knots at {listed(map('{:.6g}'.format, basis.knots), quote=False)}."
+        for name, basis in bases.items()
+        if basis.knots and basis.kind != "poly"
+    ]
+    if any(basis.knots for basis in bases.values()):
+        found.append("The coefficients of a curve mean little one by one. A fit's page (--out) draws it.")
+    return found
 
 
 def cautions(terms: Sequence[Term], fit: Fit) -> list[str]:

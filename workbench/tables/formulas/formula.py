@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from workbench.tables.cells import Cells
 from workbench.tables.coding import Variable
 from workbench.tables.formulas import contrasts, syntax
 from workbench.tables.formulas.calls import Calls
-from workbench.tables.formulas.cautions import scale_notice
+from workbench.tables.formulas.cautions import about_curves
 from workbench.tables.formulas.expressions import Operand, value
 from workbench.tables.formulas.rows import undefined
 from workbench.tables.formulas.syntax import Factors, column_at, columns_in
@@ -125,7 +126,7 @@ class Formula:
         # A group, time or weight is a predictor too if one of these options names it.
         declared = sheet.positions([*self.options.keep, *self.options.numeric, *self.options.categorical])
         self._dot = sorted({*free, *declared} - {*sources, *sheet.positions([self.options.target])})
-        self.used = {column for term in self._terms(self._dot) for column in columns_in(*term)}
+        self.used = {column for term in self._terms(self._dot).values() for column in columns_in(*term)}
         mentioned = {*map(self._column, syntax.names_in(self._right).every)}
         self.named = self.used & mentioned
         for column in self.named:
@@ -141,6 +142,10 @@ class Formula:
             # In a table of counts, the columns that nobody named often restate the outcome.
             if column in mentioned or self.options.counts or self.options.trials:
                 role_of.setdefault(column, "--drop")
+
+    @property
+    def sets_columns_aside(self) -> bool:
+        return not self.used.issuperset(self._dot)
 
     def needed(self, role_of: Mapping[int, str]) -> list[str]:
         """The columns that test rows must have."""
@@ -159,88 +164,78 @@ class Formula:
             or any(p.fullmatch(words(name)) for p in patterns)
         )
 
-    def _terms(self, dot: Sequence[int]) -> list[Factors]:
-        """Each once, and none that ``drop`` names."""
-        terms: dict[frozenset[str], Factors] = {}
+    def _terms(self, dot: Sequence[int]) -> dict[tuple[str, ...], Factors]:
+        """By the names of their factors. Each comes once, and none that ``drop`` names."""
+        terms: dict[frozenset[str], tuple[tuple[str, ...], Factors]] = {}
         for term in self._parsed(self._right, dot):
-            terms.setdefault(frozenset(self._names(term)), term)
-        for name in filter(self._is_term, self.options.drop):
-            for key in self._keys(name, terms, "--drop"):
-                del terms[key]
-        return list(terms.values())
+            terms.setdefault(frozenset(names := self._names(term)), (names, term))
+        found = dict(terms.values())
+        dropped = self._terms_in(self.options.drop, found, "--drop")
+        return {names: term for names, term in found.items() if names not in dropped}
 
-    def _keys(self, text: str, terms: Collection[frozenset[str]], option: str) -> list[frozenset[str]]:
-        keys = [frozenset(self._names(term)) for term in self._parsed(text)]
-        if not set(keys) <= set(terms):
-            hint = suggest(text, (":".join(sorted(term)) for term in terms))
-            raise UsageError(f"the formula has no term {quoted(text)} ({option}). {hint}")
-        return keys
+    def _terms_in(
+        self, texts: Sequence[str], terms: Collection[tuple[str, ...]], option: str
+    ) -> set[tuple[str, ...]]:
+        """Those that an option names, in whichever order of their factors."""
+        by_factors, found = {frozenset(term): term for term in terms}, set()
+        for text in filter(self._is_term, texts):
+            for term in self._parsed(text):
+                if (key := frozenset(self._names(term))) not in by_factors:
+                    hint = suggest(text, map(":".join, terms))
+                    raise UsageError(f"the formula has no term {quoted(text)} ({option}). {hint}")
+                found.add(by_factors[key])
+        return found
 
     def learn(
         self, variables: Sequence[Variable], inputs: Data, notices: list[str]
     ) -> tuple[tuple[Term, ...], set[str]]:
         """The terms, with knots from these rows, and the names of those always kept. Adds to ``notices``."""
         names, by_variable = self.sheet.names, {variable.name: variable for variable in variables}
-        trees = self._terms([column for column in self._dot if names[column] in by_variable])
-        # Where "." stands for no real column, what is left was written out.
+        parsed = self._terms([column for column in self._dot if names[column] in by_variable])
+        # Where "." stands for no real column, the rest was written out.
         written = self._parsed(self._right, [len(names) + 1])
-        self._refuse_two_readings(written)
+        self._refuse_two_readings([tree for term in written for tree in term])
         training = by_name(inputs.names or (), inputs.rows.source)
         calls = Calls(names, by_variable, training)
-        distinct = {name: tree for term in trees for name, tree in zip(self._names(term), term, strict=True)}
-        factors = {name: _factor(name, syntax.unwrapped(tree), calls) for name, tree in distinct.items()}
-        keys = list(map(self._names, trees))
-        width = sum(np.prod([len(factors[name].columns) for name in key], dtype=float) for key in keys)
-        limits.check_shape(f"{self.sheet.source}, with the formula's terms,", inputs.n, int(width))
-        terms = contrasts.coded(keys, factors)
-        lines = {
-            term.bases[0].of[0] for term in terms if len(term.bases) == 1 and term.bases[0].kind in WITH_LINE
-        }
+        trees = {name: tree for key, term in parsed.items() for name, tree in zip(key, term, strict=True)}
+        factors = {name: _factor(name, syntax.unwrapped(tree), calls) for name, tree in trees.items()}
+        width = sum(math.prod(len(factors[name].columns) for name in key) for key in parsed)
+        limits.check_shape(f"{self.sheet.source}, with the formula's terms,", inputs.n, width)
+        terms = contrasts.coded(list(parsed), factors)
+        # A variable that "." brings in gives way to its own spline.
+        curves = (term.bases[0] for term in terms if len(term.bases) == 1)
+        lines = {basis.of[0] for basis in curves if basis.kind in WITH_LINE}
         lines -= {names[at] for term in written if len(term) == 1 and (at := column_at(term[0])) in self.used}
         terms, repeats = contrasts.without_repeats(
-            [term for term in terms if term.name not in lines], training
+            [each for each in terms if each.name not in lines], training
         )
         if not terms:
             raise UsageError(f"{self.sheet.source}: every term of the formula is constant")
-        notices += [
-            f"{name} has knots at {listed(map('{:.6g}'.format, factor.basis.knots), quote=False)}."
-            for name, factor in factors.items()
-            if factor.basis.knots and factor.basis.kind != "poly"
-        ]
-        if any(basis.knots for term in terms for basis in term.bases):
-            notices.append(
-                "The coefficients of a curve mean little one by one. A fit's page (--out) draws it."
-            )
-        if self._target:
-            notices.append(scale_notice(str(self.options.target)))
+        notices += about_curves({name: factor.basis for name, factor in factors.items()})
         if repeats:
             notices.append(f"Left out {listed(repeats)}: constant, or a combination of columns before it.")
-        return tuple(terms), self._kept(
-            terms, dict(zip(map(frozenset, keys), map(":".join, keys), strict=True))
-        )
+        kept = set(map(":".join, self._terms_in(self.options.keep, parsed, "--keep")))
+        for name in filterfalse(self._is_term, self.options.keep):
+            kept.update(_standing_for(names[self.sheet.find(name, "--keep")], terms))
+        return tuple(terms), kept
 
-    def _refuse_two_readings(self, written: Sequence[Factors]) -> None:
-        trees = [tree for term in written for tree in term]
-        wrapped = {column_at(syntax.unwrapped(tree)) for tree in trees if column_at(tree) is None}
-        for column in wrapped & {*map(column_at, trees)} & self.used:
-            if column is not None and not self.sheet.non_numeric(column).any():
+    def _refuse_two_readings(self, written: Sequence[ast.expr]) -> None:
+        """C(x) makes a factor of x throughout."""
+        bare = {*map(column_at, written)}
+        only_wrapped = {column_at(syntax.unwrapped(tree)) for tree in written} - bare
+        for column in self.sheet.positions(syntax.names_in(self._right).as_factors):
+            if column in self.used - only_wrapped and not self.sheet.non_numeric(column).any():
                 raise UsageError(
                     f"the formula has {quoted(self.sheet.names[column])} both as a number and as a factor. "
                     "Write it one way, or copy the column"
                 )
 
-    def _kept(self, terms: Sequence[Term], name_of: Mapping[frozenset[str], str]) -> set[str]:
-        """A column stands for itself if it is a term, or else for the terms that are made of it alone."""
-        kept: set[str] = set()
-        for name in self.options.keep:
-            if self._is_term(name):
-                kept.update(name_of[key] for key in self._keys(name, name_of, "--keep"))
-                continue
-            column = self.sheet.names[self.sheet.find(name, "--keep")]
-            if not (own := [term.name for term in terms if term.variables == (column,)]):
-                raise UsageError(f"--keep names {quoted(column)}, which is no term of the formula")
-            kept.update([column] if column in own else own)
-        return kept
+
+def _standing_for(column: str, terms: Sequence[Term]) -> list[str]:
+    """The column itself if it is a term, or else the terms that are made of it alone."""
+    if not (own := [term.name for term in terms if term.variables == (column,)]):
+        raise UsageError(f"--keep names {quoted(column)}, which is no term of the formula")
+    return [column] if column in own else own
 
 
 def _factor(name: str, tree: ast.expr, calls: Calls) -> contrasts.Factor:

@@ -54,7 +54,7 @@ def names_in(text: str) -> Names:
             raise UsageError(f"a formula takes no {token['call']}(): {BY_OPTION[token['call']]}")
         if name := token["quoted"] or token["name"]:
             found.every.append(name)
-            if at and tokens[at - 1]["call"] in AS_FACTOR:
+            if at and tokens[at - 1]["call"] in AS_FACTOR and text[token.end() :].lstrip().startswith(")"):
                 found.as_factors.append(name)
     return found
 
