@@ -221,6 +221,8 @@ def test_a_fit_to_a_table_predicts_and_is_shown_but_not_saved(table, tmp_path, c
     )
     with pytest.raises(wb.UsageError, match="cannot be saved"):
         fitted.save(tmp_path / "model.json")
+    refused = cli("fit", str(table), "-t", "y", "-m", "neighbours", "--save", str(tmp_path / "model.json"))
+    assert (refused.status, refused.out) == (2, "")
     assert not (tmp_path / "model.json").exists()
     printed = json.loads(cli("fit", str(table), "-t", "y", "-m", "neighbours", "--json").out)
     assert (printed["coef"], printed["selected"]) == (None, None)

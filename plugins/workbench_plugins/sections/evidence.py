@@ -43,7 +43,7 @@ def _one_table(
             selecting += 1
         if final["bound"] is not None:
             said.append(f"{method} expects at most {final['bound']:.3g} false selections.")
-    count = f"Methods that select it, of {selecting}"
+    count = f"Selected by, of {selecting}"
     names = list(scenario.variable_names(range(scenario.p)).values())
     against = (
         {"Reference": [scenario.references.get(name, "") for name in names]} if scenario.references else {}
