@@ -35,6 +35,12 @@ def _noise(data):
     return next(cls for cls in available("family").values() if cls.noise is not Loss.noise)().noise(data)
 
 
+def _settled_family(data):
+    from workbench.fitting.pilot import pilot_family
+
+    return pilot_family(data)
+
+
 def _selection_path(selection, data, rng, grid):
     from workbench.api.selections import selection_path
 
@@ -43,3 +49,4 @@ def _selection_path(selection, data, rng, grid):
 
 _host.family, _host.noise, _host.selection_path = _family, _noise, _selection_path
 _host.default_method, _host.default_metrics = _default_method, _default_metrics
+_host.settled_family = _settled_family

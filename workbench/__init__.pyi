@@ -37,6 +37,7 @@ from .contracts.component import Range as Range
 from .contracts.component import named as named
 from .contracts.data import Data as Data
 from .contracts.data import Fold as Fold
+from .contracts.dispersion import DispersedFamily as DispersedFamily
 from .contracts.family import Family as Family
 from .contracts.family import Gaussian as Gaussian
 from .contracts.fit import Choice as Choice

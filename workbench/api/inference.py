@@ -17,6 +17,7 @@ from workbench.api import block_tests, jackknife, single
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.component import FEATURES
 from workbench.contracts.data import Data
+from workbench.contracts.dispersion import DispersedFamily
 from workbench.contracts.family import Family
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Method
@@ -24,6 +25,7 @@ from workbench.contracts.path import Grid
 from workbench.errors import NotApplicable, UsageError
 from workbench.fitting.estimates import Estimates
 from workbench.fitting.problem import prepare
+from workbench.fitting.refit import refit
 from workbench.observations.splits import Split
 from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
@@ -78,10 +80,11 @@ def intervals(
 
     if not 0 < level < 1:
         raise UsageError(f"the level of an interval lies between 0 and 1, such as 0.95, not {level}")
-    if data.status is None and (data.family.link_name == "other" or not data.family.is_canonical):
+    is_glm = data.family.is_canonical or isinstance(data.family, DispersedFamily)
+    if data.status is None and (data.family.link_name == "other" or not is_glm):
         raise NotApplicable(
-            "intervals are for survival times, and for a canonical identity, logit or log link, "
-            f"not for {data.family.name}"
+            "intervals are for survival times, and for an identity, logit or log link that is canonical or "
+            f"has a dispersion, not for {data.family.name}"
         )
     if (loss := method.own_loss) is not None and not loss.is_least_squares:
         raise NotApplicable(
@@ -283,8 +286,10 @@ def _tests(
     The jackknife's errors alone are too small where a rare column's few rows happen to be similar.
     """
     loss, eta = rows.loss, design @ coefs
-    inverse = np.linalg.pinv(rows.n * loss.hessian(eta, design), FLAT, hermitian=True)
-    root, curvature = np.sqrt(rows.n * loss.weights), loss.curvature(eta)
+    root, curvature = np.sqrt(rows.n * loss.weights), loss.information(eta)
+    expected = (design.T * (loss.weights * curvature)) @ design
+    hessian = expected if rows.status is None else loss.hessian(eta, design)
+    inverse = np.linalg.pinv(rows.n * hessian, FLAT, hermitian=True)
     weighted = loss.contrasts(eta, design) * root[:, None]
     covariance = to_columns @ inverse @ to_columns.T
     tested = Estimates.robust(
@@ -305,6 +310,12 @@ def _most_likely(design: FloatArray, rows: Data, weights: FloatArray) -> tuple[F
     """By reweighted least squares, and whether they settled. Separated outcomes drive them on and on."""
     loss, coefs = rows.loss, np.zeros(design.shape[1])
     eta = cast(Family, rows.family).link((rows.y + rows.y.mean()) / 2) - loss.with_offset(np.zeros(rows.n))
+    if not rows.family.is_canonical:
+        # From afar, full steps can diverge.
+        problem = prepare(
+            Data(design, rows.y, family=rows.family, weights=weights, offset=rows.offset), False
+        )
+        eta = refit(problem, np.arange(design.shape[1])).linear_predictor(problem)[0]
     for _ in range(MOST_STEPS):
         variance = np.maximum(loss.curvature(eta), np.finfo(float).eps)
         root, working = np.sqrt(weights * variance), eta + loss.neg_gradient(eta) / variance
@@ -326,7 +337,7 @@ def _jackknife(
     weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
     coefs, converged = _most_likely(design, rows, weights)
     eta = design @ coefs
-    variance = rows.loss.curvature(eta)
+    variance = rows.loss.information(eta)
     if not rows.family.is_least_squares and (not converged or (variance < SMALLEST_VARIANCE).all()):
         return None
     root = np.sqrt(weights * np.maximum(variance, SMALLEST_VARIANCE**2))

@@ -8,6 +8,7 @@ from workbench import registry, specs
 from workbench.adapters.returned import best_intercept
 from workbench.arrays import IntArray
 from workbench.contracts.data import Data
+from workbench.contracts.estimated import unsettled
 from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 from workbench.contracts.problem import Problem
@@ -51,7 +52,7 @@ def selection_path(
         >>> wb.selection_path(wb.Selection(support={0, 1}), data, np.random.default_rng(1)).sizes
         array([2])
     """
-    found = _with_support(selection.checked(data.p, data.names))
+    found, data = _with_support(selection.checked(data.p, data.names)), unsettled(data)
     if found.coef is not None:
         path = _as_given(found, data)
         if found.support is None and found.scores is not None and found.coef[prepare(data).varies].all():

@@ -131,6 +131,7 @@ class Data:
         )
         family = family if isinstance(family, Loss) else cast(Loss, host.family(family))
         self._family = family
+        self._own_family = family.outcome if isinstance(family, ScaledLoss) else family
         outcome = checks.finite_vector(y, n, "y")
         for name, values in risk_sets.items():
             if values is not None and name not in inspect.signature(family.bind).parameters:
@@ -265,7 +266,7 @@ class Data:
             >>> norms = data.shared("column norms", lambda: np.linalg.norm(data.X, axis=0))
         """
         key = (key, self.constraints) if self.constraints else key
-        return self.rows.shared((key, self._family) if isinstance(self._family, ScaledLoss) else key, build)
+        return self.rows.shared((key, self._family) if self._family.is_adapted else key, build)
 
     def column_name(self, column: int) -> str:
         """A column's name for a message, whether or not X had names.
@@ -331,7 +332,7 @@ class Data:
         """
         return self._replace(penalty_weights=checks.penalty_weights(weights, self.p, self.column_labels))
 
-    def with_loss(self, loss: ScaledLoss | None) -> Data:
+    def with_loss(self, loss: Loss | None) -> Data:
         """The same rows and folds, and any validation set, with a method's own loss as their family.
 
         Args:
@@ -341,10 +342,18 @@ class Data:
             >>> data.with_loss(wb.fit(X, y, "lasso(loss=huber)").loss)
             Data(n=60, p=8, family=huber)
         """
-        if loss is None and not isinstance(self._family, ScaledLoss):
+        if (family := loss or self._own_family) is self._family:
             return self
-        family = loss or cast(ScaledLoss, self._family).outcome
         return self._replace(_family=family, validation=self.validation and self.validation.with_loss(loss))
+
+    def settled(self) -> Data:
+        """With any dispersion of the family held at the one estimate that all methods share on these rows.
+
+        Example:
+            >>> wb.Data(X, np.exp(y / 5), family="gamma").settled().family.shape > 0
+            True
+        """
+        return self if self._family.is_settled else self.with_loss(host.settled_family(self))
 
     def with_constraints(self, constraints: Iterable[str]) -> Data:
         """The same rows and folds, under other ``constraints``. The same object if nothing changes.
@@ -489,6 +498,8 @@ class Data:
             True
         """
         scored = other or self
+        if scored is not self and not scored.family.is_settled:
+            scored = scored.with_loss(self.settled().family)
         rows = scored.rows
         return deviance.on_rows(scoring_by(scored.family), path, rows, self.rows) / rows.total_weight
 
@@ -505,7 +516,8 @@ class Data:
             >>> fold = data.folds(5)[0]
             >>> totals = data.fold_deviance(wb.path(fold.train.X, fold.train.y), fold)
         """
-        return deviance.of_fold(scoring_by(self._family), path, self.rows, fold.train.rows, fold.test)
+        scoring = scoring_by(self.settled().family)
+        return deviance.of_fold(scoring, path, self.rows, fold.train.rows, fold.test)
 
     def fold_deviances(self, paths: Iterable[Path], folds: Sequence[Fold]) -> tuple[FloatArray, BoolArray]:
         """A row for each fold, of ``fold_deviance`` and of ``converged``. Small folds are scored at once.
@@ -520,7 +532,7 @@ class Data:
             >>> totals, converged = data.fold_deviances(paths, folds)
         """
         trainings, tests = [fold.train.rows for fold in folds], [fold.test for fold in folds]
-        return deviance.of_folds(scoring_by(self._family), paths, self.rows, trainings, tests)
+        return deviance.of_folds(scoring_by(self.settled().family), paths, self.rows, trainings, tests)
 
     def _replace(self, **changes: Any) -> Data:
         copy = object.__new__(Data)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -22,7 +21,7 @@ class Family(Loss):
     """A distribution and its link. The loss is half the mean deviance.
 
     Implement ``mean``, ``link``, ``variance`` and ``deviance``, which work elementwise and broadcast. If the
-    link is not canonical, as with the negative binomial's log, the deviance is differentiated numerically.
+    link is not canonical, as with the probit, the deviance is differentiated numerically.
 
     Example:
         >>> class Counts(wb.Family):
@@ -91,10 +90,13 @@ class Family(Loss):
     def is_least_squares(self) -> bool:
         return self.link_name == "identity" and self.is_canonical
 
+    @property
+    def _is_sum_over_rows(self) -> bool:
+        return type(self).held_out is Family.held_out and type(self).bind is Loss.bind
+
 
 def scoring_by(loss: Loss) -> Scoring:
-    is_sum_over_rows = type(loss).held_out is Family.held_out and type(loss).bind is Loss.bind
-    return Scoring(loss.bind, cast(Family, loss).deviance if is_sum_over_rows else None)
+    return Scoring(loss.bind, loss.deviance if isinstance(loss, Family) and loss._is_sum_over_rows else None)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ class Host:
     """From a loss that names no metrics, and any truth, to the metrics that offer to score it."""
     noise: Callable[[Any], Any]
     """From data to their ``Noise``, by the first installed loss that has its own way to find it."""
+    settled_family: Callable[[Any], Any]
+    """From data whose family has a parameter to estimate, to that family at a pilot fit's estimate."""
     selection_path: Callable[..., Any]
     """``wb.selection_path``, for a method that returns a selection in place of a path."""
 

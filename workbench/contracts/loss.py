@@ -69,6 +69,8 @@ class Loss(Component):
     """Whether y is 0 or 1 and ``mean`` its probability. Held-out predictions are then stored."""
     is_censored: ClassVar[bool] = False
     """Whether y is a time, and each row has a status. It then implements ``bind`` and ``sample_censored``."""
+    is_adapted: ClassVar[bool] = False
+    """Whether the same rows may be seen under several like it. Work on them is then shared under each."""
 
     def bind(
         self, y: FloatArray, weights: FloatArray, status: FloatArray | None, offset: FloatArray | None
@@ -90,6 +92,10 @@ class Loss(Component):
     def curvature(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         """The second derivative in each row's ``eta``, over the row's weight."""
         raise NotImplementedError
+
+    def information(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+        """The ``curvature`` that is expected at a fit, on which tests and intervals rest."""
+        return self.curvature(y, eta, weights)
 
     def held_out(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         """The total deviance of each fit on these rows, which tuners minimise. Weights need not sum to 1."""
@@ -159,6 +165,21 @@ class Loss(Component):
     def is_least_squares(self) -> bool:
         return False
 
+    @property
+    def has_free_scale(self) -> bool:
+        """Whether, as for least squares, a deviance near 0 only means little noise, and not separation."""
+        return self.is_least_squares
+
+    @property
+    def dispersion(self) -> Any:
+        """What divides the deviance in the likelihood."""
+        return 1.0
+
+    @property
+    def is_settled(self) -> bool:
+        """False while it has a parameter that training rows must estimate."""
+        return True
+
 
 class BoundLoss:
     """A loss on given rows, with their status and offset: ``data.loss``, and ``problem.bound_loss``.
@@ -201,6 +222,11 @@ class BoundLoss:
 
     def curvature(self, eta: FloatArray) -> FloatArray:
         return self.family.curvature(self.y, self.with_offset(eta), self.weights)
+
+    def information(self, eta: FloatArray) -> FloatArray:
+        if type(self.family).information is Loss.information:
+            return self.curvature(eta)
+        return self.family.information(self.y, self.with_offset(eta), self.weights)
 
     def hessian(self, eta: FloatArray, design: FloatArray) -> FloatArray:
         """In the coefficients of the design's columns, at one fit. By default from the rows' curvatures."""

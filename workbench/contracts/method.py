@@ -14,6 +14,8 @@ import numpy as np
 from workbench.arrays import FloatArray, largest, linear_predictor
 from workbench.contracts.component import ROW_FEATURES, Component
 from workbench.contracts.data import Data
+from workbench.contracts.dispersion import DispersedFamily
+from workbench.contracts.estimated import unsettled, with_estimate
 from workbench.contracts.fit import Choice, Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.host import host
@@ -162,6 +164,11 @@ class Method(Component):
         """What it minimises, and is tuned by, in place of least squares."""
         return None if self.continues_with is None else self.continues_with.own_loss
 
+    @property
+    def estimates_dispersion(self) -> bool:
+        """Whether a dispersion reaches it still unsettled, so that ``wb.refit`` estimates that too."""
+        return False
+
     @cached_property
     def own_constraints(self) -> frozenset[str]:
         """The ``Data.constraints`` that it adds. Those of a nested method hold for the whole."""
@@ -172,13 +179,19 @@ class Method(Component):
         """The data as ``fit`` and ``checked_path`` give them to ``path``, and to the tuner.
 
         Their family is ``own_loss``, scaled to their noise, and they have its ``own_constraints``.
-        Folds and nested stages inherit all of that.
+        They are ``settled``, unless it ``estimates_dispersion``. Folds and nested stages inherit all of that.
         """
-        return posed(constrained(data, self.own_constraints), self.own_loss)
+        own = posed(constrained(data, self.own_constraints), self.own_loss)
+        return unsettled(own) if self.estimates_dispersion else own.settled()
 
     def is_under_own_loss(self, datasets: Sequence[Data]) -> bool:
         """Whether ``under_own_loss`` would leave these as they are."""
         loss, constraints = self.own_loss, self.own_constraints
+        if self.estimates_dispersion:
+            if any(unsettled(data) is not data for data in datasets):
+                return False
+        elif not all(data.family.is_settled for data in datasets):
+            return False
         if loss is None and not constraints:
             return True
         return all(posed(constrained(data, constraints), loss, scaled=False) is data for data in datasets)
@@ -238,20 +251,24 @@ class Method(Component):
         choice = self._choose(own, path, rng)
         if own is not data:
             path = recentred(path, own)
-        index, eta = choice.index, None
+        index, eta, fitted = choice.index, None, data
         notices = (*path.notices, *choice.notices)
         if path.is_linear and not data.family.is_least_squares:
             selected = path.values[index] != 0
             columns = path.columns[selected]
             design, names = data.select(columns).matrix, [data.column_name(j) for j in columns]
             eta = linear_predictor(design, path.values[index, selected], path.intercepts[index])
-            notices += tuple(data.loss.notices(eta, _as_taken(design, data.loss), names))
+            fitted = with_estimate(own, eta, design)
+            notices += tuple(fitted.loss.notices(eta, _as_taken(design, data.loss), names))
         fit = Fit.of_candidate(path, index, data)
         fit.choice, fit.notices, fit.at_edge = choice, notices, _at_small_end(path, index)
         fit.converged = fit.converged and choice.converged
         if data.family.is_censored:
             fit.baselines = data.loss.baselines(fit.eta(data.matrix) if eta is None else eta)
         fit.loss = own.family if isinstance(own.family, ScaledLoss) else None
+        if not data.family.is_settled:
+            fit.family = family = cast(DispersedFamily, fitted.settled().family)
+            fit.params[family.parameter] = family.setting
         return fit
 
     def _choose(self, data: Data, path: Path, rng: np.random.Generator) -> Choice:
@@ -259,7 +276,7 @@ class Method(Component):
             return Choice(0)
         if self.tune is None:
             raise ContractError(f"method {self.name!r} returned {len(path)} candidates but has no tuner")
-        choice = self.tune.choose(self, data, path, rng)
+        choice = self.tune.choose(self, data.settled(), path, rng)
         if not isinstance(choice, Choice) or choice.index not in range(len(path)):
             raise ContractError(f"tuner {self.tune.name!r} did not choose one of the {len(path)} candidates")
         return choice if choice.title else replace(choice, title=f"score of {self.tune.name}")

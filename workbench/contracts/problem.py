@@ -125,6 +125,11 @@ class Problem:
         raise NotImplementedError
 
     @property
+    def eta_origin(self) -> float:
+        """A linear predictor on this problem's scale is measured from here, in units of ``y_scale``."""
+        raise NotImplementedError
+
+    @property
     def null_eta(self) -> FloatArray:
         """The linear predictor of the empty model."""
         return np.full(self.n, self.null_intercept)

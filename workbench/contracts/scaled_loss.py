@@ -40,6 +40,7 @@ class ScaledLoss(Loss):
     """
 
     link_name = "identity"
+    is_adapted = has_free_scale = True
     written: Loss
     outcome: Loss
     loss: Loss = field(repr=False)

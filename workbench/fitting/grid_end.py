@@ -14,7 +14,6 @@ import numpy as np
 from workbench.arrays import BoolArray, FloatArray, IntArray, are_ones, largest, linear_predictor
 from workbench.contracts.path import Measure, Path
 from workbench.contracts.problem import Problem
-from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.fitting.stationarity import TOLERANCE
 
 NEGLIGIBLE = 0.5
@@ -130,11 +129,10 @@ def _standing_out(
         selected = path.values[row].nonzero()[0]
         columns, coefs = np.asarray(path.columns)[selected], path.values[row, selected]
         b = coefs * problem.x_scale[columns] / y_scale
-        level = 0.0 if family.is_least_squares else path.intercepts[row] + problem.x_mean[columns] @ coefs
-        if is_scaled := isinstance(family, ScaledLoss):
-            level = (level - problem.y_mean) / y_scale
+        at_mean = path.intercepts[row] + problem.x_mean[columns] @ coefs
+        level = 0.0 if family.is_least_squares else (at_mean - problem.eta_origin) / y_scale
         eta = linear_predictor(problem.matrix(columns), b, level)
-        if not (family.is_least_squares or is_scaled) and _nothing_left(problem, eta, n, size):
+        if not family.has_free_scale and _nothing_left(problem, eta, n, size):
             return 0.0
         residuals = problem.neg_gradient(eta)
         gradient, variance = problem.cross(residuals), float(problem.weights @ np.square(residuals))

@@ -6,7 +6,6 @@ import numpy as np
 
 from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.problem import Problem
-from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.fitting.refit import refit
 
 # Residuals below this share of y's spread are rounding, or what Newton's stopping rule leaves.
@@ -45,7 +44,7 @@ def fit_kept(problem: Problem, kept: IntArray) -> KeptFit:
         )
         return KeptFit(True, (f"{notice} {unbounded}",))
     notices = []
-    if not (family.is_least_squares or isinstance(family, ScaledLoss)):
+    if not family.has_free_scale:
         inside = curvatures[1] > AT_LIMIT * (weights @ curvatures[0])
         with_ones = np.column_stack([np.full(len(design), float(problem.is_centred)), design])
         # Strong effects also put rows at the limit, but the other rows then still determine them.

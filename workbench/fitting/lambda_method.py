@@ -63,6 +63,10 @@ class LambdaMethod(Method):
         return self.loss if isinstance(self.loss, Loss) else super().own_loss
 
     @property
+    def estimates_dispersion(self) -> bool:
+        return self.lam == 0
+
+    @property
     def tunable(self) -> bool:
         return self.lam is None or (isinstance(self.lam, tuple) and len(self.lam) > 1)
 

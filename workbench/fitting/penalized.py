@@ -13,7 +13,6 @@ from workbench.contracts.data import Data
 from workbench.contracts.method import Stretches
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.contracts.penalty import Penalty
-from workbench.contracts.scaled_loss import ScaledLoss
 from workbench.contracts.solver import RescaledTask, Solution, Solver, Task
 from workbench.errors import ContractError, NotApplicable
 from workbench.fitting import grid_end, grids, measures
@@ -69,7 +68,8 @@ class Penalized(LambdaMethod):
         if self.solver is None:
             return None
         if not self.solver.takes_family(data.family):
-            return f"solver {self.solver.name!r} does not take the {data.family.name} family"
+            kind = "family" if data.with_loss(None).family.name == data.family.name else "loss"
+            return f"solver {self.solver.name!r} does not take the {data.family.name} {kind}"
         return self.solver.unsupported(
             data.features | {"by_curvature"} if self.rescales(data) else data.features
         )
@@ -84,9 +84,8 @@ class Penalized(LambdaMethod):
                 self.penalty.entry_levels()
 
     def rescales(self, data: Data) -> bool:
-        """Whether the loss's curvature rescales the penalty. For least squares or a scaled loss it is 1."""
-        is_unit = data.family.is_least_squares or isinstance(data.family, ScaledLoss)
-        return self.by_curvature and not is_unit and not self.penalty.shape.convex
+        """Whether the loss's curvature rescales the penalty. For a loss with a free scale it is 1."""
+        return self.by_curvature and not data.family.has_free_scale and not self.penalty.shape.convex
 
     def threshold(self, z: FloatArray, lam: float) -> FloatArray:
         inflation = self.penalty.inflation(np.array(lam))

@@ -64,12 +64,12 @@ def _prepare_constrained(
             problem._whole = _prepare_constrained(whole, family, standardize, constraints)
         return problem
 
-    loss = family if isinstance(family, ScaledLoss) else None
+    loss = family if family.is_adapted else None
     return rows.shared(("constrained problem", standardize, loss, constraints), derive)
 
 
 def _prepare(rows: Rows, family: Loss, standardize: bool) -> StandardizedProblem:
-    key = ("problem", standardize, family if isinstance(family, ScaledLoss) else None)
+    key = ("problem", standardize, family if family.is_adapted else None)
     if key not in rows.cache:
         sets = _prepared_with(rows)
         share_among([each.cache for each in sets], key, lambda: _standardized(sets, family, standardize))
@@ -229,6 +229,10 @@ class StandardizedProblem(Problem):
         self.correlations = products * (np.abs(products) > kernels.UNCORRELATED * self.spread * size).any()
         self.gradient_scale = float(np.abs(self.correlations).max(initial=0))
         self.strictness, self.intercept_strictness = self._strictness_at(self.spread), 0.0
+
+    @property
+    def eta_origin(self) -> float:
+        return self.y_mean if self._least_squares or self._y_units else 0.0
 
     def _null_residuals(self) -> FloatArray:
         """All 0 if there is nothing to explain: they are rounding errors, or all on one side."""
@@ -475,4 +479,4 @@ def level_at_mean(problem: Problem, intercepts: FloatArray | None) -> FloatArray
     if problem.family.is_least_squares:
         return problem.y_mean
     levels = problem.null_intercept if intercepts is None else intercepts
-    return problem.y_mean + problem.y_scale * levels if isinstance(problem.family, ScaledLoss) else levels
+    return problem.eta_origin + problem.y_scale * levels

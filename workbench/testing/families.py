@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench.arrays import FloatArray, read_only
+from workbench.contracts.dispersion import DispersedFamily, ProfileLikelihood
 from workbench.contracts.family import Family
 from workbench.contracts.loss import Loss
 from workbench.fitting.failure import Failure, Skip
@@ -26,6 +27,10 @@ def _as_family(loss: Loss) -> Family:
     return loss
 
 
+def _settled(loss: Loss) -> Loss:
+    return loss.at(loss.setting) if isinstance(loss, DispersedFamily) else loss
+
+
 def inverse(loss: Loss) -> None:
     """link is the inverse of mean"""
     family = _as_family(loss)
@@ -43,7 +48,7 @@ def derivatives(loss: Loss) -> None:
     """neg_gradient and curvature are the derivatives of a value that is never negative"""
     (y, status), steps = outcomes(loss, ETA, np.random.default_rng(0)), STEP * np.eye(len(ETA))
     weights = np.linspace(1, 2, len(ETA)) / (1.5 * len(ETA))
-    bound = loss.bind(y, weights, status, None)
+    bound = _settled(loss).bind(y, weights, status, None)
     below, above = (bound.value(ETA + side * steps) for side in (-1, 1))
     if not below.min() >= 0:
         raise Failure(f"its value is {below.min():.6g}: subtract that of a perfect fit")
@@ -58,7 +63,7 @@ def derivatives(loss: Loss) -> None:
 def smooth(loss: Loss) -> None:
     """neg_gradient has no jump"""
     y, status = outcomes(loss, ETA, np.random.default_rng(0))
-    bound = loss.bind(y, np.full(len(ETA), 1 / len(ETA)), status, None)
+    bound = _settled(loss).bind(y, np.full(len(ETA), 1 / len(ETA)), status, None)
     shifts, step = np.linspace(-4, 4, 2001, retstep=True)
     eta = ETA + shifts[:, None]
     change, curvature = np.abs(np.diff(bound.neg_gradient(eta), axis=0)), np.abs(bound.curvature(eta))
@@ -101,5 +106,21 @@ def sampling(loss: Loss) -> None:
         raise Failure(f"it refuses its own samples: {reason}")
 
 
+def dispersion(loss: Loss) -> None:
+    """the likelihood of its own samples is greatest near their dispersion"""
+    if not isinstance(loss, DispersedFamily):
+        raise Skip("it has no dispersion")
+    eta = np.tile(ETA, DRAWS // 10)
+    for true in np.clip([0.5, 3.0], *loss.limits).tolist():
+        y = loss.at(true).sample(eta, np.random.default_rng(0))
+        found = (
+            ProfileLikelihood(loss.at(None), y, np.full(len(y), 1 / len(y)), None).most_likely(eta).setting
+        )
+        if not abs(found / true - 1) < 0.1:
+            raise Failure(
+                f"samples at {loss.parameter}={true:g} are most likely at {found:.4g}: see saturated"
+            )
+
+
 PREREQUISITES = ()
-CHECKS = (inverse, variance, derivatives, smooth, deviance, sampling)
+CHECKS = (inverse, variance, derivatives, smooth, deviance, sampling, dispersion)

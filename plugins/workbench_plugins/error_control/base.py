@@ -20,6 +20,9 @@ UNTESTED = "Some columns have no test: they are too rare, combinations of others
 class Controlling(wb.Method):
     """Implement ``select``: one selection, whose guarantee rests on independent rows of equal weight."""
 
+    # A dispersion from all the rows and columns would reach the stages that must not see them.
+    estimates_dispersion = True
+
     def select(self, data: wb.Data, rng: np.random.Generator) -> wb.Selection:
         raise NotImplementedError
 

@@ -9,17 +9,19 @@ EDGE = 1e-9
 LARGEST_ETA = 300.0
 HUGE_COUNT = 1e6
 LARGEST_MEAN_TO_SAMPLE = 1e18
+CERTAIN = 2.5
+"""Standard errors."""
+OVERDISPERSED = (
+    "The counts vary far more around this fit than Poisson counts do. Unless it misses strong effects, "
+    "the family negative_binomial suits them better."
+)
 
 
 @dataclass(frozen=True)
-class Poisson(wb.Family):
-    """A count outcome, fitted by log-linear regression."""
+class LogLinear(wb.Family):
+    """A family with a log link."""
 
-    name = "poisson"
-    stream_parameters = frozenset()
     link_name = "log"
-    ratio_name = "rate ratio"
-    default_order = 25
 
     def mean(self, eta: wb.FloatArray) -> wb.FloatArray:
         return np.asarray(np.exp(np.minimum(eta, LARGEST_ETA)))
@@ -29,6 +31,16 @@ class Poisson(wb.Family):
 
     def variance(self, mean: wb.FloatArray) -> wb.FloatArray:
         return mean
+
+
+@dataclass(frozen=True)
+class Poisson(LogLinear):
+    """A count outcome, fitted by log-linear regression."""
+
+    name = "poisson"
+    stream_parameters = frozenset()
+    ratio_name = "rate ratio"
+    default_order = 25
 
     def deviance(self, y: wb.FloatArray, eta: wb.FloatArray) -> wb.FloatArray:
         # Written in the log of mean over y, so that huge counts do not cancel.
@@ -53,4 +65,12 @@ class Poisson(wb.Family):
             return [
                 "Some counts exceed a million: the largest dominate a Poisson fit. Consider their logarithm."
             ]
-        return []
+        return [OVERDISPERSED] if _is_overdispersed(y, self.mean(eta)) else []
+
+
+def _is_overdispersed(y: wb.FloatArray, mean: wb.FloatArray) -> bool:
+    """Whether the variance of whole numbers is over twice their mean, and over the mean beyond doubt."""
+    # Cameron and Trivedi's statistic, which has mean 0 for Poisson counts.
+    excess = (np.square(y - mean) - y) / np.maximum(mean, 0.1)
+    beyond_doubt = excess.mean() * np.sqrt(len(y)) > CERTAIN * excess.std()
+    return bool(excess.mean() > 1 and beyond_doubt and not (y % 1).any())

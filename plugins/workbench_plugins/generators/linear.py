@@ -20,9 +20,10 @@ class Linear(Simulation):
     ``beta`` is a list, padded with zeros to ``p``, or ``random``, ``spaced``, ``falling``, ``decaying`` or
     ``clustered`` of a count. Those smaller than ``beta_floor`` do not count as true. ``terms`` adds products
     and squares of columns. Set the noise by ``sigma`` (1 by default) or by ``snr``; it is normal, t,
-    contaminated, Cauchy, lognormal or heteroscedastic. ``family=binomial``, ``poisson`` or ``cox`` draws
-    other outcomes. Counts may have ``overdispersion``, and ``censoring`` is the share of survival times that
-    are censored. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of
+    contaminated, Cauchy, lognormal or heteroscedastic. ``family`` draws other outcomes: ``binomial``,
+    ``poisson``, ``negative_binomial(theta=1)``, ``gamma(shape=1)`` or ``cox``. Methods are not told theta or
+    the shape. Poisson counts may have ``overdispersion``, and ``censoring`` is the share of survival times
+    that are censored. ``correlation`` is ``ar`` (rho^|i-j|), ``equal``, ``block`` (rho inside blocks of
     ``block_size``), ``latent(factors)``, or a matrix as a list of rows or a file. It is that of normal
     columns, which ``margins=t``, ``lognormal``, ``binary`` or ``genotype`` then transforms.
     ``columns_per_block`` makes each run of so many columns one variable, for the group penalties and the

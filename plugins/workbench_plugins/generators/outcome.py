@@ -52,6 +52,10 @@ class KnownOutcome(wb.Generator):
             raise ValueError("censoring is for survival times: add family=cox")
         if self.overdispersion and not self.has_log_mean:
             raise ValueError("overdispersion is for counts: add family=poisson")
+        if self.overdispersion and isinstance(family := self.family, wb.DispersedFamily):
+            raise ValueError(
+                f"overdispersion is for poisson; here give {family.name}({family.parameter}=...)"
+            )
         if not self.family.is_least_squares:
             if self.sigma is not None or self.snr is not None or self.noise != "normal":
                 raise ValueError(
@@ -155,7 +159,9 @@ class KnownOutcome(wb.Generator):
         else:
             spread = _last_column_scores(X, truth) if self.noise == "heteroscedastic" else 1.0
             y = eta + truth.sigma * spread * self._unit_noise(len(eta), rng)
-        return wb.Data(X, y, family=self.family, status=status, **known)
+        # Like sigma, the dispersion is part of the truth, which methods must estimate.
+        family = self.family.at(None) if isinstance(self.family, wb.DispersedFamily) else self.family
+        return wb.Data(X, y, family=family, status=status, **known)
 
     def _log_frailty(self, n: int, rng: np.random.Generator) -> wb.FloatArray | float:
         """A gamma factor of mean 1 on each row's rate, which makes a Poisson count negative binomial."""

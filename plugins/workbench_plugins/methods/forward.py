@@ -22,6 +22,7 @@ class Forward(SubsetSearch):
     name = "forward"
     supports = frozenset({"loss", "offset", "status", "entry", "strata"})
     stream_parameters = frozenset()
+    estimates_dispersion = True
     whole_blocks: bool = field(default=False, kw_only=True)
 
     def largest(self, data: wb.Data, kept: int, free: int) -> int:

@@ -13,6 +13,7 @@ class OLS(wb.Method):
 
     name = "ols"
     selects = False
+    estimates_dispersion = True
     supports = frozenset({"loss", "positive", "no_intercept", "offset", "status", "entry", "strata"})
 
     @property

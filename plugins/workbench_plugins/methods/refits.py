@@ -38,9 +38,7 @@ def _in_turn(
     working = NewtonSet(Variables(wb.Task(problem, np.ones(1), np.zeros(problem.p))), LASSO)
     working.admit(columns)
     centre = path.values[:, used] @ problem.x_mean[columns]
-    levels = (path.intercepts + centre) * problem.has_intercept
-    if isinstance(problem.family, wb.ScaledLoss):
-        levels -= problem.y_mean
+    levels = (path.intercepts + centre) * problem.has_intercept - problem.eta_origin
     slopes, fits = path.values[:, used] * problem.x_scale[columns], []
     shrunken = np.column_stack([levels, slopes]) / problem.y_scale
     weights = np.where(shrunken == 0, np.inf, 0.0)

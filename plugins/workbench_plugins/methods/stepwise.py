@@ -26,6 +26,7 @@ class ByRule(wb.Method):
     """Implement ``select``. The selected variables are then fitted without a penalty."""
 
     supports = frozenset({"loss", "offset", "status", "entry", "strata"})
+    estimates_dispersion = True
     default_rule: ClassVar[Rule] = Rule(penalty=2.0)
     criterion: Literal["aic", "bic"] | None = None
     alpha: Annotated[float, wb.Range(gt=0, lt=1)] | None = None

@@ -12,6 +12,7 @@ Tests = Literal["robust", "classical"]
 
 MOST_STEPS = 100
 LONGEST_MOVE = 5.0
+LEAST_INFORMATION = 1e-14
 
 
 class Inverse(NamedTuple):
@@ -45,13 +46,14 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
     else:
         coefs, inverse = _maximum_likelihood(problem, columns, design)
     eta, variances = design @ coefs, inverse.variances
-    residuals, curvature = problem.neg_gradient(eta), problem.curvature(eta)
+    residuals, curvature = problem.neg_gradient(eta), _information(problem, eta)
     if tests == "classical":
-        df, dispersion = problem.n - inverse.rank, 1.0
-        if problem.family.is_canonical and not problem.family.is_binary:
+        family, df = problem.family, problem.n - inverse.rank
+        dispersion = family.dispersion
+        if _estimates_scale(family) or (family.is_canonical and not family.is_binary):
             dispersion = max((np.square(residuals) / curvature).sum() / df, least_dispersion(problem))
         errors = np.sqrt(dispersion * variances)
-        return wb.Estimates.classical(coefs[1:], errors, df if problem.family.is_least_squares else np.inf)
+        return wb.Estimates.classical(coefs[1:], errors, df if _estimates_scale(family) else np.inf)
     contrasts = problem.bound_loss.contrasts(eta, design)
     directions = contrasts @ inverse.matrix
     leverage = np.minimum(curvature * np.vecdot(directions, contrasts), 1.0)
@@ -67,7 +69,7 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
 
 
 def textbook(problem: wb.Problem, columns: wb.IntArray) -> wb.Estimates:
-    """As lm, glm and coxph give them: no correction of bias, and a dispersion only for least squares.
+    """As lm, glm and coxph give them: no correction of bias, and Pearson's dispersion if it is free.
 
     Weights count as if their mean over the rows in use were 1.
     """
@@ -75,10 +77,13 @@ def textbook(problem: wb.Problem, columns: wb.IntArray) -> wb.Estimates:
     rows = int(np.count_nonzero(problem.weights))
     if problem.family.is_least_squares:
         coefs, inverse = _least_squares(problem, columns)
-        df = rows - inverse.rank or np.nan
-        dispersion = float(problem.weights @ np.square(problem.y - design @ coefs)) * rows / df
     else:
-        (coefs, inverse), df, dispersion = _maximum_likelihood(problem, columns, design), np.inf, 1.0
+        coefs, inverse = _maximum_likelihood(problem, columns, design)
+    df, dispersion = np.inf, problem.family.dispersion
+    if _estimates_scale(problem.family):
+        eta, df = design @ coefs, rows - inverse.rank or np.nan
+        pearson = np.square(problem.neg_gradient(eta)) / _information(problem, eta)
+        dispersion = float(problem.weights @ pearson) * rows / df
     return wb.Estimates.classical(coefs[1:], np.sqrt(dispersion * inverse.variances * problem.n / rows), df)
 
 
@@ -108,7 +113,15 @@ def needs_likelihood(data: wb.Data) -> str | None:
 
 def least_dispersion(problem: wb.Problem) -> float:
     """Outcomes that seem to vary less than their family says have mostly been overfitted."""
-    return EXACT_FIT if problem.family.is_least_squares else 1.0
+    return EXACT_FIT if _estimates_scale(problem.family) else float(problem.family.dispersion)
+
+
+def _estimates_scale(family: wb.Loss) -> bool:
+    return family.is_least_squares or (family.has_free_scale and not family.is_settled)
+
+
+def _information(problem: wb.Problem, eta: wb.FloatArray) -> wb.FloatArray:
+    return np.maximum(problem.bound_loss.information(eta), LEAST_INFORMATION)
 
 
 def _least_squares(problem: wb.Problem, columns: wb.IntArray) -> tuple[wb.FloatArray, Inverse]:
@@ -123,6 +136,9 @@ def _maximum_likelihood(
 ) -> tuple[wb.FloatArray, Inverse]:
     fit = wb.refit(problem, columns)
     coefs = np.append(0.0 if fit.intercepts is None else fit.intercepts, fit.values)
+    if isinstance(problem.family, wb.DispersedFamily):
+        weights = problem.n * problem.weights * _information(problem, design @ coefs)
+        return coefs, Inverse.of((design.T * weights) @ design)
     return coefs, Inverse.of(problem.n * problem.hessian(design @ coefs, design))
 
 

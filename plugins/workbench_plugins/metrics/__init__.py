@@ -3,6 +3,7 @@
 import workbench as wb
 from workbench_plugins.metrics import (
     brier,
+    calibration,
     computation,
     estimation,
     intervals,
@@ -49,6 +50,7 @@ def workbench_metrics() -> list[type[wb.Metric]]:
         prediction.AUC,
         brier.Brier,
         survival.Concordance,
+        calibration.CalibrationSlope,
         computation.Seconds,
         computation.Objective,
     ]

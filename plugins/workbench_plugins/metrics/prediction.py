@@ -65,7 +65,7 @@ class TestMSE(MeanLoss):
     name = "test_mse"
     title = "test MSE"
     bounds = (0, None)
-    families = frozenset({"gaussian", "poisson"})
+    families = frozenset({"gaussian", "poisson", "negative_binomial", "gamma"})
 
     @classmethod
     def headline_order(cls, family: wb.Loss, truth: wb.Truth | None) -> int | None:
@@ -139,6 +139,15 @@ class Deviance(MeanLoss):
         likelihood = f"{name} partial" if family.is_censored else name
         meaning = f"Twice the {likelihood} log-likelihood per new row that a fit lacks of a perfect one"
         return f"test {name} deviance", meaning + (": twice the log loss." if family.is_binary else ".")
+
+    def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:
+        train = replicate.train
+        if not train.family.is_settled and (test := replicate.test) is not None:
+            # Deviances under each fit's own dispersion could not be compared.
+            replicate = wb.Replicate(
+                train, replicate.truth, None, lambda: test.with_loss(train.settled().family)
+            )
+        return super().score(fit, replicate)
 
     def of(self, eta: wb.FloatArray, test: wb.Data) -> float:
         return float(test.loss.deviance(eta if test.offset is None else eta - test.offset))

@@ -11,6 +11,8 @@ import numpy as np
 import workbench as wb
 from workbench_plugins.families.clipped import Clipped
 from workbench_plugins.families.cox import PartialLikelihood
+from workbench_plugins.families.gamma import Gamma
+from workbench_plugins.families.negative_binomial import NegativeBinomial
 from workbench_plugins.solvers.kernels import cox_loss, row_losses
 from workbench_plugins.solvers.kernels import loss as protocol
 from workbench_plugins.solvers.kernels.loss import Loss
@@ -36,6 +38,8 @@ def kernel_loss(problem: wb.Problem, raised: list[BaseException]) -> Loss:
         table[row_losses.OFFSET, :n] = 0.0 if bound.offset is None else bound.offset
         table[row_losses.Y, :n] = problem.y
         table[protocol.HEADER, row_losses.LOW : row_losses.FACTOR + 1] = zone_of(family) or 0
+        if isinstance(family, NegativeBinomial):
+            table[protocol.HEADER, row_losses.THETA] = family.theta
     else:
         _refuse_kinks(problem, unit)
         table, is_diagonal = _table(problem, protocol.FIRST_OWN), _is_diagonal(problem, unit)
@@ -89,7 +93,8 @@ def _row_loss(family: wb.Loss) -> Callable[[Any], int] | None:
     if zone_of(family):
         return row_losses.clipped
     if not family.is_canonical:
-        return None
+        # Not for a subclass, which may have changed the formulas.
+        return {NegativeBinomial: row_losses.negative_binomial, Gamma: row_losses.gamma}.get(type(family))
     with np.errstate(all="ignore"):
         mean = family.mean(PROBE_ETA)
     for kernel, exponential in ((row_losses.poisson, mean), (row_losses.logistic, mean / (1 - mean))):

@@ -51,7 +51,7 @@ def _null_deviance(data: wb.Data) -> float:
 def _has_maximum(path: wb.Path, data: wb.Data, loss: wb.FloatArray, null: float) -> wb.BoolArray:
     """Far fewer columns than rows can separate two classes. The deviance then vanishes, whatever they are."""
     sizes = path.sizes
-    if data.family.is_least_squares or isinstance(data.family, wb.ScaledLoss) or sizes.min() == sizes.max():
+    if data.family.has_free_scale or sizes.min() == sizes.max():
         return np.ones(len(path), dtype=bool)
     vanished = (loss < NEARLY_SEPARATED * null) & (rows_in_use(data) * loss < 2 * path.df)
     return np.asarray(~vanished | (sizes == sizes.min()))
@@ -74,11 +74,13 @@ def _within_cap(path: wb.Path, data: wb.Data) -> wb.BoolArray:
     return eligible
 
 
-def _misfit(loss: wb.FloatArray, data: wb.Data) -> wb.FloatArray:
-    """Minus twice the log-likelihood, up to a constant. Least squares has a variance to estimate."""
+def _misfit(loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
+    """Minus twice the log-likelihood, up to a constant, at each candidate's best variance or dispersion."""
+    if not (own := data.with_loss(None)).family.is_settled:
+        return rows_in_use(data) * mean_deviance(path, own, own)
     if data.family.is_least_squares or isinstance(data.family, wb.ScaledLoss):
         return rows_in_use(data) * _power(data) * np.log(loss)
-    return rows_in_use(data) * loss
+    return np.asarray(rows_in_use(data) * loss / data.family.dispersion)
 
 
 def _power(data: wb.Data) -> float:
@@ -116,7 +118,7 @@ class AIC(Criterion):
     name = "aic"
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
-        return _misfit(loss, data) + 2 * path.df
+        return _misfit(loss, path, data) + 2 * path.df
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class BIC(Criterion):
     name = "bic"
 
     def score(self, loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
-        return _misfit(loss, data) + float(np.log(sample_size(data))) * path.df
+        return _misfit(loss, path, data) + float(np.log(sample_size(data))) * path.df
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Compiled losses that are sums over the observations, in the terms of ``loss.py``."""
 
+import math
 from typing import Any
 
 import workbench as wb
@@ -17,8 +18,10 @@ from workbench_plugins.solvers.kernels.loss import (
     table_at,
 )
 
+SMALLEST_SHARE = math.exp(-LARGEST_ETA)
 Y, OFFSET, MEAN, HEIGHT = range(FIRST_OWN, FIRST_OWN + 4)
 LOW, HIGH, FACTOR = range(FIRST_OWN_COUNT, FIRST_OWN_COUNT + 3)
+THETA = FIRST_OWN_COUNT
 """In the header."""
 
 
@@ -69,6 +72,35 @@ def logistic(address: Any) -> bool:
     else:
         for i in range(n):
             table[CURVATURES, i] = weights[i] * mean[i] * (1 - mean[i])
+    return True
+
+
+@wb.kernel
+def negative_binomial(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, mean, theta = table[WEIGHTS], table[Y], table[MEAN], table[HEADER, THETA]
+    if request == GRADIENT:
+        _fill_exponentials(table, n)
+        for i in range(n):
+            table[RESIDUALS, i] = weights[i] * theta * (y[i] - mean[i]) / (theta + mean[i])
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = weights[i] * theta * mean[i] * (theta + y[i]) / (theta + mean[i]) ** 2
+    return True
+
+
+@wb.kernel
+def gamma(address: Any) -> bool:
+    table, request, n = table_at(address)
+    weights, y, mean = table[WEIGHTS], table[Y], table[MEAN]
+    if request == GRADIENT:
+        _fill_exponentials(table, n)
+        for i in range(n):
+            mean[i] = max(mean[i], SMALLEST_SHARE * y[i])
+            table[RESIDUALS, i] = weights[i] * (y[i] / mean[i] - 1)
+    else:
+        for i in range(n):
+            table[CURVATURES, i] = weights[i] * y[i] / mean[i]
     return True
 
 
