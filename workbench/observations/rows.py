@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from workbench.arrays import BoolArray, FloatArray, IntArray, ones, read_only
 from workbench.observations import filling, shared_work
-from workbench.observations.derived import Derived
 from workbench.sparse import as_held, dense, is_sparse
 
 T = TypeVar("T")
@@ -36,6 +35,38 @@ class Wider(NamedTuple):
         if other is None or other.source.shape[1] != self.source.shape[1]:
             return False
         return np.array_equal(self.columns, other.columns)
+
+
+class Derived(NamedTuple):
+    """For columns that are computed from others, as a formula's are.
+
+    Filled one by one, x, its square and its products would contradict one another. So x alone is.
+    """
+
+    inputs: Rows
+    """The same rows, with the columns that X is computed from."""
+    compute: Callable[[FloatArray], FloatArray]
+    columns: IntArray
+    """Those of the result that X has."""
+
+    def filled(self, other: Derived, index: IntArray | None) -> FloatArray:
+        X = self._of(self.inputs.filled(other.inputs, index))
+        if (undefined := ~np.isfinite(X)).any():
+            # A filled cell can make log(a - b) undefined, though no known one does.
+            means = np.ma.masked_invalid(self._of(self.inputs.filled())).mean(axis=0).filled(0)
+            X = np.where(undefined, means, X)
+        return read_only(X)
+
+    def _of(self, cells: FloatArray) -> FloatArray:
+        return self.compute(cells).take(self.columns, axis=1)
+
+    def subset(self, rows: IntArray) -> Derived:
+        return self._replace(inputs=self.inputs.subset(rows, 0))
+
+    def copied(self, columns: IntArray | None) -> Derived:
+        return Derived(
+            self.inputs.copied(), self.compute, self.columns if columns is None else self.columns[columns]
+        )
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from workbench.contracts.data import Data
 from workbench.contracts.generator import ColumnSummary
 from workbench.contracts.loss import Loss
 from workbench.errors import UsageError
-from workbench.observations.derived import Derived
+from workbench.observations.rows import Derived
 from workbench.tables import (
     categories,
     columns,
@@ -170,7 +170,8 @@ def _data(
 ) -> Data:
     labels = [block.name for block in blocks for _ in block.columns]
     return Data(
-        **part.arrays | {"X": X},
+        X,
+        **{name: array for name, array in part.arrays.items() if name != "X"},
         names=[name for block in blocks for name in block.columns],
         family=family,
         penalty_weights=[float(label not in kept) for label in labels] if kept else None,

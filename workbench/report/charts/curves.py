@@ -60,7 +60,7 @@ def _chart(
         *reference_rule("y", 0),
         curve.mark_line().encode(y("effect")),
         curve.mark_point(opacity=0).encode(y("effect"), tooltip=tips),
-        ticks.encode(alt.YValue(HEIGHT - 4)),
+        ticks.encode(y=alt.value(HEIGHT - 4)),
     ]
     if banded:
         layers[:0] = [

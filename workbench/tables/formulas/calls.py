@@ -177,14 +177,15 @@ def _spline(kind: Any, of: Operand, x: FloatArray, settings: Mapping[str, list[f
     degree = _whole(settings, "degree", 1, HIGHEST_DEGREE, 3)
     if ("df" in settings) == ("knots" in settings) and (kind != "bs" or "df" in settings):
         raise ValueError("give either df or knots, as in df=4")
-    if (inner := settings.get("knots")) is None:
+    inner = np.sort(settings.get("knots", []))
+    if "knots" not in settings:
         fewest = {"cr": 2, "cc": 1, "ns": 1, "bs": degree}[kind]
         count = _whole(settings, "df", fewest + (kind == "cc"), MOST_KNOTS - 2, fewest) - fewest
         x = x[(ends[0] <= x) & (x <= ends[1])]
         if not len(x):
             raise ValueError("no value lies within its bounds")
         inner = np.quantile(np.unique(x) if kind in ("cr", "cc") else x, np.linspace(0, 1, count + 2)[1:-1])
-    knots = np.array([ends[0], *sorted(inner), ends[1]])
+    knots = np.array([ends[0], *inner, ends[1]])
     if not (np.diff(knots) > 0).all():
         shown = listed(map("{:g}".format, knots), quote=False)
         raise ValueError(

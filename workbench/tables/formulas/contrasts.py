@@ -56,7 +56,7 @@ def without_repeats(terms: Sequence[Term], training: Columns) -> tuple[list[Term
 
     R's lm gives them NA. Other variables have no say, since with more columns than rows all are dependent.
     """
-    kept, repeats = [], []
+    kept, repeats = [], list[str]()
     with_variable: dict[str, list[Term]] = defaultdict(list)
     for term in terms:
         own = set(term.variables)
@@ -70,7 +70,7 @@ def without_repeats(terms: Sequence[Term], training: Columns) -> tuple[list[Term
             repeats += compress(term.columns, np.logical_not(is_new))
             if not any(is_new):
                 continue
-            columns, products = (tuple(compress(each, is_new)) for each in (term.columns, term.products))
+            columns, products = tuple(compress(term.columns, is_new)), tuple(compress(term.products, is_new))
             term = replace(term, columns=columns, products=products)
         kept.append(term)
         with_variable[term.variables[0]].append(term)
