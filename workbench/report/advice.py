@@ -253,7 +253,7 @@ def effects_table(context: Context, metric: str) -> list[FormattedTable]:
     ]
     header = ["Setting", "Share, %", "From noise alone, %", "Clear"]
     note = (
-        "Shares of how the gaps between methods vary from scenario to scenario, with Monte Carlo error taken "
+        "Shares of how the gaps between methods' means vary over the scenarios, with Monte Carlo error taken "
         "out, and standard errors in brackets. Each row has what it adds to those above it; a × b is what "
         "two settings do only together."
     )

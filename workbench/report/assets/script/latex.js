@@ -1,6 +1,6 @@
 // Joins a table that latex.py has laid out, without the rows and columns of hidden methods.
 const PLAIN_LINES = 40;
-const PLAIN_CHARACTERS = 92;
+const PLAIN_WIDTH = 83; // In digits, with one gap too many.
 const latexRow = (cells) => `${cells.join(" & ")} \\\\`;
 const range = (start, end) => Array.from({ length: end - start }, (_, i) => start + i);
 const comment = (lines) => lines.filter(Boolean).map((line) => `% ${line.trim().replace(/\s+/g, " ")}\n`).join("");
@@ -46,17 +46,19 @@ function latex({ comments, layout: { start, parts, groups }, down }) {
 // For columns of plain text, which the reader's choices have put together. Those at the left are labels.
 function plainLatex(notes, plain) {
   const escaped = (text) => text.replace(/(-(?=-))|./gsu, (sign, dash) => (dash ? "-{}" : (LATEX_ESCAPES[sign.codePointAt(0)] ?? sign)));
-  const columns = plain.map(({ heading, side, cells }) => ({
-    heading: escaped(heading),
-    side,
-    cells: cells.map(escaped),
-    width: 2 + cells.reduce((most, cell) => Math.max(most, cell.length), heading.length),
-  }));
+  const digits = (text) => text.length - 0.4 * text.replace(/[^ .,()/il]/g, "").length + 0.6 * text.replace(/[^−%<=mw]/g, "").length;
+  const columns = plain.map(({ heading, side, cells }) => {
+    const widest = Math.max(0, ...cells.map(digits));
+    const gap = digits(heading) > widest ? heading.indexOf(" ", heading.length / 2) : -1;
+    const lines = gap < 0 ? [heading] : [heading.slice(0, gap), heading.slice(gap + 1)];
+    const stacked = gap < 0 ? escaped(heading) : `\\shortstack[${side}]{${lines.map(escaped).join("\\\\")}}`;
+    return { heading: stacked, side, cells: cells.map(escaped), width: 1.7 + Math.max(widest, ...lines.map(digits)) };
+  });
   const labels = columns.splice(0, Math.max(1, columns.findIndex(({ side }) => side === "r")));
   const parts = [[...labels]];
   for (const column of columns) {
     const width = parts.at(-1).reduce((sum, { width }) => sum + width, column.width);
-    if (width > PLAIN_CHARACTERS && parts.at(-1).length > labels.length) parts.push([...labels]);
+    if (width > PLAIN_WIDTH && parts.at(-1).length > labels.length) parts.push([...labels]);
     parts.at(-1).push(column);
   }
   const rows = labels[0].cells.length;

@@ -1,5 +1,5 @@
 // A table or chart that is wider than its place keeps its row names in view, and says that it goes on.
-const NAMES_SHARE = 0.55;
+const NAMES_SHARE = 0.68;
 const SVG = "http://www.w3.org/2000/svg";
 let plotsNamed = 0;
 
@@ -10,11 +10,13 @@ function markOverflow(scroller) {
   scroller.classList.toggle("more", scrollLeft + clientWidth < scrollWidth - 1);
 }
 
-// Of labels that would take too much of the width, the last stay.
+// The fewest labels that tell the rows apart; or the last of them, if they would take too much of the width.
 function keepLabels(table) {
   const headings = [...[...table.tHead.rows].at(-1).cells];
-  const labels = headings.slice(0, Math.max(1, headings.findIndex((cell) => cell.matches(".r"))));
-  const widths = labels.map((cell) => cell.offsetWidth);
+  const rows = all("tbody tr", table).map(({ cells }) => [...cells].map((cell) => cell.textContent));
+  const suffice = (j) => new Set(rows.map((row) => row.slice(0, j + 1).join("\n"))).size === rows.length;
+  const last = headings.findIndex((_, j) => headings[j + 1]?.matches(".r") || suffice(j));
+  const widths = headings.slice(0, Math.max(0, last) + 1).map((cell) => cell.offsetWidth);
   const room = Math.max(widths.at(-1), NAMES_SHARE * table.parentElement.clientWidth);
   let left = Math.min(0, room - widths.reduce((sum, width) => sum + width));
   widths.forEach((width, j) => {
