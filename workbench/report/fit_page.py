@@ -103,6 +103,8 @@ class FitView:
         table, name = self.table, self.fit.family.name
         if table.options.family is not None:
             return f"The family is {name}, as given."
+        if table.options.trials is not None:
+            return f"The family is {name}, because of --trials."
         for option in ("status", "exposure"):
             if getattr(table.options, option) is not None and table.classes is None:
                 return f"The family is {name}, because of --{option}."
