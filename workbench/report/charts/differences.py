@@ -174,7 +174,7 @@ def _differences(palette: Palette) -> alt.LayerChart:
             end=within("datum.high"),
             cut="datum.start != datum.low || datum.end != datum.high ? 1 : 0",
             finding=f"{FINDINGS}[datum.found]",
-            **texts,  # type: ignore[arg-type]
+            **texts,
         )
     )
     return layered(
