@@ -42,5 +42,8 @@ cases <- list(
   case("price ~ . - ill - visits - days - died + cr(age, df=4)", in_r =
     "price ~ dose + sex + site + ns(age, knots = quantile(unique(d$age), 1:2 / 3))")
 )
-jsonlite::write_json(list(table = d, new = new, cases = cases), "formulas.json",
+pairs <- log(price) ~ (poly(age, 2) + log(dose) + sex + site)^2
+kept <- function(from, ...) attr(terms(step(lm(from, d), trace = 0, ...)), "term.labels")
+steps <- list(backward = kept(pairs), stepwise = kept(log(price) ~ 1, scope = pairs, direction = "both"))
+jsonlite::write_json(list(table = d, new = new, cases = cases, steps = steps), "formulas.json",
   dataframe = "columns", auto_unbox = TRUE, digits = I(12))

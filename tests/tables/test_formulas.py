@@ -56,6 +56,17 @@ def test_the_columns_have_full_rank_and_span_what_formulaics_do(terms):
     assert ranks == [ours.shape[1]] * 3
 
 
+@pytest.mark.parametrize("method", R["steps"])
+def test_a_search_keeps_the_lower_terms_of_an_interaction_as_rs_step_does(method):
+    fitted = wb.fit_table(
+        WHOLE, method=method, formula="log(price) ~ (poly(age, 2) + log(dose) + sex + site)^2"
+    )
+    selected = map(fitted.table.data.block_name, fitted.fit.support)
+    assert {frozenset(name.split(":")) for name in selected} == {
+        frozenset(name.split(":")) for name in R["steps"][method]
+    }
+
+
 def test_a_dot_is_the_usual_predictors():
     frame = WHOLE.with_columns(id=pl.format("P{}", pl.int_range(150)))
     options = {"status": "died", "weights": "price", "drop": "ill"}

@@ -170,6 +170,8 @@ class Data:
         self.penalty_weights = checks.penalty_weights(penalty_weights, p, self.column_labels)
         self.blocks = checks.blocks(blocks, p, self.column_labels)
         self._variables = _numbered(self.blocks)
+        self.margins: Mapping[str, tuple[str, ...]] = {}
+        """For each interaction of a formula, the lower terms that it contains. All go by ``block_name``."""
         self.truth: Truth | None = None
         """Set only for a method that declares that it needs it; so is ``validation``."""
         self.validation: Data | None = None

@@ -33,7 +33,7 @@ from workbench.tables.coding import Coding, Variable
 from workbench.tables.formulas.cautions import scale_notice
 from workbench.tables.formulas.formula import Formula, before_opening
 from workbench.tables.formulas.rows import design_of
-from workbench.tables.formulas.terms import Term, design
+from workbench.tables.formulas.terms import Term, design, margins
 from workbench.tables.options import ROLES, Source, TableOptions
 from workbench.tables.overview import overview
 from workbench.tables.parts import Part
@@ -90,6 +90,8 @@ def read(source: Source, given: TableOptions, default_family: Callable[..., Loss
         X = design_of(part, terms, variables, part.arrays["X"])
         data = _data(part, X, terms, kept, found.family, options)
         data.rows.derived = Derived(inputs.rows, partial(design, terms, names), np.arange(data.p))
+        labels = [term.columns[0] if data.blocks is None else term.name for term in terms]
+        data.margins = {labels[at]: tuple(labels[j] for j in lower) for at, lower in margins(terms).items()}
         return data
 
     data, test = encoded(train), None

@@ -35,7 +35,9 @@ class Forward(SubsetSearch):
 
     def search(self, data: wb.Data, kept: wb.IntArray, free: wb.IntArray, most: int) -> wb.Solution:
         model = empty_model(data, self.whole_blocks)
-        if any(variables.shape[1] > 1 for variables in model.by_width):
+        if any(variables.shape[1] > 1 for variables in model.by_width) or (
+            self.whole_blocks and data.margins
+        ):
             room = model.rows - 2 - model.kept
             if self.size is self.max_size is None and len(free) > room:
                 room = min(room, model.rows // 2)

@@ -58,6 +58,25 @@ class LeastSquares:
         """The variables to choose from. Those with as many columns are the rows of one array."""
         if whole_blocks and data.blocks is not None:
             self.by_width = self._blocks(data, free)
+        self._variables = data.variables
+        self._margins = self._margins_of(data) if data.margins else None
+
+    def _margins_of(self, data: wb.Data) -> wb.IntArray:
+        """Rows of interactions and of their lower terms. One that could never enter holds nothing up."""
+        number = {data.block_name(column): variable for column, variable in enumerate(data.variables)}
+        free = {variable for each in self.by_width for variable in data.variables[each[:, 0]]}
+        pairs = ((name, lower) for name in data.margins if name in number for lower in data.margins[name])
+        found = [(number[name], number[lower]) for name, lower in pairs if number.get(lower) in free]
+        return np.array(found, dtype=np.intp).reshape(-1, 2).T
+
+    def movable(self, adding: bool) -> list[wb.IntArray]:
+        """As in R's step, an interaction enters after its lower terms, and leaves before them."""
+        if self._margins is None:
+            return self.by_width
+        (upper, lower), inside = self._margins, np.bincount(self._variables, self.inside) > 0
+        held = upper[~inside[lower]] if adding else lower[inside[upper]]
+        free = (each[~np.isin(self._variables[each[:, 0]], held)] for each in self.by_width)
+        return [each for each in free if len(each)]
 
     def _blocks(self, data: wb.Data, free: wb.IntArray) -> list[wb.IntArray]:
         # A level stays in its factor even if some other column equals it.

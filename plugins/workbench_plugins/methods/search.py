@@ -72,7 +72,7 @@ class Search:
             seen.add(model.inside.tobytes())
 
     def _removals(self) -> Iterator[Step]:
-        for variables in self.model.by_width:
+        for variables in self.model.movable(adding=False):
             for move in _extremes(self.model.removals(variables[::-1], self.rule.critical), -1):
                 worth = self.rule.worth(self.model, move, adding=False).item()
                 if not move.df.item():
@@ -83,7 +83,7 @@ class Search:
     def _additions(self) -> Iterator[Step]:
         model, self.is_cut_short = self.model, False
         spare = self.room + model.kept - len(model.columns)
-        for variables in [] if model.is_saturated else model.by_width:
+        for variables in [] if model.is_saturated else model.movable(adding=True):
             for move in _extremes(model.additions(variables, self.rule.critical), 1):
                 if (worth := self.rule.worth(model, move, adding=True).item()) <= 0:
                     continue

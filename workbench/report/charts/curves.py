@@ -1,8 +1,7 @@
 """A chart of each smooth term of a fit."""
 
-from itertools import islice
-
 import altair as alt
+import numpy as np
 import polars as pl
 
 from workbench.analysis.curves import Curves, curves
@@ -15,14 +14,14 @@ from workbench.report.palette import INK, Palette
 from workbench.report.text import listing
 from workbench.tables.table import Table
 
-MOST_CHARTS, HEIGHT = 20, 240
+HEIGHT = 240
 
 
 def curve_charts(table: Table, fit: Fit, inference: Inference | None) -> list[Figure]:
     family = fit.family
     effect = f"Change in {table.target if family.link_name == 'identity' else 'the linear predictor'}"
     effect = f"Log {family.ratio_name}" if family.ratio_name else effect
-    return [_figure(each, effect, inference) for each in islice(curves(table, fit, inference), MOST_CHARTS)]
+    return [_figure(each, effect, inference) for each in curves(table, fit, inference)]
 
 
 def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
@@ -30,7 +29,7 @@ def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
     note = f"The effect of {listing(found.terms)}, against {name} = {found.median:.4g}, its median"
     note += f", where {listing(found.held)}." if found.held else "."
     note += " The ticks are observed values."
-    banded = "low" in frame.columns and (frame["low"] < frame["high"]).fill_null(False).any()
+    banded = "low" in frame.columns and (frame["low"] < frame["high"]).any()
     if inference is None:
         note += " --intervals adds a band."
     elif not banded:
@@ -38,6 +37,14 @@ def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
     else:
         note += f" The band is a {100 * inference.level:g}% interval at each point, by robust standard errors"
         note += ", around the dashed fit to the estimating half of the rows." if inference.is_split else "."
+        # The flare of a band at a sparse end would flatten the curve.
+        heights = pl.concat([frame["effect"], frame["estimate"].fill_nan(None).drop_nulls()]).to_numpy()
+        room = max(np.ptp(heights), float(np.nanmedian((frame["high"] - frame["low"]).to_numpy())))
+        cut = frame.with_columns(
+            pl.col("low", "high").clip(heights.min() - 2 * room, heights.max() + 2 * room)
+        )
+        note += "" if cut.equals(frame) else " Where it is widest, it is cut off."
+        frame = cut
     groups = tuple(frame["group"].unique(maintain_order=True))
     data = pl.concat([frame, pl.DataFrame({"x": found.rug})], how="diagonal")
     data, panels = lay_out(data.with_columns(panel=pl.lit(name)), [name])

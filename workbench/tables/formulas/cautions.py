@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.contracts.fit import Fit
 from workbench.tables.formulas.bases import Basis
-from workbench.tables.formulas.terms import Term
+from workbench.tables.formulas.terms import Term, margins
 from workbench.tables.wording import listed
 
 
@@ -38,10 +38,11 @@ def cautions(terms: Sequence[Term], fit: Fit) -> list[str]:
             f"Only some columns of {listed(partly)} are selected, and which ones depends on how a term is "
             "coded. A method for blocks, such as the group lasso, selects a term whole."
         )
-    lacking = {term.bases for term, count in zip(terms, counts, strict=True) if not count}
-    if alone := [term.name for term, _ in selected if any((basis,) in lacking for basis in term.bases)]:
+    if alone := [
+        terms[at].name for at, lower in margins(terms).items() if counts[at] and not counts[lower].all()
+    ]:
         found.append(
-            f"The model has {listed(alone)} without all of the main effects, so it depends on the reference "
-            "levels and on where each variable has its 0. --keep holds a main effect in."
+            f"The model has {listed(alone)} without all their lower terms, so it depends on the reference "
+            "levels and on where each variable has its 0. --keep holds a term in."
         )
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -43,6 +44,22 @@ class Term:
         factors = [basis.matrix(columns)[:, own] for basis, own in zip(self.bases, picks, strict=True)]
         with np.errstate(all="ignore"):
             return np.asarray(np.prod(factors, axis=0))
+
+
+def margins(terms: Sequence[Term]) -> dict[int, list[int]]:
+    """By their places: for each interaction, the terms before it that have only some of its factors."""
+    highest = max((len(term.bases) for term in terms), default=0)
+    starting_with: dict[Basis, list[int]] = defaultdict(list)
+    found = {}
+    for at, term in enumerate(terms):
+        own = set(term.bases)
+        if lower := [
+            other for basis in own for other in starting_with[basis] if own > set(terms[other].bases)
+        ]:
+            found[at] = sorted(lower)
+        if len(term.bases) < highest:
+            starting_with[term.bases[0]].append(at)
+    return found
 
 
 def by_name(names: Sequence[str], cells: FloatArray) -> Columns:
