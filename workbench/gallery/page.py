@@ -20,8 +20,9 @@ MEANINGS = [
     "Continuous: a small change in the data never makes the solution jump.",
 ]
 HOW_TO_READ = (
-    "The open point is least squares and the filled one the penalised solution, where the heavy ellipse "
-    "touches the heavy contour. A corner catches the ellipse on an axis, and that is selection. "
+    "The dotted line and the open point are least squares. The filled point is the penalised solution, "
+    "where the heavy ellipse touches the heavy contour. "
+    "A corner catches the ellipse on an axis, and that is selection. "
     "In a shaded region the penalty is flat, and the solution is least squares itself. "
     "A contour that reaches the edge goes on beyond it."
 )

@@ -148,8 +148,8 @@ def box_chart(context: Context, scenario: ScenarioInfo, boxes: pl.DataFrame) -> 
         titled=True,
     )
     note = (
-        "Dashed: the true value. Boxes hold the middle 50% of estimates and whiskers 90%; "
-        "not selected counts as zero."
+        "Dashed: the true value. Boxes hold the middle 50% of estimates and whiskers 90%, "
+        "with a tick at the median; not selected counts as zero."
     )
     if wild:
         note += f" {CUT_OFF}"
