@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
@@ -37,6 +37,11 @@ class SIS(wb.Method):
         return self.then
 
     def refuses(self, data: wb.Data) -> str | None:
+        if self.then.guarantee and data.p > self.room(data):
+            return (
+                f"{self.then.name} cannot keep its promise on columns that the same rows have screened; "
+                f"multi_split(then={self.name}) screens and tests on different rows"
+            )
         # What `then` says of all the columns is beside the point, as it will see only a few.
         return (
             None
@@ -58,6 +63,11 @@ class SIS(wb.Method):
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
         columns = self.screen(data, rng)
         path = self.then.checked_path(data.select(columns), rng, grid)
+        if len(columns) < data.p and any(each and each.bound is not None for each in path.selections or ()):
+            # It would count only the noise columns that were screened in, as if they were a fair sample.
+            path = path.replace(
+                selections=[each and replace(each, bound=None) for each in path.selections or ()]
+            )
         notices = dict.fromkeys(wb.prepare(data).notices(data) + path.notices)
         return path.widen(columns, data.p).replace(notices=tuple(notices))
 

@@ -44,6 +44,11 @@ class Stability(wb.Method):
         return None if self.max_false is None else wb.Guarantee("false_selections", self.max_false)
 
     @property
+    def own_loss(self) -> wb.Loss | None:
+        # Least squares in the pilot or the refit would bring the outliers back.
+        return self.then.own_loss
+
+    @property
     def tunable(self) -> bool:
         return False
 
