@@ -9,12 +9,6 @@ def family_in_words(family: wb.Loss) -> str:
     return family.name.capitalize() if family.name in EPONYMS else family.name.replace("_", " ")
 
 
-def loss_in_words(family: wb.Loss) -> str:
-    if isinstance(family, wb.ScaledLoss):
-        return f"the {deviance_in_words(family)}"
-    return f"the {family.name} family"
-
-
 def deviance_in_words(family: wb.Loss) -> str:
     if isinstance(family, wb.ScaledLoss):
         return f"{family_in_words(family.written)} loss"

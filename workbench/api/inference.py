@@ -286,7 +286,7 @@ def _tests(
     The jackknife's errors alone are too small where a rare column's few rows happen to be similar.
     """
     loss, eta = rows.loss, design @ coefs
-    root, curvature = np.sqrt(rows.n * loss.weights), loss.information(eta)
+    root, curvature = np.sqrt(rows.n * loss.weights), loss.expected_curvature(eta)
     expected = (design.T * (loss.weights * curvature)) @ design
     hessian = expected if rows.status is None else loss.hessian(eta, design)
     inverse = np.linalg.pinv(rows.n * hessian, FLAT, hermitian=True)
@@ -337,7 +337,7 @@ def _jackknife(
     weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
     coefs, converged = _most_likely(design, rows, weights)
     eta = design @ coefs
-    variance = rows.loss.information(eta)
+    variance = rows.loss.expected_curvature(eta)
     if not rows.family.is_least_squares and (not converged or (variance < SMALLEST_VARIANCE).all()):
         return None
     root = np.sqrt(weights * np.maximum(variance, SMALLEST_VARIANCE**2))

@@ -29,7 +29,7 @@ class DispersedFamily(Family):
         ... class Normal(wb.DispersedFamily):
         ...     name, link_name, parameter = "normal", "identity", "sd"
         ...     sd: float | None = None
-        ...     dispersion = property(lambda self: self.setting**2)
+        ...     deviance_scale = property(lambda self: self.setting**2)
         ...     def mean(self, eta): return eta
         ...     def link(self, mean): return mean
         ...     def variance(self, mean): return np.ones_like(mean)
@@ -64,14 +64,14 @@ class DispersedFamily(Family):
 
     @property
     def has_free_scale(self) -> bool:
-        return type(self).dispersion is not Family.dispersion
+        return type(self).deviance_scale is not Family.deviance_scale
 
     @property
     def is_canonical(self) -> bool:  # type: ignore[override]
         # It may be so at a limit, but which methods apply must not depend on an estimate.
         return False
 
-    def information(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+    def expected_curvature(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         # A generalised linear model's curvature is linear in y.
         return self.curvature(self.mean(eta), eta, weights)
 
@@ -115,15 +115,15 @@ class ProfileLikelihood(BoundLoss):
 
     def neg_gradient(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.neg_gradient(self.y, self.with_offset(eta), self.weights) / family.dispersion
+        return family.neg_gradient(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
 
     def curvature(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.curvature(self.y, self.with_offset(eta), self.weights) / family.dispersion
+        return family.curvature(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
 
-    def information(self, eta: FloatArray) -> FloatArray:
+    def expected_curvature(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.information(self.y, self.with_offset(eta), self.weights) / family.dispersion
+        return family.expected_curvature(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
 
     def null_intercept(self) -> float:
         # In turns with the parameter, which then has to be sought only a few times.
@@ -153,7 +153,7 @@ class ProfileLikelihood(BoundLoss):
         values, shares = self._distinct
         saturated = np.atleast_1d(family.saturated(values))
         mean = saturated[..., 0] if saturated.shape[-1] == 1 else saturated @ shares
-        return np.asarray((deviance / family.dispersion)[..., 0] + mean)
+        return np.asarray((deviance / family.deviance_scale)[..., 0] + mean)
 
     @np.errstate(all="ignore")
     def _search(self, eta: FloatArray) -> FloatArray:

@@ -34,5 +34,7 @@ def with_estimate(data: Data, eta: FloatArray, design: FloatArray) -> Data:
             gradient - means * residuals.sum(),
             np.maximum(squares - means**2, 1e-15 * squares),
         )
-    is_maximum = (np.square(gradient) <= STATIONARY**2 * squares * (weights @ loss.information(eta))).all()
+    is_maximum = (
+        np.square(gradient) <= STATIONARY**2 * squares * (weights @ loss.expected_curvature(eta))
+    ).all()
     return own.with_loss(loss.most_likely(eta)) if is_maximum else data.settled()

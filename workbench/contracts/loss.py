@@ -93,7 +93,7 @@ class Loss(Component):
         """The second derivative in each row's ``eta``, over the row's weight."""
         raise NotImplementedError
 
-    def information(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
+    def expected_curvature(self, y: FloatArray, eta: FloatArray, weights: FloatArray) -> FloatArray:
         """The ``curvature`` that is expected at a fit, on which tests and intervals rest."""
         return self.curvature(y, eta, weights)
 
@@ -171,7 +171,7 @@ class Loss(Component):
         return self.is_least_squares
 
     @property
-    def dispersion(self) -> Any:
+    def deviance_scale(self) -> Any:
         """What divides the deviance in the likelihood."""
         return 1.0
 
@@ -223,10 +223,10 @@ class BoundLoss:
     def curvature(self, eta: FloatArray) -> FloatArray:
         return self.family.curvature(self.y, self.with_offset(eta), self.weights)
 
-    def information(self, eta: FloatArray) -> FloatArray:
-        if type(self.family).information is Loss.information:
+    def expected_curvature(self, eta: FloatArray) -> FloatArray:
+        if type(self.family).expected_curvature is Loss.expected_curvature:
             return self.curvature(eta)
-        return self.family.information(self.y, self.with_offset(eta), self.weights)
+        return self.family.expected_curvature(self.y, self.with_offset(eta), self.weights)
 
     def hessian(self, eta: FloatArray, design: FloatArray) -> FloatArray:
         """In the coefficients of the design's columns, at one fit. By default from the rows' curvatures."""

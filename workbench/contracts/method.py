@@ -208,12 +208,15 @@ class Method(Component):
         """``refuses``, or else a feature of the data that it does not support."""
         data = constrained(data, self.own_constraints)
         if (loss := self.own_loss) is None:
-            return self.refuses(data) or self.unsupported(data.features)
+            # Inside a method with loss=, its own reason would call that loss a family.
+            first = self.unsupported(data.features) if isinstance(data.family, ScaledLoss) else None
+            return first or self.refuses(data) or self.unsupported(data.features)
         if reason := why_not_posed(data, loss):
             return reason
         data = posed(data, loss, scaled=False)
         reason = self.unsupported(data.features) or self.refuses(data)
-        return reason and f"with loss={loss.name}, {reason}"
+        opening = f"with loss={loss.name}, "
+        return reason and opening + reason.removeprefix(opening)
 
     def why_not(self, data: Data) -> str | None:
         """``obstacle``, together with its tuner's refusal and any need that the data do not meet."""

@@ -22,7 +22,7 @@ class Gamma(LogLinear, wb.DispersedFamily):
     shape: Annotated[float, wb.Range(ge=1e-8, le=1e8)] | None = None
 
     @property
-    def dispersion(self) -> Any:
+    def deviance_scale(self) -> Any:
         return 1 / self.setting
 
     def deviance(self, y: wb.FloatArray, eta: wb.FloatArray) -> wb.FloatArray:

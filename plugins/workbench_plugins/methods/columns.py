@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 import workbench as wb
-from workbench_plugins.words import loss_in_words
 
 DEPENDENT = 1e-10
 """A column with less than this share of its variance left, given others, adds nothing to them."""
@@ -22,7 +21,7 @@ def kept_and_free(problem: wb.Problem, data: wb.Data) -> tuple[wb.IntArray, wb.I
 def needs_least_squares(data: wb.Data) -> str | None:
     if data.family.is_least_squares:
         return None
-    return f"it is defined for least squares, not for {loss_in_words(data.family)}"
+    return f"it is defined for least squares, not for the {data.family.name} family"
 
 
 class Given(NamedTuple):

@@ -49,7 +49,7 @@ def wald(problem: wb.Problem, columns: wb.IntArray, tests: Tests = "robust") -> 
     residuals, curvature = problem.neg_gradient(eta), _information(problem, eta)
     if tests == "classical":
         family, df = problem.family, problem.n - inverse.rank
-        dispersion = family.dispersion
+        dispersion = family.deviance_scale
         if _estimates_scale(family) or (family.is_canonical and not family.is_binary):
             dispersion = max((np.square(residuals) / curvature).sum() / df, least_dispersion(problem))
         errors = np.sqrt(dispersion * variances)
@@ -79,7 +79,7 @@ def textbook(problem: wb.Problem, columns: wb.IntArray) -> wb.Estimates:
         coefs, inverse = _least_squares(problem, columns)
     else:
         coefs, inverse = _maximum_likelihood(problem, columns, design)
-    df, dispersion = np.inf, problem.family.dispersion
+    df, dispersion = np.inf, problem.family.deviance_scale
     if _estimates_scale(problem.family):
         eta, df = design @ coefs, rows - inverse.rank or np.nan
         pearson = np.square(problem.neg_gradient(eta)) / _information(problem, eta)
@@ -113,7 +113,7 @@ def needs_likelihood(data: wb.Data) -> str | None:
 
 def least_dispersion(problem: wb.Problem) -> float:
     """Outcomes that seem to vary less than their family says have mostly been overfitted."""
-    return EXACT_FIT if _estimates_scale(problem.family) else float(problem.family.dispersion)
+    return EXACT_FIT if _estimates_scale(problem.family) else float(problem.family.deviance_scale)
 
 
 def _estimates_scale(family: wb.Loss) -> bool:
@@ -121,7 +121,7 @@ def _estimates_scale(family: wb.Loss) -> bool:
 
 
 def _information(problem: wb.Problem, eta: wb.FloatArray) -> wb.FloatArray:
-    return np.maximum(problem.bound_loss.information(eta), LEAST_INFORMATION)
+    return np.maximum(problem.bound_loss.expected_curvature(eta), LEAST_INFORMATION)
 
 
 def _least_squares(problem: wb.Problem, columns: wb.IntArray) -> tuple[wb.FloatArray, Inverse]:

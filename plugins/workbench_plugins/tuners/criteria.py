@@ -80,7 +80,7 @@ def _misfit(loss: wb.FloatArray, path: wb.Path, data: wb.Data) -> wb.FloatArray:
         return rows_in_use(data) * mean_deviance(path, own, own)
     if data.family.is_least_squares or isinstance(data.family, wb.ScaledLoss):
         return rows_in_use(data) * _power(data) * np.log(loss)
-    return np.asarray(rows_in_use(data) * loss / data.family.dispersion)
+    return np.asarray(rows_in_use(data) * loss / data.family.deviance_scale)
 
 
 def _power(data: wb.Data) -> float:
