@@ -104,7 +104,7 @@ def test_order_is_by_position_and_then_name_and_an_empty_section_is_left_out(ins
 
 def test_a_long_frame_is_cut_in_the_page_and_whole_in_its_file(install, tmp_path):
     install(section("mine", lambda results: [pl.DataFrame({"row": range(1000)})]))
-    assert "the first 200 of 1,000; the CSV has all" in written(tmp_path)
+    assert "the first 200 of 1,000; all in CSV" in written(tmp_path)
     assert pl.read_csv(*RESULTS.export(tmp_path, "csv", match="mine")).height == 1000
 
 

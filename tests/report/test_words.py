@@ -73,7 +73,7 @@ def test_final_ratios_say_what_they_are_per_and_who_shrinks_them(compared, count
     per_unit, per_sd = (tables[name] for name in ("rate-ratios", "rate-ratios-per-sd"))
     assert "For ridge(lam=0.1), a penalty can shrink them towards 1. For bh, they are refitted" in per_sd.note
     assert "Target: y (poisson" in per_sd.to_latex()
-    assert per_sd.extent.startswith(f"the most selected {len(per_sd.shown.rows)} of {COLUMNS}")
+    assert per_sd.extent.startswith(f"the first {len(per_sd.shown.rows)} of {COLUMNS}")
     assert "stage=S4 vs S1" in repr(per_sd)
     unit, sd = ({row["variable"]: row for row in read(own).to_dicts()} for own in (per_unit, per_sd))
     assert len(sd) == COLUMNS

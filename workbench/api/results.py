@@ -292,7 +292,7 @@ class Results:
             table = metric_table(own, chosen, "mean", None, _names(methods), labels=labels, **sides)
             return self._placed(own.table(table))
         table = metric_table(self._context, chosen, stat, scenarios, _names(methods), labels=labels, **sides)
-        return self._placed(table, scenarios)
+        return self._placed(table, scenarios, labels)
 
     def coefficients(
         self,
@@ -316,7 +316,7 @@ class Results:
         self._check([], methods=_names(methods))
         estimates = chosen_estimates(self._context, self._scenarios(where), _names(variables))
         table = bias_table(self._context, estimates, _names(methods) or self.palette.labels, labels or {})
-        return self._placed(table, estimates["scenario"])
+        return self._placed(table, estimates["scenario"], labels)
 
     def selection(self, where: Where | None = None) -> pl.DataFrame:
         """How often each method selects each variable: ``share``, ``reps``, ``low`` and ``high``.
@@ -517,8 +517,10 @@ class Results:
         """
         return list(export(self._page(), folder, _names(formats), match))
 
-    def _placed(self, table: FormattedTable, scenarios: Iterable[str] = ()) -> FormattedTable:
-        title = table.title + restriction(self._context, scenarios)
+    def _placed(
+        self, table: FormattedTable, scenarios: Iterable[str] = (), labels: Mapping[str, str] | None = None
+    ) -> FormattedTable:
+        title = table.title + restriction(self._context, scenarios, labels=labels)
         return replace(table, title=title, place=study_place(self._context))
 
     def _page(self) -> Page:

@@ -83,7 +83,15 @@ class Figure:
         """The title of a file made of it, from the page or not: its caption, its place and its note."""
         own = self.chart.title
         own = own if isinstance(own, str | list) else getattr(own, "text", "")
-        lines = [*([own] if isinstance(own, str) else own), *place.lines, self.note.strip()]
+        # The caption has the metric and the statistic already.
+        unsaid = {
+            k: name for k, name in place.about.items() if f" {name.lower()} " not in f" {self.title.lower()} "
+        }
+        lines = [
+            *([own] if isinstance(own, str) else own),
+            *replace(place, about=unsaid).lines,
+            self.note.strip(),
+        ]
         return {
             "text": wrap(self.title, TITLE_LINE),
             "subtitle": [part for line in lines for part in wrap(line, SUBTITLE_LINE)],

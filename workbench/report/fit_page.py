@@ -264,7 +264,9 @@ class FitView:
                 for columns, values in branches["columns", "values"].rows()
             ]
             per_sd = branches.with_columns(values=pl.Series(scaled, dtype=pl.List(pl.Float64)))
-            charts.append(path_chart(per_sd, palette, self.fit.names, per="SD"))
+            references = self.table.references
+            names = [contrast(name, references) for name in self.fit.names or ()]
+            charts.append(path_chart(per_sd, palette, names, per="SD"))
         if len(branches) and (chart_of_scores := tuning_chart(branches, palette)):
             note = (
                 "This score chose the fit, so it is optimistic; workbench compare gives the held-out error."

@@ -77,8 +77,7 @@ class FormattedTable:
         """For beside the title of a cut table."""
         if not self.cut:
             return ""
-        whole = "the CSV has" if self._typeset_extent else "the CSV and LaTeX have"
-        return f"{self.cut.words(self.cut.shown)}; {whole} all"
+        return f"{self.cut.words(self.cut.shown)}; all in CSV{'' if self._typeset_extent else ' and LaTeX'}"
 
     @property
     def _typeset_extent(self) -> str:

@@ -138,6 +138,10 @@ class Deviance(MeanLoss):
         name = family_in_words(family)
         likelihood = f"{name} partial" if family.is_censored else name
         meaning = f"Twice the {likelihood} log-likelihood per new row that a fit lacks of a perfect one"
+        if isinstance(family, wb.DispersedFamily):
+            meaning += (
+                f", at {'a dispersion of 1' if family.has_free_scale else f'one {family.parameter} for all'}"
+            )
         return f"test {name} deviance", meaning + (": twice the log loss." if family.is_binary else ".")
 
     def score(self, fit: wb.Fit, replicate: wb.Replicate) -> float | None:

@@ -24,7 +24,7 @@ def _one_table(
 ) -> list[Any]:
     if finals.is_empty():
         return []
-    columns, ranks, said = {}, [], ["From one fit to all the rows."]
+    columns, ranks, said = {}, [], ["From one fit to the whole table."]
     times, selecting = pl.zeros(scenario.p, pl.Int64, eager=True), 0
     for final in finals.iter_rows(named=True):
         tested = final["p_values"] is not None

@@ -47,11 +47,13 @@ def interval_chart(
         values = dict(data["method", "value"].rows())
         contestants.sort(key=lambda method: -context.analysis.signs[metric] * values[method])
     shown = {options.say(method): method for method in (*contestants, *references)}
+    # Shares are read against one plain scale.
+    shares = options is REPORT and None not in context.metrics[metric].bounds
     data, panels = by_scenario(
-        context, data, options, free=("x",), narrowest=190, margin=text_width(shown) + 24
+        context, data, options, free=() if shares else ("x",), narrowest=190, margin=text_width(shown) + 24
     )
-    spacing = options.spacing("x", data, "value", "panel")
-    data = on_axis(data, spacing, tame=options is REPORT).select(
+    spacing: Spacing = "linear" if shares else options.spacing("x", data, "value", "panel")
+    data = on_axis(data, spacing, tame=options is REPORT and not shares).select(
         *panels.fields,
         pl.col("method").replace(dict(options.labels)),
         *("value", "low", "high", "at", "start", "end", "standing", "level"),
@@ -63,9 +65,10 @@ def interval_chart(
     chart = _intervals(palette, title, spacing, panels, has_levels, options.reference, cut)
     note = "Bars are 95% intervals." + f" {CUT_OFF}" * cut
     if data["standing"].is_not_null().any():
+        among = " of those not shown to break the same promise" if context.metrics[metric].side else ""
         note += (
-            " Shaded: the best, and more lightly those not significantly worse in paired tests, which can"
-            " separate bars that overlap."
+            f" Shaded: the best{among}, and more lightly those not significantly worse in paired tests, which"
+            " can separate bars that overlap."
         )
     if has_levels:
         note += " A black tick is the level that the method promises."

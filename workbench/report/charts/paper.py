@@ -69,7 +69,7 @@ def authors_chart(
     if isinstance(context, Averaged):
         scope = context.summary(list(estimates), shown["method"].to_list())
     else:
-        scope = as_sentence(restriction(context, shown["scenario"]))
+        scope = as_sentence(restriction(context, shown["scenario"], labels=options.labels))
     keys = (sentence for figure in figures for sentence in re.split(r"(?<=\.) ", figure.note))
     notes = [" ".join(dict.fromkeys([scope, *keys])).strip()]
     notes += [f"{FAILED} Missed some {context.replication}s."] if marked else []

@@ -159,14 +159,14 @@ class Slopes:
         unused = scenario.p - len(names)
         sentences = [
             *(f"{name}: {scenario.facts[name]}." for name in OUTCOME_FACTS if name in scenario.facts),
-            f"{what} per {per} of the variable{levels}, from one fit to all the rows.",
+            f"{what} per {per} of the variable{levels}, from one fit to the whole table.",
             biases(
                 [(fit["method"], json.loads(fit["params"] or "{}"), fit["notices"]) for fit in self.fits],
                 null,
             ),
             scenario.note if scenario.columns else "",
-            "A dash means not selected." if (self.values == 0).any() else "",
-            f"No method selects the other {count(unused, 'column')}." if unused and names else "",
+            f"The most selected come first{'; a dash means not selected' * bool((self.values == 0).any())}.",
+            f"No final model has the other {count(unused, 'column')}." if unused and names else "",
         ]
         header = [TableCell("Variable"), *map(self.context.method_cell, methods)]
         return FormattedTable(
@@ -174,4 +174,4 @@ class Slopes:
         )
 
     def _cut(self, table: FormattedTable, above: int = 0) -> FormattedTable:
-        return table.cut_to(self.listed, len(self.columns), "most selected", above)
+        return table.cut_to(self.listed, len(self.columns), above=above)

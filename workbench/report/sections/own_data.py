@@ -43,7 +43,10 @@ def sections(context: Context) -> list[PageSection]:
 
 
 def _reading(context: Context, selections: Selections) -> list[Block]:
-    from_fits = selections.finals()["notices"].explode().drop_nulls().unique(maintain_order=True)
+    given = (
+        selections.finals().explode("notices").drop_nulls("notices").group_by("notices", maintain_order=True)
+    )
+    from_fits = (f"{listing(methods)}: {notice}" for notice, methods in given.agg("method").rows())
     blocks = reading_blocks(selections.scenario.facts, [*selections.scenario.notices, *from_fits])
     return [*blocks, *column_overview(selections.scenario.columns)]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from workbench.analysis.records import SUPPORT, ScenarioInfo
 from workbench.analysis.traces import chosen_branches
 from workbench.report.charts.paths import path_chart, tuning_chart
+from workbench.report.coefficient_words import contrast
 from workbench.report.context import Context
 from workbench.report.page import Block, PageSection
 
@@ -31,7 +32,8 @@ def sections(context: Context) -> list[PageSection]:
         true, most = supports.get(scenario.label, []), max(4, int(detail * MOST_VARIABLES))
         tuning = tuning_chart(branches, context.palette)
         linear = branches.drop_nulls("values")
-        paths = path_chart(linear, context.palette, scenario.names, true, most) if len(linear) else None
+        names = [contrast(name, scenario.references) for name in scenario.names or ()]
+        paths = path_chart(linear, context.palette, names, true, most) if len(linear) else None
         # A single panel has no heading, so the caption names its method.
         return [
             replace(
