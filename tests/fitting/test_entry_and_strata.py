@@ -1,6 +1,8 @@
 """Late entry, strata and probabilities of survival, against R and against the formulas written out.
 
 ``start_stop.json`` has what coxph, survfit, concordance and glmnet give on the simulated ``start_stop.csv``.
+glmnet 4.1 has a wrong gradient for a row that enters after its stratum's last event. The one such row was
+given to it as censored before the first event, which leaves it in no risk set too.
 """
 
 import json
@@ -250,5 +252,5 @@ def test_a_curve_has_survfits_intervals_and_numbers_at_risk():
 def test_a_pages_curves_count_each_subject_once():
     table = wb.table(FILE, "stop", **COLUMNS)
     (figure,) = section.blocks(wb.compare(["ols"], table, reps=7, workers=0, progress=False))
-    assert figure.data.filter(time=0)["at_risk"].sum() == (START == 0).sum()
+    assert figure.data.filter(time=0, method="ols")["at_risk"].sum() == (START == 0).sum()
     assert "within each stratum" in figure.note
