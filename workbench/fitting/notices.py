@@ -13,7 +13,8 @@ def column_notices(data: Data, varies: BoolArray, twin: IntArray) -> tuple[str, 
     constant = (~varies).nonzero()[0]
     if len(constant):
         names = [data.column_name(j) for j in constant[:MOST_NAMED]]
-        notices.append(f"Constant, so left out: {_listed(names, len(constant))}.")
+        within = "" if data.entry is None and data.strata is None else " within every risk set"
+        notices.append(f"Constant{within}, so left out: {_listed(names, len(constant))}.")
     repeats = (twin != np.arange(len(twin))).nonzero()[0]
     if len(repeats):
         pairs = [f"{data.column_name(j)} = {data.column_name(twin[j])}" for j in repeats[:MOST_NAMED]]

@@ -35,6 +35,7 @@ ALWAYS_FULL_GRAM, NEVER_FULL_GRAM = 128, 2_000
 SMALL_GRAM = 250_000
 """Cells. Each fold of sparse X may keep one of this size, or of the size of X."""
 BLOCK_CELLS = 100_000
+UNCOMPARED = 1e-5
 RESIDUAL_ROUNDING = 1e-12
 NOTHING_KEPT = KeptFit(complete=False)
 
@@ -126,6 +127,8 @@ def _standardized(sets: list[Rows], family: Loss, standardize: bool) -> list[Sta
         problem._read_from(found, number, parts[number], summary)
         if grams is not None:
             problem._gram = grams[number]
+        if sets[0].entry is not None or sets[0].strata is not None:
+            problem._set_aside_uncompared()
     return problems
 
 
@@ -191,6 +194,14 @@ class StandardizedProblem(Problem):
         if not self._standardized:
             self.strictness = self._strictness_at(self.spread)
             self.intercept_strictness = float(self._strictness_at(np.ones(1))[0])
+
+    def _set_aside_uncompared(self) -> None:
+        """A column that is constant within every risk set has no effect on the loss, like a constant."""
+        no_gradient = np.abs(self.correlations) < RESIDUAL_ROUNDING * self.spread
+        for column in (no_gradient & (self.gradient_scale > 0)).nonzero()[0]:
+            contrasts = self.bound_loss.contrasts(self.null_eta, self.columns(column[None]))
+            if np.abs(contrasts).max() < UNCOMPARED * self.spread[column]:
+                self.varies[column] = self._all_distinct = False
 
     def constrained(self, constraints: frozenset[str]) -> StandardizedProblem:
         """A copy under ``Data.constraints``, which needs none of the sums again."""
