@@ -198,7 +198,7 @@ class StandardizedProblem(Problem):
     def _set_aside_uncompared(self) -> None:
         """A column that is constant within every risk set has no effect on the loss, like a constant."""
         no_gradient = np.abs(self.correlations) < RESIDUAL_ROUNDING * self.spread
-        for column in (no_gradient & (self.gradient_scale > 0)).nonzero()[0]:
+        for column in (no_gradient & bool(self._y_spread)).nonzero()[0]:
             contrasts = self.bound_loss.contrasts(self.null_eta, self.columns(column[None]))
             if np.abs(contrasts).max() < UNCOMPARED * self.spread[column]:
                 self.varies[column] = self._all_distinct = False
