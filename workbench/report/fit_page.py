@@ -101,6 +101,8 @@ class FitView:
     def family(self) -> str:
         """Which family was fitted, and why. A stray value in a yes/no target shows here."""
         table, name = self.table, self.fit.family.name
+        if strata := table.options.strata:
+            name += f", stratified by {listing(strata, FEW_VALUES)}"
         if table.options.family is not None:
             return f"The family is {name}, as given."
         if table.options.trials is not None:

@@ -81,6 +81,10 @@ class Planted(FromFile, KnownOutcome):
     p: Annotated[int, wb.Range(ge=1)] | None = None
 
     def __post_init__(self) -> None:
+        if self.entry is not None or self.strata:
+            raise ValueError(
+                "planted draws times from 0 under one baseline, so it takes no entry= or strata="
+            )
         FromFile.__post_init__(self)
         if (
             self.sigma is None

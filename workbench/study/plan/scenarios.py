@@ -19,6 +19,7 @@ from workbench.contracts.loss import Loss
 from workbench.contracts.metric import Metric
 from workbench.errors import UsageError
 from workbench.fitting.problem import prepare
+from workbench.observations.rows import BESIDE_Y
 from workbench.sparse import is_sparse
 from workbench.study import keys
 from workbench.study.plan import limits
@@ -198,8 +199,8 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
     train, truth = first.train, first.truth
     if isinstance(generator, TableOptions):
         # A generator inherits the file options, also those that are newer than its own code.
-        for option, feature in {"status": "status", "offset": "offset", "exposure": "offset"}.items():
-            if getattr(generator, option) is not None and feature not in train.features:
+        for option, feature in {**{name: name for name in BESIDE_Y}, "exposure": "offset"}.items():
+            if getattr(generator, option) not in (None, ()) and feature not in train.features:
                 raise UsageError(f"it was given {option}=, but its data have no {feature}")
     description = generator.describe(first)
     whole = generator.whole(Streams(undrawn.entropy, 0))
