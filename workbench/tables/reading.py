@@ -115,6 +115,8 @@ def read(source: Source, given: TableOptions, default_family: Callable[..., Loss
     if target is not None:
         facts["Target"], about_target = outcome.describe(target, found, data)
         notices += about_target
+        if data.entry is not None and data.groups is not None and options.groups is None:
+            notices.append("Rows that continue one another are taken as one subject; --groups names them.")
         notices += [scale_notice(target)] if is_transformed and found.classes is None else []
         # Rows that agree in a few chosen columns need not be copies.
         notices += [] if formula and formula.sets_columns_aside else _repeated_rows(train, data)

@@ -82,9 +82,7 @@ class Planted(FromFile, KnownOutcome):
 
     def __post_init__(self) -> None:
         if self.entry is not None or self.strata:
-            raise ValueError(
-                "planted draws times from 0 under one baseline, so it takes no entry= or strata="
-            )
+            raise ValueError("planted follows all rows alike from time 0, so it takes no entry= or strata=")
         FromFile.__post_init__(self)
         if (
             self.sigma is None
