@@ -105,7 +105,7 @@ def test_every_chart_draws_and_the_sliders_recompute_the_properties(open_page, t
     assert opened.page.locator("h2").last.text_content() == label
     overlay = opened.page.locator("figure.chart").first
     overlay.get_by_label("elastic_net").uncheck()
-    expect(overlay.locator(".mark-text.role-mark text")).to_have_text(["adaptive_lasso", label])
+    expect(overlay.locator(".mark-text.role-mark text")).to_have_text(["adaptive_lasso", label, "lambda = 1"])
     elastic_net = opened.page.locator("figure.chart").nth(1)
     assert "sparse: yes" in elastic_net.text_content()
     elastic_net.locator("input[name=shape]").fill("0")
