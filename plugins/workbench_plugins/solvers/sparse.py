@@ -24,6 +24,9 @@ class SparseSet(NewtonSet):
 
     def __init__(self, variables: Variables, form: Form) -> None:
         super().__init__(variables, form)
+        if form.convex and form.sparse:
+            # So many variables enter at each lambda that a polynomial would magnify the kinks.
+            self._power, self._history = 1, 2
         # The intercept's ones are no cells, and a shift of -1.
         self._sparse = SparseRows(np.zeros(2, np.uintp), np.zeros(0, np.uint32), np.zeros(0), -np.ones(1))
 
@@ -56,7 +59,7 @@ class SparseSet(NewtonSet):
         self._sparse = SparseRows(*map(np.concatenate, zip(self._sparse, added, strict=True)))
 
     def _new_model(self, form: Form, n: int) -> SparseModel:
-        return new_sparse_model(form, self.problem.is_centred, self._sparse, n)
+        return new_sparse_model(form, self.design, self.problem.is_centred, n)
 
     def _eta(self, fits: Fits) -> wb.FloatArray:
         return (self._columns() @ self.padded(fits).T).T

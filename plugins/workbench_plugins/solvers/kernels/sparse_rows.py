@@ -19,19 +19,19 @@ class SparseRows(NamedTuple):
 
 
 @wb.subroutine
-def gather(rows: SparseRows, cells: wb.FloatArray, j: int, vector: wb.FloatArray) -> float:
-    """The product of a vector with some cells that lie where those of row j do."""
+def gather(rows: SparseRows, j: int, vector: wb.FloatArray) -> float:
+    """The product of a row's stored cells with a vector."""
     product = 0.0
     for at in range(rows.starts[j], rows.starts[j + 1]):
-        product += cells[at] * vector[rows.observations[at]]
+        product += rows.cells[at] * vector[rows.observations[at]]
     return product
 
 
 @wb.subroutine
-def scatter(rows: SparseRows, cells: wb.FloatArray, j: int, factor: float, vector: wb.FloatArray) -> None:
-    """Add a multiple of such cells to a vector."""
+def scatter(rows: SparseRows, j: int, factor: float, vector: wb.FloatArray) -> None:
+    """Add a multiple of a row's stored cells to a vector."""
     for at in range(rows.starts[j], rows.starts[j + 1]):
-        vector[rows.observations[at]] += factor * cells[at]
+        vector[rows.observations[at]] += factor * rows.cells[at]
 
 
 @wb.subroutine
@@ -42,14 +42,14 @@ def combine(rows: SparseRows, chosen: wb.IntArray, coefs: wb.FloatArray, eta: wb
     for i in range(len(eta)):
         eta[i] = level
     for j in chosen:
-        scatter(rows, rows.cells, j, coefs[j], eta)
+        scatter(rows, j, coefs[j], eta)
 
 
 @wb.subroutine
 def cross(rows: SparseRows, chosen: wb.IntArray, vector: wb.FloatArray, out: wb.FloatArray) -> None:
     whole = total(vector)
     for j in chosen:
-        out[j] = gather(rows, rows.cells, j, vector) - rows.shifts[j] * whole
+        out[j] = gather(rows, j, vector) - rows.shifts[j] * whole
 
 
 @wb.subroutine
@@ -59,3 +59,21 @@ def squares(rows: SparseRows, j: int, weights: wb.FloatArray, whole: float) -> f
     for at in range(rows.starts[j], rows.starts[j + 1]):
         found += weights[rows.observations[at]] * rows.cells[at] * (rows.cells[at] - 2 * shift)
     return found
+
+
+class Quadratic(NamedTuple):
+    """A model on some variables, whose vectors go by place among their coefficients.
+
+    Its Hessian is the products of the roots' cells, less those of their shifts. Its ``point`` holds the
+    coefficients, and then their move from the origin times the shifts, and times the cells.
+    """
+
+    roots: SparseRows
+    neg_gradient: wb.FloatArray  # at the origin
+    curvatures: wb.FloatArray  # the Hessian's diagonal, or a bound within each block
+    lams: wb.FloatArray
+    floors: wb.FloatArray
+    strictness: wb.FloatArray
+    point: wb.FloatArray
+    starts: wb.IntArray | None  # as in the design
+    variables: wb.IntArray
