@@ -15,6 +15,8 @@ CANCELLING = 2.5
 """The length of the standardised slopes over the spread of their fit. It is 1 for uncorrelated columns."""
 WORTHWHILE = 0.75
 """A stretch that would go beyond this share of the lambdas goes to their end."""
+COSTLY = 1000
+"""Unless the path comes to use this many columns: its last fits then cost more than all the others."""
 FEWEST_COLUMNS = 20
 FEWEST_FOR_LEAST_SQUARES, FEWEST_CELLS = 50, 10_000
 MOST_ROWS_PER_COLUMN = 5
@@ -49,6 +51,7 @@ class Stopping:
             self._branches.append(branch := path.branch(int(self.depths.argmin())))
             self.depths[branch] = np.arange(len(branch))
         self._length = max(map(len, self._branches))
+        self._worthwhile = self._length * (WORTHWHILE if _columns_used(path) < COSTLY else 1)
         self._patience = max(PATIENCE, int(PATIENCE_SHARE * self._length))
 
     def next_depth(self, depth: int, score: wb.FloatArray, deviance: wb.FloatArray, rise: float) -> int:
@@ -64,7 +67,7 @@ class Stopping:
             further = self._patience * 5 / 3
         if further == depth < self._length:
             further = max(further, self._end_of_cancelling)
-        return int(further) if further <= max(depth, WORTHWHILE * self._length) else self._length
+        return int(further) if further <= max(depth, self._worthwhile) else self._length
 
     def _needed(self, score: wb.FloatArray, deviance: wb.FloatArray, rise: float) -> float:
         """The depth that one branch asks for, from its curve so far."""
