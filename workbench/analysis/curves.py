@@ -34,7 +34,7 @@ def curves(table: Table, fit: Fit, inference: Inference | None) -> Iterator[Curv
     """Each sums all the selected terms of its variable, such as x and its square."""
     if table.inputs is None:
         return
-    joint = inference and inference.joint
+    joint = inference.joint if inference else None
     columns = by_name(table.inputs.names or (), table.inputs.rows.cells())
     variables = {each.name: each for each in table.variables}
     typical = {name: float(np.nanmedian(x)) if name in variables else 0.0 for name, x in columns.items()}
