@@ -18,7 +18,7 @@ class Task(NamedTuple):
 
     All is on the standardised scale. Lambdas fall, and for a non-convex penalty they start at the empty
     model and take small steps. A column of infinite weight must stay at zero: that is how constant and
-    duplicated columns are set aside.
+    duplicated columns are set aside. Where the problem is ``positive``, no coefficient may be negative.
 
     Args:
         problem: the standardised data, from ``wb.prepare``.
@@ -41,7 +41,7 @@ class Task(NamedTuple):
 
     def gradient_sizes(self, neg_gradient: FloatArray) -> FloatArray:
         """For each column, what the penalty's slope must match to hold it at zero."""
-        return abs(neg_gradient)
+        return neg_gradient.clip(min=0) if self.problem.positive else abs(neg_gradient)
 
     def at(self, lambdas: FloatArray) -> Task:
         """The same task for other lambdas."""

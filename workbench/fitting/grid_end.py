@@ -136,14 +136,20 @@ def _standing_out(
             return 0.0
         residuals = problem.neg_gradient(eta)
         gradient, variance = problem.cross(residuals), float(problem.weights @ np.square(residuals))
+    if problem.positive:
+        # What the constraint holds back, no smaller lambda will release.
+        gradient = gradient.clip(min=0)
     held_back = gradient_sizes(gradient) if limits is None else np.minimum(gradient_sizes(gradient), limits)
     if not largest(held_back * problem.strictness) > 2 * TOLERANCE * problem.gradient_scale:
         return 0.0
     # With few rows to spare, a given gradient moves the coefficients further.
     room = min(max(1 - size / n, 1 - FULL) / (1 - CROWDED), 1.0)
     error = math.sqrt(variance * room / n)
-    if not are_ones(problem.spread):
-        held_back = held_back / (problem.spread + ~problem.varies)
+    if not are_ones(problem.deviation):
+        # Without an intercept too, the first columns to enter take up the means.
+        held_back = held_back / np.where(
+            problem.deviation > 0, problem.deviation, problem.spread + ~problem.varies
+        )
     return largest(held_back) / (NEGLIGIBLE * error)
 
 

@@ -60,6 +60,7 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
     """For each lambda the largest violation, relative to the largest gradient at the empty model.
 
     Each column's violation counts ``problem.strictness`` times, which is 1 if columns are standardised.
+    It is infinite for a fit that breaks a constraint of the problem.
 
     Args:
         penalty: the penalty.
@@ -80,7 +81,14 @@ def stationarity(penalty: Penalty, task: Task, solution: Solution) -> FloatArray
         coefs = np.zeros((len(task.lambdas[rows]), problem.p))
         coefs[:, solution.columns] = rescaled[rows]
         lam = task.lambdas[rows, None] * task.weights[usable]
-        each = violation(penalty, coefs[:, usable], neg_gradients[rows, usable], lam)
+        pulls = neg_gradients[rows]
+        if problem.positive:
+            pulls = np.where(coefs == 0, pulls.clip(min=0), pulls)
+        each = violation(penalty, coefs[:, usable], pulls[:, usable], lam)
         found = (each * problem.strictness[usable]).max(axis=1, initial=0)
         worst[rows] = np.where(coefs[:, ~usable].any(axis=1), np.inf, np.maximum(worst[rows], found))
+    if problem.positive:
+        worst[(solution.values < 0).any(axis=1)] = np.inf
+    if not problem.is_centred and solution.intercepts is not None:
+        worst[solution.intercepts != 0] = np.inf
     return np.asarray(worst / (problem.gradient_scale or 1.0))

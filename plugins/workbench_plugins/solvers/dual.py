@@ -25,49 +25,84 @@ def dual_path(form: Form, working: WorkingSet, lambdas: wb.FloatArray, earlier: 
     if not (rates and rates.slope and problem.family.is_canonical and lambdas.all()) or working.is_sparse:
         return None
     most = (CROWDED if problem.family.is_least_squares else LIKELIHOOD_CROWDED) * problem.n
-    if np.count_nonzero(earlier.values[-1]) <= max(most, FEWEST_COLUMNS):
+    # A positive ridge has about half of the columns, from the start.
+    active = np.count_nonzero(earlier.values[-1]) if rates.intercept else len(working.chosen) / 2
+    if active <= max(most, FEWEST_COLUMNS):
         return None
-    from scipy.linalg.lapack import dposv
-
-    used = slice(0 if problem.is_centred else 1, None)
-    rows, start, floors = working.rows[used], working.padded(earlier)[-1, used], working.floors[used]
-    weights = np.append(0.0, working.weights[1:])[used]
-    free, tolerances = weights == 0, working.tolerance / 10 / working.strictness[used]
-    if (floors[free] == 0).any():
-        return None
-    sparsity, ridge = rates.intercept * weights, np.where(free, np.inf, rates.slope * weights)
-    kernel, counted = np.zeros((problem.n, problem.n)), np.zeros(len(rows), dtype=bool)
-    b, eta, path = start, start @ rows, []
+    system, path = _RowSystem(working, rates, working.padded(earlier)[-1]), []
     for lam in lambdas:
-        settled = False
-        for _ in range(MOST_STEPS):
-            residuals = problem.neg_gradient(eta)
-            if settled:
-                neg_gradient = rows @ (problem.weights * residuals) - lam * rates.slope * weights * b
-                neg_gradient = np.where(b == 0, np.maximum(neg_gradient, floors), neg_gradient)
-                left = np.abs(neg_gradient - lam * sparsity * np.sign(b)) - lam * sparsity * (b == 0)
-                if (left <= tolerances).all():
-                    break
-            changed = ((b != 0) != counted).nonzero()[0]
-            kernel += rows[changed].T * (np.where(counted[changed], -1, 1) / ridge[changed]) @ rows[changed]
-            counted = b != 0
-            variance = problem.curvature(eta)
-            system = kernel / lam + np.diag(1 / np.maximum(problem.weights * variance, 1e-200))
-            target = eta + residuals / variance + (np.sign(b) * sparsity / ridge) @ rows
-            _, solved, failed = dposv(system, np.column_stack([target, rows[free].T]))
-            if failed or not np.isfinite(solved).all():
-                return None
-            # Unpenalised columns take whatever values leave the residual orthogonal to them.
-            seen = rows[free] @ solved
-            fixed = np.linalg.lstsq(seen[:, 1:], seen[:, 0])[0]
-            neg_gradient = rows @ (solved[:, 0] - solved[:, 1:] @ fixed)
-            stepped = (neg_gradient - lam * sparsity * np.sign(b)) * counted / (lam * ridge)
-            pull = np.maximum(neg_gradient, floors)
-            thresholded = np.sign(pull) * np.maximum(np.abs(pull) - lam * sparsity, 0) / (lam * ridge)
-            stepped[free] = thresholded[free] = fixed
-            settled = bool(np.abs(stepped - thresholded).max() <= 1e-13 * np.abs(stepped).max())
-            b, eta = thresholded, stepped @ rows
-        else:
+        if not any(system.step(lam) for _ in range(MOST_STEPS)):
             return None
-        path.append(b)
-    return Fits(lambdas, np.pad(path, [(0, 0), (used.start, 0)]), np.ones(len(path), dtype=bool))
+        path.append(system.coefs)
+    values = np.array(path)
+    if not system.is_stationary(values, lambdas[:, None]):
+        return None
+    return Fits(lambdas, np.pad(values, [(0, 0), (system.first, 0)]), np.ones(len(path), dtype=bool))
+
+
+class _RowSystem:
+    def __init__(self, working: WorkingSet, rates: wb.Piece, start: wb.FloatArray) -> None:
+        self.problem = problem = working.problem
+        self.first = first = 0 if problem.is_centred else 1
+        """The intercept is left out where it must be 0."""
+        self.rows, self.floors, self.coefs = working.rows[first:], working.floors[first:], start[first:]
+        weights = np.append(0.0, working.weights[1:])[first:]
+        self.free, self.tolerances = weights == 0, working.tolerance / 10 / working.strictness[first:]
+        self.sparsity, self.ridge = (
+            rates.intercept * weights,
+            np.where(self.free, np.inf, rates.slope * weights),
+        )
+        self.allowed = (self.tolerances / np.where(working.spreads, working.spreads, 1.0)[first:]).min()
+        """An error in the residuals that no gradient would show."""
+        self.eta, self.signs = (
+            self.coefs @ self.rows,
+            np.where(self.free & (self.floors < 0), 1.0, np.sign(self.coefs)),
+        )
+        # For the columns whose signs are ``counted``, eta is ``kernel @ dual / lam - shift``.
+        self.kernel, self.shift = np.zeros((problem.n, problem.n)), np.zeros(problem.n)
+        self.counted = np.zeros(len(weights))
+
+    def _count(self) -> None:
+        changed = (self.signs != self.counted).nonzero()[0]
+        if len(changed):
+            new, old, cells = self.signs[changed], self.counted[changed], self.rows[changed]
+            scaled = cells.T / self.ridge[changed]
+            self.kernel += scaled * (np.abs(new) - np.abs(old)) @ cells
+            self.shift += scaled @ ((new - old) * self.sparsity[changed])
+        self.counted = self.signs
+
+    def step(self, lam: float) -> bool:
+        """Newton's step for the present signs, which then names the next. Returns whether all has settled."""
+        from scipy.linalg.lapack import dposv
+
+        self._count()
+        problem, signs, moving = self.problem, self.signs, (self.free & (self.signs != 0)).nonzero()[0]
+        variance, system, unpenalised = problem.curvature(self.eta), self.kernel / lam, self.rows[moving]
+        system.flat[:: problem.n + 1] += 1 / np.maximum(problem.weights * variance, 1e-200)
+        target = self.eta + problem.neg_gradient(self.eta) / variance + self.shift
+        _, solved, failed = dposv(system.T, np.column_stack([target, unpenalised.T]), overwrite_a=True)
+        if failed or not np.isfinite(solved).all():
+            return False
+        # Unpenalised columns take whatever values leave the weighted residuals orthogonal to them.
+        seen = unpenalised @ solved
+        fixed = np.linalg.lstsq(seen[:, 1:], seen[:, 0])[0]
+        dual = solved[:, 0] - solved[:, 1:] @ fixed
+        self.eta = self.kernel @ dual / lam - self.shift + fixed @ unpenalised
+        neg_gradient, level = self.rows @ dual, lam * self.sparsity
+        self.coefs = (neg_gradient * np.abs(signs) - level * signs) / (lam * self.ridge) + 0.0
+        # Rounding alone must not bring a column in.
+        pull = np.maximum(neg_gradient, self.floors)
+        self.signs = np.sign(pull) * (np.abs(pull) > level + self.tolerances * (signs == 0) / 2)
+        self.coefs[moving], self.signs[moving] = fixed, fixed >= self.floors[moving]
+        if (self.signs != signs).any():
+            return False
+        error = problem.neg_gradient(self.eta) - dual / np.maximum(problem.weights, 1e-200)
+        return bool(problem.weights @ np.square(error) <= self.allowed**2)
+
+    def is_stationary(self, values: wb.FloatArray, lambdas: wb.FloatArray) -> bool:
+        """Judged on the columns themselves, since the kernel gathers rounding errors."""
+        residuals = self.problem.weights * self.problem.neg_gradient(values @ self.rows)
+        neg_gradient = residuals @ self.rows.T - lambdas * np.where(self.free, 0.0, self.ridge) * values
+        pull, level = np.maximum(neg_gradient, self.floors), lambdas * self.sparsity
+        left = np.where(values == 0, np.abs(pull) - level, np.abs(neg_gradient - level * np.sign(values)))
+        return bool((left <= 5 * self.tolerances).all())

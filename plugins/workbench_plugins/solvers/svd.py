@@ -27,9 +27,11 @@ class Svd(ActiveSet):
         return None if rates and rates.slope and not rates.intercept else "it takes only a pure ridge penalty"
 
     def route(self, penalty: wb.Penalty, task: wb.Task, start: wb.Solution | None) -> Route | wb.Solution:
-        if task.problem.positive:
-            return super().route(penalty, task, start)
-        if task.problem.is_sparse and not task.problem.has_full_gram:
+        if task.problem.positive and not task.problem.is_sparse:
+            route = super().route(penalty, task, start)
+            # About half of the columns are in every fit, so screening would spare nothing.
+            return route.solve_unscreened(start) if isinstance(route, Route) else route
+        if task.problem.positive or (task.problem.is_sparse and not task.problem.has_full_gram):
             return super().route(penalty, task, start)
         rates = rates_of(form_of(penalty))
         assert rates is not None
