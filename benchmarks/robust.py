@@ -6,17 +6,16 @@ ours. The Huber peers are given our threshold for free, and our time includes fi
 
 import argparse
 import subprocess
-import tempfile
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 import workbench as wb
-from benchmarks.timing import timed
+from benchmarks.timing import seconds_in_r, timed
 
 PEERS = {"huber": ("hqreg", "skglm"), "quantile": ("conquer", "hqreg")}
 R_CALLS = {
@@ -27,25 +26,6 @@ R_CALLS = {
     ("hqreg", "quantile"): 'coef(hqreg::cv.hqreg(X, y, method = "quantile"), lambda = "lambda.min")',
     ("conquer", "quantile"): "conquer::conquer.cv.reg(X, y, kfolds = 10, numLambda = 100)$coeff.min",
 }
-R_SCRIPT = """
-cells <- matrix(readBin("{file}", "double", {size}), {n}); y <- cells[, 1]; X <- cells[, -1]
-k <- {threshold}; invisible(loadNamespace("{package}")); set.seed(1)
-now <- function() sum(proc.time()[1:2]); calls <- 0; start <- now()
-while ((spent <- now() - start) < 0.2) {{ capture.output(b <- {call}); calls <- calls + 1 }}
-cat(spent / calls, b[-1])
-"""
-
-
-def in_r(
-    rscript: str, peer: str, loss: str, cells: wb.FloatArray, threshold: float, limit: float
-) -> wb.FloatArray:
-    """Its seconds, then its slopes. ``cells`` has y first."""
-    with tempfile.TemporaryDirectory() as folder:
-        cells.T.tofile(file := Path(folder) / "cells")
-        fields = {"file": file.as_posix(), "size": cells.size, "n": len(cells), "threshold": threshold}
-        script = R_SCRIPT.format(package=peer, call=R_CALLS[peer, loss], **fields)
-        done = subprocess.run([rscript, "-e", script], capture_output=True, check=True, timeout=limit)
-    return np.array(done.stdout.split(), dtype=float)
 
 
 def by_skglm(X: wb.FloatArray, y: wb.FloatArray, threshold: float, alphas: wb.FloatArray) -> wb.FloatArray:
@@ -95,9 +75,13 @@ def main() -> None:
                         by_skglm(X, y, threshold, alphas[:2])
                         results[peer] = np.r_[timed(partial(by_skglm, X, y, threshold, alphas))]
                         continue
+                    setup = f'y <- d[[1]]; X <- as.matrix(d[-1]); k <- {threshold}; loadNamespace("{peer}")'
+                    table, call = pl.from_numpy(np.c_[y, X]), R_CALLS[peer, loss]
                     try:
-                        rscript = getattr(options, peer)
-                        results[peer] = in_r(rscript, peer, loss, np.c_[y, X], threshold, options.limit)
+                        seconds, coefs = seconds_in_r(
+                            table, call, setup, getattr(options, peer), options.limit
+                        )
+                        results[peer] = np.r_[seconds, coefs[1:]]
                     except subprocess.TimeoutExpired:
                         print(f"| {shape} | {loss} | {peer} | stopped after {options.limit:g} s | | |")
                     except subprocess.CalledProcessError:

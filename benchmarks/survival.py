@@ -1,28 +1,21 @@
 """Cox fits with start-stop rows and strata, against R's coxph, survfit and glmnet."""
 
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 import workbench as wb
-from benchmarks.timing import timed
+from benchmarks.timing import seconds_in_r, timed
 
 SUBJECTS, COLUMNS, TIMES = (300, 5_000), 20, (100, 300)
 LAMBDAS = np.geomspace(0.1, 0.002, 20)
-R_SCRIPT = """
+R_SETUP = """
 library(survival); library(glmnet)
-d <- read.csv("{file}"); X <- as.matrix(d[grep("^x", names(d))])
+X <- as.matrix(d[grep("^x", names(d))])
 model <- as.formula(paste("{outcome} ~", paste(colnames(X), collapse = "+"), "{strata}"))
 y <- with(d, {outcome}); if (nchar("{strata}")) y <- stratifySurv(y, d$site)
-job <- function() {call}
-now <- function() sum(proc.time()[1:2]); calls <- 0; start <- now()
-while ((spent <- now() - start) < 0.3) {{ found <- job(); calls <- calls + 1 }}
-cat(sprintf("%.15g", c(spent / calls, found)))
 """
 R_CALLS = {
     "coxph": "coef(coxph(model, d))",
@@ -57,29 +50,21 @@ def ours(peer: str, X: np.ndarray, stop: np.ndarray, given: dict[str, np.ndarray
 
 def main() -> None:
     print(f"{'rows':>6}  {'with':7}  {'R function':10}  {'ours (s)':>8}  {'R (s)':>8}  largest difference")
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        for subjects in SUBJECTS:
-            (frame := simulated(subjects)).write_csv(file := Path(folder) / "table.csv")
-            X, (ids, start, stop, dead, site) = frame[:, :COLUMNS].to_numpy(), frame[:, COLUMNS:].to_numpy().T
-            for name, values, outcome, strata in (
-                ("entry", start, "Surv(start, stop, dead)", ""),
-                ("strata", site, "Surv(stop, dead)", "+ strata(site)"),
-            ):
-                for peer, call in R_CALLS.items():
-                    job = partial(ours, peer, X, stop, {"status": dead, "groups": ids, name: values})
-                    job()
-                    seconds, found = timed(job)
-                    script = R_SCRIPT.format(file=file.as_posix(), outcome=outcome, strata=strata, call=call)
-                    printed = subprocess.run(
-                        ["Rscript", "-e", script], capture_output=True, check=True
-                    ).stdout
-                    theirs, *expected = map(float, printed.split())
-                    error = np.abs(found.ravel() - expected).max()
-                    print(
-                        f"{len(X):6,}  {name:7}  {peer:10}  {seconds:8.4f}  {theirs:8.3f}  {error:.0e}",
-                        flush=True,
-                    )
+    for frame in map(simulated, SUBJECTS):
+        X, (ids, start, stop, dead, site) = frame[:, :COLUMNS].to_numpy(), frame[:, COLUMNS:].to_numpy().T
+        for name, values, outcome, strata in (
+            ("entry", start, "Surv(start, stop, dead)", ""),
+            ("strata", site, "Surv(stop, dead)", "+ strata(site)"),
+        ):
+            for peer, call in R_CALLS.items():
+                job = partial(ours, peer, X, stop, {"status": dead, "groups": ids, name: values})
+                job()
+                seconds, found = timed(job)
+                theirs, expected = seconds_in_r(frame, call, R_SETUP.format(outcome=outcome, strata=strata))
+                error = np.abs(found.ravel() - expected).max()
+                print(f"{len(X):6,}  {name:7}  {peer:10}  {seconds:8.4f}  {theirs:8.3f}  {error:.0e}")
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()
