@@ -75,6 +75,7 @@ def given(tmp_path_factory):
         clinic = pl.DataFrame({**columns, "pressure": y})
         clinic[:50].write_csv("clinic.csv")
         clinic[50:].write_csv("new_patients.csv")
+        clinic.drop("pressure").with_columns(days=np.exp(4 - y / 4), dead=X[:, 7] < 1).write_csv("trial.csv")
         Path("my_study.toml").write_text(STUDY)
         wb.run("my_study.toml", reps=5, out="reports/mine")
         results = wb.compare(["lasso", "scad"], "linear(n=each(50, 100))", tune="bic", reps=3)

@@ -35,7 +35,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         method: a spec such as ``"scad(a=3, tune=bic)"``, or anything else that ``wb.fit`` takes.
         lam: a fixed lambda, in the units of y. By default the method's tuner chooses it.
-        family: the kind of outcome: "gaussian", "binomial" or "poisson".
+        family: the kind of outcome, such as "gaussian", "binomial", "poisson" or "gamma".
         cv: a splitter, a count or a list of splits that hold out each row once. By default, the tuner's.
         random_state: seeds the folds and the method.
 

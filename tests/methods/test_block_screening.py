@@ -45,6 +45,7 @@ def test_each_screened_gradient_is_within_its_margin_which_is_small(seed):
         residuals * problem.weights,
         problem.weights,
         problem.index.copy(),
+        problem.is_centred,
         rounding_of(problem),
         placed,
         margins,

@@ -11,11 +11,12 @@ HOST = Path(wb.__file__).parent
 MAY_NAME = ("testing", "study/store/migration.py")
 # Words that mean something else in these places.
 OWN_WORDS = {
-    "r": ("report", "fitting/measures.py"),  # aligned right; a mode of the QR factorisation
+    "r": ("report", "fitting/measures.py", "tables/formulas/contrasts.py"),  # aligned right; a mode of QR
     "cv": ("adapters/estimators",),  # scikit-learn's parameter
     "deviance": ("registry/kinds.py",),  # a member of wb.Family
     "linear": ("report/charts", "analysis/coefficients.py"),  # a scale; an interpolation
-    "group": ("gallery/charts.py",),  # a word of Vega-Lite
+    "group": ("gallery/charts.py", "analysis/curves.py", "report/charts/curves.py"),  # Vega-Lite's; a column
+    "table": ("report/charts/differences.py",),  # a chart's download
     "categorical": ("tables", "cli/file_options.py"),  # a file option
     "objective": ("contracts/metric.py", "analysis/study.py", "fitting/penalized.py"),  # a measure
     "seconds": ("analysis/records.py", "study/store/pieces.py"),  # a column
@@ -25,6 +26,8 @@ OWN_WORDS = {
 }
 # What the manual says that a call does if it leaves out the argument.
 DOCUMENTED_DEFAULTS = {"method", "methods", "family"}
+# The same, where that depends on the formula.
+OWN_WORDS |= dict.fromkeys(["lasso", "group_lasso"], ("api/table_fits.py",))
 
 
 def documented_defaults(tree):

@@ -23,9 +23,13 @@ def tallied(family, seed=0, n=40):
     return X, y, rng.integers(0, 7, n), others | {"sample_weights": rng.integers(0, 4, n)}
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma", "cox"])
 @pytest.mark.parametrize(
-    "method", ["lasso", "scad(tune=bic)", "ridge(tune=cv(rule=one_se))", "adaptive_lasso", "stepwise"]
+    "method",
+    [
+        *("lasso", "scad(tune=bic)", "ridge(tune=cv(rule=one_se))", "adaptive_lasso", "relaxed_lasso"),
+        *("ols", "stepwise", "backward(alpha=0.01)", "forward(tune=cv(folds=3))"),
+    ],
 )
 def test_fits_and_tuning_are_those_of_the_long_table(family, method):
     X, y, counts, others = tallied(family)

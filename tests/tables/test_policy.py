@@ -231,3 +231,13 @@ def test_prose_in_quotation_marks_does_not_make_spaces_the_separator(tmp_path):
 def test_a_few_lists_among_whole_numbers_are_not_decimals(tmp_path):
     frame = with_column(source=["3", "4", "7", "3", "4", "7", "4", "20,22"])
     assert "20,22" in wb.read_table(written(tmp_path, frame.write_csv()), "y").variables[2].levels
+
+
+def test_counts_that_tie_within_groups_are_no_copies():
+    rng = np.random.default_rng(0)
+    groups = {name: rng.choice(["a", "b"], 120) for name in ("sex", "school", "form")}
+    counts = pl.DataFrame({**groups, "days": rng.negative_binomial(1, 0.05, 120)})
+    assert counts.is_duplicated().any()
+    assert not says(wb.read_table(counts, "days").notices, "exact repeats")
+    measured = counts.with_columns(days=rng.random(120))
+    assert says(wb.read_table(pl.concat([measured, measured[:5]]), "days").notices, "exact repeats")

@@ -58,7 +58,8 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
         sample_weights: a weight for each row.
         counts: how many people each row stands for. Results are those of a table with a row for each.
         trials: the number of trials in which y are the successes. The family is then "binomial".
-        family: "gaussian" (the default), "binomial", "poisson", "cox", or a plugin's family.
+        family: "gaussian" (the default), "binomial", "poisson", "negative_binomial", "gamma", "cox",
+            or a plugin's family.
         status: 1 where y is the time of an event, and 0 where it is censored. The family is then "cox".
         entry: with ``status``, when each row comes under observation: late entry, or start-stop rows.
         strata: with ``status``, a label for each row. Each stratum has a baseline hazard of its own.

@@ -38,7 +38,8 @@ OPTIONS = (
         str,
         "NAME",
         MODEL,
-        "gaussian, binomial, poisson or cox. By default binomial for a target of two values, else gaussian.",
+        "gaussian, binomial, poisson, negative_binomial, gamma or cox. "
+        "By default binomial for a target of two values, else gaussian.",
     ),
     _option("event", str, "VALUE", MODEL, "Which value of a yes/no target, or of --status, is the event."),
     _option("status", str, "COLUMN", MODEL, "Says which times are events, not censored. Implies cox."),

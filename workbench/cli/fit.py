@@ -96,11 +96,12 @@ def fit(
 
     from workbench import specs
     from workbench.api.table_fits import fit_table, read_table
+    from workbench.contracts.host import host
     from workbench.fitting import warm_up
     from workbench.report.text import csv_text
 
     method = methods[0] if methods else None
-    resolved = specs.one("method", method or "lasso")
+    resolved = host.default_method() if method is None else specs.one("method", method)
     if dry_run:
         from workbench.report.column_overview import overview_lines
 

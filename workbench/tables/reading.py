@@ -416,10 +416,11 @@ def _row_hashes(part: Part, rows: IntArray | slice = slice(None)) -> list[int]:
 
 def _repeated_rows(train: Part, data: Data) -> list[str]:
     """A notice about duplicate rows, unless the data are so discrete that rows repeat by chance."""
-    is_discrete = data.p < MANY_COLUMNS and 4 * len(np.unique(data.y)) < data.n
-    if data.groups is not None or is_discrete or counts.people(train) is not None:
+    if data.groups is not None or counts.people(train) is not None:
         return []
     X = train.arrays["X"]
+    if data.p < MANY_COLUMNS and (_has_few_values(data.y) or _are_counts_by_group(X, data.y)):
+        return []
     key = data.y + np.nan_to_num(np.pi * X[:, 0] + np.e * X[:, -1])
     ordered = np.sort(key)
     alike = np.flatnonzero(np.isin(key, ordered[1:][np.diff(ordered) == 0]))
@@ -431,6 +432,14 @@ def _repeated_rows(train: Part, data: Data) -> list[str]:
         f"exact repeats of earlier ones (the first is {train.sheet.unit} {lines[0]}). "
         "Copies across a split make test errors optimistic: remove them, or give --groups."
     ]
+
+
+def _has_few_values(values: FloatArray) -> bool:
+    return 4 * len(np.unique(values)) < len(values)
+
+
+def _are_counts_by_group(X: FloatArray, y: FloatArray) -> bool:
+    return not (y % 1).any() and _has_few_values(np.nan_to_num(X) @ np.sin(np.arange(X.shape[1]) + 1))
 
 
 def _check_held_out(train: Part, test: Part, options: TableOptions) -> list[str]:

@@ -73,8 +73,8 @@ def run_checks(spec: object, kind: str | None = None) -> Iterator[Outcome]:
 
     Example:
         >>> from workbench.testing import run_checks
-        >>> {outcome.status for outcome in run_checks("poisson")}
-        {'passed'}
+        >>> sorted({outcome.status for outcome in run_checks("poisson")})
+        ['passed', 'skipped']
     """
     if kind is not None and kind not in SUITES:
         raise UsageError(f"the kind must be one of {', '.join(SUITES)}, not {kind!r}")

@@ -34,7 +34,7 @@ class LeastSquares:
     """
 
     def __init__(self, data: wb.Data, whole_blocks: bool = True) -> None:
-        self.problem = problem = wb.prepare(data)
+        self.problem = problem = wb.prepare(data.merged())
         self.rows = rows_in_use(data)
         self.columns: list[int] = []
         self.aliased: list[int] = []

@@ -48,7 +48,7 @@ class Neighbours:
         self, problem: wb.Problem, columns: wb.IntArray, root: wb.FloatArray, eta: wb.FloatArray, floor: float
     ) -> None:
         self.problem, self.columns, self.root, self.eta, self.floor = problem, columns, root, eta, floor
-        self.rows = np.count_nonzero(problem.weights) / problem.family.deviance_scale
+        self.rows = problem.observations / problem.family.deviance_scale
         self.weights, curvature = self.rows * problem.weights, problem.curvature(eta)
         self.flattest = self.weights * (FLATTEST * (problem.weights @ curvature))
         self.curvature = self.weights * curvature + self.flattest

@@ -25,7 +25,7 @@ class OLS(wb.Method):
         return data.penalty_weights
 
     def columns(self, data: wb.Data) -> wb.IntArray:
-        return np.isfinite(wb.prepare(data).usable_weights(self.allowed(data))).nonzero()[0]
+        return np.isfinite(wb.prepare(data.merged()).usable_weights(self.allowed(data))).nonzero()[0]
 
     def refuses(self, data: wb.Data) -> str | None:
         n = rows_in_use(data)
@@ -38,7 +38,7 @@ class OLS(wb.Method):
         return self.solve(data) if data.constraints else with_naive_intervals(self.solve(data), data)
 
     def solve(self, data: wb.Data) -> wb.Path:
-        problem = wb.prepare(data)
+        problem = wb.prepare(data.merged())
         columns, values, converged, intercepts = wb.refit(problem, self.columns(data))
         return problem.to_path(
             columns, values, intercepts=intercepts, converged=converged, notices=problem.notices(data)

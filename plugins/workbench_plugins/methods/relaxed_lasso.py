@@ -68,7 +68,7 @@ class RelaxedLasso(LassoBased):
 def _relaxed(lasso: wb.Path, data: wb.Data, rows: wb.IntArray, gamma: wb.FloatArray) -> wb.Path:
     """A candidate for each of the lasso's ``rows``, with its ``gamma``."""
     last = rows[gamma < 1].max(initial=0)
-    free, own = refitted(lasso.take(np.arange(last + 1)), wb.prepare(data)), np.minimum(rows, last)
+    free, own = refitted(lasso.take(np.arange(last + 1)), wb.prepare(data.merged())), np.minimum(rows, last)
     return wb.Path(
         gamma[:, None] * lasso.values[rows] + (1 - gamma[:, None]) * free.values[own],
         gamma * lasso.intercepts[rows] + (1 - gamma) * free.intercepts[own],

@@ -41,7 +41,7 @@ class SubsetSearch(wb.Method):
         return min(asked, free, spare)
 
     def path(self, data: wb.Data, rng: np.random.Generator, grid: wb.Grid | None = None) -> wb.Path:
-        problem = wb.prepare(data)
+        problem = wb.prepare(data.merged())
         kept, free = kept_and_free(problem, data)
         if grid is not None and "size" not in grid:
             raise wb.UsageError(f"{self.name} has no lambda: its candidates are sizes")
