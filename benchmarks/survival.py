@@ -1,6 +1,7 @@
 """Cox fits with start-stop rows and strata, against R's coxph, survfit and glmnet."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,7 @@ def simulated(subjects: int) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def ours(peer: str, X: np.ndarray, stop: np.ndarray, given: dict[str, np.ndarray]) -> np.ndarray:
+def ours(peer: str, X: np.ndarray, stop: np.ndarray, given: dict[str, Any]) -> np.ndarray:
     if peer == "glmnet":
         return wb.path(X, stop, lambdas=LAMBDAS, family="cox(ties=breslow)", **given).coefs
     fit = wb.fit(X, stop, "ols", **given)

@@ -11,6 +11,7 @@ from workbench.api import single
 from workbench.arrays import BoolArray, FloatArray, IntArray
 from workbench.errors import UsageError
 from workbench.inputs import checks, frames, labels
+from workbench.sparse import MatrixLike
 
 try:
     from sklearn.base import BaseEstimator, is_classifier
@@ -71,7 +72,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        X: ArrayLike,
+        X: MatrixLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -120,7 +121,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             del self.coef_, self.intercept_
         return self
 
-    def _arrays(self, X: ArrayLike, y: ArrayLike) -> tuple[FloatArray, FloatArray]:
+    def _arrays(self, X: MatrixLike, y: ArrayLike) -> tuple[FloatArray, FloatArray]:
         if not (classifies := is_classifier(self)):
             frames.require_numbers(y, "y")
             self.__dict__.pop("classes_", None)
@@ -154,7 +155,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             )
         return numbers
 
-    def predict(self, X: ArrayLike) -> Any:
+    def predict(self, X: MatrixLike) -> Any:
         """The expected outcome of each row, or a classifier's likelier label.
 
         Args:
@@ -168,7 +169,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[(mean > 0.5).astype(int)] if is_classifier(self) else mean
 
     @available_if(is_classifier)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: ArrayLike) -> FloatArray:
+    def predict_proba(self, X: MatrixLike) -> FloatArray:
         """A classifier's probabilities, with a column for each of ``classes_``.
 
         Args:
@@ -183,7 +184,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return np.column_stack([1 - second, second])
 
     @available_if(is_classifier)  # type: ignore[untyped-decorator]
-    def decision_function(self, X: ArrayLike) -> FloatArray:
+    def decision_function(self, X: MatrixLike) -> FloatArray:
         """A classifier's linear predictor: the log odds of the second of ``classes_``.
 
         Args:
@@ -196,7 +197,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         matrix = self._new_rows(X)
         return self.fit_.linear_predictor(matrix)
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: MatrixLike) -> Any:
         """The selected columns of X.
 
         Args:
@@ -207,7 +208,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return super().transform(self._in_training_order(X))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R squared of ``predict``, or a classifier's accuracy.
 
         Args:
@@ -222,12 +223,12 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
-    def _new_rows(self, X: ArrayLike) -> Any:
+    def _new_rows(self, X: MatrixLike) -> Any:
         X = self._in_training_order(X)
         frames.require_numbers(X, "X")
         return validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
 
-    def _in_training_order(self, X: ArrayLike) -> Any:
+    def _in_training_order(self, X: MatrixLike) -> Any:
         """scikit-learn refuses text labels in another order, but does not look at any other kind."""
         check_is_fitted(self)
         if hasattr(self, "feature_names_in_") and any(isinstance(c, str) for c in labels.of_columns(X) or ()):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench.arrays import FloatArray, IntArray, read_only
 from workbench.errors import NotApplicable
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
 Matrix: TypeAlias = "FloatArray | csr_array[np.float64]"
+
+
+class Sparse(Protocol):
+    def tocsr(self) -> Any: ...
+
+
+MatrixLike: TypeAlias = ArrayLike | Sparse
 
 FEW_CELLS, MOST_FILLED = 100_000, 0.25
 """A matrix that is smaller, or has a greater share of non-zeros, is better off dense."""

@@ -140,9 +140,8 @@ def test_downloads_follow_the_choices_and_name_them(open_page, report):
     page = open_page(report, ending="?Scenario=n%3D200&Reference=scad&hide=lasso").page
     file, svg = download(page, paired := drawn(page, "paired-comparisons"), "SVG")
     assert file == "paired-differences-in-mean-rpe--n-200--scad--without-lasso.svg"
-    assert all(
-        text in svg for text in ("Scenario: n=200", "Metric: rpe", "Each method minus scad", "Hidden: lasso")
-    )
+    for text in ("Scenario: n=200", "in mean rpe", "Each method minus scad", "Hidden: lasso"):
+        assert text in svg
     expected = (
         RESULTS.paired("rpe", "scad").filter(pl.col("method") != "lasso", scenario=LAST).row(0, named=True)
     )
@@ -171,7 +170,7 @@ def test_a_tables_files_are_those_of_the_methods_on_show(open_page, tmp_path):
     page.get_by_label("Show lasso").uncheck()
     for figure, layout in zip(figures, layouts, strict=True):
         expected = RESULTS.table(["rpe", "seconds"], methods=METHODS[1:], **layout)
-        assert download(page, figure, "CSV")[1] == expected.to_csv()
+        assert download(page, figure, "CSV")[1] == expected.noted_csv()
         latex = download(page, figure, "LaTeX")[1]
         assert "% Hidden: lasso." in latex
         # The layout is still that of all the methods, so only the errors are compared.

@@ -35,7 +35,7 @@ def heading(figure):
 
 
 def read(table):
-    return pl.read_csv(io.StringIO(table.to_csv()), infer_schema_length=None)
+    return pl.read_csv(io.StringIO(table.noted_csv()), infer_schema_length=None)
 
 
 @pytest.mark.parametrize(("total", "typeset"), [(37, 37), (80, 80), (MOST_TYPESET + 1, MOST_TYPESET)])
@@ -46,7 +46,7 @@ def test_a_cut_table_says_so_and_its_files_are_whole(total, typeset):
     for text in (repr(table), table._repr_html_()):
         assert (f"row{shown - 1}" in text, f"row{shown}" in text) == (True, False)
         assert (f"the first 30 of {total}" in text) == (shown < total)
-    assert read(table).equals(frame)
+    assert read(table).drop("note").equals(frame)
     latex = table.to_latex()
     assert (latex.count("\nrow"), f"of {total})" in latex) == (typeset, typeset < total)
     assert ("LaTeX" in table.extent) == (shown < typeset == total)
@@ -72,13 +72,15 @@ def test_final_ratios_say_what_they_are_per_and_who_shrinks_them(compared, count
     tables = exported(compared, FormattedTable, own_data)
     per_unit, per_sd = (tables[name] for name in ("rate-ratios", "rate-ratios-per-sd"))
     assert "For ridge(lam=0.1), a penalty can shrink them towards 1. For bh, they are refitted" in per_sd.note
-    assert "Target: y (poisson" in per_sd.to_latex()
+    note, *others = read(per_sd)["note"]
+    assert (note.startswith("Rate ratios per SD."), set(others)) == (True, {None})
+    assert all("Target: y (poisson" in text for text in (note, per_sd.to_latex()))
     assert per_sd.extent.startswith(f"the first {len(per_sd.shown.rows)} of {COLUMNS}")
     assert "stage=S4 vs S1" in repr(per_sd)
     unit, sd = ({row["variable"]: row for row in read(own).to_dicts()} for own in (per_unit, per_sd))
     assert len(sd) == COLUMNS
     assert sd["x1"]["bh"] == pytest.approx(unit["x1"]["bh"] ** counts["x1"].std(ddof=0))
-    assert (sd["stage=S4"], sd["stage=S4"]["reference"]) == (unit["stage=S4"], "S1")
+    assert (sd["stage=S4"]["bh"], sd["stage=S4"]["reference"]) == (unit["stage=S4"]["bh"], "S1")
 
 
 def test_the_design_tells_a_split_from_the_table_and_names_the_deviance(compared):
@@ -104,6 +106,46 @@ def test_a_fit_names_its_scales_scores_and_rules(counts):
     assert row["ratio_per_sd"] == pytest.approx(row["ratio"] ** counts["x1"].std(ddof=0))
     tuned = wb.fit_table(counts.select("x1", "x2", "y"), "y", "lasso(n_lambdas=5)", family="poisson")
     assert tuned.fit.choice.title == "cross-validated Poisson deviance"
+
+
+@pytest.fixture(scope="module")
+def gaps(counts):
+    """A table's options: a spline, ten missing cells, and a level that matters beside one that does not."""
+    frame = counts.with_columns(x3=pl.when(pl.int_range(ROWS) >= 10).then("x3"))
+    return {"source": frame, "formula": "y ~ cr(x1, df=3) + x3 + stage", "family": "poisson"}
+
+
+def test_final_models_give_a_curve_no_ratio_and_say_which_rows_and_levels_they_rest_on(gaps):
+    data = wb.table(gaps["source"], formula=gaps["formula"], family="poisson")
+    methods = ["lasso(lam=0.2)", "bh(tests=classical, label='bh')"]
+    results = wb.compare(methods, data, "deviance", reps=2, workers=0, progress=False)
+    tables = exported(results, FormattedTable, own_data)
+    assert "cr(x1, df=3)[3]" in tables["coefficients"].frame["variable"]
+    ratios = tables["rate-ratios"]
+    assert ratios.frame["variable"].to_list() == ["stage=S4"]
+    assert "rate-ratios-per-sd" not in tables
+    for words in ("have no one ratio", "cells were filled in", "not selected counts as the reference"):
+        assert words in ratios.note
+    assert f"bh: The evidence is from the {ROWS - 10} of {ROWS} rows" in evidence.blocks(results)[0].note
+
+    assert "‡" not in repr(ratios)
+    stalled = results.records.finals.with_columns(status=pl.lit("unconverged"))
+    tables = exported(wb.Results(replace(results.records, finals=stalled)), FormattedTable, own_data)
+    assert all(words in repr(tables["rate-ratios"]) for words in ("bh‡", "‡ The fit did not converge"))
+
+
+def test_a_fit_gives_a_curve_no_ratio_and_says_which_rows_it_rests_on(gaps):
+    fitted = wb.fit_table(**gaps, method="ols")
+    assert dict(fitted.coefficients["variable", "ratio"].rows())["cr(x1, df=3)[3]"] is None
+    assert "Missing cells were filled in" in fitted.view().text()
+    page = fitted.view(fitted.intervals()).page(None, "")
+    coefficients, intervals, _ = (own for _, own in file_names(page) if isinstance(own, FormattedTable))
+    assert f"from the {ROWS - 10} rows with no missing cell" in coefficients.note
+    assert [name for name in intervals.frame["variable"] if "x1" in name] == ["cr(x1, df=3)"]
+    assert "jackknife" in read(intervals)["note"][0]
+    (tested,) = wb.fit_table(**gaps, method="bh(tests=classical)").view()._evidence()
+    assert "p_adjusted" in tested.frame.columns
+    assert f"from the {ROWS - 10} of {ROWS} rows" in tested.note
 
 
 @pytest.fixture(scope="module")

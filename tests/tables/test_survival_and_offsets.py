@@ -177,7 +177,7 @@ def test_a_comparison_reports_concordance_and_survival_by_risk_group(tmp_path):
     assert early["group"].to_list() == list(survival.GROUPS)
     assert early["survival"].is_sorted(descending=True)
     page = results.report(tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "is the hazard ratio" in page
+    assert "Hazard ratios per SD" in page
     assert "(intercept)" not in page
     (figure,) = survival.blocks(results)
     figure.to_altair().to_dict(validate=True)

@@ -63,7 +63,7 @@ class Inference:
         """How the rows were used, as a sentence for a report."""
         if not self.is_split:
             return (
-                "The method selects nothing, so the rows are not split. Estimated without a penalty on "
+                "The method does not select, so the rows are not split. Estimated without a penalty on "
                 f"{counted(len(self.estimating_rows), 'row')}, with robust (jackknife) standard errors."
             )
         return (

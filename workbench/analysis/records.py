@@ -93,6 +93,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
         blocks: the label of each column's block, if the data state blocks.
         columns: for a user's table, each column's name, role, type, values and missing count.
         references: by the name of each column that marks a level, the level that it is set against.
+        smooth: the names of the columns that together draw a curve.
         whole_n, spreads: for a user's table, its number of rows, and each column's standard deviation.
 
     Example:
@@ -123,6 +124,7 @@ class ScenarioInfo(msgspec.Struct, frozen=True, kw_only=True):
     blocks: list[str] | None = None
     columns: list[ColumnSummary] = []
     references: dict[str, str] = {}
+    smooth: list[str] = []
     whole_n: int | None = None
     spreads: list[float] | None = None
 

@@ -27,6 +27,7 @@ from workbench.fitting.estimates import Estimates
 from workbench.fitting.problem import prepare
 from workbench.fitting.refit import refit
 from workbench.observations.splits import Split
+from workbench.sparse import MatrixLike
 from workbench.tables.outer import draw_folds
 from workbench.tables.wording import counted, listed
 
@@ -45,7 +46,7 @@ SMALLEST_VARIANCE = 1e-10
 
 
 def infer(
-    X: ArrayLike,
+    X: MatrixLike,
     y: ArrayLike,
     method: Any = "lasso",
     *,

@@ -16,6 +16,7 @@ from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Path
 from workbench.errors import NotApplicable, UsageError, suggest
 from workbench.inputs import checks
+from workbench.sparse import MatrixLike
 
 
 class FitOptions(TypedDict, total=False):
@@ -38,7 +39,7 @@ class FitOptions(TypedDict, total=False):
     seed: int
 
 
-def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Path:
+def path(X: MatrixLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Path:
     """Every candidate fit of a method, in the units of X and y.
 
     A pandas y, and any pandas keyword with a value for each row, is matched to the rows of X by label.
@@ -80,7 +81,7 @@ def path(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fi
     return _require_lambdas(resolved.checked_path(data, rng, grid), grid, resolved)
 
 
-def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Fit:
+def fit(X: MatrixLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[FitOptions]) -> Fit:
     """The candidate that the method's tuner chooses: by default, by 10-fold cross-validation.
 
     Args:
@@ -106,7 +107,7 @@ def fit(X: ArrayLike, y: ArrayLike, method: Any = "lasso", **options: Unpack[Fit
 
 
 def set_up(
-    X: ArrayLike, y: ArrayLike, method: Any, options: FitOptions
+    X: MatrixLike, y: ArrayLike, method: Any, options: FitOptions
 ) -> tuple[Method, Data, np.random.Generator, Grid | None]:
     for name in options.keys() - FitOptions.__optional_keys__:
         raise UsageError(f"unknown keyword {name!r}. {suggest(name, sorted(FitOptions.__optional_keys__))}")

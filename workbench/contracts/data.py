@@ -25,7 +25,7 @@ from workbench.observations import deviance, splits
 from workbench.observations.rows import Rows
 from workbench.observations.splits import Split
 from workbench.observations.subjects import MOST_COLUMNS, evident_subjects
-from workbench.sparse import Matrix, dense, is_sparse
+from workbench.sparse import Matrix, MatrixLike, dense, is_sparse
 
 T = TypeVar("T")
 GAUSSIAN = Gaussian()
@@ -98,7 +98,7 @@ class Data:
 
     def __init__(
         self,
-        X: ArrayLike,
+        X: MatrixLike,
         y: ArrayLike,
         *,
         names: Sequence[str] | None = None,

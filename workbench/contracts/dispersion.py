@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -67,7 +68,7 @@ class DispersedFamily(Family):
         return type(self).deviance_scale is not Family.deviance_scale
 
     @property
-    def is_canonical(self) -> bool:  # type: ignore[override]
+    def is_canonical(self) -> bool:
         # It may be so at a limit, but which methods apply must not depend on an estimate.
         return False
 
@@ -115,15 +116,18 @@ class ProfileLikelihood(BoundLoss):
 
     def neg_gradient(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.neg_gradient(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
+        return self._scaled(family, family.neg_gradient, eta)
 
     def curvature(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.curvature(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
+        return self._scaled(family, family.curvature, eta)
 
     def expected_curvature(self, eta: FloatArray) -> FloatArray:
         family = self.most_likely(eta)
-        return family.expected_curvature(self.y, self.with_offset(eta), self.weights) / family.deviance_scale
+        return self._scaled(family, family.expected_curvature, eta)
+
+    def _scaled(self, family: Family, derivative: Callable[..., FloatArray], eta: FloatArray) -> FloatArray:
+        return np.asarray(derivative(self.y, self.with_offset(eta), self.weights) / family.deviance_scale)
 
     def null_intercept(self) -> float:
         # In turns with the parameter, which then has to be sought only a few times.

@@ -1,6 +1,6 @@
 """Data whose family has a dispersion to estimate, before and after a fit."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def unsettled(data: Data) -> Data:
     return data if (own := data.with_loss(None)).family.is_settled else own
 
 
-def with_estimate(data: Data, eta: FloatArray, design: FloatArray) -> Data:
+def with_estimate(data: Data, eta: FloatArray, design: Any) -> Data:
     """Settled as a fit was made: at its own estimate if it is the joint maximum on its columns.
 
     The gradient shows that, whichever method or nested stage made the fit.

@@ -23,7 +23,7 @@ from workbench.contracts.selection import Selection
 from workbench.errors import NotApplicable, UsageError
 from workbench.inputs import checks, labels
 from workbench.observations.rows import Filler
-from workbench.sparse import Matrix
+from workbench.sparse import Matrix, MatrixLike
 
 if TYPE_CHECKING:
     import polars as pl
@@ -285,7 +285,7 @@ class Fit:
             return LinearPredictor(self.coef, self.intercept).eta(X)
         return checked_eta(self.own_predictor, X)
 
-    def linear_predictor(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
+    def linear_predictor(self, X: MatrixLike, offset: ArrayLike | None = None) -> FloatArray:
         """The prediction on the scale of the link: the log odds for the binomial family.
 
         Args:
@@ -299,7 +299,7 @@ class Fit:
         ordered = labels.in_column_order(X, self.column_labels or self.names)
         matrix, _, incomplete = checks.predictors(ordered, None, self.fill is not None)
         if matrix.shape[1] != self.p:
-            raise UsageError(f"the model has {self.p} columns, but X has shape {np.shape(X)}")
+            raise UsageError(f"the model has {self.p} columns, but X has shape {np.shape(ordered)}")
         if incomplete and self.fill is not None:
             matrix = self.fill(matrix)
         eta = self.eta(matrix)
@@ -314,7 +314,7 @@ class Fit:
         each = np.full(len(eta), offset) if np.ndim(offset) == 0 else labels.by_row(X, None, offset=offset)[1]
         return eta + checks.finite_vector(each, len(eta), "offset")
 
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> FloatArray:
+    def predict(self, X: MatrixLike, offset: ArrayLike | None = None) -> FloatArray:
         """The expected outcome: a probability for the binomial family, and a risk score for survival times.
 
         Args:
@@ -328,7 +328,7 @@ class Fit:
 
     def survival(
         self,
-        X: ArrayLike,
+        X: MatrixLike,
         times: ArrayLike,
         *,
         strata: ArrayLike | None = None,

@@ -117,7 +117,7 @@ class Description:
             independent.
         note: explains the facts, under their table.
         columns: for a user's table, its ``columns``.
-        references: and its ``references``.
+        references, smooth: and its properties of these names.
 
     Example:
         >>> wb.Description({"Signal-to-noise ratio": 2.4}, note="The ratio is of variances.")
@@ -129,6 +129,7 @@ class Description:
     note: str = ""
     columns: tuple[ColumnSummary, ...] = ()
     references: dict[str, str] = field(default_factory=dict)
+    smooth: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

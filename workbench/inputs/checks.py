@@ -12,7 +12,7 @@ from workbench.errors import UsageError
 from workbench.inputs import frames
 from workbench.inputs.labels import Labels, as_names, by_column, is_pandas, of_columns
 from workbench.inputs.sparse import by_rows
-from workbench.sparse import as_held, dense, is_sparse
+from workbench.sparse import MatrixLike, as_held, dense, is_sparse
 
 
 def numbers(values: Any, what: str) -> FloatArray:
@@ -34,7 +34,7 @@ def numbers(values: Any, what: str) -> FloatArray:
 
 
 def predictors(
-    X: ArrayLike, names: Sequence[str] | None, missing: bool
+    X: MatrixLike, names: Sequence[str] | None, missing: bool
 ) -> tuple[Any, tuple[str, ...] | None, bool]:
     """The ``Matrix``, its column names, and whether it has missing cells."""
     names = as_names(of_columns(X)) if names is None else tuple(names)

@@ -16,12 +16,12 @@ def evident_subjects(X: FloatArray, entry: FloatArray, stop: FloatArray) -> IntA
     ending = np.bincount(stops, minlength=2 * n)[starts]
     continues, by_chance = starts[1:] == stops[:-1], ending.sum() / n
     if continues.sum() >= max(FEWEST_LINKS, by_chance + BEYOND_CHANCE * np.sqrt(by_chance)):
-        return np.r_[0, ~continues].cumsum()
+        return np.append(0, ~continues).cumsum()
     if np.count_nonzero(ending) < FEWEST_LINKS:
         return None
     # In another order, a subject's rows still share whatever was measured at the start.
     values = [np.unique(column, return_inverse=True)[1] for column in X[:, :MOST_COLUMNS].T]
-    links = (_only_forerunners(starts * n + value, stops * n + value) for value in [0, *values])
+    links = (_only_forerunners(starts * n + value, stops * n + value) for value in [0 * starts, *values])
     earlier = max(links, key=lambda rows: np.count_nonzero(rows != np.arange(n)))
     linked = np.count_nonzero(earlier != np.arange(n))
     if linked < FEWEST_LINKS or 2 * linked <= np.count_nonzero(starts):

@@ -226,7 +226,9 @@ def rules_table(context: Context, metric: str) -> list[FormattedTable]:
 def methods_table(context: Context, metric: str, most: int | None = None) -> FormattedTable:
     frame = context.factorial.regrets(metric).by_method
     note = (
-        "Worst regret is that of the worst scenarios that can be told apart; few replications understate it."
+        "Half of the replications pick each scenario's best and the other half measure, so with few of them "
+        "a regret can be far too low: quote its interval. Worst regret is that of the worst scenarios that "
+        "can be told apart."
     )
     columns = {"Method": list(map(context.method_cell, frame["method"]))}
     table = _regret_table(context, metric, "Regret of each method alone", frame, columns, note)

@@ -9,8 +9,22 @@ import polars as pl
 from workbench.contracts.selection import REFITTED, SHRUNK
 from workbench.report.text import MINUS, MISSING, listing, number
 
-OUTCOME_FACTS = ("Target", "Strata", "Exposure", "Offset")
-"""Those of a table that say what its coefficients are effects on."""
+MODEL_FACTS = ("Target", "Entry", "Strata", "Exposure", "Offset", "Weights", "Rows used", "Observations")
+FILLED = "Missing cells were filled in."
+
+
+def model_facts(facts: Mapping[str, float | str]) -> list[str]:
+    """Those of a table that say what its coefficients are effects on, and among whom."""
+    return [f"{name}: {facts[name]}." for name in MODEL_FACTS if name in facts]
+
+
+def merged_levels(selected: Collection[str], references: Mapping[str, str]) -> str:
+    """What "stage=S4 vs S1" means in a fit that leaves out stage=S2."""
+    used, unused = (
+        {name.partition("=")[0] for name in references if (name in selected) == side}
+        for side in (True, False)
+    )
+    return "A level that is not selected counts as the reference." if used & unused else ""
 
 
 def coefficient(value: float, digits: int = 5) -> str:

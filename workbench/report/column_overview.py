@@ -19,6 +19,9 @@ def column_overview(columns: Sequence[ColumnSummary]) -> list[FormattedTable]:
     if not columns:
         return []
     frame = pl.DataFrame(list(map(vars, columns)))
+    if len(columns) > MOST_SHOWN:
+        # The target must not be among those that are cut.
+        frame = frame.sort(pl.col("role") == "predictor", maintain_order=True)
     labels = ["label"] if any(column.label for column in columns) else []
     shown = frame.select("name", *labels, "role", "type", "missing", "values")
     shown = shown.rename({"name": "column", "values": "range or levels"}).rename(str.capitalize)

@@ -48,7 +48,7 @@ def export(page: Page, folder: str | Path, formats: Sequence[str], match: str = 
     undrawn = []
     for path, item in wanted:
         if isinstance(item, FormattedTable):
-            yield write_text(path, item.to_csv() if path.suffix == ".csv" else item.to_latex())
+            yield write_text(path, item.noted_csv() if path.suffix == ".csv" else item.to_latex())
             continue
         try:
             yield save(item, path)

@@ -10,12 +10,15 @@ from workbench.analysis.inference import Inference, ratios
 from workbench.analysis.traces import chosen_branches
 from workbench.contracts.fit import Fit
 from workbench.contracts.method import Guarantee
+from workbench.contracts.selection import REFITTED, SHRUNK
 from workbench.fitting.problem import prepare
 from workbench.report.coefficient_words import (
-    OUTCOME_FACTS,
+    FILLED,
     biases,
     coefficient,
     contrast,
+    merged_levels,
+    model_facts,
     ratio,
     with_references,
 )
@@ -116,7 +119,7 @@ class FitView:
             found += f" ({listing(table.classes or [f'{value:g}' for value in values], FEW_VALUES)})"
         return f"The family is {name}, because {table.target} has {found}; --family chooses another."
 
-    def coefficients(self) -> FormattedTable:
+    def coefficients(self, of_rows: str = "") -> FormattedTable:
         fit, columns = self.fit, self.fit.support
         per_sd = fit.coef[columns] * prepare(self.table.data).x_scale[columns]
         # A factor's levels stay together, at the place of its largest effect.
@@ -124,7 +127,7 @@ class FitView:
         np.maximum.at(largest, variables, np.abs(per_sd))
         order = np.lexsort((variables, -largest[variables]))
         columns = columns[order]
-        references, per_sd = self.table.references, per_sd[order]
+        references, smooth, per_sd = self.table.references, self.table.smooth, per_sd[order]
         names = [f"column {column}" if fit.names is None else fit.names[column] for column in columns]
         frame = pl.DataFrame(
             {
@@ -139,9 +142,10 @@ class FitView:
             for name, value, effect in frame.head(MOST_TYPESET).iter_rows()
         ]
         if ratio_name := fit.family.ratio_name:
-            added = [(2, "ratio", ratio_name.capitalize(), fit.coef[columns])]
+            has_unit = [name not in smooth for name in names]
+            added = [(2, "ratio", ratio_name.capitalize(), np.where(has_unit, fit.coef[columns], np.nan))]
             # No row is one standard deviation further into a level.
-            if any(numeric := [name not in references for name in names]):
+            if any(numeric := [name not in references and name not in smooth for name in names]):
                 added.append((4, "ratio_per_sd", f"{added[0][2]} per SD", np.where(numeric, per_sd, np.nan)))
             for place, name, heading, values in added:
                 frame.insert_column(place, pl.Series(name, ratios(values), nan_to_null=True))
@@ -150,8 +154,11 @@ class FitView:
                     row.insert(place, ratio(value))
         said = [
             "Each is per unit of the variable; Per SD is for one standard deviation.",
+            merged_levels({*names}, references),
             biases([(self.label, fit.params, fit.notices)], 0),
             self.table.coefficient_note,
+            of_rows,
+            "" if fit.converged else "The fit did not converge, so its figures are approximate.",
         ]
         note = " ".join(filter(None, said)) if names else ""
         if fit.family.has_intercept:
@@ -188,7 +195,9 @@ class FitView:
                 said.append(
                     "An interval is for one coefficient, and can exclude 0 where adjusted p is large."
                 )
+        said += [notice for notice in self.fit.notices if not notice.startswith((REFITTED, SHRUNK))]
         rows = list(map(list, zip(*columns.values(), strict=True)))
+        frame = frame.rename({"p": "p_adjusted"} if self.guarantee else {}, strict=False)
         table = _table("Evidence", list(columns), rows, with_references(frame, references), " ".join(said))
         return [table.cut_to(min(len(self.fit.support) + RUNNERS_UP, MOST_LISTED), len(frame))]
 
@@ -208,7 +217,10 @@ class FitView:
         header = ["Variable", "Estimate", level, *([ratio_name.capitalize(), level] if ratio_name else [])]
         factors = {each.name: each.columns for each in self.table.predictors if len(each.columns) > 1}
         levels, rows = {name for names in factors.values() for name in names}, []
-        for row in inference.frame.iter_rows(named=True):
+        # A curve is judged by its joint test and its band, not by its columns.
+        tested = {name for term in inference.frame["variable"] for name in factors.get(term, ())}
+        frame = inference.frame.filter(~pl.col("variable").is_in(tested.intersection(self.table.smooth)))
+        for row in frame.iter_rows(named=True):
             name = contrast(str(row["variable"]), self.table.references)
             texts = [name, number(row["estimate"]), interval(row["low"], row["high"])]
             if ratio_name:
@@ -224,11 +236,15 @@ class FitView:
             "model with just these variables. Holm p is adjusted for their number; the intervals and p "
             "are not."
         )
-        if factors.keys() & set(inference.frame["variable"]):
-            note += " A factor has one test of all its levels."
+        if factors.keys() & set(frame["variable"]):
+            note += " A term of several columns, such as a factor, has one test of them all."
+        data = self.table.data
+        if data.groups is not None or data.time is not None:
+            unit = "a run of neighbouring times" if data.groups is None else "a whole group"
+            note += f" The jackknife leaves out {unit} at a time."
         note = f"{note} {self.table.coefficient_note}".strip()
         title = "Intervals by sample splitting" if inference.is_split else "Intervals"
-        frame = with_references(inference.frame, self.table.references)
+        frame = with_references(frame, self.table.references)
         return [_table(title, [*header, "p", "Holm p"], rows, frame, note)]
 
     def _model(self, *warnings: Text) -> list[Block]:
@@ -237,7 +253,9 @@ class FitView:
         if shown is not self:
             blocks.append(Text("These are the rows with no missing cell. Predictions use a fit to all rows."))
         blocks += [Text(self.family()), *warnings]
-        blocks.append(shown.coefficients() if shown.fit.is_linear else shown._selected())
+        rows = FILLED if self.table.data.rows.incomplete else ""
+        rows = rows if shown is self else f"They are from the {shown._size} with no missing cell."
+        blocks.append(shown.coefficients(rows) if shown.fit.is_linear else shown._selected())
         return [*blocks, *self._evidence(), *self._scores()]
 
     def _blocks(self) -> list[Block]:
@@ -300,6 +318,6 @@ class FitView:
             ),
             PageSection("Settings", [CodeBlock(settings)]),
         ]
-        about = [f"{name}: {self.table.facts[name]}" for name in OUTCOME_FACTS if name in self.table.facts]
-        place = Place(origin=". ".join([f"{self.table.source} ({', '.join(facts[:-1])})", *about]))
+        about = model_facts(self.table.facts)
+        place = Place(origin=" ".join([f"{self.table.source} ({facts[0]}, {facts[2]}).", *about]))
         return Page(title, [replace(section, place=place) for section in sections], facts)

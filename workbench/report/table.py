@@ -117,11 +117,24 @@ class FormattedTable:
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The unrounded figures. They are also written to ``path``, if given."""
+        return _written(csv_text(self._placed_frame), path)
+
+    @property
+    def _placed_frame(self) -> pl.DataFrame:
         taken = {name.lower() for name in self.frame.columns}
         about = {
             key.lower(): pl.lit(name) for key, name in self.place.about.items() if key.lower() not in taken
         }
-        return _written(csv_text(self.frame.with_columns(**about)), path)
+        return self.frame.with_columns(**about)
+
+    def noted_csv(self) -> str:
+        """For a file made from a page. CSV has no comments, so the words go in the first row's last cell."""
+        frame, name = self._placed_frame, "note"
+        while name in frame.columns:
+            name += "_"
+        words = filter(None, (self.title, self.place.origin, self.note.partition("\n")[0]))
+        note = pl.lit(" ".join(f"{part.removesuffix('.')}." for part in words))
+        return csv_text(frame.with_columns(pl.when(pl.int_range(pl.len()) == 0).then(note).alias(name)))
 
     def to_latex(self, path: str | Path | None = None, *, width: float = ARTICLE_WIDTH) -> str:
         """Booktabs LaTeX for a text ``width`` in points. It is also written to ``path``, if given."""
@@ -146,7 +159,7 @@ class FormattedTable:
         named = next((own.to_list() for own in texts if methods and methods <= set(own)), [])
         across = [name if name in methods else _method_of(name) for name in self.frame.columns]
         return {
-            "csv": {"text": self.to_csv(), "down": named, "across": [] if named else across},
+            "csv": {"text": self.noted_csv(), "down": named, "across": [] if named else across},
             "tex": {"comments": comments, "layout": layout, "down": down},
         }
 

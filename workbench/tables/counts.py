@@ -93,6 +93,7 @@ def check_others(part: Part, options: TableOptions, others: Collection[int]) -> 
 def _restates(part: Part, options: TableOptions, values: FloatArray) -> str | None:
     """As a column of failures or of percentages does, which would give the outcome away."""
     y = part.arrays["y"]
+    sources: list[tuple[str | None, FloatArray]]
     sources = [(options.counts, part.arrays["counts"])] if options.counts is not None else []
     if options.trials is not None:
         trials = part.arrays["trials"]
@@ -114,7 +115,7 @@ def _is_crossed(part: Part, column: int) -> bool:
     if not np.isfinite(values).all() or is_no_count(values).any() or values.max() < 2:
         return False
     combination, possible = np.zeros(len(sheet), dtype=np.intp), 1
-    for other in np.delete(np.arange(len(sheet.names)), column):
+    for other in sorted({*range(len(sheet.names))} - {column}):
         level = sheet.text(other).fill_null("").rank("dense").to_numpy().astype(np.intp) - 1
         # One that differs in every row is only a label.
         if (count := int(level.max()) + 1) < len(sheet):

@@ -65,13 +65,16 @@ class Table:
         return {name: each.levels[0] for each in self.variables if each.levels for name in each.columns}
 
     @property
+    def smooth(self) -> tuple[str, ...]:
+        """The columns of X that together draw a curve, and so have no unit."""
+        curves = (term for term in self.terms if any(basis.knots for basis in term.bases))
+        return tuple(name for term in curves for name in term.columns)
+
+    @property
     def coefficient_note(self) -> str:
         """Why some of a formula's coefficients are not the effect of their variable."""
         said = {
-            "A smooth term's columns mean nothing one by one.": any(
-                term.is_block and len(term.bases) == 1 and not self.references.keys() >= {*term.columns}
-                for term in self.terms
-            ),
+            "A smooth term's columns mean nothing one by one.": bool(self.smooth),
             "A variable in an interaction has its own effect only where the others are 0, or at their "
             "reference.": any(len(term.bases) > 1 for term in self.terms),
         }

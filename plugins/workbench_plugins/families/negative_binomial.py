@@ -26,7 +26,7 @@ class NegativeBinomial(LogLinear, wb.DispersedFamily):
         # Neither term cancels, whether the counts or theta are huge.
         theta, mean = self.setting, self.mean(np.maximum(eta, -LARGEST_ETA))
         excess = (mean - y) / (y + theta)
-        return 2 * (y * _log1p(excess * (-theta / mean)) + theta * _log1p(excess))
+        return np.asarray(2 * (y * _log1p(excess * (-theta / mean)) + theta * _log1p(excess)))
 
     def saturated(self, y: wb.FloatArray) -> wb.FloatArray:
         theta = self.setting

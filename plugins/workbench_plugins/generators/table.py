@@ -77,4 +77,5 @@ class TableSplits(FromFile):
             self.table.coefficient_note,
             columns=self.table.columns,
             references=self.table.references,
+            smooth=self.table.smooth,
         )

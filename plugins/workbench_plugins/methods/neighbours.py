@@ -117,14 +117,14 @@ class Neighbours:
 
     def _times_hessian(self, rows: wb.FloatArray) -> wb.FloatArray:
         contrasts = self.problem.bound_loss.contrasts(self.eta, cells := rows.T)
-        return (
+        return np.asarray(
             rows * self.curvature
             if contrasts is cells
             else contrasts.T * self.curvature + rows * self.flattest
         )
 
     def _deviance(self, eta: wb.FloatArray) -> wb.FloatArray:
-        return np.maximum(2 * self.rows * self.problem.loss(eta), self.floor)
+        return np.asarray(np.maximum(2 * self.rows * self.problem.loss(eta), self.floor))
 
     def _downhill(self, eta: wb.FloatArray, own: wb.FloatArray) -> wb.FloatArray:
         """Minus half the deviance's gradient, along the basis and then each fit's own rows."""

@@ -53,7 +53,7 @@ class Brier(HeldOutMetric):
             fit = replace(fit, baselines=train.loss.baselines(fit.eta(train.X)))
         scored = test.loss.weights > 0
         if test.strata is not None:
-            scored &= np.isin(test.strata, [each.stratum for each in fit.baselines])
+            scored &= np.isin(test.strata, np.array([each.stratum for each in fit.baselines]))
         if not scored.any() or (known := _known_outcomes(test := test.subset(scored), self.at)) is None:
             return None
         predicted = fit.survival(

@@ -35,6 +35,10 @@ def _one_table(
             said.append("A higher score is for a more important variable.")
         else:
             said.append(f"{method} {promise.rule if promise else 'promises no error rate'}.")
+        # Such as that only the complete rows were used. How coefficients came about is no matter here.
+        said += [
+            f"{method}: {notice}" for notice in final["notices"] or () if "no coefficients" not in notice
+        ]
         ranks.append(values.rank(descending=not tested).fill_null(scenario.p))
         selected = final["columns"] if final["support"] is None else final["support"]
         # A forest scores the variables without choosing among them.
@@ -50,7 +54,8 @@ def _one_table(
     )
     table = pl.DataFrame({"Variable": names, **against, count: times, **columns})
     listed = table.sort(-pl.col(count), pl.sum_horizontal(*map(pl.lit, ranks)), maintain_order=True)
-    note = " ".join(dict.fromkeys(said))
+    said.append("Only these methods' selections are counted." if selecting else "")
+    note = " ".join(filter(None, dict.fromkeys([*said, scenario.note])))
     return [
         wb.Tabular("Evidence for each variable", listed.drop([] if selecting else count), note, MOST_LISTED)
     ]

@@ -156,8 +156,9 @@ def panels(methods: tuple[str, ...], ticks: tuple[float, ...]) -> alt.FacetChart
         .encode(alt.Text("at_risk:Q", format=",d"), y=alt.value("height"))
         for line, group in enumerate(GROUPS)
     ]
-    chart: alt.FacetChart = alt.LayerChart(layer=[bands, lines, *at_risk], width=220, height=170).facet(
+    facets = alt.LayerChart(layer=[bands, lines, *at_risk], width=220, height=170).facet(
         alt.Facet("method:N", title=None, sort=list(methods)), columns=3, data=alt.NamedData("none")
     )
     # A shared axis would also be drawn under the empty places of the last row.
-    return chart.resolve_axis(x="independent")
+    chart: alt.FacetChart = facets.resolve_axis(x="independent")
+    return chart

@@ -94,7 +94,8 @@ def _row_loss(family: wb.Loss) -> Callable[[Any], int] | None:
         return row_losses.clipped
     if not family.is_canonical:
         # Not for a subclass, which may have changed the formulas.
-        return {NegativeBinomial: row_losses.negative_binomial, Gamma: row_losses.gamma}.get(type(family))
+        own: dict[type, Any] = {NegativeBinomial: row_losses.negative_binomial, Gamma: row_losses.gamma}
+        return own.get(type(family))
     with np.errstate(all="ignore"):
         mean = family.mean(PROBE_ETA)
     for kernel, exponential in ((row_losses.poisson, mean), (row_losses.logistic, mean / (1 - mean))):

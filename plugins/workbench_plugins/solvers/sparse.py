@@ -56,7 +56,7 @@ class SparseSet(NewtonSet):
         cells = Z.cells.data * (self.problem.weights > 0)[Z.cells.indices]
         starts = self._sparse.starts[-1] + Z.cells.indptr[1:].astype(np.uintp)
         added: Any = starts, Z.cells.indices.astype(np.uint32), cells, Z.shifts
-        self._sparse = SparseRows(*map(np.concatenate, zip(self._sparse, added, strict=True)))
+        self._sparse = SparseRows(*map(np.append, self._sparse, added))
 
     def _new_model(self, form: Form, n: int) -> SparseModel:
         return new_sparse_model(form, self.design, self.problem.is_centred, n)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,18 @@ from workbench.analysis.scores import FINISHED
 from workbench.analysis.variables import variable_numbers
 from workbench.arrays import FloatArray
 from workbench.report.coefficient_words import (
-    OUTCOME_FACTS,
+    FILLED,
     biases,
     coefficient,
     contrast,
+    merged_levels,
+    model_facts,
     ratio,
     with_references,
 )
 from workbench.report.context import Context
 from workbench.report.page import Block, SideBySide, Text
-from workbench.report.table import MOST_TYPESET, FormattedTable, TableCell
+from workbench.report.table import MOST_TYPESET, UNCONVERGED, FormattedTable, TableCell
 from workbench.report.text import MISSING, capitalised, count, listing
 
 MOST_LISTED = 30
@@ -114,21 +117,20 @@ class Slopes:
     def ratios(self) -> list[Block]:
         """Per unit and per SD, since a unit of a gene's expression changes almost nothing."""
         scenario = self.scenario
-        if not scenario.ratio_name or not self.columns:
+        names = scenario.variable_names(self.columns)
+        kept = [name not in scenario.smooth for name in names.values()]
+        if not scenario.ratio_name or not any(kept):
             return []
-        title, steps = f"{capitalised(scenario.ratio_name)}s", {"unit": np.ones(len(self.columns))}
-        if scenario.spreads is not None:
-            is_level = [
-                name in scenario.references for name in scenario.variable_names(self.columns).values()
-            ]
-            steps["standard deviation"] = np.where(is_level, 1, np.take(scenario.spreads, self.columns))
+        own = replace(self, columns=list(compress(self.columns, kept)), values=self.values[kept])
+        title, steps = f"{capitalised(scenario.ratio_name)}s", {"unit": np.ones(len(own.columns))}
+        is_level = [names[column] in scenario.references for column in own.columns]
+        if scenario.spreads is not None and not all(is_level):
+            steps["standard deviation"] = np.where(is_level, 1, np.take(scenario.spreads, own.columns))
         tables = (
-            self._table(
-                title + ending, ratios(self.values * step[:, None]), ratio, "exp(coefficient)", per, 1
-            )
+            own._table(title + ending, ratios(own.values * step[:, None]), ratio, "exp(coefficient)", per, 1)
             for ending, (per, step) in zip(("", " per SD"), steps.items(), strict=False)
         )
-        return [SideBySide(list(map(self._cut, tables)))]
+        return [SideBySide(list(map(own._cut, tables)))]
 
     def _table(
         self, title: str, values: FloatArray, text: Callable[[Any], str], what: str, per: str, null: int
@@ -156,19 +158,28 @@ class Slopes:
         ]
         frame = with_references(frame, scenario.references)
         levels = ", or for a level against its reference" if frame.width > len(methods) + 1 else ""
-        unused = scenario.p - len(names)
+        unused = scenario.p - len({column for fit in self.fits for column in fit["columns"]})
+        left_out = len(names) + unused < scenario.p
+        has_gaps = any(column.missing for column in scenario.columns if column.role == "predictor")
+        is_filled = has_gaps and scenario.parameters.get("missing") != "drop"
+        stalled = [fit["method"] for fit in self.fits if fit["status"] == "unconverged"]
         sentences = [
-            *(f"{name}: {scenario.facts[name]}." for name in OUTCOME_FACTS if name in scenario.facts),
-            f"{what} per {per} of the variable{levels}, from one fit to the whole table.",
+            *model_facts(scenario.facts),
+            f"{what} per {per} of the variable{levels}, from one fit to all these rows.",
+            FILLED if is_filled else "",
+            *{merged_levels({*compress(names, own)}, scenario.references) for own in self.values.T},
             biases(
                 [(fit["method"], json.loads(fit["params"] or "{}"), fit["notices"]) for fit in self.fits],
                 null,
             ),
             scenario.note if scenario.columns else "",
+            "Smooth terms are in the model, but have no one ratio." if left_out else "",
             f"The most selected come first{'; a dash means not selected' * bool((self.values == 0).any())}.",
             f"No final model has the other {count(unused, 'column')}." if unused and names else "",
+            f"{UNCONVERGED} The fit did not converge, so its figures are approximate." if stalled else "",
         ]
         header = [TableCell("Variable"), *map(self.context.method_cell, methods)]
+        header = [cell._replace(flag=UNCONVERGED) if cell.method in stalled else cell for cell in header]
         return FormattedTable(
             title, header, rows, frame, "l" + "r" * len(methods), " ".join(filter(None, sentences))
         )

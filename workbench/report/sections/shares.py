@@ -15,8 +15,8 @@ from workbench.report.table import FormattedTable
 MOST_SHARES = 400_000
 """Over all the scenarios of a page."""
 FINAL_NOTE = (
-    "A search adds the coefficient per unit, and any p-value or score, from each method's fit to all rows. "
-    "A dash means not selected, or not given."
+    "A search adds the coefficient per unit, and any p-value or score, from each method's fit to the whole "
+    "table: see the notes of Final models and Evidence. A dash means not selected, or not given."
 )
 
 

@@ -222,6 +222,7 @@ def _described(undrawn: ScenarioPlan, generator: Generator, first: Replicate) ->
         blocks=None if train.blocks is None else list(map(train.block_name, range(train.p))),
         columns=list(description.columns),
         references=description.references,
+        smooth=list(description.smooth),
         whole_n=None if whole is None else whole.n,
         spreads=None if whole is None else prepare(whole).x_scale.tolist(),
         kept=[] if train.penalty_weights is None else (train.penalty_weights == 0).nonzero()[0].tolist(),

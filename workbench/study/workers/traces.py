@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from workbench.arrays import IntArray
+from workbench.arrays import FloatArray, IntArray
 from workbench.contracts.fit import Fit
 from workbench.contracts.generator import Replicate
 from workbench.contracts.path import Path
@@ -51,6 +51,7 @@ def trace(fit: Fit, replicate: Replicate) -> str | None:
 def _shown(path: Path, replicate: Replicate) -> IntArray:
     """Positions in ``path.columns``: true variables, and the others whose effects grow largest."""
     cells = take_columns(replicate.train.matrix, path.columns)
+    variance: FloatArray
     variance = (cells**2).mean(axis=0) - cells.mean(axis=0) ** 2 if is_sparse(cells) else cells.var(axis=0)
     spread = np.sqrt(np.abs(variance))
     order = np.argsort(-np.abs(path.values).max(axis=0) * spread, kind="stable")

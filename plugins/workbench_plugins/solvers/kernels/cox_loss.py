@@ -44,10 +44,11 @@ def height(sets: RiskSets, n: int) -> int:
 
 def store_sets(table: wb.FloatArray, sets: RiskSets) -> None:
     terms, results, nodes = sets.ranges
-    counted = sets.order, sets.shares, sets.bounds, results, terms, nodes
+    counted: Any = sets.order, sets.shares, sets.bounds, results, terms, nodes
     table[HEADER, AT_RISK : NODES + 1] = list(map(len, counted))
     rows = *table[SETS:RANGES], table[RANGES:].ravel()[len(nodes) :]
-    for row, field in zip(rows, (*sets[:-1], results, terms), strict=True):
+    fields: Any = *sets[:-1], results, terms
+    for row, field in zip(rows, fields, strict=True):
         row.view(field.dtype)[: len(field)] = field
 
 

@@ -33,7 +33,7 @@ def in_model(objective: Objective, point: Point) -> wb.BoolArray:
 
 
 def _has_kink(objective: Objective) -> wb.BoolArray:
-    return (objective.penalised & objective.penalty.shape.sparse) | objective.is_floored
+    return np.asarray((objective.penalised & objective.penalty.shape.sparse) | objective.is_floored)
 
 
 def newton_step(objective: Objective, point: Point, on_tangents: bool) -> Point | None:

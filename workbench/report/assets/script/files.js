@@ -2,13 +2,16 @@
 const about = (figure) => Object.entries(JSON.parse(figure.dataset.about));
 const aboutLines = (figure) => [...about(figure).map((pair) => pair.join(": ")), figure.dataset.origin];
 const titleOf = (figure) => figure.querySelector("figcaption b").textContent;
+const noteOf = (figure) => figure.querySelector(":scope > .note")?.textContent;
 
 function csv(figure, records) {
   // As in the files that Python writes, text that would start a spreadsheet formula gets an apostrophe.
   const quoted = (text) => `"${text.replace(/^(\s*[=+\-@]|[\t\r])/, "'$1").replaceAll('"', '""')}"`;
   const cell = (value) => (typeof value === "string" ? quoted(value) : value == null ? "" : Number(value.toPrecision(12)));
   const place = Object.fromEntries(about(figure).map(([label, name]) => [label.toLowerCase(), name]));
-  const rows = records.map((record) => ({ ...place, ...record }));
+  const words = [titleOf(figure), figure.dataset.origin, noteOf(figure)].filter(Boolean);
+  const note = words.map((part) => part.replace(/\.?$/, ".")).join(" ");
+  const rows = records.map((record, i) => ({ ...place, ...record, note: i ? null : note }));
   return [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map((row) => `${row.map(cell).join(",")}\n`).join("");
 }
 
@@ -20,6 +23,8 @@ function shownCsv({ text, down, across }) {
     if (end === "\n") rows.push([]);
   }
   const shown = rows.slice(0, -1).filter((_, i) => isShown(down[i - 1]));
+  // The note is the last cell of the first row, which may be hidden.
+  shown[1]?.splice(-1, 1, rows[1].at(-1));
   return shown.map((row) => `${row.filter((_, j) => isShown(across[j])).join(",")}\n`).join("");
 }
 
@@ -51,8 +56,7 @@ async function fileText(figure, format) {
     return format === "csv" ? shownCsv(files.csv) : latex(files.tex);
   }
   const { records, columns, cut } = await (figure.matches(".search") ? searchTable(figure) : chartTable(figure));
-  const note = figure.querySelector(":scope > .note")?.textContent;
-  return format === "csv" ? csv(figure, records) : plainLatex([titleOf(figure), ...aboutLines(figure), cut, note], columns);
+  return format === "csv" ? csv(figure, records) : plainLatex([titleOf(figure), ...aboutLines(figure), cut, noteOf(figure)], columns);
 }
 
 async function save(figure, format) {

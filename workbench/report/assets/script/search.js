@@ -8,10 +8,10 @@ function matches({ names, counts, terms }, sortBy) {
   const wanted = (state.get("Variable") ?? "").trim().toLowerCase();
   const has = (name) => name.toLowerCase().includes(wanted);
   const columns = names.map(() => []);
-  if (wanted) terms.variables.forEach((i, k) => (has(names[i]) || has(terms.names[k])) && columns[i].push(k));
-  // A factor's reference level has no column.
-  const isLevelOf = (name) => terms.names.length > 0 && wanted.startsWith(`${name.toLowerCase()}=`);
-  const found = [...names.keys()].filter((i) => has(names[i]) || columns[i].length || isLevelOf(names[i]));
+  // A reference level has no column, so "stage=S1" finds "stage=S4 vs S1".
+  const hasLevel = (name) => has(name) || has(name.replace(/=.* vs /, "="));
+  if (wanted) terms.variables.forEach((i, k) => (has(names[i]) || hasLevel(terms.names[k])) && columns[i].push(k));
+  const found = [...names.keys()].filter((i) => has(names[i]) || columns[i].length);
   if (sortBy >= 0) found.sort((i, j) => counts[sortBy][j] - counts[sortBy][i]);
   found.sort((i, j) => (names[j].toLowerCase() === wanted) - (names[i].toLowerCase() === wanted));
   return found.map((i) => ({ i, columns: columns[i] }));
