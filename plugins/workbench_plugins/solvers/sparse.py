@@ -55,8 +55,9 @@ class SparseSet(NewtonSet):
         # A row of weight 0 may hold anything, which must not overflow or hold back a step.
         cells = Z.cells.data * (self.problem.weights > 0)[Z.cells.indices]
         starts = self._sparse.starts[-1] + Z.cells.indptr[1:].astype(np.uintp)
-        added: Any = starts, Z.cells.indices.astype(np.uint32), cells, Z.shifts
-        self._sparse = SparseRows(*map(np.append, self._sparse, added))
+        added = starts, Z.cells.indices.astype(np.uint32), cells, Z.shifts
+        joined: Any = zip(self._sparse, added, strict=True)
+        self._sparse = SparseRows(*map(np.concatenate, joined))
 
     def _new_model(self, form: Form, n: int) -> SparseModel:
         return new_sparse_model(form, self.design, self.problem.is_centred, n)
