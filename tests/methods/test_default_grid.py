@@ -81,6 +81,16 @@ def test_an_ordinary_design_needs_few_more_lambdas(scenario, method):
     assert 100 <= len(wb.path(train.X, train.y, method, family=train.family)) <= 115
 
 
+@pytest.mark.parametrize(("scenario", "method"), [(TALL, "lasso"), (WIDE, "elastic_net"), (COUNTS, "lasso")])
+def test_a_longer_grid_gives_the_fits_of_one_that_is_stated(scenario, method):
+    train = draw(scenario).train
+    grown = wb.path(train.X, train.y, method, family=train.family)
+    stated = wb.path(train.X, train.y, method, family=train.family, lambdas=grown.lambdas)
+    assert len(grown) > 100
+    assert_allclose(grown.coefs, stated.coefs, atol=1e-5 * np.abs(stated.coefs).max())
+    assert_allclose(grown.intercepts, stated.intercepts, atol=1e-5 * np.abs(stated.coefs).max())
+
+
 def test_a_stated_grid_is_obeyed_and_its_edge_is_flagged():
     train = draw(TALL).train
     short, whole = (wb.fit(train.X, train.y, spec) for spec in ("lasso(lambda_ratio=0.001)", "lasso"))

@@ -14,6 +14,7 @@ from workbench.contracts.method import Method
 from workbench.contracts.path import Grid, Measure, Path
 from workbench.fitting import grid_end, grids
 from workbench.fitting.problem import prepare
+from workbench.fitting.walk import GrowingGrid
 
 Lambda = Annotated[float, Range(ge=0, le=1e150)]
 
@@ -108,11 +109,12 @@ class LambdaMethod(Method):
 
     def _extended(self, path: Path, data: Data, rng: np.random.Generator) -> Path:
         usual, added, most = np.unique(path.params["lam"])[::-1], 0, MOST_EXTENDED * self.n_lambdas
+        grid = GrowingGrid(self, data)
         while len(usual) > 1 and usual[-1] > 0 and (factor := _last_shortfall(path)) > 1 and added < most:
             step = usual[-1] / usual[-2]
             added = min(added + math.ceil(math.log(MARGIN * factor) / -math.log(step)), most)
-            lambdas = np.concatenate([usual, usual[-1] * step ** np.arange(1, added + 1)])
-            path = self._measured_path(data, rng, {"lam": lambdas})
+            grid["lam"] = np.concatenate([usual, usual[-1] * step ** np.arange(1, added + 1)])
+            path = self._measured_path(data, rng, grid)
         # Fits of noise are the slowest, so the folds are spared all but the first of a closing stretch.
         lambdas = path.params["lam"]
         useful = lambdas[np.asarray(path.measure("shortfall")) > 0].min(initial=usual[-1])

@@ -19,7 +19,7 @@ from workbench.fitting import grid_end, grids, measures
 from workbench.fitting.lambda_method import LambdaMethod
 from workbench.fitting.problem import prepare
 from workbench.fitting.stack import ProblemStack, prepare_stack
-from workbench.fitting.walk import Walk
+from workbench.fitting.walk import GrowingGrid, Walk
 
 NO_LAMBDAS = np.zeros(0)
 OPTIONS = {"positive": "positive", "fit_intercept": "no_intercept"}
@@ -98,7 +98,10 @@ class Penalized(LambdaMethod):
         if lambdas is None:
             lambdas = self._default_lambdas(data, blank)
         task = blank.at(lambdas / blank.problem.y_scale)
-        (solution,) = self._walk().solve([task], lambdas)
+        if isinstance(grid, GrowingGrid) and grid.is_for(self, data) and self.resumes:
+            solution = grid.solve(self._walk(resumes=True), task)
+        else:
+            (solution,) = self._walk().solve([task], lambdas)
         path = self._to_path(task, solution, lambdas, task.problem.notices(data))
         path.measures = self.measures(task, solution, path)
         return path

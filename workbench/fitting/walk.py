@@ -78,6 +78,35 @@ class Walk:
         return self._solver.resume(self._penalty, posed, starts)
 
 
+class GrowingGrid(dict[str, FloatArray]):
+    """One method's default grid for some data, while it is being extended. Its walk need not start again."""
+
+    def __init__(self, method: object, data: object) -> None:
+        self._method, self._data = method, data
+        self._so_far: tuple[Walk, Solution] | None = None
+
+    def is_for(self, method: object, data: object) -> bool:
+        """A method may hand the grid on to its stages."""
+        return method is self._method and data is self._data
+
+    def solve(self, fresh: Walk, task: Task) -> Solution:
+        walk, solution = self._so_far or (fresh, _empty(0))
+        if (done := len(solution.values)) < len(task.lambdas):
+            (rest,) = walk.solve([task.at(task.lambdas[done:])], self["lam"][done:])
+            solution = _joined(solution, rest) if done else rest
+        self._so_far = walk, solution
+        return solution
+
+
+def _joined(first: Solution, second: Solution) -> Solution:
+    columns, done = np.union1d(first.columns, second.columns), len(first.values)
+    values = np.zeros((done + len(second.values), len(columns)))
+    values[:done, columns.searchsorted(first.columns)] = first.values
+    values[done:, columns.searchsorted(second.columns)] = second.values
+    intercepts = None if first.intercepts is None else np.r_[first.intercepts, second.intercepts]
+    return Solution(columns, values, np.append(first.converged, second.converged), intercepts)
+
+
 def _empty(count: int) -> Solution:
     return Solution(np.zeros(0, dtype=np.intp), np.zeros((count, 0)), np.ones(count, dtype=bool))
 

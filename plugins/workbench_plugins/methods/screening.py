@@ -1,6 +1,8 @@
 """Ranking columns by what each alone would add to a model."""
 
 from functools import partial
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -8,7 +10,9 @@ import workbench as wb
 from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, inverse_root
 
 CELLS_AT_ONCE = 30_000
+NON_ZEROS_AT_ONCE = 250
 NEWTON_STEPS = 100
+FLATTEST = 1e-14
 SETTLED = 1e-5
 """A column's fit stops when it expects to gain less than this share of the deviance."""
 SEPARATED = 1e-5
@@ -66,6 +70,8 @@ def _likelihood_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
     gains = np.zeros(problem.p)
     if problem.loss(eta) < SEPARATED * problem.loss(problem.null_eta):
         return gains
+    if not len(given) and _has_few_kinds_of_zero_row(problem):
+        return _sparse_gains(problem)
     curvature, contrasts = weights * problem.curvature(eta), partial(problem.bound_loss.contrasts, eta)
     basis = design @ inverse_root((contrasts(design).T * curvature) @ design)
     along = contrasts(basis).T * curvature
@@ -77,18 +83,44 @@ def _likelihood_gains(problem: wb.Problem, given: wb.IntArray) -> wb.FloatArray:
             within = contrasts(x)
             share = np.ones(len(columns)) if within is x else curvature @ (within * x) / (curvature @ x**2)
             new = share * (weights @ np.square(x)) > DEPENDENT
-            gains[columns[new]] = _fit_each(problem, eta[:, None], x[:, new], 1 / share[new])
+            gains[columns[new]] = _fit_each(problem.bound_loss, eta[:, None], x[:, new], 1 / share[new])
+    return gains
+
+
+def _has_few_kinds_of_zero_row(problem: wb.Problem) -> bool:
+    loss = problem.bound_loss
+    by_outcome = isinstance(loss.family, wb.Family) and type(loss) is wb.BoundLoss and loss.offset is None
+    return problem.is_sparse and by_outcome and len(np.unique(loss.y)) < problem.n / 10
+
+
+def _sparse_gains(problem: wb.Problem) -> wb.FloatArray:
+    """Most rows are 0 in all of a few columns. Those with one outcome then count as one weighted row."""
+    outcomes, kinds = np.unique(problem.y, return_inverse=True)
+    varying, gains = problem.varies.nonzero()[0], np.zeros(problem.p)
+    Z, totals = cast(wb.SparseColumns, problem.matrix(varying)), np.bincount(kinds, problem.weights)
+    starts = np.unique(Z.cells.indptr[:-1] // NON_ZEROS_AT_ONCE, return_index=True)[1]
+    for start, end in pairwise([*starts, len(varying)]):
+        cells = Z.cells[:, start:end].tocoo()
+        rows, places = np.unique(cells.row, return_inverse=True)
+        x = np.zeros((len(rows) + len(outcomes), end - start))
+        x[places, cells.col] = cells.data
+        weights = problem.weights[rows]
+        others = np.maximum(totals - np.bincount(kinds[rows], weights, len(outcomes)), 0)
+        loss = problem.family.bind(np.r_[problem.y[rows], outcomes], np.r_[weights, others], None, None)
+        eta = np.full((len(x), 1), problem.null_intercept)
+        with np.errstate(all="ignore"):
+            gains[varying[start:end]] = _fit_each(loss, eta, x - Z.shifts[start:end], np.ones(end - start))
     return gains
 
 
 def _fit_each(
-    problem: wb.Problem, eta: wb.FloatArray, x: wb.FloatArray, stretch: wb.FloatArray
+    rows: wb.BoundLoss, eta: wb.FloatArray, x: wb.FloatArray, stretch: wb.FloatArray
 ) -> wb.FloatArray:
     """Newton's method for an intercept and one slope on top of ``eta``, for all columns of ``x`` at once."""
-    weights, start = problem.weights, 2 * float(problem.loss(eta[:, 0]))
+    weights, start = rows.weights, 2 * float(rows.value(eta[:, 0]))
     loss, trust, live = np.full(x.shape[1], start), stretch, np.arange(x.shape[1])
     for _ in range(NEWTON_STEPS):
-        residuals, variance = problem.neg_gradient(eta.T).T, problem.curvature(eta.T).T
+        residuals, variance = rows.neg_gradient(eta.T).T, np.maximum(rows.curvature(eta.T).T, FLATTEST)
         neg_gradient, slope_gradient, total = (
             weights @ residuals,
             weights @ (residuals * x),
@@ -105,7 +137,7 @@ def _fit_each(
             break
         eta, x, live, trust = np.broadcast_to(eta, x.shape)[:, going], x[:, going], live[going], trust[going]
         trial = eta + trust * level[going] + trust * slope[going] * x
-        trial_loss = 2 * problem.loss(trial.T)
+        trial_loss = 2 * rows.value(trial.T)
         better = trial_loss < loss[live]
         loss[live[better]] = trial_loss[better]
         eta, trust = np.where(better, trial, eta), np.where(better, stretch[live], trust / 4)

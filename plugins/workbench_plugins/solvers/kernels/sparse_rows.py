@@ -21,10 +21,16 @@ class SparseRows(NamedTuple):
 @wb.subroutine
 def gather(rows: SparseRows, j: int, vector: wb.FloatArray) -> float:
     """The product of a row's stored cells with a vector."""
-    product = 0.0
-    for at in range(rows.starts[j], rows.starts[j + 1]):
-        product += rows.cells[at] * vector[rows.observations[at]]
-    return product
+    # In two sums, since each addition waits for the one before.
+    first = second = 0.0
+    at, end, one = rows.starts[j], rows.starts[j + 1], np.uintp(1)
+    while at + one < end:
+        first += rows.cells[at] * vector[rows.observations[at]]
+        second += rows.cells[at + one] * vector[rows.observations[at + one]]
+        at += one + one
+    if at < end:
+        first += rows.cells[at] * vector[rows.observations[at]]
+    return first + second
 
 
 @wb.subroutine
