@@ -156,7 +156,7 @@ class FormattedTable:
         down = [next((cell.method for cell in row if cell.method), "") for row in self.rows]
         methods = {*down, *(cell.method for cell in self.header)} - {""}
         texts = self.frame.select(pl.col(pl.String, pl.Enum, pl.Categorical))
-        named = next((own.to_list() for own in texts if methods and methods <= set(own)), [])
+        named: list[str] = next((own.to_list() for own in texts if methods and methods <= set(own)), [])
         across = [name if name in methods else _method_of(name) for name in self.frame.columns]
         return {
             "csv": {"text": self.noted_csv(), "down": named, "across": [] if named else across},
