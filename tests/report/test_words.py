@@ -148,6 +148,14 @@ def test_a_fit_gives_a_curve_no_ratio_and_says_which_rows_it_rests_on(gaps):
     assert f"from the {ROWS - 10} of {ROWS} rows" in tested.note
 
 
+def test_a_curve_names_its_model_and_any_penalty(gaps):
+    for method in ("ols", "ridge"):
+        page = wb.fit_table(**gaps, method=method).view().page(None, "")
+        (curve,) = next(section for section in page.sections if section.title == "Smooth terms").blocks
+        assert f"by {method}." in curve.note
+        assert ("a penalty can shrink" in curve.note) == (method == "ridge")
+
+
 @pytest.fixture(scope="module")
 def two_arms():
     """A sweep of the signal and one of rho, which meet in one scenario. The error is worst off the first."""

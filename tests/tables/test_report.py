@@ -56,7 +56,15 @@ def test_sizes_and_agreement_leave_kept_columns_out():
         ("everything", 5, None),
     ]
     assert selections.agreement()["value"].to_list() == pytest.approx([1, 0.2, 0.2, 1])
-    assert selections.mean_shares().row(0) == (3, 1)
+    assert selections.mean_shares().row(0) == (3, 1, 1)
+
+
+def test_a_method_that_selects_nothing_does_not_hide_what_the_others_find(tmp_path):
+    masks = {"first": (1, 1, 0, 0), "second": (1, 0, 1, 0), "none": (0, 0, 0, 0)}
+    methods = [(label, Always(mask)) for label, mask in masks.items()]
+    compare(methods, wb.table(simulated(p=4), "y")).report(tmp_path / "report.html")
+    said = "x1 is selected in at least 80% of the splits by most of the 3 methods that select."
+    assert said in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_final_models_are_fitted_to_all_rows_and_exported_by_name(tmp_path):

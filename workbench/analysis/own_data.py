@@ -118,13 +118,14 @@ class Selections:
         )
 
     def mean_shares(self) -> pl.DataFrame:
-        """Free columns, most selected first, with their ``mean`` share over the selecting methods."""
+        """Free columns by their ``mean`` share over the selecting methods. ``most``: what over half reach."""
         free = np.delete(np.arange(self.scenario.p), self.kept)
         matrices = [self._matrices[method][1] for method in self.selecting]
         shares = np.array(
             [matrix.sum(axis=0) / matrix.shape[0] for matrix in matrices] or [np.zeros(len(free))]
         )
-        frame = pl.DataFrame({"column": free, "mean": shares.mean(axis=0).round(12)})
+        most = np.quantile(shares, 0.5, axis=0, method="lower")
+        frame = pl.DataFrame({"column": free, "mean": shares.mean(axis=0).round(12), "most": most})
         return frame.sort("mean", "column", descending=[True, False])
 
     def finals(self) -> pl.DataFrame:

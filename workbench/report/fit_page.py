@@ -304,9 +304,10 @@ class FitView:
         )
         title = f"{self.table.source}: {self.table.target}"
         facts = [self.label, self._size, count(len(self.table.predictors), "variable"), self.fit.family.name]
+        curves = curve_charts(self.table, self.shown().fit, self.label, self.inference)
         sections = [
             PageSection("The model", self._model(*warnings)),
-            PageSection("Smooth terms", [*curve_charts(self.table, self.shown().fit, self.inference)]),
+            PageSection("Smooth terms", [*curves]),
             PageSection("Intervals", [*self._intervals(), *about_intervals]),
             PageSection("Path and tuning", [] if traces is None else self._charts(traces)),
             PageSection(

@@ -1,5 +1,7 @@
 """A chart of each smooth term of a fit."""
 
+from dataclasses import replace
+
 import altair as alt
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ from workbench.analysis.inference import Inference
 from workbench.contracts.fit import Fit
 from workbench.report.charts.common import axis, number_tip, reference_rule, reused, scale
 from workbench.report.charts.layout import Panels, lay_out
+from workbench.report.coefficient_words import biases
 from workbench.report.figure import Figure
 from workbench.report.palette import INK, Palette
 from workbench.report.text import listing
@@ -17,11 +20,14 @@ from workbench.tables.table import Table
 HEIGHT = 240
 
 
-def curve_charts(table: Table, fit: Fit, inference: Inference | None) -> list[Figure]:
+def curve_charts(table: Table, fit: Fit, label: str, inference: Inference | None) -> list[Figure]:
     family = fit.family
     effect = f"Change in {table.target if family.link_name == 'identity' else 'the linear predictor'}"
     effect = f"Log {family.ratio_name}" if family.ratio_name else effect
-    return [_figure(each, effect, inference) for each in curves(table, fit, inference)]
+    bias = biases([(label, fit.params, fit.notices)], 0)
+    model = f"Curves are from the model of {table.target} by {label}. {bias}"
+    figures = (_figure(each, effect, inference) for each in curves(table, fit, inference))
+    return [replace(figure, note=f"{figure.note} {model}".strip()) for figure in figures]
 
 
 def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:

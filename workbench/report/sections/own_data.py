@@ -58,11 +58,10 @@ def _variables(context: Context, selections: Selections) -> list[Block]:
     ranked = mean_shares if scenario.p <= MOST_CHARTED else mean_shares.filter(pl.col("mean") > 0)
     if not mean_shares["mean"].max():
         return [Text("No method selected any variable in any split.", "lead")]
-    names = scenario.variable_names(mean_shares.filter(pl.col("mean") >= OFTEN)["column"])
-    among = (
-        ""
-        if len(selections.selecting) == 1
-        else f", on average over the {len(selections.selecting)} methods that select"
+    # By the mean, one method that selects nothing would hide what all the others find.
+    names = scenario.variable_names(mean_shares.filter(pl.col("most") >= OFTEN)["column"])
+    among = {1: "", 2: " by both methods that select"}.get(
+        len(selections.selecting), f" by most of the {len(selections.selecting)} methods that select"
     )
     subject = (
         f"{listing(list(names.values()), 12)} {'is' if len(names) == 1 else 'are'}"
