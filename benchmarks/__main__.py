@@ -53,6 +53,8 @@ def main() -> None:
     parser.add_argument("--adelie", default=sys.executable, help="the Python that has adelie")
     options = parser.parse_args()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    # Throughout: BLAS's idle threads spin for a while after any work, which would count as our time.
+    threadpool_limits(1)
     found = find_peers(options.rscript, options.adelie)
     print(
         "| Job | Shape | Lead over the fastest peer | Median time (stationarity error) |\n|---|---|---|---|"
@@ -63,8 +65,7 @@ def main() -> None:
         time_ours(make_case("wide", job))
         for shape in options.shapes:
             case = make_case(shape, job)
-            with threadpool_limits(1):
-                results = race(case, peers, options.rounds)
+            results = race(case, peers, options.rounds)
             fastest = min((seconds for name, (seconds, _) in results.items() if name != OURS), default=None)
             lead = "no peer" if fastest is None else f"{fastest / results[OURS][0]:.1f}x"
             cells = [

@@ -75,11 +75,11 @@ def main() -> None:
     for family in options.families:
         for shape in options.shapes:
             case = make_case(shape, JOB_OF_FAMILY[family])
-            with threadpool_limits(1):
-                scad, *others = (seconds(case, penalty) for penalty in penalties)
+            scad, *others = (seconds(case, penalty) for penalty in penalties)
             ratios = " | ".join(f"{other / scad:.1f}" for other in others)
             print(f"| {family} | {shape} | {scad * 1000:,.1f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

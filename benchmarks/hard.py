@@ -94,10 +94,10 @@ def main() -> None:
     for job in options.jobs:
         call, rows = options.call or JOBS[job][0], JOBS[job][1]
         for label, keywords, changes in rows():
-            with threadpool_limits(1):
-                hard, easy = (seconds(call, each, options.rounds) for each in (keywords, keywords | changes))
+            hard, easy = (seconds(call, each, options.rounds) for each in (keywords, keywords | changes))
             print(f"| {job} | {call} | {label} | {hard:.3f} | {easy:.3f} | {hard / easy:,.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -120,14 +120,14 @@ def main() -> None:
     print("| Job | Table | Ours, ms | R, times ours |\n|---|---|---|---|")
     for group in parser.parse_args().jobs:
         for name, table, ours, in_r in groups[group](np.random.default_rng(0)):
-            with threadpool_limits(1):
-                # The first call may compile.
-                ours()
-                seconds = timed(ours)[0]
+            # The first call may compile.
+            ours()
+            seconds = timed(ours)[0]
             ratio = seconds_in_r(table, in_r, R_SETUP)[0] / seconds
             shape = f"{table.height:,} x {table.select('^x.*$').width:,}"
             print(f"| {name} | {shape} | {1000 * seconds:,.1f} | {ratio:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -101,14 +101,14 @@ def main() -> None:
             by_row["folds"] = 1.0 + rng.permutation(X.shape[0]) % 10
             for penalty in given.penalties:
                 fit = partial(wb.fit, X, method=penalty, family=family, **by_row)
-                with threadpool_limits(1):
-                    # The first call may compile.
-                    fit()
-                    peak, seconds = peak_megabytes(fit), timed(fit)[0]
+                # The first call may compile.
+                fit()
+                peak, seconds = peak_megabytes(fit), timed(fit)[0]
                 ratio = glmnet(X, by_row, penalty, family) / seconds
                 what = f"{shape}, {X.shape[0]:,} x {X.shape[1]:,} | {X.nnz:,} | {family} {penalty}"
                 print(f"| {what} | {seconds:.2f} | {peak:,.0f} | {ratio:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()
