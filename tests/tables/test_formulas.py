@@ -204,5 +204,5 @@ def test_a_curve_is_the_change_in_the_prediction_and_its_band_that_of_the_contra
     )
     classical, robust = (np.ptp(test.conf_int()) for test in tests)
     assert men["high"][-1] - men["low"][-1] == pytest.approx(max(classical, robust * np.sqrt(149 / 150)))
-    (figure,) = curve_charts(fitted.table, fitted.fit, inference)
+    (figure,) = curve_charts(fitted.table, fitted.fit, fitted.label, inference)
     figure.to_altair().to_dict(validate=True)
