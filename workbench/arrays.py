@@ -1,5 +1,6 @@
 """Array types, and small operations on arrays, used throughout."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -47,6 +48,15 @@ def is_finite(values: FloatArray) -> bool:
 
 def is_falling(values: FloatArray) -> bool:
     return not np.count_nonzero(values[1:] >= values[:-1])
+
+
+def stacked_over(columns: IntArray, parts: Sequence[tuple[IntArray, FloatArray]]) -> FloatArray:
+    """Each part is some of the sorted ``columns``, and rows of values for them. The other cells are 0."""
+    stacked, start = np.zeros((sum(len(values) for _, values in parts), len(columns))), 0
+    for own, values in parts:
+        stacked[start : start + len(values), np.searchsorted(columns, own)] = values
+        start += len(values)
+    return stacked
 
 
 def linear_predictor(X: Any, coefs: FloatArray, intercepts: FloatArray | float) -> FloatArray:

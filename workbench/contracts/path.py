@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.arrays import BoolArray, FloatArray, IntArray, is_falling, is_finite, linear_predictor
+from workbench.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    is_falling,
+    is_finite,
+    linear_predictor,
+    stacked_over,
+)
 from workbench.contracts.predictor import NO_COEFFICIENTS, LinearPredictor, OnColumns, Predictor, checked_eta
 from workbench.contracts.selection import Selection
 from workbench.errors import ContractError, NotApplicable
@@ -377,14 +385,9 @@ def with_support(path: Path, index: int) -> Selection:
 
 
 def _joined_coefs(paths: Sequence[Path], columns: IntArray) -> dict[str, Any]:
-    values = np.zeros((sum(map(len, paths)), len(columns)))
-    start = 0
-    for path in paths:
-        values[start : start + len(path), np.searchsorted(columns, path.columns)] = path.values
-        start += len(path)
     selections = [each for path in paths for each in path.selections or [None] * len(path)]
     return {
-        "coefs": values,
+        "coefs": stacked_over(columns, [(path.columns, path.values) for path in paths]),
         "intercepts": np.concatenate([path.intercepts for path in paths]),
         "selections": selections if any(path.selections for path in paths) else None,
     }

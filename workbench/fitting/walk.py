@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from workbench.arrays import FloatArray, indices, is_falling
+from workbench.arrays import FloatArray, indices, is_falling, stacked_over
 from workbench.contracts.penalty import Penalty
 from workbench.contracts.solver import Solution, Solver, Task
 from workbench.errors import ContractError
@@ -99,10 +99,8 @@ class GrowingGrid(dict[str, FloatArray]):
 
 
 def _joined(first: Solution, second: Solution) -> Solution:
-    columns, done = np.union1d(first.columns, second.columns), len(first.values)
-    values = np.zeros((done + len(second.values), len(columns)))
-    values[:done, columns.searchsorted(first.columns)] = first.values
-    values[done:, columns.searchsorted(second.columns)] = second.values
+    columns = np.union1d(first.columns, second.columns)
+    values = stacked_over(columns, [(each.columns, each.values) for each in (first, second)])
     intercepts = None if first.intercepts is None else np.r_[first.intercepts, second.intercepts]
     return Solution(columns, values, np.append(first.converged, second.converged), intercepts)
 

@@ -12,7 +12,8 @@ from workbench_plugins.methods.columns import DEPENDENT, EXACT_FIT, inverse_root
 CELLS_AT_ONCE = 30_000
 NON_ZEROS_AT_ONCE = 250
 NEWTON_STEPS = 100
-FLATTEST = 1e-14
+SMALLEST_CURVATURE = 1e-14
+"""The floor of ``Problem.curvature``, which a bound loss does not apply."""
 SETTLED = 1e-5
 """A column's fit stops when it expects to gain less than this share of the deviance."""
 SEPARATED = 1e-5
@@ -120,7 +121,8 @@ def _fit_each(
     weights, start = rows.weights, 2 * float(rows.value(eta[:, 0]))
     loss, trust, live = np.full(x.shape[1], start), stretch, np.arange(x.shape[1])
     for _ in range(NEWTON_STEPS):
-        residuals, variance = rows.neg_gradient(eta.T).T, np.maximum(rows.curvature(eta.T).T, FLATTEST)
+        residuals = rows.neg_gradient(eta.T).T
+        variance = np.maximum(rows.curvature(eta.T).T, SMALLEST_CURVATURE)
         neg_gradient, slope_gradient, total = (
             weights @ residuals,
             weights @ (residuals * x),

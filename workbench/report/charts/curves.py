@@ -1,7 +1,5 @@
 """A chart of each smooth term of a fit."""
 
-from dataclasses import replace
-
 import altair as alt
 import numpy as np
 import polars as pl
@@ -25,12 +23,11 @@ def curve_charts(table: Table, fit: Fit, label: str, inference: Inference | None
     effect = f"Change in {table.target if family.link_name == 'identity' else 'the linear predictor'}"
     effect = f"Log {family.ratio_name}" if family.ratio_name else effect
     bias = biases([(label, fit.params, fit.notices)], 0)
-    model = f"Curves are from the model of {table.target} by {label}. {bias}"
-    figures = (_figure(each, effect, inference) for each in curves(table, fit, inference))
-    return [replace(figure, note=f"{figure.note} {model}".strip()) for figure in figures]
+    model = f"Curves are from the model of {table.target} by {label}. {bias}".strip()
+    return [_figure(each, effect, model, inference) for each in curves(table, fit, inference)]
 
 
-def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
+def _figure(found: Curves, effect: str, model: str, inference: Inference | None) -> Figure:
     frame, name = found.frame, found.variable
     note = f"The effect of {listing(found.terms)}, against {name} = {found.median:.4g}, its median"
     note += f", where {listing(found.held)}." if found.held else "."
@@ -51,6 +48,7 @@ def _figure(found: Curves, effect: str, inference: Inference | None) -> Figure:
         )
         note += "" if cut.equals(frame) else " Where it is widest, it is cut off."
         frame = cut
+    note += f" {model}"
     groups = tuple(frame["group"].unique(maintain_order=True))
     data = pl.concat([frame, pl.DataFrame({"x": found.rug})], how="diagonal")
     data, panels = lay_out(data.with_columns(panel=pl.lit(name)), [name])
